@@ -1,0 +1,1 @@
+"""Models behind one scoring interface."""

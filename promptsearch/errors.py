@@ -1,0 +1,60 @@
+"""Every exception and warning that promptsearch raises on purpose."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+
+class PromptsearchError(Exception):
+    """The base class. Its message names the cause and the remedy, so it is shown with no traceback."""
+
+
+class InputError(PromptsearchError, ValueError):
+    """A file, row, template or setting cannot be used."""
+
+
+class ModelError(PromptsearchError):
+    """A model cannot be loaded, lacks an ability, or gave a score that is not a number."""
+
+
+class StorageError(PromptsearchError):
+    """The cache, a run folder or a download cannot be read or written."""
+
+
+class PromptsearchWarning(UserWarning):
+    """The work went on, but the result should be read with this in mind."""
+
+
+_recorded: ContextVar[list[str] | None] = ContextVar("recorded_warnings", default=None)
+
+
+def warn(message: str) -> None:
+    recorded = _recorded.get()
+    if recorded is not None:
+        if message in recorded:
+            return
+        recorded.append(message)
+    warnings.warn(message, PromptsearchWarning, stacklevel=2)
+
+
+@contextmanager
+def recording_warnings() -> Iterator[list[str]]:
+    """Collect the warnings of a run for its result. Each is still shown when it first occurs."""
+    recorded = _recorded.get()
+    token = _recorded.set(recorded := [] if recorded is None else recorded)
+    try:
+        yield recorded
+    finally:
+        _recorded.reset(token)
+
+
+def some(values: Iterable[object], most: int = 3) -> str:
+    """Quote the first few values for a message."""
+    texts = [str(value) for value in values]
+    shown = [repr(text if len(text) <= 60 else text[:57] + "...") for text in texts[:most]]
+    return ", ".join(shown) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Searches, evaluations and predictors, and what they store."""

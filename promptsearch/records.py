@@ -1,0 +1,92 @@
+"""The plain values that pass between the packages."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from promptsearch.template import Template
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Span = tuple[int, int]
+Match = Literal["row", "any"]
+Combine = Literal["log-linear", "linear"]
+
+Progress = Callable[[str, int, int | None], None]
+"""Called with the name of a stage, the work done in it, and its total where that is known."""
+
+
+def no_progress(stage: str, done: int, total: int | None) -> None:
+    """The `Progress` of a caller who wants none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One row of data: for a fact, the input is its subject and the answers are its true objects."""
+
+    input: str
+    answers: tuple[str, ...] = ()
+    row: int = 0
+    """Its line in the file, or its place in the list, from 1."""
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """The row as it was given."""
+    ids: tuple[str, str] | None = None
+    """The subject's and the object's identifiers in a knowledge base."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The text of the other columns that the templates name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A generator's proposal. It is plain text, since it may turn out not to be a template."""
+
+    template: str
+    source: str
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    """A template's score on the first `rows` training rows."""
+
+    template: Template
+    score: float
+    rows: int
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """A parsed word. `head` is the index of its governor, or its own index for a root."""
+
+    start: int
+    end: int
+    head: int
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    """Something that a passage mentions, with every name that its corpus gives it."""
+
+    spans: tuple[Span, ...]
+    names: tuple[str, ...] = ()
+    id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    relation: str
+    subject: Entity
+    object: Entity
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A sentence or paragraph of a corpus, with whatever annotation came with it."""
+
+    text: str
+    statements: tuple[Statement, ...] = ()
+    is_sentence: bool = False
+    tokens: tuple[Token, ...] | None = None

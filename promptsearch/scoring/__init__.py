@@ -1,0 +1,1 @@
+"""The score table, its cache, and weighted combinations of templates."""

@@ -1,0 +1,146 @@
+"""The score cache: arrays by key in one SQLite file, shared between processes and capped in size."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import platformdirs
+import xxhash
+from filelock import FileLock
+
+from promptsearch.errors import InputError, StorageError
+from promptsearch.records import Floats
+
+DEFAULT_GIGABYTES = 4.0
+# The format's version is in the name, so that releases with different formats can share a folder.
+FILE_NAME = "scores-v1.sqlite"
+_KEYS_PER_STATEMENT = 500
+_SECONDS_TO_WAIT = 120
+_SCHEMA = """
+PRAGMA page_size = 32768;
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+PRAGMA journal_size_limit = 4194304;
+PRAGMA wal_autocheckpoint = 128;
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS entries (id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, used INTEGER NOT NULL);
+CREATE INDEX IF NOT EXISTS by_use ON entries (used);
+CREATE TABLE IF NOT EXISTS arrays (id INTEGER PRIMARY KEY, checksum BLOB NOT NULL, value BLOB NOT NULL);
+CREATE TRIGGER IF NOT EXISTS drop_array AFTER DELETE ON entries BEGIN DELETE FROM arrays WHERE id = OLD.id; END;
+COMMIT;
+"""
+
+
+def default_cache_dir() -> Path:
+    return Path(os.environ.get("PROMPTSEARCH_CACHE") or platformdirs.user_cache_dir("promptsearch"))
+
+
+class ScoreCache:
+    """Each write is one transaction. Past the cap, the entries unused for longest go first.
+
+    With a cap of zero nothing is kept: a temporary file serves the run and goes with it.
+    """
+
+    def __init__(
+        self, folder: str | os.PathLike[str] | None = None, gigabytes: float = DEFAULT_GIGABYTES
+    ) -> None:
+        if not 0 <= gigabytes < float("inf"):
+            raise InputError(f"The cache size must be 0 or more gigabytes, not {gigabytes}.")
+        self._most_bytes = (gigabytes or DEFAULT_GIGABYTES) * 1e9
+        self._path = Path(folder or default_cache_dir()).expanduser() / FILE_NAME if gigabytes else None
+        with self._explained():
+            if self._path is None:
+                self._connection = _connect("")
+            else:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                # SQLite does not wait for its turn when it switches a new file to WAL.
+                with FileLock(self._path.with_suffix(".lock"), timeout=_SECONDS_TO_WAIT):
+                    self._connection = _connect(str(self._path))
+        with self._writing():
+            self._evict()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._connection.close()
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, Floats]:
+        """The intact entries among `keys`. A damaged one is a miss, and is replaced when computed."""
+        found: dict[bytes, Floats] = {}
+        for start in range(0, len(keys), _KEYS_PER_STATEMENT):
+            some_keys = keys[start : start + _KEYS_PER_STATEMENT]
+            wanted = f"key IN ({','.join('?' * len(some_keys))})"
+            with self._writing() as connection:
+                connection.execute(f"UPDATE entries SET used = ? WHERE {wanted}", [time.time_ns(), *some_keys])
+                rows = connection.execute(
+                    f"SELECT key, checksum, value FROM entries JOIN arrays USING (id) WHERE {wanted}", some_keys
+                ).fetchall()
+            for key, checksum, value in rows:
+                if isinstance(value, bytes) and checksum == xxhash.xxh3_64_digest(key + value):
+                    found[key] = np.frombuffer(value, "<f4")
+        return found
+
+    def put(self, values: Mapping[bytes, Floats]) -> None:
+        with self._writing() as connection:
+            for key, array in values.items():
+                value = array.astype("<f4").tobytes()
+                connection.execute("DELETE FROM entries WHERE key = ?", (key,))
+                entry = connection.execute("INSERT INTO entries VALUES (NULL, ?, ?)", (key, time.time_ns()))
+                connection.execute(
+                    "INSERT INTO arrays VALUES (?, ?, ?)",
+                    (entry.lastrowid, xxhash.xxh3_64_digest(key + value), value),
+                )
+            self._evict()
+
+    def _evict(self) -> None:
+        while self._bytes_used() > self._most_bytes:
+            oldest = "DELETE FROM entries WHERE id IN (SELECT id FROM entries ORDER BY used LIMIT 32)"
+            if not self._connection.execute(oldest).rowcount:
+                break
+        # The pragma frees one page per step, and the driver takes one step per call.
+        for _ in range(self._pragma("freelist_count")):
+            self._connection.execute("PRAGMA incremental_vacuum(1)").fetchall()
+
+    def _bytes_used(self) -> int:
+        return (self._pragma("page_count") - self._pragma("freelist_count")) * self._pragma("page_size")
+
+    def _pragma(self, name: str) -> int:
+        return int(self._connection.execute(f"PRAGMA {name}").fetchone()[0])
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self._explained(), self._connection as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        where = self._path or "in the temporary folder"
+        try:
+            yield
+        except (sqlite3.OperationalError, OSError) as error:
+            raise StorageError(
+                f"Cannot use the score cache {where}: {error}. Free some space, or name a writable folder "
+                "on a local disk with --cache-dir."
+            ) from error
+        except sqlite3.DatabaseError as error:
+            raise StorageError(
+                f"The score cache {where} is damaged: {error}. Delete it; its scores can be computed again."
+            ) from error
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=_SECONDS_TO_WAIT, isolation_level=None)
+    try:
+        connection.executescript(_SCHEMA)
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection

@@ -1,0 +1,97 @@
+"""Templates, and the filled text that every back end starts from."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from promptsearch.errors import InputError
+
+INPUT = "[X]"
+ANSWER = "[Y]"
+_PLACEHOLDER = re.compile(r"(\[X\]|\[Y\]|\{[^\W\d]\w*\})")
+
+
+@dataclass(frozen=True, slots=True)
+class Cloze:
+    """A filled template: `text` lacks only the answer, which goes at the character offset `slot`."""
+
+    text: str
+    slot: int
+    inputs: tuple[tuple[int, int], ...]
+    """The spans that came from the row, in order. Only these may be cut."""
+
+    def with_inputs_cut(self, most_characters: int) -> "Cloze":
+        """Keep the start of each input, up to a word's end where there is one."""
+        text, slot, spans, removed = self.text, self.slot, [], 0
+        for start, end in self.inputs:
+            kept = self.text[start:end]
+            if len(kept) > most_characters:
+                kept = kept[: most_characters + 1].rpartition(" ")[0] or kept[:most_characters]
+            text = text[: start - removed] + kept + text[end - removed :]
+            spans.append((start - removed, start - removed + len(kept)))
+            lost = end - start - len(kept)
+            removed += lost
+            if end <= self.slot:
+                slot -= lost
+        return Cloze(text, slot, tuple(spans))
+
+
+@dataclass(frozen=True)
+class Template:
+    """Text with one answer slot, `[Y]` or `[MASK]`, and inputs: `[X]`, or `{name}` for another column.
+
+    >>> cloze = Template("[X] lies in [MASK] .").fill("Reno")
+    >>> cloze.text[: cloze.slot] + "Nevada" + cloze.text[cloze.slot :]
+    'Reno lies in Nevada .'
+    """
+
+    text: str
+    _parts: tuple[str, ...] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        given = self.text
+        text = given.strip().replace("[MASK]", ANSWER)
+        object.__setattr__(self, "text", text)
+        # Literal text stands at the even positions, placeholders at the odd ones.
+        object.__setattr__(self, "_parts", tuple(_PLACEHOLDER.split(text)))
+        slots = text.count(ANSWER)
+        if slots != 1:
+            found = "no answer slot" if slots == 0 else f"{slots} answer slots"
+            raise InputError(
+                f"The template {given!r} has {found}. Write [Y] once, as in '[X] lies in [Y] .'."
+            )
+        if not self.inputs:
+            raise InputError(
+                f"The template {given!r} has no input slot. Write [X] where the row's input goes."
+            )
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        """The placeholders that a row fills, as they are written."""
+        return frozenset(self._parts[1::2]) - {ANSWER}
+
+    @property
+    def columns(self) -> list[str]:
+        return sorted(placeholder[1:-1] for placeholder in self.inputs - {INPUT})
+
+    @property
+    def wording(self) -> str:
+        """The template's own words, without its placeholders."""
+        return " ".join(self._parts[::2])
+
+    def fill(self, main_input: str, columns: Mapping[str, str] | None = None) -> Cloze:
+        """Insert a row's values in one pass, so that nothing in them is taken for a placeholder."""
+        text, slot, spans = "", 0, []
+        for position, part in enumerate(self._parts):
+            if position % 2 == 0:
+                text += part
+            elif part == ANSWER:
+                slot = len(text)
+            else:
+                value = main_input if part == INPUT else (columns or {})[part[1:-1]]
+                spans.append((len(text), len(text) + len(value)))
+                text += value
+        return Cloze(text, slot, tuple(spans))
