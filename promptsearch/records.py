@@ -34,6 +34,7 @@ class Example:
     """Its line in the file, or its place in the list, from 1."""
     fields: Mapping[str, Any] = field(default_factory=dict)
     """The row as it was given."""
+    relation: str = ""
     ids: tuple[str, str] | None = None
     """The subject's and the object's identifiers in a knowledge base."""
     columns: Mapping[str, str] = field(default_factory=dict)

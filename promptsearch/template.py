@@ -1,7 +1,7 @@
 """Templates, and the filled text that every back end starts from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from promptsearch.errors import InputError
@@ -74,10 +74,6 @@ class Template:
         return frozenset(self._parts[1::2]) - {ANSWER}
 
     @property
-    def columns(self) -> list[str]:
-        return sorted(placeholder[1:-1] for placeholder in self.inputs - {INPUT})
-
-    @property
     def wording(self) -> str:
         """The template's own words, without its placeholders."""
         return " ".join(self._parts[::2])
@@ -95,3 +91,8 @@ class Template:
                 spans.append((len(text), len(text) + len(value)))
                 text += value
         return Cloze(text, slot, tuple(spans))
+
+
+def columns_of(templates: Iterable[Template]) -> list[str]:
+    """The columns, other than the main input, that rows must have to fill these templates."""
+    return sorted({placeholder[1:-1] for template in templates for placeholder in template.inputs - {INPUT}})

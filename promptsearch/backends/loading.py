@@ -74,11 +74,12 @@ def _load_named(name: str, device: str | None, dtype: str) -> tuple[Any, Any]:
 def _check_masked(name: str, config: Any, model: Any = None) -> None:
     from transformers import MODEL_FOR_MASKED_LM_MAPPING
 
+    masked_classes: Any = MODEL_FOR_MASKED_LM_MAPPING
     if (
-        type(config) not in MODEL_FOR_MASKED_LM_MAPPING
+        type(config) not in masked_classes
         or getattr(config, "is_encoder_decoder", False)
         or getattr(config, "is_decoder", False)
-        or (model is not None and not isinstance(model, MODEL_FOR_MASKED_LM_MAPPING[type(config)]))
+        or (model is not None and not isinstance(model, masked_classes[type(config)]))
     ):
         raise ModelError(
             f"{name} is not a masked language model. Use an encoder that AutoModelForMaskedLM loads, "

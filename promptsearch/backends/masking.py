@@ -200,7 +200,11 @@ def _split_at_slot(cloze: Cloze) -> tuple[str, Frame, str]:
     while end < len(text) and not text[end].isspace():
         end += 1
     blank = max(start - 1, 0)
-    return text[:blank], Frame(text[blank:start], text[start : cloze.slot], text[cloze.slot : end]), text[end:]
+    return (
+        text[:blank],
+        Frame(text[blank:start], text[start : cloze.slot], text[cloze.slot : end]),
+        text[end:],
+    )
 
 
 def _is_word(text: str) -> bool:

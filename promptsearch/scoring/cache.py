@@ -32,7 +32,8 @@ BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS entries (id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, used INTEGER NOT NULL);
 CREATE INDEX IF NOT EXISTS by_use ON entries (used);
 CREATE TABLE IF NOT EXISTS arrays (id INTEGER PRIMARY KEY, checksum BLOB NOT NULL, value BLOB NOT NULL);
-CREATE TRIGGER IF NOT EXISTS drop_array AFTER DELETE ON entries BEGIN DELETE FROM arrays WHERE id = OLD.id; END;
+CREATE TRIGGER IF NOT EXISTS drop_array AFTER DELETE ON entries
+    BEGIN DELETE FROM arrays WHERE id = OLD.id; END;
 COMMIT;
 """
 
@@ -47,9 +48,8 @@ class ScoreCache:
     With a cap of zero nothing is kept: a temporary file serves the run and goes with it.
     """
 
-    def __init__(
-        self, folder: str | os.PathLike[str] | None = None, gigabytes: float = DEFAULT_GIGABYTES
-    ) -> None:
+    def __init__(self, folder: str | os.PathLike[str] | None = None, gigabytes: float | None = None) -> None:
+        gigabytes = DEFAULT_GIGABYTES if gigabytes is None else gigabytes
         if not 0 <= gigabytes < float("inf"):
             raise InputError(f"The cache size must be 0 or more gigabytes, not {gigabytes}.")
         self._most_bytes = (gigabytes or DEFAULT_GIGABYTES) * 1e9
@@ -78,9 +78,12 @@ class ScoreCache:
             some_keys = keys[start : start + _KEYS_PER_STATEMENT]
             wanted = f"key IN ({','.join('?' * len(some_keys))})"
             with self._writing() as connection:
-                connection.execute(f"UPDATE entries SET used = ? WHERE {wanted}", [time.time_ns(), *some_keys])
+                connection.execute(
+                    f"UPDATE entries SET used = ? WHERE {wanted}", [time.time_ns(), *some_keys]
+                )
                 rows = connection.execute(
-                    f"SELECT key, checksum, value FROM entries JOIN arrays USING (id) WHERE {wanted}", some_keys
+                    f"SELECT key, checksum, value FROM entries JOIN arrays USING (id) WHERE {wanted}",
+                    some_keys,
                 ).fetchall()
             for key, checksum, value in rows:
                 if isinstance(value, bytes) and checksum == xxhash.xxh3_64_digest(key + value):

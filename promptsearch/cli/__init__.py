@@ -1,0 +1,44 @@
+"""The command line. Commands import the library when they run, so that --help is quick."""
+
+from typing import Annotated
+
+import typer
+
+from promptsearch.cli import applying, data, searching
+from promptsearch.cli.options import with_flag_groups
+
+# Without markup, since Rich would take [X] and [Y] for styles.
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+for command in (searching.mine, searching.search, applying.evaluate, applying.predict):
+    app.command()(with_flag_groups(command))
+
+data_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="List or download public data sets.")
+data_app.command("list")(data.list_sets)
+data_app.command("get")(data.get)
+app.add_typer(data_app, name="data")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"promptsearch {version('promptsearch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find prompts that work, and show whether the gain is real.
+
+    Start with: promptsearch mine --relation P131
+    """
+
+
+def main() -> None:
+    app(prog_name="promptsearch")

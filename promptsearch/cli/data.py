@@ -1,0 +1,44 @@
+"""The commands for public data sets."""
+
+from typing import Annotated
+
+import typer
+
+from promptsearch.cli.session import session
+from promptsearch.data.downloads import catalogue
+from promptsearch.data.locate import data_folder, starter_relations
+from promptsearch.report.terminal import new_table, plain
+
+
+def list_sets() -> None:
+    """Show the data sets, their licences, and which of them the data folder holds."""
+    from promptsearch.data.downloads.install import is_installed
+
+    with session() as current:
+        current.say(f"Data folder: {data_folder()} (PROMPTSEARCH_DATA sets it)")
+        table = new_table("Name", "Here", "Content", "Licence")
+        for each in catalogue.DATA_SETS:
+            here = "yes" if is_installed(each, data_folder()) else "no"
+            table.add_row(*map(plain, (each.name, here, f"{each.content} ({each.authors})", each.licence)))
+        current.output.print(table)
+        current.say(f"The starter set needs no download: {', '.join(starter_relations())}")
+
+
+def get(
+    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Names from `data list`.")],
+) -> None:
+    """Download data sets from their makers into the data folder. A broken download resumes."""
+    from promptsearch.data.downloads.install import install, is_installed
+
+    with session() as current:
+        folder = data_folder()
+        for each in [catalogue.find_data_set(name) for name in names]:
+            current.say(f"{each.name}, by {each.authors}. Licence: {each.licence}")
+            if is_installed(each, folder):
+                current.say(f"Already in {folder / each.folder}")
+                continue
+            for source in each.sources:
+                current.say(f"From {source.url}")
+            with current.progress:
+                install(each, folder, current.progress)
+            current.say(f"Saved in {folder / each.folder}")

@@ -1,0 +1,151 @@
+"""The flags. Each is defined once, so that it reads and means the same in every command."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+
+def flag(name: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False)
+
+
+Relation = Annotated[
+    str | None, flag("--relation", "ID", "Use this relation's part of files that hold several.")
+]
+Template = Annotated[str | None, flag("--template", "TEXT", "A template such as '[X] lies in [Y] .'.")]
+Prompts = Annotated[
+    Path | None, flag("--prompts", "FILE", "Templates: one a line, or LPAQA's JSON Lines with weights.")
+]
+Run = Annotated[Path | None, flag("--run", "DIR", "A run folder, whose prompts, answers and model are used.")]
+Corpus = Annotated[list[Path] | None, flag("--corpus", "PATH", "A file or folder to mine. May be repeated.")]
+TRAIN = flag("--train", "FILE", "Training rows: CSV, TSV, JSON or JSON Lines, gzipped or not.")
+Test = Annotated[Path | None, flag("--test", "FILE", "Test rows. Without them, 30% of --train is held out.")]
+InputColumn = Annotated[
+    str | None, flag("--input-column", "NAME", "The column for [X], if it has no usual name.")
+]
+Answers = Annotated[
+    str | None,
+    flag(
+        "--answers",
+        "FILE|train",
+        "The answers that compete: a list, one a line, or the training answers. "
+        "Default: BEAR's own list, else the model's one-token words.",
+    ),
+]
+Combine = Annotated[
+    Literal["log-linear", "linear"] | None,
+    flag("--combine", "log-linear|linear", "Average log-probabilities (default) or probabilities."),
+]
+
+
+@dataclass(frozen=True)
+class RowFlags:
+    """The fields are named as the library's arguments are."""
+
+    answers: Answers = None
+    match: Annotated[
+        Literal["row", "any"],
+        flag(
+            "--match",
+            "row|any",
+            "Right is the row's own answer (default), or any that the file gives for its input.",
+        ),
+    ] = "row"
+    limit: Annotated[int | None, flag("--limit", "N", "Test on a seeded sample of N rows.")] = None
+    seed: Annotated[int, flag("--seed", "N", "The seed of all randomness. Default: 0.")] = 0
+    input_column: InputColumn = None
+    answer_column: Annotated[
+        str | None, flag("--answer-column", "NAME", "The column for [Y], if it has no usual name.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class ChoiceFlags:
+    prompts: Prompts = None
+    ranker: Annotated[str, flag("--ranker", "NAME", "How templates are ordered. Default: accuracy.")] = (
+        "accuracy"
+    )
+    budget: Annotated[
+        int | None,
+        flag(
+            "--budget",
+            "N",
+            "The most distinct texts to ask about while choosing, cached or not. Default: about 2,000.",
+        ),
+    ] = None
+    exhaustive: Annotated[
+        bool, flag("--exhaustive", None, "Do not race: score every template on every training row.")
+    ] = False
+    ensemble: Annotated[str, flag("--ensemble", "NAME", "learned (default), top-k or top-1.")] = "learned"
+    top_k: Annotated[
+        int | None, flag("--top-k", "K", "How many templates to combine. Default: 8 if learned, 3 if top-k.")
+    ] = None
+    combine: Combine = None
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    model: Annotated[
+        str | None,
+        flag("--model", "NAME", "A masked model's hub name or folder. Default: google-bert/bert-base-cased."),
+    ] = None
+    device: Annotated[
+        str | None, flag("--device", "NAME", "cpu, cuda, cuda:1 and so on. Default: cuda if there is one.")
+    ] = None
+    dtype: Annotated[str | None, flag("--dtype", "NAME", "float32 (default), float16 or bfloat16.")] = None
+
+
+@dataclass(frozen=True)
+class CacheFlags:
+    cache_dir: Annotated[
+        Path | None,
+        flag("--cache-dir", "DIR", "The score cache. Default: PROMPTSEARCH_CACHE, else your cache folder."),
+    ] = None
+    cache_gb: Annotated[
+        float | None, flag("--cache-gb", "GB", "The cache's size cap; 0 keeps nothing. Default: 4.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class OutputFlags:
+    out: Annotated[
+        Path | None, flag("--out", "DIR", "A new or empty run folder. A search defaults to one under runs/.")
+    ] = None
+    as_json: Annotated[bool, flag("--json", None, "Print the result as JSON, alone on standard output.")] = (
+        False
+    )
+
+
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter as flags, and hand the command the dataclass."""
+    own = inspect.signature(command).parameters
+    groups = {
+        name: each.annotation
+        for name, each in own.items()
+        if isinstance(each.annotation, type) and dataclasses.is_dataclass(each.annotation)
+    }
+    flags = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name in own
+        for parameter in (
+            inspect.signature(groups[name]).parameters.values() if name in groups else [own[name]]
+        )
+    ]
+
+    @functools.wraps(command)
+    def expanded(**values: object) -> None:
+        grouped = {
+            name: group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
+            for name, group in groups.items()
+        }
+        command(**values, **grouped)
+
+    expanded.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in flags}
+    return expanded

@@ -1,0 +1,84 @@
+"""What every command does around its library call: streams, errors, progress and the run folder."""
+
+import json
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+from rich.console import Console
+
+from promptsearch.cli.options import ModelFlags
+from promptsearch.errors import PromptsearchError, PromptsearchWarning
+from promptsearch.report.progress import ProgressDisplay
+from promptsearch.report.terminal import plain, render
+
+if TYPE_CHECKING:
+    from promptsearch.backends.base import Backend
+    from promptsearch.pipeline.result import Result
+
+BAD_INPUT = 2
+_WIDTH_IN_FILES = 160
+
+
+class Session:
+    def __init__(self, *, as_json: bool = False, streams: bool = False) -> None:
+        self.output = Console(highlight=False, width=None if sys.stdout.isatty() else _WIDTH_IN_FILES)
+        self.messages = Console(stderr=True, highlight=False, soft_wrap=True)
+        # A bar would be drawn over rows that stream to the same terminal.
+        self.progress = ProgressDisplay(self.messages, live=not (streams and sys.stdout.isatty()))
+        self._as_json = as_json
+
+    def say(self, text: str) -> None:
+        """A line of the output, unless that is JSON, which stands alone."""
+        (self.messages if self._as_json else self.output).print(plain(text), soft_wrap=True)
+
+    def loader(self, flags: ModelFlags) -> Callable[[], "Backend"]:
+        def load() -> "Backend":
+            from promptsearch.backends.loading import DEFAULT_MODEL, load_model
+
+            self.progress("Loading the model", 0, None)
+            return load_model(
+                DEFAULT_MODEL if flags.model is None else flags.model, device=flags.device, dtype=flags.dtype
+            )
+
+        return load
+
+    def conclude(
+        self, work: Callable[..., "Result"], out: Path | None, default_name: str | None = None
+    ) -> None:
+        """Claim the run folder first, so that no work is done that could not be kept."""
+        from promptsearch.pipeline.run_folder import claim_folder, write_run
+
+        path = out or (Path("runs", default_name) if default_name else None)
+        with claim_folder(path, numbered=out is None) if path else nullcontext() as folder:
+            with self.progress:
+                result = work(progress=self.progress)
+            if folder:
+                write_run(folder, result.to_dict(), result.predictor, result.predictions)
+        if self._as_json:
+            typer.echo(json.dumps(result.to_dict(), indent=2))
+        else:
+            self.output.print(render(result))
+        if folder:
+            self.say(f"Saved in {folder}")
+
+
+@contextmanager
+def session(*, as_json: bool = False, streams: bool = False) -> Iterator[Session]:
+    current = Session(as_json=as_json, streams=streams)
+
+    def show(message: Warning | str, *details: object, **more: object) -> None:
+        current.messages.print(plain("Warning: ", "yellow") + plain(str(message)))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", PromptsearchWarning)
+        warnings.showwarning = show
+        try:
+            yield current
+        except PromptsearchError as error:
+            current.messages.print(plain("Error: ", "red") + plain(str(error)))
+            raise typer.Exit(BAD_INPUT) from None

@@ -1,0 +1,189 @@
+"""Corpora as one stream of passages, whatever their formats. Nothing is read whole."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import ijson
+
+from promptsearch.data.annotated import converter_for
+from promptsearch.data.conllu import is_conllu, read_conllu
+from promptsearch.data.files import NotTextError, TextFile, open_text, parse_json
+from promptsearch.data.plain_text import read_plain_text
+from promptsearch.data.tables import Data, describe
+from promptsearch.errors import InputError
+from promptsearch.records import Passage
+
+_HEAD_CHARACTERS = 65536
+_JSON_LIST = re.compile(r'\s*\[\s*[\]{"]')
+_JSON_OBJECT = re.compile(r'\s*\{\s*["}]')
+_LISTS_BY_RELATION = re.compile(
+    r'\s*\{\s*"(?!(?:vertexSet|edgeSet|labels|triples|entities)")[^"]*"\s*:\s*\[\s*\{'
+)
+Records = Iterator[tuple[str, Any]]
+
+
+class _UnknownFormatError(InputError):
+    def __init__(self, where: str) -> None:
+        super().__init__(
+            f"{where}: not a corpus that promptsearch knows. Give Wiki-ZSL, FewRel, Wiki80, DocRED, REBEL, "
+            "CoNLL-U, plain text, or records with a `text` field."
+        )
+
+
+class Corpus:
+    """Files, folders and tables in memory. In a folder, files that are no corpus are passed over."""
+
+    def __init__(self, sources: Sequence[Data]) -> None:
+        self._parts = [part for source in sources for part in _parts(source)]
+        self._bytes_finished = 0
+        self._open: TextFile | None = None
+        self.skipped_files: list[Path] = []
+
+    @property
+    def total_bytes(self) -> int | None:
+        paths = [part for part, _ in self._parts if isinstance(part, Path) and part.is_file()]
+        return sum(path.stat().st_size for path in paths) if len(paths) == len(self._parts) else None
+
+    @property
+    def bytes_read(self) -> int:
+        return self._bytes_finished + (self._open.bytes_read if self._open else 0)
+
+    def __iter__(self) -> Iterator[Passage]:
+        for part, was_named in self._parts:
+            try:
+                yield from self._read(part)
+            except (NotTextError, _UnknownFormatError):
+                if was_named:
+                    raise
+                self.skipped_files.append(part)
+            self._open = None
+            self._bytes_finished += part.stat().st_size if isinstance(part, Path) else 0
+
+    def _read(self, part: Any) -> Iterator[Passage]:
+        if not isinstance(part, Path):
+            rows = (row.to_dict() for _, row in part.iterrows()) if hasattr(part, "iterrows") else part
+            yield from _passages(_numbered(rows, describe(part).capitalize()))
+        elif part.is_dir() or _is_parquet(part):
+            yield from _passages(_numbered(_arrow_rows(part), str(part)))
+        else:
+            with open_text(part) as file:
+                head = file.read(_HEAD_CHARACTERS)
+            with open_text(part) as self._open:
+                yield from _read_text(self._open, head)
+
+
+def _parts(source: Data) -> list[tuple[Any, bool]]:
+    if not isinstance(source, str | os.PathLike):
+        return [(source, True)]
+    path = Path(source).expanduser()
+    if not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path}: no such corpus. Give the path of a file or a folder.")
+    if path.is_file() or _is_saved_dataset(path):
+        return [(path, True)]
+    parts: list[tuple[Any, bool]] = []
+    for folder, subfolders, names in os.walk(path, followlinks=True):
+        here = Path(folder)
+        if _is_saved_dataset(here):
+            parts.append((here, False))
+            names, subfolders[:] = [], []
+        # A link back to a folder above would be walked for ever.
+        above = {each.resolve() for each in (here, *here.parents)}
+        subfolders[:] = sorted(n for n in subfolders if n[0] != "." and (here / n).resolve() not in above)
+        parts += [
+            (here / name, False) for name in sorted(names) if name[0] != "." and (here / name).is_file()
+        ]
+    return parts
+
+
+def _is_saved_dataset(folder: Path) -> bool:
+    return (folder / "state.json").is_file() and (folder / "dataset_info.json").is_file()
+
+
+def _is_parquet(path: Path) -> bool:
+    if not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def _arrow_rows(path: Path) -> Iterator[Any]:
+    try:
+        import datasets
+        import pyarrow.parquet
+    except ImportError as error:
+        raise InputError(f"Reading {path} needs the datasets library: pip install datasets") from error
+    try:
+        if path.is_dir():
+            yield from datasets.load_from_disk(str(path))
+        else:
+            for batch in pyarrow.parquet.ParquetFile(path).iter_batches(256):
+                yield from batch.to_pylist()
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read: {error}. Check that it is whole.") from error
+
+
+def _read_text(file: TextFile, head: str) -> Iterator[Passage]:
+    if _JSON_LIST.match(head) or _LISTS_BY_RELATION.match(head):
+        return _passages(_streamed_json(file))
+    if _JSON_OBJECT.match(head):
+        if not head.lstrip().partition("\n")[0].rstrip().endswith("}") and "\n" in head.strip():
+            raise _UnknownFormatError(str(file.path))
+        places = ((f"{file.path}, line {number}", line) for number, line in file.lines() if line.strip())
+        return _passages((where, parse_json(line, where)) for where, line in places)
+    return read_conllu(file) if is_conllu(head) else read_plain_text(file)
+
+
+def _numbered(records: Iterable[Any], source: str) -> Records:
+    return ((f"{source}, record {number}", record) for number, record in enumerate(records, 1))
+
+
+class _Utf8:
+    def __init__(self, file: TextFile) -> None:
+        self._file = file
+
+    def read(self, size: int) -> bytes:
+        return self._file.read(size).encode()
+
+
+def _streamed_json(file: TextFile) -> Records:
+    """The items of a list, or those of FewRel's lists, which are filed under their relation."""
+    relation = None
+
+    def as_one_list(events: Iterator[tuple[str, str, Any]]) -> Iterator[tuple[str, str, Any]]:
+        nonlocal relation
+        for prefix, event, value in events:
+            if not prefix and event == "map_key":
+                relation = value
+            yield prefix if relation is None else prefix[len(relation) + 1 :], event, value
+
+    number = 0
+    try:
+        for number, item in enumerate(ijson.items(as_one_list(ijson.parse(_Utf8(file))), "item"), 1):
+            filed = relation is not None and isinstance(item, dict)
+            yield f"{file.path}, record {number}", {"relation": relation, **item} if filed else item
+    except ijson.JSONError as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(
+            f"{file.path}, after record {number}: not valid JSON ({reason}). Mend it."
+        ) from error
+
+
+def _passages(records: Records) -> Iterator[Passage]:
+    """The first record sets the format, and every later one must keep to it."""
+    records = ((where, {"text": each} if isinstance(each, str) else each) for where, each in records)
+    if (first := next(records, None)) is None:
+        return
+    if (convert := converter_for(first[1])) is None:
+        raise _UnknownFormatError(first[0])
+    for where, record in chain([first], records):
+        try:
+            if not isinstance(record, Mapping) or converter_for(record) is None:
+                raise TypeError("it lacks the fields of the records before it")
+            yield from convert(record)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            reason = f"no field {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"{where}: a broken record ({reason}). Mend or remove it.") from error

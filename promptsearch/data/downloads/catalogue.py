@@ -1,0 +1,131 @@
+"""The data sets that `data get` knows, at their makers' addresses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from promptsearch.errors import InputError
+
+
+@dataclass(frozen=True)
+class Source:
+    """One download. With `members` it is an archive: each pattern's group names a file for that subfolder."""
+
+    url: str
+    members: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class DataSet:
+    name: str
+    folder: str
+    content: str
+    authors: str
+    licence: str
+    sources: tuple[Source, ...]
+
+
+_LAMA = "https://dl.fbaipublicfiles.com/LAMA"
+_RAW = "https://raw.githubusercontent.com"
+_THUNLP = "https://thunlp.oss-cn-qingdao.aliyuncs.com"
+_LPAQA_COMMIT = "3204221b47e66caa9bc3aebbcc4b2c2600dbaa1b"
+_BEAR_COMMIT = "725b4e3139d0a5fdf914b0419ba744273dddc689"
+_UNSTATED = "none stated; ask the authors before any use beyond research"
+
+DATA_SETS = (
+    DataSet(
+        name="lama",
+        folder="lama",
+        content="T-REx and Google-RE test facts, manual templates, the common vocabulary",
+        authors="Petroni et al. 2019",
+        licence="CC BY-NC 4.0 (no commercial use)",
+        sources=(
+            Source(
+                f"{_LAMA}/data.zip",
+                {
+                    r"TREx/(P\d+\.jsonl)": "trex",
+                    r"Google_RE/(\w+\.jsonl)": "google_re",
+                    r"(relations\.jsonl)": "",
+                },
+            ),
+            Source(f"{_LAMA}/common_vocab_cased.txt"),
+        ),
+    ),
+    DataSet(
+        name="lpaqa",
+        folder="lpaqa",
+        content="Training facts and weighted prompts for T-REx",
+        authors="Jiang, Xu, Araki and Neubig 2020",
+        licence=_UNSTATED,
+        sources=(
+            Source(
+                f"{_RAW}/jzbjyb/LPAQA/{_LPAQA_COMMIT}/TREx_train.tar.gz", {r"(P\d+\.jsonl)": "trex_train"}
+            ),
+            Source(
+                f"https://github.com/jzbjyb/LPAQA/archive/{_LPAQA_COMMIT}.zip",
+                {
+                    rf"prompt/{kind}/(P\d+\.\w+)": f"prompts/{kind}"
+                    for kind in ("mine", "paraphrase", "manual_paraphrase")
+                },
+            ),
+        ),
+    ),
+    DataSet(
+        name="bear",
+        folder="bear",
+        content="Facts of 60 relations, each with its list of answers",
+        authors="Wiland, Ploner and Akbik 2024",
+        licence=_UNSTATED,
+        sources=(
+            Source(
+                f"https://github.com/lm-pub-quiz/BEAR/archive/{_BEAR_COMMIT}.zip",
+                {r"BEAR/(P\d+\.jsonl)": "", r"BEAR/(metadata_relations\.json)": ""},
+            ),
+        ),
+    ),
+    DataSet(
+        name="redocred",
+        folder="corpora/redocred",
+        content="Wikipedia documents annotated with relations",
+        authors="Tan et al. 2022; Yao et al. 2019",
+        licence="MIT (the repository); the text is Wikipedia's",
+        sources=tuple(
+            Source(f"{_RAW}/tonytan48/Re-DocRED/main/data/{split}_revised.json")
+            for split in ("train", "dev", "test")
+        ),
+    ),
+    DataSet(
+        name="fewrel",
+        folder="corpora/fewrel",
+        content="Wikipedia sentences for 80 relations",
+        authors="Han et al. 2018",
+        licence="MIT (the repository); the text is Wikipedia's",
+        sources=tuple(
+            Source(f"{_RAW}/thunlp/FewRel/master/data/{split}_wiki.json") for split in ("train", "val")
+        ),
+    ),
+    DataSet(
+        name="wiki80",
+        folder="corpora/wiki80",
+        content="FewRel's sentences in OpenNRE's format",
+        authors="Han et al. 2019",
+        licence=_UNSTATED,
+        sources=tuple(
+            Source(f"{_THUNLP}/opennre/benchmark/wiki80/wiki80_{split}.txt") for split in ("train", "val")
+        ),
+    ),
+    DataSet(
+        name="wikipedia-wikidata",
+        folder="corpora/wikipedia_wikidata",
+        content="Distantly annotated Wikipedia sentences, in Wiki-ZSL's format",
+        authors="Sorokin and Gurevych 2017; Zhu et al. 2019",
+        licence=_UNSTATED,
+        sources=(Source(f"{_THUNLP}/gpgnn_data.zip", {r"(\w+\.json)": ""}),),
+    ),
+)
+
+
+def find_data_set(name: str) -> DataSet:
+    for data_set in DATA_SETS:
+        if data_set.name == name.lower():
+            return data_set
+    raise InputError(f"Unknown data set {name!r}. Choose from {', '.join(each.name for each in DATA_SETS)}.")

@@ -1,0 +1,141 @@
+"""From rows to examples: which column is what, and what a cell's text is."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from promptsearch.data.files import open_text, read_json
+from promptsearch.data.relations import relation_key
+from promptsearch.data.tables import Column, Data, Row, describe, is_path, read_rows
+from promptsearch.errors import InputError, some, warn
+from promptsearch.records import Example
+
+# The labels come first, because Google-RE's `sub` and `obj` hold identifiers.
+_INPUT_NAMES = ("input", "sub_label", "subject", "subj", "sub", "x", "head", "entity", "text", "sentence")
+_ANSWER_NAMES = ("obj_label", "object", "objects", "obj", "y", "tail", "answer", "answers", "label", "target")
+RELATION = Column("relation", ("predicate_id", "relation"))
+_SUBJECT_ID = Column("subject id", ("sub_uri", "sub_id", "sub_w"))
+_OBJECT_ID = Column("object id", ("obj_uri", "obj_id", "obj_w"))
+
+
+@dataclass(frozen=True)
+class ExampleReader:
+    """Reads every file of a run alike. `columns` are the others that its templates name."""
+
+    input_column: str | None = None
+    answer_column: str | None = None
+    columns: Sequence[str] = ()
+    relation: str | None = None
+
+    def labelled(self, data: Data) -> list[Example]:
+        """All rows with their answers; of `relation` only, where the rows name theirs."""
+        answer = _column("answer", self.answer_column, _ANSWER_NAMES)
+        rows = list(self._read(data, answer))
+        named = list(dict.fromkeys(row.relation for row in rows if row.relation))
+        wanted = self.relation and relation_key(self.relation)
+        examples = [
+            row for row in rows if not (wanted and row.relation) or relation_key(row.relation) == wanted
+        ]
+        if not examples:
+            reason = f"no row of the relation {self.relation}, only of {some(named)}" if named else "no rows"
+            raise InputError(f"{describe(data)} has {reason}. Check that it is the right file.")
+        if len(named) > 1 and not wanted:
+            warn(f"{describe(data)} mixes the relations {some(named)}. Choose one with --relation.")
+        return examples
+
+    def unlabelled(self, data: Data) -> Iterator[Example]:
+        """Stream the inputs. A text file with no header has one on each line."""
+        return self._read(data, None)
+
+    def _read(self, data: Data, answer: Column | None) -> Iterator[Example]:
+        main = _column("input", self.input_column, _INPUT_NAMES)
+        others = [Column(f"{{{name}}}", (name,), "Add it, or change the template") for name in self.columns]
+        needed = [main, *([answer] if answer else []), *others]
+        may_be_bare = len(needed) == 1 and self.input_column is None
+        names: dict[Column, str | None] = {}
+        for row in read_rows(data, needed, is_bare=_is_plain_list if may_be_bare else None):
+            # The first row settles the columns, so that a later row cannot fall back on another one.
+            if not names:
+                names = {column: column.require(row.fields, row.where) for column in needed}
+                names |= {column: column.find(row.fields) for column in (RELATION, _SUBJECT_ID, _OBJECT_ID)}
+            cells = {column: _cell(row, name, column in needed) for column, name in names.items()}
+            ids = (str(cells[_SUBJECT_ID] or ""), str(cells[_OBJECT_ID] or ""))
+            yield Example(
+                input=cell_text(cells[main], row.where),
+                answers=_answers(cells[answer], row.where) if answer else (),
+                row=row.number,
+                fields=row.fields,
+                relation=str(cells[RELATION] or "").strip(),
+                ids=ids if all(ids) else None,
+                columns={column.names[0]: cell_text(cells[column], row.where) for column in others},
+            )
+
+
+def cell_text(value: object, where: str) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, dict | list | tuple | np.ndarray | bytes):
+        raise InputError(f"{where}: expected text, not {some([value])}. Check the columns.")
+    text = unicodedata.normalize("NFC", str(value)).strip()
+    if re.search("[\ud800-\udfff]", text):
+        raise InputError(f"{where}: half of a Unicode surrogate pair. Mend or remove the row.")
+    return text
+
+
+def read_answers(path: Path) -> list[str]:
+    """A closed list of answers, one on each line."""
+    with open_text(path.expanduser()) as file:
+        answers = [
+            text for number, line in file.lines() if (text := cell_text(line, f"{path}, line {number}"))
+        ]
+    if not answers:
+        raise InputError(f"{path} has no answers. Write one on each line.")
+    return answers
+
+
+def bear_metadata(data: Data, key: str) -> list[str] | None:
+    """What BEAR's metadata file, if there is one beside a file of facts, lists for that relation."""
+    if not is_path(data):
+        return None
+    path = Path(str(data)).expanduser()
+    for name in ("metadata_relations.json", "metadata_relations.json.gz"):
+        if (metadata := path.parent / name).is_file():
+            try:
+                relation = read_json(metadata).get(path.name.partition(".")[0])
+                return relation and [cell_text(value, str(metadata)) for value in relation[key]]
+            except (AttributeError, KeyError, TypeError) as error:
+                raise InputError(
+                    f"{metadata} is not in BEAR's format: no {key}. Download it again."
+                ) from error
+    return None
+
+
+def _column(role: str, chosen: str | None, usual: tuple[str, ...]) -> Column:
+    remedy = f"The file needs a header; name the column with --{role}-column"
+    return Column(role, (chosen,) if chosen else usual, remedy)
+
+
+def _is_plain_list(path: Path, opening: str) -> bool:
+    return "\t" not in opening and not {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}
+
+
+def _cell(row: Row, name: str | None, required: bool) -> object:
+    if name is None or name in row.fields:
+        return None if name is None else row.fields[name]
+    if (respelled := Column(name, (name,)).find(row.fields)) is not None:
+        return row.fields[respelled]
+    if required:
+        raise InputError(f"{row.where}: the field {name!r} is missing. Add it, or remove the row.")
+    return None
+
+
+def _answers(value: object, where: str) -> tuple[str, ...]:
+    values = value if isinstance(value, list | tuple | np.ndarray) else [value]
+    return tuple(dict.fromkeys(text for each in values if (text := cell_text(each, where))))

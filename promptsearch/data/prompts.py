@@ -1,0 +1,73 @@
+"""Prompt files: LPAQA's JSON Lines with weights, a table with a `template` column, or one per line."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+from promptsearch.data.examples import RELATION, cell_text
+from promptsearch.data.files import json_line
+from promptsearch.data.relations import relation_key
+from promptsearch.data.tables import Column, Data, Row, describe, read_rows
+from promptsearch.errors import InputError, some
+from promptsearch.template import Template
+
+_TEMPLATE = Column("template", ("template", "pattern", "prompt"))
+_WEIGHT = Column("weight", ("weight",))
+
+
+def read_prompts(data: Data | Mapping[str, float], relation: str | None = None) -> dict[Template, float]:
+    """Templates with weights that sum to one: equal where none are given, added up for repeats."""
+    if isinstance(data, Mapping):
+        data = [{"template": template, "weight": weight} for template, weight in data.items()]
+    rows = _of_relation(list(read_rows(data, [_TEMPLATE], is_bare=_is_list)), relation, describe(data))
+    weighted = any(_WEIGHT.find(row.fields) for row in rows)
+    weights: dict[Template, float] = {}
+    for row in rows:
+        text = cell_text(row.fields[_TEMPLATE.require(row.fields, row.where)], row.where)
+        try:
+            template = Template(text)
+        except InputError as error:
+            raise InputError(f"{row.where}: {error}") from None
+        weights[template] = weights.get(template, 0.0) + _weight(row) if weighted else 1.0
+    total = sum(weights.values())
+    if not 0 < total < math.inf:
+        raise InputError(f"{describe(data)} has no template with a weight above zero. Add one.")
+    return {template: weight / total for template, weight in weights.items()}
+
+
+def format_prompts(weights: Mapping[str, float]) -> str:
+    return "".join(
+        json_line({"template": template, "weight": weight}) for template, weight in weights.items()
+    )
+
+
+def _is_list(path: Path, opening: str) -> bool:
+    # A number beside a template is a weight that has lost its header, not part of the wording.
+    cells = (line.split("\t") for line in opening.splitlines())
+    return all(len(each) == 1 for each in cells) and ".csv" not in map(str.lower, path.suffixes)
+
+
+def _of_relation(rows: list[Row], relation: str | None, source: str) -> list[Row]:
+    named = [str(row.fields.get(RELATION.find(row.fields) or "") or "").strip() for row in rows]
+    relations = list(dict.fromkeys(filter(None, named)))
+    if relation is None and len(relations) > 1:
+        raise InputError(f"{source} has templates for {some(relations)}. Choose one with --relation.")
+    if relation is None or not relations:
+        return rows
+    kept = [
+        row for row, name in zip(rows, named, strict=True) if relation_key(name) == relation_key(relation)
+    ]
+    if not kept:
+        raise InputError(f"{source} has no template for {relation}, only for {some(relations)}.")
+    return kept
+
+
+def _weight(row: Row) -> float:
+    text = cell_text(row.fields[_WEIGHT.require(row.fields, row.where)], row.where)
+    try:
+        weight = float(text)
+    except ValueError:
+        weight = math.nan
+    if not 0 <= weight < math.inf:
+        raise InputError(f"{row.where}: the weight {text!r} is not a number of 0 or more, such as 0.25.")
+    return weight

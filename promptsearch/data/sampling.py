@@ -1,0 +1,39 @@
+"""Seeded orders and splits. They hash each row's content, so a file's row order changes nothing."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import xxhash
+
+from promptsearch.records import Example
+
+HELD_OUT_SHARE = 0.3
+
+
+def shuffled(examples: Sequence[Example], seed: int) -> list[Example]:
+    repeats: Counter[str] = Counter()
+
+    def draw(example: Example) -> int:
+        content = "\t".join([example.input, *example.answers, *example.columns.values()])
+        repeats[content] += 1
+        return _draw(f"{repeats[content]} {content}", seed)
+
+    return sorted(examples, key=draw)
+
+
+def sample(examples: Sequence[Example], size: int | None, seed: int) -> list[Example]:
+    """A seeded sample, in the file's order."""
+    return sorted(shuffled(examples, seed)[:size], key=lambda example: example.row)
+
+
+def hold_out(examples: Sequence[Example], seed: int) -> tuple[list[Example], list[Example]]:
+    """Split into training and test rows, with all the rows of one input on the same side."""
+    inputs = sorted({example.input for example in examples}, key=lambda text: _draw(text, seed))
+    held = set(inputs[: max(1, round(HELD_OUT_SHARE * len(inputs)))])
+    return [each for each in examples if each.input not in held], [
+        each for each in examples if each.input in held
+    ]
+
+
+def _draw(text: str, seed: int) -> int:
+    return xxhash.xxh3_64_intdigest(f"{seed} {text}".encode())

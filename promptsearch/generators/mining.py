@@ -1,0 +1,154 @@
+"""Templates from sentences that state facts (LPAQA: Jiang, Xu, Araki and Neubig 2020)."""
+
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import KW_ONLY, dataclass
+from itertools import islice
+
+from promptsearch.data.corpus import Corpus
+from promptsearch.data.tables import Data, describe, is_path
+from promptsearch.errors import InputError, counted, some, warn
+from promptsearch.generators.base import SearchState
+from promptsearch.generators.occurrences import MOST_CHARACTERS_PER_SENTENCE, Occurrence, OccurrenceFinder
+from promptsearch.generators.pruning import cut_template, has_particulars
+from promptsearch.records import Candidate, Token
+from promptsearch.text import parsing
+from promptsearch.text.dependency import path_stretch
+from promptsearch.text.matching import FactIndex, name_key
+
+MIDDLE_WORD, DEPENDENCY_PATH = METHODS = ("middle-word", "dependency-path")
+_SENTENCES_PER_BATCH = 256
+_COUNTS = (
+    "passages",
+    "sentences_matched",
+    "sentences_parsed",
+    "sentences_with_test_facts",
+    "sentences_too_long",
+)
+_STAGE = "Mining"
+
+
+@dataclass(frozen=True)
+class Mining:
+    """Use it when you have text that states facts of the relation.
+
+    `corpus` is a file, a folder, a `datasets` set, a list of texts or records, or a list of those.
+    The `most` templates found with the largest number of distinct facts are proposed.
+    """
+
+    corpus: Data
+    _: KW_ONLY
+    methods: Sequence[str] = METHODS
+    most: int = 40
+
+    def __post_init__(self) -> None:
+        if not self.methods or set(self.methods) - set(METHODS):
+            raise InputError(f"Cannot mine by {self.methods!r}. Choose from {', '.join(METHODS)}.")
+        if self.most < 1:
+            raise InputError(f"Mining must keep at least one template, not {self.most}.")
+        Corpus(self._sources)  # A wrong path fails now, before a model is loaded.
+
+    @property
+    def _sources(self) -> list[Data]:
+        listed = list(self.corpus) if isinstance(self.corpus, list | tuple) else []
+        return listed if listed and all(map(_names_a_source, listed)) else [self.corpus]
+
+    def generate(self, state: SearchState) -> list[Candidate]:
+        counts = Counter(dict.fromkeys(_COUNTS, 0))
+        occurrences = self._occurrences(state, counts)
+        # A temporary file holds the tally, since rare templates grow without bound with the corpus.
+        with closing(sqlite3.connect("")) as tally:
+            columns = "template, method, subject, object"
+            tally.execute(f"CREATE TABLE seen ({columns}, UNIQUE ({columns}))")
+            while batch := list(islice(occurrences, _SENTENCES_PER_BATCH)):
+                tally.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)", self._cut(batch, counts))
+            candidates = list(islice(_commonest(tally), self.most))
+        state.counts.update(counts)
+        self._explain_gaps(state, counts, found=bool(candidates))
+        return candidates
+
+    def _occurrences(self, state: SearchState, counts: Counter[str]) -> Iterator[Occurrence]:
+        corpus = Corpus(self._sources)
+        finder = OccurrenceFinder(state.relation, FactIndex(state.train), state.test_facts, counts)
+        total = corpus.total_bytes
+        for passage in corpus:
+            if counts["passages"] % 200 == 0:
+                state.progress(_STAGE, counts["passages"] if total is None else corpus.bytes_read, total)
+            counts["passages"] += 1
+            yield from finder.find(passage)
+        done = counts["passages"] if total is None else total
+        state.progress(_STAGE, done, done)
+        counts["files_skipped"] = len(corpus.skipped_files)
+        if names := [path.name for path in corpus.skipped_files]:
+            warn(f"Passed over {counted(len(names), 'file')} in no corpus format: {some(names)}.")
+
+    def _cut(self, batch: list[Occurrence], counts: Counter[str]) -> Iterator[tuple[str, str, str, str]]:
+        for sentence, tokens in zip(batch, self._parses(batch, counts), strict=True):
+            for subject, target in sentence.facts:
+                stretches = {
+                    MIDDLE_WORD: (min(subject, target)[0], max(subject, target)[1]),
+                    DEPENDENCY_PATH: path_stretch(tokens, subject, target) if tokens else None,
+                }
+                names = [name_key(sentence.text[start:end]) for start, end in (subject, target)]
+                for method in self.methods:
+                    stretch = stretches[method]
+                    if stretch and (template := cut_template(sentence.text, stretch, subject, target)):
+                        yield template, method, names[0], names[1]
+
+    def _parses(self, batch: list[Occurrence], counts: Counter[str]) -> list[tuple[Token, ...] | None]:
+        unparsed = [sentence.text for sentence in batch if sentence.tokens is None]
+        if DEPENDENCY_PATH not in self.methods or not unparsed:
+            return [sentence.tokens for sentence in batch]
+        if not parsing.has_parser():
+            if MIDDLE_WORD not in self.methods:
+                raise InputError(f"Dependency paths need spaCy's parser: {parsing.INSTALL_PARSER}")
+            counts["sentences_without_parser"] += len(unparsed)
+            return [sentence.tokens for sentence in batch]
+        counts["sentences_parsed"] += len(unparsed)
+        fresh = iter(parsing.parse(unparsed))
+        return [sentence.tokens or next(fresh) for sentence in batch]
+
+    def _explain_gaps(self, state: SearchState, counts: Counter[str], *, found: bool) -> None:
+        if not counts["sentences_matched"]:
+            annotated = f" or is annotated with {state.relation}" if state.relation else ""
+            raise InputError(
+                f"No sentence of {', '.join(map(describe, self._sources))} names both the subject and the "
+                f"object of a training fact{annotated}. Of {counted(counts['passages'], 'passage')}, "
+                f"{counts['sentences_with_test_facts']:,} sentences were left out for stating a test fact "
+                f"and {counts['sentences_too_long']:,} for their length. Give another corpus or more facts."
+            )
+        if unparsed := counts["sentences_without_parser"]:
+            warn(
+                f"Mined {counted(unparsed, 'sentence')} by middle words only. For dependency paths, "
+                f"install spaCy's parser: {parsing.INSTALL_PARSER}"
+            )
+        if too_long := counts["sentences_too_long"]:
+            limit = f"{MOST_CHARACTERS_PER_SENTENCE:,} characters"
+            warn(f"Did not mine {counted(too_long, 'sentence')} of over {limit}.")
+        if not found:
+            warn(
+                f"No usable template came of the {counted(counts['sentences_matched'], 'matched sentence')}."
+            )
+
+
+def _names_a_source(item: object) -> bool:
+    """In a list, a string with no blank in it or that exists is a path, and any other is a text."""
+    if isinstance(item, str):
+        return " " not in item or os.path.exists(item)  # noqa: PTH110  Path.exists raises on long texts.
+    return is_path(item) or not isinstance(item, Mapping)
+
+
+def _commonest(tally: sqlite3.Connection) -> Iterator[Candidate]:
+    rows = tally.execute(
+        """SELECT template, min(method), max(method), min(count(DISTINCT subject), count(DISTINCT object))
+        FROM seen GROUP BY template
+        ORDER BY count(DISTINCT subject || '|' || object) DESC, length(template), template"""
+    )
+    for template, one_method, other_method, separate_facts in rows:
+        if separate_facts > 1 or not has_particulars(template):
+            yield Candidate(
+                template, "+".join(method for method in METHODS if method in (one_method, other_method))
+            )

@@ -1,0 +1,30 @@
+"""Metrics of where the right answer stands among all answers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from promptsearch.records import Bools, Floats, Ints
+
+
+def best_rank(scores: Floats, right: Sequence[int]) -> int:
+    """The place, from 1, of the best right answer. Of equal scores, the one listed first wins."""
+    best = min(right, key=lambda answer: (-scores[answer], answer))
+    return 1 + int(
+        np.count_nonzero(scores[:best] >= scores[best]) + np.count_nonzero(scores[best:] > scores[best])
+    )
+
+
+def precision_at(ranks: Ints, k: int) -> float:
+    """LAMA's P@k: the share of rows with a right answer among the top k."""
+    return float(np.mean(ranks <= k))
+
+
+def mean_reciprocal_rank(ranks: Ints) -> float:
+    return float(np.mean(1 / ranks))
+
+
+def macro_accuracy(correct: Bools, answers: Sequence[int]) -> float:
+    """The mean, over distinct answers, of the accuracy on the rows that have that answer."""
+    _, groups = np.unique(answers, return_inverse=True)
+    return float(np.mean(np.bincount(groups, weights=correct) / np.bincount(groups)))

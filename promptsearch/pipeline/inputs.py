@@ -1,0 +1,91 @@
+"""What searches, evaluations and predictors all begin with: a model, rows, and the answers that compete."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import xxhash
+
+from promptsearch.backends.base import Backend, require
+from promptsearch.backends.loading import load_model
+from promptsearch.data.examples import ExampleReader, bear_metadata, cell_text, read_answers
+from promptsearch.data.locate import is_starter
+from promptsearch.data.prompts import read_prompts
+from promptsearch.data.tables import Data
+from promptsearch.errors import InputError
+from promptsearch.pipeline.recipe import AnswerSummary, Recipe, data_record
+from promptsearch.records import Combine, Example
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.tasks.facts import AnswerSpace
+from promptsearch.template import Template, columns_of
+
+Model = Backend | str | os.PathLike[str] | Callable[[], Backend]
+"""A back end; or a name, a folder or a loader, to be loaded only once the other inputs prove sound."""
+
+Answers = str | os.PathLike[str] | Iterable[str] | None
+"""A file, a list, "train" for the training answers, or None for the default."""
+
+Prompts = Data | Mapping[str, float]
+"""A prompt file, a list of templates, or a mapping from templates to weights."""
+
+
+def open_model(model: Model) -> Backend:
+    backend: Any = load_model(model) if isinstance(model, str | os.PathLike) else model
+    if inspect.isfunction(backend):
+        backend = backend()
+    require(backend, "score", "Choose a model that gives probabilities.")
+    return cast("Backend", backend)
+
+
+def given_ensemble(
+    template: str | None, prompts: Prompts | None, combine: Combine, relation: str | None
+) -> Ensemble:
+    if template is not None and prompts is None:
+        return Ensemble({Template(template): 1.0}, combine)
+    if prompts is not None and template is None:
+        return Ensemble(read_prompts(prompts, relation), combine)
+    raise InputError("Give either a template or prompts.")
+
+
+def example_reader(recipe: Recipe, templates: Iterable[Template]) -> ExampleReader:
+    return ExampleReader(recipe.input_column, recipe.answer_column, columns_of(templates), recipe.relation)
+
+
+class AnswerChoice:
+    """Reads the answers at once, so that a bad file is refused before a model is loaded."""
+
+    def __init__(
+        self, answers: Answers, train: Sequence[Example] | None = None, facts: Data | None = None
+    ) -> None:
+        self._listed: list[str] | None
+        if answers is None:
+            self._listed = None if facts is None else bear_metadata(facts, "answer_space_labels")
+            self.source = "the model's one-token words" if self._listed is None else "the data set's list"
+        elif isinstance(answers, str) and answers == "train":
+            if train is None:
+                raise InputError("--answers train needs training rows. Give them with --train.")
+            self._listed = sorted({answer for example in train for answer in example.answers})
+            self.source = "the training answers"
+        elif isinstance(answers, str | os.PathLike):
+            self._listed, self.source = read_answers(Path(answers)), str(data_record(answers))
+        else:
+            self._listed = [text for answer in answers if (text := cell_text(answer, "The list of answers"))]
+            self.source = "a given list"
+
+    def space(self, backend: Backend) -> AnswerSpace:
+        if self._listed is None:
+            require(backend, "fill", "List the answers with --answers.")
+        return AnswerSpace(backend.vocabulary() if self._listed is None else self._listed, backend.spell)
+
+
+def resolve(recipe: Recipe, backend: Backend, answers: AnswerChoice) -> AnswerSpace:
+    """Settle the answer space, and note it in the recipe along with the model."""
+    space = answers.space(backend)
+    digest = xxhash.xxh3_64_hexdigest("\n".join(sorted(space.words)).encode())
+    recipe.answers = AnswerSummary(source=answers.source, size=len(space.words), digest=digest)
+    recipe.model, recipe.model_settings = backend.name, backend.settings()
+    recipe.model_fingerprint = backend.fingerprint()
+    recipe.starter_data = any(is_starter(Path(path)) for path in (recipe.train, recipe.test) if path)
+    return space

@@ -1,0 +1,92 @@
+"""The validated settings of a run, which its result keeps."""
+
+import dataclasses
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from promptsearch.data.tables import describe, is_path
+from promptsearch.errors import InputError
+from promptsearch.records import Match
+
+Component = dict[str, Any]
+"""A generator's, ranker's or ensembler's `name`, with its settings."""
+
+
+class AnswerSummary(BaseModel):
+    source: str
+    size: int
+    digest: str
+    """Equal digests mean that two runs compared the same answers."""
+
+
+class Recipe(BaseModel):
+    """Data that came from memory is described, not kept."""
+
+    model_config = ConfigDict(extra="forbid", protected_namespaces=())
+
+    relation: str | None = None
+    template: str | None = None
+    """A search's seed, or the one template of an evaluation."""
+    baseline: str | None = None
+    prompts: str | None = None
+    train: str | None = None
+    test: str | None = None
+    """None where test rows were held out of `train`."""
+    input_column: str | None = None
+    answer_column: str | None = None
+    match: Match = "row"
+    limit: int | None = Field(default=None, ge=1)
+    seed: int = 0
+    generators: list[Component] | None = None
+    ranker: Component | None = None
+    ensemble: Component | None = None
+    budget: int | None = Field(default=None, ge=1)
+    exhaustive: bool = False
+    # The rest is resolved as the run starts.
+    model: str | None = None
+    model_settings: dict[str, str] = {}
+    model_fingerprint: str | None = None
+    answers: AnswerSummary | None = None
+    starter_data: bool = False
+
+
+def make_recipe(**settings: Any) -> Recipe:
+    try:
+        recipe = Recipe(**settings)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        reason = problem["msg"].replace("Input", "It")
+        raise InputError(f"{problem['loc'][0]} cannot be {problem['input']!r}. {reason}.") from None
+    if recipe.exhaustive and recipe.budget is not None:
+        raise InputError("An exhaustive ranking has no budget. Give --exhaustive or --budget, not both.")
+    return recipe
+
+
+def data_record(data: object) -> str | None:
+    if isinstance(data, str | os.PathLike):
+        return str(Path(data).expanduser().absolute())
+    return None if data is None else describe(data)
+
+
+def component_name(component: object) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "-", type(component).__name__).lower()
+
+
+def component_record(component: object) -> Component:
+    """Its name and, for a dataclass, the settings that show in its repr."""
+    fields = dataclasses.fields(component) if dataclasses.is_dataclass(component) else ()
+    return {"name": component_name(component)} | {
+        field.name: _setting(getattr(component, field.name)) for field in fields if field.repr
+    }
+
+
+def _setting(value: object) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple) and len(value) <= 100:
+        return [_setting(each) for each in value]
+    return data_record(value) if is_path(value) else describe(value)

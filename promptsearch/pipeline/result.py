@@ -1,0 +1,113 @@
+"""The typed record of a run, which is also the layout of `result.json`."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from promptsearch.pipeline.predictor import Predictor
+from promptsearch.pipeline.recipe import Recipe
+from promptsearch.pipeline.run_folder import claim_folder, write_run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RESULT_FORMAT = 1
+
+
+class RowCounts(BaseModel):
+    """`scored` is every metric's denominator. It includes rows truncated or with unknown tokens."""
+
+    scored: int
+    skipped: int
+    truncated: int
+    with_unknown_tokens: int
+    skip_reasons: dict[str, int]
+
+
+class Metrics(BaseModel):
+    accuracy: float
+    macro_accuracy: float
+    precision_at_5: float
+    precision_at_10: float
+    mrr: float
+    oracle_accuracy: float | None = None
+    """The share of rows that at least one of the ensemble's templates gets right."""
+
+
+class Majority(BaseModel):
+    """Always giving one answer."""
+
+    answer: str
+    accuracy: float
+    macro_accuracy: float
+
+
+class Baselines(BaseModel):
+    seed: Metrics | None = None
+    majority: Majority | None = None
+    test_majority: Majority
+
+
+class Gain(BaseModel):
+    """The accuracy gained over the seed on the test rows, with a paired 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Prompt(BaseModel):
+    template: str
+    source: str
+    score: float | None
+    """The ranker's score in a search, or None if it was not ranked; its accuracy alone in an evaluation."""
+    rows: int
+    """How many rows `score` rests on."""
+    weight: float
+    test_accuracy: float | None
+
+
+class Cost(BaseModel):
+    queries: int
+    cached: int
+    choosing: int
+    """The distinct texts asked about before the test rows, cached or not: what the budget limits."""
+    seconds: float
+
+
+class Result(BaseModel):
+    """What a search or an evaluation found. Accuracies are fractions."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    format: int = RESULT_FORMAT
+    recipe: Recipe
+    rows: RowCounts
+    train_rows: RowCounts | None = None
+    metrics: Metrics
+    baselines: Baselines
+    gain: Gain | None = None
+    prompts: list[Prompt]
+    generation: dict[str, dict[str, int]] | None = None
+    cost: Cost
+    warnings: list[str]
+    predictor: Predictor = Field(exclude=True, repr=False)
+    predictions: list[dict[str, Any]] = Field(exclude=True, repr=False)
+    """One for each test row, the skipped ones too."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `result.json`. A part that does not apply is absent."""
+        record = self.model_dump(mode="json", exclude_none=True)
+        return record | self.model_dump(mode="json", include={"recipe", "prompts"})
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The prompts, best first."""
+        import pandas as pd
+
+        return pd.DataFrame([prompt.model_dump() for prompt in self.prompts])
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a run folder, which must be new or empty."""
+        with claim_folder(folder) as claimed:
+            write_run(claimed, self.to_dict(), self.predictor, self.predictions)

@@ -1,0 +1,88 @@
+"""Run folders: claimed before the work starts, and never overwritten once finished."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from promptsearch.data.files import json_line, write_atomically
+from promptsearch.data.prompts import format_prompts
+from promptsearch.errors import StorageError
+from promptsearch.pipeline.predictor import PREDICTOR_FILE, Predictor
+
+RESULT_FILE = "result.json"
+# A killed run leaves this behind, unlocked, and the next run may then take the folder over.
+_UNFINISHED = ".unfinished"
+
+
+class _InUseError(StorageError):
+    def __init__(self, folder: Path, reason: str) -> None:
+        super().__init__(f"The output folder {folder} is in use: {reason}. Choose another with --out.")
+
+
+@contextmanager
+def claim_folder(path: str | os.PathLike[str], *, numbered: bool = False) -> Iterator[Path]:
+    """Hold a new or empty folder. With `numbered`, the first free one of path-1, path-2 and so on."""
+    base = Path(path).expanduser()
+    with ExitStack() as stack:
+        for number in count(1):
+            folder = base.with_name(f"{base.name}-{number}") if numbered else base
+            try:
+                stack.enter_context(_claim(folder))
+                break
+            except _InUseError:
+                if not numbered:
+                    raise
+        yield folder
+
+
+def write_run(
+    folder: Path, result: Mapping[str, Any], predictor: Predictor, predictions: Iterable[object]
+) -> None:
+    predictor.save(folder / PREDICTOR_FILE)
+    write_atomically(folder / "prompts.jsonl", format_prompts(predictor.prompts))
+    write_atomically(folder / "predictions.jsonl", "".join(map(json_line, predictions)))
+    # Last, so that a folder with a result is a whole one.
+    write_atomically(folder / RESULT_FILE, json.dumps(result, indent=2) + "\n")
+
+
+@contextmanager
+def _claim(folder: Path) -> Iterator[None]:
+    marker = folder / _UNFINISHED
+    created = [each for each in (folder, *folder.parents) if not each.exists()]
+    lock = FileLock(marker, timeout=0)
+    try:
+        _check_free(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise _InUseError(folder, "another run is writing to it") from None
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another with --out."
+        ) from error
+    try:
+        _check_free(folder)  # Another run may have finished since the first look.
+        yield
+    finally:
+        with suppress(OSError):
+            marker.unlink()
+        lock.release()
+        with suppress(OSError):
+            for each in created:
+                each.rmdir()  # Only an empty folder goes: that of a run which failed.
+
+
+def _check_free(folder: Path) -> None:
+    if folder.is_file():
+        raise _InUseError(folder, "it is a file")
+    names = {entry.name for entry in folder.iterdir()} if folder.exists() else set()
+    if RESULT_FILE in names:
+        raise _InUseError(folder, "it holds a finished run")
+    if names and _UNFINISHED not in names:
+        raise _InUseError(folder, "it is not empty")

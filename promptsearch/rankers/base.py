@@ -1,0 +1,19 @@
+"""What a ranker is."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from promptsearch.records import Ranked
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.template import Template
+
+
+class Ranker(Protocol):
+    def rank(
+        self, table: ScoreTable, templates: Sequence[Template], *, budget: int | None, finalists: int
+    ) -> list[Ranked]:
+        """Order templates, best first, asking about at most `budget` texts; None allows all.
+
+        The first `finalists` go to the ensembler, and should have been scored on the same rows.
+        A template that the budget did not reach is left out.
+        """

@@ -1,0 +1,87 @@
+"""Successive halving: many templates on a few rows, then ever fewer on ever more."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from promptsearch.records import Ranked
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.template import Template
+
+Judge = Callable[[Sequence[Template], int], list[tuple[float, ...]]]
+"""For templates and a number of rows, each one's score followed by its tie-breaks. Higher is better."""
+
+FEWEST_ROWS_PER_ROUND = 10
+# Even when only the winner is wanted, early rounds are too noisy to go below this.
+_FEWEST_FINALISTS = 4
+
+
+@dataclass(frozen=True)
+class Round:
+    templates: int
+    rows: int
+
+
+def race(
+    table: ScoreTable, templates: Sequence[Template], judge: Judge, budget: int | None, finalists: int
+) -> list[Ranked]:
+    """Finalists first, then the others by how long they lasted. Full ties keep the order given."""
+    prices = [table.price(template) for template in templates]
+    rounds = plan(prices, len(table), budget, finalists)
+    if not rounds:
+        return []
+    running = list(templates[: rounds[0].templates])
+    ranking: list[Ranked] = []
+    with table.stage("Ranking", cost(rounds, prices)):
+        for stage in rounds:
+            entrants = running[: stage.templates]
+            judged = sorted(
+                zip(entrants, judge(entrants, stage.rows), strict=True),
+                key=lambda pair: pair[1],
+                reverse=True,
+            )
+            running = [template for template, _ in judged]
+            ranking[: len(judged)] = [Ranked(template, scores[0], stage.rows) for template, scores in judged]
+    return ranking
+
+
+def plan(prices: Sequence[int], rows: int, budget: int | None, finalists: int) -> list[Round]:
+    """The rounds that use most of the budget, for templates that take `prices` texts a row.
+
+    Each round scores about as many cells as any other. If the first would be too short to mean
+    anything, the last templates do not enter; if not even two can, there is no race.
+    """
+    if budget is None:
+        return [Round(len(prices), rows)]
+    for entrants in range(len(prices), 1, -1):
+        rounds = _longest_rounds(prices[:entrants], rows, budget, finalists)
+        if rounds[0].rows >= min(rows, FEWEST_ROWS_PER_ROUND):
+            return rounds
+    return []
+
+
+def cost(rounds: Sequence[Round], prices: Sequence[int]) -> int:
+    """The most texts that the rounds can take, were the dearest templates to survive."""
+    dearest = sorted(prices[: rounds[0].templates], reverse=True)
+    rows_before = [0, *(stage.rows for stage in rounds)]
+    return sum(
+        sum(dearest[: stage.templates]) * (stage.rows - before)
+        for stage, before in zip(rounds, rows_before, strict=False)
+    )
+
+
+def _longest_rounds(prices: Sequence[int], rows: int, budget: int, finalists: int) -> list[Round]:
+    last = min(len(prices), max(finalists, _FEWEST_FINALISTS))
+    halvings = math.ceil(math.log2(len(prices) / last))
+    sizes = [round(len(prices) * (last / len(prices)) ** (step / halvings)) for step in range(halvings)] + [
+        last
+    ]
+
+    def rounds(cells: int) -> list[Round]:
+        return [Round(size, min(rows, cells // size)) for size in sizes]
+
+    affordable = bisect_right(
+        range(len(prices) * rows + 1), budget, key=lambda cells: cost(rounds(cells), prices)
+    )
+    return rounds(max(affordable - 1, 0))

@@ -1,0 +1,49 @@
+"""A weighted combination of templates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_softmax, logsumexp
+
+from promptsearch.errors import InputError
+from promptsearch.records import Combine, Floats
+from promptsearch.template import Template
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """`log-linear` averages log-probabilities; `linear` averages probabilities among the answers."""
+
+    weights: Mapping[Template, float]
+    combine: Combine = "log-linear"
+
+    def __post_init__(self) -> None:
+        weights = np.array(list(self.weights.values()), float)
+        if not ((weights >= 0).all() and np.isclose(weights.sum(), 1)):
+            raise InputError(
+                f"An ensemble's weights must be 0 or more and sum to 1, unlike {weights.tolist()}."
+            )
+        check_combine(self.combine)
+
+    @property
+    def templates(self) -> list[Template]:
+        return list(self.weights)
+
+    def merge(self, scores: Floats) -> Floats:
+        """From one line of log scores per template to the ensemble's line."""
+        if len(self.weights) == 1:
+            return scores[0, :]
+        weights = np.array(list(self.weights.values()), np.float32)[:, None]
+        merged: Floats
+        if self.combine == "log-linear":
+            # Not a matrix product: BLAS's threads would go on spinning while torch needs the cores.
+            merged = (weights * scores).sum(axis=0)
+        else:
+            merged = logsumexp(log_softmax(scores, axis=1), b=weights, axis=0)
+        return merged
+
+
+def check_combine(combine: str) -> None:
+    if combine not in ("log-linear", "linear"):
+        raise InputError(f"Unknown combination {combine!r}. Choose log-linear or linear.")

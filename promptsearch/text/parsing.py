@@ -1,0 +1,50 @@
+"""Sentence boundaries and dependency parses, from spaCy, which is imported on first use."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+from promptsearch.records import Span, Token
+
+PARSER = "en_core_web_sm"
+INSTALL_PARSER = f"python -m spacy download {PARSER}"
+
+
+def has_parser() -> bool:
+    return find_spec(PARSER) is not None
+
+
+def split_sentences(text: str) -> list[Span]:
+    """Cut at punctuation, minding abbreviations. This needs no trained model."""
+    splitter = _splitter()
+    # Outside a memory zone, spaCy keeps every new word for good.
+    with splitter.memory_zone():
+        return [(sentence.start_char, sentence.end_char) for sentence in splitter(text).sents]
+
+
+def parse(sentences: Sequence[str]) -> list[tuple[Token, ...]]:
+    parser = _parser()
+    with parser.memory_zone():
+        return [
+            tuple(Token(word.idx, word.idx + len(word), word.head.i) for word in document)
+            for document in parser.pipe(sentences, batch_size=64)
+        ]
+
+
+@cache
+def _splitter() -> Any:
+    import spacy
+
+    splitter = spacy.blank("en")
+    splitter.add_pipe("sentencizer")
+    # spaCy's own limit guards the parser's memory; the tokenizer needs little.
+    splitter.max_length = 2**30
+    return splitter
+
+
+@cache
+def _parser() -> Any:
+    import spacy
+
+    return spacy.load(PARSER, exclude=["tagger", "attribute_ruler", "lemmatizer", "ner", "senter"])
