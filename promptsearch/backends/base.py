@@ -43,7 +43,7 @@ class Backend(Protocol):
         """The `load_model` options in force, for a run's record."""
 
     def fingerprint(self) -> str:
-        """A digest of everything but the text that decides a score."""
+        """A digest of the weights, their precision and the tokenizer."""
 
     def vocabulary(self) -> Sequence[str]:
         """The model's one-token words."""

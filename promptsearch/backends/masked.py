@@ -24,7 +24,9 @@ _SETTINGS_WITHOUT_EFFECT = ("_name_or_path", "transformers_version")
 
 
 class MaskedModel:
-    """Scores an answer of k tokens by their summed log-probabilities under k masks, in one pass.
+    """Scores an answer of k tokens by their mean log-probability under k masks, in one pass.
+
+    The sum would be a probability, but under it a long answer hardly ever beats a short one.
 
     `frozen` promises that the weights will not change, so that they are hashed only once.
     """
@@ -77,7 +79,7 @@ class MaskedModel:
 
     def _vectors(self, texts: list[Ids], memo: Memo) -> dict[Ids, Floats]:
         """The vectors at each text's masks: from the memo, or from batches of one length each."""
-        salt = f"{self.fingerprint()} {self._forward.route} ".encode()
+        salt = self._salt()
         keys = {text: xxhash.xxh3_128_digest(salt + np.array(text, "<u4").tobytes()) for text in texts}
         known = memo.fetch(list(keys.values()))
         by_length: dict[int, list[Ids]] = defaultdict(list)
@@ -102,9 +104,16 @@ class MaskedModel:
         for layout in layouts:
             scores = np.empty(answers, np.float32)
             for group in layout.groups:
-                scores[group.answers] = sum(next(masks)[targets] for targets in group.targets)
+                total = sum(next(masks)[targets] for targets in group.targets)
+                scores[group.answers] = total / len(group.targets)
             unknown = self._masker.unknown_id in layout.texts()[0]
             yield Scored(self._finite(scores), layout.truncated, unknown)
+
+    def _salt(self) -> bytes:
+        """All that a cache key holds besides the text. A setting counts unless known to be harmless."""
+        config = {k: v for k, v in self._model.config.to_dict().items() if k not in _SETTINGS_WITHOUT_EFFECT}
+        described = json.dumps([self.fingerprint(), self._forward.route, config], sort_keys=True, default=str)
+        return xxhash.xxh3_128_digest(described.encode())
 
     def _finite(self, values: Floats) -> Floats:
         if not np.isfinite(values).all():
@@ -126,8 +135,6 @@ class MaskedModel:
 
     def _hash_model(self) -> str:
         digest = xxhash.xxh3_128(self._tokenizer_digest)
-        config = {k: v for k, v in self._model.config.to_dict().items() if k not in _SETTINGS_WITHOUT_EFFECT}
-        digest.update(json.dumps(config, sort_keys=True, default=str).encode())
         for name, tensor in sorted(self._model.state_dict().items()):
             digest.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
             digest.update(tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy())

@@ -7,7 +7,8 @@ from itertools import pairwise
 from promptsearch.data.files import TextFile
 from promptsearch.records import Passage
 
-_WIDEST_WRAP = 120
+_NARROWEST_WRAP, _FULL_LINE, _WIDEST_WRAP = 40, 60, 120
+_STOPS = '.!?"'
 _MOST_LINES_PER_PARAGRAPH = 200
 _DOCUMENT_TAG = re.compile(r"<doc\b[^>]*>|</doc>")
 _WIKITEXT_JOIN = re.compile(r" @([-,.])@ ")
@@ -28,8 +29,11 @@ def read_plain_text(file: TextFile) -> Iterator[Passage]:
 
 
 def _paragraphs(lines: list[str]) -> Iterator[Passage]:
-    """Lines are one paragraph if a sentence plainly runs on from one to the next."""
-    wrapped = any(
-        len(line) >= 40 and line[-1] not in '.!?"' and after[0].islower() for line, after in pairwise(lines)
+    """Lines are one paragraph if a sentence runs on into a lower-case word, or from a full line to a stop."""
+    wide = max(map(len, lines), default=0) >= _NARROWEST_WRAP
+    wrapped = wide and any(
+        line[-1] not in _STOPS
+        and (after[0].islower() or (len(line) >= _FULL_LINE and lines[-1][-1] in _STOPS))
+        for line, after in pairwise(lines)
     )
     yield from map(Passage, [" ".join(lines)] if wrapped else lines)

@@ -8,6 +8,8 @@ from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 
+import xxhash
+
 from promptsearch.data.corpus import Corpus
 from promptsearch.data.tables import Data, describe, is_path
 from promptsearch.errors import InputError, counted, some, warn
@@ -61,10 +63,12 @@ class Mining:
         occurrences = self._occurrences(state, counts)
         # A temporary file holds the tally, since rare templates grow without bound with the corpus.
         with closing(sqlite3.connect("")) as tally:
-            columns = "template, method, subject, object"
+            columns = "template, method, subject, object, sentence"
             tally.execute(f"CREATE TABLE seen ({columns}, UNIQUE ({columns}))")
             while batch := list(islice(occurrences, _SENTENCES_PER_BATCH)):
-                tally.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)", self._cut(batch, counts))
+                tally.executemany(
+                    "INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?, ?)", self._cut(batch, counts)
+                )
             candidates = list(islice(_commonest(tally), self.most))
         state.counts.update(counts)
         self._explain_gaps(state, counts, found=bool(candidates))
@@ -85,8 +89,9 @@ class Mining:
         if names := [path.name for path in corpus.skipped_files]:
             warn(f"Passed over {counted(len(names), 'file')} in no corpus format: {some(names)}.")
 
-    def _cut(self, batch: list[Occurrence], counts: Counter[str]) -> Iterator[tuple[str, str, str, str]]:
+    def _cut(self, batch: list[Occurrence], counts: Counter[str]) -> Iterator[tuple[str | bytes, ...]]:
         for sentence, tokens in zip(batch, self._parses(batch, counts), strict=True):
+            digest = xxhash.xxh3_64_digest(name_key(sentence.text).encode())
             for subject, target in sentence.facts:
                 stretches = {
                     MIDDLE_WORD: (min(subject, target)[0], max(subject, target)[1]),
@@ -96,7 +101,7 @@ class Mining:
                 for method in self.methods:
                     stretch = stretches[method]
                     if stretch and (template := cut_template(sentence.text, stretch, subject, target)):
-                        yield template, method, names[0], names[1]
+                        yield template, method, *names, digest
 
     def _parses(self, batch: list[Occurrence], counts: Counter[str]) -> list[tuple[Token, ...] | None]:
         unparsed = [sentence.text for sentence in batch if sentence.tokens is None]
@@ -142,13 +147,19 @@ def _names_a_source(item: object) -> bool:
 
 
 def _commonest(tally: sqlite3.Connection) -> Iterator[Candidate]:
+    """By distinct facts, of which a sentence counts for one at most.
+
+    Among equals, a template that both methods found comes first, as it is seldom a mere fragment.
+    """
     rows = tally.execute(
-        """SELECT template, min(method), max(method), min(count(DISTINCT subject), count(DISTINCT object))
+        """SELECT template, min(method), max(method),
+            min(count(DISTINCT subject), count(DISTINCT object), count(DISTINCT sentence))
         FROM seen GROUP BY template
-        ORDER BY count(DISTINCT subject || '|' || object) DESC, length(template), template"""
+        ORDER BY min(count(DISTINCT subject || '|' || object), count(DISTINCT sentence)) DESC,
+            count(DISTINCT method) DESC, length(template), template"""
     )
-    for template, one_method, other_method, separate_facts in rows:
-        if separate_facts > 1 or not has_particulars(template):
+    for template, one_method, other_method, unrelated_facts in rows:
+        if unrelated_facts > 1 or not has_particulars(template):
             yield Candidate(
                 template, "+".join(method for method in METHODS if method in (one_method, other_method))
             )

@@ -39,11 +39,12 @@ class OccurrenceFinder:
         if not pairs and not forbidden:
             return
         for start, end in [(0, len(passage.text))] if passage.is_sentence else split_sentences(passage.text):
+            named = _within(pairs, start, end)
             if end - start > MOST_CHARACTERS_PER_SENTENCE:
-                self.counts["sentences_too_long"] += 1
-            elif _within(forbidden, start, end):
+                self.counts["sentences_too_long"] += bool(named)
+            elif _closest(_within(forbidden, start, end)):
                 self.counts["sentences_with_test_facts"] += 1
-            elif facts := _within(pairs, start, end):
+            elif facts := _closest(named):
                 self.counts["sentences_matched"] += 1
                 yield Occurrence(passage.text[start:end], facts, passage.tokens)
 
@@ -52,17 +53,21 @@ def _pair(statement: Statement) -> Pair:
     return Pair(statement.subject.spans, statement.object.spans)
 
 
-def _within(pairs: Iterable[Pair], start: int, end: int) -> tuple[tuple[Span, Span], ...]:
-    """For each pair that a sentence holds, its two closest separate mentions, as offsets in the sentence."""
+def _within(pairs: Iterable[Pair], start: int, end: int) -> list[Pair]:
+    """The pairs that one sentence holds, with offsets in that sentence."""
 
-    def inside(spans: Iterable[Span]) -> list[Span]:
-        return [(first - start, last - start) for first, last in spans if start <= first < last <= end]
+    def inside(spans: Iterable[Span]) -> tuple[Span, ...]:
+        return tuple((first - start, last - start) for first, last in spans if start <= first < last <= end)
+
+    narrowed = (Pair(inside(pair.subjects), inside(pair.objects)) for pair in pairs)
+    return [pair for pair in narrowed if pair.subjects and pair.objects]
+
+
+def _closest(pairs: Iterable[Pair]) -> tuple[tuple[Span, Span], ...]:
+    """Each pair's two nearest mentions. The Nevada in "Nevada County" is no mention of its own."""
 
     def gap(mentions: tuple[Span, Span]) -> int:
         return max(mentions)[0] - min(mentions)[1]
 
-    choices = (
-        [each for each in product(inside(pair.subjects), inside(pair.objects)) if gap(each) >= 0]
-        for pair in pairs
-    )
+    choices = ([each for each in product(pair.subjects, pair.objects) if gap(each) >= 0] for pair in pairs)
     return tuple(dict.fromkeys(min(separate, key=gap) for separate in choices if separate))

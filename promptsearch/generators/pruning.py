@@ -11,7 +11,7 @@ _FUNCTION_WORDS = frozenset(
     i you he she it we they him her them his hers its our their who whom whose which what where when while
     am is are was were be been being has have had having do does did will would shall should can could may
     might must and or but nor so yet if than then as because although though not also there here now too
-    of in on at to for from by with into onto upon about over under between among through during after
+    of in on at to for from by with within into onto upon about over under between among through during after
     before since until off out up down per via 's s""".split()  # noqa: SIM905
 )
 _TOKEN = re.compile(r"(?:[^\W\d]\.){2,}|'s\b|\w+|\S")
@@ -19,12 +19,11 @@ _TOKEN = re.compile(r"(?:[^\W\d]\.){2,}|'s\b|\w+|\S")
 _PROSE = re.compile(r"[\w\s.,;:()'\"/&–—-]*")
 _QUOTES = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"'})
 _MONTH = "(?:January|February|March|April|May|June|July|August|September|October|November|December)"
-_DATE = rf"(?:(?:on|in) )?(?:\d\d? )?{_MONTH} (?:\d\d? (?:, )?)?\d{{4}} |(?:in|since) \d{{4}} "
-_NAME = r"(?:[A-ZÀ-ÞĀ-ſ][\w.]* (?:(?:-|of|de|upon) )?)+"
+_DATE = rf"(?:(?:(?:on|in) )?(?:\d\d? )?{_MONTH} (?:\d\d? (?:, )?)?|(?:in|since) )\d{{4}} (?:, )?"
+_NAME = r"(?:[A-ZÀ-ÖØ-ÞČŁŚŠŻŽ][\w.]* (?:(?:-|of|de|upon) )?)+"
 _ASIDE = r"\( [^()\[]*\) "
-_PRUNED = re.compile(
-    "|".join([_ASIDE, _DATE, r"\" |' ' |' ", rf"(?:{_NAME}, )+(?=\[[XY]\] $)"]).join(["(?<![^ ])(?:", ")"])
-)
+_ADDRESS = rf"(?:{_NAME}, )+(?=\[[XY]\] $)"
+_PRUNED = re.compile(rf"""(?<![^ ])(?:{_ASIDE}|{_DATE}|{_ADDRESS}|["'] )""")
 _MOST_CHARACTERS_BEFORE_PRUNING = 250
 
 

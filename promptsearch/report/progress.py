@@ -1,7 +1,7 @@
 """Progress with the time left, on standard error: a bar in a terminal, a line now and then in a log."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 from rich.console import Console
@@ -14,7 +14,7 @@ _SECONDS_BETWEEN_LINES = 10
 class _Stage:
     name: str
     bar: TaskID
-    last_line: float = field(default_factory=time.monotonic)
+    last_line: float
     pace_from: tuple[float, int] | None = None
 
     def status(self, done: int, total: int | None) -> str:
@@ -60,7 +60,7 @@ class ProgressDisplay:
         if self._stage is None or self._stage.name != name:
             if self._stage is not None:
                 self._bars.remove_task(self._stage.bar)
-            self._stage = _Stage(name, self._bars.add_task(name, total=total, status=""))
+            self._stage = _Stage(name, self._bars.add_task(name, total=total, status=""), time.monotonic())
             if not self._live and not done:
                 self._console.print(f"{name}...", markup=False)
         stage, status = self._stage, self._stage.status(done, total)

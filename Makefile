@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint setup resources
+
+demo: resources
+	$(BIN)/promptsearch mine --relation P131
+
+test: lint resources
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: .venv/.dev resources
+
+# The demo needs neither resource and their tests can skip, so a failure here is shown but stops nothing.
+resources: .venv/.package
+	@test -f .venv/.resources || { $(BIN)/python scripts/install_resources.py && touch .venv/.resources; } || true
+
+.venv/.package: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(INSTALL) --editable . nltk
+	@touch $@
+
+.venv/.dev: .venv/.package
+	$(INSTALL) --editable '.[dev]'
+	@touch $@

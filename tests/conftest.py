@@ -1,0 +1,68 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
+
+import promptsearch as ps
+from promptsearch.cli import app
+from promptsearch.text.parsing import has_parser
+from tests import tiny
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def need(present, what):
+    """Skip without it, except where every test must run."""
+    if not present:
+        (pytest.fail if os.environ.get("PROMPTSEARCH_TEST_ALL") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """No test reads or writes the user's own cache, data or working folder."""
+    monkeypatch.setenv("PROMPTSEARCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PROMPTSEARCH_DATA", str(tmp_path / "data"))
+    (tmp_path / "data").mkdir()
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    need((folder / "data").is_dir(), "the public data sets and reference values in ../shared")
+    return folder
+
+
+@pytest.fixture
+def parser():
+    need(has_parser(), "spaCy's parser, which `make setup` installs")
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    return tiny.save(tmp_path_factory.mktemp("tiny-bert"))
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tiny_folder):
+    return ps.load_model(tiny_folder)
+
+
+@pytest.fixture(scope="session")
+def bert():
+    return ps.load_model("google-bert/bert-base-cased")
+
+
+@pytest.fixture
+def cli():
+    return lambda *arguments: CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)

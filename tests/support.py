@@ -1,0 +1,119 @@
+"""Helpers that several test modules share."""
+
+import json
+import random
+
+import numpy as np
+import torch
+from scipy.special import log_softmax
+
+import promptsearch as ps
+from promptsearch.backends.base import Scored
+from promptsearch.records import Example
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.tasks.facts import AnswerSpace, grade
+from tests.tiny import CITIES
+
+
+def plain_scores(model, tokenizer, before, answers, after):
+    """The outside value: plain transformers on the whole sentence, with the answer's tokens masked."""
+    scores = []
+    for answer in answers:
+        encoded = tokenizer(before + answer + after, return_offsets_mapping=True)
+        start, end = len(before), len(before) + len(answer)
+        slot = [
+            i for i, (first, last) in enumerate(encoded["offset_mapping"]) if first < end and last > start
+        ]
+        ids = torch.tensor([encoded["input_ids"]])
+        masked = ids.clone()
+        masked[0, slot] = tokenizer.mask_token_id
+        with torch.no_grad():
+            log_probabilities = model(input_ids=masked).logits[0].log_softmax(-1)
+        scores.append(log_probabilities[slot, ids[0, slot]].mean().item())
+    return scores
+
+
+def predict(backend, template, inputs, answers, **options):
+    return ps.Predictor.from_prompts(backend, template, answers=answers).predict(
+        inputs, scores=True, **options
+    )
+
+
+def our_scores(backend, template, main_input, answers):
+    return list(predict(backend, template, [main_input], answers)[0]["scores"].values())
+
+
+def facts(count, start=0):
+    return [
+        {"subject": f"s{number}", "object": CITIES[number % len(CITIES)]}
+        for number in range(start, start + count)
+    ]
+
+
+def write_jsonl(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def read_jsonl(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+class Simulated:
+    """A back end for `facts`, whose templates read "[X] tag [Y]" and are right as often as `skills[tag]`."""
+
+    name = "simulated"
+    abilities = frozenset({"score"})
+
+    def __init__(self, skills, default=0.0, seed=0):
+        self.skills, self.default, self.seed = skills, default, seed
+        self.asked = []
+
+    def settings(self):
+        return {}
+
+    def fingerprint(self):
+        return f"{self.skills} {self.default} {self.seed}"
+
+    def spell(self, answers):
+        return list(answers)
+
+    def count_texts(self, clozes, answers):
+        return [1] * len(clozes)
+
+    def score(self, clozes, answers, memo):
+        self.asked += [cloze.text for cloze in clozes]
+        keys = [f"{self.fingerprint()} {answers} {cloze.text}".encode() for cloze in clozes]
+        known = memo.fetch(keys)
+        fresh = {
+            key: self.logits(cloze.text, answers)
+            for key, cloze in zip(keys, clozes, strict=True)
+            if key not in known
+        }
+        memo.store(fresh)
+        known |= fresh
+        return (Scored(known[key]) for key in keys)
+
+    def logits(self, text, answers):
+        subject, tag = text.split()[:2]
+        draw = random.Random(f"{self.seed} {text}")
+        truth = answers.index(CITIES[int(subject[1:]) % len(CITIES)])
+        wrong = [index for index in range(len(answers)) if index != truth]
+        scores = np.array([draw.random() for _ in answers])
+        scores[truth if draw.random() < self.skills.get(tag, self.default) else draw.choice(wrong)] += 2
+        return log_softmax(scores).astype(np.float32)
+
+
+def tagged(*tags):
+    return [f"[X] {tag} [Y]" for tag in tags]
+
+
+def table_of(backend, rows, answers=CITIES):
+    examples = [Example(row["subject"], (row["object"],)) for row in rows]
+    space = AnswerSpace(answers, backend.spell)
+    return ScoreTable(
+        Scorer(backend, space.words, ScoreCache(gigabytes=0)), grade(examples, space, "row", examples)
+    )

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+import torch
+
+import promptsearch as ps
+from promptsearch.records import Ranked
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.template import Template
+from tests.support import Simulated, facts, table_of, tagged
+from tests.tiny import CITIES
+
+A, B, C = map(Template, tagged("a", "b", "c"))
+
+
+def test_the_two_combinations_on_a_worked_example():
+    # Among these two answers, the second template's probabilities are 0.2 and 0.8.
+    scores = np.log([[0.9, 0.1], [0.1, 0.4]])
+    weights = {A: 0.25, B: 0.75}
+    assert np.exp(Ensemble(weights, "linear").merge(scores)) == pytest.approx([0.375, 0.625])
+    assert np.exp(Ensemble(weights).merge(scores)) == pytest.approx(
+        [0.9**0.25 * 0.1**0.75, 0.1**0.25 * 0.4**0.75]
+    )
+
+
+def test_top_k_weighs_equally():
+    finalists = [Ranked(A, 0.9, 10), Ranked(B, 0.1, 10)]
+    assert ps.TopK(2, combine="linear").fit(None, finalists) == Ensemble({A: 0.5, B: 0.5}, "linear")
+
+
+class Noisy(Simulated):
+    """Three templates that see the truth through noise of their own, over a common long-tailed prior."""
+
+    def logits(self, text, answers):
+        subject, tag = text.split()[:2]
+        noise = np.random.default_rng([int(subject[1:]), ord(tag)]).normal(size=len(answers))
+        scores = {"a": 1.5, "b": 2.0, "c": 3.0}[tag] * noise - 0.7 * np.log1p(np.arange(len(answers)))
+        scores[int(subject[1:]) % len(CITIES)] += 2
+        return scores.astype(np.float32)
+
+
+@pytest.mark.parametrize("combine", ["log-linear", "linear"])
+@pytest.mark.parametrize("extra_answers", [0, 6000])
+def test_learned_weights_are_those_of_a_dense_fit_in_torch(combine, extra_answers):
+    answers, rows, backend = [*CITIES, *map(str, range(extra_answers))], facts(60), Noisy({})
+    dense = [[backend.logits(each.fill(row["subject"]).text, answers) for each in (A, B, C)] for row in rows]
+    scores = torch.tensor(np.array(dense)).double().log_softmax(-1)
+    truth = torch.tensor([answers.index(row["object"]) for row in rows])
+    theta = torch.zeros(3, 1, dtype=torch.double, requires_grad=True)
+    optimiser = torch.optim.LBFGS([theta], max_iter=200, line_search_fn="strong_wolfe")
+
+    def loss():
+        optimiser.zero_grad()
+        weights = theta.softmax(0)
+        merged = (
+            (weights * scores).sum(1) if combine == "log-linear" else (weights * scores.exp()).sum(1).log()
+        )
+        value = torch.nn.functional.cross_entropy(merged, truth)
+        value.backward()
+        return value
+
+    optimiser.step(loss)
+    fitted = ps.Learned(combine=combine).fit(
+        table_of(backend, rows, answers), [Ranked(each, 0, 60) for each in (A, B, C)]
+    )
+    assert [fitted.weights.get(each, 0) for each in (A, B, C)] == pytest.approx(
+        theta.softmax(0).flatten().tolist(), abs=0.01
+    )
+
+
+@pytest.mark.parametrize("combine", ["log-linear", "linear"])
+def test_a_useless_template_is_dropped(combine):
+    table = table_of(Simulated({"a": 0.0, "b": 0.95}), facts(100))
+    assert ps.Learned(combine=combine).fit(table, [Ranked(A, 0, 100), Ranked(B, 0, 100)]).weights == {B: 1}
+
+
+@pytest.mark.parametrize("ensembler", [ps.TopK, ps.Learned])
+def test_bad_settings_are_refused(ensembler):
+    with pytest.raises(ps.InputError, match="cannot be 0"):
+        ensembler(0)
+    with pytest.raises(ps.InputError, match="Unknown combination"):
+        ensembler(combine="median")

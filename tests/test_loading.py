@@ -1,0 +1,91 @@
+import json
+
+import pytest
+import transformers
+
+import promptsearch as ps
+from tests import tiny
+from tests.support import our_scores
+from tests.tiny import CITIES
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tiny.save(tmp_path / "model")
+
+
+@pytest.mark.parametrize("name", ["no/such/folder", "not a name", ""])
+def test_an_unknown_model_is_named(name):
+    with pytest.raises(ps.ModelError, match=f"Cannot load the model '{name}'"):
+        ps.load_model(name)
+
+
+def test_a_causal_model_is_refused(tmp_path):
+    transformers.GPT2Config().save_pretrained(tmp_path / "causal")
+    with pytest.raises(ps.ModelError, match="not a masked language model"):
+        ps.load_model(tmp_path / "causal")
+
+
+def test_a_checkpoint_without_its_head_is_refused(folder):
+    model, tokenizer = tiny.build()
+    model.bert.save_pretrained(folder)
+    with pytest.raises(ps.ModelError, match="scores would be random"):
+        ps.load_model(folder)
+    with pytest.raises(ps.ModelError, match="not a masked language model"):
+        ps.load_model(model.bert, tokenizer)
+
+
+def test_a_folder_without_a_tokenizer_is_refused(tmp_path):
+    tiny.build()[0].save_pretrained(tmp_path / "bare")
+    with pytest.raises(ps.ModelError, match="tokenizer"):
+        ps.load_model(tmp_path / "bare")
+
+
+def test_damaged_weights_are_refused(folder):
+    (folder / "model.safetensors").write_bytes(b"broken")
+    with pytest.raises(ps.ModelError, match="Cannot load"):
+        ps.load_model(folder)
+
+
+def test_code_in_a_model_folder_is_not_run(folder, tmp_path):
+    (folder / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    (folder / "config.json").write_text(
+        json.dumps({"model_type": "custom", "auto_map": {"AutoConfig": "custom.Config"}})
+    )
+    with pytest.raises(ps.ModelError):
+        ps.load_model(folder)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"device": "cuda:99"}, "not available"),
+        ({"device": "abacus"}, "not available"),
+        ({"dtype": "int8"}, "Unknown dtype"),
+    ],
+)
+def test_a_bad_device_or_precision_is_refused(tiny_folder, options, problem):
+    with pytest.raises(ps.ModelError, match=problem):
+        ps.load_model(tiny_folder, **options)
+
+
+def test_half_precision_is_close_but_has_its_own_cache_entries(tiny_folder, tiny_bert):
+    full = our_scores(tiny_bert, "[X] in [Y]", "Oslo", CITIES)
+    half = ps.load_model(tiny_folder, dtype="bfloat16")
+    assert ps.evaluate(half, "[X] in [Y]", test=[{"x": "Oslo", "y": "Rome"}], answers=CITIES).cost.cached == 0
+    assert our_scores(half, "[X] in [Y]", "Oslo", CITIES) == pytest.approx(full, abs=0.2)
+
+
+def test_a_bare_transformers_model_is_pointed_to_load_model():
+    model, _ = tiny.build()
+    with pytest.raises(ps.ModelError, match="needs its tokenizer"):
+        ps.load_model(model)
+    with pytest.raises(ps.ModelError, match="load_model"):
+        ps.evaluate(model, "[X] in [Y]", test=[{"x": "Oslo", "y": "Rome"}])
+
+
+def test_loading_prints_nothing(folder, capfd):
+    capfd.readouterr()
+    ps.load_model(folder)
+    assert capfd.readouterr() == ("", "")
