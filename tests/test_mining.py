@@ -97,9 +97,12 @@ ANNOTATED = {
 }
 PLAIN = {
     "paragraph": f"Dr. Dunham lived there. {SENTENCE} He left Hawaii.",
-    "hard-wrapped": "   As is known to all who follow the politics of that country, Barack\n   Obama was born\n   in Hawaii.\n",
+    "hard-wrapped": (
+        "   As is known to all who follow the politics of that country, Barack\n"
+        "   Obama was born\n   in Hawaii.\n"
+    ),
     "a sentence a line": "So far as anyone can tell, this is about Barack Obama\nHawaii is warm\n" + SENTENCE,
-    "wikiextractor": f'<doc id="1" title="Barack Obama lived in Hawaii">\nBarack Obama\n\n{SENTENCE}\n</doc>\n',
+    "wikiextractor": f'<doc id="1" title="Barack Obama left Hawaii">\nBarack Obama\n\n{SENTENCE}\n</doc>\n',
     "wikiextractor's json": json.dumps({"id": "1", "text": "Barack Obama\n\n" + SENTENCE}),
     "lower case": SENTENCE.lower(),
     "conll-u": conllu(SENTENCE, [2, 4, 4, 0, 4, 5, 4]),

@@ -196,7 +196,7 @@ def test_progress_reaches_its_total_and_nothing_is_printed(capfd):
 
 
 def test_importing_the_library_loads_no_torch():
-    code = "import sys, promptsearch as ps, promptsearch.cli; [getattr(ps, name) for name in ps.__all__]; print(*sys.modules)"
+    code = "import sys, promptsearch.cli; from promptsearch import *; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -196,7 +196,8 @@ def test_an_answer_list_keeps_its_text(tmp_path):
     [
         ("[X] a [Y]\n\n[Y] b, [X]\n[X] a [MASK]\n", [0.5, 0.5]),
         (
-            '{"template": "[X] a [Y]", "weight": 1}\n{"template": "[Y] b, [X]", "weight": 2}\n{"template": "[X] a [Y]", "weight": 5}',
+            '{"template": "[X] a [Y]", "weight": 1}\n{"template": "[Y] b, [X]", "weight": 2}\n'
+            '{"template": "[X] a [Y]", "weight": 5}',
             [0.75, 0.25],
         ),
         ("Template;Weight\n[X] a [Y];0.1\n[Y] b, [X];0.4\n", [0.2, 0.8]),

@@ -150,13 +150,12 @@ def _skips(graded: GradedRows, split: str) -> str:
     by_reason: dict[str, list[Example]] = {}
     for example, reason in sorted(graded.skipped, key=lambda skip: skip[0].row):
         by_reason.setdefault(reason, []).append(example)
-    details = "; ".join(
-        f"{len(examples):,} for {reason}, such as row {examples[0].row} "
-        f"({some([examples[0].input, *examples[0].answers])})"
-        for reason, examples in by_reason.items()
-    )
     total = counted(len(graded.examples) + len(graded.skipped), f"{split} row")
-    remedy = (
-        " --answers sets the list, and allows answers of several tokens." if OUTSIDE_LIST in by_reason else ""
-    )
-    return f"Skipped {len(graded.skipped):,} of {total}: {details}.{remedy}"
+    sentences = [
+        f"Skipped {len(examples):,} of {total} for {reason}, such as row {examples[0].row} "
+        f"({some([examples[0].input, *examples[0].answers])})."
+        for reason, examples in by_reason.items()
+    ]
+    if OUTSIDE_LIST in by_reason:
+        sentences.append("--answers sets the list, and allows answers of several tokens.")
+    return " ".join(sentences)

@@ -1,0 +1,53 @@
+"""What the benchmarks share: the data folder, and how a result is recorded."""
+
+import json
+import os
+import platform
+import resource
+import sys
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import promptsearch as ps
+from promptsearch.data.locate import data_folder
+from promptsearch.data.prompts import read_prompts
+
+MODEL = "google-bert/bert-base-cased"
+DATA = data_folder()
+VOCABULARY = DATA / "lama/common_vocab_cased.txt"
+RESULTS = Path(__file__).resolve().parents[1] / "results"
+
+warnings.simplefilter("ignore", ps.PromptsearchWarning)
+if not VOCABULARY.is_file():
+    sys.exit(f"{VOCABULARY} is missing. Set PROMPTSEARCH_DATA, or run: promptsearch data get lama lpaqa")
+
+
+def facts(folder: str, relation: str) -> Path:
+    return next((DATA / folder).glob(f"{relation}.jsonl*"))
+
+
+def manual_template(relation: str) -> str:
+    [template] = read_prompts(DATA / "lama/relations.jsonl", relation)
+    return template.text
+
+
+def peak_megabytes() -> int:
+    # macOS counts bytes, and Linux kilobytes.
+    unit = 1 if sys.platform == "darwin" else 1024
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6)
+
+
+def record(values: dict[str, Any]) -> None:
+    """Print the values, and write them to results/ under the script's name."""
+    script = Path(sys.argv[0])
+    about = {
+        "command": f"python benchmarks/{script.name}",
+        "machine": f"{os.cpu_count()} cores, {platform.machine()}",
+        "versions": {name: version(name) for name in ("torch", "transformers", "spacy")},
+    }
+    rounded = json.loads(json.dumps(about | values), parse_float=lambda text: float(f"{float(text):.4g}"))
+    text = json.dumps(rounded, indent=1)
+    (RESULTS / f"{script.stem}.json").write_text(text + "\n")
+    print(text)
