@@ -174,6 +174,20 @@ def test_predict_adds_to_each_row(cli, tmp_path):
     assert "1 row with no input" in ran.stderr
 
 
+def test_an_empty_file_to_predict_is_mentioned(cli, tmp_path):
+    (tmp_path / "empty.txt").touch()
+    ran = cli("predict", "--model", "model", "--template", "[X] in [Y]", "empty.txt")
+    assert ran.stdout == ""
+    assert "empty.txt has no rows" in ran.stderr
+
+
+def test_a_terminal_without_unicode_gets_escapes(monkeypatch):
+    monkeypatch.setenv("PROMPTSEARCH_DATA", "données")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    command = [sys.executable, "-m", "promptsearch", "data", "list"]
+    assert b"donn\\xe9es" in subprocess.run(command, capture_output=True, check=True).stdout
+
+
 def test_predictions_stream(tiny_bert):
     endless = (f"s{number}" for number in count())
     stream = ps.Predictor.from_prompts(tiny_bert, prompts="prompts.txt", answers=CITIES).stream(endless)

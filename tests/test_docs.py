@@ -8,6 +8,7 @@ import typer.main
 
 import promptsearch as ps
 from promptsearch.cli import app
+from tests import tiny
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "corpora/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -18,16 +19,12 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_python_examples_run(page, tiny_folder, tmp_path):
+def test_python_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "corpora").symlink_to(ROOT / "corpora")
-    # The tiny model has too few one-token words for the starter facts.
-    code = re.sub(r"google-bert/[\w-]+", str(tiny_folder), "\n".join(examples(page)))
-    exec(code.replace('train="corpora/P131', 'answers=answers, train="corpora/P131'), {"answers": states()})
+    places = re.findall(r"\t(\w+)\n", (ROOT / "corpora/P131/train.tsv").read_text())
+    monkeypatch.setattr(tiny, "WORDS", [*tiny.WORDS, *places])
+    exec(re.sub(r"google-bert/[\w-]+", str(tiny.save(tmp_path / "model")), "\n".join(examples(page))), {})
     assert (tmp_path / "cache").is_dir()
-
-
-def states():
-    return ["Nevada", "Bavaria", "Sicily", "Texas", "Quebec", "London", "Oregon", "Ontario", "Kent"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

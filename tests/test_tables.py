@@ -57,6 +57,7 @@ SAVED_AS = {
     "empty rows": "\n\n" + table().replace("\n", "\n,\n\n"),
     "empty columns": table(header=("", "subject", "object", ""), rows=[("", *fact, "") for fact in FACTS]),
     "padded cells": table(rows=[(f" {a}\u00a0", f" {b} ") for a, b in FACTS]),
+    "no-break spaces": table().replace(" ", "\u00a0"),
     "two files joined": table(rows=FACTS[:2]) + "\ufeff" + table(rows=FACTS[2:]),
     "gzip": gzip.compress(table().encode()),
     "bzip2": bz2.compress(table().encode()),
@@ -128,6 +129,7 @@ def test_any_bytes_give_rows_or_a_message_that_names_the_file(tmp_path, noise, s
             '{"sub_label": "a", "y": "b"}\n{"sub": "/m/0", "y": "b"}\n',
             "line 2: the field 'sub_label' is missing",
         ),
+        ('# Exported today\n{"x": "a", "y": "b"}\n', "line 2: JSON Lines begin here"),
         ('{"x": "a", "y": "b"}\n[1]\n', "line 2: a row needs named fields"),
         ('{"x": {"name": "a"}, "y": "b"}', "line 1: expected text"),
         ('{"x": "\\ud800", "y": "b"}', "line 1: half of a Unicode surrogate"),
@@ -201,6 +203,7 @@ def test_an_answer_list_keeps_its_text(tmp_path):
             [0.75, 0.25],
         ),
         ("Template;Weight\n[X] a [Y];0.1\n[Y] b, [X];0.4\n", [0.2, 0.8]),
+        ("template;weight\n[X] a [Y];0,100\n[Y] b, [X];0,4\n", [0.2, 0.8]),
     ],
 )
 def test_prompt_files(tmp_path, content, weights):
@@ -215,6 +218,7 @@ def test_prompt_files(tmp_path, content, weights):
     [
         ("[X] a [Y]\n[X] b\n", "line 2: The template '.X. b' has no answer slot"),
         ("template;weight\n[X] a [Y];-1\n", "line 2: the weight '-1'"),
+        ("template;weight\n[X] a [Y];1,250\n", "line 2: the weight '1,250'"),
         ('{"template": "[X] a [Y]", "weight": 0}', "no template with a weight above zero"),
         ('{"template": "[X] a [Y]", "weight": 1}\n{"template": "[X] b [Y]"}', "line 2: no weight column"),
         ("[X] a [Y]\t0.5\n", "no template column"),

@@ -1,5 +1,7 @@
 """The command line. Commands import the library when they run, so that --help is quick."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -41,4 +43,7 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks must not cost a finished run its report.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="promptsearch")

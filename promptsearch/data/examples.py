@@ -83,7 +83,7 @@ def cell_text(value: object, where: str) -> str:
         return str(int(value))
     if isinstance(value, dict | list | tuple | np.ndarray | bytes):
         raise InputError(f"{where}: expected text, not {some([value])}. Check the columns.")
-    text = unicodedata.normalize("NFC", str(value)).strip()
+    text = unicodedata.normalize("NFC", str(value)).replace("\u00a0", " ").strip()
     if re.search("[\ud800-\udfff]", text):
         raise InputError(f"{where}: half of a Unicode surrogate pair. Mend or remove the row.")
     return text

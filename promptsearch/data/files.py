@@ -107,7 +107,9 @@ def _encoding(path: Path, head: bytes) -> str:
     for encoding, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
         if high_bytes.count(0) > 0.6 * len(high_bytes) and b"\0\0\0" not in head:
             return encoding
-    raise NotTextError(f"{path} is not a text file. Save it as CSV, TSV, JSON Lines or plain text.")
+    raise NotTextError(
+        f"{path} is not a text file, or holds NUL bytes. Save it as CSV, TSV, JSON Lines or plain text."
+    )
 
 
 def parse_json(text: str, where: str) -> Any:

@@ -1,6 +1,7 @@
 """Prompt files: LPAQA's JSON Lines with weights, a table with a `template` column, or one per line."""
 
 import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -65,7 +66,8 @@ def _of_relation(rows: list[Row], relation: str | None, source: str) -> list[Row
 def _weight(row: Row) -> float:
     text = cell_text(row.fields[_WEIGHT.require(row.fields, row.where)], row.where)
     try:
-        weight = float(text)
+        # A decimal comma, unless it could be one between thousands.
+        weight = float(text if re.fullmatch(r"[1-9]\d*,\d{3}", text) else text.replace(",", "."))
     except ValueError:
         weight = math.nan
     if not 0 <= weight < math.inf:

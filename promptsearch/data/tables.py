@@ -18,6 +18,7 @@ Data = str | os.PathLike[str] | Iterable[Any]
 Lines = Iterator[tuple[int, str]]
 _SEPARATORS = "\t,;|"
 _LINES_BEFORE_HEADER = 20
+_JSON_RECORD = re.compile(r'\{\s*"[^"]*"\s*:.*\}')
 _WHOLLY_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -82,6 +83,8 @@ def read_rows(
         elif header := _find_header(head, needed):
             position, separator = header
             yield from _delimited_rows(chain(head[position:], lines), separator, path)
+        elif records := [number for number, line in head if _JSON_RECORD.fullmatch(line.strip())]:
+            raise InputError(f"{path}, line {records[0]}: JSON Lines begin here. Remove the lines above.")
         elif is_bare is not None and is_bare(path, opening):
             for number, line in chain(head, lines):
                 if line.strip():

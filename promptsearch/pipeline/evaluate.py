@@ -53,6 +53,7 @@ def evaluate(
     """
     started = time.monotonic()
     seed_template = None if baseline is None else Template(baseline)
+    own_answers = isinstance(model, Predictor) and answers is None
     if isinstance(model, Predictor):
         if template is not None or prompts is not None:
             raise InputError("A predictor has its own prompts. Give a model instead, or no template.")
@@ -81,6 +82,8 @@ def evaluate(
         test_rows = reader.labelled(test)
         train_rows = None if train is None else reader.labelled(train)
         choice = AnswerChoice(answers, train_rows, test)
+        if own_answers:
+            choice.source = "the predictor"
         backend = open_model(model)
         space = resolve(recipe, backend, choice)
         scorer = Scorer(backend, space.words, cache, progress)

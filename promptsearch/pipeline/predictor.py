@@ -15,7 +15,7 @@ from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import load_model
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.files import read_json, write_atomically
-from promptsearch.data.tables import Data
+from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.pipeline.inputs import AnswerChoice, Answers, Model, Prompts, given_ensemble, open_model
 from promptsearch.records import Combine, Floats, Progress, no_progress
@@ -166,6 +166,8 @@ class Predictor:
                         {"scores": dict(zip(self.answers, merged.tolist(), strict=True))} if scores else {}
                     )
                 progress("Predicting", counts["rows"], None)
+        if not counts["rows"]:
+            warn(f"Nothing to predict: {describe(data)} has no rows.")
         if counts["empty"]:
             warn(f"No prediction for {counted(counts['empty'], 'row')} with no input.")
         warn_of_losses("row", counts["truncated"], counts["unknown"])
