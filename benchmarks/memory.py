@@ -29,7 +29,7 @@ record(
         "templates": len(result.prompts),
         "training_facts": result.train_rows.scored,
         "answers": result.recipe.answers.size,
-        "cost": result.cost.model_dump(),
+        "queries": result.cost.queries,
         "peak_megabytes": peak_megabytes(),
     }
 )

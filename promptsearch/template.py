@@ -54,6 +54,8 @@ class Template:
         object.__setattr__(self, "text", text)
         # Literal text stands at the even positions, placeholders at the odd ones.
         object.__setattr__(self, "_parts", tuple(_PLACEHOLDER.split(text)))
+        if re.search("[\ud800-\udfff]", text):
+            raise InputError(f"The template {given!r} has bytes that are not UTF-8. Type it again.")
         slots = text.count(ANSWER)
         if slots != 1:
             found = "no answer slot" if slots == 0 else f"{slots} answer slots"

@@ -41,6 +41,7 @@ def test_metrics_and_baselines_on_a_worked_example():
             "precision_at_10": 1,
             "mrr": 3 / 6,
             "oracle_accuracy": 5 / 6,
+            "oracle_templates": 2,
         }
     )
     assert [(each.template, each.score, each.weight) for each in result.prompts] == [

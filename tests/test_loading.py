@@ -47,6 +47,14 @@ def test_damaged_weights_are_refused(folder):
         ps.load_model(folder)
 
 
+@pytest.mark.parametrize("content", [b"", b"version https://git-lfs.github.com/spec/v1"])
+def test_weights_that_never_arrived_are_refused(folder, content):
+    (folder / "model.safetensors").unlink()
+    (folder / "pytorch_model.bin").write_bytes(content)
+    with pytest.raises(ps.ModelError, match="Cannot load"):
+        ps.load_model(folder)
+
+
 def test_code_in_a_model_folder_is_not_run(folder, tmp_path):
     (folder / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     (folder / "config.json").write_text(

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+import unicodedata
 
 import datasets
 import pandas as pd
@@ -105,6 +106,9 @@ PLAIN = {
     "wikiextractor": f'<doc id="1" title="Barack Obama left Hawaii">\nBarack Obama\n\n{SENTENCE}\n</doc>\n',
     "wikiextractor's json": json.dumps({"id": "1", "text": "Barack Obama\n\n" + SENTENCE}),
     "lower case": SENTENCE.lower(),
+    "many lines with no stops": "this is one more line of a text that has no full stops\n" * 60
+    + SENTENCE[:-1],
+    "a list as the first field": json.dumps({"links": [{"text": "Hawaii"}], "text": SENTENCE}),
     "conll-u": conllu(SENTENCE, [2, 4, 4, 0, 4, 5, 4]),
 }
 
@@ -137,6 +141,16 @@ def test_plain_text_is_matched_against_the_training_facts(tmp_path, name):
     (tmp_path / "corpus").write_text(PLAIN[name])
     templates, counts = mine(tmp_path / "corpus")
     assert (list(templates), counts["sentences_matched"]) == ([BORN], 1)
+
+
+def test_a_test_fact_is_known_in_decomposed_unicode():
+    both = unicodedata.normalize("NFD", "Barack Obama left Hawaii, and Zürich is in Switzerland.")
+    templates, counts = mine([SENTENCE, both], test=[Example("Zürich", ("Switzerland",))])
+    assert (list(templates), counts["sentences_with_test_facts"]) == ([BORN], 1)
+
+
+def test_wiki80_s_names_are_known_beyond_t_rex():
+    assert list(mine([WIKI80 | {"relation": "residence"}], train=[], relation="P551")[0]) == [BORN]
 
 
 def test_corpora_in_memory_and_from_the_datasets_library(tmp_path):

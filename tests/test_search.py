@@ -146,6 +146,37 @@ def test_bad_candidates_are_dropped_and_counted():
     }
 
 
+def test_an_answer_that_is_a_function_word_bars_no_template():
+    train = [*facts(40), {"subject": "s99", "object": "IN"}]
+    result = search(train=train, generators=[Proposer("[X] good in [Y]")], prompts=None)
+    assert result.prompts[0].template == "[X] good in [Y]"
+
+
+def test_the_oracle_can_cover_every_candidate():
+    result = search(ensembler=ps.TopK(1), oracle=True)
+    alone = [
+        ps.evaluate(Simulated(SKILLS), each.template, test=facts(200, 1000), answers=CITIES)
+        for each in result.prompts
+    ]
+    by_row = zip(*([row["correct"] for row in each.predictions] for each in alone), strict=True)
+    assert result.metrics.oracle_accuracy == sum(map(any, by_row)) / 200 > result.metrics.accuracy
+    assert [each.test_accuracy for each in result.prompts] == [each.metrics.accuracy for each in alone]
+    assert search(ensembler=ps.TopK(1)).metrics.oracle_accuracy is None
+
+
+def test_a_run_warns_when_tested_on_the_rows_that_chose_it():
+    search().save("run")
+    predictor = ps.Predictor.load("run", Simulated(SKILLS))
+    assert ps.evaluate(predictor, test=facts(30, start=100)).warnings == []
+    assert "chosen on 10 test rows" in ps.evaluate(predictor, test=facts(30, start=90)).warnings[0]
+
+
+def test_the_commonest_answer_counts_every_answer_of_a_row():
+    rows = [row | {"object": [row["object"], "Oslo"]} for row in facts(12)]
+    majority = search(test=rows, train=facts(40, 100)).baselines.test_majority
+    assert (majority.answer, majority.accuracy) == ("Oslo", 1)
+
+
 def test_a_given_template_with_an_answer_is_flagged():
     result = search(prompts=["[X] not Rome but [Y]"])
     assert "Kept 1 given template naming an answer" in result.warnings[0]

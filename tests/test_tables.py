@@ -182,6 +182,22 @@ def test_unlabelled_inputs_may_be_a_bare_list(tmp_path, name, content):
     ]
 
 
+@pytest.mark.parametrize(
+    "lines", [["Reno", "Lyon", "Head, Kentucky", "Graz, Styria"], ["Twitter, X", "Reno"]]
+)
+def test_an_input_that_reads_like_a_header_stays_in_a_bare_list(tmp_path, lines):
+    (tmp_path / "a.txt").write_text("\n".join(lines))
+    assert [example.input for example in ExampleReader().unlabelled(tmp_path / "a.txt")] == lines
+
+
+@pytest.mark.parametrize("cell", ['["Paris", "L\'Aquila"]', "['Paris', \"L'Aquila\"]"])
+def test_a_cell_may_hold_a_list_of_answers(tmp_path, cell):
+    assert read(tmp_path, table(rows=[("a", cell), ("b", "[sic]")])) == [
+        ("a", "Paris", "L'Aquila"),
+        ("b", "[sic]"),
+    ]
+
+
 def test_a_table_with_unknown_columns_is_not_taken_for_a_bare_list(tmp_path):
     (tmp_path / "a.csv").write_text("town,state\nReno,Nevada\n")
     with pytest.raises(ps.InputError, match="no input column"):

@@ -38,7 +38,6 @@ def load_model(
 
 def _load_named(name: str, device: str | None, dtype: str) -> tuple[Any, Any]:
     import torch
-    from safetensors import SafetensorError
     from transformers import AutoConfig, AutoModelForMaskedLM, AutoTokenizer
 
     if dtype not in _DTYPES:
@@ -55,8 +54,10 @@ def _load_named(name: str, device: str | None, dtype: str) -> tuple[Any, Any]:
             model, report = AutoModelForMaskedLM.from_pretrained(
                 name, dtype=getattr(torch, dtype), trust_remote_code=False, output_loading_info=True
             )
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        reason = str(error).strip().partition("\n")[0]
+    except ModelError:
+        raise
+    except Exception as error:  # A damaged file raises whatever its reader happens to.
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise ModelError(
             f"Cannot load the model {name!r}. Give a Hugging Face name such as {DEFAULT_MODEL}, or a folder "
             f"written by save_pretrained, and check the connection. ({reason})"

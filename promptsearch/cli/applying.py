@@ -76,7 +76,9 @@ def predict(
     scores: Annotated[bool, flag("--scores", None, "Add every answer's log score.")] = False,
     answers: Answers = None,
     combine: Combine = None,
-    relation: Relation = None,
+    relation: Annotated[
+        str | None, flag("--relation", "ID", "Use this relation's part of a file of prompts.")
+    ] = None,
     input_column: InputColumn = None,
     models: ModelFlags,
     cache: CacheFlags,

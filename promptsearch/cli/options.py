@@ -87,6 +87,9 @@ class ChoiceFlags:
         int | None, flag("--top-k", "K", "How many templates to combine. Default: 8 if learned, 3 if top-k.")
     ] = None
     combine: Combine = None
+    oracle: Annotated[
+        bool, flag("--oracle", None, "Test every candidate alone, and report the oracle over all of them.")
+    ] = False
 
 
 @dataclass(frozen=True)

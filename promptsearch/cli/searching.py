@@ -114,4 +114,5 @@ def _choosing(choice: ChoiceFlags) -> dict[str, Any]:
         "ensembler": build("ensembler", choice.ensemble, top_k=choice.top_k, combine=choice.combine),
         "budget": choice.budget,
         "exhaustive": choice.exhaustive,
+        "oracle": choice.oracle,
     }

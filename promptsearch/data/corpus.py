@@ -80,7 +80,7 @@ def _parts(source: Data) -> list[tuple[Any, bool]]:
     if not isinstance(source, str | os.PathLike):
         return [(source, True)]
     path = Path(source).expanduser()
-    if not (path.is_file() or path.is_dir()):
+    if not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113  Path's raise on long names.
         raise InputError(f"{path}: no such corpus. Give the path of a file or a folder.")
     if path.is_file() or _is_saved_dataset(path):
         return [(path, True)]
@@ -127,7 +127,7 @@ def _arrow_rows(path: Path) -> Iterator[Any]:
 
 
 def _read_text(file: TextFile, head: str) -> Iterator[Passage]:
-    if _JSON_LIST.match(head) or _LISTS_BY_RELATION.match(head):
+    if _JSON_LIST.match(head) or (_LISTS_BY_RELATION.match(head) and not _begins_with_record(head)):
         return _passages(_streamed_json(file))
     if _JSON_OBJECT.match(head):
         if not head.lstrip().partition("\n")[0].rstrip().endswith("}") and "\n" in head.strip():
@@ -135,6 +135,13 @@ def _read_text(file: TextFile, head: str) -> Iterator[Passage]:
         places = ((f"{file.path}, line {number}", line) for number, line in file.lines() if line.strip())
         return _passages((where, parse_json(line, where)) for where, line in places)
     return read_conllu(file) if is_conllu(head) else read_plain_text(file)
+
+
+def _begins_with_record(head: str) -> bool:
+    try:
+        return converter_for(parse_json(head.lstrip().partition("\n")[0], "")) is not None
+    except InputError:
+        return False
 
 
 def _numbered(records: Iterable[Any], source: str) -> Records:

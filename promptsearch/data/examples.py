@@ -1,9 +1,11 @@
 """From rows to examples: which column is what, and what a cell's text is."""
 
+import ast
 import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +20,8 @@ from promptsearch.records import Example
 # The labels come first, because Google-RE's `sub` and `obj` hold identifiers.
 _INPUT_NAMES = ("input", "sub_label", "subject", "subj", "sub", "x", "head", "entity", "text", "sentence")
 _ANSWER_NAMES = ("obj_label", "object", "objects", "obj", "y", "tail", "answer", "answers", "label", "target")
+# A list of strings in one cell, as JSON or pandas writes it.
+_WRITTEN_LIST = re.compile(r"""\[(?:\s*(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')\s*(?:,|(?=\])))+\]""")
 RELATION = Column("relation", ("predicate_id", "relation"))
 _SUBJECT_ID = Column("subject id", ("sub_uri", "sub_id", "sub_w"))
 _OBJECT_ID = Column("object id", ("obj_uri", "obj_id", "obj_w"))
@@ -137,5 +141,8 @@ def _cell(row: Row, name: str | None, required: bool) -> object:
 
 
 def _answers(value: object, where: str) -> tuple[str, ...]:
+    if isinstance(value, str) and _WRITTEN_LIST.fullmatch(value.strip()):
+        with suppress(SyntaxError, ValueError):
+            value = ast.literal_eval(value.strip())
     values = value if isinstance(value, list | tuple | np.ndarray) else [value]
     return tuple(dict.fromkeys(text for each in values if (text := cell_text(each, where))))

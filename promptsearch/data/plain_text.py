@@ -10,6 +10,7 @@ from promptsearch.records import Passage
 _NARROWEST_WRAP, _FULL_LINE, _WIDEST_WRAP = 40, 60, 120
 _STOPS = '.!?"'
 _MOST_LINES_PER_PARAGRAPH = 200
+_LONGEST_MEAN_SENTENCE = 600
 _DOCUMENT_TAG = re.compile(r"<doc\b[^>]*>|</doc>")
 _WIKITEXT_JOIN = re.compile(r" @([-,.])@ ")
 
@@ -31,9 +32,15 @@ def read_plain_text(file: TextFile) -> Iterator[Passage]:
 def _paragraphs(lines: list[str]) -> Iterator[Passage]:
     """Lines are one paragraph if a sentence runs on into a lower-case word, or from a full line to a stop."""
     wide = max(map(len, lines), default=0) >= _NARROWEST_WRAP
-    wrapped = wide and any(
-        line[-1] not in _STOPS
-        and (after[0].islower() or (len(line) >= _FULL_LINE and lines[-1][-1] in _STOPS))
-        for line, after in pairwise(lines)
+    joined = " ".join(lines)
+    punctuated = len(joined) <= _LONGEST_MEAN_SENTENCE * sum(map(joined.count, _STOPS))
+    wrapped = (
+        wide
+        and punctuated
+        and any(
+            line[-1] not in _STOPS
+            and (after[0].islower() or (len(line) >= _FULL_LINE and lines[-1][-1] in _STOPS))
+            for line, after in pairwise(lines)
+        )
     )
-    yield from map(Passage, [" ".join(lines)] if wrapped else lines)
+    yield from map(Passage, [joined] if wrapped else lines)

@@ -14,7 +14,7 @@ def shuffled(examples: Sequence[Example], seed: int) -> list[Example]:
     repeats: Counter[str] = Counter()
 
     def draw(example: Example) -> int:
-        content = "\t".join([example.input, *example.answers, *example.columns.values()])
+        content = _content(example)
         repeats[content] += 1
         return _draw(f"{repeats[content]} {content}", seed)
 
@@ -33,6 +33,15 @@ def hold_out(examples: Sequence[Example], seed: int) -> tuple[list[Example], lis
     return [each for each in examples if each.input not in held], [
         each for each in examples if each.input in held
     ]
+
+
+def row_digest(example: Example) -> str:
+    """Lets a predictor know its training rows again without storing their text."""
+    return xxhash.xxh3_64_hexdigest(_content(example).encode())
+
+
+def _content(example: Example) -> str:
+    return "\t".join([example.input, *example.answers, *example.columns.values()])
 
 
 def _draw(text: str, seed: int) -> int:

@@ -75,17 +75,18 @@ def read_rows(
         lines = file.lines()
         head = _read_head(lines)
         opening = "".join(line for _, line in head).lstrip()
+        bare = is_bare is not None and is_bare(path, opening)
         if re.match(r'\[\s*[\]{"]', opening):
             values = parse_json("".join(line for _, line in chain(head, lines)), str(path))
             yield from _listed_rows(values, str(path), needed[0])
         elif re.match(r"""\{\s*["'}]""", opening):
             yield from _json_lines(chain(head, lines), path)
-        elif header := _find_header(head, needed):
+        elif (header := _find_header(head, needed)) and not (bare and _is_prose(head, *header)):
             position, separator = header
             yield from _delimited_rows(chain(head[position:], lines), separator, path)
         elif records := [number for number, line in head if _JSON_RECORD.fullmatch(line.strip())]:
             raise InputError(f"{path}, line {records[0]}: JSON Lines begin here. Remove the lines above.")
-        elif is_bare is not None and is_bare(path, opening):
+        elif bare:
             for number, line in chain(head, lines):
                 if line.strip():
                     yield Row(number, f"{path}, line {number}", {needed[0].names[0]: line.strip()})
@@ -153,6 +154,13 @@ def _find_header(head: list[tuple[int, str]], needed: Sequence[Column]) -> tuple
             if (position == 0 or len(names) > 1) and all(column.find(names) for column in needed):
                 return position, separator
     return None
+
+
+def _is_prose(head: list[tuple[int, str]], position: int, separator: str) -> bool:
+    """Whether what reads as a header is rather one of a list of inputs, such as "Head, Kentucky"."""
+    widths = [len(_names(line, separator)) for _, line in head[position:] if line.strip()]
+    spaced = f"{separator} " in head[position][1]
+    return widths[0] > 1 and (len(set(widths)) > 1 or (position > 0 and spaced))
 
 
 def _name_missing_column(head: list[tuple[int, str]], needed: Sequence[Column], path: Path) -> None:

@@ -4,16 +4,9 @@ import re
 
 from promptsearch.records import Span
 from promptsearch.template import ANSWER, INPUT
+from promptsearch.text.words import FUNCTION_WORDS
 
 MOST_WORDS = 10
-_FUNCTION_WORDS = frozenset(
-    """a an the this that these those some any each every all both either neither no other another such
-    i you he she it we they him her them his hers its our their who whom whose which what where when while
-    am is are was were be been being has have had having do does did will would shall should can could may
-    might must and or but nor so yet if than then as because although though not also there here now too
-    of in on at to for from by with within into onto upon about over under between among through during after
-    before since until off out up down per via 's s""".split()  # noqa: SIM905
-)
 _TOKEN = re.compile(r"(?:[^\W\d]\.){2,}|'s\b|\w+|\S")
 # Any other sign, as in markup, WikiText's <unk> or a template's own slots, rules the stretch out.
 _PROSE = re.compile(r"[\w\s.,;:()'\"/&–—-]*")
@@ -46,7 +39,7 @@ def cut_template(text: str, stretch: Span, subject: Span, target: Span) -> str |
     if len(tokens) - len(own) != 2 or not _PROSE.fullmatch("".join(own)) or "." in own:
         return None
     words = [token for token in own if any(map(str.isalnum, token))]
-    if len(words) > MOST_WORDS or all(word.lower() in _FUNCTION_WORDS for word in words):
+    if len(words) > MOST_WORDS or all(word.lower() in FUNCTION_WORDS for word in words):
         return None
     # Tokenised corpora split hyphenated words and plain text does not; both must give one template.
     return re.sub(r"(?<=[^\W\d]) - (?=[a-z])", "-", " ".join([*tokens, "."]))

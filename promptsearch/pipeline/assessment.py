@@ -30,7 +30,7 @@ class Assessment:
     baselines: Baselines
     gain: Gain | None
     accuracies: dict[Template, float]
-    """Of the seed and of each member, alone."""
+    """Of each template that was tested, alone."""
     predictions: list[dict[str, Any]]
     choosing: int
 
@@ -76,16 +76,24 @@ def count_rows(graded: GradedRows, table: ScoreTable, split: str) -> RowCounts:
     )
 
 
-def assess(predictor: Predictor, scorer: Scorer, test: GradedRows, train: GradedRows | None) -> Assessment:
+def assess(
+    predictor: Predictor,
+    scorer: Scorer,
+    test: GradedRows,
+    train: GradedRows | None,
+    others: Sequence[Template] = (),
+) -> Assessment:
+    """`others` are tested alone as well, and join the members in the oracle."""
     choosing, table = scorer.asked, ScoreTable(scorer, test)
     members, seed = predictor.ensemble.templates, predictor.seed_template
-    templates = list(dict.fromkeys([*members, *([seed] if seed else [])]))
+    templates = list(dict.fromkeys([*members, *([seed] if seed else []), *others]))
     ranks, predictions = _predict(predictor, table, templates, test)
     alone = dict(zip(templates, table.outcomes(templates, len(table)).ranks, strict=True))
 
     metrics = _metrics(ranks, test)
-    if len(members) > 1:
-        metrics.oracle_accuracy = precision_at(np.min([alone[member] for member in members], axis=0), 1)
+    if len(oracle := {*members, *others}) > 1:
+        metrics.oracle_accuracy = precision_at(np.min([alone[each] for each in oracle], axis=0), 1)
+        metrics.oracle_templates = len(oracle)
     baselines = Baselines(
         seed=_metrics(alone[seed], test) if seed else None,
         majority=_majority(train, test, predictor.answers) if train and train.examples else None,

@@ -10,6 +10,7 @@ from promptsearch.pipeline.recipe import component_name
 from promptsearch.records import Candidate, Example
 from promptsearch.template import Template
 from promptsearch.text.matching import name_key
+from promptsearch.text.words import FUNCTION_WORDS
 
 
 class Pool:
@@ -43,6 +44,8 @@ class Pool:
                 self._add(template, candidate.source)
         if malformed := counts["dropped_malformed"]:
             warn(f"Dropped {counted(malformed, 'candidate')} from {name} without the seed's slots.")
+        if leaking := counts["dropped_with_answer"]:
+            warn(f"Dropped {counted(leaking, 'candidate')} from {name} for naming an answer.")
         counts.update(state.counts)
         counts.update(self.counts.get(name, {}))
         self.counts[name] = dict(counts)
@@ -65,4 +68,6 @@ class Pool:
 
 
 def _answer_keys(train: Sequence[Example]) -> set[str]:
-    return {f" {key} " for example in train for answer in example.answers if (key := name_key(answer))}
+    # Indiana's IN and the letter A must not rule out every template with "in" or "a".
+    keys = {name_key(answer) for example in train for answer in example.answers}
+    return {f" {key} " for key in keys - FUNCTION_WORDS - {""}}

@@ -29,7 +29,7 @@ def build(kind: Kind, name: str, **settings: object) -> Any:
     """Make a component. Settings that are None keep their defaults."""
     theirs = {entry.name: entry for entry in entry_points(group=f"promptsearch.{kind}s")}
     if name not in _OURS[kind] and name not in theirs:
-        hint = " The oracle needs the answers, so it cannot predict; every ensemble's result reports it."
+        hint = " The oracle needs the answers, so it cannot predict; --oracle reports it."
         raise InputError(
             f"Unknown {kind} {name!r}. Choose from {', '.join([*_OURS[kind], *theirs])}."
             + (hint if name == "oracle" else "")

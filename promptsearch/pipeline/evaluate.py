@@ -3,8 +3,9 @@
 import os
 import time
 
+from promptsearch.data.sampling import row_digest
 from promptsearch.data.tables import Data
-from promptsearch.errors import InputError, recording_warnings
+from promptsearch.errors import InputError, counted, recording_warnings, warn
 from promptsearch.pipeline.assessment import assess, grade_test_rows
 from promptsearch.pipeline.inputs import (
     AnswerChoice,
@@ -54,13 +55,14 @@ def evaluate(
     started = time.monotonic()
     seed_template = None if baseline is None else Template(baseline)
     own_answers = isinstance(model, Predictor) and answers is None
+    chosen_on: frozenset[str] = frozenset()
     if isinstance(model, Predictor):
         if template is not None or prompts is not None:
             raise InputError("A predictor has its own prompts. Give a model instead, or no template.")
         ensemble = model.changed(combine=combine).ensemble
         seed_template = seed_template or model.seed_template
         answers = model.answers if answers is None else answers
-        model = model.backend
+        chosen_on, model = model.chosen_on, model.backend
     else:
         ensemble = given_ensemble(template, prompts, combine or "log-linear", relation)
     recipe = make_recipe(
@@ -80,6 +82,8 @@ def evaluate(
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
         reader = example_reader(recipe, [*ensemble.templates, *([seed_template] if seed_template else [])])
         test_rows = reader.labelled(test)
+        if seen := sum(row_digest(example) in chosen_on for example in test_rows):
+            warn(f"The prompts were chosen on {counted(seen, 'test row')}, so the figures overrate them.")
         train_rows = None if train is None else reader.labelled(train)
         choice = AnswerChoice(answers, train_rows, test)
         if own_answers:

@@ -65,7 +65,7 @@ class AnswerChoice:
             self.source = "the model's one-token words" if self._listed is None else "the data set's list"
         elif isinstance(answers, str) and answers == "train":
             if train is None:
-                raise InputError("--answers train needs training rows. Give them with --train.")
+                raise InputError("--answers train needs training rows. Give --train to search or evaluate.")
             self._listed = sorted({answer for example in train for answer in example.answers})
             self.source = "the training answers"
         elif isinstance(answers, str | os.PathLike):

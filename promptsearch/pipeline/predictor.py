@@ -43,6 +43,7 @@ class _StoredPredictor(BaseModel):
     combine: Combine
     prompts: list[_StoredPrompt]
     answers: list[str]
+    chosen_on: list[str] = []
 
 
 class Predictor:
@@ -54,11 +55,13 @@ class Predictor:
         ensemble: Ensemble,
         answers: Sequence[str],
         seed_template: Template | None = None,
+        chosen_on: frozenset[str] = frozenset(),
     ) -> None:
         self.backend = backend
         self.ensemble = ensemble
         self.answers = tuple(answers)
         self.seed_template = seed_template
+        self.chosen_on = chosen_on
 
     @property
     def prompts(self) -> dict[str, float]:
@@ -103,13 +106,19 @@ class Predictor:
                 "tokenizer or precision differ. Its prompts may not suit that model."
             )
         seed = None if stored.seed_template is None else Template(stored.seed_template)
-        return cls(backend, ensemble, AnswerChoice(stored.answers).space(backend).words, seed)
+        return cls(
+            backend,
+            ensemble,
+            AnswerChoice(stored.answers).space(backend).words,
+            seed,
+            frozenset(stored.chosen_on),
+        )
 
     def changed(self, *, answers: Answers = None, combine: Combine | None = None) -> "Predictor":
         """The same prompts, choosing among other answers or combined another way."""
         words = self.answers if answers is None else AnswerChoice(answers).space(self.backend).words
         ensemble = Ensemble(self.ensemble.weights, combine or self.ensemble.combine)
-        return Predictor(self.backend, ensemble, words, self.seed_template)
+        return Predictor(self.backend, ensemble, words, self.seed_template, self.chosen_on)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file. It names the model and does not hold it."""
@@ -122,6 +131,7 @@ class Predictor:
             combine=self.ensemble.combine,
             prompts=[_StoredPrompt(template=text, weight=weight) for text, weight in self.prompts.items()],
             answers=list(self.answers),
+            chosen_on=sorted(self.chosen_on),
         )
         write_atomically(Path(path).expanduser(), json.dumps(stored.model_dump(), indent=1) + "\n")
 

@@ -46,6 +46,7 @@ class Recipe(BaseModel):
     ensemble: Component | None = None
     budget: int | None = Field(default=None, ge=1)
     exhaustive: bool = False
+    oracle: bool = False
     # The rest is resolved as the run starts.
     model: str | None = None
     model_settings: dict[str, str] = {}

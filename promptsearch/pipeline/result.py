@@ -32,7 +32,8 @@ class Metrics(BaseModel):
     precision_at_10: float
     mrr: float
     oracle_accuracy: float | None = None
-    """The share of rows that at least one of the ensemble's templates gets right."""
+    """The share of rows that any of the ensemble's templates gets right; on request, any candidate."""
+    oracle_templates: int | None = None
 
 
 class Majority(BaseModel):

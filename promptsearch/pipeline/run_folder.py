@@ -54,9 +54,9 @@ def write_run(
 @contextmanager
 def _claim(folder: Path) -> Iterator[None]:
     marker = folder / _UNFINISHED
-    created = [each for each in (folder, *folder.parents) if not each.exists()]
-    lock = FileLock(marker, timeout=0)
     try:
+        created = [each for each in (folder, *folder.parents) if not each.exists()]
+        lock = FileLock(marker, timeout=0)
         _check_free(folder)
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.prompts import read_prompts
-from promptsearch.data.sampling import hold_out, shuffled
+from promptsearch.data.sampling import hold_out, row_digest, shuffled
 from promptsearch.data.tables import Data
 from promptsearch.ensemblers.base import Ensembler
 from promptsearch.ensemblers.learned import Learned
@@ -54,6 +54,7 @@ def search(
     ensembler: Ensembler | None = None,
     budget: int | None = None,
     exhaustive: bool = False,
+    oracle: bool = False,
     answers: Answers = None,
     match: Match = "row",
     limit: int | None = None,
@@ -74,6 +75,7 @@ def search(
         ranker, ensembler: By default `Accuracy()` and `Learned()`.
         budget: The most distinct texts to ask about while choosing, cached or not.
         exhaustive: Score every template on every training row instead of racing them.
+        oracle: Test every candidate alone, and report the oracle over all of them.
         answers: A file, a list or "train". By default BEAR's own list, else the model's one-token words.
         match: Right is the "row"'s own answer, or "any" that the file gives for the same input.
         limit: Test on a sample of this many rows.
@@ -94,6 +96,7 @@ def search(
         ensemble=component_record(ensembler),
         budget=budget,
         exhaustive=exhaustive,
+        oracle=oracle,
         relation=relation,
         input_column=input_column,
         answer_column=answer_column,
@@ -109,6 +112,11 @@ def search(
         test_facts = FactIndex(test_rows)
         leaked = [example for example in train_rows if test_facts.holds(example)]
         train_rows = shuffled([example for example in train_rows if not test_facts.holds(example)], seed)
+        if not train_rows:
+            raise InputError(
+                f"No training row of {recipe.train} is left once the test rows are set aside. "
+                "Give more rows, or a --test file with other rows."
+            )
         choice = AnswerChoice(answers, train_rows, train if test is None else test)
 
         backend = open_model(model)
@@ -132,8 +140,10 @@ def search(
         )
         train_counts = count_rows(graded_train, table, "training")
 
+        seen = graded_train.examples[: max((each.rows for each in ranking), default=0)]
+        predictor = Predictor(backend, ensemble, space.words, seed_template, frozenset(map(row_digest, seen)))
         assessment = assess(
-            Predictor(backend, ensemble, space.words, seed_template), scorer, graded_test, graded_train
+            predictor, scorer, graded_test, graded_train, list(pool.sources) if oracle else []
         )
     listed = _list_prompts(pool, ranking, assessment)
     return assessment.result(
@@ -174,7 +184,7 @@ def _rank(
         return []
     if recipe.budget is None and not recipe.exhaustive:
         cells = max(_DEFAULT_CELLS, _DEFAULT_CELLS_PER_TEMPLATE * len(templates))
-        recipe.budget = cells * table.price(templates[0])
+        recipe.budget = cells * sum(map(table.price, templates)) // len(templates)
     ranking = ranker.rank(table, templates, budget=recipe.budget, finalists=top_k)
     if not ranking:
         warn(

@@ -104,7 +104,10 @@ def _scores(result: "Result") -> Table:
         table.add_row(*_majority_cells("training", baselines.majority))
     table.add_row(*_majority_cells("test", baselines.test_majority))
     if result.metrics.oracle_accuracy is not None:
-        table.add_row(f"Oracle (any of the {members} is right)", _percent(result.metrics.oracle_accuracy))
+        table.add_row(
+            f"Oracle (any of {result.metrics.oracle_templates} is right)",
+            _percent(result.metrics.oracle_accuracy),
+        )
     return table
 
 

@@ -50,7 +50,7 @@ class GradedRows:
     skipped: list[tuple[Example, str]]
 
     def commonest_answer(self) -> int:
-        counts = Counter(right[0] for right in self.right)
+        counts = Counter(answer for right in self.right for answer in right)
         return min(counts, key=lambda answer: (-counts[answer], answer))
 
 

@@ -1,6 +1,7 @@
 """Finding facts in text: which known subjects and objects a passage names, and where."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,12 +10,13 @@ from ahocorasick_rs import AhoCorasick
 
 from promptsearch.records import Entity, Example, Span, Statement
 
-_WORD = re.compile(r"\w+")
+# With combining accents, which a corpus in decomposed Unicode has.
+_WORD = re.compile(r"[\w\u0300-\u036f]+")
 
 
 def name_key(name: str) -> str:
     """A name without its case, spacing and punctuation, in which corpora differ."""
-    return " ".join(_WORD.findall(name.lower()))
+    return " ".join(_WORD.findall(unicodedata.normalize("NFC", name.lower())))
 
 
 @dataclass(frozen=True, slots=True)
