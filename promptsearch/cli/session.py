@@ -27,7 +27,7 @@ _WIDTH_IN_FILES = 160
 class Session:
     def __init__(self, *, as_json: bool = False, streams: bool = False) -> None:
         self.output = Console(highlight=False, width=None if sys.stdout.isatty() else _WIDTH_IN_FILES)
-        self.messages = Console(stderr=True, highlight=False, soft_wrap=True)
+        self.messages = Console(stderr=True, highlight=False, soft_wrap=not sys.stderr.isatty())
         # A bar would be drawn over rows that stream to the same terminal.
         self.progress = ProgressDisplay(self.messages, live=not (streams and sys.stdout.isatty()))
         self._as_json = as_json
