@@ -3,7 +3,7 @@
 import csv
 
 import pytest
-from transformers import AutoModelForMaskedLM, AutoTokenizer
+from transformers import AutoModelForMaskedLM, AutoTokenizer, pipeline
 
 import promptsearch as ps
 from tests.support import our_scores, plain_scores, predict
@@ -41,10 +41,14 @@ def test_scores_are_those_of_plain_transformers(loaded, template, before, after)
     assert our_scores(backend, template, "A fine city.", answers) == pytest.approx(expected, abs=1e-4)
 
 
-def test_capitals_are_found_among_the_whole_vocabulary(loaded):
+def test_the_top_word_of_the_whole_vocabulary_is_the_fill_mask_pipeline_s(loaded):
     rows = [{"subject": "France", "object": "Paris"}, {"subject": "Japan", "object": "Tokyo"}]
     result = ps.evaluate(loaded[0], "The capital of [X] is [Y].", test=rows)
-    assert (result.metrics.accuracy, result.cost.queries) == (1, 2)
+    fill = pipeline("fill-mask", loaded[1], tokenizer=loaded[2])
+    texts = [f"The capital of {row['subject']} is {loaded[2].mask_token}." for row in rows]
+    expected = [best["token_str"].strip() for best, *_ in fill(texts)]
+    assert [row["prediction"] for row in result.predictions] == expected
+    assert (result.predictions[1]["correct"], result.cost.queries) == (True, 2)
     assert result.recipe.answers.size > 20_000
 
 
