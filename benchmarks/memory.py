@@ -7,7 +7,7 @@ from common import DATA, MODEL, VOCABULARY, facts, manual_template, peak_megabyt
 import promptsearch as ps
 from promptsearch.data.prompts import read_prompts
 
-# Of the relations, this one has the most training facts inside the common vocabulary: 999.
+# Of the relations, this one has the most training facts inside the common vocabulary.
 RELATION, TEMPLATES = "P495", 40
 seed = manual_template(RELATION)
 files = (DATA / f"lpaqa/prompts/{kind}/{RELATION}.jsonl" for kind in ("mine", "paraphrase"))
