@@ -25,7 +25,7 @@ resources: .venv/.package
 .venv/.package: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(INSTALL) --editable . nltk
+	$(INSTALL) --editable .
 	@touch $@
 
 .venv/.dev: .venv/.package

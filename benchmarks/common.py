@@ -18,6 +18,8 @@ MODEL = "google-bert/bert-base-cased"
 DATA = data_folder()
 VOCABULARY = DATA / "lama/common_vocab_cased.txt"
 RESULTS = Path(__file__).resolve().parents[1] / "results"
+SCRIPT = Path(sys.argv[0])
+OWN_RESULT = RESULTS / f"{SCRIPT.stem}.json"
 
 warnings.simplefilter("ignore", ps.PromptsearchWarning)
 if not VOCABULARY.is_file():
@@ -39,15 +41,19 @@ def peak_megabytes() -> int:
     return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6)
 
 
+def recorded() -> dict[str, Any]:
+    """What this script wrote last time."""
+    return json.loads(OWN_RESULT.read_text()) if OWN_RESULT.is_file() else {}
+
+
 def record(values: dict[str, Any]) -> None:
     """Print the values, and write them to results/ under the script's name."""
-    script = Path(sys.argv[0])
     about = {
-        "command": f"python benchmarks/{script.name}",
+        "command": f"python benchmarks/{SCRIPT.name}",
         "machine": f"{os.cpu_count()} cores, {platform.machine()}",
         "versions": {name: version(name) for name in ("torch", "transformers", "spacy")},
     }
     rounded = json.loads(json.dumps(about | values), parse_float=lambda text: float(f"{float(text):.4g}"))
     text = json.dumps(rounded, indent=1)
-    (RESULTS / f"{script.stem}.json").write_text(text + "\n")
+    OWN_RESULT.write_text(text + "\n")
     print(text)

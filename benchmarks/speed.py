@@ -13,12 +13,14 @@ import promptsearch as ps
 from promptsearch.data.examples import ExampleReader, read_answers
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
+from promptsearch.tasks.facts import AnswerSpace
 from promptsearch.template import Template
 
 QUERIES, BATCH, REPEATS = 512, 32, 3
 template, answers = manual_template("P131"), tuple(read_answers(VOCABULARY))
 examples = ExampleReader().labelled(facts("lama/trex", "P131"))[:QUERIES]
 backend = ps.load_model(MODEL, device="cpu")
+space = AnswerSpace(answers, backend.spell)
 model, tokenizer = AutoModelForMaskedLM.from_pretrained(MODEL), AutoTokenizer.from_pretrained(MODEL)
 
 
@@ -35,7 +37,7 @@ def plain() -> np.ndarray:
 
 def ours() -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder, ScoreCache(folder) as cache:
-        rows = Scorer(backend, answers, cache).rows([Template(template)], examples)
+        rows = Scorer(backend, cache).rows([Template(template)], examples, space)
         return np.concatenate([row.scores for row in rows])
 
 

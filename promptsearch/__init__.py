@@ -12,39 +12,66 @@ if TYPE_CHECKING:
     from promptsearch.backends.loading import load_model
     from promptsearch.ensemblers.learned import Learned
     from promptsearch.ensemblers.top_k import TopK
+    from promptsearch.ensemblers.weighted import Weighted
+    from promptsearch.generators.back_translation import BackTranslation
     from promptsearch.generators.mining import Mining
+    from promptsearch.generators.positioning import Positioning
+    from promptsearch.generators.subordination import Subordination
+    from promptsearch.generators.synonyms import Synonyms
     from promptsearch.pipeline.evaluate import evaluate
+    from promptsearch.pipeline.generate import generate
+    from promptsearch.pipeline.plan import run_recipe
     from promptsearch.pipeline.predictor import Predictor
     from promptsearch.pipeline.result import Result
     from promptsearch.pipeline.search import search
     from promptsearch.rankers.accuracy import Accuracy
+    from promptsearch.rankers.sensitivity import Sensitivity
+    from promptsearch.rankers.zssc import Zssc
 
 __all__ = [
     "Accuracy",
+    "BackTranslation",
     "InputError",
     "Learned",
     "Mining",
     "ModelError",
+    "Positioning",
     "Predictor",
     "PromptsearchError",
     "PromptsearchWarning",
     "Result",
+    "Sensitivity",
     "StorageError",
+    "Subordination",
+    "Synonyms",
     "TopK",
+    "Weighted",
+    "Zssc",
     "evaluate",
+    "generate",
     "load_model",
+    "run_recipe",
     "search",
 ]
 
 _MODULES = {
     "Accuracy": "rankers.accuracy",
+    "BackTranslation": "generators.back_translation",
     "Learned": "ensemblers.learned",
     "Mining": "generators.mining",
+    "Positioning": "generators.positioning",
     "Predictor": "pipeline.predictor",
     "Result": "pipeline.result",
+    "Sensitivity": "rankers.sensitivity",
+    "Subordination": "generators.subordination",
+    "Synonyms": "generators.synonyms",
     "TopK": "ensemblers.top_k",
+    "Weighted": "ensemblers.weighted",
+    "Zssc": "rankers.zssc",
     "evaluate": "pipeline.evaluate",
+    "generate": "pipeline.generate",
     "load_model": "backends.loading",
+    "run_recipe": "pipeline.plan",
     "search": "pipeline.search",
 }
 

@@ -1,5 +1,6 @@
 """Every exception and warning that promptsearch raises on purpose."""
 
+import difflib
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -54,6 +55,12 @@ def some(values: Iterable[object], most: int = 3) -> str:
     texts = [str(value) for value in values]
     shown = [repr(text if len(text) <= 60 else text[:57] + "...") for text in texts[:most]]
     return ", ".join(shown) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A sentence for a message about an unknown name, if one of those known is like it."""
+    close = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.5)
+    return f" Did you mean {close[0]}?" if close else ""
 
 
 def counted(number: int, noun: str) -> str:

@@ -15,6 +15,11 @@ Bools = NDArray[np.bool_]
 Span = tuple[int, int]
 Match = Literal["row", "any"]
 Combine = Literal["log-linear", "linear"]
+Task = Literal["facts", "classification"]
+Calibrate = Literal["none", "null", "batch", "balanced"]
+WordSource = Literal["model", "embeddings", "wordnet"]
+Answer = str | int
+"""A fact's object, or a label as its user wrote it."""
 
 Progress = Callable[[str, int, int | None], None]
 """Called with the name of a stage, the work done in it, and its total where that is known."""
@@ -40,6 +45,11 @@ class Example:
     columns: Mapping[str, str] = field(default_factory=dict)
     """The text of the other columns that the templates name."""
 
+    @property
+    def question(self) -> tuple[str, ...]:
+        """All that the model sees of the row."""
+        return self.input, *self.columns.values()
+
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
@@ -47,6 +57,8 @@ class Candidate:
 
     template: str
     source: str
+    score: float | None = None
+    """The generator's own probability for it, if it has one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Templates, and the filled text that every back end starts from."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from promptsearch.errors import InputError
@@ -79,6 +79,15 @@ class Template:
     def wording(self) -> str:
         """The template's own words, without its placeholders."""
         return " ".join(self._parts[::2])
+
+    @property
+    def slot_touches_input(self) -> bool:
+        """Whether a row can change how its answers are cut into tokens."""
+        words = self.with_slots_as(lambda slot: "\0" if slot == ANSWER else "\1").split()
+        return any("\0" in word and "\1" in word for word in words)
+
+    def with_slots_as(self, stand_in: Callable[[str], str]) -> str:
+        return "".join(stand_in(part) if index % 2 else part for index, part in enumerate(self._parts))
 
     def fill(self, main_input: str, columns: Mapping[str, str] | None = None) -> Cloze:
         """Insert a row's values in one pass, so that nothing in them is taken for a placeholder."""

@@ -13,7 +13,8 @@ from promptsearch.records import Example
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
-from promptsearch.tasks.facts import AnswerSpace, grade
+from promptsearch.tasks.facts import AnswerSpace
+from promptsearch.tasks.grading import grade
 from tests.tiny import CITIES
 
 
@@ -115,5 +116,5 @@ def table_of(backend, rows, answers=CITIES):
     examples = [Example(row["subject"], (row["object"],)) for row in rows]
     space = AnswerSpace(answers, backend.spell)
     return ScoreTable(
-        Scorer(backend, space.words, ScoreCache(gigabytes=0)), grade(examples, space, "row", examples)
+        Scorer(backend, ScoreCache(gigabytes=0)), space, grade(examples, space, "row", examples)
     )

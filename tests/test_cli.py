@@ -3,7 +3,7 @@ import json
 import math
 import subprocess
 import sys
-from functools import reduce
+from functools import partial, reduce
 from importlib.metadata import EntryPoint
 from itertools import count, islice
 
@@ -12,11 +12,12 @@ from rich.console import Console
 
 import promptsearch as ps
 from promptsearch.pipeline import components
-from promptsearch.pipeline.mining_plan import plan_mining
+from promptsearch.pipeline.plan import plan_search
 from promptsearch.report import progress
 from tests.support import facts, read_jsonl, tagged, write_jsonl
 from tests.tiny import CITIES
 
+plan = partial(plan_search, None, generators=["mining"])
 CONTRACT = [
     "format",
     *(f"recipe.{key}" for key in ("model", "answers", "train")),
@@ -82,15 +83,12 @@ def test_the_table_opens_with_the_data_and_ends_with_the_verdict(cli):
 
 
 def test_the_data_folder_serves_only_the_relations_that_it_holds(data_folder, tmp_path):
-    assert plan_mining("P20", None, None, None, []).corpus == [data_folder / "corpora"]
-    assert (
-        plan_mining("P19", None, None, None, []).origin
-        == "Data for P19: the starter set (a model-written demonstration)"
-    )
-    own = plan_mining("P20", "[X] [Y]", tmp_path / "train.jsonl", None, [])
-    assert (own.template, own.test) == ("[X] [Y]", None)
+    assert plan(relation="P20").settings.corpus == [data_folder / "corpora"]
+    assert plan(relation="P19").origin == "Data for P19: the starter set (a model-written demonstration)"
+    own = plan(relation="P20", template="[X] [Y]", train=tmp_path / "train.jsonl")
+    assert (own.settings.template, own.settings.test) == ("[X] [Y]", None)
     assert own.origin.endswith(
-        f"training facts from {tmp_path}/train.jsonl; sentences from the data folder {data_folder}"
+        f"training rows from {tmp_path}/train.jsonl; sentences from the data folder {data_folder}"
     )
 
 

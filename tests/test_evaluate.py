@@ -33,7 +33,7 @@ def test_metrics_and_baselines_on_a_worked_example():
         train=rows("Rome", "Rome", "Oslo"),
         baseline="[X] b [Y]",
     )
-    assert result.metrics.model_dump() == pytest.approx(
+    assert result.metrics.model_dump(exclude_none=True) == pytest.approx(
         {
             "accuracy": 2 / 6,
             "macro_accuracy": 1 / 3,

@@ -101,7 +101,7 @@ def test_training_rows_that_are_test_facts_are_left_out():
         ({"train": facts(19)}, "19 usable training rows cannot tell"),
         ({"train": [{"subject": "s1", "object": ""}]}, "0 usable training rows"),
         ({"budget": 5}, "budget of 5"),
-        ({"prompts": tagged("seed")}, "no other candidate"),
+        ({"prompts": tagged("seed")}, "no two candidates"),
     ],
 )
 def test_the_seed_is_kept_with_a_warning(options, reason):

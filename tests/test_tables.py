@@ -119,7 +119,7 @@ def test_any_bytes_give_rows_or_a_message_that_names_the_file(tmp_path, noise, s
             "Title\nsubject,state\nReno,Nevada\n",
             "line 2: no answer column among 'subject', 'state'.*--answer-column",
         ),
-        ("Reno,Nevada\n", "line 1: no input column.*needs a header"),
+        ("Reno,Nevada\n", "line 1: no input column.*no header"),
         ("subject,object,Object\na,b,c\n", "two columns are named 'object'"),
         ("subject,object\na,b\nWashington, D.C.,c\n", "line 3: 3 cells under a header of 2"),
         ("subject,object\na,b\nc\n", "line 3: 1 cell under a header of 2"),

@@ -37,7 +37,7 @@ class Backend(Protocol):
 
     @property
     def abilities(self) -> frozenset[str]:
-        """`score` for a list of answers; `fill` if it also has words of its own to offer."""
+        """`score` for a list of answers; `fill` if it also has words of its own, and vectors for them."""
 
     def settings(self) -> dict[str, str]:
         """The `load_model` options in force, for a run's record."""
@@ -47,6 +47,9 @@ class Backend(Protocol):
 
     def vocabulary(self) -> Sequence[str]:
         """The model's one-token words."""
+
+    def word_vectors(self, words: Sequence[str]) -> Floats:
+        """Each word's input embedding: the mean of its tokens'."""
 
     def spell(self, answers: Sequence[str]) -> list[str | None]:
         """Each answer as the model sees it: equal if it cannot tell them apart, None if unwritable."""

@@ -10,6 +10,7 @@ from promptsearch.backends.base import Backend
 from promptsearch.errors import ModelError, some
 
 DEFAULT_MODEL = "google-bert/bert-base-cased"
+DEFAULT_MODEL_FOR_LABELS = "google-bert/bert-base-uncased"
 _DTYPES = ("float32", "float16", "bfloat16")
 
 
@@ -47,21 +48,12 @@ def _load_named(name: str, device: str | None, dtype: str) -> tuple[Any, Any]:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError, ImportError) as error:
         raise ModelError(f"The device {device!r} is not available here. Try --device cpu.") from error
-    try:
-        with _quiet_transformers():
-            _check_masked(name, AutoConfig.from_pretrained(name, trust_remote_code=False))
-            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            model, report = AutoModelForMaskedLM.from_pretrained(
-                name, dtype=getattr(torch, dtype), trust_remote_code=False, output_loading_info=True
-            )
-    except ModelError:
-        raise
-    except Exception as error:  # A damaged file raises whatever its reader happens to.
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise ModelError(
-            f"Cannot load the model {name!r}. Give a Hugging Face name such as {DEFAULT_MODEL}, or a folder "
-            f"written by save_pretrained, and check the connection. ({reason})"
-        ) from error
+    with loading(name, DEFAULT_MODEL):
+        _check_masked(name, AutoConfig.from_pretrained(name, trust_remote_code=False))
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        model, report = AutoModelForMaskedLM.from_pretrained(
+            name, dtype=getattr(torch, dtype), trust_remote_code=False, output_loading_info=True
+        )
     if report["missing_keys"]:
         raise ModelError(
             f"{name} lacks the weights {some(sorted(report['missing_keys']))}, so its scores would be "
@@ -89,8 +81,8 @@ def _check_masked(name: str, config: Any, model: Any = None) -> None:
 
 
 @contextmanager
-def _quiet_transformers() -> Iterator[None]:
-    """Hide the load report, whose one important part, missing weights, becomes an error of ours."""
+def loading(name: str, example: str) -> Iterator[None]:
+    """Explain a failure, and hide the load report, whose one important part is the missing weights."""
     from transformers.utils import logging
 
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -98,6 +90,14 @@ def _quiet_transformers() -> Iterator[None]:
     logging.disable_progress_bar()
     try:
         yield
+    except ModelError:
+        raise
+    except Exception as error:  # A damaged file raises whatever its reader happens to.
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise ModelError(
+            f"Cannot load the model {name!r}. Give a Hugging Face name such as {example}, or a folder "
+            f"written by save_pretrained, and check the connection. ({reason})"
+        ) from error
     finally:
         logging.set_verbosity(verbosity)
         if bars:

@@ -56,6 +56,11 @@ class MaskedModel:
     def vocabulary(self) -> Sequence[str]:
         return self._whole_words
 
+    def word_vectors(self, words: Sequence[str]) -> Floats:
+        table = self._model.get_input_embeddings().weight.detach().float().cpu().numpy()
+        tokens = self._masker.encode([" " + word for word in words])
+        return np.stack([table[list(ids)].mean(axis=0) for ids in tokens])
+
     def spell(self, answers: Sequence[str]) -> list[str | None]:
         return [
             " ".join(map(str, ids)) if ids and self._masker.unknown_id not in ids else None

@@ -6,14 +6,17 @@ from typing import Annotated
 
 import typer
 
-from promptsearch.cli import applying, data, searching
+from promptsearch.cli import applying, data, generating, searching
 from promptsearch.cli.options import with_flag_groups
 
 # Without markup, since Rich would take [X] and [Y] for styles.
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-for command in (searching.mine, searching.search, applying.evaluate, applying.predict):
+for command in (
+    *(searching.mine, searching.search, searching.recipes),
+    *(generating.paraphrase, generating.augment, applying.evaluate, applying.predict),
+):
     app.command()(with_flag_groups(command))
 
 data_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="List or download public data sets.")
@@ -38,7 +41,7 @@ def _root(
 ) -> None:
     """Find prompts that work, and show whether the gain is real.
 
-    Start with: promptsearch mine --relation P131
+    Start with: promptsearch mine --relation P131, or: promptsearch search sentiment
     """
 
 

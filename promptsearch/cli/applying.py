@@ -12,8 +12,10 @@ import promptsearch as ps
 from promptsearch.cli.options import (
     Answers,
     CacheFlags,
+    Calibrate,
     Combine,
     InputColumn,
+    LabelFlags,
     ModelFlags,
     OutputFlags,
     Prompts,
@@ -22,6 +24,7 @@ from promptsearch.cli.options import (
     Run,
     Template,
     flag,
+    given,
 )
 from promptsearch.cli.session import session
 from promptsearch.errors import InputError
@@ -32,14 +35,17 @@ def evaluate(
     template: Template = None,
     prompts: Prompts = None,
     run: Run = None,
-    test: Annotated[Path, flag("--test", "FILE", "Test rows: CSV, TSV, JSON or JSON Lines, gzipped or not.")],
+    test: Annotated[Path, flag("--test", "FILE", "Test rows: CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")],
     train: Annotated[
-        Path | None, flag("--train", "FILE", "Only for the majority baseline and --answers train.")
+        Path | None,
+        flag("--train", "FILE", "For --calibrate batch, --answers train and the majority baseline."),
     ] = None,
     baseline: Annotated[
         str | None, flag("--baseline", "TEXT", "A template to measure the gain over. Default: a run's seed.")
     ] = None,
+    labels: LabelFlags,
     combine: Combine = None,
+    calibrate: Calibrate = None,
     relation: Relation = None,
     rows: RowFlags,
     models: ModelFlags,
@@ -48,18 +54,22 @@ def evaluate(
 ) -> None:
     """Score a template, a file of prompts (together and each alone) or a run on test rows."""
     with session(as_json=output.as_json) as current:
-        _require_one(template=template, prompts=prompts, run=run)
+        _check(labels, template=template, prompts=prompts, run=run)
         work = partial(
             ps.evaluate,
-            current.loader(models) if run is None else ps.Predictor.load(run, **asdict(models)),
+            current.loader(models, labels.labels)
+            if run is None
+            else ps.Predictor.load(run, **asdict(models)),
             template,
             prompts=prompts,
             test=test,
             train=train,
             baseline=baseline,
+            labels=labels.labels,
             combine=combine,
+            calibrate=calibrate,
             relation=relation,
-            **asdict(rows),
+            **given(rows),
             **asdict(cache),
         )
         current.conclude(work, output.out)
@@ -75,7 +85,10 @@ def predict(
     run: Run = None,
     scores: Annotated[bool, flag("--scores", None, "Add every answer's log score.")] = False,
     answers: Answers = None,
+    labels: LabelFlags,
     combine: Combine = None,
+    calibrate: Calibrate = None,
+    train: Annotated[Path | None, flag("--train", "FILE", "Inputs for --calibrate batch.")] = None,
     relation: Annotated[
         str | None, flag("--relation", "ID", "Use this relation's part of a file of prompts.")
     ] = None,
@@ -88,28 +101,35 @@ def predict(
     from promptsearch.data.files import json_line
 
     with session(streams=True) as current, current.progress:
-        _require_one(template=template, prompts=prompts, run=run)
+        _check(labels, template=template, prompts=prompts, run=run)
         if not file.exists():
             raise InputError(f"{file}: no such file. Check the path.")
         if run is None:
             predictor = ps.Predictor.from_prompts(
-                current.loader(models),
+                current.loader(models, labels.labels),
                 template,
                 prompts=prompts,
-                answers=answers or bear_metadata(file, "answer_space_labels"),
+                answers=answers or (None if labels.labels else bear_metadata(file, "answer_space_labels")),
+                labels=labels.labels,
                 combine=combine or "log-linear",
                 relation=relation,
             )
         else:
-            predictor = ps.Predictor.load(run, **asdict(models)).changed(answers=answers, combine=combine)
-        for record in predictor.stream(
-            file, scores=scores, input_column=input_column, progress=current.progress, **asdict(cache)
-        ):
+            loaded = ps.Predictor.load(run, **asdict(models))
+            predictor = loaded.changed(answers=answers, labels=labels.labels, combine=combine)
+        options = {"input_column": input_column, "progress": current.progress, **asdict(cache)}
+        if calibrate is not None:
+            predictor = predictor.calibrated(calibrate, train, **options)
+        for record in predictor.stream(file, scores=scores, **options):
             # JSON Lines is UTF-8, whatever the terminal's encoding.
             sys.stdout.buffer.write(json_line(record).encode())
             sys.stdout.buffer.flush()
 
 
-def _require_one(**choices: object) -> None:
+def _check(labels: LabelFlags, **choices: object) -> None:
+    from promptsearch.pipeline.inputs import check_task
+
+    if choices["run"] is None:
+        check_task(labels.task, labels.labels)
     if sum(value is not None for value in choices.values()) != 1:
         raise InputError(f"Give exactly one of {', '.join('--' + name for name in choices)}.")

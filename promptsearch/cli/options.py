@@ -23,9 +23,21 @@ Prompts = Annotated[
     Path | None, flag("--prompts", "FILE", "Templates: one a line, or LPAQA's JSON Lines with weights.")
 ]
 Run = Annotated[Path | None, flag("--run", "DIR", "A run folder, whose prompts, answers and model are used.")]
-Corpus = Annotated[list[Path] | None, flag("--corpus", "PATH", "A file or folder to mine. May be repeated.")]
-TRAIN = flag("--train", "FILE", "Training rows: CSV, TSV, JSON or JSON Lines, gzipped or not.")
-Test = Annotated[Path | None, flag("--test", "FILE", "Test rows. Without them, 30% of --train is held out.")]
+Labels = Annotated[
+    str | None,
+    flag("--labels", "SPEC", "For classification, each label and its words: 0=terrible,1=great|good."),
+]
+Calibrate = Annotated[
+    Literal["none", "null", "batch", "balanced"] | None,
+    flag(
+        "--calibrate",
+        "NAME",
+        "Take out each template's bias: none, null (on empty inputs), batch or balanced (on --train).",
+    ),
+]
+Pivots = Annotated[str | None, flag("--pivots", "A,B", "Languages to translate through. Default: de,fr.")]
+Seed = Annotated[int | None, flag("--seed", "N", "The seed of all randomness. Default: 0.")]
+AsJson = Annotated[bool, flag("--json", None, "Print the result as JSON, alone on standard output.")]
 InputColumn = Annotated[
     str | None, flag("--input-column", "NAME", "The column for [X], if it has no usual name.")
 ]
@@ -50,15 +62,15 @@ class RowFlags:
 
     answers: Answers = None
     match: Annotated[
-        Literal["row", "any"],
+        Literal["row", "any"] | None,
         flag(
             "--match",
             "row|any",
             "Right is the row's own answer (default), or any that the file gives for its input.",
         ),
-    ] = "row"
+    ] = None
     limit: Annotated[int | None, flag("--limit", "N", "Test on a seeded sample of N rows.")] = None
-    seed: Annotated[int, flag("--seed", "N", "The seed of all randomness. Default: 0.")] = 0
+    seed: Seed = None
     input_column: InputColumn = None
     answer_column: Annotated[
         str | None, flag("--answer-column", "NAME", "The column for [Y], if it has no usual name.")
@@ -66,27 +78,87 @@ class RowFlags:
 
 
 @dataclass(frozen=True)
-class ChoiceFlags:
+class LabelFlags:
+    labels: Labels = None
+    task: Annotated[
+        Literal["facts", "classification"] | None,
+        flag("--task", "facts|classification", "Default: classification if there are --labels."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class WordFlags:
+    words: Annotated[
+        int | None, flag("--words", "N", "Find words until each label has N. Default: 8; 1 for zssc.")
+    ] = None
+    word_source: Annotated[
+        Literal["model", "embeddings", "wordnet"] | None,
+        flag("--word-source", "NAME", "Where to find them: model (default), embeddings or wordnet."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class SourceFlags:
+    template: Annotated[
+        str | None, flag("--template", "TEXT", "The seed to beat. Default: ours for the relation.")
+    ] = None
+    train: Annotated[
+        Path | None,
+        flag("--train", "FILE", "Training rows: CSV, TSV, JSON, JSON Lines, Parquet, xlsx or lines."),
+    ] = None
+    test: Annotated[
+        Path | None, flag("--test", "FILE", "Test rows. Without them, 30% of a labelled --train is held out.")
+    ] = None
+    corpus: Annotated[
+        list[Path] | None, flag("--corpus", "PATH", "A file or folder to mine. May be repeated.")
+    ] = None
     prompts: Prompts = None
-    ranker: Annotated[str, flag("--ranker", "NAME", "How templates are ordered. Default: accuracy.")] = (
-        "accuracy"
-    )
+    generators: Annotated[
+        str | None,
+        flag(
+            "--generators",
+            "A,B",
+            "In order, any of: mining, back-translation, synonyms, positioning, subordination.",
+        ),
+    ] = None
+    paraphrase: Annotated[
+        Literal["seed", "best", "both"] | None,
+        flag("--paraphrase", "seed|best|both", "Back-translate the seed, its best rival, or both."),
+    ] = None
+    pivots: Pivots = None
+    without_seed: Annotated[
+        bool, flag("--without-seed", None, "The seed is only the baseline, and no candidate.")
+    ] = False
+
+
+@dataclass(frozen=True)
+class ChoiceFlags:
+    ranker: Annotated[
+        str | None,
+        flag(
+            "--ranker", "NAME", "accuracy (default), sensitivity (default if --train has no labels) or zssc."
+        ),
+    ] = None
     budget: Annotated[
         int | None,
         flag(
             "--budget",
             "N",
-            "The most distinct texts to ask about while choosing, cached or not. Default: about 2,000.",
+            "The most distinct texts to ask about while choosing, cached or not. Default: 2,000 or more.",
         ),
     ] = None
     exhaustive: Annotated[
         bool, flag("--exhaustive", None, "Do not race: score every template on every training row.")
     ] = False
-    ensemble: Annotated[str, flag("--ensemble", "NAME", "learned (default), top-k or top-1.")] = "learned"
+    ensemble: Annotated[
+        str | None,
+        flag("--ensemble", "NAME", "learned (default), weighted (if label-free), top-k or top-1."),
+    ] = None
     top_k: Annotated[
-        int | None, flag("--top-k", "K", "How many templates to combine. Default: 8 if learned, 3 if top-k.")
+        int | None, flag("--top-k", "K", "How many templates to combine. Default: 8 if learned, else 3 to 5.")
     ] = None
     combine: Combine = None
+    calibrate: Calibrate = None
     oracle: Annotated[
         bool, flag("--oracle", None, "Test every candidate alone, and report the oracle over all of them.")
     ] = False
@@ -96,7 +168,9 @@ class ChoiceFlags:
 class ModelFlags:
     model: Annotated[
         str | None,
-        flag("--model", "NAME", "A masked model's hub name or folder. Default: google-bert/bert-base-cased."),
+        flag(
+            "--model", "NAME", "A masked model's hub name or folder. Default: bert-base, uncased for labels."
+        ),
     ] = None
     device: Annotated[
         str | None, flag("--device", "NAME", "cpu, cuda, cuda:1 and so on. Default: cuda if there is one.")
@@ -120,9 +194,17 @@ class OutputFlags:
     out: Annotated[
         Path | None, flag("--out", "DIR", "A new or empty run folder. A search defaults to one under runs/.")
     ] = None
-    as_json: Annotated[bool, flag("--json", None, "Print the result as JSON, alone on standard output.")] = (
-        False
-    )
+    as_json: AsJson = False
+
+
+def given(*groups: Any) -> dict[str, Any]:
+    """The flags that were used."""
+    flags = (pair for group in groups for pair in dataclasses.asdict(group).items())
+    return {name: value for name, value in flags if value is not None and value is not False}
+
+
+def comma_list(text: str | None) -> list[str] | None:
+    return None if text is None else text.replace(",", " ").split()
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

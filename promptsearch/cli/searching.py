@@ -6,21 +6,23 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-import promptsearch as ps
+import typer
+
 from promptsearch.cli.options import (
-    TRAIN,
     CacheFlags,
     ChoiceFlags,
-    Corpus,
+    LabelFlags,
     ModelFlags,
     OutputFlags,
     Relation,
     RowFlags,
-    Test,
+    SourceFlags,
+    WordFlags,
+    comma_list,
     flag,
+    given,
 )
 from promptsearch.cli.session import session
-from promptsearch.errors import InputError
 
 
 def mine(
@@ -28,12 +30,7 @@ def mine(
     relation: Annotated[
         str, flag("--relation", "ID", "A Wikidata property such as P131, or a name of your own.")
     ],
-    template: Annotated[
-        str | None, flag("--template", "TEXT", "The seed to beat. Default: ours for the relation.")
-    ] = None,
-    corpus: Corpus = None,
-    train: Annotated[Path | None, TRAIN] = None,
-    test: Test = None,
+    sources: SourceFlags,
     choice: ChoiceFlags,
     rows: RowFlags,
     models: ModelFlags,
@@ -45,74 +42,61 @@ def mine(
     Facts and sentences that you do not give come from the data folder (PROMPTSEARCH_DATA) if it
     holds the relation, else from the starter set.
     """
-    from promptsearch.pipeline.mining_plan import plan_mining
-
-    with session(as_json=output.as_json) as current:
-        plan = plan_mining(relation, template, train, test, corpus or [])
-        current.say(plan.origin)
-        work = partial(
-            ps.search,
-            current.loader(models),
-            plan.template,
-            train=plan.train,
-            test=plan.test,
-            relation=plan.relation,
-            generators=[ps.Mining(plan.corpus)],
-            **_choosing(choice),
-            **asdict(rows),
-            **asdict(cache),
-        )
-        current.conclude(work, output.out, re.sub(r"\W+", "-", plan.relation)[:50])
+    flags = {"generators": "mining"} | given(sources, choice, rows, models)
+    _run(None, flags | {"relation": relation}, cache, output)
 
 
 def search(
     *,
-    template: Annotated[str, flag("--template", "TEXT", "The seed to beat.")],
-    train: Annotated[Path, TRAIN],
-    test: Test = None,
-    generators: Annotated[
-        str | None, flag("--generators", "A,B", "Ways to make templates. Default: mining, given a corpus.")
+    recipe: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[RECIPE]",
+            help="A TOML file, or a name from `recipes`. Flags override it.",
+            show_default=False,
+        ),
     ] = None,
-    corpus: Corpus = None,
+    sources: SourceFlags,
     relation: Relation = None,
+    labels: LabelFlags,
+    words: WordFlags,
     choice: ChoiceFlags,
     rows: RowFlags,
     models: ModelFlags,
     cache: CacheFlags,
     output: OutputFlags,
 ) -> None:
-    """Rank your own or generated templates against a seed, combine the best and test the result."""
-    from promptsearch.pipeline.components import build
+    """Rank your own or generated templates against a seed, combine the best and test the result.
+
+    With --labels it builds a classifier, from texts with or without labels. Try: search sentiment
+    """
+    _run(recipe, given(sources, labels, words, choice, rows, models) | {"relation": relation}, cache, output)
+
+
+def recipes(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A recipe to print.")] = None,
+) -> None:
+    """List the shipped recipes, or print one to start your own from."""
+    from promptsearch.pipeline.settings import find_recipe, read_settings, shipped_recipes
+    from promptsearch.report.terminal import new_table, plain
+
+    with session() as current:
+        if name is not None:
+            typer.echo(find_recipe(name).read_text("utf-8"), nl=False)
+            return
+        table = new_table("Name", "What it runs")
+        for each, path in shipped_recipes().items():
+            table.add_row(plain(each), plain(read_settings(path, {}).description or ""))
+        current.output.print(table)
+
+
+def _run(recipe: str | None, flags: dict[str, Any], cache: CacheFlags, output: OutputFlags) -> None:
+    from promptsearch.pipeline.plan import plan_search
 
     with session(as_json=output.as_json) as current:
-        names = (generators or ("mining" if corpus else "")).replace(",", " ").split()
-        if ("mining" in names) != bool(corpus):
-            raise InputError("--corpus and the generator mining go together. Give both or neither.")
-        work = partial(
-            ps.search,
-            current.loader(models),
-            template,
-            train=train,
-            test=test,
-            relation=relation,
-            generators=[
-                build("generator", name, corpus=corpus if name == "mining" else None) for name in names
-            ],
-            **_choosing(choice),
-            **asdict(rows),
-            **asdict(cache),
+        plan = plan_search(
+            recipe, **flags | {key: comma_list(flags.get(key)) for key in ("generators", "pivots")}
         )
-        current.conclude(work, output.out, "search")
-
-
-def _choosing(choice: ChoiceFlags) -> dict[str, Any]:
-    from promptsearch.pipeline.components import build
-
-    return {
-        "prompts": choice.prompts,
-        "ranker": build("ranker", choice.ranker),
-        "ensembler": build("ensembler", choice.ensemble, top_k=choice.top_k, combine=choice.combine),
-        "budget": choice.budget,
-        "exhaustive": choice.exhaustive,
-        "oracle": choice.oracle,
-    }
+        current.say(plan.origin)
+        name = plan.settings.relation or Path(recipe or "search").stem
+        current.conclude(partial(plan.run, **asdict(cache)), output.out, re.sub(r"\W+", "-", name)[:50])

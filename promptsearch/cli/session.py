@@ -36,13 +36,16 @@ class Session:
         """A line of the output, unless that is JSON, which stands alone."""
         (self.messages if self._as_json else self.output).print(plain(text), soft_wrap=True)
 
-    def loader(self, flags: ModelFlags) -> Callable[[], "Backend"]:
+    def loader(self, flags: ModelFlags, labels: str | None) -> Callable[[], "Backend"]:
         def load() -> "Backend":
-            from promptsearch.backends.loading import DEFAULT_MODEL, load_model
+            from promptsearch.backends.loading import load_model
+            from promptsearch.pipeline.inputs import default_model
 
             self.progress("Loading the model", 0, None)
             return load_model(
-                DEFAULT_MODEL if flags.model is None else flags.model, device=flags.device, dtype=flags.dtype
+                default_model(labels) if flags.model is None else flags.model,
+                device=flags.device,
+                dtype=flags.dtype,
             )
 
         return load

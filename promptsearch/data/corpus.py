@@ -10,6 +10,7 @@ from typing import Any
 import ijson
 
 from promptsearch.data.annotated import converter_for
+from promptsearch.data.columnar import columnar_rows, is_columnar, is_saved_dataset
 from promptsearch.data.conllu import is_conllu, read_conllu
 from promptsearch.data.files import NotTextError, TextFile, open_text, parse_json
 from promptsearch.data.plain_text import read_plain_text
@@ -67,8 +68,8 @@ class Corpus:
         if not isinstance(part, Path):
             rows = (row.to_dict() for _, row in part.iterrows()) if hasattr(part, "iterrows") else part
             yield from _passages(_numbered(rows, describe(part).capitalize()))
-        elif part.is_dir() or _is_parquet(part):
-            yield from _passages(_numbered(_arrow_rows(part), str(part)))
+        elif is_columnar(part):
+            yield from _passages(_numbered(columnar_rows(part), str(part)))
         else:
             with open_text(part) as file:
                 head = file.read(_HEAD_CHARACTERS)
@@ -82,12 +83,12 @@ def _parts(source: Data) -> list[tuple[Any, bool]]:
     path = Path(source).expanduser()
     if not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113  Path's raise on long names.
         raise InputError(f"{path}: no such corpus. Give the path of a file or a folder.")
-    if path.is_file() or _is_saved_dataset(path):
+    if path.is_file() or is_saved_dataset(path):
         return [(path, True)]
     parts: list[tuple[Any, bool]] = []
     for folder, subfolders, names in os.walk(path, followlinks=True):
         here = Path(folder)
-        if _is_saved_dataset(here):
+        if is_saved_dataset(here):
             parts.append((here, False))
             names, subfolders[:] = [], []
         # A link back to a folder above would be walked for ever.
@@ -97,33 +98,6 @@ def _parts(source: Data) -> list[tuple[Any, bool]]:
             (here / name, False) for name in sorted(names) if name[0] != "." and (here / name).is_file()
         ]
     return parts
-
-
-def _is_saved_dataset(folder: Path) -> bool:
-    return (folder / "state.json").is_file() and (folder / "dataset_info.json").is_file()
-
-
-def _is_parquet(path: Path) -> bool:
-    if not os.access(path, os.R_OK):
-        return False
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1"
-
-
-def _arrow_rows(path: Path) -> Iterator[Any]:
-    try:
-        import datasets
-        import pyarrow.parquet
-    except ImportError as error:
-        raise InputError(f"Reading {path} needs the datasets library: pip install datasets") from error
-    try:
-        if path.is_dir():
-            yield from datasets.load_from_disk(str(path))
-        else:
-            for batch in pyarrow.parquet.ParquetFile(path).iter_batches(256):
-                yield from batch.to_pylist()
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read: {error}. Check that it is whole.") from error
 
 
 def _read_text(file: TextFile, head: str) -> Iterator[Passage]:

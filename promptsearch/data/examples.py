@@ -6,25 +6,36 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
+from promptsearch.data.columns import Column, Row
+from promptsearch.data.delimited import Head
 from promptsearch.data.files import open_text, read_json
 from promptsearch.data.relations import relation_key
-from promptsearch.data.tables import Column, Data, Row, describe, is_path, read_rows
+from promptsearch.data.tables import Data, describe, is_path, read_rows
 from promptsearch.errors import InputError, some, warn
 from promptsearch.records import Example
 
 # The labels come first, because Google-RE's `sub` and `obj` hold identifiers.
 _INPUT_NAMES = ("input", "sub_label", "subject", "subj", "sub", "x", "head", "entity", "text", "sentence")
 _ANSWER_NAMES = ("obj_label", "object", "objects", "obj", "y", "tail", "answer", "answers", "label", "target")
+_TEXT_NAMES = (
+    *("input", "text", "sentence", "review", "reviews", "review_text", "tweet", "comment", "question"),
+    *("message", "content", "body", "document", "utterance", "x"),
+)
+_LABEL_NAMES = ("label", "labels", "class", "category", "sentiment", "polarity", "target", "answer", "y")
 # A list of strings in one cell, as JSON or pandas writes it.
 _WRITTEN_LIST = re.compile(r"""\[(?:\s*(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')\s*(?:,|(?=\])))+\]""")
 RELATION = Column("relation", ("predicate_id", "relation"))
 _SUBJECT_ID = Column("subject id", ("sub_uri", "sub_id", "sub_w"))
 _OBJECT_ID = Column("object id", ("obj_uri", "obj_id", "obj_w"))
+_OF_FACTS = (RELATION, _SUBJECT_ID, _OBJECT_ID)
+
+Wanted = Literal["required", "optional", "unread"]
 
 
 @dataclass(frozen=True)
@@ -35,11 +46,15 @@ class ExampleReader:
     answer_column: str | None = None
     columns: Sequence[str] = ()
     relation: str | None = None
+    texts: bool = False
+    """Whether rows are texts to classify, and not facts."""
 
     def labelled(self, data: Data) -> list[Example]:
-        """All rows with their answers; of `relation` only, where the rows name theirs."""
-        answer = _column("answer", self.answer_column, _ANSWER_NAMES)
-        rows = list(self._read(data, answer))
+        return self.all(data, "required")
+
+    def all(self, data: Data, answers: Wanted) -> list[Example]:
+        """Every row; of `relation` only, where the rows name theirs."""
+        rows = list(self._read(data, answers))
         named = list(dict.fromkeys(row.relation for row in rows if row.relation))
         wanted = self.relation and relation_key(self.relation)
         examples = [
@@ -50,31 +65,42 @@ class ExampleReader:
             raise InputError(f"{describe(data)} has {reason}. Check that it is the right file.")
         if len(named) > 1 and not wanted:
             warn(f"{describe(data)} mixes the relations {some(named)}. Choose one with --relation.")
+        if answers == "unread":
+            return [replace(example, fields={}) for example in examples]
         return examples
 
     def unlabelled(self, data: Data) -> Iterator[Example]:
         """Stream the inputs. A text file with no header has one on each line."""
-        return self._read(data, None)
+        return self._read(data, "unread")
 
-    def _read(self, data: Data, answer: Column | None) -> Iterator[Example]:
-        main = _column("input", self.input_column, _INPUT_NAMES)
+    def _read(self, data: Data, answers: Wanted) -> Iterator[Example]:
+        main = _column("input", self.input_column, _TEXT_NAMES if self.texts else _INPUT_NAMES)
+        answer = _column("answer", self.answer_column, _LABEL_NAMES if self.texts else _ANSWER_NAMES)
         others = [Column(f"{{{name}}}", (name,), "Add it, or change the template") for name in self.columns]
-        needed = [main, *([answer] if answer else []), *others]
-        may_be_bare = len(needed) == 1 and self.input_column is None
+        required = answers == "required" or (answers == "optional" and self.answer_column is not None)
+        needed = [main, *([answer] if required else []), *others]
+        optional = [*([answer] if answers == "optional" else []), *([] if self.texts else _OF_FACTS)]
+        by_default = self.input_column is None and not others
+        rows = read_rows(
+            data,
+            needed,
+            is_bare=_is_plain_list if by_default and not required else None,
+            labelled_texts=by_default and self.texts and self.answer_column is None,
+        )
         names: dict[Column, str | None] = {}
-        for row in read_rows(data, needed, is_bare=_is_plain_list if may_be_bare else None):
+        for row in rows:
             # The first row settles the columns, so that a later row cannot fall back on another one.
             if not names:
-                names = {column: column.require(row.fields, row.where) for column in needed}
-                names |= {column: column.find(row.fields) for column in (RELATION, _SUBJECT_ID, _OBJECT_ID)}
+                names = {column: column.find(row.fields) for column in optional}
+                names |= {column: column.require(row.fields, row.where) for column in needed}
             cells = {column: _cell(row, name, column in needed) for column, name in names.items()}
-            ids = (str(cells[_SUBJECT_ID] or ""), str(cells[_OBJECT_ID] or ""))
+            ids = (str(cells.get(_SUBJECT_ID) or ""), str(cells.get(_OBJECT_ID) or ""))
             yield Example(
                 input=cell_text(cells[main], row.where),
-                answers=_answers(cells[answer], row.where) if answer else (),
+                answers=_answers(cells.get(answer), row.where),
                 row=row.number,
                 fields=row.fields,
-                relation=str(cells[RELATION] or "").strip(),
+                relation=str(cells.get(RELATION) or "").strip(),
                 ids=ids if all(ids) else None,
                 columns={column.names[0]: cell_text(cells[column], row.where) for column in others},
             )
@@ -122,12 +148,12 @@ def bear_metadata(data: Data, key: str) -> list[str] | None:
 
 
 def _column(role: str, chosen: str | None, usual: tuple[str, ...]) -> Column:
-    remedy = f"The file needs a header; name the column with --{role}-column"
+    remedy = f"Give its name with --{role}-column, or, if the file has no header, each column's number"
     return Column(role, (chosen,) if chosen else usual, remedy)
 
 
-def _is_plain_list(path: Path, opening: str) -> bool:
-    return "\t" not in opening and not {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}
+def _is_plain_list(head: Head) -> bool:
+    return not any("\t" in line for _, line in head)
 
 
 def _cell(row: Row, name: str | None, required: bool) -> object:

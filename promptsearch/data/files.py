@@ -10,7 +10,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -96,6 +96,15 @@ def open_text(path: Path) -> Iterator[TextFile]:
         raise InputError(f"{path} is a folder. Name a file in it.") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, UnicodeError) as error:
         raise InputError(f"{path} cannot be read: {error}. Check that it is whole and readable.") from error
+
+
+def starts_with(path: Path, mark: bytes) -> bool:
+    """False also for a pipe, which can be read only once, and for a file that `open_text` will refuse."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(mark)) == mark
+    return False
 
 
 def _encoding(path: Path, head: bytes) -> str:

@@ -23,10 +23,14 @@ def data_folder() -> Path:
     ).expanduser()
 
 
-def starter_folder() -> Path:
+def shipped_folder() -> Path:
+    """Where `corpora` and `recipes` are: inside the package in a wheel, and alongside it in a checkout."""
     package = Path(__file__).resolve().parents[1]
-    # A wheel carries the folder inside the package; a checkout has it alongside.
-    return package / "_corpora" if (package / "_corpora").is_dir() else package.parent / "corpora"
+    return package / "_shipped" if (package / "_shipped").is_dir() else package.parent
+
+
+def starter_folder() -> Path:
+    return shipped_folder() / "corpora"
 
 
 def starter_relations() -> list[str]:
@@ -48,11 +52,11 @@ def find_facts(relation: str) -> RelationFiles | None:
     return None
 
 
-def find_corpus(relation: str, facts: Path) -> Path | None:
+def find_corpus(relation: str, *, starter_facts: bool) -> Path | None:
     """The data folder's corpora, unless the facts are the starter's, which has sentences of its own."""
     key, corpora = relation_key(relation), data_folder() / "corpora"
     has_corpora = corpora.is_dir() and any(not path.name.startswith(".") for path in corpora.iterdir())
-    if key in starter_relations() and (is_starter(facts) or not has_corpora):
+    if key in starter_relations() and (starter_facts or not has_corpora):
         return starter_folder() / key / "sentences.conllu"
     return corpora if has_corpora else None
 

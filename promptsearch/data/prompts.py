@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Mapping
-from pathlib import Path
 
+from promptsearch.data.columns import Column, Row
+from promptsearch.data.delimited import Head
 from promptsearch.data.examples import RELATION, cell_text
 from promptsearch.data.files import json_line
 from promptsearch.data.relations import relation_key
-from promptsearch.data.tables import Column, Data, Row, describe, read_rows
+from promptsearch.data.tables import Data, describe, read_rows
 from promptsearch.errors import InputError, some
 from promptsearch.template import Template
 
@@ -42,10 +43,9 @@ def format_prompts(weights: Mapping[str, float]) -> str:
     )
 
 
-def _is_list(path: Path, opening: str) -> bool:
+def _is_list(head: Head) -> bool:
     # A number beside a template is a weight that has lost its header, not part of the wording.
-    cells = (line.split("\t") for line in opening.splitlines())
-    return all(len(each) == 1 for each in cells) and ".csv" not in map(str.lower, path.suffixes)
+    return not any("\t" in line for _, line in head)
 
 
 def _of_relation(rows: list[Row], relation: str | None, source: str) -> list[Row]:

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.generators.base import Generator, SearchState
+from promptsearch.generators.base import SEED, Generator, SearchState
 from promptsearch.pipeline.recipe import component_name
-from promptsearch.records import Candidate, Example
+from promptsearch.records import Candidate
 from promptsearch.template import Template
 from promptsearch.text.matching import name_key
 from promptsearch.text.words import FUNCTION_WORDS
@@ -19,19 +19,25 @@ class Pool:
     def __init__(
         self, state: SearchState, given: Iterable[Template], generators: Sequence[Generator]
     ) -> None:
-        self.sources: dict[Template, list[str]] = {state.seed_template: ["seed"]}
+        self.sources: dict[Template, list[str]] = {state.seed_template: [SEED]}
+        self.scores: dict[Template, float] = {}
         self.counts: dict[str, dict[str, int]] = {}
         self._state = state
-        self._answers = _answer_keys(state.train)
+        self._answers = _answer_keys(state)
         for template in given:
             self._add(template, "given")
+        self._by_reading = {self._reading(template): template for template in reversed(self.sources)}
         if leaking := [template for template in self.sources if self._holds_answer(template)]:
             warn(f"Kept {counted(len(leaking), 'given template')} naming an answer: {some(leaking)}.")
         for generator in generators:
             self._gather(generator)
 
+    def source(self, template: Template) -> str:
+        return "+".join(self.sources[template])
+
     def _gather(self, generator: Generator) -> None:
-        name, state = component_name(generator), dataclasses.replace(self._state, counts={})
+        so_far = {template: sources[0] for template, sources in self.sources.items()}
+        name, state = component_name(generator), dataclasses.replace(self._state, pool=so_far, counts={})
         counts = Counter(proposed=0, dropped_malformed=0, dropped_with_answer=0)
         for proposal in generator.generate(state):
             candidate = Candidate(proposal, name) if isinstance(proposal, str) else proposal
@@ -41,7 +47,10 @@ class Pool:
             elif template not in self.sources and self._holds_answer(template):
                 counts["dropped_with_answer"] += 1
             else:
+                template = self._by_reading.setdefault(self._reading(template), template)
                 self._add(template, candidate.source)
+                if candidate.score is not None:
+                    self.scores.setdefault(template, candidate.score)
         if malformed := counts["dropped_malformed"]:
             warn(f"Dropped {counted(malformed, 'candidate')} from {name} without the seed's slots.")
         if leaking := counts["dropped_with_answer"]:
@@ -55,6 +64,11 @@ class Pool:
         if source not in sources:
             sources.append(source)
 
+    def _reading(self, template: Template) -> str:
+        """Equal for templates that the model cannot tell apart, as by case or spacing."""
+        scorer = self._state.scorer
+        return (scorer and scorer.backend.spell([template.text])[0]) or template.text
+
     def _parse(self, text: str) -> Template | None:
         try:
             template = Template(text)
@@ -67,7 +81,7 @@ class Pool:
         return any(answer in wording for answer in self._answers)
 
 
-def _answer_keys(train: Sequence[Example]) -> set[str]:
+def _answer_keys(state: SearchState) -> set[str]:
+    answers = state.labels.words if state.labels else (each for row in state.train for each in row.answers)
     # Indiana's IN and the letter A must not rule out every template with "in" or "a".
-    keys = {name_key(answer) for example in train for answer in example.answers}
-    return {f" {key} " for key in keys - FUNCTION_WORDS - {""}}
+    return {f" {key} " for key in set(map(name_key, answers)) - FUNCTION_WORDS - {""}}

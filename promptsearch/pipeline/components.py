@@ -1,43 +1,87 @@
 """Generators, rankers and ensemblers by name: ours, and those of other packages' entry points."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import entry_points
 from typing import Any, Literal
 
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
 from promptsearch.ensemblers.learned import Learned
 from promptsearch.ensemblers.top_k import TopK
-from promptsearch.errors import InputError
+from promptsearch.ensemblers.weighted import Weighted
+from promptsearch.errors import InputError, nearest
+from promptsearch.generators.back_translation import BackTranslation
 from promptsearch.generators.mining import Mining
+from promptsearch.generators.positioning import Positioning
+from promptsearch.generators.subordination import Subordination
+from promptsearch.generators.synonyms import Synonyms
 from promptsearch.rankers.accuracy import Accuracy
+from promptsearch.rankers.sensitivity import Sensitivity
+from promptsearch.rankers.zssc import Zssc
+from promptsearch.records import Combine
 
 Kind = Literal["generator", "ranker", "ensembler"]
+Named = str | Mapping[str, Any]
+"""A component's name, or a mapping of its `name` and settings."""
 
 
-def _top_1(*, combine: Any = "log-linear") -> TopK:
+def _top_1(*, combine: Combine = "log-linear") -> TopK:
     return TopK(1, combine=combine)
 
 
 _OURS: dict[Kind, dict[str, Callable[..., Any]]] = {
-    "generator": {"mining": Mining},
-    "ranker": {"accuracy": Accuracy},
-    "ensembler": {"learned": Learned, "top-k": TopK, "top-1": _top_1},
+    "generator": {
+        "mining": Mining,
+        "back-translation": BackTranslation,
+        "synonyms": Synonyms,
+        "positioning": Positioning,
+        "subordination": Subordination,
+    },
+    "ranker": {"accuracy": Accuracy, "sensitivity": Sensitivity, "zssc": Zssc},
+    "ensembler": {"learned": Learned, "weighted": Weighted, "top-k": TopK, "top-1": _top_1},
 }
 
 
-def build(kind: Kind, name: str, **settings: object) -> Any:
-    """Make a component. Settings that are None keep their defaults."""
+def as_table(named: Named) -> dict[str, Any]:
+    """The name and settings, without those that are None and so keep their defaults."""
+    table = {"name": named} if isinstance(named, str) else named
+    return {key.replace("-", "_"): value for key, value in table.items() if value is not None}
+
+
+def build(kind: Kind, component: object) -> Any:
+    """Make a component from its name and settings. One that is already made is returned as it is."""
+    if not isinstance(component, str | Mapping):
+        return component
+    settings = as_table(component)
+    name = str(settings.pop("name", ""))
+    factory = _factory(kind, name)
+    signature = inspect.signature(factory)
+    try:
+        signature.bind(**settings)
+    except TypeError as error:
+        unknown = [key for key in settings if key not in signature.parameters]
+        hint = nearest(unknown[0], signature.parameters) if unknown else ""
+        raise InputError(f"The settings do not suit the {kind} {name}: {error}.{hint}") from None
+    if name in _OURS[kind]:
+        for key in settings.keys() - {"corpus"}:
+            settings[key] = _typed(settings[key], signature.parameters[key].annotation, f"{key} of {name}")
+    return factory(**settings)
+
+
+def _factory(kind: Kind, name: str) -> Callable[..., Any]:
     theirs = {entry.name: entry for entry in entry_points(group=f"promptsearch.{kind}s")}
     if name not in _OURS[kind] and name not in theirs:
-        hint = " The oracle needs the answers, so it cannot predict; --oracle reports it."
-        raise InputError(
-            f"Unknown {kind} {name!r}. Choose from {', '.join([*_OURS[kind], *theirs])}."
-            + (hint if name == "oracle" else "")
-        )
-    factory = _OURS[kind].get(name) or theirs[name].load()
-    given = {key: value for key, value in settings.items() if value is not None}
+        names = [*_OURS[kind], *theirs]
+        oracle = " The oracle needs the answers, so it cannot predict; --oracle reports it."
+        hint = oracle if name == "oracle" else nearest(name, names)
+        raise InputError(f"Unknown {kind} {name!r}. Choose from {', '.join(names)}.{hint}")
+    return _OURS[kind].get(name) or theirs[name].load()
+
+
+def _typed(value: object, annotation: Any, what: str) -> object:
     try:
-        inspect.signature(factory).bind(**given)
-    except TypeError as error:
-        raise InputError(f"The settings do not suit the {kind} {name}: {error}.") from None
-    return factory(**given)
+        return TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True)).validate_python(value)
+    except ValidationError as error:
+        reason = error.errors()[0]["msg"].replace("Input", "It")
+        raise InputError(f"{what} cannot be {value!r}. {reason}.") from None

@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 
 from promptsearch.data.sampling import row_digest
 from promptsearch.data.tables import Data
@@ -14,16 +15,17 @@ from promptsearch.pipeline.inputs import (
     Prompts,
     example_reader,
     given_ensemble,
+    note_resolved,
     open_model,
-    resolve,
 )
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.recipe import data_record, make_recipe
 from promptsearch.pipeline.result import Prompt, Result
-from promptsearch.records import Combine, Match, Progress, no_progress
+from promptsearch.records import Calibrate, Combine, Match, Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.tasks.facts import grade
+from promptsearch.tasks.grading import grade
+from promptsearch.tasks.labels import Labels
 from promptsearch.template import Template
 
 
@@ -32,8 +34,10 @@ def evaluate(
     template: str | None = None,
     *,
     test: Data,
+    labels: Labels | None = None,
     prompts: Prompts | None = None,
     combine: Combine | None = None,
+    calibrate: Calibrate | None = None,
     baseline: str | None = None,
     train: Data | None = None,
     answers: Answers = None,
@@ -49,29 +53,33 @@ def evaluate(
 ) -> Result:
     """Score a model with a template or with weighted `prompts`, or score a predictor, on `test`.
 
-    The gain is over `baseline`, which for a predictor defaults to the seed of its search.
-    `train` serves only the majority baseline and `answers="train"`. The rest is as in `search`.
+    The gain is over `baseline`, which for a predictor defaults to the seed of its search. A predictor
+    keeps its calibration unless `calibrate` is given. `train` serves batch calibration, the majority
+    baseline and `answers="train"`. The rest is as in `search`.
     """
     started = time.monotonic()
     seed_template = None if baseline is None else Template(baseline)
-    own_answers = isinstance(model, Predictor) and answers is None
-    chosen_on: frozenset[str] = frozenset()
-    if isinstance(model, Predictor):
-        if template is not None or prompts is not None:
-            raise InputError("A predictor has its own prompts. Give a model instead, or no template.")
-        ensemble = model.changed(combine=combine).ensemble
-        seed_template = seed_template or model.seed_template
-        answers = model.answers if answers is None else answers
-        chosen_on, model = model.chosen_on, model.backend
-    else:
+    fitted = model if isinstance(model, Predictor) else None
+    if fitted is None:
         ensemble = given_ensemble(template, prompts, combine or "log-linear", relation)
+    elif template is not None or prompts is not None:
+        raise InputError("A predictor has its own prompts. Give a model instead, or no template.")
+    else:
+        ensemble, seed_template = (
+            fitted.changed(combine=combine).ensemble,
+            seed_template or fitted.seed_template,
+        )
+    own_answers = fitted is not None and answers is None and labels is None
+    classifies = fitted.classifies if fitted and own_answers else labels is not None
     recipe = make_recipe(
+        task="classification" if classifies else "facts",
         template=template,
         baseline=seed_template.text if seed_template else None,
         prompts=data_record(prompts),
         train=data_record(train),
         test=data_record(test),
         ensemble={"name": "given", "combine": ensemble.combine},
+        calibrate=calibrate,
         relation=relation,
         input_column=input_column,
         answer_column=answer_column,
@@ -82,31 +90,37 @@ def evaluate(
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
         reader = example_reader(recipe, [*ensemble.templates, *([seed_template] if seed_template else [])])
         test_rows = reader.labelled(test)
-        if seen := sum(row_digest(example) in chosen_on for example in test_rows):
+        if fitted and (seen := sum(row_digest(example) in fitted.chosen_on for example in test_rows)):
             warn(f"The prompts were chosen on {counted(seen, 'test row')}, so the figures overrate them.")
-        train_rows = None if train is None else reader.labelled(train)
-        choice = AnswerChoice(answers, train_rows, test)
-        if own_answers:
-            choice.source = "the predictor"
-        backend = open_model(model)
-        space = resolve(recipe, backend, choice)
-        scorer = Scorer(backend, space.words, cache, progress)
-        assessment = assess(
-            Predictor(backend, ensemble, space.words, seed_template),
-            scorer,
-            grade_test_rows(test_rows, space, recipe),
-            None if train_rows is None else grade(train_rows, space, match, train_rows),
-        )
+        train_rows = None if train is None else reader.all(train, "optional")
+        choice = AnswerChoice(answers, labels, train_rows, test)
+        if isinstance(model, Predictor):
+            space = model.space if own_answers else choice.space(model.backend)
+            predictor = replace(model.choosing_among(space), ensemble=ensemble, seed_template=seed_template)
+        else:
+            backend = open_model(model)
+            predictor = Predictor(backend, ensemble, choice.space(backend), seed_template)
+        space = predictor.space
+        graded_test = grade_test_rows(test_rows, space, recipe)
+        scorer = Scorer(predictor.backend, cache, progress)
+        if calibrate is not None:
+            predictor = predictor.calibrated_on(scorer, calibrate, train_rows or [], seed)
+        recipe.calibrate = predictor.calibrate
+        note_resolved(recipe, predictor.backend, space, "the predictor" if own_answers else choice.source)
+        graded_train = None if train_rows is None else grade(train_rows, space, match, train_rows)
+        assessment = assess(predictor, scorer, graded_test, graded_train)
     alone = assessment.accuracies
     listed = [
         Prompt(
             template=each.text,
             source="given",
             score=alone[each],
-            rows=assessment.rows.scored,
+            rows=len(graded_test.examples),
             weight=ensemble.weights[each],
             test_accuracy=alone[each],
         )
         for each in sorted(ensemble.templates, key=lambda each: -alone[each])
     ]
-    return assessment.result(scorer, started, listed, recipe=recipe, warnings=warnings)
+    return assessment.result(
+        scorer, started, 0, predictor=predictor, prompts=listed, recipe=recipe, warnings=warnings
+    )

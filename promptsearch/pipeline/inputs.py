@@ -9,16 +9,18 @@ from typing import Any, cast
 import xxhash
 
 from promptsearch.backends.base import Backend, require
-from promptsearch.backends.loading import load_model
+from promptsearch.backends.loading import DEFAULT_MODEL, DEFAULT_MODEL_FOR_LABELS, load_model
 from promptsearch.data.examples import ExampleReader, bear_metadata, cell_text, read_answers
 from promptsearch.data.locate import is_starter
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError
-from promptsearch.pipeline.recipe import AnswerSummary, Recipe, data_record
+from promptsearch.pipeline.recipe import AnswerSummary, Recipe, data_record, label_records
 from promptsearch.records import Combine, Example
 from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.tasks.base import Space
 from promptsearch.tasks.facts import AnswerSpace
+from promptsearch.tasks.labels import Labels, LabelSpace, parse_labels
 from promptsearch.template import Template, columns_of
 
 Model = Backend | str | os.PathLike[str] | Callable[[], Backend]
@@ -29,6 +31,18 @@ Answers = str | os.PathLike[str] | Iterable[str] | None
 
 Prompts = Data | Mapping[str, float]
 """A prompt file, a list of templates, or a mapping from templates to weights."""
+
+
+def default_model(labels: object) -> str:
+    return DEFAULT_MODEL if labels is None else DEFAULT_MODEL_FOR_LABELS
+
+
+def check_task(task: str | None, labels: object) -> None:
+    """The labels tell the task, so one that is named must agree with them."""
+    if task == "classification" and labels is None:
+        raise InputError("Classification needs a word for each label, as in --labels 0=terrible,1=great.")
+    if task == "facts" and labels is not None:
+        raise InputError("--labels is for classification, not for --task facts.")
 
 
 def open_model(model: Model) -> Backend:
@@ -50,17 +64,29 @@ def given_ensemble(
 
 
 def example_reader(recipe: Recipe, templates: Iterable[Template]) -> ExampleReader:
-    return ExampleReader(recipe.input_column, recipe.answer_column, columns_of(templates), recipe.relation)
+    texts = recipe.task == "classification"
+    return ExampleReader(
+        recipe.input_column, recipe.answer_column, columns_of(templates), recipe.relation, texts
+    )
 
 
 class AnswerChoice:
-    """Reads the answers at once, so that a bad file is refused before a model is loaded."""
+    """Reads the answers or labels at once, so that bad ones are refused before a model is loaded."""
 
     def __init__(
-        self, answers: Answers, train: Sequence[Example] | None = None, facts: Data | None = None
+        self,
+        answers: Answers,
+        labels: Labels | LabelSpace | None = None,
+        train: Sequence[Example] | None = None,
+        facts: Data | None = None,
     ) -> None:
-        self._listed: list[str] | None
-        if answers is None:
+        self._listed: list[str] | None = None
+        self.labels = labels if labels is None or isinstance(labels, LabelSpace) else parse_labels(labels)
+        if labels is not None:
+            if answers is not None:
+                raise InputError("--answers is for facts and --labels for classification. Give one of them.")
+            self.source = "the labels"
+        elif answers is None:
             self._listed = None if facts is None else bear_metadata(facts, "answer_space_labels")
             self.source = "the model's one-token words" if self._listed is None else "the data set's list"
         elif isinstance(answers, str) and answers == "train":
@@ -74,18 +100,20 @@ class AnswerChoice:
             self._listed = [text for answer in answers if (text := cell_text(answer, "The list of answers"))]
             self.source = "a given list"
 
-    def space(self, backend: Backend) -> AnswerSpace:
+    def space(self, backend: Backend) -> Space:
+        if self.labels is not None:
+            self.labels.check(backend.spell)
+            return self.labels
         if self._listed is None:
             require(backend, "fill", "List the answers with --answers.")
         return AnswerSpace(backend.vocabulary() if self._listed is None else self._listed, backend.spell)
 
 
-def resolve(recipe: Recipe, backend: Backend, answers: AnswerChoice) -> AnswerSpace:
-    """Settle the answer space, and note it in the recipe along with the model."""
-    space = answers.space(backend)
+def note_resolved(recipe: Recipe, backend: Backend, space: Space, source: str) -> None:
+    """Record the model and the answers in the recipe."""
     digest = xxhash.xxh3_64_hexdigest("\n".join(sorted(space.words)).encode())
-    recipe.answers = AnswerSummary(source=answers.source, size=len(space.words), digest=digest)
+    recipe.answers = AnswerSummary(source=source, size=len(space.answers), digest=digest)
+    recipe.labels = label_records(space)
     recipe.model, recipe.model_settings = backend.name, backend.settings()
     recipe.model_fingerprint = backend.fingerprint()
     recipe.starter_data = any(is_starter(Path(path)) for path in (recipe.train, recipe.test) if path)
-    return space

@@ -3,70 +3,65 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, get_args
 
-from pydantic import BaseModel, ValidationError
+import numpy as np
 from scipy.special import softmax
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import load_model
 from promptsearch.data.examples import ExampleReader
-from promptsearch.data.files import read_json, write_atomically
+from promptsearch.data.files import write_atomically
+from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
+from promptsearch.pipeline.calibrating import calibration_rows, fit_biases
 from promptsearch.pipeline.inputs import AnswerChoice, Answers, Model, Prompts, given_ensemble, open_model
-from promptsearch.records import Combine, Floats, Progress, no_progress
+from promptsearch.pipeline.recipe import label_records
+from promptsearch.pipeline.stored_predictor import StoredPredictor, StoredPrompt, read_stored
+from promptsearch.records import Answer, Calibrate, Combine, Example, Floats, Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.ensemble import Ensemble
-from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.scorer import RowScores, Scorer
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.grading import ungraded
+from promptsearch.tasks.labels import Label, Labels, LabelSpace
 from promptsearch.template import Template, columns_of
 
-PREDICTOR_FILE = "predictor.json"
-_FORMAT = 1
 _ROWS_PER_CHUNK = 1024
 
 
-class _StoredPrompt(BaseModel):
-    template: str
-    weight: float
-
-
-class _StoredPredictor(BaseModel):
-    format: Literal[1]
-    model: str
-    dtype: str | None
-    fingerprint: str
-    seed_template: str | None
-    combine: Combine
-    prompts: list[_StoredPrompt]
-    answers: list[str]
-    chosen_on: list[str] = []
-
-
+@dataclass(frozen=True, eq=False, repr=False)
 class Predictor:
     """Get one from a result, from `Predictor.load`, or from `Predictor.from_prompts`."""
 
-    def __init__(
-        self,
-        backend: Backend,
-        ensemble: Ensemble,
-        answers: Sequence[str],
-        seed_template: Template | None = None,
-        chosen_on: frozenset[str] = frozenset(),
-    ) -> None:
-        self.backend = backend
-        self.ensemble = ensemble
-        self.answers = tuple(answers)
-        self.seed_template = seed_template
-        self.chosen_on = chosen_on
+    backend: Backend
+    ensemble: Ensemble
+    space: Space
+    seed_template: Template | None = None
+    chosen_on: frozenset[str] = frozenset()
+    calibrate: Calibrate = "none"
+    biases: Mapping[Template, Floats] = field(default_factory=dict)
+    """What calibration subtracts from the scores of each member, and of the seed."""
 
     @property
     def prompts(self) -> dict[str, float]:
         """Each template's weight."""
         return {template.text: weight for template, weight in self.ensemble.weights.items()}
+
+    @property
+    def answers(self) -> tuple[Answer, ...]:
+        """The answers or labels that it chooses among."""
+        return self.space.answers
+
+    @property
+    def classifies(self) -> bool:
+        return isinstance(self.space, LabelSpace)
 
     @classmethod
     def from_prompts(
@@ -76,14 +71,15 @@ class Predictor:
         *,
         prompts: Prompts | None = None,
         answers: Answers = None,
+        labels: Labels | None = None,
         combine: Combine = "log-linear",
         relation: str | None = None,
     ) -> "Predictor":
         """A predictor of one template, or of several with their weights, with no search."""
         ensemble = given_ensemble(template, prompts, combine, relation)
-        choice = AnswerChoice(answers)
+        choice = AnswerChoice(answers, labels)
         backend = open_model(model)
-        return cls(backend, ensemble, choice.space(backend).words)
+        return cls(backend, ensemble, choice.space(backend))
 
     @classmethod
     def load(
@@ -95,7 +91,7 @@ class Predictor:
         dtype: str | None = None,
     ) -> "Predictor":
         """Open a run folder or a saved predictor, with its own model unless given another."""
-        stored = _read_stored(Path(path).expanduser())
+        stored = read_stored(Path(path).expanduser())
         ensemble = Ensemble({Template(each.template): each.weight for each in stored.prompts}, stored.combine)
         if model is None or isinstance(model, str | os.PathLike):
             model = load_model(model or stored.model, device=device, dtype=dtype or stored.dtype)
@@ -103,34 +99,76 @@ class Predictor:
         if backend.fingerprint() != stored.fingerprint:
             warn(
                 f"The predictor was fitted on {stored.model} but is used with {backend.name}, whose weights, "
-                "tokenizer or precision differ. Its prompts may not suit that model."
+                "tokenizer or precision differ. Its prompts and calibration may not suit that model."
             )
+        if stored.labels is None:
+            space = AnswerChoice(map(str, stored.answers)).space(backend)
+        else:
+            labels = (Label(each.label, tuple(each.words), tuple(each.found)) for each in stored.labels)
+            space = AnswerChoice(None, LabelSpace(tuple(labels))).space(backend)
         seed = None if stored.seed_template is None else Template(stored.seed_template)
-        return cls(
-            backend,
-            ensemble,
-            AnswerChoice(stored.answers).space(backend).words,
-            seed,
-            frozenset(stored.chosen_on),
-        )
+        biases = {Template(text): np.array(bias, np.float32) for text, bias in stored.biases.items()}
+        loaded = cls(backend, ensemble, space, seed, frozenset(stored.chosen_on), stored.calibrate, biases)
+        return loaded if list(space.answers) == stored.answers else loaded._uncalibrated()
 
-    def changed(self, *, answers: Answers = None, combine: Combine | None = None) -> "Predictor":
-        """The same prompts, choosing among other answers or combined another way."""
-        words = self.answers if answers is None else AnswerChoice(answers).space(self.backend).words
-        ensemble = Ensemble(self.ensemble.weights, combine or self.ensemble.combine)
-        return Predictor(self.backend, ensemble, words, self.seed_template, self.chosen_on)
+    def changed(
+        self, *, answers: Answers = None, labels: Labels | None = None, combine: Combine | None = None
+    ) -> "Predictor":
+        """The same prompts, choosing among other answers or labels, or combined another way."""
+        same = answers is None and labels is None
+        changed = self.choosing_among(
+            self.space if same else AnswerChoice(answers, labels).space(self.backend)
+        )
+        return replace(changed, ensemble=Ensemble(self.ensemble.weights, combine or self.ensemble.combine))
+
+    def choosing_among(self, space: Space) -> "Predictor":
+        """Its own labels keep the words that the search found for them."""
+        if (space.answers, space.words) in [
+            (each.answers, each.words) for each in (self.space, self.space.as_given())
+        ]:
+            return self
+        return replace(self, space=space)._uncalibrated()
+
+    def calibrated(
+        self,
+        method: Calibrate,
+        train: Data | None = None,
+        *,
+        seed: int = 0,
+        input_column: str | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        cache_gb: float | None = None,
+        progress: Progress = no_progress,
+    ) -> "Predictor":
+        """The same prompts, calibrated afresh. Of `train`, only the inputs are read."""
+        examples = [] if train is None else self._reader(input_column).all(train, "unread")
+        with ScoreCache(cache_dir, cache_gb) as cache:
+            return self.calibrated_on(Scorer(self.backend, cache, progress), method, examples, seed)
+
+    def calibrated_on(
+        self, scorer: Scorer, method: Calibrate, train: Sequence[Example], seed: int
+    ) -> "Predictor":
+        if method not in get_args(Calibrate):
+            raise InputError(f"Unknown calibration {method!r}. Choose from {', '.join(get_args(Calibrate))}.")
+        inputs = shuffled([replace(example, answers=()) for example in train], seed)
+        table = ScoreTable(scorer, self.space, ungraded(inputs), method)
+        templates = [*self.ensemble.templates, *([self.seed_template] if self.seed_template else [])]
+        return replace(self, calibrate=method, biases=fit_biases(table, templates, calibration_rows(table)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file. It names the model and does not hold it."""
-        stored = _StoredPredictor(
+        stored = StoredPredictor(
             format=1,
             model=self.backend.name,
             dtype=self.backend.settings().get("dtype"),
             fingerprint=self.backend.fingerprint(),
             seed_template=self.seed_template.text if self.seed_template else None,
             combine=self.ensemble.combine,
-            prompts=[_StoredPrompt(template=text, weight=weight) for text, weight in self.prompts.items()],
+            prompts=[StoredPrompt(template=text, weight=weight) for text, weight in self.prompts.items()],
             answers=list(self.answers),
+            labels=label_records(self.space),
+            calibrate=self.calibrate,
+            biases={template.text: bias.tolist() for template, bias in self.biases.items()},
             chosen_on=sorted(self.chosen_on),
         )
         write_atomically(Path(path).expanduser(), json.dumps(stored.model_dump(), indent=1) + "\n")
@@ -151,16 +189,15 @@ class Predictor:
     ) -> Iterator[dict[str, Any]]:
         """Predict a file, a table or a list of inputs, a chunk at a time.
 
-        `scores` adds every answer's log score. A row with no input gets None for a prediction.
+        `scores` adds every answer's log score, before calibration. A row with no input gets None for a
+        prediction.
         """
-        templates = self.ensemble.templates
-        examples = ExampleReader(input_column, columns=columns_of(templates)).unlabelled(data)
+        examples = self._reader(input_column).unlabelled(data)
         counts: Counter[str] = Counter()
         with ScoreCache(cache_dir, cache_gb) as cache:
             while chunk := list(islice(examples, _ROWS_PER_CHUNK)):
-                rows = Scorer(self.backend, self.answers, cache).rows(
-                    templates, [each for each in chunk if each.input]
-                )
+                filled = [example for example in chunk if example.input]
+                rows = Scorer(self.backend, cache).rows(self.ensemble.templates, filled, self.space)
                 for example in chunk:
                     counts["rows"] += 1
                     if not example.input:
@@ -169,12 +206,7 @@ class Predictor:
                         continue
                     row = next(rows)
                     counts.update(truncated=int(row.truncated), unknown=int(row.has_unknown_tokens))
-                    merged = self.ensemble.merge(row.scores)
-                    record = {**example.fields, **top_answer(merged, self.answers)}
-                    record |= {"truncated": True} if row.truncated else {}
-                    yield record | (
-                        {"scores": dict(zip(self.answers, merged.tolist(), strict=True))} if scores else {}
-                    )
+                    yield {**example.fields, **self._outcome(row, scores)}
                 progress("Predicting", counts["rows"], None)
         if not counts["rows"]:
             warn(f"Nothing to predict: {describe(data)} has no rows.")
@@ -182,8 +214,25 @@ class Predictor:
             warn(f"No prediction for {counted(counts['empty'], 'row')} with no input.")
         warn_of_losses("row", counts["truncated"], counts["unknown"])
 
+    def _outcome(self, row: RowScores, with_scores: bool) -> dict[str, Any]:
+        biases = np.stack([self.biases[each] for each in self.ensemble.weights]) if self.biases else 0
+        outcome = top_answer(self.ensemble.merge(row.scores - biases), self.answers)
+        if row.truncated:
+            outcome["truncated"] = True
+        if with_scores:
+            outcome["scores"] = dict(zip(self.answers, self.ensemble.merge(row.scores).tolist(), strict=True))
+        return outcome
 
-def top_answer(scores: Floats, answers: Sequence[str]) -> dict[str, Any]:
+    def _reader(self, input_column: str | None) -> ExampleReader:
+        return ExampleReader(input_column, columns=columns_of(self.ensemble.templates), texts=self.classifies)
+
+    def _uncalibrated(self) -> "Predictor":
+        if self.biases:
+            warn("The calibration was fitted on other answers, and is dropped. --calibrate fits another.")
+        return replace(self, calibrate="none", biases={})
+
+
+def top_answer(scores: Floats, answers: Sequence[Answer]) -> dict[str, Any]:
     best = int(scores.argmax())
     return {"prediction": answers[best], "confidence": float(softmax(scores.astype(float))[best])}
 
@@ -193,21 +242,3 @@ def warn_of_losses(noun: str, truncated: int, with_unknown_tokens: int) -> None:
         warn(f"Cut the end off the input of {counted(truncated, noun)}, to fit the model.")
     if with_unknown_tokens:
         warn(f"The tokenizer has no token for some of the text in {counted(with_unknown_tokens, noun)}.")
-
-
-def _read_stored(path: Path) -> _StoredPredictor:
-    file = path / PREDICTOR_FILE if path.is_dir() else path
-    if not file.is_file():
-        raise InputError(f"{path} is not a finished run: there is no {PREDICTOR_FILE}. Check the path.")
-    content = read_json(file)
-    version = content.get("format") if isinstance(content, dict) else None
-    if isinstance(version, int) and version > _FORMAT:
-        raise InputError(
-            f"{file} has format {version}; this release reads up to {_FORMAT}. Upgrade promptsearch."
-        )
-    try:
-        return _StoredPredictor.model_validate(content)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"])) or "content"
-        raise InputError(f"{file} is not a predictor, or is damaged ({place}: {problem['msg']}).") from None

@@ -10,10 +10,21 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from promptsearch.data.tables import describe, is_path
 from promptsearch.errors import InputError
-from promptsearch.records import Match
+from promptsearch.records import Answer, Calibrate, Match, Task, WordSource
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.labels import LabelSpace
+
+MOST_WORDS_PER_LABEL = 50
 
 Component = dict[str, Any]
 """A generator's, ranker's or ensembler's `name`, with its settings."""
+
+
+class LabelRecord(BaseModel):
+    label: Answer
+    words: list[str] = Field(min_length=1)
+    found: list[str]
+    """The words that a search added to those given."""
 
 
 class AnswerSummary(BaseModel):
@@ -28,6 +39,7 @@ class Recipe(BaseModel):
 
     model_config = ConfigDict(extra="forbid", protected_namespaces=())
 
+    task: Task = "facts"
     relation: str | None = None
     template: str | None = None
     """A search's seed, or the one template of an evaluation."""
@@ -44,14 +56,20 @@ class Recipe(BaseModel):
     generators: list[Component] | None = None
     ranker: Component | None = None
     ensemble: Component | None = None
+    label_free: bool = False
+    calibrate: Calibrate | None = None
+    words: int | None = Field(default=None, ge=1, le=MOST_WORDS_PER_LABEL)
+    word_source: WordSource = "model"
     budget: int | None = Field(default=None, ge=1)
     exhaustive: bool = False
+    without_seed: bool = False
     oracle: bool = False
     # The rest is resolved as the run starts.
     model: str | None = None
     model_settings: dict[str, str] = {}
     model_fingerprint: str | None = None
     answers: AnswerSummary | None = None
+    labels: list[LabelRecord] | None = None
     starter_data: bool = False
 
 
@@ -65,6 +83,14 @@ def make_recipe(**settings: Any) -> Recipe:
     if recipe.exhaustive and recipe.budget is not None:
         raise InputError("An exhaustive ranking has no budget. Give --exhaustive or --budget, not both.")
     return recipe
+
+
+def label_records(space: Space) -> list[LabelRecord] | None:
+    if not isinstance(space, LabelSpace):
+        return None
+    return [
+        LabelRecord(label=each.value, words=list(each.given), found=list(each.found)) for each in space.labels
+    ]
 
 
 def data_record(data: object) -> str | None:

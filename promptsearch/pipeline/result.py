@@ -3,11 +3,12 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field, InstanceOf
 
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.recipe import Recipe
 from promptsearch.pipeline.run_folder import claim_folder, write_run
+from promptsearch.records import Answer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,12 +26,20 @@ class RowCounts(BaseModel):
     skip_reasons: dict[str, int]
 
 
+class Confusion(BaseModel):
+    labels: list[Answer]
+    counts: list[list[int]]
+    """A line for each true label, and a column for each predicted one."""
+
+
 class Metrics(BaseModel):
     accuracy: float
     macro_accuracy: float
-    precision_at_5: float
-    precision_at_10: float
-    mrr: float
+    macro_f1: float | None = None
+    confusion: Confusion | None = None
+    precision_at_5: float | None = None
+    precision_at_10: float | None = None
+    mrr: float | None = None
     oracle_accuracy: float | None = None
     """The share of rows that any of the ensemble's templates gets right; on request, any candidate."""
     oracle_templates: int | None = None
@@ -39,13 +48,15 @@ class Metrics(BaseModel):
 class Majority(BaseModel):
     """Always giving one answer."""
 
-    answer: str
+    answer: Answer
     accuracy: float
     macro_accuracy: float
 
 
 class Baselines(BaseModel):
     seed: Metrics | None = None
+    seed_adjusted: Metrics | None = None
+    """The seed with the result's calibration and label words."""
     majority: Majority | None = None
     test_majority: Majority
 
@@ -80,21 +91,21 @@ class Cost(BaseModel):
 class Result(BaseModel):
     """What a search or an evaluation found. Accuracies are fractions."""
 
-    model_config = ConfigDict(arbitrary_types_allowed=True)
-
     format: int = RESULT_FORMAT
     recipe: Recipe
-    rows: RowCounts
+    rows: RowCounts | None = None
+    """Like the metrics and baselines, None after a label-free search with no test rows."""
     train_rows: RowCounts | None = None
-    metrics: Metrics
-    baselines: Baselines
+    metrics: Metrics | None = None
+    baselines: Baselines | None = None
     gain: Gain | None = None
     prompts: list[Prompt]
     generation: dict[str, dict[str, int]] | None = None
+    ranking: dict[str, int] | None = None
     cost: Cost
     warnings: list[str]
-    predictor: Predictor = Field(exclude=True, repr=False)
-    predictions: list[dict[str, Any]] = Field(exclude=True, repr=False)
+    predictor: InstanceOf[Predictor] = Field(exclude=True, repr=False)
+    predictions: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
     """One for each test row, the skipped ones too."""
 
     def to_dict(self) -> dict[str, Any]:

@@ -13,7 +13,8 @@ from filelock import FileLock, Timeout
 from promptsearch.data.files import json_line, write_atomically
 from promptsearch.data.prompts import format_prompts
 from promptsearch.errors import StorageError
-from promptsearch.pipeline.predictor import PREDICTOR_FILE, Predictor
+from promptsearch.pipeline.predictor import Predictor
+from promptsearch.pipeline.stored_predictor import PREDICTOR_FILE
 
 RESULT_FILE = "result.json"
 # A killed run leaves this behind, unlocked, and the next run may then take the folder over.

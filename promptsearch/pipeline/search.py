@@ -3,43 +3,43 @@
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
-from promptsearch.data.examples import ExampleReader
+from promptsearch.data.examples import Wanted
 from promptsearch.data.prompts import read_prompts
-from promptsearch.data.sampling import hold_out, row_digest, shuffled
+from promptsearch.data.sampling import row_digest
 from promptsearch.data.tables import Data
 from promptsearch.ensemblers.base import Ensembler
 from promptsearch.ensemblers.learned import Learned
-from promptsearch.errors import InputError, counted, recording_warnings, warn
-from promptsearch.generators.base import Generator, SearchState
-from promptsearch.pipeline.assessment import Assessment, assess, count_rows, grade_test_rows, warn_of_skips
+from promptsearch.errors import InputError, recording_warnings
+from promptsearch.generators.base import SEED, Generator, SearchState
+from promptsearch.pipeline.assessment import Assessment, assess, count_rows, grade_test_rows
+from promptsearch.pipeline.calibrating import calibration_rows, fit_biases
 from promptsearch.pipeline.candidates import Pool
+from promptsearch.pipeline.choosing import Choice, Chooser
+from promptsearch.pipeline.components import Named, build
+from promptsearch.pipeline.defaults import defaults_for
 from promptsearch.pipeline.inputs import (
     AnswerChoice,
     Answers,
     Model,
     Prompts,
     example_reader,
+    note_resolved,
     open_model,
-    resolve,
 )
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.recipe import Recipe, component_record, data_record, make_recipe
 from promptsearch.pipeline.result import Prompt, Result
-from promptsearch.rankers.accuracy import Accuracy
-from promptsearch.rankers.base import Ranker
-from promptsearch.records import Example, Match, Progress, Ranked, no_progress
+from promptsearch.pipeline.splits import Splits, split
+from promptsearch.rankers.base import Ranker, needs_labels
+from promptsearch.records import Calibrate, Match, Progress, WordSource, no_progress
+from promptsearch.rewriting.label_words import find_label_words
 from promptsearch.scoring.cache import ScoreCache
-from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
-from promptsearch.tasks.facts import grade
+from promptsearch.tasks.labels import Labels, LabelSpace
 from promptsearch.template import Template
-from promptsearch.text.matching import FactIndex
-
-FEWEST_TRAINING_ROWS = 20
-_DEFAULT_CELLS = 2000
-_DEFAULT_CELLS_PER_TEMPLATE = 50
 
 
 def search(
@@ -48,12 +48,17 @@ def search(
     *,
     train: Data,
     test: Data | None = None,
+    labels: Labels | None = None,
     prompts: Prompts | None = None,
-    generators: Sequence[Generator] = (),
-    ranker: Ranker | None = None,
-    ensembler: Ensembler | None = None,
+    generators: Sequence[Generator | Named] | None = None,
+    ranker: Ranker | Named | None = None,
+    ensembler: Ensembler | Named | None = None,
+    calibrate: Calibrate | None = None,
+    words: int | None = None,
+    word_source: WordSource = "model",
     budget: int | None = None,
     exhaustive: bool = False,
+    without_seed: bool = False,
     oracle: bool = False,
     answers: Answers = None,
     match: Match = "row",
@@ -68,13 +73,20 @@ def search(
 ) -> Result:
     """Look for prompts that beat `template`, the seed, and measure the gain on rows not used to choose.
 
+    A component may be given by name. The ranker brings defaults for what is left as None.
+
     Args:
         model: A back end from `load_model`, or a model's name or folder.
-        train, test: Rows with answers. Without `test`, 30% of the inputs are held out of `train`.
+        train, test: Rows. Without `test`, 30% of the inputs are held out of `train`, if its labels are read.
+        labels: For classification, each label's word or words: {0: "terrible", 1: ["great", "good"]}.
         prompts, generators: The seed's rivals: templates that you have, and ways to make more.
-        ranker, ensembler: By default `Accuracy()` and `Learned()`.
+        ranker: By default `Accuracy()`, or `Sensitivity()` if `train` has no labels.
+        ensembler: By default `Learned()`, or `Weighted()` without labels.
+        calibrate: Take out each template's bias: "null", or, fitted on `train`, "batch" or "balanced".
+        words, word_source: How many words each label should have, and where to find the missing ones.
         budget: The most distinct texts to ask about while choosing, cached or not.
         exhaustive: Score every template on every training row instead of racing them.
+        without_seed: The seed is only the baseline, and no candidate.
         oracle: Test every candidate alone, and report the oracle over all of them.
         answers: A file, a list or "train". By default BEAR's own list, else the model's one-token words.
         match: Right is the "row"'s own answer, or "any" that the file gives for the same input.
@@ -85,17 +97,19 @@ def search(
         progress: Called with a stage's name, the work done and its total.
     """
     started = time.monotonic()
-    seed_template, ranker, ensembler = Template(template), ranker or Accuracy(), ensembler or Learned()
+    seed_template, classifies = Template(template), labels is not None
     recipe = make_recipe(
+        task="classification" if classifies else "facts",
         template=seed_template.text,
         prompts=data_record(prompts),
         train=data_record(train),
         test=data_record(test),
-        generators=[component_record(generator) for generator in generators],
-        ranker=component_record(ranker),
-        ensemble=component_record(ensembler),
+        calibrate=calibrate,
+        words=words,
+        word_source=word_source,
         budget=budget,
         exhaustive=exhaustive,
+        without_seed=without_seed,
         oracle=oracle,
         relation=relation,
         input_column=input_column,
@@ -104,110 +118,122 @@ def search(
         limit=limit,
         seed=seed,
     )
-    if prompts is None and not generators:
-        raise InputError("The seed has no rivals. Give prompts or a generator, or evaluate it alone.")
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+        named_ranker: Ranker | None = build("ranker", ranker)
         given = [] if prompts is None else list(read_prompts(prompts, relation))
-        train_rows, test_rows = _split(example_reader(recipe, [seed_template, *given]), train, test, seed)
-        test_facts = FactIndex(test_rows)
-        leaked = [example for example in train_rows if test_facts.holds(example)]
-        train_rows = shuffled([example for example in train_rows if not test_facts.holds(example)], seed)
-        if not train_rows:
-            raise InputError(
-                f"No training row of {recipe.train} is left once the test rows are set aside. "
-                "Give more rows, or a --test file with other rows."
-            )
-        choice = AnswerChoice(answers, train_rows, train if test is None else test)
+        reader = example_reader(recipe, [seed_template, *given])
+        splits = split(reader, train, test, _labels_wanted(named_ranker, classifies), seed)
+        its_ranker = named_ranker or build("ranker", "accuracy" if splits.labelled else "sensitivity")
+        makers, its_ensembler = _complete(recipe, its_ranker, generators, ensembler)
+        answer_choice = AnswerChoice(answers, labels, splits.train, train if test is None else test)
 
         backend = open_model(model)
-        space = resolve(recipe, backend, choice)
-        graded_test = grade_test_rows(test_rows, space, recipe)
-        graded_train = grade(train_rows, space, match, train_rows)
-        graded_train.skipped.extend((example, "being a test fact") for example in leaked)
-        warn_of_skips(graded_train, "training")
+        space = answer_choice.space(backend)
+        graded_test = None if splits.test is None else grade_test_rows(splits.test, space, recipe)
+        graded_train = splits.graded_train(space, match, classifies=classifies)
+        scorer = Scorer(backend, cache, progress, budget)
+        if isinstance(space, LabelSpace):
+            space = find_label_words(
+                scorer, space, seed_template, graded_train.examples, recipe.words or 1, word_source
+            )
+        note_resolved(recipe, backend, space, answer_choice.source)
 
-        recipe.relation = relation or _only_relation([*train_rows, *test_rows])
-        pool = Pool(
-            SearchState(seed_template, train_rows, test_facts, recipe.relation, seed, progress),
-            given,
-            generators,
+        recipe.relation = relation or _only_relation(splits)
+        calibration = recipe.calibrate or "none"
+        table = ScoreTable(scorer, space, graded_train, calibration)
+        chooser = Chooser(scorer, table, its_ranker, exhaustive)
+        state = SearchState(
+            seed_template,
+            splits.train,
+            splits.test_facts,
+            recipe.relation,
+            seed,
+            progress,
+            labels=space if isinstance(space, LabelSpace) else None,
+            scorer=scorer,
+            best=chooser.best,
         )
-        scorer = Scorer(backend, space.words, cache, progress)
-        table = ScoreTable(scorer, graded_train)
-        ranking = _rank(table, list(pool.sources), ranker, ensembler.top_k, recipe)
-        ensemble = (
-            ensembler.fit(table, ranking[: ensembler.top_k]) if ranking else Ensemble({seed_template: 1.0})
-        )
+        pool = Pool(state, given, makers)
+        entrants = [each for each, sources in pool.sources.items() if not without_seed or sources != [SEED]]
+        choice = chooser.choose(seed_template, entrants, its_ensembler)
+        recipe.budget = budget or choice.budget
         train_counts = count_rows(graded_train, table, "training")
 
-        seen = graded_train.examples[: max((each.rows for each in ranking), default=0)]
-        predictor = Predictor(backend, ensemble, space.words, seed_template, frozenset(map(row_digest, seen)))
-        assessment = assess(
-            predictor, scorer, graded_test, graded_train, list(pool.sources) if oracle else []
+        seen = graded_train.examples[: max((each.rows for each in choice.ranking), default=0)]
+        digests = frozenset(map(row_digest, seen if splits.labelled else ()))
+        predictor = Predictor(
+            backend, choice.ensemble, space, seed_template, digests, calibration, choice.biases
         )
-    listed = _list_prompts(pool, ranking, assessment)
+        others = entrants if oracle and graded_test else []
+        biases = fit_biases(table, others, calibration_rows(table)) | choice.biases
+        assessment = assess(replace(predictor, biases=biases), scorer, graded_test, graded_train, others)
     return assessment.result(
         scorer,
         started,
-        listed,
+        choice.asked,
+        predictor=predictor,
+        prompts=_list_prompts(pool, choice, assessment),
         recipe=recipe,
         train_rows=train_counts,
         generation=pool.counts,
+        ranking=table.counts or None,
         warnings=warnings,
     )
 
 
-def _split(
-    reader: ExampleReader, train: Data, test: Data | None, seed: int
-) -> tuple[list[Example], list[Example]]:
-    rows = reader.labelled(train)
-    return hold_out(rows, seed) if test is None else (rows, reader.labelled(test))
+def _labels_wanted(ranker: Ranker | None, classifies: bool) -> Wanted:
+    if ranker is None:
+        return "optional" if classifies else "required"
+    if needs_labels(ranker):
+        return "required"
+    if not classifies:
+        raise InputError(
+            "A label-free ranker needs a word for each label, as in --labels 0=terrible,1=great."
+        )
+    return "unread"
 
 
-def _only_relation(examples: Sequence[Example]) -> str | None:
-    named = {example.relation for example in examples} - {""}
+def _complete(
+    recipe: Recipe,
+    ranker: Ranker,
+    generators: Sequence[Generator | Named] | None,
+    ensembler: Ensembler | Named | None,
+) -> tuple[list[Generator], Ensembler]:
+    """Fill in the ranker's defaults, and record the outcome in the recipe."""
+    defaults = defaults_for(ranker, classifies=recipe.task == "classification")
+    if generators is None:
+        generators = () if recipe.prompts else defaults.generators
+        if not generators and not recipe.prompts:
+            raise InputError("The seed has no rivals. Give prompts or a generator, or evaluate it alone.")
+    makers = [build("generator", each) for each in generators]
+    made: Ensembler = build(
+        "ensembler", ensembler if hasattr(ensembler, "fit") else defaults.ensembler(ensembler)
+    )
+    if isinstance(made, Learned) and not needs_labels(ranker):
+        raise InputError("A learned ensemble needs labels. Use --ensemble weighted, or --ranker accuracy.")
+    if recipe.task == "facts" and recipe.words is not None:
+        raise InputError("--words finds words for labels. Give --labels too.")
+    recipe.generators = [component_record(each) for each in makers]
+    recipe.ranker, recipe.ensemble = component_record(ranker), component_record(made)
+    recipe.label_free = not needs_labels(ranker)
+    recipe.calibrate, recipe.words = recipe.calibrate or defaults.calibrate, recipe.words or defaults.words
+    return makers, made
+
+
+def _only_relation(splits: Splits) -> str | None:
+    named = {example.relation for example in [*splits.train, *(splits.test or ())]} - {""}
     return named.pop() if len(named) == 1 else None
 
 
-def _rank(
-    table: ScoreTable, templates: list[Template], ranker: Ranker, top_k: int, recipe: Recipe
-) -> list[Ranked]:
-    """The ranking, or nothing where the seed must be kept."""
-    if len(templates) == 1:
-        warn("The seed is kept, since there is no other candidate.")
-        return []
-    if len(table) < FEWEST_TRAINING_ROWS:
-        warn(
-            f"The seed is kept: {counted(len(table), 'usable training row')} cannot tell templates apart. "
-            f"A search needs {FEWEST_TRAINING_ROWS}, and gains from a hundred or more."
-        )
-        return []
-    if recipe.budget is None and not recipe.exhaustive:
-        cells = max(_DEFAULT_CELLS, _DEFAULT_CELLS_PER_TEMPLATE * len(templates))
-        recipe.budget = cells * sum(map(table.price, templates)) // len(templates)
-    ranking = ranker.rank(table, templates, budget=recipe.budget, finalists=top_k)
-    if not ranking:
-        warn(
-            f"The seed is kept: a budget of {recipe.budget} cannot tell two templates apart. Raise --budget."
-        )
-    elif len(ranking) < len(templates):
-        warn(f"The budget reached only {len(ranking)} of the {len(templates)} templates. Raise --budget.")
-    elif len(ranking) < top_k:
-        warn(
-            f"The ensemble draws on all {len(ranking)} templates, since there are fewer than --top-k {top_k}."
-        )
-    return ranking
-
-
-def _list_prompts(pool: Pool, ranking: list[Ranked], assessment: Assessment) -> list[Prompt]:
-    ranked = {each.template: each for each in ranking}
+def _list_prompts(pool: Pool, choice: Choice, assessment: Assessment) -> list[Prompt]:
+    ranked = {each.template: each for each in choice.ranking}
     return [
         Prompt(
             template=template.text,
-            source="+".join(pool.sources[template]),
+            source=pool.source(template),
             score=ranked[template].score if template in ranked else None,
             rows=ranked[template].rows if template in ranked else 0,
-            weight=assessment.predictor.ensemble.weights.get(template, 0.0),
+            weight=choice.ensemble.weights.get(template, 0.0),
             test_accuracy=assessment.accuracies.get(template),
         )
         for template in dict.fromkeys([*ranked, *pool.sources])

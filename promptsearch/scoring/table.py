@@ -1,17 +1,21 @@
 """The score table: template by row by answer, filled only where it is read and never held whole."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import log_softmax
 
+from promptsearch.errors import InputError
 from promptsearch.metrics.ranks import best_rank
-from promptsearch.records import Bools, Floats, Ints
+from promptsearch.records import Bools, Calibrate, Example, Floats, Ints
+from promptsearch.scoring.calibration import ON_INPUTS, balanced_bias, batch_bias, content_free, null_bias
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.tasks.facts import GradedRows
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.grading import GradedRows, ungraded
+from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Template
 
 
@@ -30,35 +34,78 @@ class Outcomes:
 
 
 class ScoreTable:
-    """Callers name the first so many rows. Training rows are shuffled, so those are a fair sample."""
+    """Callers name the first so many rows. Training rows are shuffled, so those are a fair sample.
 
-    def __init__(self, scorer: Scorer, graded: GradedRows) -> None:
-        self.right = graded.right
+    Scores are calibrated: by a method, fitted on the rows that are read, or by each template's known bias.
+    """
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        space: Space,
+        graded: GradedRows,
+        calibrate: Calibrate | Mapping[Template, Floats] = "none",
+    ) -> None:
+        if calibrate == "balanced" and not isinstance(space, LabelSpace):
+            raise InputError("Balanced calibration is for labels. For facts, use --calibrate batch.")
+        self.space = space
+        self.examples = graded.examples
+        self.calibrate = calibrate
         self.truncated: set[int] = set()
         self.with_unknown_tokens: set[int] = set()
+        self.counts: dict[str, int] = {}
+        """What the ranker made and left out. It goes into the result."""
         self._scorer = scorer
-        self._examples = graded.examples
+        self._right = graded.right
         self._outcomes: dict[Template, list[tuple[int, float]]] = defaultdict(list)
         self._prices: dict[Template, int] = {}
 
     def __len__(self) -> int:
-        return len(self._examples)
+        return len(self.examples)
+
+    @property
+    def right(self) -> list[tuple[int, ...]]:
+        if self.examples and not self._right:
+            raise InputError(
+                "This ranker or ensemble needs labels, which a label-free search does not read. "
+                "Use --ensemble weighted, or --ranker accuracy."
+            )
+        return self._right
+
+    def on(self, examples: Sequence[Example]) -> "ScoreTable":
+        """An uncalibrated table of other rows, under the same model and budget."""
+        return ScoreTable(self._scorer, self.space, ungraded(examples))
 
     def price(self, template: Template) -> int:
         """The most texts that one row takes under this template: one for each length of answer."""
         if template not in self._prices:
-            self._prices[template] = self._scorer.price(template, self._examples)
+            self._prices[template] = self._scorer.price(template, self.examples, self.space)
         return self._prices[template]
 
     def stage(self, name: str, texts: int) -> AbstractContextManager[None]:
         """Report progress while about this many texts are asked about."""
         return self._scorer.stage(name, texts)
 
+    def biases(self, templates: Sequence[Template], rows: int) -> Floats | None:
+        """What calibration subtracts, with a line per template."""
+        if self.calibrate == "none":
+            return None
+        if self.calibrate == "batch":
+            return batch_bias(self._uncalibrated(templates, 0, rows))
+        if self.calibrate == "balanced":
+            return balanced_bias(self._uncalibrated(templates, 0, rows))
+        if self.calibrate == "null":
+            blanks = self._scorer.rows(templates, content_free(templates), self.space)
+            return null_bias(row.scores for row in blanks)
+        return np.stack([self.calibrate[template] for template in templates])
+
     def scores(self, templates: Sequence[Template], rows: int) -> Iterator[Floats]:
         """Row by row, the log scores with a line per template and a column per answer."""
         return self._scan(templates, 0, rows)
 
     def outcomes(self, templates: Sequence[Template], rows: int) -> Outcomes:
+        if not self.right or self.calibrate in ON_INPUTS:  # The bias changes with the number of rows.
+            self._outcomes.clear()
         behind: dict[int, list[Template]] = defaultdict(list)
         for template in dict.fromkeys(templates):
             behind[len(self._outcomes[template])].append(template)
@@ -69,14 +116,21 @@ class ScoreTable:
         return Outcomes(cells[..., 0].astype(int), cells[..., 1])
 
     def _scan(self, templates: Sequence[Template], start: int, stop: int) -> Iterator[Floats]:
-        for row, scored in enumerate(self._scorer.rows(templates, self._examples[start:stop]), start):
+        biases = self.biases(templates, stop)
+        for row, raw in enumerate(self._uncalibrated(templates, start, stop), start):
+            calibrated = raw if biases is None else raw - biases
+            for template, scores in zip(templates, calibrated, strict=True):
+                if self._right and len(self._outcomes[template]) == row:
+                    right = list(self._right[row])
+                    log_probability = float(np.logaddexp.reduce(log_softmax(scores)[right]))
+                    self._outcomes[template].append((best_rank(scores, right), log_probability))
+            yield calibrated
+
+    def _uncalibrated(self, templates: Sequence[Template], start: int, stop: int) -> Iterator[Floats]:
+        scored_rows = self._scorer.rows(templates, self.examples[start:stop], self.space)
+        for row, scored in enumerate(scored_rows, start):
             if scored.truncated:
                 self.truncated.add(row)
             if scored.has_unknown_tokens:
                 self.with_unknown_tokens.add(row)
-            right = list(self.right[row])
-            for template, scores in zip(templates, scored.scores, strict=True):
-                if len(self._outcomes[template]) == row:
-                    log_probability = float(np.logaddexp.reduce(log_softmax(scores)[right]))
-                    self._outcomes[template].append((best_rank(scores, right), log_probability))
             yield scored.scores

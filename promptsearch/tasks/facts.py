@@ -1,18 +1,17 @@
-"""Factual probing: a closed list of answers, and which of them are right for each row."""
+"""Factual probing: a closed list of answers, each of which is its own word."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.records import Example, Match
-
-Spell = Callable[[Sequence[str]], list[str | None]]
-OUTSIDE_LIST = "an answer outside the list"
+from promptsearch.records import Floats
+from promptsearch.tasks.base import Spell
 
 
 class AnswerSpace:
     """The answers that compete. Those that the model cannot tell apart, as by case, are one answer."""
+
+    outside = "an answer outside the list"
+    remedy = "--answers sets the list, and allows answers of several tokens."
 
     def __init__(self, answers: Iterable[str], spell: Spell) -> None:
         listed = list(dict.fromkeys(answers))
@@ -21,7 +20,7 @@ class AnswerSpace:
         for answer, spelling in zip(listed, spellings, strict=True):
             if spelling is not None:
                 firsts.setdefault(spelling, answer)
-        self.words = tuple(firsts.values())
+        self.answers = self.words = tuple(firsts.values())
         self._positions = {spelling: position for position, spelling in enumerate(firsts)}
         self._spell = spell
         unknown = [answer for answer, spelling in zip(listed, spellings, strict=True) if spelling is None]
@@ -33,50 +32,14 @@ class AnswerSpace:
             raise InputError("The model needs at least two answers that it can tell apart. Check --answers.")
 
     def positions(self, answers: Iterable[str]) -> dict[str, int]:
-        """The place in `words` of each answer that has one."""
         distinct = list(dict.fromkeys(answers))
         spelled = zip(distinct, self._spell(distinct), strict=True)
         return {
             answer: self._positions[spelling] for answer, spelling in spelled if spelling in self._positions
         }
 
+    def from_words(self, scores: Floats) -> Floats:
+        return scores
 
-@dataclass(frozen=True)
-class GradedRows:
-    """The rows that can be scored, each with its right answers, its own first; and the rest."""
-
-    examples: list[Example]
-    right: list[tuple[int, ...]]
-    skipped: list[tuple[Example, str]]
-
-    def commonest_answer(self) -> int:
-        counts = Counter(answer for right in self.right for answer in right)
-        return min(counts, key=lambda answer: (-counts[answer], answer))
-
-
-def grade(
-    examples: Sequence[Example], space: AnswerSpace, match: Match, whole: Sequence[Example]
-) -> GradedRows:
-    """Find each row's right answers. `whole` is the file of which `examples` may be a sample."""
-    positions = space.positions(answer for example in whole for answer in example.answers)
-    answers_of: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for example in whole if match == "any" else ():
-        answers_of[_question(example)] += example.answers
-    graded = GradedRows([], [], [])
-    for example in examples:
-        answers = (*example.answers, *answers_of[_question(example)])
-        right = tuple(dict.fromkeys(positions[answer] for answer in answers if answer in positions))
-        if not example.input:
-            graded.skipped.append((example, "an empty input"))
-        elif not example.answers:
-            graded.skipped.append((example, "an empty answer"))
-        elif not right:
-            graded.skipped.append((example, OUTSIDE_LIST))
-        else:
-            graded.examples.append(example)
-            graded.right.append(right)
-    return graded
-
-
-def _question(example: Example) -> tuple[str, ...]:
-    return example.input, *example.columns.values()
+    def as_given(self) -> "AnswerSpace":
+        return self

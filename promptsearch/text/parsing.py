@@ -1,4 +1,4 @@
-"""Sentence boundaries and dependency parses, from spaCy, which is imported on first use."""
+"""Sentence boundaries, tags and dependency parses, from spaCy, which is imported on first use."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -30,6 +30,21 @@ def parse(sentences: Sequence[str]) -> list[tuple[Token, ...]]:
             tuple(Token(word.idx, word.idx + len(word), word.head.i) for word in document)
             for document in parser.pipe(sentences, batch_size=64)
         ]
+
+
+def tags_at(sentences: Sequence[str], offset: int) -> list[str]:
+    """The universal part of speech of the word at one character offset in each sentence."""
+    return [
+        next(word.pos_ for word in document if word.idx + len(word) > offset)
+        for document in _tagger().pipe(sentences)
+    ]
+
+
+@cache
+def _tagger() -> Any:
+    import spacy
+
+    return spacy.load(PARSER, exclude=["lemmatizer", "ner", "senter"])
 
 
 @cache

@@ -1,0 +1,131 @@
+"""CSV and TSV as people save them: any separator, a title above the header, stray quotes."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from promptsearch.data.columns import Column, Row, plain_name
+from promptsearch.data.files import MOST_CHARACTERS_PER_LINE
+from promptsearch.errors import InputError, counted, some
+
+Lines = Iterator[tuple[int, str]]
+Head = list[tuple[int, str]]
+"""The first lines, by which a file's layout is told."""
+
+SEPARATORS = "\t,;|"
+_LINES_BEFORE_HEADER = 20
+_WHOLLY_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+
+
+def read_head(lines: Lines) -> Head:
+    head: Head = []
+    filled = 0
+    for number, line in lines:
+        if head or line.strip():
+            head.append((number, line))
+        filled += bool(line.strip())
+        if filled > _LINES_BEFORE_HEADER:
+            break
+    return head
+
+
+def cells_of(line: str, separator: str) -> list[str]:
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_CHARACTERS_PER_LINE))
+    reader = csv.reader([re.sub("[\r\n]", " ", line)], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in next(reader, [])]
+
+
+def find_header(head: Head, needed: Sequence[Column]) -> tuple[int, str] | None:
+    for position, (_, line) in enumerate(head):
+        for separator in SEPARATORS:
+            names = cells_of(line, separator)
+            # Further down, a lone word such as "Text" may be one of a list of inputs.
+            if (position == 0 or len(names) > 1) and all(column.find(names) for column in needed):
+                return position, separator
+    return None
+
+
+def is_prose(head: Head, position: int, separator: str) -> bool:
+    """Whether what reads as a header is rather one of a list of inputs, such as "Head, Kentucky"."""
+    widths = [len(cells_of(line, separator)) for _, line in head[position:] if line.strip()]
+    spaced = f"{separator} " in head[position][1]
+    return widths[0] > 1 and (len(set(widths)) > 1 or (position > 0 and spaced))
+
+
+def name_missing_column(head: Head, needed: Sequence[Column], source: str) -> None:
+    readings = [(number, cells_of(line, separator)) for number, line in head for separator in SEPARATORS]
+    number, names = max(
+        readings, key=lambda each: (sum(bool(column.find(each[1])) for column in needed), len(each[1]) > 1)
+    )
+    for column in needed:
+        column.require(names, f"{source}, line {number}")
+    raise InputError(f"{source}, line {number}: this looks like the header. Remove the lines above it.")
+
+
+def rows_under_header(lines: Lines, separator: str, source: str) -> Iterator[Row]:
+    [(number, header_line)] = islice(lines, 1)
+    header = cells_of(header_line, separator)
+    named = [plain_name(name) for name in header if name]
+    if repeated := {name for name in named if named.count(name) > 1}:
+        raise InputError(
+            f"{source}, line {number}: two columns are named {some(sorted(repeated))}. Rename one."
+        )
+    width = max(position for position, name in enumerate(header, 1) if name)
+    for number, line in lines:
+        where = f"{source}, line {number}"
+        if len(header) == 1:
+            cells = [unquoted(line.rstrip("\n"), always=True)]
+        else:
+            cells = split_row(line, lines, separator, len(header), '"' in header_line, where)
+        if not any(cell.strip() for cell in cells) or [cell.strip() for cell in cells] == header:
+            continue
+        if len(cells) < width or any(cell.strip() for cell in cells[len(header) :]):
+            raise InputError(
+                f"{where}: {counted(len(cells), 'cell')} under a header of {len(header)}. Mend or remove "
+                f"the row, and put double quotes around a value that holds {separator!r}."
+            )
+        yield Row(number, where, {name: cell for name, cell in zip(header, cells, strict=False) if name})
+
+
+def numbered_rows(head: Head, rest: Lines, source: str) -> Iterator[Row]:
+    """A table with no header, whose columns are named 1, 2 and so on."""
+
+    def narrowest(separator: str) -> int:
+        return min(len(cells_of(line, separator)) for _, line in head if line.strip())
+
+    separator = next((each for each in SEPARATORS if narrowest(each) > 1), ",")
+    width = len(cells_of(head[0][1], separator))
+    header = separator.join(map(str, range(1, width + 1)))
+    return rows_under_header(chain([(0, header)], head, rest), separator, source)
+
+
+def split_row(
+    line: str, rest: Lines, separator: str, width: int, all_quoted: bool, where: str, *, ragged: bool = False
+) -> list[str]:
+    """One row's cells, with more lines taken from `rest` while a quote is open."""
+    cells = line.rstrip("\n").split(separator)
+    if '"' not in line:
+        return cells
+    # Most TSV is written without quoting, so a quote there is text unless the row makes no sense so.
+    if separator == "\t" and len(cells) == width:
+        return [unquoted(cell, always=all_quoted) for cell in cells]
+    continued = chain([line.rstrip(" \n") + "\n"], (following for _, following in rest))
+    try:
+        return next(csv.reader(continued, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        # Quotes that pair up within the line are text that was written without escaping.
+        if line.count('"') % 2 == 0 and (ragged or len(cells) == width):
+            return cells
+        raise InputError(
+            f"{where}: a stray or unclosed double quote ({error}). Put quotes around the whole value "
+            "and double those inside it."
+        ) from error
+
+
+def unquoted(cell: str, *, always: bool) -> str:
+    quoted = _WHOLLY_QUOTED.fullmatch(cell)
+    # Spreadsheets quote a TSV cell only when it holds a quote or a comma.
+    if quoted and (always or '""' in quoted[1] or "," in quoted[1]):
+        return quoted[1].replace('""', '"')
+    return cell

@@ -1,0 +1,53 @@
+"""One word of a template replaced by a masked model's proposal (ZS-SC: Chakraborty, Kulkarni and Li 2023)."""
+
+from dataclasses import KW_ONLY, dataclass
+from itertools import cycle, islice
+
+from promptsearch.backends.base import require
+from promptsearch.errors import InputError, warn
+from promptsearch.generators.base import SearchState
+from promptsearch.records import Candidate, Example
+from promptsearch.rewriting.masked_synonyms import replacements
+
+# After mining, each of 40 templates would otherwise have some fifty variants.
+_MOST_PARENTS = 8
+
+
+@dataclass(frozen=True)
+class Synonyms:
+    """Each word is masked with `samples` training inputs in place, in each of the first templates so far.
+
+    Of the model's `top` proposals for a word, those of its part of speech are kept, up to `most`.
+    """
+
+    _: KW_ONLY
+    top: int = 30
+    most: int = 30
+    samples: int = 1
+
+    def __post_init__(self) -> None:
+        if min(self.top, self.most, self.samples) < 1:
+            raise InputError(f"The settings of {self} must be 1 or more.")
+
+    def generate(self, state: SearchState) -> list[Candidate]:
+        if state.scorer is None or not (samples := self._samples(state)):
+            raise InputError(
+                "Synonyms need a model, and training inputs to try the template on. Give --train."
+            )
+        require(state.scorer.backend, "fill", "Synonyms need a masked model.")
+        candidates = []
+        for parent in islice(state.pool, _MOST_PARENTS):
+            found = replacements(state.scorer, parent, samples, self.top, self.most)
+            if found is None:
+                warn("The budget is too small to look for every template's synonyms. Raise --budget.")
+                break
+            candidates += [state.derive(parent, text, "synonyms", score) for text, score in found]
+        return candidates
+
+    def _samples(self, state: SearchState) -> list[tuple[Example, str]]:
+        """Inputs, each with an answer for the slot. A row's label is never read: the words take turns."""
+        examples = [example for example in state.train if example.input]
+        if state.labels is None:
+            return [(each, each.answers[0]) for each in examples if each.answers][: self.samples]
+        words = cycle([label.given[0] for label in reversed(state.labels.labels)])
+        return list(zip(examples[: self.samples], words, strict=False))

@@ -1,0 +1,51 @@
+"""Generators on their own, with no ranking."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from promptsearch.data.examples import ExampleReader
+from promptsearch.data.sampling import shuffled
+from promptsearch.data.tables import Data
+from promptsearch.errors import recording_warnings
+from promptsearch.generators.base import Generator, SearchState
+from promptsearch.pipeline.candidates import Pool
+from promptsearch.pipeline.components import Named, build
+from promptsearch.pipeline.inputs import Model, open_model
+from promptsearch.records import Progress, no_progress
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.tasks.labels import Labels, parse_labels
+from promptsearch.template import Template, columns_of
+from promptsearch.text.matching import FactIndex
+
+
+def generate(
+    template: str,
+    generators: Sequence[Generator | Named],
+    *,
+    model: Model | None = None,
+    train: Data | None = None,
+    labels: Labels | None = None,
+    seed: int = 0,
+    input_column: str | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_gb: float | None = None,
+    progress: Progress = no_progress,
+) -> list[dict[str, Any]]:
+    """The template and its variants, each once: `template`, `source`, and the generator's own `score`.
+
+    `Synonyms` needs `model` and `train`. With `labels`, the training rows' own labels are not read.
+    """
+    seed_template, makers = Template(template), [build("generator", each) for each in generators]
+    space = None if labels is None else parse_labels(labels)
+    with recording_warnings(), ScoreCache(cache_dir, cache_gb) as cache:
+        reader = ExampleReader(input_column, columns=columns_of([seed_template]), texts=space is not None)
+        rows = [] if train is None else shuffled(reader.all(train, "unread" if space else "required"), seed)
+        scorer = None if model is None else Scorer(open_model(model), cache, progress)
+        state = SearchState(seed_template, rows, FactIndex(()), None, seed, progress, space, scorer)
+        pool = Pool(state, [], makers)
+    return [
+        {"template": each.text, "source": pool.source(each), "score": pool.scores.get(each)}
+        for each in pool.sources
+    ]

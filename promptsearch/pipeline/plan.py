@@ -1,0 +1,101 @@
+"""From settings to a search."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from promptsearch.backends.base import Backend
+from promptsearch.backends.loading import load_model
+from promptsearch.errors import InputError
+from promptsearch.pipeline.components import as_table, build
+from promptsearch.pipeline.data_plan import describe_origin, for_relation
+from promptsearch.pipeline.inputs import check_task, default_model, open_model
+from promptsearch.pipeline.result import Result
+from promptsearch.pipeline.search import search
+from promptsearch.pipeline.settings import Settings, read_settings
+from promptsearch.records import Progress, no_progress
+
+# The settings that `search` takes under another name or in another form. It takes the rest as they are.
+_TRANSLATED = {
+    *("format", "description", "task", "model", "device", "dtype"),
+    *("generators", "corpus", "paraphrase", "pivots", "ensemble", "top_k", "combine"),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    origin: str
+    """One line that says where the data comes from."""
+
+    def run(
+        self,
+        *,
+        cache_dir: str | os.PathLike[str] | None = None,
+        cache_gb: float | None = None,
+        progress: Progress = no_progress,
+    ) -> Result:
+        settings = self.settings
+
+        def load() -> Backend:
+            model = default_model(settings.labels) if settings.model is None else settings.model
+            if not isinstance(model, str | os.PathLike):
+                return open_model(model)
+            progress("Loading the model", 0, None)
+            return load_model(model, device=settings.device, dtype=settings.dtype)
+
+        plain = {key: value for key, value in settings if key not in _TRANSLATED and value is not None}
+        return search(
+            load,
+            generators=_generators(settings),
+            ensembler=as_table(settings.ensemble or {})
+            | as_table({"top_k": settings.top_k, "combine": settings.combine}),
+            cache_dir=cache_dir,
+            cache_gb=cache_gb,
+            progress=progress,
+            **plain,
+        )
+
+
+def plan_search(recipe: str | os.PathLike[str] | None, **overrides: Any) -> Plan:
+    full = given = read_settings(recipe, overrides)
+    check_task(given.task, given.labels)
+    if given.relation is not None and given.labels is None:
+        mines = any(as_table(each).get("name") == "mining" for each in given.generators or ())
+        full = for_relation(given, given.relation, mines=mines)
+    if missing := [key for key in ("template", "train") if getattr(full, key) is None]:
+        raise InputError(f"Give --{' and --'.join(missing)}, or a recipe or a --relation that supplies it.")
+    return Plan(full, describe_origin(full, given))
+
+
+def run_recipe(
+    recipe: str | os.PathLike[str],
+    *,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_gb: float | None = None,
+    progress: Progress = no_progress,
+    **overrides: Any,
+) -> Result:
+    """Run a TOML file, or a shipped recipe by name. `overrides` are named like its keys.
+
+    `model` may also be a back end, and `train` and `test` rows in memory.
+    """
+    return plan_search(recipe, **overrides).run(cache_dir=cache_dir, cache_gb=cache_gb, progress=progress)
+
+
+def _generators(settings: Settings) -> list[Any] | None:
+    """None leaves them to the ranker's defaults."""
+    tables = [as_table(each) for each in settings.generators or ()]
+    if settings.generators is None and settings.corpus is not None:
+        tables.append({"name": "mining"})
+    names = [table.get("name") for table in tables]
+    if ("mining" in names) != (settings.corpus is not None):
+        raise InputError("--corpus and the generator mining go together. Give both or neither.")
+    if (settings.paraphrase or settings.pivots) and "back-translation" not in names:
+        tables.append({"name": "back-translation"})
+    extras = {
+        "mining": {"corpus": settings.corpus},
+        "back-translation": as_table({"of": settings.paraphrase, "pivots": settings.pivots}),
+    }
+    made = [build("generator", table | extras.get(str(table.get("name")), {})) for table in tables]
+    return made if made or settings.generators is not None else None

@@ -1,0 +1,138 @@
+"""A search's settings as a recipe file or flags give them. Each key is named like its flag."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from promptsearch.data.files import open_text
+from promptsearch.data.locate import shipped_folder
+from promptsearch.errors import InputError, nearest
+from promptsearch.records import Calibrate, Combine, Match, Task, WordSource
+
+_FORMAT = 1
+_MOST_CHARACTERS = 1_000_000
+_PATHS = ("train", "test", "prompts", "corpus", "answers")
+# What a recipe says of the keys on the right held for its own value of the key on the left.
+_OUTDATES = {
+    "train": ("test", "input_column", "answer_column"),
+    "ensemble": ("top_k", "combine"),
+    "budget": ("exhaustive",),
+    "exhaustive": ("budget",),
+    "labels": ("answers",),
+    "answers": ("labels",),
+}
+Named = str | dict[str, Any]
+
+
+class Settings(BaseModel):
+    """None leaves a setting to its default."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, protected_namespaces=())
+
+    format: Literal[1] = 1
+    description: str | None = None
+    task: Task | None = None
+    relation: str | None = None
+    template: str | None = None
+    labels: str | dict[str | int, str | list[str]] | None = None
+    # Paths, or, from Python, rows.
+    train: Any = None
+    test: Any = None
+    prompts: Any = None
+    corpus: Any = None
+    answers: Any = None
+    input_column: str | None = None
+    answer_column: str | None = None
+    match: Match | None = None
+    limit: int | None = None
+    seed: int | None = None
+    generators: list[Named] | None = None
+    paraphrase: Literal["seed", "best", "both"] | None = None
+    pivots: list[str] | None = None
+    without_seed: bool | None = None
+    ranker: Named | None = None
+    budget: int | None = None
+    exhaustive: bool | None = None
+    ensemble: Named | None = None
+    top_k: int | None = None
+    combine: Combine | None = None
+    calibrate: Calibrate | None = None
+    words: int | None = None
+    word_source: WordSource | None = None
+    oracle: bool | None = None
+    model: Any = None
+    device: str | None = None
+    dtype: str | None = None
+
+
+def shipped_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((shipped_folder() / "recipes").glob("*.toml"))}
+
+
+def read_settings(recipe: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) -> Settings:
+    """A recipe's settings under those of `overrides` that are not None."""
+    given = {key: value for key, value in overrides.items() if value is not None}
+    stored = {} if recipe is None else _read_file(find_recipe(os.fspath(recipe)))
+    outdated = {key for name in given if name in stored for key in _OUTDATES.get(name, ())}
+    outdated |= {key for name in given.keys() - {"train"} for key in _OUTDATES.get(name, ())}
+    kept = {key: value for key, value in stored.items() if key not in outdated}
+    return _validated(kept | given, "The settings")
+
+
+def find_recipe(recipe: str) -> Path:
+    if os.path.exists(path := Path(recipe).expanduser()) and not path.is_dir():  # noqa: PTH110
+        return path
+    shipped = shipped_recipes()
+    if recipe.lower() not in shipped:
+        hint = nearest(recipe, shipped)
+        raise InputError(f"No recipe {recipe!r}. Give a TOML file, or one of {', '.join(shipped)}.{hint}")
+    return shipped[recipe.lower()]
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    with open_text(path) as file:
+        text = file.read(_MOST_CHARACTERS + 1)
+    if len(text) > _MOST_CHARACTERS:
+        raise InputError(f"{path} is no recipe: it has over {_MOST_CHARACTERS:,} characters.")
+    try:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML ({error}). Mend it.") from error
+    settings = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    if len(settings) < len(table):
+        raise InputError(f"{path} has one key in two spellings. Remove one.")
+    if isinstance(version := settings.get("format"), int) and version > _FORMAT:
+        raise InputError(
+            f"{path} has format {version}; this release reads up to {_FORMAT}. Upgrade promptsearch."
+        )
+    _validated(settings, str(path))
+    for key in settings.keys() & {*_PATHS, "model"}:
+        settings[key] = _located(key, settings[key], path)
+    return settings
+
+
+def _located(key: str, value: object, recipe: Path) -> object:
+    """A path in a recipe is relative to its file. Prompts and answers may be listed in place instead."""
+    listed = isinstance(value, list) and key in ("prompts", "answers", "corpus")
+    if isinstance(value, list) and listed and all(isinstance(each, str) for each in value):
+        return [_located("path", each, recipe) for each in value] if key == "corpus" else value
+    if not isinstance(value, str):
+        raise InputError(f"{recipe}: {key} cannot be {value!r}. Write a path, in quotes.")
+    path = Path(os.path.normpath(recipe.absolute().parent / Path(value).expanduser()))
+    is_name = (key == "answers" and value == "train") or (key == "model" and not os.path.isdir(path))  # noqa: PTH112
+    return value if is_name else path
+
+
+def _validated(settings: Mapping[str, Any], where: str) -> Settings:
+    if unknown := [key for key in settings if key not in Settings.model_fields]:
+        raise InputError(f"{where}: unknown key {unknown[0]!r}.{nearest(unknown[0], Settings.model_fields)}")
+    try:
+        return Settings(**settings)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key, reason = str(problem["loc"][0]), problem["msg"].replace("Input", "It")
+        raise InputError(f"{where}: {key} cannot be {settings[key]!r}. {reason}.") from None

@@ -1,0 +1,61 @@
+"""The layout of `predictor.json`."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, FiniteFloat, ValidationError, model_validator
+
+from promptsearch.data.files import read_json
+from promptsearch.errors import InputError
+from promptsearch.pipeline.recipe import LabelRecord
+from promptsearch.records import Answer, Calibrate, Combine
+
+PREDICTOR_FILE = "predictor.json"
+_FORMAT = 1
+
+
+class StoredPrompt(BaseModel):
+    template: str
+    weight: float
+
+
+class StoredPredictor(BaseModel):
+    format: Literal[1]
+    model: str
+    dtype: str | None
+    fingerprint: str
+    seed_template: str | None
+    combine: Combine
+    prompts: list[StoredPrompt]
+    answers: list[Answer]
+    labels: list[LabelRecord] | None = None
+    calibrate: Calibrate = "none"
+    biases: dict[str, list[FiniteFloat]] = {}
+    chosen_on: list[str] = []
+
+    @model_validator(mode="after")
+    def _check_biases(self) -> Self:
+        needed = [] if self.calibrate == "none" else [each.template for each in self.prompts]
+        if any(
+            len(self.biases.get(template, ())) != len(self.answers) for template in [*needed, *self.biases]
+        ):
+            raise ValueError("a prompt lacks a bias for each answer")
+        return self
+
+
+def read_stored(path: Path) -> StoredPredictor:
+    file = path / PREDICTOR_FILE if path.is_dir() else path
+    if not file.is_file():
+        raise InputError(f"{path} is not a finished run: there is no {PREDICTOR_FILE}. Check the path.")
+    content = read_json(file)
+    version = content.get("format") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > _FORMAT:
+        raise InputError(
+            f"{file} has format {version}; this release reads up to {_FORMAT}. Upgrade promptsearch."
+        )
+    try:
+        return StoredPredictor.model_validate(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"])) or "content"
+        raise InputError(f"{file} is not a predictor, or is damaged ({place}: {problem['msg']}).") from None

@@ -1,0 +1,137 @@
+"""More words for each label, found from the user's own. No list of any task's words is built in."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from promptsearch.backends.base import Backend, require
+from promptsearch.errors import some, warn
+from promptsearch.records import Example, Floats, WordSource
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.tasks.labels import LabelSpace
+from promptsearch.template import ANSWER, Template
+from promptsearch.text import wordnet
+from promptsearch.text.words import FUNCTION_WORDS
+
+_NEIGHBOURS = 300
+_SAMPLE_INPUTS = 4
+_CONJUNCTIONS = (f"{{_word}} and {ANSWER}", f"{ANSWER} and {{_word}}")
+
+
+def find_label_words(
+    scorer: Scorer,
+    space: LabelSpace,
+    template: Template,
+    examples: Sequence[Example],
+    words: int,
+    source: WordSource,
+) -> LabelSpace:
+    """Top each label up to `words`. They are one token each, so they add no queries to a search."""
+    if all(len(label.given) >= words for label in space.labels):
+        return space
+    backend = scorer.backend
+    require(backend, "fill", "Pass --words 1.")
+    samples = examples[:_SAMPLE_INPUTS]
+    if source == "wordnet":
+        proposals = _from_wordnet(backend, space)
+    elif source == "model" and (len(samples) + 1) * len(_CONJUNCTIONS) * len(space.words) > scorer.left / 4:
+        warn("The budget is too small to look for more label words. Raise --budget.")
+        return space
+    elif source == "model" and _are_adjectives(scorer, space):
+        proposals = _from_conjunctions(scorer, space, template, samples)
+    else:
+        similarities = _similarities(backend, space)
+        proposals = _best_first(backend, np.where(_lead(similarities) > 0, similarities, -np.inf))
+    taken, found = set(backend.spell(space.words)), []
+    for label, proposed in zip(space.labels, proposals, strict=True):
+        own: list[str] = []
+        for word, spelling in zip(proposed, backend.spell(proposed), strict=True):
+            usable = word.isalpha() and word.lower() not in FUNCTION_WORDS and spelling not in taken
+            if usable and len(label.given) + len(own) < words:
+                own.append(word)
+                taken.add(spelling)
+        found.append(own)
+    if short := [
+        each.value
+        for each, own in zip(space.labels, found, strict=True)
+        if len(each.given + tuple(own)) < words
+    ]:
+        warn(f"Found fewer than {words} words for {some(short)}.")
+    return space.with_found(found)
+
+
+def _from_wordnet(backend: Backend, space: LabelSpace) -> list[list[str]]:
+    """Synonyms of one label only. WordNet knows no context, so they come from every sense."""
+    known = set(backend.vocabulary())
+    lists = [
+        [each for word in label.given for each in wordnet.synonyms(word) if each in known]
+        for label in space.labels
+    ]
+    return [[word for word in own if sum(word in each for each in lists) == 1] for own in lists]
+
+
+def _are_adjectives(scorer: Scorer, space: LabelSpace) -> bool:
+    frames = [Template("It was [X] [Y] .")]
+    very, the = (row.scores[0] for row in scorer.rows(frames, [Example("very"), Example("the")], space))
+    return bool((very > the).all())
+
+
+def _from_conjunctions(
+    scorer: Scorer, space: LabelSpace, template: Template, samples: Sequence[Example]
+) -> list[list[str]]:
+    """Neighbours in embedding that the model joins to this label's word, and not to another's, by "and".
+
+    Embeddings alone put opposites side by side, and give every sense of a word. "And" joins adjectives
+    that agree, and the template says which sense is meant. Nouns that it joins are merely of one kind.
+    """
+    frames = [Template(template.text.replace(ANSWER, each)) for each in _CONJUNCTIONS]
+    joined = np.stack(
+        [
+            scorer.fill(
+                [
+                    frame.fill(example.input, {**example.columns, "_word": word})
+                    for word in label.given
+                    for example in samples
+                    for frame in frames
+                ]
+            ).mean(axis=0)
+            for label in space.labels
+        ]
+    )
+    similarities, lead = _similarities(scorer.backend, space), _lead(joined)
+    near = similarities >= np.sort(similarities, axis=1)[:, -_NEIGHBOURS:][:, :1]
+    # Words near all the label words are about what the labels are about.
+    merit = _standardised(joined) + _standardised(similarities.mean(axis=0)) + lead
+    return _best_first(scorer.backend, np.where(near & (lead > 0), merit, -np.inf))
+
+
+def _similarities(backend: Backend, space: LabelSpace) -> Floats:
+    """For each label, its given words' mean cosine with every word of the model."""
+    vectors = backend.word_vectors(backend.vocabulary())
+    centre = vectors.mean(axis=0)
+
+    def unit(rows: Floats) -> Floats:
+        scaled: Floats = (rows - centre) / np.linalg.norm(rows - centre, axis=1, keepdims=True)
+        return scaled
+
+    labels = np.stack([unit(backend.word_vectors(label.given)).mean(axis=0) for label in space.labels])
+    cosines: Floats = labels @ unit(vectors).T
+    return cosines
+
+
+def _lead(scores: Floats) -> Floats:
+    """By how much each label's score for a word exceeds that of any other label."""
+    return np.stack([own - np.delete(scores, label, axis=0).max(axis=0) for label, own in enumerate(scores)])
+
+
+def _standardised(scores: Floats) -> Floats:
+    standardised: Floats = (scores - scores.mean(axis=-1, keepdims=True)) / scores.std(axis=-1, keepdims=True)
+    return standardised
+
+
+def _best_first(backend: Backend, merits: Floats) -> list[list[str]]:
+    vocabulary = backend.vocabulary()
+    return [
+        [vocabulary[index] for index in np.argsort(-own, kind="stable")[:_NEIGHBOURS] if own[index] > -np.inf]
+        for own in merits
+    ]

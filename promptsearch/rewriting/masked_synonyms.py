@@ -1,0 +1,65 @@
+"""A template's words, each replaced by what a masked model would put there."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from promptsearch.errors import warn
+from promptsearch.records import Example, Span
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.template import ANSWER, Cloze, Template
+from promptsearch.text import parsing
+from promptsearch.text.words import FUNCTION_WORDS
+
+_WORD = re.compile(r"(?<![\w'’-])[^\W\d_]+(?![\w'’-])")
+# A tagger's labels for what takes one place in a sentence.
+_SAME_PLACE = {"AUX": "VERB", "PROPN": "NOUN"}
+
+
+def replacements(
+    scorer: Scorer, template: Template, samples: Sequence[tuple[Example, str]], top: int, most: int
+) -> list[tuple[str, float]] | None:
+    """New templates with their new word's probability, each word's best first; None if over budget."""
+    spans = [word.span() for word in _WORD.finditer(template.with_slots_as(lambda slot: "0" * len(slot)))]
+    if len(spans) * len(samples) > scorer.left:
+        return None
+    vocabulary = scorer.backend.vocabulary()
+    ranked = []
+    for span in spans:
+        scores = scorer.fill([_masked(template, span, *sample) for sample in samples]).mean(axis=0)
+        old = template.text[slice(*span)]
+        proposed: dict[str, float] = {}
+        for index in np.argsort(-scores, kind="stable")[:top]:
+            proposed.setdefault(_cased_like(old, vocabulary[index]), math.exp(scores[index]))
+        words = [word for word in proposed if word.isalpha() and word != old]
+        for place, word in enumerate(_same_part_of_speech(template, span, words, samples[0][1])[:most]):
+            ranked.append((place, template.text[: span[0]] + word + template.text[span[1] :], proposed[word]))
+    return [(text, probability) for _, text, probability in sorted(ranked, key=lambda each: each[0])]
+
+
+def _masked(template: Template, span: Span, example: Example, answer: str) -> Cloze:
+    # The answer goes in as a column's text would, since the slot now belongs to the masked word.
+    before, after = template.text[: span[0]], template.text[span[1] :]
+    moved = Template(ANSWER.join(part.replace(ANSWER, "{_answer}") for part in (before, after)))
+    return moved.fill(example.input, {**example.columns, "_answer": answer})
+
+
+def _cased_like(old: str, new: str) -> str:
+    if new.lower() == "i":
+        return "I"
+    return new.capitalize() if old.istitle() and old != "I" else new.lower() if old.islower() else new
+
+
+def _same_part_of_speech(template: Template, span: Span, words: list[str], answer: str) -> list[str]:
+    """Each word is tagged in its template, with a short stand-in for the input."""
+    old = template.text[slice(*span)]
+    if not parsing.has_parser():
+        warn(f"Synonyms are told apart only as function or content words. For more: {parsing.INSTALL_PARSER}")
+        return [word for word in words if (word.lower() in FUNCTION_WORDS) == (old.lower() in FUNCTION_WORDS)]
+    marked = Template(template.text[: span[0]] + "\0" + template.text[span[1] :])
+    before, _, after = marked.with_slots_as(lambda slot: answer if slot == ANSWER else "Sam").rpartition("\0")
+    tags = parsing.tags_at([before + word + after for word in (old, *words)], len(before))
+    wanted, *others = (_SAME_PLACE.get(tag, tag) for tag in tags)
+    return [word for word, tag in zip(words, others, strict=True) if tag == wanted]

@@ -1,0 +1,113 @@
+"""Classification: a few labels, each with the words that stand for it in the slot."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from promptsearch.data.examples import cell_text
+from promptsearch.errors import InputError, some
+from promptsearch.records import Answer, Floats
+from promptsearch.tasks.base import Spell
+
+Labels = str | Mapping[Answer, str | Sequence[str]]
+"""As "0=terrible,1=great|good", or as a mapping from each label to its word or words."""
+
+_HOW = "Write them as 0=terrible,1=great, and several words as great|good."
+
+
+@dataclass(frozen=True)
+class Label:
+    value: Answer
+    given: tuple[str, ...]
+    found: tuple[str, ...] = ()
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return self.given + self.found
+
+
+@dataclass(frozen=True)
+class LabelSpace:
+    """A label's score is the mean of its words' log scores, so that more words give it no advantage."""
+
+    labels: tuple[Label, ...]
+    outside = "a label that is not listed"
+    remedy = "--labels names each label as the file writes it, then its word."
+
+    @property
+    def answers(self) -> tuple[Answer, ...]:
+        return tuple(label.value for label in self.labels)
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return tuple(word for label in self.labels for word in label.words)
+
+    def positions(self, answers: Iterable[str]) -> dict[str, int]:
+        known = {label_key(value): position for position, value in enumerate(self.answers)}
+        return {answer: known[key] for answer in set(answers) if (key := label_key(answer)) in known}
+
+    def from_words(self, scores: Floats) -> Floats:
+        ends = np.cumsum([len(label.words) for label in self.labels])
+        return np.stack([part.mean(axis=-1) for part in np.split(scores, ends[:-1], axis=-1)], axis=-1)
+
+    def as_given(self) -> "LabelSpace":
+        return self.with_found([()] * len(self.labels))
+
+    def with_found(self, found: Sequence[Sequence[str]]) -> "LabelSpace":
+        pairs = zip(self.labels, found, strict=True)
+        return LabelSpace(tuple(replace(label, found=tuple(words)) for label, words in pairs))
+
+    def check(self, spell: Spell) -> None:
+        """Refuse words that the model cannot write or tell apart: their labels could never win fairly."""
+        seen: dict[str, str] = {}
+        for word, spelling in zip(self.words, spell(self.words), strict=True):
+            if spelling is None:
+                raise InputError(f"The model cannot spell the label word {word!r}. Choose another.")
+            if spelling in seen:
+                raise InputError(
+                    f"The model reads the label words {seen[spelling]!r} and {word!r} alike. Keep one."
+                )
+            seen[spelling] = word
+
+
+def parse_labels(labels: Labels) -> LabelSpace:
+    """A label with no `=` is its own word.
+
+    >>> parse_labels("0=terrible, 1=great|good").words, parse_labels("sports,science").answers
+    (('terrible', 'great', 'good'), ('sports', 'science'))
+    """
+    if not isinstance(labels, str | Mapping):
+        raise InputError(f"Cannot read labels from {some([labels])}. Give a string or a mapping. {_HOW}")
+    pairs = (
+        labels.items() if isinstance(labels, Mapping) else map(_pair, filter(str.strip, labels.split(",")))
+    )
+    parsed = tuple(_label(value, words) for value, words in pairs)
+    keys = [label_key(label.value) for label in parsed]
+    if repeated := [label.value for label, key in zip(parsed, keys, strict=True) if keys.count(key) > 1]:
+        raise InputError(f"The labels {some(repeated)} are one label. {_HOW}")
+    if len(parsed) < 2:
+        raise InputError(f"A classifier needs at least two labels, unlike {some([labels])}. {_HOW}")
+    return LabelSpace(parsed)
+
+
+def label_key(value: Answer) -> str:
+    """One spelling for 1, "1" and "1.0", and for "Positive " and "positive"."""
+    text = cell_text(value, "A label").casefold()
+    return number[1] if (number := re.fullmatch(r"\+?(-?\d+)(?:[.,]0{1,2})?", text)) else text
+
+
+def _pair(entry: str) -> tuple[str, str]:
+    value, sign, words = entry.rpartition("=")
+    return (value.strip() if sign else words.partition("|")[0].strip()), words
+
+
+def _label(value: Answer, words: str | Sequence[str]) -> Label:
+    listed = words.split("|") if isinstance(words, str) else words
+    if not isinstance(listed, Sequence) or not all(isinstance(word, str) for word in listed):
+        raise InputError(f"The words of the label {value!r} must be text, unlike {some([words])}. {_HOW}")
+    cleaned = tuple(dict.fromkeys(cell_text(word, "A label word") for word in listed))
+    if not cleaned or not all(cleaned) or not label_key(value):
+        raise InputError(f"The label {value!r} or one of its words is empty. {_HOW}")
+    return Label(value if isinstance(value, str | int) else cell_text(value, "A label"), cleaned)

@@ -1,0 +1,107 @@
+import json
+
+import pytest
+
+import promptsearch as ps
+from promptsearch.pipeline.plan import plan_search
+from promptsearch.pipeline.settings import shipped_recipes
+from tests.reviews import STYLES, Reader, reviews
+from tests.support import write_jsonl
+
+RECIPE = """
+template = "[X] #seed [Y]"
+prompts = ["[X] #sharp [Y]", "[X] #noisy [Y]"]
+train = "train.jsonl"
+test = "test.jsonl"
+words = 1
+exhaustive = true
+ensemble = "top-k"
+Top-K = 2
+
+[labels]
+0 = "terrible"
+1 = ["great", "fine"]
+"""
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    write_jsonl(tmp_path / "study/train.jsonl", reviews(40))
+    write_jsonl(tmp_path / "study/test.jsonl", reviews(10, 100))
+    (tmp_path / "study/recipe.toml").write_text(RECIPE, "utf-16")
+    return tmp_path / "study/recipe.toml"
+
+
+def test_a_recipe_runs_with_paths_relative_to_itself(recipe):
+    result = ps.run_recipe(recipe, model=Reader(STYLES))
+    assert (result.rows.scored, result.train_rows.scored, len(result.predictor.prompts)) == (10, 40, 2)
+    assert result.recipe.labels[1].words == ["great", "fine"]
+
+
+def test_overrides_win_and_outdate_what_depended_on_the_old_value(recipe):
+    result = ps.run_recipe(recipe, model=Reader(STYLES), train=reviews(100), budget=900, ensemble="top-1")
+    assert (result.recipe.budget, result.recipe.exhaustive, result.recipe.test) == (900, False, None)
+    assert result.predictor.prompts == {"[X] #sharp [Y]": 1}
+
+
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [
+        ('templat = "a"', "unknown key 'templat'. Did you mean template"),
+        ("calibration = true", "Did you mean calibrate"),
+        ('limit = "ten"', "limit cannot be 'ten'"),
+        ("limit = 0", "limit cannot be 0"),
+        ('calibrate = "full"', "'none', 'null', 'batch' or 'balanced'"),
+        ("corpus = 3", "corpus cannot be 3"),
+        ("top_k = 3", "one key in two spellings"),
+        ("format = 2", "Upgrade promptsearch"),
+        ("limit =", "not valid TOML"),
+        ('ranker = "sensitive"', "Did you mean sensitivity"),
+        ('generators = [{name = "synonyms", sample = 2}]', "Did you mean samples"),
+        ('generators = [{name = "synonyms", most = "all"}]', "most of synonyms cannot be 'all'"),
+        ('task = "facts"', "--labels is for classification"),
+    ],
+)
+def test_a_wrong_recipe_is_explained(recipe, line, problem):
+    recipe.write_text(line + RECIPE)
+    with pytest.raises(ps.InputError, match=problem):
+        ps.run_recipe(recipe, model=Reader(STYLES))
+
+
+def test_an_unknown_recipe_is_named_with_its_nearest(cli):
+    ran = cli("search", "sentimental")
+    assert (ran.exit_code, ran.stderr.endswith("Did you mean sentiment?\n")) == (2, True)
+
+
+@pytest.mark.parametrize("name", shipped_recipes())
+def test_every_shipped_recipe_is_listed_and_finds_the_starter_data(cli, name):
+    assert "the starter set" in plan_search(name).origin
+    assert name in cli("recipes").stdout
+    assert cli("recipes", name).stdout == shipped_recipes()[name].read_text()
+
+
+def test_flags_override_a_shipped_recipe(cli, tiny_folder, tmp_path):
+    flags = ["--model", tiny_folder, "--generators", "positioning,subordination", "--top-k", 2, "--limit", 30]
+    ran = cli("search", "sentiment", *flags, "--words", 2)
+    result = json.loads((tmp_path / "runs/sentiment-1/result.json").read_text())
+    assert ran.stdout.startswith("Data: the starter set")
+    assert all(part in ran.stdout for part in ("Macro-F1", "True \\ predicted", "same words and calibration"))
+    assert (len(result["prompts"]), result["rows"]["scored"], result["recipe"]["ensemble"]["top_k"]) == (
+        4,
+        30,
+        2,
+    )
+    assert result["recipe"]["starter_data"]
+    assert {"macro_f1", "confusion"} <= result["metrics"].keys() & result["baselines"]["seed_adjusted"].keys()
+
+
+def test_unlabelled_texts_give_a_classifier_and_no_figures(cli, tiny_folder, tmp_path):
+    (tmp_path / "texts.txt").write_text("\n".join(row["text"] for row in reviews(30)))
+    flags = ["--model", tiny_folder, "--generators", "positioning", "--train", "texts.txt", "--out", "run"]
+    ran = cli("search", "--template", "[X] . It was [Y] .", "--labels", "no=awful,yes=great", *flags)
+    assert "Nothing was tested" in ran.stdout
+    assert not {"metrics", "gain", "rows"} & json.loads((tmp_path / "run/result.json").read_text()).keys()
+    assert json.loads(cli("predict", "--run", "run", "texts.txt").stdout.splitlines()[0])["prediction"] in (
+        "no",
+        "yes",
+    )
