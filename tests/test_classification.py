@@ -28,6 +28,7 @@ def plain(text, words):
     [
         ("1=great", "at least two labels"),
         ("1=great,1.0=good", "are one label"),
+        ("0:awful,1:great", "a colon in place of ="),
         ("0=,1=great", "is empty"),
         ("0=awful|,1=great", "is empty"),
         ({0: 3, 1: "great"}, "must be text"),

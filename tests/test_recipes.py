@@ -68,16 +68,23 @@ def test_a_wrong_recipe_is_explained(recipe, line, problem):
         ps.run_recipe(recipe, model=Reader(STYLES))
 
 
+def test_a_setting_that_slipped_under_the_labels_is_pointed_out(recipe):
+    recipe.write_text(RECIPE + 'calibrate = "none"')
+    with pytest.warns(ps.PromptsearchWarning, match="'calibrate' among its labels"):
+        plan_search(recipe)
+
+
 def test_an_unknown_recipe_is_named_with_its_nearest(cli):
     ran = cli("search", "sentimental")
     assert (ran.exit_code, ran.stderr.endswith("Did you mean sentiment?\n")) == (2, True)
 
 
 @pytest.mark.parametrize("name", shipped_recipes())
-def test_every_shipped_recipe_is_listed_and_finds_the_starter_data(cli, name):
+def test_every_shipped_recipe_is_listed_and_finds_the_starter_data(cli, name, tmp_path):
     assert "the starter set" in plan_search(name).origin
     assert name in cli("recipes").stdout
-    assert cli("recipes", name).stdout == shipped_recipes()[name].read_text()
+    (tmp_path / "copy.toml").write_text(cli("recipes", name).stdout)
+    assert plan_search("copy.toml") == plan_search(name)
 
 
 def test_flags_override_a_shipped_recipe(cli, tiny_folder, tmp_path):

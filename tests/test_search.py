@@ -101,7 +101,7 @@ def test_training_rows_that_are_test_facts_are_left_out():
         ({"train": facts(19)}, "19 usable training rows cannot tell"),
         ({"train": [{"subject": "s1", "object": ""}]}, "0 usable training rows"),
         ({"budget": 5}, "budget of 5"),
-        ({"prompts": tagged("seed")}, "no two candidates"),
+        ({"prompts": tagged("seed")}, "no other candidate"),
     ],
 )
 def test_the_seed_is_kept_with_a_warning(options, reason):
@@ -150,6 +150,10 @@ def test_an_answer_that_is_a_function_word_bars_no_template():
     train = [*facts(40), {"subject": "s99", "object": "IN"}]
     result = search(train=train, generators=[Proposer("[X] good in [Y]")], prompts=None)
     assert result.prompts[0].template == "[X] good in [Y]"
+
+
+def test_without_the_seed_a_sole_rival_is_the_result():
+    assert search(prompts=tagged("poor"), without_seed=True).predictor.prompts == {"[X] poor [Y]": 1}
 
 
 def test_the_oracle_can_cover_every_candidate():

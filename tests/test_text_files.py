@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import promptsearch as ps
 from promptsearch.data import workbooks
 from promptsearch.data.examples import ExampleReader
+from promptsearch.data.files import json_line
 
 ROWS = [
     ("a fine , funny film", "1"),
@@ -54,7 +55,10 @@ def workbook(path, *sheets):
     [
         table([("Review", " Sentiment"), *ROWS]),
         table([("subject", "body", "class"), *(("Re: film", *row) for row in ROWS)]),
+        "Reviews\n" + table([("text", "label"), *ROWS]),
+        "Reviews, 2024\n" + table([("text", "label"), *ROWS], ";"),
         table(FLIPPED),
+        table([(*row, "") for row in FLIPPED]),
         table(ROWS, ";"),
         table(FLIPPED, "\t"),
         "sentence\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in ROWS),
@@ -65,6 +69,7 @@ def workbook(path, *sheets):
 )
 def test_with_a_header_or_without(tmp_path, content):
     assert read(tmp_path / "reviews.csv", content) == ROWS
+    assert read(tmp_path / "reviews.txt", content, "unread") == [(text,) for text, _ in ROWS]
 
 
 def test_words_as_labels_need_no_header_either(tmp_path):
@@ -76,6 +81,58 @@ def test_words_as_labels_need_no_header_either(tmp_path):
 def test_a_header_of_unknown_names_is_not_taken_for_a_row(tmp_path, answers):
     with pytest.raises(ps.InputError, match="no input column among 'verdict', 'opinion'"):
         read(tmp_path / "reviews.csv", table([("verdict", "opinion"), *FLIPPED]), answers)
+
+
+@pytest.mark.parametrize("answers", ["required", "unread"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        table([(number, *row) for number, row in enumerate(ROWS)], "\t"),
+        table([(text, 5, label) for text, label in ROWS]),
+        table([(number, text) for number, (text, _) in enumerate(ROWS)]),
+        table([("Customer feedback", "Sentiment"), *((text, f"c{label}") for text, label in ROWS)]),
+        table([("id", "feedback", "mood"), *((number, *row) for number, row in enumerate(ROWS))]),
+    ],
+)
+def test_other_columns_never_end_up_inside_the_text(tmp_path, content, answers):
+    with pytest.raises(ps.InputError, match="no input column"):
+        read(tmp_path / "reviews.txt", content, answers)
+
+
+@pytest.mark.parametrize("header", [[], [("text",)], [("My export",), ("text",)]])
+def test_one_column_with_line_breaks_and_empty_cells(tmp_path, header):
+    rows = [("It was good",)] * 20 + [('Loved it.\nThe "best".\n\nFive stars',), ("",), ("It was bad",)]
+    assert read(tmp_path / "a.csv", table([*header, *rows]), "unread") == rows
+
+
+def test_a_tsv_s_last_cell_may_have_line_breaks_or_a_stray_quote(tmp_path):
+    content = 'label\ttext\n1\t"Loved it.\nFive stars"\n0\t" no end\n0\tno start "\n'
+    assert read(tmp_path / "a.tsv", content) == [
+        ("Loved it.\nFive stars", "1"),
+        ('" no end', "0"),
+        ('no start "', "0"),
+    ]
+
+
+def test_labels_may_be_missing_from_some_rows(tmp_path):
+    assert read(tmp_path / "a.jsonl", '{"text": "a"}\n{"text": "b", "label": 1}', "optional") == [
+        ("a",),
+        ("b", "1"),
+    ]
+    with pytest.warns(ps.PromptsearchWarning, match="The number that begins a line"):
+        rows = read(tmp_path / "a.txt", "1 so good\nno label\n0 so bad\n1 fine\n0 dull\n", "optional")
+    assert rows[:2] == [("so good", "1"), ("no label",)]
+
+
+def test_plain_lines_ignore_the_column_names_meant_for_another_file(tmp_path):
+    options = {"input_column": "feedback", "answer_column": "gold"}
+    assert read(tmp_path / "a.txt", "so good\nso bad\n", "optional", **options) == [("so good",), ("so bad",)]
+    with pytest.raises(ps.InputError, match="no answer column"):
+        read(tmp_path / "a.csv", "feedback,mood\nso good,1\n", "optional", **options)
+
+
+def test_a_missing_number_is_written_as_null():
+    assert json_line({"text": "NaN", "stars": [float("nan")]}) == '{"text": "NaN", "stars": [null]}\n'
 
 
 def test_columns_go_by_number_without_a_header(tmp_path):

@@ -43,9 +43,7 @@ def paraphrase(
 def augment(
     *,
     template: TemplateArgument,
-    train: Annotated[
-        Path | None, flag("--train", "FILE", "Inputs to try synonyms on. No label is read.")
-    ] = None,
+    train: Annotated[Path | None, flag("--train", "FILE", "Inputs to try synonyms on.")] = None,
     labels: Labels = None,
     generators: Annotated[
         str, flag("--generators", "A,B", "In order. Default: synonyms,positioning,subordination.")

@@ -77,12 +77,12 @@ def recipes(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A recipe to print.")] = None,
 ) -> None:
     """List the shipped recipes, or print one to start your own from."""
-    from promptsearch.pipeline.settings import find_recipe, read_settings, shipped_recipes
+    from promptsearch.pipeline.settings import portable_text, read_settings, shipped_recipes
     from promptsearch.report.terminal import new_table, plain
 
     with session() as current:
         if name is not None:
-            typer.echo(find_recipe(name).read_text("utf-8"), nl=False)
+            typer.echo(portable_text(name), nl=False)
             return
         table = new_table("Name", "What it runs")
         for each, path in shipped_recipes().items():

@@ -2,8 +2,9 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from promptsearch.data.columns import Column, Row, plain_name
 from promptsearch.data.files import MOST_CHARACTERS_PER_LINE
@@ -15,6 +16,8 @@ Head = list[tuple[int, str]]
 
 SEPARATORS = "\t,;|"
 _LINES_BEFORE_HEADER = 20
+_MOST_LINES_PER_CELL = 200
+_OPEN_QUOTE = re.compile(r'"(?:[^"]|"")*')
 _WHOLLY_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -36,21 +39,31 @@ def cells_of(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(reader, [])]
 
 
-def find_header(head: Head, needed: Sequence[Column]) -> tuple[int, str] | None:
-    for position, (_, line) in enumerate(head):
+def find_header(
+    head: Head, needed: Sequence[Column], optional: Sequence[Column], *, may_be_bare: bool
+) -> tuple[int, str] | None:
+    """The position and separator of the line that names most columns. A title may name one too."""
+    filled = [(position, line) for position, (_, line) in enumerate(head) if line.strip()]
+    merits: dict[tuple[int, str], tuple[int, bool]] = {}
+    for place, (position, line) in enumerate(filled):
         for separator in SEPARATORS:
             names = cells_of(line, separator)
-            # Further down, a lone word such as "Text" may be one of a list of inputs.
-            if (position == 0 or len(names) > 1) and all(column.find(names) for column in needed):
-                return position, separator
-    return None
-
-
-def is_prose(head: Head, position: int, separator: str) -> bool:
-    """Whether what reads as a header is rather one of a list of inputs, such as "Head, Kentucky"."""
-    widths = [len(cells_of(line, separator)) for _, line in head[position:] if line.strip()]
-    spaced = f"{separator} " in head[position][1]
-    return widths[0] > 1 and (len(set(widths)) > 1 or (position > 0 and spaced))
+            if not all(column.find(names) for column in needed):
+                continue
+            below = [text for _, text in filled[place + 1 :]]
+            known = len(needed) + sum(bool(column.find(names)) for column in optional)
+            even = all(len(cells_of(text, separator)) == len(names) for text in below)
+            if len(names) == 1:
+                # Further down, a lone word such as "Text" may be one of a list of inputs.
+                is_header = place == 0 or (place < 4 < len(below) and all(" " in text for text in below))
+            else:
+                # So may "Head, Kentucky".
+                is_header = (
+                    known > 1 or not may_be_bare or (even and (place == 0 or f"{separator} " not in line))
+                )
+            if is_header:
+                merits[position, separator] = (known, even and len(names) > 1)
+    return max(merits, key=merits.__getitem__, default=None)
 
 
 def name_missing_column(head: Head, needed: Sequence[Column], source: str) -> None:
@@ -72,13 +85,16 @@ def rows_under_header(lines: Lines, separator: str, source: str) -> Iterator[Row
             f"{source}, line {number}: two columns are named {some(sorted(repeated))}. Rename one."
         )
     width = max(position for position, name in enumerate(header, 1) if name)
+    if len(header) == 1 or separator == "\t":
+        lines = whole_cells(lines, len(header))
     for number, line in lines:
         where = f"{source}, line {number}"
         if len(header) == 1:
             cells = [unquoted(line.rstrip("\n"), always=True)]
         else:
             cells = split_row(line, lines, separator, len(header), '"' in header_line, where)
-        if not any(cell.strip() for cell in cells) or [cell.strip() for cell in cells] == header:
+        is_blank = not any(cell.strip() for cell in cells) and line.strip() != '""'
+        if is_blank or [cell.strip() for cell in cells] == header:
             continue
         if len(cells) < width or any(cell.strip() for cell in cells[len(header) :]):
             raise InputError(
@@ -98,6 +114,29 @@ def numbered_rows(head: Head, rest: Lines, source: str) -> Iterator[Row]:
     width = len(cells_of(head[0][1], separator))
     header = separator.join(map(str, range(1, width + 1)))
     return rows_under_header(chain([(0, header)], head, rest), separator, source)
+
+
+def whole_cells(lines: Lines, width: int) -> Lines:
+    """Join the lines of a quoted last cell, in a table of `width` tab-separated columns.
+
+    A quote that no line soon closes, or only a line that is a row of its own, is text.
+    """
+    ahead: deque[tuple[int, str]] = deque()
+    while first := (ahead.popleft() if ahead else next(lines, None)):
+        number, line = first
+        if _OPEN_QUOTE.fullmatch(line.rpartition("\t")[2]):
+            ahead.extend(islice(lines, _MOST_LINES_PER_CELL - len(ahead)))
+            inside = list(takewhile(lambda each: '"' not in each[1].replace('""', ""), ahead))
+            rest = "".join(text for _, text in islice(ahead, len(inside) + 1))
+            if (
+                line.count("\t") == width - 1
+                and "\t" not in rest
+                and _WHOLLY_QUOTED.fullmatch(f'"{rest}'.rstrip("\n"))
+            ):
+                line += rest
+                for _ in range(len(inside) + 1):
+                    ahead.popleft()
+        yield number, line
 
 
 def split_row(
@@ -125,7 +164,7 @@ def split_row(
 
 def unquoted(cell: str, *, always: bool) -> str:
     quoted = _WHOLLY_QUOTED.fullmatch(cell)
-    # Spreadsheets quote a TSV cell only when it holds a quote or a comma.
-    if quoted and (always or '""' in quoted[1] or "," in quoted[1]):
+    # Spreadsheets quote a TSV cell only when it holds a quote, a comma or a line break.
+    if quoted and (always or re.search('""|[,\n]', quoted[1])):
         return quoted[1].replace('""', '"')
     return cell

@@ -13,10 +13,9 @@ from typing import Literal
 import numpy as np
 
 from promptsearch.data.columns import Column, Row
-from promptsearch.data.delimited import Head
 from promptsearch.data.files import open_text, read_json
 from promptsearch.data.relations import relation_key
-from promptsearch.data.tables import Data, describe, is_path, read_rows
+from promptsearch.data.tables import Data, Request, describe, is_path, read_rows
 from promptsearch.errors import InputError, some, warn
 from promptsearch.records import Example
 
@@ -77,22 +76,25 @@ class ExampleReader:
         main = _column("input", self.input_column, _TEXT_NAMES if self.texts else _INPUT_NAMES)
         answer = _column("answer", self.answer_column, _LABEL_NAMES if self.texts else _ANSWER_NAMES)
         others = [Column(f"{{{name}}}", (name,), "Add it, or change the template") for name in self.columns]
-        required = answers == "required" or (answers == "optional" and self.answer_column is not None)
+        required = answers == "required"
         needed = [main, *([answer] if required else []), *others]
-        optional = [*([answer] if answers == "optional" else []), *([] if self.texts else _OF_FACTS)]
-        by_default = self.input_column is None and not others
-        rows = read_rows(
-            data,
+        optional = [*([] if required else [answer]), *([] if self.texts else _OF_FACTS)]
+        named = self.input_column is not None or self.answer_column is not None
+        request = Request(
             needed,
-            is_bare=_is_plain_list if by_default and not required else None,
-            labelled_texts=by_default and self.texts and self.answer_column is None,
+            optional,
+            may_be_bare=len(needed) == 1,
+            labelled_texts=self.texts and not others and not (named and required),
         )
         names: dict[Column, str | None] = {}
-        for row in rows:
+        for row in read_rows(data, request):
             # The first row settles the columns, so that a later row cannot fall back on another one.
             if not names:
                 names = {column: column.find(row.fields) for column in optional}
                 names |= {column: column.require(row.fields, row.where) for column in needed}
+                if answers == "optional" and self.answer_column and len(row.fields) > 1:
+                    answer.require(row.fields, row.where)
+            names[answer] = None if answers == "unread" else names[answer] or answer.find(row.fields)
             cells = {column: _cell(row, name, column in needed) for column, name in names.items()}
             ids = (str(cells.get(_SUBJECT_ID) or ""), str(cells.get(_OBJECT_ID) or ""))
             yield Example(
@@ -150,10 +152,6 @@ def bear_metadata(data: Data, key: str) -> list[str] | None:
 def _column(role: str, chosen: str | None, usual: tuple[str, ...]) -> Column:
     remedy = f"Give its name with --{role}-column, or, if the file has no header, each column's number"
     return Column(role, (chosen,) if chosen else usual, remedy)
-
-
-def _is_plain_list(head: Head) -> bool:
-    return not any("\t" in line for _, line in head)
 
 
 def _cell(row: Row, name: str | None, required: bool) -> object:

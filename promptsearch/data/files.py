@@ -140,6 +140,8 @@ def read_json(path: Path) -> Any:
 def json_line(value: object) -> str:
     """One line of JSON Lines, readable in any script but with no character that splits lines."""
     text = json.dumps(value, ensure_ascii=False, default=str)
+    if "NaN" in text or "Infinity" in text:  # JSON has neither.
+        text = json.dumps(json.loads(text, parse_constant=lambda _: None), ensure_ascii=False)
     return re.sub("[\x7f-\x9f\u2028\u2029\ud800-\udfff]", lambda odd: f"\\u{ord(odd[0]):04x}", text) + "\n"
 
 

@@ -1,12 +1,14 @@
 """Texts and labels with no header, as MR, CR and the original SST-2 files have them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from promptsearch.data.columns import Row
-from promptsearch.data.delimited import SEPARATORS, Head, Lines, cells_of, split_row, unquoted
+from promptsearch.data.columns import Column, Row
+from promptsearch.data.delimited import SEPARATORS, Head, Lines, cells_of, split_row, unquoted, whole_cells
+from promptsearch.errors import warn
 
+_LABELLED_SHARE = 0.7
 _SHORT_LABEL = re.compile(r"[^\s,]{0,30}")
 _NUMBER_LABEL = re.compile(r"[+-]?\d\d?(?:\.0)?")
 
@@ -16,9 +18,14 @@ class Layout(NamedTuple):
     label_first: bool
 
 
-def guess_layout(head: Head) -> Layout | None:
-    """Two columns, one of them of single words that recur or are numbers, and the other of running text."""
+def guess_layout(head: Head, columns: Sequence[Column]) -> Layout | None:
+    """Two columns: running text, and single words or numbers that recur. No line may name a column."""
     lines = [line.strip(" \n") for _, line in head if line.strip(f"{SEPARATORS} \n")]
+    for separator in SEPARATORS:
+        rows = [list(filter(None, cells_of(line, separator))) for line in lines]
+        is_wider = len(rows) > 2 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 2
+        if is_wider or (rows and len(rows[0]) > 1 and any(column.find(rows[0]) for column in columns)):
+            return None
     layouts = [Layout(separator, first) for separator in SEPARATORS for first in (True, False)]
     return next((layout for layout in [*layouts, Layout(" ", True)] if _suits(layout, lines)), None)
 
@@ -26,45 +33,51 @@ def guess_layout(head: Head) -> Layout | None:
 def _suits(layout: Layout, lines: list[str]) -> bool:
     pairs = [pair for line in lines if (pair := _split_off_label(line, layout))]
     cells = [unquoted(label.strip(), always=True) for label, _ in pairs]
-    labels = [cell for cell in cells if _SHORT_LABEL.fullmatch(cell)]
-    # Lines that continue a quoted text have no label.
-    share = 0.7 if any(line.count('"') % 2 for line in lines) else 1
-    if not labels or len(labels) < share * len(lines):
-        return False
-    if all(_NUMBER_LABEL.fullmatch(label) or not label for label in labels):
-        return layout.separator != " " or len(lines) > 1
+    numbers = [cell for cell in cells if _NUMBER_LABEL.fullmatch(cell) or not cell]
+    words = [cell for cell in cells if _SHORT_LABEL.fullmatch(cell)]
+    # A few lines may lack a label, as those do that continue a quoted text.
+    fewest = max(_LABELLED_SHARE * len(lines), 2 if layout.separator == " " else 1)
+    if len(numbers) >= fewest and cells[0] in numbers:
+        return len(numbers) <= 3 or len(set(numbers)) < len(numbers)  # Else they number the rows.
     is_prose = layout.separator == " " or all(label[:1] == " " or text[:1] == " " for label, text in pairs)
+    if len(words) < fewest or is_prose:
+        return False
     # Two single words that never recur are a header with names that we do not know.
     has_header = " " not in pairs[0][1].strip() and cells.count(cells[0]) == 1
-    return len(set(labels)) <= len(labels) / 2 and not is_prose and not has_header
+    return len(set(words)) <= len(words) / 2 and not has_header
 
 
 def labelled_texts(lines: Lines, layout: Layout, source: str) -> Iterator[Row]:
     separator = layout.separator
-    for number, line in lines:
+    if separator == " ":
+        warn(f"{source} has no header. The number that begins a line is read as its label.")
+    for number, line in (lines := whole_cells(lines, 2) if separator == "\t" else lines):
         where = f"{source}, line {number}"
         if not line.strip(f"{separator} \n"):
             continue
         if separator == " ":
-            cells = line.strip().split(" ", 1)
+            label, _, text = line.strip().partition(" ")
+            cells = [label, text] if _NUMBER_LABEL.fullmatch(label) else [line]
         else:
             cells = split_row(line, lines, separator, 2, False, where, ragged=True)
-        label = cells.pop(0 if layout.label_first else -1) if len(cells) > 1 or separator == " " else ""
+        while len(cells) > 2 and not cells[-1].strip():
+            cells.pop()
+        label = cells.pop(0 if layout.label_first else -1) if len(cells) > 1 else ""
         # With two columns, a separator that was left unquoted can only belong to the text.
         yield Row(number, where, {"text": separator.join(cells), "label": label})
 
 
-def is_one_column(head: Head) -> bool:
+def is_one_column(head: Head, *, has_cells: bool) -> bool:
     """Whether no separator splits every line, or only as punctuation does, with a space after it.
 
-    A lone word above running text is a header that we do not know, and no value.
+    In a spreadsheet, a lone word above running text is a header that we do not know, and no value.
     """
     lines = [line.strip() for _, line in head if line.strip()]
-    if len(lines) > 2 and lines[0].isidentifier() and all(" " in line for line in lines[1:]):
+    if has_cells and len(lines) > 2 and lines[0].isidentifier() and all(" " in line for line in lines[1:]):
         return False
     return not any(
         all(len(cells_of(line, separator)) > 1 for line in lines)
-        and (separator == "\t" or any(re.search(rf"{re.escape(separator)}\S", line) for line in lines))
+        and (separator == "\t" or all(re.search(rf"{re.escape(separator)}\S", line) for line in lines))
         for separator in SEPARATORS
     )
 

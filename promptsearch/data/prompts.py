@@ -5,11 +5,10 @@ import re
 from collections.abc import Mapping
 
 from promptsearch.data.columns import Column, Row
-from promptsearch.data.delimited import Head
 from promptsearch.data.examples import RELATION, cell_text
 from promptsearch.data.files import json_line
 from promptsearch.data.relations import relation_key
-from promptsearch.data.tables import Data, describe, read_rows
+from promptsearch.data.tables import Data, Request, describe, read_rows
 from promptsearch.errors import InputError, some
 from promptsearch.template import Template
 
@@ -21,7 +20,9 @@ def read_prompts(data: Data | Mapping[str, float], relation: str | None = None) 
     """Templates with weights that sum to one: equal where none are given, added up for repeats."""
     if isinstance(data, Mapping):
         data = [{"template": template, "weight": weight} for template, weight in data.items()]
-    rows = _of_relation(list(read_rows(data, [_TEMPLATE], is_bare=_is_list)), relation, describe(data))
+    rows = _of_relation(
+        list(read_rows(data, Request([_TEMPLATE], [_WEIGHT], may_be_bare=True))), relation, describe(data)
+    )
     weighted = any(_WEIGHT.find(row.fields) for row in rows)
     weights: dict[Template, float] = {}
     for row in rows:
@@ -41,11 +42,6 @@ def format_prompts(weights: Mapping[str, float]) -> str:
     return "".join(
         json_line({"template": template, "weight": weight}) for template, weight in weights.items()
     )
-
-
-def _is_list(head: Head) -> bool:
-    # A number beside a template is a weight that has lost its header, not part of the wording.
-    return not any("\t" in line for _, line in head)
 
 
 def _of_relation(rows: list[Row], relation: str | None, source: str) -> list[Row]:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from promptsearch.data import delimited, headerless
 from promptsearch.data.columnar import columnar_rows, is_columnar
 from promptsearch.data.columns import Column, Row
-from promptsearch.data.delimited import Head, Lines
+from promptsearch.data.delimited import Lines
 from promptsearch.data.files import open_text, parse_json
 from promptsearch.data.workbooks import is_workbook, sheet_lines
 from promptsearch.errors import InputError, some
@@ -22,6 +23,18 @@ MOST_NESTING = 100
 _JSON_RECORD = re.compile(r'\{\s*"[^"]*"\s*:.*\}')
 
 
+@dataclass(frozen=True)
+class Request:
+    """The columns by which the header is found. If the needed ones go by number, there is none."""
+
+    needed: Sequence[Column]
+    optional: Sequence[Column] = ()
+    may_be_bare: bool = False
+    """Whether a file with no header may have a value of the first needed column on each line."""
+    labelled_texts: bool = False
+    """Whether a file with no header may have the two columns `text` and `label`."""
+
+
 def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
@@ -30,25 +43,15 @@ def describe(data: object) -> str:
     return str(data) if is_path(data) else f"a {type(data).__name__} in memory"
 
 
-def read_rows(
-    data: Data,
-    needed: Sequence[Column],
-    *,
-    is_bare: Callable[[Head], bool] | None = None,
-    labelled_texts: bool = False,
-) -> Iterator[Row]:
-    """Stream the rows. The header is the first line that names the `needed` columns.
-
-    Without one, the columns go by number if `needed` does; else they are `text` and `label` if
-    `labelled_texts` is set and they look so; else each line is a value of the first needed column, if
-    `is_bare` says so.
-    """
+def read_rows(data: Data, request: Request) -> Iterator[Row]:
+    """Stream the rows, whatever the format."""
+    first = request.needed[0]
     if not isinstance(data, str | os.PathLike):
-        yield from _listed_rows(_records(data), describe(data).capitalize(), needed[0])
+        yield from _listed_rows(_records(data), describe(data).capitalize(), first)
     elif is_columnar(path := Path(data).expanduser()):
-        yield from _listed_rows(columnar_rows(path), str(path), needed[0])
+        yield from _listed_rows(columnar_rows(path), str(path), first)
     elif is_workbook(path):
-        yield from _table_rows(sheet_lines(path), path, needed, is_bare, labelled_texts)
+        yield from _table_rows(sheet_lines(path), path, request)
     else:
         with open_text(path) as file:
             head = delimited.read_head(lines := file.lines())
@@ -56,33 +59,30 @@ def read_rows(
             lines = chain(head, lines)
             if re.match(r'\[\s*[\]{"]', opening):
                 values = parse_json("".join(line for _, line in lines), str(path))
-                yield from _listed_rows(values, str(path), needed[0])
+                yield from _listed_rows(values, str(path), first)
             elif re.match(r"""\{\s*["'}]""", opening):
                 yield from _json_lines(lines, path)
             else:
-                yield from _table_rows(lines, path, needed, is_bare, labelled_texts)
+                yield from _table_rows(lines, path, request)
 
 
-def _table_rows(
-    lines: Lines,
-    path: Path,
-    needed: Sequence[Column],
-    is_bare: Callable[[Head], bool] | None,
-    labelled_texts: bool,
-) -> Iterator[Row]:
+def _table_rows(lines: Lines, path: Path, request: Request) -> Iterator[Row]:
     if not (head := delimited.read_head(lines)):
         return
-    source = str(path)
+    source, needed = str(path), request.needed
     has_cells = is_workbook(path) or not {".csv", ".tsv"}.isdisjoint(map(str.lower, path.suffixes))
-    bare = is_bare is not None and is_bare(head) and (not has_cells or headerless.is_one_column(head))
+    # Names and templates may hold any sign, so only texts are judged by their look alone.
+    judged = has_cells or request.labelled_texts
+    bare = request.may_be_bare and not any("\t" in line for _, line in head)
+    bare = bare and (not judged or headerless.is_one_column(head, has_cells=has_cells))
     if all(column.names[0].isdecimal() for column in needed):
         yield from delimited.numbered_rows(head, lines, source)
-    elif (header := delimited.find_header(head, needed)) and not (bare and delimited.is_prose(head, *header)):
+    elif header := delimited.find_header(head, needed, request.optional, may_be_bare=bare):
         position, separator = header
         yield from delimited.rows_under_header(chain(head[position:], lines), separator, source)
     elif records := [number for number, line in head if _JSON_RECORD.fullmatch(line.strip())]:
         raise InputError(f"{path}, line {records[0]}: JSON Lines begin here. Remove the lines above.")
-    elif labelled_texts and (layout := headerless.guess_layout(head)):
+    elif request.labelled_texts and (layout := headerless.guess_layout(head, [*needed, *request.optional])):
         yield from headerless.labelled_texts(chain(head, lines), layout, source)
     elif bare:
         yield from _bare_rows(chain(head, lines), needed[0], source, has_cells)
@@ -91,7 +91,7 @@ def _table_rows(
 
 
 def _bare_rows(lines: Lines, column: Column, source: str, quoted: bool) -> Iterator[Row]:
-    for number, line in lines:
+    for number, line in delimited.whole_cells(lines, 1) if quoted else lines:
         if text := line.strip():
             value = delimited.unquoted(text, always=True) if quoted else text
             yield Row(number, f"{source}, line {number}", {column.names[0]: value})

@@ -32,7 +32,7 @@ class Synonyms:
     def generate(self, state: SearchState) -> list[Candidate]:
         if state.scorer is None or not (samples := self._samples(state)):
             raise InputError(
-                "Synonyms need a model, and training inputs to try the template on. Give --train."
+                "Synonyms need inputs and a word for the slot: --train, with --labels or answers."
             )
         require(state.scorer.backend, "fill", "Synonyms need a masked model.")
         candidates = []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from promptsearch.ensemblers.base import Ensembler
-from promptsearch.errors import InputError, counted, warn
+from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.pipeline.calibrating import calibration_rows, fit_biases
 from promptsearch.rankers.base import Ranker, needs_labels
 from promptsearch.records import Floats, Ranked
@@ -22,7 +22,7 @@ _DEFAULT_CELLS_PER_TEMPLATE = 50
 @dataclass(frozen=True)
 class Choice:
     ranking: list[Ranked]
-    """Empty where the seed had to be kept."""
+    """Empty where there was no choice to make."""
     ensemble: Ensemble
     biases: dict[Template, Floats]
     budget: int | None
@@ -57,7 +57,8 @@ class Chooser:
         budget = self._budget(templates, 1, rows * per_row)
         ranking = self._rank(templates, budget, ensembler.top_k)
         finalists = ranking[: ensembler.top_k]
-        ensemble = ensembler.fit(self.table, finalists) if ranking else Ensemble({seed: 1.0})
+        kept = templates[0] if len(templates) == 1 else seed
+        ensemble = ensembler.fit(self.table, finalists) if ranking else Ensemble({kept: 1.0})
         biases = fit_biases(self.table, [*ensemble.templates, seed], rows)
         return Choice(
             ranking, ensemble, biases, None if budget is None else spent + budget, self.scorer.asked
@@ -80,14 +81,14 @@ class Chooser:
         return max(budget, 0)
 
     def _rank(self, templates: Sequence[Template], budget: int | None, top_k: int) -> list[Ranked]:
+        if len(templates) < 2:
+            warn(f"{some(templates) or 'The seed'} is kept, since there is no other candidate.")
+            return []
         if self._too_few_rows:
             warn(
                 f"The seed is kept: {counted(len(self.table), 'usable training row')} cannot tell templates "
                 f"apart. A search needs {FEWEST_TRAINING_ROWS}, and gains from a hundred or more."
             )
-            return []
-        if len(templates) < 2:
-            warn("The seed is kept, since there are no two candidates to choose between.")
             return []
         ranking = self.ranker.rank(self.table, templates, budget=budget, finalists=top_k)
         if not ranking:

@@ -41,7 +41,7 @@ def generate(
     space = None if labels is None else parse_labels(labels)
     with recording_warnings(), ScoreCache(cache_dir, cache_gb) as cache:
         reader = ExampleReader(input_column, columns=columns_of([seed_template]), texts=space is not None)
-        rows = [] if train is None else shuffled(reader.all(train, "unread" if space else "required"), seed)
+        rows = [] if train is None else shuffled(reader.all(train, "unread" if space else "optional"), seed)
         scorer = None if model is None else Scorer(open_model(model), cache, progress)
         state = SearchState(seed_template, rows, FactIndex(()), None, seed, progress, space, scorer)
         pool = Pool(state, [], makers)

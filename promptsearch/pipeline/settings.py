@@ -1,5 +1,6 @@
 """A search's settings as a recipe file or flags give them. Each key is named like its flag."""
 
+import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -9,8 +10,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from promptsearch.data.files import open_text
-from promptsearch.data.locate import shipped_folder
-from promptsearch.errors import InputError, nearest
+from promptsearch.data.locate import shipped_folder, starter_folder
+from promptsearch.errors import InputError, nearest, some, warn
 from promptsearch.records import Calibrate, Combine, Match, Task, WordSource
 
 _FORMAT = 1
@@ -73,6 +74,14 @@ def shipped_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted((shipped_folder() / "recipes").glob("*.toml"))}
 
 
+def portable_text(recipe: str) -> str:
+    """A recipe whose paths to the starter data hold wherever it is saved."""
+    with open_text(find_recipe(recipe)) as file:
+        return file.read().replace(
+            '"../corpora', json.dumps(starter_folder().as_posix(), ensure_ascii=False)[:-1]
+        )
+
+
 def read_settings(recipe: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) -> Settings:
     """A recipe's settings under those of `overrides` that are not None."""
     given = {key: value for key, value in overrides.items() if value is not None}
@@ -109,7 +118,9 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{path} has format {version}; this release reads up to {_FORMAT}. Upgrade promptsearch."
         )
-    _validated(settings, str(path))
+    labels = _validated(settings, str(path)).labels
+    if isinstance(labels, dict) and (strays := [key for key in labels if key in Settings.model_fields]):
+        warn(f"{path} has {some(strays)} among its labels. If that is a setting, move it above [labels].")
     for key in settings.keys() & {*_PATHS, "model"}:
         settings[key] = _located(key, settings[key], path)
     return settings

@@ -100,6 +100,8 @@ def label_key(value: Answer) -> str:
 
 def _pair(entry: str) -> tuple[str, str]:
     value, sign, words = entry.rpartition("=")
+    if not sign and ":" in entry:
+        raise InputError(f"The label {entry.strip()!r} has a colon in place of =. {_HOW}")
     return (value.strip() if sign else words.partition("|")[0].strip()), words
 
 
