@@ -69,7 +69,8 @@ def measure(run: str) -> dict[str, object]:
         "candidates": len(result.prompts),
         "texts_to_choose": result.cost.choosing,
         "texts_cached": result.cost.cached,
-        "seconds_to_choose": reached["Testing"] - started,
+        # A time that the cache shortened says nothing.
+        "seconds_to_choose": reached["Testing"] - started if result.cost.cached < 100 else None,
         "prompts": result.predictor.prompts,
         "words": {each.label: " ".join(each.words + each.found) for each in result.recipe.labels},
     }
