@@ -63,5 +63,10 @@ def nearest(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {close[0]}?" if close else ""
 
 
+def refusal(what: str, value: object, reason: str) -> InputError:
+    """For a value that pydantic refused, with its `reason`."""
+    return InputError(f"{what} cannot be {value!r}. {reason.replace('Input', 'It')}.")
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -20,6 +20,8 @@ Calibrate = Literal["none", "null", "batch", "balanced"]
 WordSource = Literal["model", "embeddings", "wordnet"]
 Answer = str | int
 """A fact's object, or a label as its user wrote it."""
+Named = str | Mapping[str, Any]
+"""A component's name, or a mapping of its `name` and settings."""
 
 Progress = Callable[[str, int, int | None], None]
 """Called with the name of a stage, the work done in it, and its total where that is known."""

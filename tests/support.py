@@ -2,6 +2,8 @@
 
 import json
 import random
+import subprocess
+import sys
 
 import numpy as np
 import torch
@@ -44,6 +46,13 @@ def predict(backend, template, inputs, answers, **options):
 
 def our_scores(backend, template, main_input, answers):
     return list(predict(backend, template, [main_input], answers)[0]["scores"].values())
+
+
+def predict_in_a_new_process(run, inputs):
+    command = [sys.executable, "-m", "promptsearch", "predict", "--run", run, inputs, "--cache-gb", "0"]
+    process = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Warning" not in process.stderr
+    return read_jsonl(process.stdout)
 
 
 def facts(count, start=0):

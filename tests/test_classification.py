@@ -1,8 +1,6 @@
 """Labels and their words, calibration, and a classifier's metrics."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -13,7 +11,7 @@ import promptsearch as ps
 from promptsearch.tasks.labels import parse_labels
 from tests import tiny
 from tests.reviews import LABELS, STYLES, Reader, reviews, styled
-from tests.support import plain_scores, read_jsonl, write_jsonl
+from tests.support import plain_scores, predict_in_a_new_process, write_jsonl
 
 TEMPLATE = "[X] It was [Y] ."
 TEXTS = [f"{one} {other}" for one in tiny.CITIES for other in ("town", "foot", "ball", "near", "is")]
@@ -124,18 +122,7 @@ def test_a_calibrated_predictor_gives_the_same_probabilities_in_a_new_process(ti
     assert (result.recipe.calibrate, result.metrics) == ("balanced", None)
     result.save("run")
     write_jsonl(tmp_path / "inputs.jsonl", [{"text": "Oslo"}, {"text": "Rome is great"}])
-    command = [
-        sys.executable,
-        "-m",
-        "promptsearch",
-        "predict",
-        "--run",
-        "run",
-        "inputs.jsonl",
-        "--cache-gb",
-        "0",
-    ]
-    loaded = read_jsonl(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+    loaded = predict_in_a_new_process("run", "inputs.jsonl")
     assert loaded == [pytest.approx(row, abs=1e-6) for row in result.predictor.predict("inputs.jsonl")]
     assert loaded != [
         pytest.approx(row, abs=1e-3) for row in result.predictor.calibrated("none").predict("inputs.jsonl")

@@ -11,7 +11,7 @@ import pytest
 import promptsearch as ps
 from promptsearch.pipeline.run_folder import claim_folder
 from tests import tiny
-from tests.support import Simulated, facts, read_jsonl, tagged, write_jsonl
+from tests.support import Simulated, facts, predict_in_a_new_process, read_jsonl, tagged, write_jsonl
 from tests.tiny import CITIES
 
 PROMPTS = tagged("is in", "lies near", "town of", "was in", "the town")
@@ -48,22 +48,9 @@ def result(tiny_bert):
 def test_a_saved_predictor_gives_the_same_probabilities_in_a_new_process(result, tmp_path):
     result.save("run")
     (tmp_path / "inputs.txt").write_text("Oslo\nRome town\n")
-    command = [
-        sys.executable,
-        "-m",
-        "promptsearch",
-        "predict",
-        "--run",
-        "run",
-        "inputs.txt",
-        "--cache-gb",
-        "0",
-    ]
-    process = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert read_jsonl(process.stdout) == [
+    assert predict_in_a_new_process("run", "inputs.txt") == [
         pytest.approx(row, abs=1e-6) for row in result.predictor.predict(["Oslo", "Rome town"])
     ]
-    assert "Warning" not in process.stderr
 
 
 def test_a_run_folder_is_plain_json(result, tmp_path):

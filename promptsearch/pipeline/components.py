@@ -10,7 +10,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from promptsearch.ensemblers.learned import Learned
 from promptsearch.ensemblers.top_k import TopK
 from promptsearch.ensemblers.weighted import Weighted
-from promptsearch.errors import InputError, nearest
+from promptsearch.errors import InputError, nearest, refusal
 from promptsearch.generators.back_translation import BackTranslation
 from promptsearch.generators.mining import Mining
 from promptsearch.generators.positioning import Positioning
@@ -19,11 +19,9 @@ from promptsearch.generators.synonyms import Synonyms
 from promptsearch.rankers.accuracy import Accuracy
 from promptsearch.rankers.sensitivity import Sensitivity
 from promptsearch.rankers.zssc import Zssc
-from promptsearch.records import Combine
+from promptsearch.records import Combine, Named
 
 Kind = Literal["generator", "ranker", "ensembler"]
-Named = str | Mapping[str, Any]
-"""A component's name, or a mapping of its `name` and settings."""
 
 
 def _top_1(*, combine: Combine = "log-linear") -> TopK:
@@ -83,5 +81,4 @@ def _typed(value: object, annotation: Any, what: str) -> object:
     try:
         return TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True)).validate_python(value)
     except ValidationError as error:
-        reason = error.errors()[0]["msg"].replace("Input", "It")
-        raise InputError(f"{what} cannot be {value!r}. {reason}.") from None
+        raise refusal(what, value, error.errors()[0]["msg"]) from None

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from promptsearch.pipeline.components import Named, as_table
+from promptsearch.pipeline.components import as_table
 from promptsearch.pipeline.recipe import component_name
 from promptsearch.rankers.base import Ranker, needs_labels
-from promptsearch.records import Calibrate
+from promptsearch.records import Calibrate, Named
 
 AUGMENTERS: tuple[Named, ...] = (
     {"name": "synonyms", "samples": 8, "most": 8},

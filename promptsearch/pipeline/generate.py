@@ -10,9 +10,9 @@ from promptsearch.data.tables import Data
 from promptsearch.errors import recording_warnings
 from promptsearch.generators.base import Generator, SearchState
 from promptsearch.pipeline.candidates import Pool
-from promptsearch.pipeline.components import Named, build
+from promptsearch.pipeline.components import build
 from promptsearch.pipeline.inputs import Model, open_model
-from promptsearch.records import Progress, no_progress
+from promptsearch.records import Named, Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.labels import Labels, parse_labels

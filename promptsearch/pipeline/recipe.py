@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from promptsearch.data.tables import describe, is_path
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, refusal
 from promptsearch.records import Answer, Calibrate, Match, Task, WordSource
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.labels import LabelSpace
@@ -78,8 +78,7 @@ def make_recipe(**settings: Any) -> Recipe:
         recipe = Recipe(**settings)
     except ValidationError as error:
         problem = error.errors()[0]
-        reason = problem["msg"].replace("Input", "It")
-        raise InputError(f"{problem['loc'][0]} cannot be {problem['input']!r}. {reason}.") from None
+        raise refusal(str(problem["loc"][0]), problem["input"], problem["msg"]) from None
     if recipe.exhaustive and recipe.budget is not None:
         raise InputError("An exhaustive ranking has no budget. Give --exhaustive or --budget, not both.")
     return recipe

@@ -17,7 +17,7 @@ from promptsearch.pipeline.assessment import Assessment, assess, count_rows, gra
 from promptsearch.pipeline.calibrating import calibration_rows, fit_biases
 from promptsearch.pipeline.candidates import Pool
 from promptsearch.pipeline.choosing import Choice, Chooser
-from promptsearch.pipeline.components import Named, build
+from promptsearch.pipeline.components import build
 from promptsearch.pipeline.defaults import defaults_for
 from promptsearch.pipeline.inputs import (
     AnswerChoice,
@@ -32,8 +32,8 @@ from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.recipe import Recipe, component_record, data_record, make_recipe
 from promptsearch.pipeline.result import Prompt, Result
 from promptsearch.pipeline.splits import Splits, split
-from promptsearch.rankers.base import Ranker, needs_labels
-from promptsearch.records import Calibrate, Match, Progress, WordSource, no_progress
+from promptsearch.rankers.base import NEEDS_LABEL_WORDS, Ranker, needs_labels
+from promptsearch.records import Calibrate, Match, Named, Progress, WordSource, no_progress
 from promptsearch.rewriting.label_words import find_label_words
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
@@ -187,9 +187,7 @@ def _labels_wanted(ranker: Ranker | None, classifies: bool) -> Wanted:
     if needs_labels(ranker):
         return "required"
     if not classifies:
-        raise InputError(
-            "A label-free ranker needs a word for each label, as in --labels 0=terrible,1=great."
-        )
+        raise InputError(NEEDS_LABEL_WORDS)
     return "unread"
 
 

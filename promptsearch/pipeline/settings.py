@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from promptsearch.data.files import open_text
 from promptsearch.data.locate import shipped_folder, starter_folder
-from promptsearch.errors import InputError, nearest, some, warn
-from promptsearch.records import Calibrate, Combine, Match, Task, WordSource
+from promptsearch.errors import InputError, nearest, refusal, some, warn
+from promptsearch.records import Calibrate, Combine, Match, Named, Task, WordSource
 
 _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
@@ -26,7 +26,6 @@ _OUTDATES = {
     "labels": ("answers",),
     "answers": ("labels",),
 }
-Named = str | dict[str, Any]
 
 
 class Settings(BaseModel):
@@ -145,5 +144,5 @@ def _validated(settings: Mapping[str, Any], where: str) -> Settings:
         return Settings(**settings)
     except ValidationError as error:
         problem = error.errors()[0]
-        key, reason = str(problem["loc"][0]), problem["msg"].replace("Input", "It")
-        raise InputError(f"{where}: {key} cannot be {settings[key]!r}. {reason}.") from None
+        key = str(problem["loc"][0])
+        raise refusal(f"{where}: {key}", settings[key], problem["msg"]) from None

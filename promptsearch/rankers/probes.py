@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
 from promptsearch.errors import InputError, counted, warn
+from promptsearch.rankers.base import NEEDS_LABEL_WORDS
 from promptsearch.records import Example
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.labels import LabelSpace
@@ -38,9 +39,7 @@ class Probe:
 
 def labels_of(table: ScoreTable) -> LabelSpace:
     if not isinstance(table.space, LabelSpace):
-        raise InputError(
-            "A label-free ranker needs a word for each label, as in --labels 0=terrible,1=great."
-        )
+        raise InputError(NEEDS_LABEL_WORDS)
     return table.space
 
 
