@@ -65,6 +65,17 @@ def test_the_default_gives_an_inverted_or_constant_template_nothing_and_forgives
     assert result.metrics.accuracy > 0.95
 
 
+def test_a_clique_of_timid_templates_does_not_outvote_a_bolder_one():
+    class Clique(Reader):
+        def logits(self, text, answers):
+            quirk = random.Random(text.split("#")[0]).gauss(0, 0.4) if "#timid" in text else 0
+            return super().logits(text, answers) + np.float32([0, quirk])
+
+    timid = {f"timid{number}": (0.5, 0, 0.01) for number in range(6)}
+    result = search(Clique(STYLES | timid), prompts=styled("sharp", *timid), exhaustive=True)
+    assert result.prompts[0].template == "[X] #sharp [Y]"
+
+
 def test_a_pool_in_which_nothing_follows_the_words_is_flagged():
     result = search(Reader(STYLES | {"seed": (-1, 0, 0.1)}), prompts=styled("inverted", "constant"))
     assert any("No template follows" in warning for warning in result.warnings)

@@ -48,7 +48,10 @@ class Trial:
         return strengths
 
     def agreements(self, scores: Floats) -> Floats:
-        """Each template's correlation with the mean of all, weighted by their flip strengths."""
+        """Each template's covariance with the flip-weighted mean of all, as a share of the largest.
+
+        Under correlation, a clique of timid templates with one wording would agree best.
+        """
         if len(self.inputs) >= _FEWEST_INPUTS:
             plain = scores[[row for row in self.inputs if row < len(scores)]].astype(float)
         else:
@@ -57,9 +60,9 @@ class Trial:
         plain = plain - plain.mean(axis=0)
         plain -= plain.mean(axis=2, keepdims=True)
         consensus = np.einsum("rtl,t->rl", plain, self.flip_strengths(scores).clip(min=0))
-        norms = np.sqrt((plain**2).sum(axis=(0, 2))) * np.linalg.norm(consensus)
-        correlations: Floats = np.einsum("rtl,rl->t", plain, consensus) / (norms + 1e-9)
-        return correlations
+        covariances = np.einsum("rtl,rl->t", plain, consensus)
+        shares: Floats = covariances / (np.abs(covariances).max() + 1e-9)
+        return shares
 
 
 @dataclass(frozen=True)
