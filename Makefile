@@ -7,8 +7,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: resources
 	$(BIN)/promptsearch mine --relation P131
 
-test: lint resources
-	$(BIN)/pytest
+# Two processes with a thread each, since most tests are plain Python.
+test: lint setup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -17,6 +18,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 setup: .venv/.dev resources
+	@$(BIN)/python scripts/install_resources.py llama-server || true
 
 # The demo needs neither resource and their tests can skip, so a failure here is shown but stops nothing.
 resources: .venv/.package

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from promptsearch.generators.positioning import Positioning
     from promptsearch.generators.subordination import Subordination
     from promptsearch.generators.synonyms import Synonyms
+    from promptsearch.pipeline.complete import complete
     from promptsearch.pipeline.evaluate import evaluate
     from promptsearch.pipeline.generate import generate
     from promptsearch.pipeline.plan import run_recipe
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
     from promptsearch.rankers.accuracy import Accuracy
     from promptsearch.rankers.sensitivity import Sensitivity
     from promptsearch.rankers.zssc import Zssc
+    from promptsearch.studies.probing import probe
+    from promptsearch.studies.study import Study
+    from promptsearch.tasks.demonstrations import Shots
 
 __all__ = [
     "Accuracy",
@@ -41,15 +45,19 @@ __all__ = [
     "PromptsearchWarning",
     "Result",
     "Sensitivity",
+    "Shots",
     "StorageError",
+    "Study",
     "Subordination",
     "Synonyms",
     "TopK",
     "Weighted",
     "Zssc",
+    "complete",
     "evaluate",
     "generate",
     "load_model",
+    "probe",
     "run_recipe",
     "search",
 ]
@@ -63,14 +71,18 @@ _MODULES = {
     "Predictor": "pipeline.predictor",
     "Result": "pipeline.result",
     "Sensitivity": "rankers.sensitivity",
+    "Shots": "tasks.demonstrations",
+    "Study": "studies.study",
     "Subordination": "generators.subordination",
     "Synonyms": "generators.synonyms",
     "TopK": "ensemblers.top_k",
     "Weighted": "ensemblers.weighted",
     "Zssc": "rankers.zssc",
+    "complete": "pipeline.complete",
     "evaluate": "pipeline.evaluate",
     "generate": "pipeline.generate",
     "load_model": "backends.loading",
+    "probe": "studies.probing",
     "run_recipe": "pipeline.plan",
     "search": "pipeline.search",
 }

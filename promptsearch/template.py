@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from promptsearch.errors import InputError
 
@@ -19,10 +19,49 @@ class Cloze:
     slot: int
     inputs: tuple[tuple[int, int], ...]
     """The spans that came from the row, in order. Only these may be cut."""
+    start: int = 0
+    """Where the row's own text begins, after any demonstrations."""
+
+    @property
+    def before(self) -> str:
+        return self.text[: self.slot]
+
+    @property
+    def after(self) -> str:
+        return self.text[self.slot :]
+
+    @property
+    def answer_first(self) -> bool:
+        """Whether an input follows the slot."""
+        return any(end > self.slot for _, end in self.inputs)
+
+    def following(self, shown: Iterable[tuple["Cloze", str]], separator: str) -> "Cloze":
+        """The same cloze after demonstrations: other clozes, each with its answer.
+
+        >>> fill = Template("[X] : [Y]").fill
+        >>> fill("b").following([(fill("a"), "1")], "; ")
+        Cloze(text='a : 1; b : ', slot=11, inputs=((0, 1), (7, 8)), start=7)
+        """
+        lead, spans = "", []
+        for cloze, answer in shown:
+            for start, end in cloze.inputs:
+                shift = len(lead) + (len(answer) if end > cloze.slot else 0)
+                spans.append((start + shift, end + shift))
+            lead += cloze.before + answer + cloze.after + separator
+        spans += [(start + len(lead), end + len(lead)) for start, end in self.inputs]
+        return Cloze(lead + self.text, len(lead) + self.slot, tuple(spans), len(lead) + self.start)
+
+    def as_sentence(self, answers: tuple[str, ...]) -> tuple["Cloze", tuple[str, ...]]:
+        """With a capital at the start of its own text, which may be the answer's."""
+        if self.slot == self.start:
+            return self, tuple(map(_capitalised, answers))
+        return replace(self, text=self.text[: self.start] + _capitalised(self.text[self.start :])), answers
 
     def with_inputs_cut(self, most_characters: int) -> "Cloze":
         """Keep the start of each input, up to a word's end where there is one."""
-        text, slot, spans, removed = self.text, self.slot, [], 0
+        if len(self.text) <= most_characters:
+            return self
+        text, slot, own, spans, removed = self.text, self.slot, self.start, [], 0
         for start, end in self.inputs:
             kept = self.text[start:end]
             if len(kept) > most_characters:
@@ -33,7 +72,9 @@ class Cloze:
             removed += lost
             if end <= self.slot:
                 slot -= lost
-        return Cloze(text, slot, tuple(spans))
+            if end <= self.start:
+                own -= lost
+        return Cloze(text, slot, tuple(spans), own)
 
 
 @dataclass(frozen=True)
@@ -86,6 +127,11 @@ class Template:
         words = self.with_slots_as(lambda slot: "\0" if slot == ANSWER else "\1").split()
         return any("\0" in word and "\1" in word for word in words)
 
+    @property
+    def answer_first(self) -> bool:
+        """Whether an input follows the slot."""
+        return self._parts[-2] != ANSWER
+
     def with_slots_as(self, stand_in: Callable[[str], str]) -> str:
         return "".join(stand_in(part) if index % 2 else part for index, part in enumerate(self._parts))
 
@@ -102,6 +148,12 @@ class Template:
                 spans.append((len(text), len(text) + len(value)))
                 text += value
         return Cloze(text, slot, tuple(spans))
+
+
+def _capitalised(text: str) -> str:
+    # The capital of ß is two letters, which would move every offset.
+    capital = text[:1].upper()
+    return capital + text[1:] if len(capital) == 1 else text
 
 
 def columns_of(templates: Iterable[Template]) -> list[str]:

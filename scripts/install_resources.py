@@ -1,4 +1,4 @@
-"""Put spaCy's English parser and WordNet into the running Python's environment.
+"""Put spaCy's English parser and WordNet into the running Python's environment; or llama.cpp, for tests.
 
 Each is taken from a copy that this machine already has, else from conda-forge or Debian where their
 tools are at hand, and only then from its makers. Nothing here needs root.
@@ -18,6 +18,8 @@ PARSER_SERIES = "3.8"
 SITE_PACKAGES = Path(sysconfig.get_path("purelib"))
 # NLTK searches this folder by itself, and reads from no folder outside its search path.
 NLTK_DATA = Path(sys.prefix, "nltk_data")
+LLAMA_CPP = Path(sys.prefix, "llama.cpp")
+CONDA_FORGE = ("--override-channels", "--channel", "conda-forge")
 SYSTEM_WORDNET = Path("/usr/share/wordnet")
 SECONDS_PER_COMMAND = 900
 
@@ -75,18 +77,7 @@ def first(paths: Iterable[Path], what: str) -> Path:
 
 def from_conda_forge(package: str, scratch: Path) -> Path:
     conda, prefix = tool("micromamba", "mamba", "conda"), scratch / "environment"
-    run(
-        conda,
-        "create",
-        "--yes",
-        "--no-deps",
-        "--override-channels",
-        "--channel",
-        "conda-forge",
-        "--prefix",
-        prefix,
-        package,
-    )
+    run(conda, "create", "--yes", "--no-deps", *CONDA_FORGE, "--prefix", prefix, package)
     return prefix
 
 
@@ -157,6 +148,11 @@ def wordnet_from_makers(scratch: Path) -> None:
     )
 
 
+def llama_server_from_conda_forge(scratch: Path) -> None:
+    conda = tool("micromamba", "mamba", "conda")
+    run(conda, "create", "--yes", *CONDA_FORGE, "--prefix", LLAMA_CPP, "llama.cpp=*=cpu*")
+
+
 def install(name: str, check: str, sources: dict[str, Callable[[Path], None]]) -> bool:
     """Try the sources in order until the Python code `check` runs."""
     reasons = []
@@ -176,6 +172,10 @@ def install(name: str, check: str, sources: dict[str, Callable[[Path], None]]) -
 
 def main() -> None:
     os.umask(0o022)  # NLTK refuses files that others could have changed.
+    if sys.argv[1:] == ["llama-server"]:
+        path = os.pathsep.join([str(LLAMA_CPP / "bin"), os.environ.get("PATH", "")])
+        check = f"import shutil; assert shutil.which('llama-server', path={path!r})"
+        sys.exit(not install("llama-server", check, {"conda-forge": llama_server_from_conda_forge}))
     has_parser = install(
         "The spaCy parser",
         f"import {PARSER}; {PARSER}.load()",

@@ -29,9 +29,11 @@ def need(present, what):
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
-    """No test reads or writes the user's own cache, data or working folder."""
+    """No test reads or writes the user's own cache, data, key or working folder."""
     monkeypatch.setenv("PROMPTSEARCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("PROMPTSEARCH_DATA", str(tmp_path / "data"))
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
     (tmp_path / "data").mkdir()
     monkeypatch.chdir(tmp_path)
 

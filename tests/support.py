@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import numpy as np
-import torch
 from scipy.special import log_softmax
 
 import promptsearch as ps
@@ -18,24 +17,6 @@ from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.facts import AnswerSpace
 from promptsearch.tasks.grading import grade
 from tests.tiny import CITIES
-
-
-def plain_scores(model, tokenizer, before, answers, after):
-    """The outside value: plain transformers on the whole sentence, with the answer's tokens masked."""
-    scores = []
-    for answer in answers:
-        encoded = tokenizer(before + answer + after, return_offsets_mapping=True)
-        start, end = len(before), len(before) + len(answer)
-        slot = [
-            i for i, (first, last) in enumerate(encoded["offset_mapping"]) if first < end and last > start
-        ]
-        ids = torch.tensor([encoded["input_ids"]])
-        masked = ids.clone()
-        masked[0, slot] = tokenizer.mask_token_id
-        with torch.no_grad():
-            log_probabilities = model(input_ids=masked).logits[0].log_softmax(-1)
-        scores.append(log_probabilities[slot, ids[0, slot]].mean().item())
-    return scores
 
 
 def predict(backend, template, inputs, answers, **options):
@@ -77,6 +58,7 @@ class Simulated:
 
     name = "simulated"
     abilities = frozenset({"score"})
+    answer_first = "free"
 
     def __init__(self, skills, default=0.0, seed=0):
         self.skills, self.default, self.seed = skills, default, seed
@@ -87,6 +69,9 @@ class Simulated:
 
     def fingerprint(self):
         return f"{self.skills} {self.default} {self.seed}"
+
+    def scored_by(self, scoring):
+        return self
 
     def spell(self, answers):
         return list(answers)
@@ -99,13 +84,13 @@ class Simulated:
         keys = [f"{self.fingerprint()} {answers} {cloze.text}".encode() for cloze in clozes]
         known = memo.fetch(keys)
         fresh = {
-            key: self.logits(cloze.text, answers)
+            key: self.logits(cloze.text, answers).tobytes()
             for key, cloze in zip(keys, clozes, strict=True)
             if key not in known
         }
         memo.store(fresh)
         known |= fresh
-        return (Scored(known[key]) for key in keys)
+        return (Scored(np.frombuffer(known[key], np.float32)) for key in keys)
 
     def logits(self, text, answers):
         subject, tag = text.split()[:2]

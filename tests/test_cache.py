@@ -4,21 +4,21 @@ import subprocess
 import sys
 from contextlib import closing
 
-import numpy as np
 import pytest
 
 import promptsearch as ps
 from promptsearch.scoring.cache import FILE_NAME, ScoreCache
 from tests import tiny
-from tests.support import facts, our_scores, plain_scores
+from tests.plain import plain_scores
+from tests.support import facts, our_scores
 from tests.tiny import CITIES
 
 WRITER = """
-import sys, numpy as np
+import sys
 from promptsearch.scoring.cache import ScoreCache
 with ScoreCache(sys.argv[1]) as cache:
     for batch in range(int(sys.argv[2]), int(sys.argv[3])):
-        cache.put({b"%d" % n: np.full(768, n) for n in range(20 * batch, 20 * batch + 20)})
+        cache.put({b"%d" % n: b"%8d" % n * 384 for n in range(20 * batch, 20 * batch + 20)})
         print(batch, flush=True)
 """
 
@@ -30,12 +30,12 @@ def writer(folder, first, last):
 
 
 def entries(numbers):
-    return {b"%d" % number: np.full(768, number) for number in numbers}
+    return {b"%d" % number: b"%8d" % number * 384 for number in numbers}
 
 
 def intact(cache, numbers):
     found = cache.get([b"%d" % number for number in numbers])
-    assert all((value == int(key)).all() and len(value) == 768 for key, value in found.items())
+    assert found == entries(map(int, found))
     return sorted(map(int, found))
 
 

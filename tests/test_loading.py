@@ -20,10 +20,31 @@ def test_an_unknown_model_is_named(name):
         ps.load_model(name)
 
 
-def test_a_causal_model_is_refused(tmp_path):
-    transformers.GPT2Config().save_pretrained(tmp_path / "causal")
-    with pytest.raises(ps.ModelError, match="not a masked language model"):
-        ps.load_model(tmp_path / "causal")
+def test_a_model_of_another_kind_is_refused(tmp_path):
+    transformers.ViTConfig().save_pretrained(tmp_path / "images")
+    with pytest.raises(ps.ModelError, match="not a language model"):
+        ps.load_model(tmp_path / "images")
+
+
+@pytest.mark.parametrize("family", ["gpt2", "t5"])
+def test_a_folder_s_kind_is_detected(tmp_path, family):
+    loaded, in_memory = (
+        ps.load_model(tiny.save(tmp_path / "model", family)),
+        ps.load_model(*tiny.build(family)),
+    )
+    expected = our_scores(in_memory, "[X] in [Y]", "Oslo", CITIES)
+    assert our_scores(loaded, "[X] in [Y]", "Oslo", CITIES) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.real
+def test_a_revision_is_asked_of_the_hub_and_kept(tmp_path):
+    name = "google-t5/t5-small"
+    with pytest.raises(ps.ModelError, match="at no-such-branch"):
+        ps.load_model(name, revision="no-such-branch")
+    ps.Predictor.from_prompts(ps.load_model(name, revision="main"), "[X] in [Y]", answers=CITIES).save(
+        "p.json"
+    )
+    assert ps.Predictor.load("p.json").backend.settings()["revision"] == "main"
 
 
 def test_a_checkpoint_without_its_head_is_refused(folder):
@@ -31,7 +52,7 @@ def test_a_checkpoint_without_its_head_is_refused(folder):
     model.bert.save_pretrained(folder)
     with pytest.raises(ps.ModelError, match="scores would be random"):
         ps.load_model(folder)
-    with pytest.raises(ps.ModelError, match="not a masked language model"):
+    with pytest.raises(ps.ModelError, match="not a language model"):
         ps.load_model(model.bert, tokenizer)
 
 
@@ -71,9 +92,15 @@ def test_code_in_a_model_folder_is_not_run(folder, tmp_path):
         ({"device": "cuda:99"}, "not available"),
         ({"device": "abacus"}, "not available"),
         ({"dtype": "int8"}, "Unknown dtype"),
+        ({"revision": "main"}, "no revisions"),
+        ({"style": "chatty"}, "Unknown style"),
+        ({"style": "instruction"}, "takes no instructions"),
+        ({"shortlist": 0}, "1 or more"),
+        ({"concurrency": 0}, "from 1 to"),
+        ({"timeout": float("nan")}, "above 0"),
     ],
 )
-def test_a_bad_device_or_precision_is_refused(tiny_folder, options, problem):
+def test_a_bad_option_is_refused(tiny_folder, options, problem):
     with pytest.raises(ps.ModelError, match=problem):
         ps.load_model(tiny_folder, **options)
 

@@ -1,13 +1,13 @@
-"""What every back end must do, held against plain transformers on tiny random models."""
+"""What is particular to masked models, on a tiny one of each family."""
 
-import numpy as np
 import pytest
 import torch
 import transformers
 
 import promptsearch as ps
 from tests import tiny
-from tests.support import our_scores, plain_scores, predict
+from tests.plain import plain_scores, pseudo_log_likelihood
+from tests.support import our_scores, predict
 from tests.tiny import CITIES
 
 
@@ -73,11 +73,6 @@ def test_only_the_input_is_cut_and_the_row_says_so(parts, backend, seen):
     assert list(long["scores"].values()) == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_template_that_leaves_no_room_is_refused(backend):
-    with pytest.raises(ps.InputError, match="no room"):
-        predict(backend, "[X] " + "great " * 100 + "[Y]", ["Oslo"], CITIES)
-
-
 def test_a_row_scores_alike_alone_and_among_longer_ones(parts, seen, monkeypatch):
     monkeypatch.setattr(parts[1], "padding_side", "left")
     backend = ps.load_model(*parts)
@@ -91,12 +86,6 @@ def test_a_row_scores_alike_alone_and_among_longer_ones(parts, seen, monkeypatch
 def test_answers_of_one_length_share_one_text(backend, seen):
     predict(backend, "[X] in [Y] .", ["Oslo", "Rome", "Oslo"], [*CITIES, "New York", "New Delhi"])
     assert len(seen) == 4
-
-
-def test_the_vocabulary_is_whole_words(backend):
-    words = {word.lower() for word in backend.vocabulary()}
-    assert {"paris", "great"} <= words
-    assert not words & {".", "##ball", "[mask]", "<mask>", "<s>", ""}
 
 
 @pytest.mark.parametrize(
@@ -130,22 +119,6 @@ def test_a_tokenizer_without_offsets_works():
     )
 
 
-def test_a_model_in_training_mode_is_scored_without_dropout_and_left_so():
-    model, tokenizer = tiny.build()
-    expected = plain_scores(model, tokenizer, "Oslo in ", CITIES, "")
-    backend = ps.load_model(model.train(), tokenizer)
-    assert our_scores(backend, "[X] in [Y]", "Oslo", CITIES) == pytest.approx(expected, abs=1e-4)
-    assert all(module.training for module in model.modules())
-
-
-def test_a_nan_is_an_error():
-    model, tokenizer = tiny.build()
-    backend = ps.load_model(model, tokenizer)
-    model.bert.embeddings.position_embeddings.weight.data[3] = np.nan
-    with pytest.raises(ps.ModelError, match="not a number"):
-        predict(backend, "[X] in [Y]", ["Oslo"], CITIES)
-
-
 def test_unknown_tokens_are_counted(tiny_bert):
     rows = [
         {"subject": "北京", "object": "Rome"},
@@ -170,12 +143,12 @@ def test_an_uncased_model_is_not_marked_wrong_for_case():
     assert (result.metrics.accuracy, result.recipe.answers.size) == (1, 2)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_cuda_gives_the_scores_of_the_cpu(tiny_folder):
-    on_cpu, on_gpu = (
-        predict(ps.load_model(tiny_folder, device=device), "[X] in [Y]", ["Oslo"], CITIES, cache_gb=0)[0][
-            "scores"
-        ]
-        for device in ("cpu", "cuda")
-    )
-    assert on_gpu == pytest.approx(on_cpu, abs=1e-3)
+@pytest.mark.parametrize("template", ["[X] is in [Y] .", "[Y] is near [X]"])
+def test_a_sentence_is_scored_word_by_word_as_in_plain_transformers(parts, backend, template):
+    answers = ["Rome", "New York", "romeo"]
+    expected = [
+        pseudo_log_likelihood(*parts, template.replace("[X]", "oslo").replace("[Y]", each))
+        for each in answers
+    ]
+    found = our_scores(backend.scored_by("sentence"), template, "oslo", answers)
+    assert found == pytest.approx(expected, abs=1e-3)

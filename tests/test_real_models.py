@@ -6,7 +6,8 @@ import pytest
 from transformers import AutoModelForMaskedLM, AutoTokenizer, pipeline
 
 import promptsearch as ps
-from tests.support import our_scores, plain_scores, predict
+from tests.plain import plain_scores
+from tests.support import our_scores, predict
 
 pytestmark = pytest.mark.real
 MODELS = [

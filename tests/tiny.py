@@ -1,4 +1,4 @@
-"""Tiny random masked models, one for each family of tokenizer and each route through a model."""
+"""Tiny random models, one for each family of tokenizer and each route through a model."""
 
 import string
 
@@ -80,8 +80,49 @@ FAMILIES = {
 }
 
 
+def _for_writing(tokenizer, around, **special):
+    """The same tokens, with the marks of a model that writes."""
+    inner = tokenizer.backend_tokenizer
+    marks = [(each, inner.token_to_id(each)) for each in ("<s>", "</s>")]
+    inner.post_processor = processors.TemplateProcessing(single=around, special_tokens=marks)
+    named = {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>", "unk_token": "<unk>"}
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=inner, **named | special)
+
+
+def like_gpt2():
+    return _for_writing(byte_bpe(), "$A")
+
+
+def like_llama():
+    return _for_writing(sentence_piece(), "<s> $A")
+
+
+def like_t5():
+    sentinels = ["<extra_id_0>", "<extra_id_1>"]
+    return _for_writing(
+        sentence_piece(), "$A </s>", extra_special_tokens=sentinels, model_max_length=MOST_TOKENS
+    )
+
+
+_GROUPED = {"num_key_value_heads": 1, "head_dim": 8}
+CAUSAL = {
+    "gpt2": (like_gpt2, {}),
+    "llama": (like_llama, _GROUPED),
+    "mistral": (like_llama, _GROUPED | {"sliding_window": 9}),
+    "gemma2": (like_llama, _GROUPED | {"final_logit_softcapping": 3.0}),
+    "bloom": (like_gpt2, {}),
+}
+SEQ2SEQ = {
+    "t5": (like_t5, {"d_kv": 8, "d_ff": 32, "num_decoder_layers": 2, "decoder_start_token_id": 1}),
+    "bart": (
+        byte_bpe,
+        {"decoder_layers": 2, "decoder_attention_heads": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32},
+    ),
+}
+
+
 def build(family="bert", seed=0):
-    make_tokenizer, differences = FAMILIES[family]
+    make_tokenizer, differences = (FAMILIES | CAUSAL | SEQ2SEQ)[family]
     tokenizer = make_tokenizer()
     settings = {
         "vocab_size": len(tokenizer),
@@ -93,9 +134,11 @@ def build(family="bert", seed=0):
         "pad_token_id": tokenizer.pad_token_id,
     }
     torch.manual_seed(seed)
-    model = transformers.AutoModelForMaskedLM.from_config(
-        transformers.AutoConfig.for_model(family, **settings | differences)
-    )
+    if family not in FAMILIES:
+        settings |= {"bos_token_id": 0, "eos_token_id": 2}
+    kind = "MaskedLM" if family in FAMILIES else "CausalLM" if family in CAUSAL else "Seq2SeqLM"
+    config = transformers.AutoConfig.for_model(family, **settings | differences)
+    model = getattr(transformers, f"AutoModelFor{kind}").from_config(config)
     # The usual initialisation is so faint that every text would score alike.
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, mean=0.5 if parameter.dim() == 1 else 0, std=0.3)

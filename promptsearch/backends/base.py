@@ -2,48 +2,66 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
+from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.errors import ModelError
-from promptsearch.records import Floats
+from promptsearch.records import Bools, Floats, Scoring
 from promptsearch.template import Cloze
+
+Ability = Literal["score", "list words", "fill masks", "generate"]
+AnswerFirst = Literal["free", "costly", "impossible"]
+
+MOST_ANSWERS_ONE_BY_ONE = 500
 
 
 @dataclass(frozen=True, slots=True)
 class Scored:
-    """The log score of every answer in one cloze, and what was lost on the way to tokens."""
+    """The log score of every answer in one cloze, and what was lost on the way."""
 
     scores: Floats
     truncated: bool = False
     has_unknown_tokens: bool = False
+    bounded: Bools | None = None
+    """The scores that are only upper bounds, since a server did not list their tokens."""
 
 
 class Memo(Protocol):
     """Where a back end keeps what its model computed. One key stands for one text."""
 
-    def fetch(self, keys: Sequence[bytes]) -> dict[bytes, Floats]:
-        """The values that are known, as flat arrays."""
+    def fetch(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        """The values that are known."""
 
-    def store(self, values: Mapping[bytes, Floats]) -> None:
+    def store(self, values: Mapping[bytes, bytes]) -> None:
         """Keep a batch as soon as it is computed, so that a killed run loses no more than one."""
+
+    def charge(self, usage: Mapping[str, int]) -> None:
+        """Count a server's requests and tokens."""
 
 
 class Backend(Protocol):
-    """A model behind one question: how likely is each answer in the slot of this text?"""
+    """A model behind two questions: how likely is each answer in this slot, and what would it write there?"""
 
     @property
     def name(self) -> str:
         """What `load_model` would be given to load it again."""
 
     @property
-    def abilities(self) -> frozenset[str]:
-        """`score` for a list of answers; `fill` if it also has words of its own, and vectors for them."""
+    def abilities(self) -> frozenset[Ability]:
+        """`list words` stands for `vocabulary` and `word_vectors`; `fill masks`, for reading both sides."""
+
+    @property
+    def answer_first(self) -> AnswerFirst:
+        """What it takes to score a slot that comes before an input. `costly` is a text for each answer."""
 
     def settings(self) -> dict[str, str]:
-        """The `load_model` options in force, for a run's record."""
+        """The options in force, for a run's record."""
+
+    def scored_by(self, scoring: Scoring) -> "Backend":
+        """The same model, scoring the answer's own tokens or the whole sentence."""
 
     def fingerprint(self) -> str:
-        """A digest of the weights, their precision and the tokenizer."""
+        """A digest of the weights, their precision and the tokenizer, as far as they can be known."""
 
     def vocabulary(self) -> Sequence[str]:
         """The model's one-token words."""
@@ -55,13 +73,16 @@ class Backend(Protocol):
         """Each answer as the model sees it: equal if it cannot tell them apart, None if unwritable."""
 
     def count_texts(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> list[int]:
-        """How many texts the model runs to score each cloze."""
+        """The most texts that the model runs to score each cloze. One that it cannot score is refused."""
 
     def score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
         """Score the clozes in order, lazily: together, their scores may not fit in memory."""
 
+    def generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
+        """What the model writes in each slot."""
 
-def require(backend: Backend, ability: str, remedy: str) -> None:
+
+def require(backend: Backend, ability: Ability, remedy: str) -> None:
     if not hasattr(backend, "abilities"):
         raise ModelError(f"A {type(backend).__name__} is not a back end. Pass it to load_model first.")
     if ability not in backend.abilities:

@@ -1,83 +1,121 @@
-"""From a hub name, a folder or objects in memory to a back end."""
+"""From a hub name, a folder, a server's address or objects in memory to a back end."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from promptsearch.backends.base import Backend
 from promptsearch.errors import ModelError, some
+from promptsearch.records import Style
 
 DEFAULT_MODEL = "google-bert/bert-base-cased"
 DEFAULT_MODEL_FOR_LABELS = "google-bert/bert-base-uncased"
 _DTYPES = ("float32", "float16", "bfloat16")
+_DEFAULT_CONCURRENCY, _MOST_CONCURRENCY = 4, 256
+_DEFAULT_TIMEOUT = 120.0
+
+
+def is_server(model: object) -> bool:
+    return isinstance(model, str) and model.lower().startswith(("http://", "https://"))
 
 
 def load_model(
-    model: Any = DEFAULT_MODEL, tokenizer: Any = None, *, device: str | None = None, dtype: str | None = None
+    model: Any = DEFAULT_MODEL,
+    tokenizer: Any = None,
+    *,
+    device: str | None = None,
+    dtype: str | None = None,
+    revision: str | None = None,
+    style: Style | None = None,
+    shortlist: int | None = None,
+    concurrency: int | None = None,
+    timeout: float | None = None,
 ) -> Backend:
-    """Load a masked model by hub name or folder, or wrap a transformers model and its tokenizer.
+    """Load a masked, causal or sequence-to-sequence model, or connect to a server. The kind is detected.
 
-    By default a named model runs in float32, on CUDA where there is one. A model in memory stays
-    where and as it is. Code from a model's repository is never run.
+    Args:
+        model: A hub name, a folder, "http://HOST:PORT/v1#NAME", or a transformers model in memory, which
+            needs its `tokenizer` and stays where and as it is. Code from a model's repository is never run.
+        device, dtype, revision: For a named model. By default: CUDA if there is one, float32, and main.
+        style: Whether a template is put as a "cloze", as an "instruction", or as suits it: "auto".
+        shortlist: Where each answer takes a text, how many of a longer list are scored exactly.
+        concurrency, timeout: For a server: the requests at a time, and the seconds that one may take.
     """
-    from promptsearch.backends.masked import MaskedModel  # torch takes seconds to import
+    style = style or "auto"
+    _check_options(style, shortlist, concurrency, timeout)
+    if is_server(model):
+        from promptsearch.backends.served.model import ServedModel
 
-    if isinstance(model, str | os.PathLike):
+        if device or dtype or revision:
+            raise ModelError("A server chooses its own device, dtype and revision. Drop those options.")
+        return ServedModel(model, style, concurrency or _DEFAULT_CONCURRENCY, timeout or _DEFAULT_TIMEOUT)
+
+    from promptsearch.backends.kinds import kind_of  # torch takes seconds to import
+    from promptsearch.backends.local import Options
+
+    if named := isinstance(model, str | os.PathLike):
         name = str(Path(model).resolve()) if str(model) and Path(model).is_dir() else os.fspath(model)
-        loaded, own_tokenizer = _load_named(name, device, dtype or "float32")
-        return MaskedModel(loaded, own_tokenizer if tokenizer is None else tokenizer, name=name, frozen=True)
-    if tokenizer is None:
+        model, own_tokenizer = _load_named(name, device, dtype or "float32", revision)
+        tokenizer = own_tokenizer if tokenizer is None else tokenizer
+    elif tokenizer is None:
         raise ModelError("A model in memory needs its tokenizer: load_model(model, tokenizer).")
-    if device or dtype:
-        raise ModelError("device and dtype apply to a named model. Move one in memory with model.to(...).")
-    name = getattr(model, "name_or_path", "") or type(model).__name__
-    _check_masked(name, getattr(model, "config", None), model)
-    return MaskedModel(model, tokenizer, name=name, frozen=False)
+    elif device or dtype or revision:
+        raise ModelError("device, dtype and revision apply to a named model. Move one with model.to(...).")
+    else:
+        name = getattr(model, "name_or_path", "") or type(model).__name__
+    kind = kind_of(name, getattr(model, "config", None), model)
+    return kind.backend(model, tokenizer, Options(name, named, revision, style, shortlist))
 
 
-def _load_named(name: str, device: str | None, dtype: str) -> tuple[Any, Any]:
+def _check_options(style: str, shortlist: int | None, concurrency: int | None, timeout: float | None) -> None:
+    if style not in get_args(Style):
+        raise ModelError(f"Unknown style {style!r}. Choose from {', '.join(get_args(Style))}.")
+    if shortlist is not None and shortlist < 1:
+        raise ModelError(f"The shortlist must be 1 or more, not {shortlist}.")
+    if concurrency is not None and not 1 <= concurrency <= _MOST_CONCURRENCY:
+        raise ModelError(f"The concurrency must be from 1 to {_MOST_CONCURRENCY}, not {concurrency}.")
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise ModelError(f"The timeout must be above 0 seconds, not {timeout}.")
+
+
+def _load_named(name: str, device: str | None, dtype: str, revision: str | None) -> tuple[Any, Any]:
     import torch
-    from transformers import AutoConfig, AutoModelForMaskedLM, AutoTokenizer
+    from transformers import AutoConfig, AutoTokenizer
+
+    from promptsearch.backends.kinds import kind_of
 
     if dtype not in _DTYPES:
         raise ModelError(f"Unknown dtype {dtype!r}. Choose from {', '.join(_DTYPES)}.")
+    if revision and os.path.isdir(name):  # noqa: PTH112
+        raise ModelError(f"{name} is a folder, which has no revisions. Drop --revision.")
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     try:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError, ImportError) as error:
         raise ModelError(f"The device {device!r} is not available here. Try --device cpu.") from error
-    with loading(name, DEFAULT_MODEL):
-        _check_masked(name, AutoConfig.from_pretrained(name, trust_remote_code=False))
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        model, report = AutoModelForMaskedLM.from_pretrained(
-            name, dtype=getattr(torch, dtype), trust_remote_code=False, output_loading_info=True
+    source: dict[str, Any] = {"revision": revision or "main", "trust_remote_code": False}
+    with loading(f"{name} at {revision}" if revision else name, DEFAULT_MODEL):
+        config = AutoConfig.from_pretrained(name, **source)
+        # The same function as GPT-2's own, in one pass over memory instead of eight.
+        if getattr(config, "activation_function", None) == "gelu_new":
+            config.activation_function = "gelu_pytorch_tanh"
+        auto_class = kind_of(name, config).auto_class
+        tokenizer = AutoTokenizer.from_pretrained(name, **source)
+        model, report = auto_class.from_pretrained(
+            name, config=config, dtype=getattr(torch, dtype), output_loading_info=True, **source
         )
+        model = model.to(device)
     if report["missing_keys"]:
         raise ModelError(
             f"{name} lacks the weights {some(sorted(report['missing_keys']))}, so its scores would be "
-            "random. Use a checkpoint that has its masked-language-model head."
+            "random. Use a checkpoint that has its language-model head."
         )
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise ModelError(f"{name} has no tokenizer files. Save them there with tokenizer.save_pretrained.")
-    return model.to(device), tokenizer
-
-
-def _check_masked(name: str, config: Any, model: Any = None) -> None:
-    from transformers import MODEL_FOR_MASKED_LM_MAPPING
-
-    masked_classes: Any = MODEL_FOR_MASKED_LM_MAPPING
-    if (
-        type(config) not in masked_classes
-        or getattr(config, "is_encoder_decoder", False)
-        or getattr(config, "is_decoder", False)
-        or (model is not None and not isinstance(model, masked_classes[type(config)]))
-    ):
-        raise ModelError(
-            f"{name} is not a masked language model. Use an encoder that AutoModelForMaskedLM loads, "
-            f"such as {DEFAULT_MODEL}."
-        )
+    return model, tokenizer
 
 
 @contextmanager

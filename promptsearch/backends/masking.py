@@ -6,18 +6,16 @@ So the answers are tokenised once per frame, and those that leave the same masks
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from promptsearch.errors import InputError, ModelError, some
-from promptsearch.records import Ints, Span
+from promptsearch.backends.tokens import Ids, Tokens, fit
+from promptsearch.errors import ModelError
+from promptsearch.records import Ints
 from promptsearch.template import Cloze
-
-Ids = tuple[int, ...]
-_MOST_CHARACTERS_PER_TOKEN = 100
 
 
 class Frame(NamedTuple):
@@ -59,70 +57,24 @@ class Layout:
 class Masker:
     """Lays clozes out for one tokenizer, within the model's `most_tokens`."""
 
-    def __init__(self, tokenizer: Any, most_tokens: int) -> None:
-        if tokenizer.mask_token_id is None:
+    def __init__(self, tokens: Tokens, most_tokens: int) -> None:
+        if tokens.tokenizer.mask_token_id is None:
             raise ModelError("The tokenizer has no mask token. Use a masked model's own tokenizer.")
-        self._tokenizer = tokenizer
+        self._tokens = tokens
         self._most_tokens = most_tokens
-        self.mask_id: int = tokenizer.mask_token_id
-        self.unknown_id: int | None = tokenizer.unk_token_id
-        self._control_ids = frozenset(tokenizer.all_special_ids) - {self.unknown_id}
-        probe = tokenizer("a", return_special_tokens_mask=True)
-        added = probe["special_tokens_mask"]
-        self._opening = tuple(probe["input_ids"][: added.index(0)])
-        self._closing = tuple(probe["input_ids"][len(added) - added[::-1].index(0) :])
+        self.mask_id: int = tokens.tokenizer.mask_token_id
         self._framed = lru_cache(maxsize=4)(self._groups_by_frame)
 
-    def encode(self, texts: Sequence[str]) -> list[Ids]:
-        return [ids for ids, _ in self._encode(texts, offsets=False)]
-
-    def whole_words(self) -> list[str]:
-        """The words that are one token after a blank, in the vocabulary's order."""
-        tokenizer = self._tokenizer
-        excluded = set(tokenizer.all_special_ids) | set(tokenizer.get_added_vocab().values())
-        ids = sorted(set(tokenizer.get_vocab().values()) - excluded)
-        decoded = (word.strip() for word in tokenizer.batch_decode([[token] for token in ids]))
-        words = [(token, word) for token, word in zip(ids, decoded, strict=True) if _is_word(word)]
-        encoded = self.encode([" " + word for _, word in words])
-        return [word for (token, word), again in zip(words, encoded, strict=True) if again == (token,)]
-
     def lay_out(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> list[Layout]:
-        # Cutting a huge input first saves tokenising what could never fit.
-        ceiling = self._most_tokens * _MOST_CHARACTERS_PER_TOKEN
-        bounded = [cloze.with_inputs_cut(ceiling) if len(cloze.text) > ceiling else cloze for cloze in clozes]
-        layouts = self._lay_out_whole(bounded, answers)
-        return [
-            layout if layout.longest <= self._most_tokens and short == cloze else self._cut(short, answers)
-            for cloze, short, layout in zip(clozes, bounded, layouts, strict=True)
-        ]
+        tokens, groups_of = self._tokens, self._framed(answers)
 
-    def _lay_out_whole(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> list[Layout]:
-        groups_of = self._framed(answers)
-        parts = [_split_at_slot(cloze) for cloze in clozes]
-        befores = self.encode([before for before, _, _ in parts])
-        afters = self.encode([after for _, _, after in parts])
-        return [
-            Layout(self._opening + before, groups_of(frame), after + self._closing)
-            for before, (_, frame, _), after in zip(befores, parts, afters, strict=True)
-        ]
+        def whole(cloze: Cloze) -> Layout:
+            text_before, frame, text_after = _split_at_slot(cloze)
+            before, after = tokens.encode([text_before, text_after])
+            return Layout(tokens.opening + before, groups_of(frame), after + tokens.closing)
 
-    def _cut(self, cloze: Cloze, answers: tuple[str, ...]) -> Layout:
-        """Bisect for the longest inputs that leave room for the template and the longest answer."""
-        best = None
-        low, high = 1, max(end - start for start, end in cloze.inputs)
-        while low <= high:
-            middle = (low + high) // 2
-            [layout] = self._lay_out_whole([cloze.with_inputs_cut(middle)], answers)
-            if layout.longest <= self._most_tokens:
-                best, low = layout, middle + 1
-            else:
-                high = middle - 1
-        if best is None:
-            raise InputError(
-                f"The template {some([cloze.with_inputs_cut(0).text])} and the longest answer leave no room "
-                f"for an input in the model's {self._most_tokens} tokens. Shorten them."
-            )
-        return Layout(best.before, best.groups, best.after, truncated=True)
+        fitted = (fit(cloze, whole, lambda layout: layout.longest, self._most_tokens) for cloze in clozes)
+        return [replace(layout, truncated=True) if cut else layout for layout, cut in fitted]
 
     def _groups_by_frame(self, answers: tuple[str, ...]) -> Any:
         # A cache per answer list, since hashing the list for every cloze would be slow.
@@ -130,9 +82,8 @@ class Masker:
 
     def _group(self, frame: Frame, answers: tuple[str, ...]) -> tuple[AnswerGroup, ...]:
         members: dict[tuple[Ids, int, Ids], list[tuple[int, Ids]]] = defaultdict(list)
-        for index, (ids, first, end) in enumerate(self._locate(frame, answers)):
-            if first >= end:
-                raise InputError(f"The answer {answers[index]!r} has no tokens under this model. Remove it.")
+        located = self._tokens.locate(frame.blank + frame.left, answers, frame.right)
+        for index, (ids, first, end) in enumerate(located):
             members[ids[:first], end - first, ids[end:]].append((index, ids[first:end]))
         return tuple(
             AnswerGroup(
@@ -143,54 +94,6 @@ class Masker:
             )
             for (left, width, right), group in members.items()
         )
-
-    def _locate(self, frame: Frame, answers: tuple[str, ...]) -> list[tuple[Ids, int, int]]:
-        """Each filled frame's tokens, and the range of those that overlap the answer."""
-        lead = frame.blank + frame.left
-        # A lone space belongs to the answer, also where the tokenizer gives it a token of its own.
-        start = 0 if lead == " " else len(lead)
-        filled = [lead + answer + frame.right for answer in answers]
-        if not self._tokenizer.is_fast:
-            [leading] = self.encode([lead[:start]])
-            through = self.encode([lead + answer for answer in answers])
-            return [
-                (ids, _shared_prefix(leading, ids), min(len(prefix), len(ids)))
-                for ids, prefix in zip(self.encode(filled), through, strict=True)
-            ]
-        located = []
-        for answer, (ids, spans) in zip(answers, self._encode(filled, offsets=True), strict=True):
-            first = sum(end <= start for _, end in spans) if start else 0
-            located.append((ids, first, sum(begin < len(lead) + len(answer) for begin, _ in spans)))
-        return located
-
-    def _encode(self, texts: Sequence[str], *, offsets: bool) -> list[tuple[Ids, list[Span]]]:
-        if not texts:
-            return []
-        batch = self._tokenizer(
-            list(texts),
-            add_special_tokens=False,
-            split_special_tokens=True,
-            return_offsets_mapping=offsets,
-            return_attention_mask=False,
-            return_token_type_ids=False,
-            verbose=False,
-        )
-        spans = batch["offset_mapping"] if offsets else [[]] * len(texts)
-        return [self._as_text(ids, each) for ids, each in zip(batch["input_ids"], spans, strict=True)]
-
-    def _as_text(self, ids: list[int], spans: list[Span]) -> tuple[Ids, list[Span]]:
-        """Spell out control tokens, which SentencePiece finds in plain text even when told not to."""
-        if self._control_ids.isdisjoint(ids):
-            return tuple(ids), spans
-        tokenizer = self._tokenizer
-        pieces = [
-            tokenizer.convert_tokens_to_ids(list(tokenizer.convert_ids_to_tokens(token)))
-            if token in self._control_ids
-            else [token]
-            for token in ids
-        ]
-        repeated = [span for span, each in zip(spans, pieces, strict=False) for _ in each]
-        return tuple(token for each in pieces for token in each), repeated
 
 
 def _split_at_slot(cloze: Cloze) -> tuple[str, Frame, str]:
@@ -205,12 +108,3 @@ def _split_at_slot(cloze: Cloze) -> tuple[str, Frame, str]:
         Frame(text[blank:start], text[start : cloze.slot], text[cloze.slot : end]),
         text[end:],
     )
-
-
-def _is_word(text: str) -> bool:
-    return any(character.isalnum() for character in text)
-
-
-def _shared_prefix(one: Ids, other: Ids) -> int:
-    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))

@@ -1,19 +1,20 @@
 """A masked model's forward pass, narrowed to the mask positions and stopped before the output layer.
 
-The vector that enters the output layer gives every word's score exactly, at a thirtieth of the size
-of the logits. Hooks do the narrowing, so the model's own code runs unchanged. Each shortcut is tried
-against a plain forward pass first, and an architecture that it does not suit takes the next.
+Hooks do the narrowing, so the model's own code runs unchanged. Each shortcut is tried against a plain
+forward pass first, and an architecture that it does not suit takes the next.
 """
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from promptsearch.errors import ModelError
+from promptsearch.backends.output_layer import OutputLayer, agrees, finite
+from promptsearch.backends.tokens import Ids
 
 # The module of the last layer from which on no position looks at another.
 _AFTER_LAST_ATTENTION = ("encoder.layer.{}.attention.output", "transformer.layer.{}.sa_layer_norm")
@@ -22,100 +23,62 @@ _AFTER_LAST_ATTENTION = ("encoder.layer.{}.attention.output", "transformer.layer
 @dataclass(frozen=True)
 class _Route:
     name: str
+    output: OutputLayer
     narrow_before: nn.Module | None = None
     narrow_after: nn.Module | None = None
-    output_layer: nn.Module | None = None
 
 
 class SlotForward:
     """Runs unpadded batches of one model. `probe` is any two texts of one length with a mask each."""
 
-    def __init__(self, model: Any, mask_id: int, probe: list[tuple[int, ...]]) -> None:
+    def __init__(self, model: Any, mask_id: int, probe: list[Ids]) -> None:
         self._model = model
         self._mask_id = mask_id
         self._route = self._choose_route(torch.tensor(probe, device=model.device))
+        self.route, self.output = self._route.name, self._route.output
 
-    @property
-    def route(self) -> str:
-        return self._route.name
-
-    def vectors(self, texts: list[tuple[int, ...]]) -> Tensor:
-        """One row per mask, in reading order."""
+    def vectors(self, texts: Sequence[Ids], positions: Sequence[int] | None = None) -> Tensor:
+        """One row per mask, in reading order; or one per text, at its position."""
         ids = torch.tensor(texts, device=self._model.device)
-        return self._run(self._route, ids).float().cpu()
+        if positions is None:
+            return self._run(self._route, ids, ids == self._mask_id)
+        wanted = torch.arange(ids.shape[1]) == torch.tensor(positions)[:, None]
+        return self._run(self._route, ids, wanted.to(ids.device))
 
-    def log_probabilities(self, vectors: Tensor) -> Tensor:
-        with torch.inference_mode():
-            return self._logits(self._route, vectors).log_softmax(dim=-1).cpu()
-
-    def _logits(self, route: _Route, vectors: Tensor) -> Tensor:
-        if route.output_layer is None:
-            return vectors.float()
-        logits: Tensor = route.output_layer(vectors.to(self._model.device, self._model.dtype))
-        return logits.float()
-
-    def _run(self, route: _Route, ids: Tensor) -> Tensor:
-        masks = ids == self._mask_id
-        entering: list[Tensor] = []
-
+    def _run(self, route: _Route, ids: Tensor, wanted: Tensor) -> Tensor:
         def narrow_inputs(module: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-            return tuple(states[masks][None] for states in inputs)
+            return tuple(states[wanted][None] for states in inputs)
 
         def narrow_output(module: nn.Module, inputs: object, output: Any) -> Any:
-            output["last_hidden_state"] = output["last_hidden_state"][masks][None]
+            output["last_hidden_state"] = output["last_hidden_state"][wanted][None]
             return output
 
-        def intercept(module: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
-            entering.append(inputs[0])
-            return inputs[0][:, :0]
-
-        with ExitStack() as hooks, _evaluating(self._model), torch.inference_mode():
+        with ExitStack() as hooks:
             if route.narrow_before is not None:
                 hooks.enter_context(route.narrow_before.register_forward_pre_hook(narrow_inputs))
             if route.narrow_after is not None:
                 hooks.enter_context(route.narrow_after.register_forward_hook(narrow_output))
-            if route.output_layer is not None:
-                hooks.enter_context(route.output_layer.register_forward_pre_hook(intercept))
-            logits = self._model(input_ids=ids, attention_mask=torch.ones_like(ids), return_dict=True).logits
-        states: Tensor = logits if route.output_layer is None else entering[0]
+            states, _ = route.output.run(input_ids=ids, attention_mask=torch.ones_like(ids))
         narrowed = route.narrow_before is not None or route.narrow_after is not None
-        return states[0] if narrowed else states[:, : ids.shape[1]][masks]
+        return states[0] if narrowed else states[:, : ids.shape[1]][wanted]
 
     def _choose_route(self, probe: Tensor) -> _Route:
-        plain = _Route("plain")
-        expected = self._run(plain, probe).float()
-        if not expected.isfinite().all():
-            raise ModelError("The model gives scores that are not numbers. Check its weights and precision.")
-        tolerance = 1e-4 if self._model.dtype in (torch.float32, torch.float64) else 3e-2
-        for route in self._shortcuts():
-            # A hook that does not suit the architecture fails in whatever way its code happens to.
-            with suppress(RuntimeError, LookupError, TypeError, ValueError), torch.inference_mode():
-                logits = self._logits(route, self._run(route, probe))
-                error = (logits - expected).abs().max()
-                if logits.shape == expected.shape and error <= tolerance * expected.abs().max():
-                    return route
-        return plain
+        def logits(route: _Route) -> Tensor:
+            return route.output.logits(self._run(route, probe, probe == self._mask_id))
+
+        plain = _Route("plain", OutputLayer(self._model, None))
+        expected = finite(logits(plain))
+        sound = (each for each in self._shortcuts() if agrees(partial(logits, each), expected, self._model))
+        return next(sound, plain)
 
     def _shortcuts(self) -> Iterator[_Route]:
-        encoder, output_layer = self._model.base_model, self._model.get_output_embeddings()
+        encoder, layer = self._model.base_model, self._model.get_output_embeddings()
         modules = dict(encoder.named_modules())
         last = getattr(self._model.config, "num_hidden_layers", 0) - 1
-        if output_layer is not None:
+        if layer is not None:
+            output = OutputLayer(self._model, layer)
             for path in _AFTER_LAST_ATTENTION:
                 if (module := modules.get(path.format(last))) is not None:
-                    yield _Route("last layer", narrow_before=module, output_layer=output_layer)
-            yield _Route("head", narrow_after=encoder, output_layer=output_layer)
-        yield _Route("logits", narrow_after=encoder)
-
-
-@contextmanager
-def _evaluating(model: nn.Module) -> Iterator[None]:
-    """Switch dropout off, and hand a user's model back in the mode it came in."""
-    training = [module for module in model.modules() if module.training]
-    for module in training:
-        module.training = False
-    try:
-        yield
-    finally:
-        for module in training:
-            module.training = True
+                    yield _Route("last layer", output, narrow_before=module)
+            yield _Route("head", output, narrow_after=encoder)
+        yield _Route("logits", OutputLayer(self._model, None), narrow_after=encoder)

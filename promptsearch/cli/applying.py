@@ -1,12 +1,9 @@
 """The commands that use prompts which are already chosen."""
 
-import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
-
-import typer
 
 import promptsearch as ps
 from promptsearch.cli.options import (
@@ -15,6 +12,7 @@ from promptsearch.cli.options import (
     Calibrate,
     Combine,
     InputColumn,
+    InputFile,
     LabelFlags,
     ModelFlags,
     OutputFlags,
@@ -22,12 +20,16 @@ from promptsearch.cli.options import (
     Relation,
     RowFlags,
     Run,
+    Scoring,
+    Seed,
+    ShotFlags,
     Template,
     flag,
     given,
 )
 from promptsearch.cli.session import session
 from promptsearch.errors import InputError
+from promptsearch.report.terminal import render
 
 
 def evaluate(
@@ -38,7 +40,7 @@ def evaluate(
     test: Annotated[Path, flag("--test", "FILE", "Test rows: CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")],
     train: Annotated[
         Path | None,
-        flag("--train", "FILE", "For --calibrate batch, --answers train and the majority baseline."),
+        flag("--train", "FILE", "For --calibrate batch, --shots, --answers train and the majority baseline."),
     ] = None,
     baseline: Annotated[
         str | None, flag("--baseline", "TEXT", "A template to measure the gain over. Default: a run's seed.")
@@ -48,11 +50,15 @@ def evaluate(
     calibrate: Calibrate = None,
     relation: Relation = None,
     rows: RowFlags,
+    scoring: Scoring = None,
+    shots: ShotFlags,
     models: ModelFlags,
     cache: CacheFlags,
     output: OutputFlags,
 ) -> None:
     """Score a template, a file of prompts (together and each alone) or a run on test rows."""
+    from promptsearch.pipeline.showing import shots_from_flags
+
     with session(as_json=output.as_json) as current:
         _check(labels, template=template, prompts=prompts, run=run)
         work = partial(
@@ -69,17 +75,17 @@ def evaluate(
             combine=combine,
             calibrate=calibrate,
             relation=relation,
+            scoring=scoring,
+            shots=shots_from_flags(**asdict(shots)),
             **given(rows),
             **asdict(cache),
         )
-        current.conclude(work, output.out)
+        current.conclude(work, render, output.out)
 
 
 def predict(
     *,
-    file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A table, or a text file with one input a line.")
-    ],
+    file: InputFile,
     template: Template = None,
     prompts: Prompts = None,
     run: Run = None,
@@ -88,22 +94,30 @@ def predict(
     labels: LabelFlags,
     combine: Combine = None,
     calibrate: Calibrate = None,
-    train: Annotated[Path | None, flag("--train", "FILE", "Inputs for --calibrate batch.")] = None,
+    train: Annotated[
+        Path | None, flag("--train", "FILE", "Rows for --calibrate batch and for --shots.")
+    ] = None,
     relation: Annotated[
         str | None, flag("--relation", "ID", "Use this relation's part of a file of prompts.")
     ] = None,
     input_column: InputColumn = None,
+    scoring: Scoring = None,
+    shots: ShotFlags,
+    seed: Seed = None,
     models: ModelFlags,
     cache: CacheFlags,
 ) -> None:
     """Write each row as a line of JSON, with its prediction and confidence."""
     from promptsearch.data.examples import bear_metadata
-    from promptsearch.data.files import json_line
+    from promptsearch.pipeline.showing import shots_from_flags
 
     with session(streams=True) as current, current.progress:
         _check(labels, template=template, prompts=prompts, run=run)
         if not file.exists():
             raise InputError(f"{file}: no such file. Check the path.")
+        if shots.shots and shots.shots_from is None:
+            shots = replace(shots, shots_from=train)
+        shown = shots_from_flags(**asdict(shots))
         if run is None:
             predictor = ps.Predictor.from_prompts(
                 current.loader(models, labels.labels),
@@ -113,17 +127,63 @@ def predict(
                 labels=labels.labels,
                 combine=combine or "log-linear",
                 relation=relation,
+                scoring=scoring,
+                shots=shown,
+                seed=seed or 0,
             )
+        elif shown is not None:
+            raise InputError("A run has its own shots. For others, give its prompts.jsonl as --prompts.")
         else:
             loaded = ps.Predictor.load(run, **asdict(models))
-            predictor = loaded.changed(answers=answers, labels=labels.labels, combine=combine)
+            predictor = loaded.changed(
+                answers=answers, labels=labels.labels, combine=combine, scoring=scoring
+            )
         options = {"input_column": input_column, "progress": current.progress, **asdict(cache)}
         if calibrate is not None:
-            predictor = predictor.calibrated(calibrate, train, **options)
-        for record in predictor.stream(file, scores=scores, **options):
-            # JSON Lines is UTF-8, whatever the terminal's encoding.
-            sys.stdout.buffer.write(json_line(record).encode())
-            sys.stdout.buffer.flush()
+            predictor = predictor.calibrated(calibrate, train, seed=seed or 0, **options)
+        current.write_lines(predictor.stream(file, scores=scores, **options))
+
+
+def complete(
+    *,
+    file: InputFile,
+    template: Annotated[str, flag("--template", "TEXT", "A template such as 'Q: [X] A: [Y]'.")],
+    max_tokens: Annotated[int, flag("--max-tokens", "N", "The most tokens to write. Default: 32.")] = 32,
+    stop: Annotated[
+        list[str] | None,
+        flag("--stop", "TEXT", r"End before this text; \n is a line break. May be repeated."),
+    ] = None,
+    temperature: Annotated[float, flag("--temperature", "T", "Above 0, sample. Default: 0.")] = 0.0,
+    top_p: Annotated[float, flag("--top-p", "P", "Sample from this share of the probability.")] = 1.0,
+    samples: Annotated[int, flag("--samples", "N", "Completions for each row. Default: 1.")] = 1,
+    seed: Seed = None,
+    input_column: InputColumn = None,
+    shots: ShotFlags,
+    models: ModelFlags,
+    cache: CacheFlags,
+) -> None:
+    """Let a model write into the slot, and give each row as a line of JSON."""
+    from promptsearch.pipeline.showing import shots_from_flags
+
+    with session(streams=True) as current, current.progress:
+        if models.model is None:
+            raise InputError("Give a --model that can write, such as HuggingFaceTB/SmolLM2-135M-Instruct.")
+        written = ps.complete(
+            current.loader(models, None),
+            template,
+            file,
+            max_tokens=max_tokens,
+            stop=[each.replace(r"\n", "\n") for each in stop or ()],
+            temperature=temperature,
+            top_p=top_p,
+            samples=samples,
+            shots=shots_from_flags(**asdict(shots)),
+            seed=seed or 0,
+            input_column=input_column,
+            progress=current.progress,
+            **asdict(cache),
+        )
+        current.write_lines(written)
 
 
 def _check(labels: LabelFlags, **choices: object) -> None:

@@ -18,6 +18,7 @@ from promptsearch.cli.options import (
     ModelFlags,
     Pivots,
     Seed,
+    WordModel,
     comma_list,
     flag,
 )
@@ -50,6 +51,7 @@ def augment(
     ] = "synonyms,positioning,subordination",
     seed: Seed = None,
     input_column: InputColumn = None,
+    word_model: WordModel = None,
     models: ModelFlags,
     cache: CacheFlags,
     as_json: AsJson = False,
@@ -61,6 +63,7 @@ def augment(
             template,
             comma_list(generators) or [],
             model=None if train is None else current.loader(models, labels),
+            word_model=word_model,
             train=train,
             labels=labels,
             seed=seed or 0,

@@ -35,6 +35,21 @@ Calibrate = Annotated[
         "Take out each template's bias: none, null (on empty inputs), batch or balanced (on --train).",
     ),
 ]
+Scoring = Annotated[
+    Literal["slot", "sentence"] | None,
+    flag("--scoring", "slot|sentence", "Score the answer's own tokens (default), or the whole sentence."),
+]
+WordModel = Annotated[
+    str | None,
+    flag(
+        "--word-model",
+        "NAME",
+        "A masked model to propose words. Default: --model if masked, else bert-base-uncased.",
+    ),
+]
+InputFile = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A table, or a text file with one input a line.")
+]
 Pivots = Annotated[str | None, flag("--pivots", "A,B", "Languages to translate through. Default: de,fr.")]
 Seed = Annotated[int | None, flag("--seed", "N", "The seed of all randomness. Default: 0.")]
 AsJson = Annotated[bool, flag("--json", None, "Print the result as JSON, alone on standard output.")]
@@ -95,6 +110,7 @@ class WordFlags:
         Literal["model", "embeddings", "wordnet"] | None,
         flag("--word-source", "NAME", "Where to find them: model (default), embeddings or wordnet."),
     ] = None
+    word_model: WordModel = None
 
 
 @dataclass(frozen=True)
@@ -165,17 +181,67 @@ class ChoiceFlags:
 
 
 @dataclass(frozen=True)
-class ModelFlags:
-    model: Annotated[
-        str | None,
+class ShotFlags:
+    shots: Annotated[int | None, flag("--shots", "K", "Show K labelled rows before each row.")] = None
+    shot_choice: Annotated[
+        Literal["random", "balanced", "nearest"] | None,
+        flag("--shot-choice", "NAME", "Which: random (default), balanced over the answers, or nearest."),
+    ] = None
+    shot_order: Annotated[
+        Literal["random", "nearest-last", "nearest-first", "by-answer"] | None,
         flag(
-            "--model", "NAME", "A masked model's hub name or folder. Default: bert-base, uncased for labels."
+            "--shot-order", "NAME", "random, nearest-last (default for nearest), nearest-first or by-answer."
         ),
     ] = None
+    shots_from: Annotated[
+        Path | None, flag("--shots-from", "FILE", "The rows to draw them from. Default: --train.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class LoadingFlags:
+    """The fields are named as the arguments of `load_model` are."""
+
     device: Annotated[
         str | None, flag("--device", "NAME", "cpu, cuda, cuda:1 and so on. Default: cuda if there is one.")
     ] = None
     dtype: Annotated[str | None, flag("--dtype", "NAME", "float32 (default), float16 or bfloat16.")] = None
+    revision: Annotated[str | None, flag("--revision", "REF", "A hub model's branch, tag or commit.")] = None
+    style: Annotated[
+        Literal["auto", "cloze", "instruction"] | None,
+        flag(
+            "--style",
+            "NAME",
+            "Put a template as a cloze, or as an instruction (by chat template). Default: auto.",
+        ),
+    ] = None
+    shortlist: Annotated[
+        int | None,
+        flag("--shortlist", "N", "Where each answer takes a text, score N exactly. Default: 16 of over 500."),
+    ] = None
+    concurrency: Annotated[
+        int | None, flag("--concurrency", "N", "Requests to a server at a time. Default: 4.")
+    ] = None
+    timeout: Annotated[
+        float | None, flag("--timeout", "SECONDS", "How long a request may take. Default: 120.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class _ModelFlag:
+    model: Annotated[
+        str | None,
+        flag(
+            "--model",
+            "NAME",
+            "A hub name, a folder, or a server: http://HOST:PORT/v1#NAME. Default: bert-base.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True)
+class ModelFlags(LoadingFlags, _ModelFlag):
+    """--model, and then how to load it."""
 
 
 @dataclass(frozen=True)

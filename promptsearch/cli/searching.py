@@ -16,6 +16,8 @@ from promptsearch.cli.options import (
     OutputFlags,
     Relation,
     RowFlags,
+    Scoring,
+    ShotFlags,
     SourceFlags,
     WordFlags,
     comma_list,
@@ -23,6 +25,7 @@ from promptsearch.cli.options import (
     given,
 )
 from promptsearch.cli.session import session
+from promptsearch.report.terminal import new_table, plain, render
 
 
 def mine(
@@ -33,6 +36,8 @@ def mine(
     sources: SourceFlags,
     choice: ChoiceFlags,
     rows: RowFlags,
+    scoring: Scoring = None,
+    shots: ShotFlags,
     models: ModelFlags,
     cache: CacheFlags,
     output: OutputFlags,
@@ -42,8 +47,8 @@ def mine(
     Facts and sentences that you do not give come from the data folder (PROMPTSEARCH_DATA) if it
     holds the relation, else from the starter set.
     """
-    flags = {"generators": "mining"} | given(sources, choice, rows, models)
-    _run(None, flags | {"relation": relation}, cache, output)
+    flags = {"generators": "mining"} | given(sources, choice, rows, shots, models)
+    _run(None, flags | {"relation": relation, "scoring": scoring}, cache, output)
 
 
 def search(
@@ -62,6 +67,8 @@ def search(
     words: WordFlags,
     choice: ChoiceFlags,
     rows: RowFlags,
+    scoring: Scoring = None,
+    shots: ShotFlags,
     models: ModelFlags,
     cache: CacheFlags,
     output: OutputFlags,
@@ -70,7 +77,13 @@ def search(
 
     With --labels it builds a classifier, from texts with or without labels. Try: search sentiment
     """
-    _run(recipe, given(sources, labels, words, choice, rows, models) | {"relation": relation}, cache, output)
+    _run(
+        recipe,
+        given(sources, labels, words, choice, rows, shots, models)
+        | {"relation": relation, "scoring": scoring},
+        cache,
+        output,
+    )
 
 
 def recipes(
@@ -78,7 +91,6 @@ def recipes(
 ) -> None:
     """List the shipped recipes, or print one to start your own from."""
     from promptsearch.pipeline.settings import portable_text, read_settings, shipped_recipes
-    from promptsearch.report.terminal import new_table, plain
 
     with session() as current:
         if name is not None:
@@ -99,4 +111,6 @@ def _run(recipe: str | None, flags: dict[str, Any], cache: CacheFlags, output: O
         )
         current.say(plan.origin)
         name = plan.settings.relation or Path(recipe or "search").stem
-        current.conclude(partial(plan.run, **asdict(cache)), output.out, re.sub(r"\W+", "-", name)[:50])
+        current.conclude(
+            partial(plan.run, **asdict(cache)), render, output.out, re.sub(r"\W+", "-", name)[:50]
+        )

@@ -3,23 +3,25 @@
 import json
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
-from rich.console import Console
+from rich.console import Console, RenderableType
 
-from promptsearch.cli.options import ModelFlags
+from promptsearch.cli.options import ModelFlags, given
 from promptsearch.errors import PromptsearchError, PromptsearchWarning
 from promptsearch.report.progress import ProgressDisplay
-from promptsearch.report.terminal import plain, render
+from promptsearch.report.terminal import plain
 
 if TYPE_CHECKING:
     from promptsearch.backends.base import Backend
     from promptsearch.pipeline.result import Result
+    from promptsearch.studies.study import Study
 
+Outcome = TypeVar("Outcome", "Result", "Study")
 BAD_INPUT = 2
 _WIDTH_IN_FILES = 160
 
@@ -42,26 +44,35 @@ class Session:
             from promptsearch.pipeline.inputs import default_model
 
             self.progress("Loading the model", 0, None)
-            return load_model(
-                default_model(labels) if flags.model is None else flags.model,
-                device=flags.device,
-                dtype=flags.dtype,
-            )
+            options = given(flags)
+            return load_model(options.pop("model", default_model(labels)), **options)
 
         return load
 
+    def write_lines(self, records: Iterable[object]) -> None:
+        from promptsearch.data.files import json_line
+
+        for record in records:
+            # JSON Lines is UTF-8, whatever the terminal's encoding.
+            sys.stdout.buffer.write(json_line(record).encode())
+            sys.stdout.buffer.flush()
+
     def conclude(
-        self, work: Callable[..., "Result"], out: Path | None, default_name: str | None = None
+        self,
+        work: Callable[..., Outcome],
+        render: Callable[[Outcome], RenderableType],
+        out: Path | None,
+        default_name: str | None = None,
     ) -> None:
         """Claim the run folder first, so that no work is done that could not be kept."""
-        from promptsearch.pipeline.run_folder import claim_folder, write_run
+        from promptsearch.pipeline.run_folder import claim_folder
 
         path = out or (Path("runs", default_name) if default_name else None)
         with claim_folder(path, numbered=out is None) if path else nullcontext() as folder:
             with self.progress:
                 result = work(progress=self.progress)
             if folder:
-                write_run(folder, result.to_dict(), result.predictor, result.predictions)
+                result.write(folder)
         if self._as_json:
             typer.echo(json.dumps(result.to_dict(), indent=2))
         else:

@@ -3,7 +3,6 @@
 from dataclasses import KW_ONLY, dataclass
 from itertools import cycle, islice
 
-from promptsearch.backends.base import require
 from promptsearch.errors import InputError, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate, Example
@@ -34,7 +33,6 @@ class Synonyms:
             raise InputError(
                 "Synonyms need inputs and a word for the slot: --train, with --labels or answers."
             )
-        require(state.scorer.backend, "fill", "Synonyms need a masked model.")
         candidates = []
         for parent in islice(state.pool, _MOST_PARENTS):
             found = replacements(state.scorer, parent, samples, self.top, self.most)

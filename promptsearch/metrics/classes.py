@@ -10,8 +10,8 @@ def confusion_matrix(true: Ints, predicted: Ints, classes: int) -> Ints:
     return np.bincount(true * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
-def macro_f1(confusion: Ints) -> float:
-    """The mean F1 of the classes that occur or are predicted."""
-    occurrences = confusion.sum(axis=0) + confusion.sum(axis=1)
+def macro_f1(confusion: Ints, unanswered: Ints | int = 0) -> float:
+    """The mean F1 of the classes that occur or are predicted. Each may have rows that got no prediction."""
+    occurrences = confusion.sum(axis=0) + confusion.sum(axis=1) + unanswered
     present = occurrences > 0
     return float(np.mean(2 * confusion.diagonal()[present] / occurrences[present]))

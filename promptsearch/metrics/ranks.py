@@ -6,6 +6,9 @@ import numpy as np
 
 from promptsearch.records import Bools, Floats, Ints
 
+NO_RANK = 10**9
+"""Of a row without an answer, which is wrong at every k."""
+
 
 def best_rank(scores: Floats, right: Sequence[int]) -> int:
     """The place, from 1, of the best right answer. Of equal scores, the one listed first wins."""

@@ -12,7 +12,7 @@ from promptsearch.data.sampling import sample
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.metrics.classes import confusion_matrix, macro_f1
 from promptsearch.metrics.intervals import paired_interval
-from promptsearch.metrics.ranks import best_rank, macro_accuracy, mean_reciprocal_rank, precision_at
+from promptsearch.metrics.ranks import NO_RANK, best_rank, macro_accuracy, mean_reciprocal_rank, precision_at
 from promptsearch.pipeline.predictor import Predictor, top_answer, warn_of_losses
 from promptsearch.pipeline.recipe import Recipe
 from promptsearch.pipeline.result import (
@@ -45,20 +45,24 @@ class Assessment:
 
     def result(self, scorer: Scorer, started: float, choosing: int, **parts: Any) -> Result:
         seconds = round(time.monotonic() - started, 2)
-        cost = Cost(queries=scorer.queries, cached=scorer.cached, choosing=choosing, seconds=seconds)
+        cost = Cost(
+            queries=scorer.queries, cached=scorer.cached, choosing=choosing, seconds=seconds, **scorer.usage
+        )
         return Result(cost=cost, **self.figures, **parts)
 
 
 class _Tally:
     """One system's rank of the right answer, and its own answer, row by row."""
 
-    def __init__(self, test: GradedRows, space: Space) -> None:
-        self._test, self._space = test, space
+    def __init__(self, test: GradedRows, table: ScoreTable, templates: Sequence[Template]) -> None:
+        self._test, self._table, self._space, self._templates = test, table, table.space, templates
         self.ranks: list[int] = []
         self._predicted: list[int] = []
 
     def add(self, scores: Floats) -> None:
-        self.ranks.append(best_rank(scores, self._test.right[len(self.ranks)]))
+        row = len(self.ranks)
+        undecided = self._table.is_undecided(row, self._templates, scores)
+        self.ranks.append(NO_RANK if undecided else best_rank(scores, self._test.right[row]))
         self._predicted.append(int(scores.argmax()))
 
     def metrics(self) -> Metrics:
@@ -67,11 +71,10 @@ class _Tally:
         if isinstance(self._space, LabelSpace):
             # Of several right labels, the one that was predicted counts as the true one.
             true, labels = np.where(ranks == 1, self._predicted, own), list(self._space.answers)
-            counts = confusion_matrix(true, np.array(self._predicted), len(labels))
-            metrics.macro_f1, metrics.confusion = (
-                macro_f1(counts),
-                Confusion(labels=labels, counts=counts.tolist()),
-            )
+            answered = ranks != NO_RANK
+            counts = confusion_matrix(true[answered], np.array(self._predicted)[answered], len(labels))
+            metrics.macro_f1 = macro_f1(counts, np.bincount(true[~answered], minlength=len(labels)))
+            metrics.confusion = Confusion(labels=labels, counts=counts.tolist())
         else:
             metrics.precision_at_5, metrics.precision_at_10 = precision_at(ranks, 5), precision_at(ranks, 10)
             metrics.mrr = mean_reciprocal_rank(ranks)
@@ -106,13 +109,21 @@ def describe_skips(graded: GradedRows, space: Space, split: str) -> str:
     return " ".join([*sentences, *([space.remedy] if space.outside in by_reason else [])])
 
 
-def count_rows(graded: GradedRows, table: ScoreTable, split: str) -> RowCounts:
-    warn_of_losses(f"{split} row", len(table.truncated), len(table.with_unknown_tokens))
+def count_rows(graded: GradedRows, table: ScoreTable, split: str, undecided: int | None = None) -> RowCounts:
+    warn_of_losses(
+        f"{split} row",
+        len(table.truncated),
+        len(table.with_unknown_tokens),
+        len(table.bounded),
+        undecided or 0,
+    )
     return RowCounts(
         scored=len(graded.examples),
         skipped=len(graded.skipped),
         truncated=len(table.truncated),
         with_unknown_tokens=len(table.with_unknown_tokens),
+        bounded=len(table.bounded) or None,
+        undecided=undecided or None,
         skip_reasons=Counter(reason for _, reason in graded.skipped),
     )
 
@@ -150,7 +161,7 @@ def assess(
         baselines.seed_adjusted = alone[seed].metrics() if adjusted and baseline else None
         baselines.seed = plain.metrics()
         gain = _gain(together, plain, is_seed=members == [seed] and not adjusted)
-    rows = count_rows(test, table, "test")
+    rows = count_rows(test, table, "test", together.ranks.count(NO_RANK))
     figures = {
         "rows": rows,
         "metrics": metrics,
@@ -165,7 +176,8 @@ def assess(
 def _predict(
     predictor: Predictor, table: ScoreTable, templates: list[Template], test: GradedRows
 ) -> tuple[_Tally, dict[Template, _Tally], list[dict[str, Any]]]:
-    together, alone = _Tally(test, table.space), {each: _Tally(test, table.space) for each in templates}
+    together = _Tally(test, table, predictor.ensemble.templates)
+    alone = {each: _Tally(test, table, [each]) for each in templates}
     predictions = [_row_record(example) | {"skipped": reason} for example, reason in test.skipped]
     with table.stage("Testing", len(table) * sum(map(table.price, templates))):
         for row, scores in enumerate(table.scores(templates, len(table))):
@@ -173,16 +185,18 @@ def _predict(
             for tally, own in zip(alone.values(), scores, strict=True):
                 tally.add(own)
             rank = together.ranks[-1]
-            outcome = {"correct": rank == 1, "rank": rank, "truncated": row in table.truncated}
+            answer = top_answer(merged, predictor.answers, undecided=rank == NO_RANK)
+            outcome = {"correct": rank == 1, "rank": None if rank == NO_RANK else rank}
             predictions.append(
-                _row_record(test.examples[row]) | top_answer(merged, predictor.answers) | outcome
+                _row_record(test.examples[row]) | answer | outcome | {"truncated": row in table.truncated}
             )
     return together, alone, sorted(predictions, key=lambda record: record["row"])
 
 
 def _unadjusted(template: Template, scorer: Scorer, space: Space, test: GradedRows) -> _Tally:
-    tally = _Tally(test, space)
-    for scores in ScoreTable(scorer, space.as_given(), test).scores([template], len(test.examples)):
+    table = ScoreTable(scorer, space.as_given(), test)
+    tally = _Tally(test, table, [template])
+    for scores in table.scores([template], len(table)):
         tally.add(scores[0])
     return tally
 

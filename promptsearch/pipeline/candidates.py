@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.generators.base import SEED, Generator, SearchState
@@ -12,20 +12,37 @@ from promptsearch.template import Template
 from promptsearch.text.matching import name_key
 from promptsearch.text.words import FUNCTION_WORDS
 
+_UNSCORABLE = "with [Y] before an input, which this model cannot score."
+
 
 class Pool:
-    """`sources` has each template's origins, in the order of arrival; `counts`, each generator's tallies."""
+    """`sources` has each template's origins, in the order of arrival; `counts`, each generator's tallies.
+
+    A `thrifty` pool takes no proposal that would cost a left-to-right model a text for each answer.
+    """
 
     def __init__(
-        self, state: SearchState, given: Iterable[Template], generators: Sequence[Generator]
+        self,
+        state: SearchState,
+        given: Sequence[Template],
+        generators: Sequence[Generator],
+        *,
+        thrifty: bool = False,
     ) -> None:
         self.sources: dict[Template, list[str]] = {state.seed_template: [SEED]}
         self.scores: dict[Template, float] = {}
         self.counts: dict[str, dict[str, int]] = {}
         self._state = state
         self._answers = _answer_keys(state)
+        answer_first = state.scorer.backend.answer_first if state.scorer else "free"
+        self._saving = thrifty and answer_first == "costly" and not state.seed_template.answer_first
+        self._answer_last_only = answer_first == "impossible" or self._saving
+        unscorable = [each for each in given if answer_first == "impossible" and each.answer_first]
+        if unscorable:
+            warn(f"Left out {counted(len(unscorable), 'given template')} {_UNSCORABLE}")
         for template in given:
-            self._add(template, "given")
+            if template not in unscorable:
+                self._add(template, "given")
         self._by_reading = {self._reading(template): template for template in reversed(self.sources)}
         if leaking := [template for template in self.sources if self._holds_answer(template)]:
             warn(f"Kept {counted(len(leaking), 'given template')} naming an answer: {some(leaking)}.")
@@ -44,6 +61,8 @@ class Pool:
             counts["proposed"] += 1
             if (template := self._parse(candidate.template)) is None:
                 counts["dropped_malformed"] += 1
+            elif self._answer_last_only and template.answer_first:
+                counts["dropped_answer_first"] += 1
             elif template not in self.sources and self._holds_answer(template):
                 counts["dropped_with_answer"] += 1
             else:
@@ -55,6 +74,8 @@ class Pool:
             warn(f"Dropped {counted(malformed, 'candidate')} from {name} without the seed's slots.")
         if leaking := counts["dropped_with_answer"]:
             warn(f"Dropped {counted(leaking, 'candidate')} from {name} for naming an answer.")
+        if (first := counts["dropped_answer_first"]) and not self._saving:
+            warn(f"Dropped {counted(first, 'candidate')} from {name} {_UNSCORABLE}")
         counts.update(state.counts)
         counts.update(self.counts.get(name, {}))
         self.counts[name] = dict(counts)

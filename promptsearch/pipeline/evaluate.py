@@ -21,9 +21,10 @@ from promptsearch.pipeline.inputs import (
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.recipe import data_record, make_recipe
 from promptsearch.pipeline.result import Prompt, Result
-from promptsearch.records import Calibrate, Combine, Match, Progress, no_progress
+from promptsearch.pipeline.showing import ShotSource, shots_record
+from promptsearch.records import Calibrate, Combine, Match, Progress, Scoring, no_progress
 from promptsearch.scoring.cache import ScoreCache
-from promptsearch.scoring.scorer import Scorer
+from promptsearch.tasks.demonstrations import Shots
 from promptsearch.tasks.grading import grade
 from promptsearch.tasks.labels import Labels
 from promptsearch.template import Template
@@ -38,6 +39,8 @@ def evaluate(
     prompts: Prompts | None = None,
     combine: Combine | None = None,
     calibrate: Calibrate | None = None,
+    scoring: Scoring | None = None,
+    shots: int | Shots | None = None,
     baseline: str | None = None,
     train: Data | None = None,
     answers: Answers = None,
@@ -54,8 +57,8 @@ def evaluate(
     """Score a model with a template or with weighted `prompts`, or score a predictor, on `test`.
 
     The gain is over `baseline`, which for a predictor defaults to the seed of its search. A predictor
-    keeps its calibration unless `calibrate` is given. `train` serves batch calibration, the majority
-    baseline and `answers="train"`. The rest is as in `search`.
+    keeps its calibration, scoring and shots unless others are given. `train` serves batch calibration,
+    shots, the majority baseline and `answers="train"`. The rest is as in `search`.
     """
     started = time.monotonic()
     seed_template = None if baseline is None else Template(baseline)
@@ -80,6 +83,7 @@ def evaluate(
         test=data_record(test),
         ensemble={"name": "given", "combine": ensemble.combine},
         calibrate=calibrate,
+        scoring=scoring,
         relation=relation,
         input_column=input_column,
         answer_column=answer_column,
@@ -94,18 +98,22 @@ def evaluate(
             warn(f"The prompts were chosen on {counted(seen, 'test row')}, so the figures overrate them.")
         train_rows = None if train is None else reader.all(train, "optional")
         choice = AnswerChoice(answers, labels, train_rows, test)
+        source = ShotSource(shots, reader, train_rows)
         if isinstance(model, Predictor):
             space = model.space if own_answers else choice.space(model.backend)
-            predictor = replace(model.choosing_among(space), ensemble=ensemble, seed_template=seed_template)
+            changed = model.changed(scoring=scoring).choosing_among(space)
+            predictor = replace(changed, ensemble=ensemble, seed_template=seed_template)
         else:
-            backend = open_model(model)
+            backend = open_model(model, scoring)
             predictor = Predictor(backend, ensemble, choice.space(backend), seed_template)
         space = predictor.space
         graded_test = grade_test_rows(test_rows, space, recipe)
-        scorer = Scorer(predictor.backend, cache, progress)
+        if shots is not None:
+            predictor = predictor.showing(source.draw(space.written, seed))
+        scorer = predictor.scorer(cache, progress)
         if calibrate is not None:
             predictor = predictor.calibrated_on(scorer, calibrate, train_rows or [], seed)
-        recipe.calibrate = predictor.calibrate
+        recipe.calibrate, recipe.shots = predictor.calibrate, shots_record(predictor.shown)
         note_resolved(recipe, predictor.backend, space, "the predictor" if own_answers else choice.source)
         graded_train = None if train_rows is None else grade(train_rows, space, match, train_rows)
         assessment = assess(predictor, scorer, graded_test, graded_train)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from promptsearch.backends.base import Backend
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data
@@ -25,6 +26,7 @@ def generate(
     generators: Sequence[Generator | Named],
     *,
     model: Model | None = None,
+    word_model: Backend | str | None = None,
     train: Data | None = None,
     labels: Labels | None = None,
     seed: int = 0,
@@ -42,7 +44,7 @@ def generate(
     with recording_warnings(), ScoreCache(cache_dir, cache_gb) as cache:
         reader = ExampleReader(input_column, columns=columns_of([seed_template]), texts=space is not None)
         rows = [] if train is None else shuffled(reader.all(train, "unread" if space else "optional"), seed)
-        scorer = None if model is None else Scorer(open_model(model), cache, progress)
+        scorer = None if model is None else Scorer(open_model(model), cache, progress, word_model=word_model)
         state = SearchState(seed_template, rows, FactIndex(()), None, seed, progress, space, scorer)
         pool = Pool(state, [], makers)
     return [

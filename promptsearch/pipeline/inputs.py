@@ -4,7 +4,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import xxhash
 
@@ -16,7 +16,7 @@ from promptsearch.data.prompts import read_prompts
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError
 from promptsearch.pipeline.recipe import AnswerSummary, Recipe, data_record, label_records
-from promptsearch.records import Combine, Example
+from promptsearch.records import Combine, Example, Scoring
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.facts import AnswerSpace
@@ -45,12 +45,15 @@ def check_task(task: str | None, labels: object) -> None:
         raise InputError("--labels is for classification, not for --task facts.")
 
 
-def open_model(model: Model) -> Backend:
+def open_model(model: Model, scoring: Scoring | None = None) -> Backend:
+    """Without `scoring`, a back end scores as it did."""
+    if scoring not in (None, *get_args(Scoring)):
+        raise InputError(f"Unknown scoring {scoring!r}. Choose slot or sentence.")
     backend: Any = load_model(model) if isinstance(model, str | os.PathLike) else model
     if inspect.isfunction(backend):
         backend = backend()
     require(backend, "score", "Choose a model that gives probabilities.")
-    return cast("Backend", backend)
+    return cast("Backend", backend.scored_by(scoring) if scoring else backend)
 
 
 def given_ensemble(
@@ -105,7 +108,7 @@ class AnswerChoice:
             self.labels.check(backend.spell)
             return self.labels
         if self._listed is None:
-            require(backend, "fill", "List the answers with --answers.")
+            require(backend, "list words", "List the answers with --answers.")
         return AnswerSpace(backend.vocabulary() if self._listed is None else self._listed, backend.spell)
 
 
@@ -115,5 +118,6 @@ def note_resolved(recipe: Recipe, backend: Backend, space: Space, source: str) -
     recipe.answers = AnswerSummary(source=source, size=len(space.answers), digest=digest)
     recipe.labels = label_records(space)
     recipe.model, recipe.model_settings = backend.name, backend.settings()
+    recipe.scoring = cast("Scoring", recipe.model_settings.pop("scoring", "slot"))
     recipe.model_fingerprint = backend.fingerprint()
     recipe.starter_data = any(is_starter(Path(path)) for path in (recipe.train, recipe.test) if path)

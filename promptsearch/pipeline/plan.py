@@ -13,11 +13,14 @@ from promptsearch.pipeline.inputs import check_task, default_model, open_model
 from promptsearch.pipeline.result import Result
 from promptsearch.pipeline.search import search
 from promptsearch.pipeline.settings import Settings, read_settings
+from promptsearch.pipeline.showing import shots_from_flags
 from promptsearch.records import Progress, no_progress
 
+_LOADING = ("device", "dtype", "revision", "style", "shortlist", "concurrency", "timeout")
+_SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 # The settings that `search` takes under another name or in another form. It takes the rest as they are.
 _TRANSLATED = {
-    *("format", "description", "task", "model", "device", "dtype"),
+    *("format", "description", "task", "model", *_LOADING, *_SHOTS),
     *("generators", "corpus", "paraphrase", "pivots", "ensemble", "top_k", "combine"),
 }
 
@@ -42,11 +45,12 @@ class Plan:
             if not isinstance(model, str | os.PathLike):
                 return open_model(model)
             progress("Loading the model", 0, None)
-            return load_model(model, device=settings.device, dtype=settings.dtype)
+            return load_model(model, **{key: getattr(settings, key) for key in _LOADING})
 
         plain = {key: value for key, value in settings if key not in _TRANSLATED and value is not None}
         return search(
             load,
+            shots=shots_from_flags(*(getattr(settings, key) for key in _SHOTS)),
             generators=_generators(settings),
             ensembler=as_table(settings.ensemble or {})
             | as_table({"top_k": settings.top_k, "combine": settings.combine}),

@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any, get_args
 
@@ -22,13 +22,21 @@ from promptsearch.errors import InputError, counted, warn
 from promptsearch.pipeline.calibrating import calibration_rows, fit_biases
 from promptsearch.pipeline.inputs import AnswerChoice, Answers, Model, Prompts, given_ensemble, open_model
 from promptsearch.pipeline.recipe import label_records
-from promptsearch.pipeline.stored_predictor import StoredPredictor, StoredPrompt, read_stored
-from promptsearch.records import Answer, Calibrate, Combine, Example, Floats, Progress, no_progress
+from promptsearch.pipeline.showing import ShotSource
+from promptsearch.pipeline.stored_predictor import (
+    LOADING_OPTIONS,
+    StoredPredictor,
+    StoredPrompt,
+    StoredShots,
+    read_stored,
+)
+from promptsearch.records import Answer, Calibrate, Combine, Example, Floats, Progress, Scoring, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.ensemble import Ensemble
-from promptsearch.scoring.scorer import RowScores, Scorer
+from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
+from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.tasks.grading import ungraded
 from promptsearch.tasks.labels import Label, Labels, LabelSpace
 from promptsearch.template import Template, columns_of
@@ -48,6 +56,7 @@ class Predictor:
     calibrate: Calibrate = "none"
     biases: Mapping[Template, Floats] = field(default_factory=dict)
     """What calibration subtracts from the scores of each member, and of the seed."""
+    shown: Demonstrations | None = None
 
     @property
     def prompts(self) -> dict[str, float]:
@@ -74,28 +83,37 @@ class Predictor:
         labels: Labels | None = None,
         combine: Combine = "log-linear",
         relation: str | None = None,
+        scoring: Scoring | None = None,
+        shots: Shots | None = None,
+        seed: int = 0,
     ) -> "Predictor":
         """A predictor of one template, or of several with their weights, with no search."""
         ensemble = given_ensemble(template, prompts, combine, relation)
         choice = AnswerChoice(answers, labels)
-        backend = open_model(model)
-        return cls(backend, ensemble, choice.space(backend))
+        reader = ExampleReader(columns=columns_of(ensemble.templates), texts=labels is not None)
+        source = ShotSource(shots, reader)
+        backend = open_model(model, scoring)
+        space = choice.space(backend)
+        return cls(backend, ensemble, space, shown=source.draw(space.written, seed))
 
     @classmethod
     def load(
         cls,
         path: str | os.PathLike[str],
         model: Model | None = None,
-        *,
-        device: str | None = None,
-        dtype: str | None = None,
+        **options: Any,
     ) -> "Predictor":
-        """Open a run folder or a saved predictor, with its own model unless given another."""
+        """Open a run folder or a saved predictor, with its own model unless given another.
+
+        The options are those of `load_model`, for a model that is named.
+        """
         stored = read_stored(Path(path).expanduser())
         ensemble = Ensemble({Template(each.template): each.weight for each in stored.prompts}, stored.combine)
         if model is None or isinstance(model, str | os.PathLike):
-            model = load_model(model or stored.model, device=device, dtype=dtype or stored.dtype)
-        backend = open_model(model)
+            own = stored.model_dump(include=LOADING_OPTIONS) if model in (None, stored.model) else {}
+            given = {name: value for name, value in options.items() if value is not None}
+            model = load_model(model or stored.model, **own | given)
+        backend = open_model(model, stored.scoring)
         if backend.fingerprint() != stored.fingerprint:
             warn(
                 f"The predictor was fitted on {stored.model} but is used with {backend.name}, whose weights, "
@@ -108,17 +126,27 @@ class Predictor:
             space = AnswerChoice(None, LabelSpace(tuple(labels))).space(backend)
         seed = None if stored.seed_template is None else Template(stored.seed_template)
         biases = {Template(text): np.array(bias, np.float32) for text, bias in stored.biases.items()}
-        loaded = cls(backend, ensemble, space, seed, frozenset(stored.chosen_on), stored.calibrate, biases)
+        shown = stored.shots.opened() if stored.shots else None
+        loaded = cls(
+            backend, ensemble, space, seed, frozenset(stored.chosen_on), stored.calibrate, biases, shown
+        )
         return loaded if list(space.answers) == stored.answers else loaded._uncalibrated()
 
     def changed(
-        self, *, answers: Answers = None, labels: Labels | None = None, combine: Combine | None = None
+        self,
+        *,
+        answers: Answers = None,
+        labels: Labels | None = None,
+        combine: Combine | None = None,
+        scoring: Scoring | None = None,
     ) -> "Predictor":
-        """The same prompts, choosing among other answers or labels, or combined another way."""
+        """The same prompts, choosing among other answers or labels, or combined or scored another way."""
         same = answers is None and labels is None
         changed = self.choosing_among(
             self.space if same else AnswerChoice(answers, labels).space(self.backend)
         )
+        if scoring not in (None, self.backend.settings().get("scoring", "slot")):
+            changed = replace(changed, backend=open_model(self.backend, scoring))._uncalibrated()
         return replace(changed, ensemble=Ensemble(self.ensemble.weights, combine or self.ensemble.combine))
 
     def choosing_among(self, space: Space) -> "Predictor":
@@ -128,6 +156,12 @@ class Predictor:
         ]:
             return self
         return replace(self, space=space)._uncalibrated()
+
+    def showing(self, shown: Demonstrations | None) -> "Predictor":
+        return replace(self, shown=shown)._uncalibrated()
+
+    def scorer(self, cache: ScoreCache, progress: Progress = no_progress) -> Scorer:
+        return Scorer(self.backend, cache, progress, shown=self.shown)
 
     def calibrated(
         self,
@@ -143,7 +177,7 @@ class Predictor:
         """The same prompts, calibrated afresh. Of `train`, only the inputs are read."""
         examples = [] if train is None else self._reader(input_column).all(train, "unread")
         with ScoreCache(cache_dir, cache_gb) as cache:
-            return self.calibrated_on(Scorer(self.backend, cache, progress), method, examples, seed)
+            return self.calibrated_on(self.scorer(cache, progress), method, examples, seed)
 
     def calibrated_on(
         self, scorer: Scorer, method: Calibrate, train: Sequence[Example], seed: int
@@ -157,10 +191,14 @@ class Predictor:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file. It names the model and does not hold it."""
+        kept = {*LOADING_OPTIONS, "scoring"}
+        settings: dict[str, Any] = {
+            name: value for name, value in self.backend.settings().items() if name in kept
+        }
         stored = StoredPredictor(
             format=1,
             model=self.backend.name,
-            dtype=self.backend.settings().get("dtype"),
+            **settings,
             fingerprint=self.backend.fingerprint(),
             seed_template=self.seed_template.text if self.seed_template else None,
             combine=self.ensemble.combine,
@@ -169,6 +207,7 @@ class Predictor:
             labels=label_records(self.space),
             calibrate=self.calibrate,
             biases={template.text: bias.tolist() for template, bias in self.biases.items()},
+            shots=StoredShots.of(self.shown) if self.shown else None,
             chosen_on=sorted(self.chosen_on),
         )
         write_atomically(Path(path).expanduser(), json.dumps(stored.model_dump(), indent=1) + "\n")
@@ -197,7 +236,7 @@ class Predictor:
         with ScoreCache(cache_dir, cache_gb) as cache:
             while chunk := list(islice(examples, _ROWS_PER_CHUNK)):
                 filled = [example for example in chunk if example.input]
-                rows = Scorer(self.backend, cache).rows(self.ensemble.templates, filled, self.space)
+                rows = self.scorer(cache).rows(self.ensemble.templates, filled, self.space)
                 for example in chunk:
                     counts["rows"] += 1
                     if not example.input:
@@ -205,18 +244,23 @@ class Predictor:
                         yield {**example.fields, "prediction": None, "confidence": None}
                         continue
                     row = next(rows)
-                    counts.update(truncated=int(row.truncated), unknown=int(row.has_unknown_tokens))
-                    yield {**example.fields, **self._outcome(row, scores)}
+                    outcome = self._outcome(row, scores)
+                    counts.update(truncated=row.truncated, unknown=row.has_unknown_tokens)
+                    counts.update(bounded=row.bounded is not None, undecided=outcome["prediction"] is None)
+                    yield {**example.fields, **outcome}
                 progress("Predicting", counts["rows"], None)
         if not counts["rows"]:
             warn(f"Nothing to predict: {describe(data)} has no rows.")
         if counts["empty"]:
             warn(f"No prediction for {counted(counts['empty'], 'row')} with no input.")
-        warn_of_losses("row", counts["truncated"], counts["unknown"])
+        warn_of_losses("row", counts["truncated"], counts["unknown"], counts["bounded"], counts["undecided"])
 
     def _outcome(self, row: RowScores, with_scores: bool) -> dict[str, Any]:
         biases = np.stack([self.biases[each] for each in self.ensemble.weights]) if self.biases else 0
-        outcome = top_answer(self.ensemble.merge(row.scores - biases), self.answers)
+        merged = self.ensemble.merge(row.scores - biases)
+        outcome = top_answer(merged, self.answers, undecided=is_undecided(merged, row.bounded))
+        if row.bounded is not None:
+            outcome["bounded"] = list(compress(self.answers, np.any(row.bounded, axis=0).tolist()))
         if row.truncated:
             outcome["truncated"] = True
         if with_scores:
@@ -228,17 +272,28 @@ class Predictor:
 
     def _uncalibrated(self) -> "Predictor":
         if self.biases:
-            warn("The calibration was fitted on other answers, and is dropped. --calibrate fits another.")
+            warn("The calibration is for other answers or settings, and is dropped. --calibrate fits one.")
         return replace(self, calibrate="none", biases={})
 
 
-def top_answer(scores: Floats, answers: Sequence[Answer]) -> dict[str, Any]:
+def top_answer(scores: Floats, answers: Sequence[Answer], *, undecided: bool) -> dict[str, Any]:
+    if undecided:
+        return {"prediction": None, "confidence": None}
     best = int(scores.argmax())
     return {"prediction": answers[best], "confidence": float(softmax(scores.astype(float))[best])}
 
 
-def warn_of_losses(noun: str, truncated: int, with_unknown_tokens: int) -> None:
+def warn_of_losses(
+    noun: str, truncated: int, with_unknown_tokens: int, bounded: int = 0, undecided: int = 0
+) -> None:
     if truncated:
         warn(f"Cut the end off the input of {counted(truncated, noun)}, to fit the model.")
     if with_unknown_tokens:
         warn(f"The tokenizer has no token for some of the text in {counted(with_unknown_tokens, noun)}.")
+    if bounded:
+        warn(f"In {counted(bounded, noun)} the server left an answer unlisted, so its score is a bound.")
+    if undecided:
+        warn(
+            f"No prediction for {counted(undecided, noun)}, where the best score is such a bound. "
+            "Choose answers that the model would write, in the case that it would use."
+        )

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from promptsearch.data.tables import describe, is_path
 from promptsearch.errors import InputError, refusal
-from promptsearch.records import Answer, Calibrate, Match, Task, WordSource
+from promptsearch.records import Answer, Calibrate, Match, Scoring, Task, WordSource
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.labels import LabelSpace
 
@@ -60,6 +60,9 @@ class Recipe(BaseModel):
     calibrate: Calibrate | None = None
     words: int | None = Field(default=None, ge=1, le=MOST_WORDS_PER_LABEL)
     word_source: WordSource = "model"
+    word_model: str | None = None
+    scoring: Scoring | None = None
+    shots: Component | None = None
     budget: int | None = Field(default=None, ge=1)
     exhaustive: bool = False
     without_seed: bool = False

@@ -1,13 +1,17 @@
 """The typed record of a run, which is also the layout of `result.json`."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field, InstanceOf
 
+from promptsearch.data.files import write_atomically
+from promptsearch.data.prompts import format_prompts
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.recipe import Recipe
-from promptsearch.pipeline.run_folder import claim_folder, write_run
+from promptsearch.pipeline.run_folder import claim_folder, finish_folder
+from promptsearch.pipeline.stored_predictor import PREDICTOR_FILE
 from promptsearch.records import Answer
 
 if TYPE_CHECKING:
@@ -23,6 +27,10 @@ class RowCounts(BaseModel):
     skipped: int
     truncated: int
     with_unknown_tokens: int
+    bounded: int | None = None
+    """Rows in which a server gave only an upper bound for some answer."""
+    undecided: int | None = None
+    """Those of them in which that was the best score. They have no prediction, and count as wrong."""
     skip_reasons: dict[str, int]
 
 
@@ -86,6 +94,10 @@ class Cost(BaseModel):
     choosing: int
     """The distinct texts asked about before the test rows, cached or not: what the budget limits."""
     seconds: float
+    # Of a server, as it counts them.
+    requests: int | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
 
 
 class Result(BaseModel):
@@ -122,4 +134,9 @@ class Result(BaseModel):
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a run folder, which must be new or empty."""
         with claim_folder(folder) as claimed:
-            write_run(claimed, self.to_dict(), self.predictor, self.predictions)
+            self.write(claimed)
+
+    def write(self, claimed: Path) -> None:
+        self.predictor.save(claimed / PREDICTOR_FILE)
+        write_atomically(claimed / "prompts.jsonl", format_prompts(self.predictor.prompts))
+        finish_folder(claimed, self.to_dict(), self.predictions)

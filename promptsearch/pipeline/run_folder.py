@@ -11,10 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from promptsearch.data.files import json_line, write_atomically
-from promptsearch.data.prompts import format_prompts
 from promptsearch.errors import StorageError
-from promptsearch.pipeline.predictor import Predictor
-from promptsearch.pipeline.stored_predictor import PREDICTOR_FILE
 
 RESULT_FILE = "result.json"
 # A killed run leaves this behind, unlocked, and the next run may then take the folder over.
@@ -42,11 +39,7 @@ def claim_folder(path: str | os.PathLike[str], *, numbered: bool = False) -> Ite
         yield folder
 
 
-def write_run(
-    folder: Path, result: Mapping[str, Any], predictor: Predictor, predictions: Iterable[object]
-) -> None:
-    predictor.save(folder / PREDICTOR_FILE)
-    write_atomically(folder / "prompts.jsonl", format_prompts(predictor.prompts))
+def finish_folder(folder: Path, result: Mapping[str, Any], predictions: Iterable[object]) -> None:
     write_atomically(folder / "predictions.jsonl", "".join(map(json_line, predictions)))
     # Last, so that a folder with a result is a whole one.
     write_atomically(folder / RESULT_FILE, json.dumps(result, indent=2) + "\n")

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from promptsearch.backends.base import Backend
 from promptsearch.data.examples import Wanted
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.sampling import row_digest
@@ -31,13 +32,15 @@ from promptsearch.pipeline.inputs import (
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.recipe import Recipe, component_record, data_record, make_recipe
 from promptsearch.pipeline.result import Prompt, Result
+from promptsearch.pipeline.showing import ShotSource, shots_record
 from promptsearch.pipeline.splits import Splits, split
 from promptsearch.rankers.base import NEEDS_LABEL_WORDS, Ranker, needs_labels
-from promptsearch.records import Calibrate, Match, Named, Progress, WordSource, no_progress
+from promptsearch.records import Calibrate, Match, Named, Progress, Scoring, WordSource, no_progress
 from promptsearch.rewriting.label_words import find_label_words
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
+from promptsearch.tasks.demonstrations import Shots
 from promptsearch.tasks.labels import Labels, LabelSpace
 from promptsearch.template import Template
 
@@ -56,6 +59,9 @@ def search(
     calibrate: Calibrate | None = None,
     words: int | None = None,
     word_source: WordSource = "model",
+    word_model: Backend | str | None = None,
+    scoring: Scoring | None = None,
+    shots: int | Shots | None = None,
     budget: int | None = None,
     exhaustive: bool = False,
     without_seed: bool = False,
@@ -84,6 +90,10 @@ def search(
         ensembler: By default `Learned()`, or `Weighted()` without labels.
         calibrate: Take out each template's bias: "null", or, fitted on `train`, "batch" or "balanced".
         words, word_source: How many words each label should have, and where to find the missing ones.
+        word_model: The masked model that proposes synonyms and label words. By default `model` if that
+            is masked, else bert-base-uncased.
+        scoring: Score the answer's own tokens in the "slot", or the whole "sentence".
+        shots: How many training rows to show before each row, or a `Shots` that says more.
         budget: The most distinct texts to ask about while choosing, cached or not.
         exhaustive: Score every template on every training row instead of racing them.
         without_seed: The seed is only the baseline, and no candidate.
@@ -107,6 +117,8 @@ def search(
         calibrate=calibrate,
         words=words,
         word_source=word_source,
+        word_model=word_model if word_model is None or isinstance(word_model, str) else word_model.name,
+        scoring=scoring,
         budget=budget,
         exhaustive=exhaustive,
         without_seed=without_seed,
@@ -126,12 +138,18 @@ def search(
         its_ranker = named_ranker or build("ranker", "accuracy" if splits.labelled else "sensitivity")
         makers, its_ensembler = _complete(recipe, its_ranker, generators, ensembler)
         answer_choice = AnswerChoice(answers, labels, splits.train, train if test is None else test)
+        shot_source = ShotSource(shots, reader, splits.train)
 
-        backend = open_model(model)
+        backend = open_model(model, scoring)
         space = answer_choice.space(backend)
         graded_test = None if splits.test is None else grade_test_rows(splits.test, space, recipe)
         graded_train = splits.graded_train(space, match, classifies=classifies)
-        scorer = Scorer(backend, cache, progress, budget)
+        shown = shot_source.draw(space.written, seed)
+        scorer = Scorer(backend, cache, progress, budget, shown=shown, word_model=word_model)
+        scorer.price(seed_template, graded_train.examples[:1], space)  # Refuses what cannot be scored.
+        recipe.shots = shots_record(shown)
+        if words is None and "list words" not in backend.abilities:
+            recipe.words = 1  # On a server, each word takes a request or is missing from a list.
         if isinstance(space, LabelSpace):
             space = find_label_words(
                 scorer, space, seed_template, graded_train.examples, recipe.words or 1, word_source
@@ -153,7 +171,7 @@ def search(
             scorer=scorer,
             best=chooser.best,
         )
-        pool = Pool(state, given, makers)
+        pool = Pool(state, given, makers, thrifty=generators is None)
         entrants = [each for each, sources in pool.sources.items() if not without_seed or sources != [SEED]]
         choice = chooser.choose(seed_template, entrants, its_ensembler)
         recipe.budget = budget or choice.budget
@@ -162,7 +180,7 @@ def search(
         seen = graded_train.examples[: max((each.rows for each in choice.ranking), default=0)]
         digests = frozenset(map(row_digest, seen if splits.labelled else ()))
         predictor = Predictor(
-            backend, choice.ensemble, space, seed_template, digests, calibration, choice.biases
+            backend, choice.ensemble, space, seed_template, digests, calibration, choice.biases, shown
         )
         others = entrants if oracle and graded_test else []
         biases = fit_biases(table, others, calibration_rows(table)) | choice.biases

@@ -12,15 +12,28 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from promptsearch.data.files import open_text
 from promptsearch.data.locate import shipped_folder, starter_folder
 from promptsearch.errors import InputError, nearest, refusal, some, warn
-from promptsearch.records import Calibrate, Combine, Match, Named, Task, WordSource
+from promptsearch.records import (
+    Calibrate,
+    Combine,
+    Match,
+    Named,
+    Scoring,
+    ShotChoice,
+    ShotOrder,
+    Style,
+    Task,
+    WordSource,
+)
 
 _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
-_PATHS = ("train", "test", "prompts", "corpus", "answers")
+_PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from")
+_MODELS = ("model", "word_model")
 # What a recipe says of the keys on the right held for its own value of the key on the left.
 _OUTDATES = {
     "train": ("test", "input_column", "answer_column"),
     "ensemble": ("top_k", "combine"),
+    "model": ("revision", "style", "device", "dtype"),
     "budget": ("exhaustive",),
     "exhaustive": ("budget",),
     "labels": ("answers",),
@@ -63,10 +76,21 @@ class Settings(BaseModel):
     calibrate: Calibrate | None = None
     words: int | None = None
     word_source: WordSource | None = None
+    word_model: Any = None
+    scoring: Scoring | None = None
+    shots: int | None = None
+    shot_choice: ShotChoice | None = None
+    shot_order: ShotOrder | None = None
+    shots_from: Any = None
     oracle: bool | None = None
     model: Any = None
     device: str | None = None
     dtype: str | None = None
+    revision: str | None = None
+    style: Style | None = None
+    shortlist: int | None = None
+    concurrency: int | None = None
+    timeout: float | None = None
 
 
 def shipped_recipes() -> dict[str, Path]:
@@ -86,7 +110,7 @@ def read_settings(recipe: str | os.PathLike[str] | None, overrides: Mapping[str,
     given = {key: value for key, value in overrides.items() if value is not None}
     stored = {} if recipe is None else _read_file(find_recipe(os.fspath(recipe)))
     outdated = {key for name in given if name in stored for key in _OUTDATES.get(name, ())}
-    outdated |= {key for name in given.keys() - {"train"} for key in _OUTDATES.get(name, ())}
+    outdated |= {key for name in given.keys() - {"train", "model"} for key in _OUTDATES.get(name, ())}
     kept = {key: value for key, value in stored.items() if key not in outdated}
     return _validated(kept | given, "The settings")
 
@@ -120,7 +144,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     labels = _validated(settings, str(path)).labels
     if isinstance(labels, dict) and (strays := [key for key in labels if key in Settings.model_fields]):
         warn(f"{path} has {some(strays)} among its labels. If that is a setting, move it above [labels].")
-    for key in settings.keys() & {*_PATHS, "model"}:
+    for key in settings.keys() & {*_PATHS, *_MODELS}:
         settings[key] = _located(key, settings[key], path)
     return settings
 
@@ -133,8 +157,8 @@ def _located(key: str, value: object, recipe: Path) -> object:
     if not isinstance(value, str):
         raise InputError(f"{recipe}: {key} cannot be {value!r}. Write a path, in quotes.")
     path = Path(os.path.normpath(recipe.absolute().parent / Path(value).expanduser()))
-    is_name = (key == "answers" and value == "train") or (key == "model" and not os.path.isdir(path))  # noqa: PTH112
-    return value if is_name else path
+    is_name = (key == "answers" and value == "train") or (key in _MODELS and not os.path.isdir(path))  # noqa: PTH112
+    return value if is_name else str(path) if key in _MODELS else path
 
 
 def _validated(settings: Mapping[str, Any], where: str) -> Settings:

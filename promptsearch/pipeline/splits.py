@@ -10,7 +10,7 @@ from promptsearch.pipeline.assessment import describe_skips, warn_of_skips
 from promptsearch.records import Example, Match
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, grade, ungraded
-from promptsearch.text.matching import FactIndex, name_key
+from promptsearch.text.matching import FactIndex, question_key
 
 
 @dataclass(frozen=True)
@@ -41,18 +41,14 @@ def split(reader: ExampleReader, train: Data, test: Data | None, answers: Wanted
     if test_rows is None and labelled:
         train_rows, test_rows = hold_out(train_rows, seed)
     test_facts = FactIndex(() if reader.texts else test_rows or ())
-    test_texts = {_text_key(example) for example in test_rows or () if reader.texts and example.input}
+    test_texts = {question_key(example) for example in test_rows or () if reader.texts and example.input}
     kept: list[Example] = []
     leaked: list[Example] = []
     for example in train_rows:
-        (leaked if test_facts.holds(example) or _text_key(example) in test_texts else kept).append(example)
+        (leaked if test_facts.holds(example) or question_key(example) in test_texts else kept).append(example)
     if not kept:
         raise InputError(
             f"No training row of {describe(train)} is left once the test rows are set aside. "
             "Give more rows, or a --test file with other rows."
         )
     return Splits(shuffled(kept, seed), test_rows, leaked, test_facts, labelled)
-
-
-def _text_key(example: Example) -> tuple[str, ...]:
-    return tuple(name_key(text) or text for text in example.question)

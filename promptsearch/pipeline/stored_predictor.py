@@ -3,14 +3,16 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, FiniteFloat, ValidationError, model_validator
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_validator
 
 from promptsearch.data.files import read_json
 from promptsearch.errors import InputError
 from promptsearch.pipeline.recipe import LabelRecord
-from promptsearch.records import Answer, Calibrate, Combine
+from promptsearch.records import Answer, Calibrate, Combine, Example, Scoring, ShotChoice, ShotOrder, Style
+from promptsearch.tasks.demonstrations import Demonstrations, Shots
 
 PREDICTOR_FILE = "predictor.json"
+LOADING_OPTIONS = {"dtype", "revision", "style", "shortlist"}
 _FORMAT = 1
 
 
@@ -19,10 +21,50 @@ class StoredPrompt(BaseModel):
     weight: float
 
 
+class StoredRow(BaseModel):
+    input: str
+    answer: str
+    columns: dict[str, str]
+
+
+class StoredShots(BaseModel):
+    k: int
+    choice: ShotChoice
+    order: ShotOrder | None
+    separator: str
+    seed: int
+    pool: list[StoredRow] = Field(min_length=1)
+
+    @classmethod
+    def of(cls, shown: Demonstrations) -> Self:
+        pool = [
+            StoredRow(input=row.input, answer=row.answers[0], columns=dict(row.columns)) for row in shown.pool
+        ]
+        shots = shown.shots
+        return cls(
+            k=shots.k,
+            choice=shots.choice,
+            order=shots.order,
+            separator=shots.separator,
+            seed=shown.seed,
+            pool=pool,
+        )
+
+    def opened(self) -> Demonstrations:
+        shots = Shots(self.k, choice=self.choice, order=self.order, separator=self.separator)
+        return Demonstrations(
+            shots, [Example(row.input, (row.answer,), columns=row.columns) for row in self.pool], self.seed
+        )
+
+
 class StoredPredictor(BaseModel):
     format: Literal[1]
     model: str
-    dtype: str | None
+    dtype: str | None = None
+    revision: str | None = None
+    style: Style | None = None
+    shortlist: int | None = None
+    scoring: Scoring | None = None
     fingerprint: str
     seed_template: str | None
     combine: Combine
@@ -31,6 +73,7 @@ class StoredPredictor(BaseModel):
     labels: list[LabelRecord] | None = None
     calibrate: Calibrate = "none"
     biases: dict[str, list[FiniteFloat]] = {}
+    shots: StoredShots | None = None
     chosen_on: list[str] = []
 
     @model_validator(mode="after")

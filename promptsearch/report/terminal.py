@@ -12,7 +12,7 @@ from rich.text import Text
 from promptsearch.errors import counted
 
 if TYPE_CHECKING:
-    from promptsearch.pipeline.result import Baselines, Confusion, Majority, Metrics, Result, RowCounts
+    from promptsearch.pipeline.result import Baselines, Confusion, Cost, Majority, Metrics, Result, RowCounts
 
 _SEARCH_PROMPTS_SHOWN = 12
 _MOST_LABELS_SHOWN = 10
@@ -57,6 +57,12 @@ def render(result: "Result") -> RenderableType:
 def _setting_lines(result: "Result") -> Iterator[str]:
     recipe = result.recipe
     yield f"Model: {recipe.model}"
+    if server := recipe.model_settings.get("server"):
+        yield f"The server {server}"
+    if recipe.scoring == "sentence":
+        yield "Scoring: whole sentences"
+    if recipe.shots:
+        yield f"Shots: {recipe.shots['k']}, {recipe.shots['choice']}"
     if recipe.labels:
         for each in recipe.labels:
             found = f"; found: {', '.join(each.found)}" if each.found else ""
@@ -92,7 +98,11 @@ def _method_lines(result: "Result") -> Iterator[str]:
 
 
 def _row_counts(rows: "RowCounts") -> str:
-    return f"{rows.scored:,} scored, {rows.skipped:,} skipped, {rows.truncated:,} truncated"
+    bounded = f", {rows.bounded:,} with a bounded score" if rows.bounded else ""
+    undecided = f", {rows.undecided:,} undecided and so wrong" if rows.undecided else ""
+    return (
+        f"{rows.scored:,} scored, {rows.skipped:,} skipped, {rows.truncated:,} truncated{bounded}{undecided}"
+    )
 
 
 def _prompts(result: "Result") -> Table:
@@ -108,10 +118,10 @@ def _prompts(result: "Result") -> Table:
     ]
     for prompt in shown:
         training = (
-            [_short_source(prompt.source), _percent(prompt.score), str(prompt.rows or "")] if searched else []
+            [_short_source(prompt.source), percent(prompt.score), str(prompt.rows or "")] if searched else []
         )
         weight = f"{prompt.weight:.3f}" if prompt.weight else ""
-        tested = [_percent(prompt.test_accuracy)] if result.metrics else []
+        tested = [percent(prompt.test_accuracy)] if result.metrics else []
         table.add_row(*map(plain, [prompt.template, *training, weight, *tested]))
     if hidden := len(result.prompts) - len(shown):
         table.add_row(plain(f"and {hidden} more", "dim"))
@@ -139,7 +149,7 @@ def _scores(result: "Result", metrics: "Metrics", baselines: "Baselines") -> Tab
     table.add_row(*_majority_cells("test", baselines.test_majority))
     if metrics.oracle_accuracy is not None:
         table.add_row(
-            f"Oracle (any of {metrics.oracle_templates} is right)", _percent(metrics.oracle_accuracy)
+            f"Oracle (any of {metrics.oracle_templates} is right)", percent(metrics.oracle_accuracy)
         )
     return table
 
@@ -177,12 +187,12 @@ def _cells(metrics: "Metrics") -> list[str]:
         metrics.precision_at_10,
         metrics.mrr,
     )
-    return [_percent(value) for value in values if value is not None]
+    return [percent(value) for value in values if value is not None]
 
 
 def _majority_cells(split: str, majority: "Majority") -> list[Text]:
     name = f"Commonest {split} answer ({majority.answer})"
-    return [plain(cell) for cell in (name, _percent(majority.accuracy), _percent(majority.macro_accuracy))]
+    return [plain(cell) for cell in (name, percent(majority.accuracy), percent(majority.macro_accuracy))]
 
 
 def _closing_lines(result: "Result") -> Iterator[Text]:
@@ -200,9 +210,17 @@ def _closing_lines(result: "Result") -> Iterator[Text]:
                 yield plain("The interval includes zero, so these test rows show no gain.")
     if result.metrics is None:
         yield plain("Nothing was tested. To measure the gain, give labelled rows with --test.", "bold")
-    cost = result.cost
-    yield plain(f"Cost: {cost.queries:,} queries run, {cost.cached:,} from the cache, {cost.seconds:.0f} s")
+    yield render_cost(result.cost)
 
 
-def _percent(value: float | None) -> str:
+def render_cost(cost: "Cost") -> Text:
+    line = f"Cost: {cost.queries:,} queries run, {cost.cached:,} from the cache, {cost.seconds:.0f} s"
+    if cost.requests:
+        line += f"; {counted(cost.requests, 'request')}"
+    if cost.prompt_tokens:
+        line += f", {cost.prompt_tokens:,} tokens read and {cost.completion_tokens or 0:,} written"
+    return plain(line)
+
+
+def percent(value: float | None) -> str:
     return "" if value is None else f"{100 * value:.1f}"

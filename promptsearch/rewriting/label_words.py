@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from promptsearch.backends.base import Backend, require
+from promptsearch.backends.base import Backend
 from promptsearch.errors import some, warn
 from promptsearch.records import Example, Floats, WordSource
 from promptsearch.scoring.scorer import Scorer
@@ -29,8 +29,7 @@ def find_label_words(
     """Top each label up to `words`. They are one token each, so they add no queries to a search."""
     if all(len(label.given) >= words for label in space.labels):
         return space
-    backend = scorer.backend
-    require(backend, "fill", "Pass --words 1.")
+    backend = scorer.word_model
     samples = examples[:_SAMPLE_INPUTS]
     if source == "wordnet":
         proposals = _from_wordnet(backend, space)
@@ -42,12 +41,14 @@ def find_label_words(
     else:
         similarities = _similarities(backend, space)
         proposals = _best_first(backend, np.where(_lead(similarities) > 0, similarities, -np.inf))
-    taken, found = set(backend.spell(space.words)), []
+    spell = scorer.backend.spell
+    one_token = set((scorer.backend if "list words" in scorer.backend.abilities else backend).vocabulary())
+    taken, found = set(spell(space.words)), []
     for label, proposed in zip(space.labels, proposals, strict=True):
         own: list[str] = []
-        for word, spelling in zip(proposed, backend.spell(proposed), strict=True):
+        for word, spelling in zip(proposed, spell(proposed), strict=True):
             usable = word.isalpha() and word.lower() not in FUNCTION_WORDS and spelling not in taken
-            if usable and len(label.given) + len(own) < words:
+            if usable and word in one_token and len(label.given) + len(own) < words:
                 own.append(word)
                 taken.add(spelling)
         found.append(own)
@@ -71,8 +72,8 @@ def _from_wordnet(backend: Backend, space: LabelSpace) -> list[list[str]]:
 
 
 def _are_adjectives(scorer: Scorer, space: LabelSpace) -> bool:
-    frames = [Template("It was [X] [Y] .")]
-    very, the = (row.scores[0] for row in scorer.rows(frames, [Example("very"), Example("the")], space))
+    frame = Template("It was [X] [Y] .")
+    very, the = space.from_words(scorer.fill([frame.fill("very"), frame.fill("the")], space.words))
     return bool((very > the).all())
 
 
@@ -98,11 +99,11 @@ def _from_conjunctions(
             for label in space.labels
         ]
     )
-    similarities, lead = _similarities(scorer.backend, space), _lead(joined)
+    similarities, lead = _similarities(scorer.word_model, space), _lead(joined)
     near = similarities >= np.sort(similarities, axis=1)[:, -_NEIGHBOURS:][:, :1]
     # Words near all the label words are about what the labels are about.
     merit = _standardised(joined) + _standardised(similarities.mean(axis=0)) + lead
-    return _best_first(scorer.backend, np.where(near & (lead > 0), merit, -np.inf))
+    return _best_first(scorer.word_model, np.where(near & (lead > 0), merit, -np.inf))
 
 
 def _similarities(backend: Backend, space: LabelSpace) -> Floats:

@@ -25,7 +25,7 @@ def replacements(
     spans = [word.span() for word in _WORD.finditer(template.with_slots_as(lambda slot: "0" * len(slot)))]
     if len(spans) * len(samples) > scorer.left:
         return None
-    vocabulary = scorer.backend.vocabulary()
+    vocabulary = scorer.word_model.vocabulary()
     ranked = []
     for span in spans:
         scores = scorer.fill([_masked(template, span, *sample) for sample in samples]).mean(axis=0)

@@ -1,4 +1,4 @@
-"""The score cache: arrays by key in one SQLite file, shared between processes and capped in size."""
+"""The score cache: bytes by key in one SQLite file, shared between processes and capped in size."""
 
 import os
 import sqlite3
@@ -8,13 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-import numpy as np
 import platformdirs
 import xxhash
 from filelock import FileLock
 
 from promptsearch.errors import InputError, StorageError
-from promptsearch.records import Floats
 
 DEFAULT_GIGABYTES = 4.0
 # The format's version is in the name, so that releases with different formats can share a folder.
@@ -71,9 +69,9 @@ class ScoreCache:
     def __exit__(self, *exception: object) -> None:
         self._connection.close()
 
-    def get(self, keys: Sequence[bytes]) -> dict[bytes, Floats]:
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         """The intact entries among `keys`. A damaged one is a miss, and is replaced when computed."""
-        found: dict[bytes, Floats] = {}
+        found: dict[bytes, bytes] = {}
         for start in range(0, len(keys), _KEYS_PER_STATEMENT):
             some_keys = keys[start : start + _KEYS_PER_STATEMENT]
             wanted = f"key IN ({','.join('?' * len(some_keys))})"
@@ -87,13 +85,12 @@ class ScoreCache:
                 ).fetchall()
             for key, checksum, value in rows:
                 if isinstance(value, bytes) and checksum == xxhash.xxh3_64_digest(key + value):
-                    found[key] = np.frombuffer(value, "<f4")
+                    found[key] = value
         return found
 
-    def put(self, values: Mapping[bytes, Floats]) -> None:
+    def put(self, values: Mapping[bytes, bytes]) -> None:
         with self._writing() as connection:
-            for key, array in values.items():
-                value = array.astype("<f4").tobytes()
+            for key, value in values.items():
                 connection.execute("DELETE FROM entries WHERE key = ?", (key,))
                 entry = connection.execute("INSERT INTO entries VALUES (NULL, ?, ?)", (key, time.time_ns()))
                 connection.execute(

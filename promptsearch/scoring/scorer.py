@@ -1,18 +1,23 @@
 """One run's questions to a back end: batched, cached, counted and reported."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
-from promptsearch.backends.base import Backend
+from promptsearch.backends.base import Backend, require
+from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, load_model
 from promptsearch.errors import ModelError
-from promptsearch.records import Example, Floats, Progress, no_progress
+from promptsearch.records import Bools, Example, Floats, Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.tasks.base import Space
+from promptsearch.tasks.demonstrations import Demonstrations, Written
 from promptsearch.template import Cloze, Template
 
 # Enough to fill batches of one length each, and few enough to hold their vectors.
@@ -26,17 +31,32 @@ class RowScores:
     scores: Floats
     truncated: bool
     has_unknown_tokens: bool
+    bounded: Bools | None
+    """Shaped like `scores`, if some of them are only upper bounds."""
 
 
 class Scorer:
-    """`queries` counts the texts that the model ran, `cached` those that earlier runs spared it."""
+    """`queries` counts the texts that the model ran, `cached` those that earlier runs spared it.
+
+    `usage` has a server's requests and tokens. `shown` go before every row.
+    """
 
     def __init__(
-        self, backend: Backend, cache: ScoreCache, progress: Progress = no_progress, budget: int | None = None
+        self,
+        backend: Backend,
+        cache: ScoreCache,
+        progress: Progress = no_progress,
+        budget: int | None = None,
+        *,
+        shown: Demonstrations | None = None,
+        word_model: Backend | str | None = None,
     ) -> None:
         self.backend = backend
         self.queries = 0
         self.cached = 0
+        self.usage: Counter[str] = Counter()
+        self.shown = shown
+        self._word_model = word_model
         self._budget = budget
         self._cache = cache
         self._progress = progress
@@ -53,11 +73,20 @@ class Scorer:
         """What is left of the budget. Whoever asks must keep within it."""
         return math.inf if self._budget is None else self._budget - self.asked
 
-    def fill(self, clozes: Sequence[Cloze]) -> Floats:
-        """A line for each cloze, with the log score of each of the model's own words."""
-        return np.stack(
-            [each.scores for each in self.backend.score(clozes, tuple(self.backend.vocabulary()), self)]
-        )
+    @cached_property
+    def word_model(self) -> Backend:
+        """Proposes synonyms and label words, which takes a masked model. It is loaded only if needed."""
+        model = self._word_model
+        if model is None:
+            model = self.backend if "fill masks" in self.backend.abilities else DEFAULT_MODEL_FOR_LABELS
+        backend = load_model(model) if isinstance(model, str) else model
+        require(backend, "fill masks", "Name a masked model with --word-model.")
+        return backend.scored_by("slot")
+
+    def fill(self, clozes: Sequence[Cloze], words: tuple[str, ...] | None = None) -> Floats:
+        """A line for each cloze, with the word model's log score for each word; by default, of its own."""
+        scored = self.word_model.score(clozes, words or tuple(self.word_model.vocabulary()), self)
+        return np.stack([each.scores for each in scored])
 
     def price(self, template: Template, examples: Sequence[Example], space: Space) -> int:
         """The most texts that one row takes under this template."""
@@ -66,7 +95,7 @@ class Scorer:
             count
             for start in range(0, len(examples), _CLOZES_PER_CALL)
             for count in self.backend.count_texts(
-                _fill([template], examples[start : start + _CLOZES_PER_CALL]), space.words
+                self._fill([template], examples[start : start + _CLOZES_PER_CALL], space.written), space.words
             )
         )
         return max(counts, default=1)
@@ -77,17 +106,29 @@ class Scorer:
         step = max(1, _CLOZES_PER_CALL // len(templates))
         for start in range(0, len(examples), step):
             chunk = examples[start : start + step]
-            scored = iter(self.backend.score(_fill(templates, chunk), space.words, self))
+            scored = iter(self.backend.score(self._fill(templates, chunk, space.written), space.words, self))
             for _ in chunk:
                 cells = list(islice(scored, len(templates)))
                 scores = np.stack([cell.scores for cell in cells])
                 if not np.isfinite(scores).all():
                     raise ModelError(f"{self.backend.name} gave a score that is not a number.")
+                bounded = None
+                if any(cell.bounded is not None for cell in cells):
+                    marks = [
+                        np.zeros(scores.shape[1]) if cell.bounded is None else cell.bounded for cell in cells
+                    ]
+                    bounded = space.from_words(np.array(marks, float)) > 0
                 yield RowScores(
                     space.from_words(scores),
                     truncated=any(cell.truncated for cell in cells),
                     has_unknown_tokens=any(cell.has_unknown_tokens for cell in cells),
+                    bounded=bounded,
                 )
+
+    def complete(
+        self, template: Template, examples: Sequence[Example], decoding: Decoding
+    ) -> list[Completion]:
+        return self.backend.generate(self._fill([template], examples, str), decoding, self)
 
     @contextmanager
     def stage(self, name: str, texts: int) -> Iterator[None]:
@@ -100,18 +141,30 @@ class Scorer:
             self._stage = None
         self._progress(name, texts, texts)
 
-    def fetch(self, keys: Sequence[bytes]) -> dict[bytes, Floats]:
+    def fetch(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found = self._cache.get(keys)
         self.cached += len(found.keys() - self._asked)
         self._asked.update(found)
         self._report()
         return found
 
-    def store(self, values: Mapping[bytes, Floats]) -> None:
+    def store(self, values: Mapping[bytes, bytes]) -> None:
         self._cache.put(values)
         self.queries += len(values)
         self._asked.update(values)
         self._report()
+
+    def charge(self, usage: Mapping[str, int]) -> None:
+        self.usage.update(usage)
+
+    def _fill(
+        self, templates: Sequence[Template], examples: Sequence[Example], written: Written
+    ) -> list[Cloze]:
+        return [
+            self.shown.fill(template, row, written) if self.shown else template.fill(row.input, row.columns)
+            for row in examples
+            for template in templates
+        ]
 
     def _report(self) -> None:
         if self._stage is not None:
@@ -119,5 +172,6 @@ class Scorer:
             self._progress(name, min(self.asked - asked_before, total), total)
 
 
-def _fill(templates: Sequence[Template], examples: Sequence[Example]) -> list[Cloze]:
-    return [template.fill(example.input, example.columns) for example in examples for template in templates]
+def is_undecided(scores: Floats, bounded: Bools | None) -> bool:
+    """Whether the best score is only a bound under each of its templates, so that there is no answer."""
+    return bounded is not None and bool(bounded[:, scores.argmax()].all())

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import log_softmax
 
 from promptsearch.errors import InputError
-from promptsearch.metrics.ranks import best_rank
+from promptsearch.metrics.ranks import NO_RANK, best_rank
 from promptsearch.records import Bools, Calibrate, Example, Floats, Ints
 from promptsearch.scoring.calibration import ON_INPUTS, balanced_bias, batch_bias, content_free, null_bias
-from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.scorer import Scorer, is_undecided
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, ungraded
 from promptsearch.tasks.labels import LabelSpace
@@ -53,6 +53,8 @@ class ScoreTable:
         self.calibrate = calibrate
         self.truncated: set[int] = set()
         self.with_unknown_tokens: set[int] = set()
+        self.bounded: dict[int, dict[Template, Bools]] = defaultdict(dict)
+        """For each row that has any, the scores that are only upper bounds."""
         self.counts: dict[str, int] = {}
         """What the ranker made and left out. It goes into the result."""
         self._scorer = scorer
@@ -115,6 +117,12 @@ class ScoreTable:
         cells = np.array([self._outcomes[template][:rows] for template in templates]).reshape(-1, rows, 2)
         return Outcomes(cells[..., 0].astype(int), cells[..., 1])
 
+    def is_undecided(self, row: int, templates: Sequence[Template], scores: Floats) -> bool:
+        """`scores` are those of the templates together, in a row that has been read."""
+        marks = self.bounded.get(row, {})
+        bounded = np.array([marks[each] for each in templates]) if marks.keys() >= set(templates) else None
+        return is_undecided(scores, bounded)
+
     def _scan(self, templates: Sequence[Template], start: int, stop: int) -> Iterator[Floats]:
         biases = self.biases(templates, stop)
         for row, raw in enumerate(self._uncalibrated(templates, start, stop), start):
@@ -122,8 +130,9 @@ class ScoreTable:
             for template, scores in zip(templates, calibrated, strict=True):
                 if self._right and len(self._outcomes[template]) == row:
                     right = list(self._right[row])
+                    rank = NO_RANK if self.is_undecided(row, [template], scores) else best_rank(scores, right)
                     log_probability = float(np.logaddexp.reduce(log_softmax(scores)[right]))
-                    self._outcomes[template].append((best_rank(scores, right), log_probability))
+                    self._outcomes[template].append((rank, log_probability))
             yield calibrated
 
     def _uncalibrated(self, templates: Sequence[Template], start: int, stop: int) -> Iterator[Floats]:
@@ -133,4 +142,6 @@ class ScoreTable:
                 self.truncated.add(row)
             if scored.has_unknown_tokens:
                 self.with_unknown_tokens.add(row)
+            if scored.bounded is not None:
+                self.bounded[row] |= zip(templates, scored.bounded, strict=True)
             yield scored.scores

@@ -24,6 +24,9 @@ class Space(Protocol):
     def positions(self, answers: Iterable[str]) -> dict[str, int]:
         """The place in `answers` of each of a file's answers that has one."""
 
+    def written(self, answer: str) -> str | None:
+        """What stands in the slot for a file's answer, as in a demonstration."""
+
     def from_words(self, scores: Floats) -> Floats:
         """From a column for each word to a column for each answer."""
 

@@ -38,6 +38,9 @@ class AnswerSpace:
             answer: self._positions[spelling] for answer, spelling in spelled if spelling in self._positions
         }
 
+    def written(self, answer: str) -> str:
+        return answer
+
     def from_words(self, scores: Floats) -> Floats:
         return scores
 

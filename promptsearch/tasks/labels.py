@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -47,6 +48,13 @@ class LabelSpace:
     def positions(self, answers: Iterable[str]) -> dict[str, int]:
         known = {label_key(value): position for position, value in enumerate(self.answers)}
         return {answer: known[key] for answer in set(answers) if (key := label_key(answer)) in known}
+
+    def written(self, answer: str) -> str | None:
+        return self._first_words.get(label_key(answer))
+
+    @cached_property
+    def _first_words(self) -> dict[str, str]:
+        return {label_key(label.value): label.given[0] for label in self.labels}
 
     def from_words(self, scores: Floats) -> Floats:
         ends = np.cumsum([len(label.words) for label in self.labels])

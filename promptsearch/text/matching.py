@@ -19,6 +19,11 @@ def name_key(name: str) -> str:
     return " ".join(_WORD.findall(unicodedata.normalize("NFC", name.lower())))
 
 
+def question_key(example: Example) -> tuple[str, ...]:
+    """Equal for rows that ask the same, however they are spaced or cased."""
+    return tuple(name_key(text) or text for text in example.question)
+
+
 @dataclass(frozen=True, slots=True)
 class Pair:
     """Where one fact's subject and object stand in a text. Either may be named more than once."""

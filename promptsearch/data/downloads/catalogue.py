@@ -83,6 +83,19 @@ DATA_SETS = (
         ),
     ),
     DataSet(
+        name="pararel",
+        folder="pararel",
+        content="Paraphrased templates for T-REx",
+        authors="Elazar et al. 2021",
+        licence="MIT (the repository)",
+        sources=(
+            Source(
+                "https://github.com/yanaiela/pararel/archive/main.zip",
+                {r"graphs_json/(P\d+\.jsonl)": "patterns"},
+            ),
+        ),
+    ),
+    DataSet(
         name="redocred",
         folder="corpora/redocred",
         content="Wikipedia documents annotated with relations",

@@ -1,0 +1,116 @@
+"""The back end for Hugging Face causal language models."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from promptsearch.backends.answerwise import Rough, Text
+from promptsearch.backends.base import AnswerFirst, Memo
+from promptsearch.backends.decoding import Writer
+from promptsearch.backends.instructions import as_instruction, invites_reply
+from promptsearch.backends.left_to_right import Frame, LeftToRight
+from promptsearch.backends.local import Options
+from promptsearch.backends.tokens import Ids
+from promptsearch.backends.tree_forward import TreeForward
+from promptsearch.errors import ModelError
+from promptsearch.template import Cloze
+
+# Up to the last space that follows a word: there, every tokenizer starts a new token.
+_SETTLED = re.compile(r".*\S(?= )", re.DOTALL)
+_MESSAGE = "MESSAGE0OF0THE0USER"
+_NEUTRAL_INPUT = "It"
+
+
+class CausalModel(LeftToRight):
+    """Where an input follows the slot, all that follows is scored too, or the input could not matter."""
+
+    def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
+        super().__init__(model, tokenizer, options)
+        self._chat = self._chat_tokens() if tokenizer.chat_template and options.style != "cloze" else None
+        if options.style == "instruction" and self._chat is None:
+            raise ModelError(f"{self.name} has no chat template. Drop --style, or use an instruct model.")
+        marks = (tokenizer.bos_token_id, tokenizer.eos_token_id, *self._tokens.encode(["\n"])[0], 0)
+        self._start: Ids = self._tokens.opening or (next(mark for mark in marks if mark is not None),)
+        probe = self._tokens.encode(["a b c d e"])[0][-4:]
+        self._forward = TreeForward(model, self._batcher, self._most_tokens, probe)
+        self._output = self._forward.output
+
+    @property
+    def answer_first(self) -> AnswerFirst:
+        return "free" if self._options.style == "instruction" else "costly"
+
+    def _frame(self, cloze: Cloze, *, whole: bool) -> Frame:
+        if self._chat and not whole and (self._options.style == "instruction" or invites_reply(cloze)):
+            opening, closing = self._chat
+            return Frame((), opening + self._tokens.encode([as_instruction(cloze)])[0] + closing)
+        settled = found[0] if (found := _SETTLED.match(cloze.before)) else ""
+        [ids] = self._tokens.encode([settled])
+        lead = cloze.before[len(settled) :]
+        if not whole:
+            rest = cloze.after if cloze.answer_first else ""
+            return Frame((), self._tokens.opening + ids, lead, bool(settled), rest)
+        shown = self._tokens.encode([cloze.text[: cloze.start].rstrip()])[0] if cloze.start else ()
+        return Frame((), self._start + ids, lead, bool(settled), cloze.after, (), len(self._start + shown))
+
+    def _lay_out(self, cloze: Cloze, answers: tuple[str, ...]) -> list[Text]:
+        return super()._lay_out(
+            *(cloze.as_sentence(answers) if self._scoring == "sentence" else (cloze, answers))
+        )
+
+    def _text(self, frame: Frame, ids: Ids, first: int) -> Text:
+        """A text's very first token needs something to follow."""
+        text = super()._text(frame, ids, first)
+        return text if text.first else Text((), self._start + text.ids, len(self._start))
+
+    def _length(self, text: Text) -> int:
+        return len(text.ids)
+
+    def _has_unknown_tokens(self, text: Text) -> bool:
+        # GPT-2's family uses one token for the unknown and for the start of a text.
+        marks = (*self._start, *(token for part in self._chat or () for token in part))
+        return self._tokens.unknown_id in text.ids and self._tokens.unknown_id not in marks
+
+    def _run(self, texts: list[Text]) -> Iterator[dict[Text, torch.Tensor]]:
+        return self._forward.read(texts)
+
+    def _write(
+        self, prompts: list[Text], most: int, work: Callable[[Sequence[Text], Writer], dict[Text, bytes]]
+    ) -> Iterator[dict[Text, bytes]]:
+        return self._forward.write(prompts, most, work)
+
+    def _rough(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Rough]:
+        """Before its input, a slot says nothing of the row. So each answer gains what the input lends it."""
+        hints = [hint for cloze in clozes for hint in self._hints(cloze)]
+        hinted = super()._rough(hints, answers, memo)
+        for cloze, (scored, exact) in zip(clozes, super()._rough(clozes, answers, memo), strict=True):
+            if self._hints(cloze):
+                lift = next(hinted).scored.scores - next(hinted).scored.scores
+                scored = replace(scored, scores=scored.scores + lift)
+            yield Rough(scored, exact)
+
+    def _count_shortlisted(self, cloze: Cloze, answers: tuple[str, ...], size: int) -> int:
+        return len(self._hints(cloze)) + super()._count_shortlisted(cloze, answers, size)
+
+    def _hints(self, cloze: Cloze) -> list[Cloze]:
+        """A slot after the row's late inputs, and the same after a word that says nothing."""
+        if not cloze.answer_first or self.answer_first == "free":
+            return []
+        late = " ".join(cloze.text[start:end] for start, end in cloze.inputs if end > cloze.slot)
+        return [Cloze(f"{each}, ", len(each) + 2, ((0, len(each)),)) for each in (late, _NEUTRAL_INPUT)]
+
+    def _chat_tokens(self) -> tuple[Ids, Ids]:
+        """What the chat template puts before a user's message, and between that and the reply."""
+        tokenizer = self._tokens.tokenizer
+        message = [{"role": "user", "content": _MESSAGE}]
+        parts = tokenizer.apply_chat_template(message, add_generation_prompt=True, tokenize=False).split(
+            _MESSAGE
+        )
+        if len(parts) != 2:
+            raise ModelError(
+                f"The chat template of {self.name} does not hold a message once. Use --style cloze."
+            )
+        opening, closing = tokenizer(parts, add_special_tokens=False)["input_ids"]
+        return tuple(opening), tuple(closing)

@@ -1,0 +1,35 @@
+"""A cloze as a message to a model that follows instructions."""
+
+import re
+
+from promptsearch.template import Cloze
+
+_BLANK = "___"
+_FILL_IN = f"Reply with only the words that belong in place of {_BLANK}."
+_END_OF_QUESTION = re.compile(r"(?:[.?!:]\s+|\n\s*)$")
+
+
+def as_instruction(cloze: Cloze) -> str:
+    """The text before the slot, if only punctuation follows it.
+
+    >>> as_instruction(Cloze("Is it good? .", 12, ()))
+    'Is it good?'
+    >>> as_instruction(Cloze(" lies in Peru.", 0, ())).splitlines()[0]
+    '___ lies in Peru.'
+    """
+    return (
+        cloze.before.strip() if _ends_at_slot(cloze) else f"{cloze.before}{_BLANK}{cloze.after}\n\n{_FILL_IN}"
+    )
+
+
+def invites_reply(cloze: Cloze) -> bool:
+    """Whether the slot ends the template and opens a sentence or a line, as after a question.
+
+    Only the template's own wording counts, so that all rows are put alike.
+    """
+    own = max((end for _, end in cloze.inputs), default=0)
+    return _ends_at_slot(cloze) and bool(_END_OF_QUESTION.search(cloze.text[own : cloze.slot]))
+
+
+def _ends_at_slot(cloze: Cloze) -> bool:
+    return not cloze.answer_first and not any(character.isalnum() for character in cloze.after)

@@ -1,0 +1,112 @@
+"""What all models that run in this process have in common."""
+
+import copy
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+import xxhash
+
+from promptsearch.backends.batching import Batcher
+from promptsearch.backends.tokens import Tokens
+from promptsearch.errors import ModelError
+from promptsearch.records import Floats, Scoring, Style
+
+_SETTINGS_WITHOUT_EFFECT = ("_name_or_path", "transformers_version")
+
+
+@dataclass(frozen=True)
+class Options:
+    name: str
+    frozen: bool
+    """A promise that the weights will not change, so that they are hashed only once."""
+    revision: str | None = None
+    style: Style = "auto"
+    shortlist: int | None = None
+
+
+class LocalModel:
+    def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
+        self.name = options.name
+        self._model = model
+        self._options = options
+        self._scoring: Scoring = "slot"
+        self._tokens = Tokens(tokenizer)
+        self._most_tokens = _most_tokens(model, tokenizer)
+        self._batcher = Batcher(model.device)
+        # Shared with the copies that score another way.
+        self._known: dict[str, str] = {}
+        if max(tokenizer.get_vocab().values()) >= model.config.get_text_config(decoder=True).vocab_size:
+            raise ModelError(
+                f"The tokenizer has more tokens than {self.name}. Use the model's own tokenizer."
+            )
+
+    def settings(self) -> dict[str, str]:
+        options = self._options
+        chosen = {"revision": options.revision, "style": options.style, "shortlist": options.shortlist}
+        return {
+            "device": str(self._model.device),
+            "dtype": str(self._model.dtype).removeprefix("torch."),
+            "scoring": self._scoring,
+        } | {name: str(value) for name, value in chosen.items() if value is not None}
+
+    def scored_by(self, scoring: Scoring) -> Self:
+        other = copy.copy(self)
+        other._scoring = scoring
+        return other
+
+    def fingerprint(self) -> str:
+        if not (self._options.frozen and self._known):
+            self._known["fingerprint"] = self._hash_model()
+        return self._known["fingerprint"]
+
+    def vocabulary(self) -> Sequence[str]:
+        return self._whole_words
+
+    def word_vectors(self, words: Sequence[str]) -> Floats:
+        table = self._model.get_input_embeddings().weight.detach().float().cpu().numpy()
+        tokens = self._tokens.encode([" " + word for word in words])
+        return np.stack([table[list(ids)].mean(axis=0) for ids in tokens])
+
+    def spell(self, answers: Sequence[str]) -> list[str | None]:
+        return [
+            " ".join(map(str, ids)) if ids and self._tokens.unknown_id not in ids else None
+            for ids in self._tokens.encode([" " + answer for answer in answers])
+        ]
+
+    def _salt(self, route: str) -> bytes:
+        """All that a cache key holds besides the text. A setting counts unless known to be harmless."""
+        config = {k: v for k, v in self._model.config.to_dict().items() if k not in _SETTINGS_WITHOUT_EFFECT}
+        described = json.dumps([self.fingerprint(), route, config], sort_keys=True, default=str)
+        return xxhash.xxh3_128_digest(described.encode())
+
+    @cached_property
+    def _whole_words(self) -> tuple[str, ...]:
+        return tuple(self._tokens.whole_words())
+
+    @cached_property
+    def _tokenizer_digest(self) -> bytes:
+        # Keys hold token ids, so the tokenizer's rules for cutting text are already in them.
+        vocabulary = sorted(self._tokens.tokenizer.get_vocab().items())
+        return xxhash.xxh3_128_digest(json.dumps(vocabulary).encode())
+
+    def _hash_model(self) -> str:
+        digest = xxhash.xxh3_128(self._tokenizer_digest)
+        for name, tensor in sorted(self._model.state_dict().items()):
+            digest.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
+            digest.update(tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy())
+        return digest.hexdigest()
+
+
+def _most_tokens(model: Any, tokenizer: Any) -> int:
+    limit: int = min(tokenizer.model_max_length, 1_000_000)
+    if positions := getattr(model.config.get_text_config(), "max_position_embeddings", None):
+        table = dict(model.base_model.named_modules()).get("embeddings.position_embeddings")
+        padding = getattr(table, "padding_idx", None)
+        # RoBERTa's family starts counting positions after the padding index.
+        limit = min(limit, positions if padding is None else positions - padding - 1)
+    return limit

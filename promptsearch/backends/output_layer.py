@@ -1,0 +1,102 @@
+"""A forward pass that stops before the output layer.
+
+The vector that enters that layer gives every word's score exactly, at a thirtieth of the size of the
+logits, and the layer then need run only at the positions that are read.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from promptsearch.errors import ModelError
+
+# A block of logits takes 26 MB for GPT-2, and 130 MB for the largest vocabularies.
+VECTORS_PER_READOUT = 128
+
+
+class OutputLayer:
+    """With None for `layer`, the vectors are the logits themselves, as a model that rescales them needs."""
+
+    def __init__(self, model: Any, layer: nn.Module | None) -> None:
+        self._model = model
+        self._layer = layer
+        self.name = "logits" if layer is None else "vectors"
+        # transformers 5 renamed it on the way, in the arguments and in the output.
+        self.cache_name = (
+            "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+        )
+
+    @classmethod
+    def checked(cls, model: Any, **probe: Tensor) -> "OutputLayer":
+        """The shortcut, if it gives the model's own logits for the inputs `probe`."""
+        plain, short = cls(model, None), cls(model, model.get_output_embeddings())
+        expected = finite(plain.run(**probe)[0].float())
+        return short if agrees(lambda: short.logits(short.run(**probe)[0]), expected, model) else plain
+
+    def run(self, **inputs: Any) -> tuple[Tensor, Any]:
+        """The vectors, and the rest of the model's output."""
+        entering: list[Tensor] = []
+
+        def intercept(module: nn.Module, given: tuple[Tensor, ...]) -> Tensor:
+            entering.append(given[0])
+            return given[0][:, :0]
+
+        with ExitStack() as hooks, _evaluating(self._model), torch.inference_mode():
+            if self._layer is not None:
+                hooks.enter_context(self._layer.register_forward_pre_hook(intercept))
+            output = self._model(**inputs, return_dict=True)
+        return output.logits if self._layer is None else entering[0], output
+
+    @torch.inference_mode()
+    def logits(self, vectors: Tensor) -> Tensor:
+        if self._layer is None:
+            return vectors.float()
+        logits: Tensor = self._layer(vectors.to(self._model.device, self._model.dtype))
+        return logits.float()
+
+    def log_probabilities(self, vectors: Tensor) -> Tensor:
+        return self.logits(vectors).log_softmax(dim=-1).cpu()
+
+    @torch.inference_mode()
+    def of_targets(self, vectors: Tensor, rows: Sequence[int], targets: Sequence[int]) -> Tensor:
+        """The log-probability of each target token under the vector in its row."""
+        used, places = torch.unique(torch.tensor(rows, dtype=torch.long), return_inverse=True)
+        tokens, scores = torch.tensor(targets, dtype=torch.long), torch.empty(len(targets))
+        for start in range(0, len(used), VECTORS_PER_READOUT):
+            block = self.logits(vectors[used[start : start + VECTORS_PER_READOUT]])
+            inside = (places >= start) & (places < start + VECTORS_PER_READOUT)
+            scores[inside] = block.log_softmax(dim=-1)[places[inside] - start, tokens[inside]].cpu()
+        return scores
+
+
+def agrees(shortcut: Callable[[], Tensor], expected: Tensor, model: Any) -> bool:
+    tolerance = 1e-4 if model.dtype in (torch.float32, torch.float64) else 3e-2
+    # A shortcut that does not suit the architecture fails in whatever way its code happens to.
+    with suppress(RuntimeError, LookupError, TypeError, ValueError, AttributeError, AssertionError):
+        logits = shortcut()
+        error = (logits - expected).abs().max()
+        return logits.shape == expected.shape and bool(error <= tolerance * expected.abs().max())
+    return False
+
+
+def finite(values: Tensor) -> Tensor:
+    if not values.isfinite().all():
+        raise ModelError("The model gave a score that is not a number. Check its weights, or try float32.")
+    return values
+
+
+@contextmanager
+def _evaluating(model: nn.Module) -> Iterator[None]:
+    """Switch dropout off, and hand a user's model back in the mode it came in."""
+    training = [module for module in model.modules() if module.training]
+    for module in training:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True

@@ -1,0 +1,67 @@
+"""A server's reply, from either route and in either of the layouts that log-probabilities come in."""
+
+import math
+from typing import Any, NamedTuple
+
+from promptsearch.errors import ModelError
+
+# OpenAI and vLLM write -9999 for a probability that they do not give.
+_NOT_GIVEN = -9000
+
+
+class Step(NamedTuple):
+    token: str
+    log_probability: float | None
+    top: dict[str, float]
+
+
+class Reply(NamedTuple):
+    text: str
+    steps: list[Step]
+    """Empty if the server gave no log-probabilities."""
+    finish: str
+    prompt_tokens: int | None
+    model: str
+    in_chat_layout: bool
+
+
+def read_reply(reply: dict[str, Any], url: str) -> Reply:
+    try:
+        choice = reply["choices"][0]
+        text = (choice["message"]["content"] if "message" in choice else choice["text"]) or ""
+        given = choice.get("logprobs") or {}
+        steps = list(map(_chat_step, given["content"])) if given.get("content") else _legacy_steps(given)
+        prompt_tokens = (reply.get("usage") or {}).get("prompt_tokens")
+        counted = None if prompt_tokens is None else int(prompt_tokens)
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise ModelError(
+            f"{url} sent a reply that is not a completion. Check the address and the model."
+        ) from None
+    finish, model = str(choice.get("finish_reason")), str(reply.get("model"))
+    return Reply(str(text), steps, finish, counted, model, bool(given.get("content")))
+
+
+def _chat_step(entry: dict[str, Any]) -> Step:
+    top = [(each["token"], each["logprob"]) for each in entry.get("top_logprobs") or ()]
+    return _step(entry["token"], entry["logprob"], top)
+
+
+def _legacy_steps(given: dict[str, Any]) -> list[Step]:
+    tokens, own = given.get("tokens") or [], given.get("token_logprobs") or []
+    if len(own) != len(tokens):
+        return []
+    tops = given.get("top_logprobs") or [None] * len(tokens)
+    return [
+        _step(token, value, list((top or {}).items()))
+        for token, value, top in zip(tokens, own, tops, strict=True)
+    ]
+
+
+def _step(token: object, own: float | None, top: list[tuple[str, float | None]]) -> Step:
+    # Of two tokens that read alike, the likelier comes last and so is kept.
+    known = sorted((value, text) for text, given in top if (value := _known(given)) is not None)
+    return Step(str(token), _known(own), {text: value for value, text in known})
+
+
+def _known(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) and value > _NOT_GIVEN else None

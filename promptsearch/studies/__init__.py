@@ -1,0 +1,1 @@
+"""Whole benchmarks, over several models."""

@@ -1,0 +1,142 @@
+"""The typed record of a probing study, which is also the layout of its `result.json`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from promptsearch.errors import InputError
+from promptsearch.pipeline.result import Cost
+from promptsearch.pipeline.run_folder import claim_folder, finish_folder
+from promptsearch.records import Scoring
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+STUDY_FORMAT = 1
+_BANDS = 5
+
+
+class Score(BaseModel):
+    """One model with one template on one relation."""
+
+    model: str
+    relation: str
+    template: str
+    facts: int
+    """All that the relation has, of which `scored` and `skipped` may be a sample."""
+    answers: int
+    scored: int
+    skipped: int
+    truncated: int
+    with_unknown_tokens: int
+    undecided: int
+    accuracy: float
+    macro_accuracy: float
+    precision_at_10: float
+    mrr: float
+
+
+class Pair(BaseModel):
+    """Two templates of one relation, under one model."""
+
+    model: str
+    relation: str
+    template: str
+    other: str
+    edit_distance: float
+    consistency: float
+    divergence: float
+
+
+class Band(BaseModel):
+    """The pairs whose edit distance is at most `up_to`, and above that of the band before."""
+
+    up_to: float
+    pairs: int
+    divergence: float
+
+
+class Summary(BaseModel):
+    """One model. Accuracies are means over a relation's templates, and then over relations."""
+
+    model: str
+    settings: dict[str, str]
+    fingerprint: str
+    scored: int
+    skipped: int
+    accuracy: float
+    macro_accuracy: float
+    # These need relations with several templates.
+    worst_template: float | None = None
+    best_template: float | None = None
+    consistency: float | None = None
+    consistent_accuracy: float | None = None
+    """The share of facts that every template gets right."""
+    divergence_by_distance: list[Band] | None = None
+    divergence_correlation: float | None = None
+    """Pearson's, of a pair's divergence with its edit distance."""
+
+
+class Study(BaseModel):
+    """What `probe` found. Accuracies are fractions."""
+
+    model_config = ConfigDict(protected_namespaces=())
+
+    format: int = STUDY_FORMAT
+    benchmark: str
+    scoring: Scoring
+    limit: int | None
+    seed: int
+    weighted_by: str
+    """What counts equally in a summary: `facts` or `relations`."""
+    filters: dict[str, int] | None = None
+    summaries: list[Summary]
+    scores: list[Score] = Field(repr=False)
+    pairs: list[Pair] = Field(repr=False)
+    cost: Cost
+    warnings: list[str]
+    predictions: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `result.json`. A part that does not apply is absent."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def to_frame(self, part: str = "scores") -> "pd.DataFrame":
+        """A line for each model, relation and template; or the `summaries`, `pairs` or `predictions`."""
+        import pandas as pd
+
+        if part not in (parts := ("scores", "summaries", "pairs", "predictions")):
+            raise InputError(f"A study has no part {part!r}. Choose from {', '.join(parts)}.")
+        return pd.DataFrame(
+            self.predictions if part == "predictions" else self.model_dump(include={part})[part]
+        )
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a folder, which must be new or empty."""
+        with claim_folder(folder) as claimed:
+            self.write(claimed)
+
+    def write(self, claimed: Path) -> None:
+        finish_folder(claimed, self.to_dict(), self.predictions)
+
+
+def divergence_bands(pairs: Sequence[Pair]) -> list[Band]:
+    numbers = [max(1, int(np.ceil(round(pair.edit_distance * _BANDS, 9)))) for pair in pairs]
+    divergences = np.array([pair.divergence for pair in pairs])
+    return [
+        Band(
+            up_to=each / _BANDS,
+            pairs=numbers.count(each),
+            divergence=divergences[np.equal(numbers, each)].mean(),
+        )
+        for each in sorted(set(numbers))
+    ]
+
+
+def divergence_correlation(pairs: Sequence[Pair]) -> float | None:
+    values = np.array([(pair.edit_distance, pair.divergence) for pair in pairs])
+    return float(np.corrcoef(values.T)[0, 1]) if np.ptp(values, axis=0).all() else None

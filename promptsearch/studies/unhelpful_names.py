@@ -1,0 +1,53 @@
+"""LAMA-UHN (Poerner, Waltinger and Schütze 2019): T-REx without the facts that a name gives away."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from promptsearch.backends.base import Backend
+from promptsearch.records import Example, Progress
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.studies.benchmarks import Relation
+from promptsearch.tasks.facts import AnswerSpace
+from promptsearch.template import Template
+
+_NOUNS = {"P19": "city", "P20": "city", "P27": "country", "P103": "language", "P1412": "language"}
+_TELLING_RANKS = 3
+
+
+def without_helpful_names(
+    relations: Sequence[Relation], judge: Callable[[], Backend], cache: ScoreCache, progress: Progress
+) -> tuple[list[Relation], dict[str, int], Scorer | None]:
+    """The relations, the number of facts before and after each filter, and what asked the judge."""
+    unnamed = [
+        replace(
+            each, facts=[fact for fact in each.facts if fact.answers[0].lower() not in fact.input.lower()]
+        )
+        for each in relations
+    ]
+    scorer = Scorer(judge(), cache, progress) if any(each.name in _NOUNS for each in relations) else None
+    kept = [_not_guessed(each, scorer) if scorer and each.name in _NOUNS else each for each in unnamed]
+    stages = {"all": relations, "after_string_filter": unnamed, "after_name_filter": kept}
+    return kept, {name: sum(len(each.facts) for each in own) for name, own in stages.items()}, scorer
+
+
+def _not_guessed(relation: Relation, scorer: Scorer) -> Relation:
+    """Without the facts whose object the judge guesses from any one word of the subject."""
+    template = Template(f"[X] is a common name in the following {_NOUNS[relation.name]} : [Y] .")
+    space = AnswerSpace(scorer.backend.vocabulary(), scorer.backend.spell)
+    words = sorted({word for fact in relation.facts for word in fact.input.split()})
+    with scorer.stage(f"Filtering {relation.name}", len(words)):
+        guesses = {
+            word: {space.answers[place] for place in np.argsort(-row.scores[0])[:_TELLING_RANKS]}
+            for word, row in zip(
+                words, scorer.rows([template], list(map(Example, words)), space), strict=True
+            )
+        }
+    facts = [
+        fact
+        for fact in relation.facts
+        if not any(fact.answers[0] in guesses[word] for word in fact.input.split())
+    ]
+    return replace(relation, facts=facts)

@@ -1,0 +1,127 @@
+"""Few-shot demonstrations: labelled rows, shown in the same template before the row that is asked about."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property, lru_cache
+from itertools import chain, zip_longest
+from typing import Any, get_args
+
+import numpy as np
+
+from promptsearch.data.sampling import shuffled
+from promptsearch.data.tables import Data
+from promptsearch.errors import InputError, counted, some
+from promptsearch.records import Example, Floats, ShotChoice, ShotOrder
+from promptsearch.template import Cloze, Template
+from promptsearch.text.matching import name_key, question_key
+
+MOST_SHOTS = 1000
+Written = Callable[[str], str | None]
+"""From an answer as a file gives it to the word in the slot, or None if it has none."""
+
+
+@dataclass(frozen=True)
+class Shots:
+    """`k` demonstrations from `rows`, by default the training rows. A row is never shown to itself.
+
+    `random` and `balanced` show all rows the same ones, which a causal model then reads once. `nearest`
+    picks by BM25. The order is by default `nearest-last` for that choice, and else `random`.
+    """
+
+    k: int
+    _: KW_ONLY
+    choice: ShotChoice = "random"
+    order: ShotOrder | None = None
+    separator: str = "\n\n"
+    rows: Data | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.k, int) or not 0 <= self.k <= MOST_SHOTS:
+            raise InputError(f"The number of shots must be from 0 to {MOST_SHOTS:,}, not {self.k!r}.")
+        for value, known in (
+            (self.choice, get_args(ShotChoice)),
+            (self.order or "random", get_args(ShotOrder)),
+        ):
+            if value not in known:
+                raise InputError(f"Unknown setting {value!r} for shots. Choose from {', '.join(known)}.")
+
+
+class Demonstrations:
+    """`pool` is all that can be shown, in a seeded order."""
+
+    def __init__(self, shots: Shots, pool: Sequence[Example], seed: int) -> None:
+        self.shots, self.pool, self.seed = shots, list(pool), seed
+        self._keys = list(map(question_key, pool))
+        self._for_question = lru_cache(maxsize=4096)(self._choose)
+
+    @classmethod
+    def drawn(cls, shots: Shots, rows: Sequence[Example], written: Written, seed: int) -> "Demonstrations":
+        """Keep what is needed of `rows`: each input once, with a spare for a row that is itself shown."""
+        usable = [
+            Example(row.input, row.answers[:1], columns=row.columns)
+            for row in rows
+            if row.input and row.answers and written(row.answers[0])
+        ]
+        pool = list({question_key(row): row for row in shuffled(usable, seed)}.values())
+        if len(pool) < shots.k:
+            raise InputError(
+                f"{shots.k} shots need as many labelled rows, but there {'is' if len(pool) == 1 else 'are'} "
+                f"{counted(len(pool), 'usable one')}. Lower --shots, or give more rows with --shots-from."
+            )
+        if shots.choice == "balanced":
+            groups = _by_answer(pool, written)[: shots.k + 1]
+            pool = [row for group in groups for row in group[: shots.k + 1]]
+        return cls(shots, pool[: shots.k + 1] if shots.choice == "random" else pool, seed)
+
+    def fill(self, template: Template, example: Example, written: Written) -> Cloze:
+        shown = []
+        for row in self._for_question(question_key(example), written):
+            if (word := written(row.answers[0])) is None:
+                raise InputError(
+                    f"A demonstration has the label {some(row.answers)}, which is not in --labels."
+                )
+            shown.append((template.fill(row.input, row.columns), word))
+        return template.fill(example.input, example.columns).following(shown, self.shots.separator)
+
+    def _choose(self, question: tuple[str, ...], written: Written) -> list[Example]:
+        shots = self.shots
+        order = shots.order or ("nearest-last" if shots.choice == "nearest" else "random")
+        places = range(len(self.pool))
+        by_nearness = shots.choice == "nearest" or order.startswith("nearest")
+        nearest = np.argsort(-self._nearness(question), kind="stable").tolist() if by_nearness else []
+        candidates = nearest if shots.choice == "nearest" else places
+        others = [self.pool[place] for place in candidates if self._keys[place] != question]
+        if shots.choice == "balanced":
+            others = list(filter(None, chain.from_iterable(zip_longest(*_by_answer(others, written)))))
+        # Another seed than the pool's, or the order would follow the choice.
+        chosen = shuffled(others[: shots.k], self.seed + 1)
+        if order == "by-answer":
+            return sorted(chosen, key=lambda row: written(row.answers[0]) or "")
+        if order.startswith("nearest"):
+            ranks = {self._keys[place]: rank for rank, place in enumerate(nearest)}
+            return sorted(chosen, key=lambda row: ranks[question_key(row)], reverse=order == "nearest-last")
+        return chosen
+
+    def _nearness(self, question: tuple[str, ...]) -> Floats:
+        scores: Floats = self._index.get_scores(_terms(question))
+        return scores
+
+    @cached_property
+    def _index(self) -> Any:
+        import bm25s
+
+        index = bm25s.BM25()
+        index.index(list(map(_terms, self._keys)), show_progress=False)
+        return index
+
+
+def _terms(question: tuple[str, ...]) -> list[str]:
+    return name_key(" ".join(question)).split() or ["\0"]
+
+
+def _by_answer(rows: Sequence[Example], written: Written) -> list[list[Example]]:
+    groups: dict[str | None, list[Example]] = defaultdict(list)
+    for row in rows:
+        groups[written(row.answers[0])].append(row)
+    return list(groups.values())
