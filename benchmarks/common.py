@@ -15,6 +15,7 @@ from promptsearch.data.locate import data_folder
 from promptsearch.data.prompts import read_prompts
 
 MODEL = "google-bert/bert-base-cased"
+GPT2 = "openai-community/gpt2"
 DATA = data_folder()
 VOCABULARY = DATA / "lama/common_vocab_cased.txt"
 RESULTS = Path(__file__).resolve().parents[1] / "results"

@@ -23,7 +23,8 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "corpora").symlink_to(ROOT / "corpora")
     places = re.findall(r"\t(\w+)\n", (ROOT / "corpora/P131/train.tsv").read_text())
     monkeypatch.setattr(tiny, "WORDS", [*tiny.WORDS, *places])
-    exec(re.sub(r"google-bert/[\w-]+", str(tiny.save(tmp_path / "model")), "\n".join(examples(page))), {})
+    code = re.sub(r"google-bert/[\w-]+", str(tiny.save(tmp_path / "model")), "\n".join(examples(page)))
+    exec(code.replace("openai-community/gpt2", str(tiny.save(tmp_path / "causal", "gpt2"))), {})
     assert (tmp_path / "cache").is_dir()
 
 

@@ -87,8 +87,10 @@ class CausalModel(LeftToRight):
         hinted = super()._rough(hints, answers, memo)
         for cloze, (scored, exact) in zip(clozes, super()._rough(clozes, answers, memo), strict=True):
             if self._hints(cloze):
-                lift = next(hinted).scored.scores - next(hinted).scored.scores
-                scored = replace(scored, scores=scored.scores + lift)
+                informed, neutral = next(hinted).scored.scores, next(hinted).scored.scores
+                # A slot that opens the text would favour "The" and "This", whatever the input.
+                prior = scored.scores if cloze.slot else informed
+                scored = replace(scored, scores=prior + informed - neutral)
             yield Rough(scored, exact)
 
     def _count_shortlisted(self, cloze: Cloze, answers: tuple[str, ...], size: int) -> int:

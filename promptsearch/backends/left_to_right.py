@@ -17,11 +17,12 @@ from promptsearch.backends.memoising import recall
 from promptsearch.backends.output_layer import VECTORS_PER_READOUT
 from promptsearch.backends.tokens import Ids, fit
 from promptsearch.errors import InputError
-from promptsearch.records import Bools, Ints
+from promptsearch.records import Bools, Floats, Ints
 from promptsearch.template import Cloze
 
 # Stands for the text before a lead, since some tokenizers treat the start of a text specially.
 ANCHOR = "a"
+_OF_A_WORD_GOING_ON = -8.0
 
 
 class Frame(NamedTuple):
@@ -44,6 +45,8 @@ class _Openers(NamedTuple):
     lead: Ids
     tokens: Ints
     whole: Bools
+    continuations: Floats
+    """A guess at the log-probability of each answer's other tokens."""
 
 
 class LeftToRight(Answerwise):
@@ -126,10 +129,19 @@ class LeftToRight(Answerwise):
         # An answer that joins the lead's last token has a shorter lead of its own.
         usual = max((ids[:first] for ids, first in pieces), key=len)
         whole = np.array([ids[:-1] == usual and first == len(usual) for ids, first in pieces])
-        return _Openers(usual, np.array([ids[first] for ids, first in pieces]), whole)
+        tokens = np.array([ids[first] for ids, first in pieces])
+        # Hundreds of words begin with "in" or "the", and would fill a shortlist wherever those are likely.
+        starts = self._tokens.tokenizer.batch_decode(tokens[:, None])
+        words = {answer.lower() for answer in answers}
+        inside_a_word = [
+            start.strip().lower() in words and answer[len(start.strip()) :][:1].isalnum()
+            for start, answer in zip(starts, answers, strict=True)
+        ]
+        guesses = -np.log(np.bincount(tokens)[tokens]) + _OF_A_WORD_GOING_ON * np.array(inside_a_word)
+        return _Openers(usual, tokens, whole, np.where(whole, 0, guesses).astype(np.float32))
 
     def _rough(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Rough]:
-        """The log-probability of each answer's first token."""
+        """The log-probability of each answer's first token, with a guess for its others."""
         fitted = [self._fitted_opening(cloze, answers) for cloze in clozes]
         vectors = self._computed([text for text, _, _ in fitted], memo)
         for start in range(0, len(fitted), VECTORS_PER_READOUT):
@@ -138,7 +150,10 @@ class LeftToRight(Answerwise):
             rows = self._output.log_probabilities(stacked).numpy()
             for row, (text, openers, truncated) in zip(rows, block, strict=True):
                 yield Rough(
-                    Scored(row[openers.tokens], truncated, self._has_unknown_tokens(text)), openers.whole
+                    Scored(
+                        row[openers.tokens] + openers.continuations, truncated, self._has_unknown_tokens(text)
+                    ),
+                    openers.whole,
                 )
 
     def _count_shortlisted(self, cloze: Cloze, answers: tuple[str, ...], size: int) -> int:

@@ -1,0 +1,43 @@
+"""Both searches with GPT-2: LPAQA's templates for P131, and SST-2 without labels.
+
+python benchmarks/causal_search.py [p131] [sst2]
+"""
+
+import sys
+
+from common import DATA, GPT2, VOCABULARY, facts, manual_template, record, recorded
+
+import promptsearch as ps
+
+
+def p131() -> ps.Result:
+    return ps.search(
+        GPT2,
+        manual_template("P131"),
+        prompts=facts("lpaqa/prompts/mine", "P131"),
+        train=facts("lpaqa/trex_train", "P131"),
+        test=facts("lama/trex", "P131"),
+        answers=VOCABULARY,
+    )
+
+
+def sst2() -> ps.Result:
+    train, test = (next(DATA.glob(f"sentiment/sst2/{split}.tsv*")) for split in ("train", "test"))
+    return ps.run_recipe("sentiment", model=GPT2, train=train, test=test)
+
+
+searches = recorded().get("searches", {})
+for search in (p131, sst2):
+    if search.__name__ in sys.argv[1:] or not sys.argv[1:]:
+        result = search()
+        adjusted = result.baselines.seed_adjusted
+        searches[search.__name__] = {
+            "rows": result.rows.scored,
+            "accuracy": result.metrics.accuracy,
+            "seed": result.baselines.seed.accuracy,
+            "seed_adjusted": adjusted and adjusted.accuracy,
+            "gain": result.gain.model_dump(),
+            "prompts": result.predictor.prompts,
+            "cost": result.cost.model_dump(exclude_none=True),
+        }
+        record({"searches": searches})

@@ -1,0 +1,93 @@
+"""BEAR statements per second from a cold cache, beside lm-pub-quiz and minicons.
+
+pip install '.[benchmarks]'
+"""
+
+import statistics
+import time
+
+import numpy as np
+import torch
+from common import DATA, GPT2, MODEL, record
+from lm_pub_quiz import Evaluator
+from minicons import scorer
+
+import promptsearch as ps
+from promptsearch.data.examples import ExampleReader, bear_metadata
+
+FACTS = DATA / "bear/P177.jsonl"
+LAST, FIRST = "The [X] crosses the [Y].", "The [Y] is intersected by the [X]."
+CASES = {
+    "gpt2, answer last": (GPT2, LAST, 16),
+    "gpt2, answer first": (GPT2, FIRST, 16),
+    "bert": (MODEL, LAST, 3),
+}
+BATCH, REPEATS = 32, 3
+MULTIPLICATIONS = (
+    "aten::addmm",
+    "aten::mm",
+    "aten::bmm",
+    "aten::_scaled_dot_product_flash_attention_for_cpu",
+)
+answers = bear_metadata(FACTS, "answer_space_labels")
+
+
+def ways(name: str, template: str, subjects: list[str]) -> dict:
+    masked = name == MODEL
+    predictor = ps.Predictor.from_prompts(
+        ps.load_model(name, device="cpu"), template, answers=answers, scoring="sentence"
+    )
+    quiz = Evaluator.from_model(name, model_type="MLM" if masked else "CLM", device="cpu")
+    mini = (scorer.MaskedLMScorer if masked else scorer.IncrementalLMScorer)(name, "cpu")
+    options = {"PLL_metric": "within_word_l2r"} if masked else {"bos_token": True}
+
+    def minicons_row(subject: str) -> list[float]:
+        sentences = [template.replace("[X]", subject).replace("[Y]", answer) for answer in answers]
+        return mini.sequence_score(sentences, reduction=lambda scores: scores.sum().item(), **options)
+
+    def quiz_row(subject: str) -> list[float]:
+        return quiz.score_answers(
+            template=template, answers=answers, subject=subject, reduction="sum", batch_size=BATCH
+        )
+
+    return {
+        "ours": lambda: [
+            list(row["scores"].values()) for row in predictor.predict(subjects, scores=True, cache_gb=0)
+        ],
+        "lm-pub-quiz": lambda: list(map(quiz_row, subjects)),
+        "minicons": lambda: list(map(minicons_row, subjects)),
+    }
+
+
+def share_of_multiplication(work) -> float:
+    with torch.profiler.profile() as profile:
+        started = time.perf_counter()
+        work()
+        seconds = time.perf_counter() - started
+    spent = sum(each.cpu_time_total for each in profile.key_averages() if each.key in MULTIPLICATIONS)
+    return spent / 1e6 / seconds
+
+
+def measure(name: str, template: str, rows: int) -> dict:
+    subjects = [fact.input for fact in ExampleReader().labelled(FACTS)[:rows]]
+    works, scores = ways(name, template, subjects), {}
+    rates = {way: [] for way in works}
+    for _ in range(REPEATS):
+        for way, work in works.items():
+            started = time.perf_counter()
+            scores[way] = np.array(work())
+            rates[way].append(scores[way].size / (time.perf_counter() - started))
+    medians = {way: statistics.median(own) for way, own in rates.items()}
+    ours = medians.pop("ours")
+    return {
+        "statements": scores["ours"].size,
+        "statements_per_second": rates,
+        "ratio_to_the_faster_peer": ours / max(medians.values()),
+        "share_of_matrix_multiplication": share_of_multiplication(works["ours"]),
+        "largest_score_difference": {
+            way: float(np.abs(scores[way] - scores["ours"]).max()) for way in medians
+        },
+    }
+
+
+record({case: measure(*settings) for case, settings in CASES.items()})
