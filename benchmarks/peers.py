@@ -20,7 +20,7 @@ LAST, FIRST = "The [X] crosses the [Y].", "The [Y] is intersected by the [X]."
 CASES = {
     "gpt2, answer last": (GPT2, LAST, 16),
     "gpt2, answer first": (GPT2, FIRST, 16),
-    "bert": (MODEL, LAST, 3),
+    "bert": (MODEL, LAST, 5),
 }
 BATCH, REPEATS = 32, 3
 MULTIPLICATIONS = (
@@ -39,6 +39,8 @@ def ways(name: str, template: str, subjects: list[str]) -> dict:
     )
     quiz = Evaluator.from_model(name, model_type="MLM" if masked else "CLM", device="cpu")
     mini = (scorer.MaskedLMScorer if masked else scorer.IncrementalLMScorer)(name, "cpu")
+    # minicons still calls the tokenizer by a name that transformers 5 dropped.
+    mini.tokenizer.batch_encode_plus = mini.tokenizer.__call__
     options = {"PLL_metric": "within_word_l2r"} if masked else {"bos_token": True}
 
     def minicons_row(subject: str) -> list[float]:

@@ -12,10 +12,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from promptsearch.backends.onednn import fast_layers
 from promptsearch.errors import ModelError
 
 # A block of logits takes 26 MB for GPT-2, and 130 MB for the largest vocabularies.
 VECTORS_PER_READOUT = 128
+# A CPU multiplies nearly twice as fast when the logits stay in its cache.
+_VECTORS_PER_TILE, _WORDS_PER_TILE = 512, 2048
 
 
 class OutputLayer:
@@ -35,7 +38,9 @@ class OutputLayer:
         """The shortcut, if it gives the model's own logits for the inputs `probe`."""
         plain, short = cls(model, None), cls(model, model.get_output_embeddings())
         expected = finite(plain.run(**probe)[0].float())
-        return short if agrees(lambda: short.logits(short.run(**probe)[0]), expected, model) else plain
+        # Both ways do the same arithmetic, so low precision excuses no difference.
+        same = agrees(lambda: short.logits(short.run(**probe)[0]), expected, torch.float32)
+        return short if same else plain
 
     def run(self, **inputs: Any) -> tuple[Tensor, Any]:
         """The vectors, and the rest of the model's output."""
@@ -45,7 +50,7 @@ class OutputLayer:
             entering.append(given[0])
             return given[0][:, :0]
 
-        with ExitStack() as hooks, _evaluating(self._model), torch.inference_mode():
+        with ExitStack() as hooks, _evaluating(self._model), torch.inference_mode(), fast_layers(self._model):
             if self._layer is not None:
                 hooks.enter_context(self._layer.register_forward_pre_hook(intercept))
             output = self._model(**inputs, return_dict=True)
@@ -55,7 +60,8 @@ class OutputLayer:
     def logits(self, vectors: Tensor) -> Tensor:
         if self._layer is None:
             return vectors.float()
-        logits: Tensor = self._layer(vectors.to(self._model.device, self._model.dtype))
+        with fast_layers(self._model):
+            logits: Tensor = self._layer(vectors.to(self._model.device, self._model.dtype))
         return logits.float()
 
     def log_probabilities(self, vectors: Tensor) -> Tensor:
@@ -66,15 +72,35 @@ class OutputLayer:
         """The log-probability of each target token under the vector in its row."""
         used, places = torch.unique(torch.tensor(rows, dtype=torch.long), return_inverse=True)
         tokens, scores = torch.tensor(targets, dtype=torch.long), torch.empty(len(targets))
-        for start in range(0, len(used), VECTORS_PER_READOUT):
-            block = self.logits(vectors[used[start : start + VECTORS_PER_READOUT]])
-            inside = (places >= start) & (places < start + VECTORS_PER_READOUT)
-            scores[inside] = block.log_softmax(dim=-1)[places[inside] - start, tokens[inside]].cpu()
+        step = _VECTORS_PER_TILE if self._is_tiled else VECTORS_PER_READOUT
+        for start in range(0, len(used), step):
+            inside = (places >= start) & (places < start + step)
+            block = vectors[used[start : start + step]]
+            scores[inside] = self._read(block, places[inside] - start, tokens[inside]).cpu()
         return scores
 
+    def _read(self, vectors: Tensor, rows: Tensor, targets: Tensor) -> Tensor:
+        layer: Any = self._layer
+        if not self._is_tiled:
+            return self.logits(vectors).log_softmax(dim=-1)[rows, targets]
+        vectors, scores, totals = vectors.to(self._model.dtype), torch.empty(len(targets)), []
+        for start in range(0, layer.out_features, _WORDS_PER_TILE):
+            words = slice(start, start + _WORDS_PER_TILE)
+            bias = None if layer.bias is None else layer.bias[words]
+            with fast_layers(self._model):
+                logits = nn.functional.linear(vectors, layer.weight[words], bias).float()
+            inside = (targets >= words.start) & (targets < words.stop)
+            scores[inside] = logits[rows[inside], targets[inside] - start]
+            totals.append(logits.logsumexp(dim=-1))
+        return scores - torch.stack(totals).logsumexp(dim=0)[rows]
 
-def agrees(shortcut: Callable[[], Tensor], expected: Tensor, model: Any) -> bool:
-    tolerance = 1e-4 if model.dtype in (torch.float32, torch.float64) else 3e-2
+    @property
+    def _is_tiled(self) -> bool:
+        return type(self._layer) is nn.Linear and self._layer.weight.device.type == "cpu"
+
+
+def agrees(shortcut: Callable[[], Tensor], expected: Tensor, precision: torch.dtype) -> bool:
+    tolerance = 1e-4 if precision in (torch.float32, torch.float64) else 3e-2
     # A shortcut that does not suit the architecture fails in whatever way its code happens to.
     with suppress(RuntimeError, LookupError, TypeError, ValueError, AttributeError, AssertionError):
         logits = shortcut()

@@ -68,7 +68,8 @@ class SlotForward:
 
         plain = _Route("plain", OutputLayer(self._model, None))
         expected = finite(logits(plain))
-        sound = (each for each in self._shortcuts() if agrees(partial(logits, each), expected, self._model))
+        precision = self._model.dtype
+        sound = (each for each in self._shortcuts() if agrees(partial(logits, each), expected, precision))
         return next(sound, plain)
 
     def _shortcuts(self) -> Iterator[_Route]:

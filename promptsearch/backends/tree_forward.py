@@ -27,7 +27,7 @@ Past = list[tuple[Tensor, Tensor]]
 
 _WINDOWS = ("sliding_window", "window_size", "attention_chunk_size")
 # Attention within a pass grows with the square of its nodes, nearly all of it masked.
-_SHARE_OF_A_BATCH = 3
+_SHARE_OF_A_BATCH = 2
 _MOST_NODES = 2048
 _MOST_PROMPTS = 64
 
@@ -156,7 +156,14 @@ class TreeForward:
             vectors = torch.cat([own for _, own in self._walk(tree, 5)])
             return self.output.logits(vectors[torch.tensor(tree.paths)])
 
-        return agrees(through_the_tree, self.output.logits(self.plain(texts)), self._model)
+        def placed_at(*positions: int) -> Tensor:
+            return self.extend([], np.array(probe), np.array(positions), np.tri(4, dtype=bool))[0]
+
+        precision = self._model.dtype
+        # In half precision, a model that ignores positions, as with ALiBi, can pass the first check.
+        return agrees(through_the_tree, self.output.logits(self.plain(texts)), precision) and not torch.equal(
+            placed_at(0, 1, 2, 3), placed_at(3, 0, 0, 1)
+        )
 
     def _tensor(self, values: Sequence[Ids] | Ints) -> Tensor:
         return torch.tensor(values, device=self._model.device)
