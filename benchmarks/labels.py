@@ -2,13 +2,12 @@
 
     python benchmarks/labels.py [METHOD/SET/SEED ...]
 
-All 24 runs take hours, so each is recorded as it ends, and one that is on record is not repeated.
-Delete results/labels.json to measure afresh.
+The 24 runs take hours, so they use bfloat16, which halves that on a CPU that has it. Each is recorded as
+it ends, and one that is on record is not repeated. Delete results/labels.json to measure afresh.
 """
 
 import statistics
 import sys
-import time
 
 from common import DATA, record, recorded
 
@@ -48,13 +47,12 @@ def measure(run: str) -> dict[str, object]:
     method, name, seed = run.split("/")
     *files, task = SETS[name]
     train, test = (next(DATA.glob(f"{file}*")) for file in files)
-    started, reached = time.monotonic(), {}
     result = ps.run_recipe(
         RECIPES[method],
         train=train,
         test=test,
         seed=int(seed),
-        progress=lambda stage, done, total: reached.setdefault(stage, time.monotonic()),
+        dtype="bfloat16",
         **task,
     )
     baselines = result.baselines
@@ -68,9 +66,6 @@ def measure(run: str) -> dict[str, object]:
         "test_majority": baselines.test_majority.accuracy,
         "candidates": len(result.prompts),
         "texts_to_choose": result.cost.choosing,
-        "texts_cached": result.cost.cached,
-        # A time that the cache shortened says nothing.
-        "seconds_to_choose": reached["Testing"] - started if result.cost.cached < 100 else None,
         "prompts": result.predictor.prompts,
         "words": {each.label: " ".join(each.words + each.found) for each in result.recipe.labels},
     }

@@ -169,3 +169,19 @@ def test_a_predictor_fitted_on_one_kind_warns_on_another(tiny_bert, tmp_path):
     with pytest.warns(ps.PromptsearchWarning, match="tiny-bert.*causal"):
         loaded = ps.Predictor.load("p.json", tiny.save(tmp_path / "causal", "gpt2"))
     assert loaded.backend.settings()["scoring"] == "sentence"
+
+
+@pytest.mark.parametrize("calibrate", ["null", "batch"])
+def test_shortlisted_scores_are_not_calibrated(parts, calibrate):
+    options = {"test": facts(2), "train": facts(4), "answers": ANSWERS, "calibrate": calibrate}
+    with pytest.raises(ps.InputError, match="shortlisted"):
+        ps.evaluate(ps.load_model(*parts, shortlist=2), "[X] in [Y]", **options)
+
+
+def test_a_predictor_keeps_its_settings_under_another_path_and_its_calibration_only_with_them(tmp_path):
+    backend = ps.load_model(tiny.save(tmp_path / "causal", "gpt2"), style="cloze", shortlist=20)
+    ps.Predictor.from_prompts(backend, "[X] in [Y]", answers=CITIES).calibrated("null").save("p.json")
+    same = ps.Predictor.load("p.json", "./causal")
+    assert (same.backend.settings(), same.calibrate) == (backend.settings(), "null")
+    with pytest.warns(ps.PromptsearchWarning, match="another --style"):
+        assert ps.Predictor.load("p.json", style="auto").calibrate == "none"

@@ -10,8 +10,9 @@ from sklearn import metrics
 import promptsearch as ps
 from promptsearch.tasks.labels import parse_labels
 from tests import tiny
+from tests.plain import plain_scores
 from tests.reviews import LABELS, STYLES, Reader, reviews, styled
-from tests.support import plain_scores, predict_in_a_new_process, write_jsonl
+from tests.support import predict_in_a_new_process, write_jsonl
 
 TEMPLATE = "[X] It was [Y] ."
 TEXTS = [f"{one} {other}" for one in tiny.CITIES for other in ("town", "foot", "ball", "near", "is")]

@@ -147,3 +147,21 @@ def test_a_model_that_cannot_be_loaded_costs_no_work():
     with pytest.raises(ps.ModelError, match="Cannot load"):
         ps.probe("trex", [first, "no/such/folder"])
     assert not first.asked
+
+
+def test_an_answer_that_one_model_confuses_with_another_is_left_out_for_all(data):
+    class Uncased(Speller):
+        def spell(self, answers):
+            return [each and each.lower() for each in super().spell(answers)]
+
+    (data / "lama/common_vocab_cased.txt").write_text("\n".join(["rome", *CITIES]))
+    cased = Speller({})
+    assert set(ps.probe("trex", cased).to_frame().answers) == {7}
+    study = ps.probe("trex", [cased, Uncased({})])
+    assert (set(study.to_frame().answers), study.summaries[0].scored) == ({6}, 36)
+    assert any("confuse with another: 'rome'" in each for each in study.warnings)
+
+
+def test_the_facts_of_a_relation_that_is_left_out_count_as_skipped(data):
+    write_jsonl(data / "lama/trex/P19.jsonl", [{"subject": "s0", "object": "Lima"}] * 3)
+    assert ps.probe("trex", Speller({})).summaries[0].skipped == 3 + 1

@@ -276,3 +276,40 @@ def test_a_server_writes_what_the_model_would(serve, habit):
     )
     assert served["log_probabilities"] == pytest.approx(local["log_probabilities"], abs=1e-4)
     assert (served["completion"], server.requests[-1]["stop"]) == (local["completion"], ["never"])
+
+
+def test_an_answer_may_begin_with_a_blank_token_of_its_own(serve):
+    server = serve("llama")
+
+    def write(ids, most, top):
+        after_blank = server.parts[1].decode(ids).endswith(" ")
+        listed = [("7", -0.2), ("8", -2.0)] if after_blank else [(" ", -0.1), (" so", -5.0)]
+        return [(*listed[0], listed)]
+
+    server.write = write
+    assert our_scores(ps.load_model(server.name), "[X] is [Y]", "It", ["7", "8"]) == pytest.approx(
+        [-0.3, -2.1]
+    )
+
+
+def test_lists_that_stop_coming_are_an_error_and_no_score(serve):
+    server = serve("llama")
+    backend = ps.load_model(server.name)
+    server.fault = lambda request: (200, {"choices": [{"text": " a", "finish_reason": "length"}]}, {})
+    with pytest.raises(ps.ModelError, match="no log-probabilities after 's"):
+        evaluate(backend)
+
+
+def test_a_500_to_echo_leaves_the_lists(serve):
+    server = serve("llama")
+    server.fault = lambda request: request.get("echo") and failure(500, "Only no echo is supported")
+    assert ps.load_model(server.name).settings()["server"].startswith("lists the top")
+
+
+def test_a_filtered_completion_is_marked_and_counted(serve):
+    server = serve("chat")
+    backend = ps.load_model(server.name)
+    choice = {"message": {"content": None}, "finish_reason": "content_filter"}
+    server.fault = lambda request: (200, {"choices": [choice]}, {})
+    with pytest.warns(ps.PromptsearchWarning, match="filter cut short 1 completion"):
+        assert [row["finish"] for row in ps.complete(backend, "[X] [Y]", ["a"])] == ["filtered"]

@@ -151,3 +151,23 @@ def test_spans_point_at_their_inputs_among_demonstrations_and_after_a_cut(templa
     cut = cloze.with_inputs_cut(most)
     kept = [cut.text[slice(*span)] for span in cut.inputs][::times]
     assert cut == fill(kept[-1]).following([(fill(each), "answer") for each in kept[:-1]], "\n")
+
+
+def test_shots_are_read_from_the_columns_that_are_named():
+    backend, rows = Listener({}), [{"text": "no", "label": 0, "body": "yes", "mood": 1}]
+    options = {"shots": ps.Shots(1, rows=rows), "input_column": "body", "answer_column": "mood"}
+    ps.Predictor.from_prompts(backend, "[X]=[Y]", labels=LABELS, **options).predict(["a"])
+    assert backend.asked == ["yes=good\n\na="]
+
+
+def test_a_row_that_gets_fewer_shots_is_announced():
+    with pytest.warns(ps.PromptsearchWarning, match="one fewer"):
+        assert len(shown(TOPICS[:1], len(ROWS))[0]) == len(ROWS) - 1
+
+
+def test_a_baseline_with_a_column_that_the_shots_lack_is_refused():
+    predictor = ps.Predictor.from_prompts(
+        Listener({}), "[X] [Y]", labels=LABELS, shots=ps.Shots(1, rows=ROWS)
+    )
+    with pytest.raises(ps.InputError, match="no column 'title'"):
+        ps.evaluate(predictor, test=[ROWS[0] | {"title": "a"}], baseline="{title} [X] [Y]")

@@ -159,4 +159,5 @@ class Answerwise(LocalModel, ABC):
             scores[order[:size]] = listed.scores
             if len(rest):
                 scores[rest] -= max(0, scores[rest[0]] - listed.scores.min() + _BELOW)
-            yield replace(rough, scores=scores, truncated=rough.truncated or listed.truncated)
+            truncated = rough.truncated or listed.truncated
+            yield replace(rough, scores=scores, truncated=truncated, shortlisted=bool(len(rest)))

@@ -24,6 +24,8 @@ class Scored:
     has_unknown_tokens: bool = False
     bounded: Bools | None = None
     """The scores that are only upper bounds, since a server did not list their tokens."""
+    shortlisted: bool = False
+    """Whether some scores tell only an order."""
 
 
 class Memo(Protocol):

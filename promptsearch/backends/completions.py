@@ -9,6 +9,12 @@ from typing import Literal
 
 from promptsearch.errors import InputError
 
+Finish = Literal["stop", "length", "filtered"]
+
+
+def unseen_input(model: str) -> InputError:
+    return InputError(f"{model} writes from left to right, and would not see the input. Put [Y] after it.")
+
 
 @dataclass(frozen=True)
 class Decoding:
@@ -45,7 +51,7 @@ class Completion:
     tokens: Sequence[str] | None
     log_probabilities: Sequence[float] | None
     """Before temperature and top_p. Like the tokens, None if a server gives none."""
-    finish: Literal["stop", "length"]
+    finish: Finish
     truncated: bool = False
 
     def stopped(self, decoding: Decoding) -> "Completion":

@@ -10,7 +10,7 @@ import torch
 
 from promptsearch.backends.answerwise import Answerwise, Rough, Text
 from promptsearch.backends.base import Ability, Memo, Scored
-from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.backends.completions import Completion, Decoding, unseen_input
 from promptsearch.backends.decoding import Writer, decode
 from promptsearch.backends.local import Options
 from promptsearch.backends.memoising import recall
@@ -99,9 +99,7 @@ class LeftToRight(Answerwise):
     def _prompt(self, cloze: Cloze) -> Text:
         frame = self._frame(cloze, whole=False)
         if frame.rest:
-            raise InputError(
-                f"{self.name} writes from left to right, and would not see the input. Put [Y] after it."
-            )
+            raise unseen_input(self.name)
         anchor = ANCHOR if frame.anchored else ""
         # The space before the slot is part of the token that the model will write.
         alone, ids = self._tokens.encode([anchor, anchor + frame.lead.removesuffix(" ")])

@@ -22,6 +22,11 @@ def is_server(model: object) -> bool:
     return isinstance(model, str) and model.lower().startswith(("http://", "https://"))
 
 
+def model_name(model: str | os.PathLike[str]) -> str:
+    """A folder goes by its full path."""
+    return str(Path(model).resolve()) if str(model) and os.path.isdir(model) else os.fspath(model)  # noqa: PTH112
+
+
 def load_model(
     model: Any = DEFAULT_MODEL,
     tokenizer: Any = None,
@@ -57,7 +62,7 @@ def load_model(
     from promptsearch.backends.local import Options
 
     if named := isinstance(model, str | os.PathLike):
-        name = str(Path(model).resolve()) if str(model) and Path(model).is_dir() else os.fspath(model)
+        name = model_name(model)
         model, own_tokenizer = _load_named(name, device, dtype or "float32", revision)
         tokenizer = own_tokenizer if tokenizer is None else tokenizer
     elif tokenizer is None:

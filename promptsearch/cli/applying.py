@@ -7,6 +7,7 @@ from typing import Annotated
 
 import promptsearch as ps
 from promptsearch.cli.options import (
+    AnswerColumn,
     Answers,
     CacheFlags,
     Calibrate,
@@ -101,6 +102,7 @@ def predict(
         str | None, flag("--relation", "ID", "Use this relation's part of a file of prompts.")
     ] = None,
     input_column: InputColumn = None,
+    answer_column: AnswerColumn = None,
     scoring: Scoring = None,
     shots: ShotFlags,
     seed: Seed = None,
@@ -130,6 +132,8 @@ def predict(
                 scoring=scoring,
                 shots=shown,
                 seed=seed or 0,
+                input_column=input_column,
+                answer_column=answer_column,
             )
         elif shown is not None:
             raise InputError("A run has its own shots. For others, give its prompts.jsonl as --prompts.")
@@ -158,6 +162,7 @@ def complete(
     samples: Annotated[int, flag("--samples", "N", "Completions for each row. Default: 1.")] = 1,
     seed: Seed = None,
     input_column: InputColumn = None,
+    answer_column: AnswerColumn = None,
     shots: ShotFlags,
     models: ModelFlags,
     cache: CacheFlags,
@@ -180,6 +185,7 @@ def complete(
             shots=shots_from_flags(**asdict(shots)),
             seed=seed or 0,
             input_column=input_column,
+            answer_column=answer_column,
             progress=current.progress,
             **asdict(cache),
         )

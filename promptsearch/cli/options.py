@@ -56,6 +56,9 @@ AsJson = Annotated[bool, flag("--json", None, "Print the result as JSON, alone o
 InputColumn = Annotated[
     str | None, flag("--input-column", "NAME", "The column for [X], if it has no usual name.")
 ]
+AnswerColumn = Annotated[
+    str | None, flag("--answer-column", "NAME", "The column for [Y], if it has no usual name.")
+]
 Answers = Annotated[
     str | None,
     flag(
@@ -87,9 +90,7 @@ class RowFlags:
     limit: Annotated[int | None, flag("--limit", "N", "Test on a seeded sample of N rows.")] = None
     seed: Seed = None
     input_column: InputColumn = None
-    answer_column: Annotated[
-        str | None, flag("--answer-column", "NAME", "The column for [Y], if it has no usual name.")
-    ] = None
+    answer_column: AnswerColumn = None
 
 
 @dataclass(frozen=True)

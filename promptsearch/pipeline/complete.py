@@ -37,14 +37,16 @@ def complete(
     shots: Shots | None = None,
     seed: int = 0,
     input_column: str | None = None,
+    answer_column: str | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
     cache_gb: float | None = None,
     progress: Progress = no_progress,
 ) -> Iterator[dict[str, Any]]:
     """Yield each row's fields with the `completion` of its slot, its `tokens` and their `log_probabilities`.
 
-    `finish` is "length" if `max_tokens` cut it short. Above a `temperature` of zero, tokens are sampled;
-    a row then comes once for each of its `samples`, with that number as `sample`.
+    `finish` is "length" if `max_tokens` cut it short, and "filtered" if a server's filter did. Above a
+    `temperature` of zero, tokens are sampled; a row then comes once for each of its `samples`, with that
+    number as `sample`. `answer_column` is that of the shots' rows.
     """
     parsed = Template(template)
     decoding = Decoding(
@@ -52,7 +54,7 @@ def complete(
     )
     if samples < 1 or (samples > 1 and not temperature):
         raise InputError("--samples must be 1, or more with a --temperature above 0.")
-    reader = ExampleReader(input_column, columns=columns_of([parsed]))
+    reader = ExampleReader(input_column, answer_column, columns=columns_of([parsed]))
     shown = ShotSource(shots, reader).draw(str, seed)
     examples = reader.unlabelled(data)
     first_chunk = list(islice(examples, _ROWS_PER_CHUNK))
@@ -75,6 +77,7 @@ def complete(
                         rows=1, empty=not example.input, cut=bool(written[0] and written[0].truncated)
                     )
                     for number, each in enumerate(written):
+                        counts["filtered"] += bool(each and each.finish == "filtered")
                         yield {
                             **example.fields,
                             **({"sample": number} if samples > 1 else {}),
@@ -86,6 +89,8 @@ def complete(
             warn(f"Nothing to complete: {describe(data)} has no rows.")
         if counts["empty"]:
             warn(f"No completion for {counted(counts['empty'], 'row')} with no input.")
+        if counts["filtered"]:
+            warn(f"The server's content filter cut short {counted(counts['filtered'], 'completion')}.")
         warn_of_losses("row", counts["cut"], 0)
 
     # An inner generator, so that bad arguments are refused at the call.

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from promptsearch.backends.base import Backend
-from promptsearch.backends.loading import load_model
+from promptsearch.backends.loading import load_model, model_name
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.files import write_atomically
 from promptsearch.data.sampling import shuffled
@@ -86,11 +86,17 @@ class Predictor:
         scoring: Scoring | None = None,
         shots: Shots | None = None,
         seed: int = 0,
+        input_column: str | None = None,
+        answer_column: str | None = None,
     ) -> "Predictor":
-        """A predictor of one template, or of several with their weights, with no search."""
+        """A predictor of one template, or of several with their weights, with no search.
+
+        The columns are those of the shots' rows.
+        """
         ensemble = given_ensemble(template, prompts, combine, relation)
         choice = AnswerChoice(answers, labels)
-        reader = ExampleReader(columns=columns_of(ensemble.templates), texts=labels is not None)
+        columns = columns_of(ensemble.templates)
+        reader = ExampleReader(input_column, answer_column, columns, texts=labels is not None)
         source = ShotSource(shots, reader)
         backend = open_model(model, scoring)
         space = choice.space(backend)
@@ -110,7 +116,8 @@ class Predictor:
         stored = read_stored(Path(path).expanduser())
         ensemble = Ensemble({Template(each.template): each.weight for each in stored.prompts}, stored.combine)
         if model is None or isinstance(model, str | os.PathLike):
-            own = stored.model_dump(include=LOADING_OPTIONS) if model in (None, stored.model) else {}
+            is_own = model is None or model_name(model) == stored.model
+            own = stored.model_dump(include=LOADING_OPTIONS) if is_own else {}
             given = {name: value for name, value in options.items() if value is not None}
             model = load_model(model or stored.model, **own | given)
         backend = open_model(model, stored.scoring)
@@ -130,7 +137,14 @@ class Predictor:
         loaded = cls(
             backend, ensemble, space, seed, frozenset(stored.chosen_on), stored.calibrate, biases, shown
         )
-        return loaded if list(space.answers) == stored.answers else loaded._uncalibrated()
+        settings = backend.settings()
+        asked_alike = all(
+            settings.get(name, default) == str(getattr(stored, name) or default)
+            for name, default in (("style", "auto"), ("shortlist", ""))
+        )
+        if not asked_alike:
+            warn("The predictor was fitted with another --style or --shortlist, so its scores may differ.")
+        return loaded if asked_alike and list(space.answers) == stored.answers else loaded._uncalibrated()
 
     def changed(
         self,

@@ -33,6 +33,7 @@ class RowScores:
     has_unknown_tokens: bool
     bounded: Bools | None
     """Shaped like `scores`, if some of them are only upper bounds."""
+    shortlisted: bool
 
 
 class Scorer:
@@ -123,6 +124,7 @@ class Scorer:
                     truncated=any(cell.truncated for cell in cells),
                     has_unknown_tokens=any(cell.has_unknown_tokens for cell in cells),
                     bounded=bounded,
+                    shortlisted=any(cell.shortlisted for cell in cells),
                 )
 
     def complete(

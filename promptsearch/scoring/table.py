@@ -12,7 +12,7 @@ from promptsearch.errors import InputError
 from promptsearch.metrics.ranks import NO_RANK, best_rank
 from promptsearch.records import Bools, Calibrate, Example, Floats, Ints
 from promptsearch.scoring.calibration import ON_INPUTS, balanced_bias, batch_bias, content_free, null_bias
-from promptsearch.scoring.scorer import Scorer, is_undecided
+from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, ungraded
 from promptsearch.tasks.labels import LabelSpace
@@ -97,8 +97,7 @@ class ScoreTable:
         if self.calibrate == "balanced":
             return balanced_bias(self._uncalibrated(templates, 0, rows))
         if self.calibrate == "null":
-            blanks = self._scorer.rows(templates, content_free(templates), self.space)
-            return null_bias(row.scores for row in blanks)
+            return null_bias(row.scores for row in self._rows(templates, content_free(templates)))
         return np.stack([self.calibrate[template] for template in templates])
 
     def scores(self, templates: Sequence[Template], rows: int) -> Iterator[Floats]:
@@ -136,8 +135,7 @@ class ScoreTable:
             yield calibrated
 
     def _uncalibrated(self, templates: Sequence[Template], start: int, stop: int) -> Iterator[Floats]:
-        scored_rows = self._scorer.rows(templates, self.examples[start:stop], self.space)
-        for row, scored in enumerate(scored_rows, start):
+        for row, scored in enumerate(self._rows(templates, self.examples[start:stop]), start):
             if scored.truncated:
                 self.truncated.add(row)
             if scored.has_unknown_tokens:
@@ -145,3 +143,12 @@ class ScoreTable:
             if scored.bounded is not None:
                 self.bounded[row] |= zip(templates, scored.bounded, strict=True)
             yield scored.scores
+
+    def _rows(self, templates: Sequence[Template], examples: Sequence[Example]) -> Iterator[RowScores]:
+        for row in self._scorer.rows(templates, examples, self.space):
+            if row.shortlisted and self.calibrate != "none":
+                raise InputError(
+                    "Calibration needs every answer's exact score, but these are shortlisted. "
+                    "Give fewer --answers, raise --shortlist to their number, or pass --calibrate none."
+                )
+            yield row

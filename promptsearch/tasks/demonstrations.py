@@ -11,9 +11,9 @@ import numpy as np
 
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data
-from promptsearch.errors import InputError, counted, some
+from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.records import Example, Floats, ShotChoice, ShotOrder
-from promptsearch.template import Cloze, Template
+from promptsearch.template import Cloze, Template, columns_of
 from promptsearch.text.matching import name_key, question_key
 
 MOST_SHOTS = 1000
@@ -75,6 +75,11 @@ class Demonstrations:
         return cls(shots, pool[: shots.k + 1] if shots.choice == "random" else pool, seed)
 
     def fill(self, template: Template, example: Example, written: Written) -> Cloze:
+        if missing := [name for name in columns_of([template]) if name not in self.pool[0].columns]:
+            raise InputError(
+                f"The demonstrations have no column {some(missing)}, which {some([template])} needs. "
+                "Give rows that have it with --shots-from."
+            )
         shown = []
         for row in self._for_question(question_key(example), written):
             if (word := written(row.answers[0])) is None:
@@ -94,6 +99,8 @@ class Demonstrations:
         others = [self.pool[place] for place in candidates if self._keys[place] != question]
         if shots.choice == "balanced":
             others = list(filter(None, chain.from_iterable(zip_longest(*_by_answer(others, written)))))
+        if len(others) < shots.k:
+            warn("A row that is among the demonstrations gets one fewer, since there is no spare.")
         # Another seed than the pool's, or the order would follow the choice.
         chosen = shuffled(others[: shots.k], self.seed + 1)
         if order == "by-answer":

@@ -25,12 +25,16 @@ _HARMLESS_HEADERS = (
 _MOST_QUOTED = 300
 
 
-class RefusedError(ModelError):
-    """The server does not take this kind of request."""
+class StatusError(ModelError):
+    """The server answered with an error."""
 
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
+
+
+class RefusedError(StatusError):
+    """The server does not take this kind of request."""
 
 
 @dataclass(frozen=True)
@@ -142,8 +146,8 @@ class Connection:
             return RefusedError(said, status)
         if 300 <= status < 400:
             return ModelError(f"{said} Redirects are not followed. Give the final address.")
-        return ModelError(
-            f"{said} Lower --concurrency, or run again later: the cache has the replies so far."
+        return StatusError(
+            f"{said} Lower --concurrency, or run again later: the cache has the replies so far.", status
         )
 
     def _withhold_secrets(self, request: Any) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from promptsearch.backends.served.connection import Connection, RefusedError
+from promptsearch.backends.served.connection import Connection, RefusedError, StatusError
 from promptsearch.backends.served.replies import Reply, read_reply
 from promptsearch.errors import ModelError
 from promptsearch.records import Style
@@ -62,7 +62,10 @@ def discover(connection: Connection, model: str, style: Style, usage: Counter[st
         request = hope.request(_PROBE, 1, hope.top) | ({"echo": True} if hope.echoes else {})
         try:
             reply = read_reply(connection.ask(model=model, usage=usage, **request), connection.url)
-        except RefusedError as refusal:
+        except StatusError as refusal:
+            # Older releases of llama.cpp refuse `echo` with a 500.
+            if not isinstance(refusal, RefusedError) and not (hope.echoes and refusal.status == 500):
+                raise
             refusals.append(str(refusal))
             settled |= {hope.chat} if refusal.status in (404, 405) else set()
             continue

@@ -12,10 +12,10 @@ import numpy as np
 import xxhash
 
 from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Ability, AnswerFirst, Memo, Scored
-from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.backends.completions import Completion, Decoding, Finish, unseen_input
 from promptsearch.backends.instructions import as_instruction
 from promptsearch.backends.memoising import recall
-from promptsearch.backends.served.connection import Address, Connection
+from promptsearch.backends.served.connection import Address, Connection, RefusedError
 from promptsearch.backends.served.dialect import discover
 from promptsearch.backends.served.replies import Reply, read_reply
 from promptsearch.backends.served.top_lists import Top, score_from_lists
@@ -25,6 +25,7 @@ from promptsearch.records import Scoring, Style
 from promptsearch.template import Cloze
 
 Ask = Callable[..., Reply]
+_FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "filtered"}
 _TEXTS_PER_BLOCK = 4096
 # A chat reply cannot be steered, so an answer of several tokens shows only if the model writes it.
 _TOKENS_OF_A_CHAT_REPLY = 8
@@ -83,9 +84,7 @@ class ServedModel:
 
     def generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
         if not self._dialect.chat and any(cloze.answer_first for cloze in clozes):
-            raise InputError(
-                f"{self.name} writes from left to right, and would not see the input. Put [Y] after it."
-            )
+            raise unseen_input(self.name)
         # OpenAI takes four stop strings, and the others are applied to the reply.
         settings: dict[str, Any] = {"stop": list(decoding.stop[:4])} if decoding.stop else {}
         if decoding.temperature:
@@ -98,7 +97,7 @@ class ServedModel:
             known = [step.log_probability for step in reply.steps if step.log_probability is not None]
             whole = len(known) == len(reply.steps) and bool(known or not reply.text)
             tokens = [step.token for step in reply.steps] if whole else None
-            written = Completion(reply.text, tokens, known, "length" if reply.finish == "length" else "stop")
+            written = Completion(reply.text, tokens, known, _FINISHES.get(reply.finish, "stop"))
             return written.stopped(decoding).to_bytes()
 
         prompts = [self._prompt(cloze)[0] for cloze in clozes]
@@ -116,7 +115,7 @@ class ServedModel:
         if len(answers) > MOST_ANSWERS_ONE_BY_ONE:
             raise InputError(
                 f"A server can choose among {MOST_ANSWERS_ONE_BY_ONE} answers, not {len(answers):,}. "
-                "Give a shorter list with --answers."
+                "Give a shorter list, or use a local model."
             )
 
     def _prompt(self, cloze: Cloze) -> tuple[str, str]:
@@ -124,7 +123,7 @@ class ServedModel:
         if self._dialect.chat:
             return as_instruction(cloze), ""
         prompt = cloze.before.removesuffix(" ")
-        return prompt, cloze.before[len(prompt) :]
+        return prompt or "\n", cloze.before[len(prompt) :]
 
     def _score_by_echo(
         self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo
@@ -177,11 +176,12 @@ class ServedModel:
             yield Scored(scores, bounded=None if exact.all() else exact == 0)
 
     def _listing(self, ask: Ask, prompt: str) -> Reply:
-        return ask(
-            **self._dialect.request(
-                prompt, _TOKENS_OF_A_CHAT_REPLY if self._dialect.chat else 1, self._dialect.top
-            )
-        )
+        most = _TOKENS_OF_A_CHAT_REPLY if self._dialect.chat else 1
+        reply = ask(**self._dialect.request(prompt, most, self._dialect.top))
+        said_nothing = not reply.text and reply.finish != "length"
+        if not (said_nothing or (reply.steps and reply.steps[0].top)):
+            raise ModelError(f"The server {self.name} gave no log-probabilities after {some([prompt])}.")
+        return reply
 
     def _list_after(self, prompt: str, listing: Callable[[str], Reply], written: str) -> Top | None:
         reply = listing(prompt if self._dialect.chat else prompt + written)
@@ -211,7 +211,14 @@ class ServedModel:
             usage: Counter[str] = Counter()
 
             def ask(**request: Any) -> Reply:
-                reply = self._connection.ask(model=self._model, usage=usage, **request)
+                try:
+                    reply = self._connection.ask(model=self._model, usage=usage, **request)
+                except RefusedError as error:
+                    text = request.get("prompt") or request["messages"][0]["content"]
+                    raise ModelError(
+                        f"{error} The text was {some([text])}, of {len(text):,} characters. "
+                        "If that is too long, shorten the row or use fewer --shots."
+                    ) from None
                 return read_reply(reply, self._connection.url)
 
             try:

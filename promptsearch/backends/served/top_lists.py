@@ -29,12 +29,12 @@ def score_from_lists(answer: str, list_after: Callable[[str], Top | None], writt
         return Known(top[rest], True)
     unlisted = max(1 - sum(map(math.exp, top.values())), _LEAST_UNLISTED_SHARE)
     bound = min(*top.values(), math.log(unlisted)) - _BELOW
-    if not (starts := [token for token in top if token.strip() and rest.startswith(token)]):
+    if not (starts := [token for token in top if token and rest.startswith(token)]):
         return Known(bound, False)
     start = max(starts, key=len)
     later = score_from_lists(answer, list_after, written + start)
     total = top[start] + later.score
     # A word that this token cuts may as well be one token of its own, which the list leaves out.
-    if start[-1].isalnum() and rest[len(start)].isalnum() and total < bound:
+    if (start[-1].isalnum() or start.isspace()) and rest[len(start)].isalnum() and total < bound:
         return Known(bound, False)
     return Known(total, later.exact)
