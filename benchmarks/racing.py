@@ -31,6 +31,7 @@ def compare(relation: str) -> dict[str, object]:
             test=test,
             limit=20,
             answers=vocabulary,
+            validation=0,
             **options,
         )
         best = found.prompts[0].template

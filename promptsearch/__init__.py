@@ -14,8 +14,13 @@ if TYPE_CHECKING:
     from promptsearch.ensemblers.top_k import TopK
     from promptsearch.ensemblers.weighted import Weighted
     from promptsearch.generators.back_translation import BackTranslation
+    from promptsearch.generators.crossing import Crossing
+    from promptsearch.generators.demonstrations import Demonstrations
+    from promptsearch.generators.edits import Edits
+    from promptsearch.generators.gradient import Gradient
     from promptsearch.generators.mining import Mining
     from promptsearch.generators.positioning import Positioning
+    from promptsearch.generators.rewriting import Rewriting
     from promptsearch.generators.subordination import Subordination
     from promptsearch.generators.synonyms import Synonyms
     from promptsearch.pipeline.complete import complete
@@ -28,6 +33,7 @@ if TYPE_CHECKING:
     from promptsearch.rankers.accuracy import Accuracy
     from promptsearch.rankers.sensitivity import Sensitivity
     from promptsearch.rankers.zssc import Zssc
+    from promptsearch.report.comparison import compare
     from promptsearch.studies.probing import probe
     from promptsearch.studies.study import Study
     from promptsearch.tasks.demonstrations import Shots
@@ -35,6 +41,10 @@ if TYPE_CHECKING:
 __all__ = [
     "Accuracy",
     "BackTranslation",
+    "Crossing",
+    "Demonstrations",
+    "Edits",
+    "Gradient",
     "InputError",
     "Learned",
     "Mining",
@@ -44,6 +54,7 @@ __all__ = [
     "PromptsearchError",
     "PromptsearchWarning",
     "Result",
+    "Rewriting",
     "Sensitivity",
     "Shots",
     "StorageError",
@@ -53,6 +64,7 @@ __all__ = [
     "TopK",
     "Weighted",
     "Zssc",
+    "compare",
     "complete",
     "evaluate",
     "generate",
@@ -65,6 +77,11 @@ __all__ = [
 _MODULES = {
     "Accuracy": "rankers.accuracy",
     "BackTranslation": "generators.back_translation",
+    "Crossing": "generators.crossing",
+    "Demonstrations": "generators.demonstrations",
+    "Edits": "generators.edits",
+    "Gradient": "generators.gradient",
+    "Rewriting": "generators.rewriting",
     "Learned": "ensemblers.learned",
     "Mining": "generators.mining",
     "Positioning": "generators.positioning",
@@ -78,6 +95,7 @@ _MODULES = {
     "TopK": "ensemblers.top_k",
     "Weighted": "ensemblers.weighted",
     "Zssc": "rankers.zssc",
+    "compare": "report.comparison",
     "complete": "pipeline.complete",
     "evaluate": "pipeline.evaluate",
     "generate": "pipeline.generate",

@@ -28,9 +28,12 @@ class PromptsearchWarning(UserWarning):
 
 
 _recorded: ContextVar[list[str] | None] = ContextVar("recorded_warnings", default=None)
+_muted = ContextVar("muted_warnings", default=False)
 
 
 def warn(message: str) -> None:
+    if _muted.get():
+        return
     recorded = _recorded.get()
     if recorded is not None:
         if message in recorded:
@@ -48,6 +51,16 @@ def recording_warnings() -> Iterator[list[str]]:
         yield recorded
     finally:
         _recorded.reset(token)
+
+
+@contextmanager
+def muting_warnings() -> Iterator[None]:
+    """For a rehearsal or a control, whose warnings would be taken for the run's own."""
+    token = _muted.set(True)
+    try:
+        yield
+    finally:
+        _muted.reset(token)
 
 
 def some(values: Iterable[object], most: int = 3) -> str:

@@ -21,6 +21,8 @@ Style = Literal["auto", "cloze", "instruction"]
 ShotChoice = Literal["random", "balanced", "nearest"]
 ShotOrder = Literal["random", "nearest-last", "nearest-first", "by-answer"]
 Calibrate = Literal["none", "null", "batch", "balanced"]
+Preset = Literal["quick", "standard", "thorough"]
+Controls = Literal["none", "cheap", "all"]
 WordSource = Literal["model", "embeddings", "wordnet"]
 Answer = str | int
 """A fact's object, or a label as its user wrote it."""
@@ -65,6 +67,8 @@ class Candidate:
     source: str
     score: float | None = None
     """The generator's own probability for it, if it has one."""
+    shows_rows: bool = False
+    """Whether it holds demonstrations, which name answers on purpose."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +78,13 @@ class Ranked:
     template: Template
     score: float
     rows: int
+    earlier: tuple[tuple[int, float], ...] = ()
+    """Its rows and score at each stage of the race before that."""
+
+    def then(self, later: "Ranked") -> "Ranked":
+        stages = dict([*self.earlier, (self.rows, self.score), *later.earlier])
+        earlier = tuple(sorted(stage for stage in stages.items() if stage[0] < later.rows))
+        return Ranked(self.template, later.score, later.rows, earlier)
 
 
 @dataclass(frozen=True, slots=True)

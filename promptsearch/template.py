@@ -93,7 +93,6 @@ class Template:
         given = self.text
         text = given.strip().replace("[MASK]", ANSWER)
         object.__setattr__(self, "text", text)
-        # Literal text stands at the even positions, placeholders at the odd ones.
         object.__setattr__(self, "_parts", tuple(_PLACEHOLDER.split(text)))
         if re.search("[\ud800-\udfff]", text):
             raise InputError(f"The template {given!r} has bytes that are not UTF-8. Type it again.")
@@ -132,6 +131,11 @@ class Template:
         """Whether an input follows the slot."""
         return self._parts[-2] != ANSWER
 
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """Literal text at the even positions, and placeholders at the odd ones."""
+        return self._parts
+
     def with_slots_as(self, stand_in: Callable[[str], str]) -> str:
         return "".join(stand_in(part) if index % 2 else part for index, part in enumerate(self._parts))
 
@@ -154,6 +158,11 @@ def _capitalised(text: str) -> str:
     # The capital of ß is two letters, which would move every offset.
     capital = text[:1].upper()
     return capital + text[1:] if len(capital) == 1 else text
+
+
+def is_literal(text: str) -> bool:
+    """Whether the text would stay text inside a template."""
+    return not _PLACEHOLDER.search(text) and "[MASK]" not in text
 
 
 def columns_of(templates: Iterable[Template]) -> list[str]:

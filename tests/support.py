@@ -12,6 +12,7 @@ import promptsearch as ps
 from promptsearch.backends.base import Scored
 from promptsearch.records import Example
 from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.facts import AnswerSpace
@@ -93,8 +94,10 @@ class Simulated:
         return (Scored(np.frombuffer(known[key], np.float32)) for key in keys)
 
     def logits(self, text, answers):
-        subject, tag = text.split()[:2]
+        subject, tag = text.split(" ")[:2]
         draw = random.Random(f"{self.seed} {text}")
+        if subject in CONTENT_FREE:
+            return log_softmax([draw.random() for _ in answers]).astype(np.float32)
         truth = answers.index(CITIES[int(subject[1:]) % len(CITIES)])
         wrong = [index for index in range(len(answers)) if index != truth]
         scores = np.array([draw.random() for _ in answers])
@@ -104,6 +107,27 @@ class Simulated:
 
 def tagged(*tags):
     return [f"[X] {tag} [Y]" for tag in tags]
+
+
+class Proposer:
+    def __init__(self, *proposals):
+        self.proposals = proposals
+
+    def generate(self, state):
+        return self.proposals
+
+
+SKILLS = {"seed": 0.3, "good": 0.7, "fair": 0.5, "poor": 0.1}
+
+
+def search(backend=None, **options):
+    defaults = {
+        "train": facts(100),
+        "test": facts(200, start=1000),
+        "prompts": tagged("poor", "fair", "good"),
+        "answers": CITIES,
+    }
+    return ps.search(backend or Simulated(SKILLS), "[X] seed [Y]", **defaults | options)
 
 
 def table_of(backend, rows, answers=CITIES):

@@ -143,7 +143,7 @@ def fits(subject, count):
 
 @over(*ONE_OF_EACH, "llama server", "chat server")
 def test_a_second_run_asks_nothing_and_the_price_is_not_exceeded(subject):
-    options = {"test": facts(6), "answers": [*CITIES, "New York"]}
+    options = {"test": facts(6), "answers": [*CITIES, "New York"], "controls": "none"}
     cold, warm = (ps.evaluate(subject.backend, "[X] in [Y]", **options) for _ in range(2))
     price = subject.backend.count_texts([Template("[X] in [Y]").fill("s1")], tuple(options["answers"]))
     assert 0 < cold.cost.queries <= 6 * price[0]
@@ -192,7 +192,7 @@ def test_demonstrations_are_text_before_the_row(subject):
 
 @over(*ONE_OF_EACH)
 def test_whole_sentences_are_another_score_with_its_own_cache_entries(subject):
-    options = {"prompts": tagged("is in", "was in"), "test": facts(3), "answers": CITIES}
+    options = {"prompts": tagged("is in", "was in"), "test": facts(3), "answers": CITIES, "controls": "none"}
     slot, whole = (ps.evaluate(subject.backend, scoring=each, **options) for each in ("slot", "sentence"))
     assert (slot.recipe.scoring, whole.recipe.scoring) == ("slot", "sentence")
     assert whole.cost.queries == 2 * 3 * len(CITIES)

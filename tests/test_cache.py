@@ -40,7 +40,9 @@ def intact(cache, numbers):
 
 
 def cost(model, template="[X] in [Y]", **options):
-    spent = ps.evaluate(model, template, test=facts(10), **{"answers": CITIES} | options).cost
+    spent = ps.evaluate(
+        model, template, test=facts(10), controls="none", **{"answers": CITIES} | options
+    ).cost
     return spent.queries, spent.cached
 
 

@@ -140,7 +140,7 @@ def test_a_shortlist_is_exact_and_the_rest_stay_below_it(family, template, scori
     estimated = {"slot": {"gpt2": 8, "t5": 2, "bert": 0}[family], "sentence": 8}[scoring]
     assert (~same).sum() == estimated
     assert (found[~same][:, None] < found[same][-3:]).all()
-    cost = ps.evaluate(backend, template, test=facts(1), answers=ANSWERS).cost
+    cost = ps.evaluate(backend, template, test=facts(1), answers=ANSWERS, controls="none").cost
     assert cost.queries + cost.cached <= 3 + 3
 
 

@@ -6,6 +6,7 @@ import sys
 from functools import partial, reduce
 from importlib.metadata import EntryPoint
 from itertools import count, islice
+from pathlib import Path
 
 import pytest
 from rich.console import Console
@@ -78,8 +79,8 @@ def test_the_table_opens_with_the_data_and_ends_with_the_verdict(cli):
     ).stdout.splitlines()
     assert lines[0] == "Data for P131: the starter set (a model-written demonstration)"
     assert "Seed: [X] is a place in [Y] ." in lines
-    assert lines[-1] == "Saved in runs/P131-1"
-    assert any(line.startswith("Gain over the seed:") for line in lines)
+    assert lines[-1] == "Saved in runs/P131-1, with a page to open: runs/P131-1/report.html"
+    assert lines[-3] == json.loads(Path("runs/P131-1/result.json").read_text())["verdict"]
 
 
 def test_the_data_folder_serves_only_the_relations_that_it_holds(data_folder, tmp_path):
@@ -132,7 +133,8 @@ EVALUATE = ["evaluate", "--model", "model", "--test", "test.jsonl"]
 )
 def test_the_ensemble_flags(cli, flags, weights):
     assert [
-        prompt["weight"] for prompt in json.loads(cli(*SEARCH, *flags, "--json").stdout)["prompts"]
+        prompt["weight"]
+        for prompt in json.loads(cli(*SEARCH, *flags, "--validation", 0, "--json").stdout)["prompts"]
     ] == weights
 
 

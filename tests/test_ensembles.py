@@ -39,8 +39,8 @@ class Noisy(Simulated):
 
 
 @pytest.mark.parametrize("combine", ["log-linear", "linear"])
-@pytest.mark.parametrize("extra_answers", [0, 6000])
-def test_learned_weights_are_those_of_a_dense_fit_in_torch(combine, extra_answers):
+@pytest.mark.parametrize(("extra_answers", "pull"), [(0, 0), (6000, 0), (0, 5)])
+def test_learned_weights_are_those_of_a_dense_fit_in_torch(combine, extra_answers, pull):
     answers, rows, backend = [*CITIES, *map(str, range(extra_answers))], facts(60), Noisy({})
     dense = [[backend.logits(each.fill(row["subject"]).text, answers) for each in (A, B, C)] for row in rows]
     scores = torch.tensor(np.array(dense)).double().log_softmax(-1)
@@ -55,11 +55,12 @@ def test_learned_weights_are_those_of_a_dense_fit_in_torch(combine, extra_answer
             (weights * scores).sum(1) if combine == "log-linear" else (weights * scores.exp()).sum(1).log()
         )
         value = torch.nn.functional.cross_entropy(merged, truth)
+        value = value + pull * 3 * (weights - 1 / 3).square().sum() / len(rows)
         value.backward()
         return value
 
     optimiser.step(loss)
-    fitted = ps.Learned(combine=combine).fit(
+    fitted = ps.Learned(combine=combine, regularisation=pull, sparsity=0).fit(
         table_of(backend, rows, answers), [Ranked(each, 0, 60) for each in (A, B, C)]
     )
     assert [fitted.weights.get(each, 0) for each in (A, B, C)] == pytest.approx(
@@ -79,3 +80,12 @@ def test_bad_settings_are_refused(ensembler):
         ensembler(0)
     with pytest.raises(ps.InputError, match="Unknown combination"):
         ensembler(combine="median")
+
+
+def test_a_member_that_only_repeats_another_is_dropped_unless_sparsity_is_off():
+    class Echo(Noisy):
+        def logits(self, text, answers):
+            return super().logits(text.replace(" c ", " a ").replace(" b ", " a "), answers)
+
+    table, finalists = table_of(Echo({}), facts(60)), [Ranked(each, 0, 60) for each in (A, B, C)]
+    assert [len(ps.Learned(sparsity=each).fit(table, finalists).weights) for each in (0, 0.5)] == [3, 1]

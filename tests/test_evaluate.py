@@ -13,7 +13,7 @@ class Fixed(Simulated):
     """Template a ranks the cities as they are listed, b the other way round, and c all alike."""
 
     def logits(self, text, answers):
-        return np.arange(len(answers), dtype=np.float32) * {"a": -1, "b": 0.5, "c": 0}[text.split()[1]]
+        return np.arange(len(answers), dtype=np.float32) * {"a": -1, "b": 0.5, "c": 0}[text.split(" ")[1]]
 
 
 def rows(*objects):

@@ -44,7 +44,7 @@ def test_scores_are_those_of_plain_transformers(loaded, template, before, after)
 
 def test_the_top_word_of_the_whole_vocabulary_is_the_fill_mask_pipeline_s(loaded):
     rows = [{"subject": "France", "object": "Paris"}, {"subject": "Japan", "object": "Tokyo"}]
-    result = ps.evaluate(loaded[0], "The capital of [X] is [Y].", test=rows)
+    result = ps.evaluate(loaded[0], "The capital of [X] is [Y].", test=rows, controls="none")
     fill = pipeline("fill-mask", loaded[1], tokenizer=loaded[2])
     texts = [f"The capital of {row['subject']} is {loaded[2].mask_token}." for row in rows]
     expected = [best["token_str"].strip() for best, *_ in fill(texts)]

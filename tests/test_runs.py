@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import promptsearch as ps
-from promptsearch.pipeline.run_folder import claim_folder
+from promptsearch.runs.folder import claim_folder
 from tests import tiny
 from tests.support import Simulated, facts, predict_in_a_new_process, read_jsonl, tagged, write_jsonl
 from tests.tiny import CITIES
@@ -41,6 +41,7 @@ def result(tiny_bert):
         "test": facts(9, 100),
         "answers": [*CITIES, "New York"],
         "ensembler": ps.TopK(2, combine="linear"),
+        "validation": 0,
     }
     return ps.search(tiny_bert, "[X] in [Y]", prompts=PROMPTS, **options)
 
@@ -56,7 +57,13 @@ def test_a_saved_predictor_gives_the_same_probabilities_in_a_new_process(result,
 def test_a_run_folder_is_plain_json(result, tmp_path):
     result.save("run")
     stored = {path.name: path.read_text() for path in (tmp_path / "run").iterdir()}
-    assert set(stored) == {"result.json", "predictor.json", "prompts.jsonl", "predictions.jsonl"}
+    assert set(stored) == {
+        "result.json",
+        "predictor.json",
+        "prompts.jsonl",
+        "predictions.jsonl",
+        "report.html",
+    }
     assert json.loads(stored["result.json"]) == result.to_dict()
     assert json.loads(stored["result.json"])["format"] == json.loads(stored["predictor.json"])["format"] == 1
     assert read_jsonl(stored["predictions.jsonl"]) == result.predictions
@@ -132,5 +139,6 @@ def test_a_search_killed_half_way_ends_alike_and_repeats_no_query(cli, tiny_fold
         whole["cost"]["queries"] - finished,
     )
     assert resumed["metrics"] == whole["metrics"]
-    assert resumed["prompts"] == [pytest.approx(prompt, abs=1e-4) for prompt in whole["prompts"]]
+    for found, expected in zip(resumed["prompts"], whole["prompts"], strict=True):
+        assert found == expected | {"weight": pytest.approx(expected["weight"], abs=1e-4)}
     assert not (tmp_path / "run/.unfinished").exists()

@@ -6,33 +6,13 @@ import pandas as pd
 import pytest
 
 import promptsearch as ps
-from promptsearch.pipeline.recipe import Recipe
-from tests.support import Simulated, facts, tagged, write_jsonl
+from promptsearch.runs.recipe import Recipe
+from tests.support import SKILLS, Proposer, Simulated, facts, search, tagged, write_jsonl
 from tests.tiny import CITIES
-
-SKILLS = {"seed": 0.3, "good": 0.7, "fair": 0.5, "poor": 0.1}
-
-
-def search(backend=None, **options):
-    defaults = {
-        "train": facts(100),
-        "test": facts(200, start=1000),
-        "prompts": tagged("poor", "fair", "good"),
-        "answers": CITIES,
-    }
-    return ps.search(backend or Simulated(SKILLS), "[X] seed [Y]", **defaults | options)
 
 
 def chosen(result):
     return [(prompt.template, prompt.score, prompt.weight) for prompt in result.prompts]
-
-
-class Proposer:
-    def __init__(self, *proposals):
-        self.proposals = proposals
-
-    def generate(self, state):
-        return self.proposals
 
 
 def test_a_better_template_is_found_and_its_gain_is_claimed():
@@ -42,7 +22,8 @@ def test_a_better_template_is_found_and_its_gain_is_claimed():
     assert result.metrics.accuracy == pytest.approx(0.7, abs=0.1)
     assert result.gain.value == pytest.approx(result.metrics.accuracy - result.baselines.seed.accuracy)
     assert 0 < result.gain.low < 0.4 < result.gain.high
-    assert (result.cost.choosing, result.cost.queries, result.cost.cached) == (400, 800, 0)
+    # The winner and the seed also see 25 validation rows, 200 test rows and two blank ones.
+    assert (result.cost.choosing, result.cost.queries, result.cost.cached) == (4 * 75 + 50, 350 + 404, 0)
     assert list(result.to_frame()["source"]) == ["given", "given", "seed", "given"]
 
 
@@ -75,7 +56,9 @@ def test_a_warm_run_chooses_as_a_cold_one_within_the_budget():
 
 
 def test_the_budget_counts_a_text_for_each_length_of_answer(tiny_bert):
-    result = search(tiny_bert, answers=[*CITIES, "New York", "New New York"], budget=300, limit=5)
+    result = search(
+        tiny_bert, answers=[*CITIES, "New York", "New New York"], budget=300, limit=5, validation=0
+    )
     assert 280 < result.cost.choosing <= 300
     assert result.prompts[0].rows == 25
 
@@ -100,7 +83,7 @@ def test_training_rows_that_are_test_facts_are_left_out():
     [
         ({"train": facts(19)}, "19 usable training rows cannot tell"),
         ({"train": [{"subject": "s1", "object": ""}]}, "0 usable training rows"),
-        ({"budget": 5}, "budget of 5"),
+        ({"budget": 5}, "race of 4 texts"),
         ({"prompts": tagged("seed")}, "no other candidate"),
     ],
 )
@@ -113,7 +96,7 @@ def test_the_seed_is_kept_with_a_warning(options, reason):
 
 
 def test_a_small_budget_says_whom_it_did_not_reach():
-    result = search(budget=30)
+    result = search(budget=40)
     assert [prompt.score is None for prompt in result.prompts] == [False, False, False, True]
     assert "reached only 3 of the 4" in result.warnings[0]
 
@@ -218,14 +201,14 @@ def test_the_recipe_is_kept_resolved(tmp_path):
     record = json.loads(json.dumps(search(train="train.jsonl", test=pd.DataFrame(facts(9, 500))).to_dict()))
     recipe = Recipe.model_validate(record["recipe"])
     assert (recipe.train, recipe.test, recipe.model) == (str(train), "a DataFrame in memory", "simulated")
-    assert (recipe.budget, recipe.answers.size, recipe.ranker) == (2000, 6, {"name": "accuracy"})
-    assert recipe.ensemble == {"name": "learned", "top_k": ps.Learned().top_k, "combine": "log-linear"}
+    assert (recipe.budget, recipe.answers.size, recipe.ranker) == (2000 + 25 * 5, 6, {"name": "accuracy"})
+    assert recipe.ensemble == {"name": "learned", **vars(ps.Learned())}
 
 
 def test_progress_reaches_its_total_and_nothing_is_printed(capfd):
     steps = []
     search(progress=lambda *step: steps.append(step), ensembler=ps.TopK(1))
-    assert steps[0] == ("Ranking", 0, 400)
+    assert steps[0] == ("Ranking", 0, 300)
     assert steps[-1] == ("Testing", 400, 400)
     assert capfd.readouterr() == ("", "")
 

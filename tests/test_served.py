@@ -30,7 +30,7 @@ def failure(status, message="No.", code=None, **headers):
 
 
 def evaluate(model, template="[X] in [Y]", rows=4, **options):
-    return ps.evaluate(model, template, test=facts(rows), answers=CITIES, **options)
+    return ps.evaluate(model, template, test=facts(rows), answers=CITIES, controls="none", **options)
 
 
 def scripted(server, lists):
@@ -235,7 +235,7 @@ def test_the_key_is_never_stored_or_shown(serve, monkeypatch, cli, tmp_path, cap
     (tmp_path / "answers.txt").write_text("\n".join(CITIES))
     command = ["evaluate", "--template", "[X] in [Y]", "--test", "facts.jsonl", "--answers", "answers.txt"]
     ran = cli(*command, "--model", server.name, "--out", "run")
-    assert "5 requests" in ran.stdout
+    assert "7 requests" in ran.stdout
     assert json.loads((tmp_path / "run/predictor.json").read_text())["model"] == server.name
     assert ps.Predictor.load("run").predict(["s0"])[0]["prediction"] in CITIES
     server.fault = lambda request: failure(401, f"Incorrect key: {KEY}")

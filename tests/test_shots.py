@@ -100,7 +100,7 @@ def test_a_saved_predictor_keeps_its_demonstrations(tiny_bert, choice):
     result.save("run")
     again = ps.evaluate(ps.Predictor.load("run"), test=facts(9))
     assert (again.predictions, again.cost.queries) == (result.predictions, 0)
-    assert ps.evaluate(result.predictor, test=facts(9), shots=0).cost.queries == 9
+    assert ps.evaluate(result.predictor, test=facts(9), shots=0, controls="none").cost.queries == 9
 
 
 def test_the_flags_reach_a_run_and_a_new_process(cli, tiny_folder, tmp_path):

@@ -1,6 +1,6 @@
 """Scoring that takes a text for each answer, and therefore a shortlist when the answers are many."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -48,7 +48,7 @@ class Rough(NamedTuple):
     exact: Bools
 
 
-class Answerwise(LocalModel, ABC):
+class Answerwise(LocalModel):
     _output: OutputLayer
 
     @abstractmethod

@@ -9,7 +9,7 @@ from promptsearch.errors import ModelError
 from promptsearch.records import Bools, Floats, Scoring
 from promptsearch.template import Cloze
 
-Ability = Literal["score", "list words", "fill masks", "generate"]
+Ability = Literal["score", "list words", "fill masks", "generate", "give gradients", "forget its weights"]
 AnswerFirst = Literal["free", "costly", "impossible"]
 
 MOST_ANSWERS_ONE_BY_ONE = 500
@@ -82,6 +82,19 @@ class Backend(Protocol):
 
     def generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
         """What the model writes in each slot."""
+
+
+class OpenBackend(Backend, Protocol):
+    """A model whose weights are at hand. It can `give gradients` and `forget its weights`."""
+
+    def word_gains(self, questions: Sequence[tuple[Cloze, str]], words: Sequence[str], memo: Memo) -> Floats:
+        """The estimated rise in the answers' summed log scores if a word became another.
+
+        It has a line for each of `words`, which are of the vocabulary, and a column for each word of that.
+        """
+
+    def randomised(self, seed: int) -> Backend:
+        """The same architecture and tokenizer, untrained."""
 
 
 def require(backend: Backend, ability: Ability, remedy: str) -> None:

@@ -12,7 +12,8 @@ from promptsearch.backends.answerwise import Answerwise, Rough, Text
 from promptsearch.backends.base import Ability, Memo, Scored
 from promptsearch.backends.completions import Completion, Decoding, unseen_input
 from promptsearch.backends.decoding import Writer, decode
-from promptsearch.backends.local import Options
+from promptsearch.backends.gradients import summed
+from promptsearch.backends.local import LOCAL_ABILITIES, Options
 from promptsearch.backends.memoising import recall
 from promptsearch.backends.output_layer import VECTORS_PER_READOUT
 from promptsearch.backends.tokens import Ids, fit
@@ -52,7 +53,7 @@ class _Openers(NamedTuple):
 class LeftToRight(Answerwise):
     """An answer's score is the sum of its tokens' log-probabilities."""
 
-    abilities: frozenset[Ability] = frozenset({"score", "list words", "generate"})
+    abilities: frozenset[Ability] = LOCAL_ABILITIES | {"generate"}
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)
@@ -95,6 +96,19 @@ class LeftToRight(Answerwise):
             lambda missing: self._write(missing, decoding.max_tokens, work),
         )
         return [Completion.from_bytes(stored[prompt], truncated=truncated) for prompt, truncated in prompts]
+
+    def _differentiable(self, cloze: Cloze, answer: str) -> tuple[bytes, Callable[[], torch.Tensor]]:
+        [text], _ = self._fitted(cloze, (answer,))
+
+        def forward() -> torch.Tensor:
+            read = self._batch_of(text.ids[:-1])
+            inputs = {"input_ids": read}
+            if text.context:
+                inputs = {"input_ids": self._batch_of(text.context), "decoder_input_ids": read}
+            logits = self._model(**inputs, use_cache=False).logits
+            return summed(logits[0, text.first - 1 :], text.ids[text.first :])
+
+        return text.identity(), forward
 
     def _prompt(self, cloze: Cloze) -> Text:
         frame = self._frame(cloze, whole=False)

@@ -2,8 +2,9 @@
 
 import copy
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,11 +12,18 @@ import numpy as np
 import torch
 import xxhash
 
+from promptsearch.backends.base import Ability, Memo
 from promptsearch.backends.batching import Batcher
+from promptsearch.backends.gradients import embedding_gradients
+from promptsearch.backends.memoising import as_bytes, as_floats, recall
 from promptsearch.backends.tokens import Tokens
 from promptsearch.errors import ModelError
 from promptsearch.records import Floats, Scoring, Style
+from promptsearch.template import Cloze
 
+LOCAL_ABILITIES: frozenset[Ability] = frozenset(
+    {"score", "list words", "give gradients", "forget its weights"}
+)
 _SETTINGS_WITHOUT_EFFECT = ("_name_or_path", "transformers_version")
 
 
@@ -29,7 +37,7 @@ class Options:
     shortlist: int | None = None
 
 
-class LocalModel:
+class LocalModel(ABC):
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         self.name = options.name
         self._model = model
@@ -77,6 +85,43 @@ class LocalModel:
             " ".join(map(str, ids)) if ids and self._tokens.unknown_id not in ids else None
             for ids in self._tokens.encode([" " + answer for answer in answers])
         ]
+
+    def word_gains(self, questions: Sequence[tuple[Cloze, str]], words: Sequence[str], memo: Memo) -> Floats:
+        tokens = [ids[0] for ids in self._tokens.encode([" " + word for word in words])]
+        reader = self._model.get_encoder() if self._model.config.is_encoder_decoder else self._model
+        table = reader.get_input_embeddings()
+        passes = dict(self._differentiable(*question) for question in questions)
+
+        def compute(missing: list[bytes]) -> Iterator[dict[bytes, bytes]]:
+            for text in missing:
+                yield {text: as_bytes(embedding_gradients(self._model, table, tokens, passes[text]).numpy())}
+
+        stored = recall(memo, self._salt(f"gradients {tokens}"), {text: text for text in passes}, compute)
+        gradients = np.sum([as_floats(each).reshape(len(words), -1) for each in stored.values()], axis=0)
+        present = (gradients * self.word_vectors(words)).sum(axis=1, keepdims=True)
+        gains: Floats = gradients @ self._vocabulary_vectors.T - present
+        return gains
+
+    def randomised(self, seed: int) -> Self:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            model = type(self._model)(copy.deepcopy(self._model.config))
+        model = model.to(self._model.device, self._model.dtype).eval()
+        # The style is kept as it was resolved, which for some models depends on the weights.
+        style: Any = self.settings()["style"]
+        options = replace(self._options, name=f"{self.name}, untrained", frozen=True, style=style)
+        return type(self)(model, self._tokens.tokenizer, options).scored_by(self._scoring)
+
+    @abstractmethod
+    def _differentiable(self, cloze: Cloze, answer: str) -> tuple[bytes, Callable[[], torch.Tensor]]:
+        """What identifies the text, and a plain forward pass that gives the answer's log-probability."""
+
+    def _batch_of(self, ids: Sequence[int]) -> torch.Tensor:
+        return torch.tensor([ids], device=self._model.device)
+
+    @cached_property
+    def _vocabulary_vectors(self) -> Floats:
+        return self.word_vectors(self._whole_words)
 
     def _salt(self, route: str) -> bytes:
         """All that a cache key holds besides the text. A setting counts unless known to be harmless."""

@@ -1,6 +1,6 @@
 """The back end for Hugging Face masked language models."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import torch
 from promptsearch.backends.answerwise import Answerwise, Rough, Text
 from promptsearch.backends.base import Ability, AnswerFirst, Memo, Scored
 from promptsearch.backends.completions import Completion, Decoding
-from promptsearch.backends.local import Options
+from promptsearch.backends.gradients import summed
+from promptsearch.backends.local import LOCAL_ABILITIES, Options
 from promptsearch.backends.masked_sentences import lay_out_sentences, pseudo_log_likelihoods
 from promptsearch.backends.masking import Layout, Masker
 from promptsearch.backends.memoising import as_bytes, as_floats, recall
@@ -28,7 +29,7 @@ class MaskedModel(Answerwise):
     Only whole sentences are scored answer by answer.
     """
 
-    abilities: frozenset[Ability] = frozenset({"score", "list words", "fill masks"})
+    abilities: frozenset[Ability] = LOCAL_ABILITIES | {"fill masks"}
     answer_first: AnswerFirst = "free"
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
@@ -53,6 +54,16 @@ class MaskedModel(Answerwise):
 
     def generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
         raise ModelError(f"The masked model {self.name} cannot generate.")
+
+    def _differentiable(self, cloze: Cloze, answer: str) -> tuple[bytes, Callable[[], torch.Tensor]]:
+        [layout] = self._masker.lay_out([cloze], (answer,))
+        [ids], targets = layout.texts(), layout.groups[0].targets[:, 0].tolist()
+
+        def forward() -> torch.Tensor:
+            batch = self._batch_of(ids)
+            return summed(self._model(input_ids=batch).logits[batch == self._masker.mask_id], targets)
+
+        return Text(tuple(targets), ids, 0).identity(), forward
 
     def _score_slots(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
         layouts = self._masker.lay_out(clozes, answers)

@@ -50,7 +50,7 @@ class OutputLayer:
             entering.append(given[0])
             return given[0][:, :0]
 
-        with ExitStack() as hooks, _evaluating(self._model), torch.inference_mode(), fast_layers(self._model):
+        with ExitStack() as hooks, evaluating(self._model), torch.inference_mode(), fast_layers(self._model):
             if self._layer is not None:
                 hooks.enter_context(self._layer.register_forward_pre_hook(intercept))
             output = self._model(**inputs, return_dict=True)
@@ -116,7 +116,7 @@ def finite(values: Tensor) -> Tensor:
 
 
 @contextmanager
-def _evaluating(model: nn.Module) -> Iterator[None]:
+def evaluating(model: nn.Module) -> Iterator[None]:
     """Switch dropout off, and hand a user's model back in the mode it came in."""
     training = [module for module in model.modules() if module.training]
     for module in training:

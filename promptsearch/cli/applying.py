@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import promptsearch as ps
 from promptsearch.cli.options import (
@@ -41,11 +41,14 @@ def evaluate(
     test: Annotated[Path, flag("--test", "FILE", "Test rows: CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")],
     train: Annotated[
         Path | None,
-        flag("--train", "FILE", "For --calibrate batch, --shots, --answers train and the majority baseline."),
+        flag("--train", "FILE", "For --calibrate batch, --shots, --answers train and the controls."),
     ] = None,
     baseline: Annotated[
         str | None, flag("--baseline", "TEXT", "A template to measure the gain over. Default: a run's seed.")
     ] = None,
+    controls: Annotated[
+        Literal["none", "cheap"], flag("--controls", "none|cheap", "What else is tested. Default: cheap.")
+    ] = "cheap",
     labels: LabelFlags,
     combine: Combine = None,
     calibrate: Calibrate = None,
@@ -72,6 +75,7 @@ def evaluate(
             test=test,
             train=train,
             baseline=baseline,
+            controls=controls,
             labels=labels.labels,
             combine=combine,
             calibrate=calibrate,

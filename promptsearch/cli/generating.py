@@ -23,7 +23,8 @@ from promptsearch.cli.options import (
     flag,
 )
 from promptsearch.cli.session import Session, session
-from promptsearch.report.terminal import printable, render_candidates
+from promptsearch.pages.cells import printable
+from promptsearch.report.terminal import render_candidates
 
 TemplateArgument = Annotated[str, typer.Argument(metavar="TEMPLATE", help="Such as '[X] . It was [Y] .'.")]
 
@@ -75,7 +76,7 @@ def augment(
 
 def _show(current: Session, work: Callable[..., list[dict[str, Any]]], as_json: bool) -> None:
     """Away from a terminal, one template a line, which is what --prompts reads."""
-    from promptsearch.pipeline.result import RESULT_FORMAT
+    from promptsearch.runs.record import RESULT_FORMAT
 
     with current.progress:
         prompts = work(progress=current.progress)

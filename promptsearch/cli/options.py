@@ -135,7 +135,8 @@ class SourceFlags:
         flag(
             "--generators",
             "A,B",
-            "In order, any of: mining, back-translation, synonyms, positioning, subordination.",
+            "In order, any of: mining, back-translation, synonyms, positioning, subordination, "
+            "edits, crossing, gradient, rewriting, demonstrations.",
         ),
     ] = None
     paraphrase: Annotated[
@@ -143,9 +144,33 @@ class SourceFlags:
         flag("--paraphrase", "seed|best|both", "Back-translate the seed, its best rival, or both."),
     ] = None
     pivots: Pivots = None
+    writer: Annotated[
+        str | None, flag("--writer", "NAME", "The model for the generator rewriting. Default: --model.")
+    ] = None
     without_seed: Annotated[
         bool, flag("--without-seed", None, "The seed is only the baseline, and no candidate.")
     ] = False
+
+
+@dataclass(frozen=True)
+class EffortFlags:
+    preset: Annotated[
+        Literal["quick", "standard", "thorough"] | None,
+        flag("--preset", "NAME", "quick, standard (default) or thorough: the budget, rounds and controls."),
+    ] = None
+    dry_run: Annotated[
+        bool, flag("--dry-run", None, "Only tell the queries and the time that the search would take.")
+    ] = False
+    rounds: Annotated[
+        int | None, flag("--rounds", "N", "Races in all; survivors seed the next. Default: 1; 3 if thorough.")
+    ] = None
+    refiners: Annotated[
+        str | None, flag("--refiners", "A,B", "The generators of later rounds. Default: edits,crossing.")
+    ] = None
+    controls: Annotated[
+        Literal["none", "cheap", "all"] | None,
+        flag("--controls", "NAME", "none, cheap (default), or all: also a random candidate and model."),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -161,7 +186,7 @@ class ChoiceFlags:
         flag(
             "--budget",
             "N",
-            "The most distinct texts to ask about while choosing, cached or not. Default: 2,000 or more.",
+            "The most distinct texts to ask about while choosing, cached or not. Default: by --preset.",
         ),
     ] = None
     exhaustive: Annotated[
@@ -176,6 +201,16 @@ class ChoiceFlags:
     ] = None
     combine: Combine = None
     calibrate: Calibrate = None
+    validation: Annotated[
+        float | None,
+        flag("--validation", "SHARE", "Training rows on which the result must beat the seed. Default: 0.25."),
+    ] = None
+    prior: Annotated[
+        bool, flag("--prior", None, "Allow a bonus for common answers, if validation supports it.")
+    ] = False
+    skip_unlisted: Annotated[
+        bool, flag("--skip-unlisted", None, "Skip training facts whose answer is outside the list.")
+    ] = False
     oracle: Annotated[
         bool, flag("--oracle", None, "Test every candidate alone, and report the oracle over all of them.")
     ] = False

@@ -11,6 +11,7 @@ import typer
 from promptsearch.cli.options import (
     CacheFlags,
     ChoiceFlags,
+    EffortFlags,
     LabelFlags,
     ModelFlags,
     OutputFlags,
@@ -34,6 +35,7 @@ def mine(
         str, flag("--relation", "ID", "A Wikidata property such as P131, or a name of your own.")
     ],
     sources: SourceFlags,
+    effort: EffortFlags,
     choice: ChoiceFlags,
     rows: RowFlags,
     scoring: Scoring = None,
@@ -47,7 +49,7 @@ def mine(
     Facts and sentences that you do not give come from the data folder (PROMPTSEARCH_DATA) if it
     holds the relation, else from the starter set.
     """
-    flags = {"generators": "mining"} | given(sources, choice, rows, shots, models)
+    flags = {"generators": "mining"} | given(sources, effort, choice, rows, shots, models)
     _run(None, flags | {"relation": relation, "scoring": scoring}, cache, output)
 
 
@@ -65,6 +67,7 @@ def search(
     relation: Relation = None,
     labels: LabelFlags,
     words: WordFlags,
+    effort: EffortFlags,
     choice: ChoiceFlags,
     rows: RowFlags,
     scoring: Scoring = None,
@@ -79,7 +82,7 @@ def search(
     """
     _run(
         recipe,
-        given(sources, labels, words, choice, rows, shots, models)
+        given(sources, labels, words, effort, choice, rows, shots, models)
         | {"relation": relation, "scoring": scoring},
         cache,
         output,
@@ -107,10 +110,10 @@ def _run(recipe: str | None, flags: dict[str, Any], cache: CacheFlags, output: O
 
     with session(as_json=output.as_json) as current:
         plan = plan_search(
-            recipe, **flags | {key: comma_list(flags.get(key)) for key in ("generators", "pivots")}
+            recipe,
+            **flags | {key: comma_list(flags.get(key)) for key in ("generators", "refiners", "pivots")},
         )
         current.say(plan.origin)
         name = plan.settings.relation or Path(recipe or "search").stem
-        current.conclude(
-            partial(plan.run, **asdict(cache)), render, output.out, re.sub(r"\W+", "-", name)[:50]
-        )
+        folder = (None, None) if plan.settings.dry_run else (output.out, re.sub(r"\W+", "-", name)[:50])
+        current.conclude(partial(plan.run, **asdict(cache)), render, *folder)

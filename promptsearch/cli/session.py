@@ -65,7 +65,8 @@ class Session:
         default_name: str | None = None,
     ) -> None:
         """Claim the run folder first, so that no work is done that could not be kept."""
-        from promptsearch.pipeline.run_folder import claim_folder
+        from promptsearch.pages.html import PAGE_FILE
+        from promptsearch.runs.folder import claim_folder
 
         path = out or (Path("runs", default_name) if default_name else None)
         with claim_folder(path, numbered=out is None) if path else nullcontext() as folder:
@@ -78,7 +79,7 @@ class Session:
         else:
             self.output.print(render(result))
         if folder:
-            self.say(f"Saved in {folder}")
+            self.say(f"Saved in {folder}, with a page to open: {folder / PAGE_FILE}")
 
 
 @contextmanager

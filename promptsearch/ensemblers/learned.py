@@ -1,5 +1,6 @@
-"""Weights fitted by maximum likelihood (LPAQA: Jiang, Xu, Araki and Neubig 2020)."""
+"""Weights fitted by maximum likelihood (LPAQA: Jiang, Xu, Araki and Neubig 2020), shrunk and pruned."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
@@ -8,13 +9,14 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp, softmax
 
 from promptsearch.ensemblers.base import check_settings
-from promptsearch.records import Combine, Floats, Ranked
+from promptsearch.errors import InputError
+from promptsearch.records import Combine, Floats, Ints, Ranked
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
 
 Loss = Callable[[Floats], tuple[float, Floats]]
-"""From weights to the mean negative log-likelihood and its gradient."""
+"""From weights to the negative log-likelihood of all rows, and its gradient."""
 
 _LEADING_ANSWERS = 768
 _SAMPLED_ANSWERS = 256
@@ -24,36 +26,54 @@ _NEGLIGIBLE_SHARE = 0.01
 
 @dataclass(frozen=True)
 class Learned:
-    """The default. It weighs the `top_k` best templates, and drops those whose weight is negligible."""
+    """The default. It weighs the `top_k` best templates, and keeps those that earn their query.
+
+    `regularisation` pulls the weights towards equal ones, which matters with few rows. A member is
+    dropped if the training log-likelihood then falls by less than `sparsity`. Zero turns either off.
+    """
 
     top_k: int = 8
     _: KW_ONLY
     combine: Combine = "log-linear"
+    regularisation: float = 0.5
+    sparsity: float = 0.5
 
     def __post_init__(self) -> None:
         check_settings(self.top_k, self.combine)
+        if not all(0 <= each < math.inf for each in (self.regularisation, self.sparsity)):
+            raise InputError(f"The regularisation and sparsity of {self} must be 0 or more.")
 
     def fit(self, table: ScoreTable, finalists: Sequence[Ranked]) -> Ensemble:
         templates = [ranked.template for ranked in finalists]
         rows = min(ranked.rows for ranked in finalists)
-        build_loss = _log_linear_loss if self.combine == "log-linear" else _linear_loss
-        weights = _minimise(build_loss(table, templates, rows), len(templates))
-        weights[weights < _NEGLIGIBLE_SHARE * weights.max()] = 0
-        shares = (weights / weights.sum()).tolist()
-        return Ensemble(
-            {each: share for each, share in zip(templates, shares, strict=True) if share}, self.combine
+        loss = (_log_linear_loss if self.combine == "log-linear" else _linear_loss)(table, templates, rows)
+        weights = self._minimise(loss, np.arange(len(templates)), len(templates))
+        while self.sparsity and len(members := np.flatnonzero(weights)) > 1:
+            fewer = self._minimise(loss, np.delete(members, weights[members].argmin()), len(templates))
+            if loss(fewer)[0] > loss(weights)[0] + self.sparsity:
+                break
+            weights = fewer
+        shares = zip(templates, weights.tolist(), strict=True)
+        return Ensemble({template: share for template, share in shares if share}, self.combine)
+
+    def _minimise(self, loss: Loss, members: Ints, size: int) -> Floats:
+        """Weights for all templates, of which only the members' are above zero."""
+        weights, pull = np.zeros(size), self.regularisation * len(members)
+
+        def by_logits(logits: Floats) -> tuple[float, Floats]:
+            own = weights[members] = softmax(logits)
+            value, gradient = loss(weights)
+            offsets = own - 1 / len(members)
+            gradient = gradient[members] + 2 * pull * offsets
+            return value + pull * float(offsets @ offsets), own * (gradient - own @ gradient)
+
+        start = np.zeros(len(members))
+        weights[members] = softmax(
+            minimize(by_logits, start, jac=True, method="L-BFGS-B", options={"maxiter": 200}).x
         )
-
-
-def _minimise(loss: Loss, size: int) -> Floats:
-    def by_logits(logits: Floats) -> tuple[float, Floats]:
-        weights = softmax(logits)
-        value, gradient = loss(weights)
-        return value, weights * (gradient - weights @ gradient)
-
-    fitted = minimize(by_logits, np.zeros(size), jac=True, method="L-BFGS-B", options={"maxiter": 200})
-    weights: Floats = softmax(fitted.x)
-    return weights
+        weights[weights < _NEGLIGIBLE_SHARE * weights.max()] = 0
+        shares: Floats = weights / weights.sum()
+        return shares
 
 
 def _linear_loss(table: ScoreTable, templates: Sequence[Template], rows: int) -> Loss:
@@ -63,7 +83,7 @@ def _linear_loss(table: ScoreTable, templates: Sequence[Template], rows: int) ->
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         mixed = weights @ probabilities
-        return -float(np.log(mixed).mean()), -(probabilities / mixed).mean(axis=1)
+        return -float(np.log(mixed).sum()), -(probabilities / mixed).sum(axis=1)
 
     return loss
 
@@ -73,17 +93,20 @@ def _log_linear_loss(table: ScoreTable, templates: Sequence[Template], rows: int
         _shortlist(log_softmax(scores, axis=1), right)
         for scores, right in zip(table.scores(templates, rows), table.right, strict=False)
     ]
+    width = max(len(log_counts) for _, log_counts, _ in shortlists)
+    scores, log_counts = np.zeros((len(templates), rows, width), np.float32), np.full((rows, width), -np.inf)
+    for row, (own, counts, _) in enumerate(shortlists):
+        scores[:, row, : len(counts)], log_counts[row, : len(counts)] = own, counts
+    rights = np.array([right for _, _, right in shortlists])
+    only_right = np.where(np.arange(rights.max()) < rights[:, None], 0, -np.inf)
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        value, gradient = 0.0, np.zeros(len(templates))
-        for scores, log_counts, right in shortlists:
-            merged = weights @ scores + log_counts
-            log_all, log_right = np.logaddexp.reduce(merged), np.logaddexp.reduce(merged[:right])
-            value += log_all - log_right
-            gradient += scores @ np.exp(merged - log_all) - scores[:, :right] @ np.exp(
-                merged[:right] - log_right
-            )
-        return value / rows, gradient / rows
+        merged = np.einsum("t,tra->ra", weights, scores) + log_counts
+        among_right = merged[:, : rights.max()] + only_right
+        log_all, log_right = (logsumexp(each, axis=1, keepdims=True) for each in (merged, among_right))
+        excess = np.exp(merged - log_all)
+        excess[:, : rights.max()] -= np.exp(among_right - log_right)
+        return float((log_all - log_right).sum()), np.einsum("ra,tra->t", excess, scores)
 
     return loss
 

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from itertools import cycle
+from typing import Protocol, TypeVar
 
+from promptsearch.errors import InputError
 from promptsearch.records import Candidate, Example, Progress, no_progress
 from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Template
 from promptsearch.text.matching import FactIndex
 
 SEED = "seed"
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,32 @@ class SearchState:
     best: Callable[[Sequence[Template]], Template | None] | None = None
     """Races some templates, for a share of the budget."""
     pool: Mapping[Template, str] = field(default_factory=dict)
-    """The seed, the given templates and those of earlier generators, each with its first origin."""
+    """The seed, the given templates and those of earlier generators, each with its first origin.
+
+    After the first round: the survivors, best first.
+    """
     counts: dict[str, int] = field(default_factory=dict)
     """What a generator saw and left out. It goes into the result, under the generator's name."""
+    table: ScoreTable | None = None
+    """The rows that templates are ranked on. What earlier races read costs nothing more."""
+    spare: Sequence[Example] = ()
+    """Labelled rows that rank nothing, as many as the generators' `spare_rows` ask for."""
+
+    def samples(self, count: int) -> list[tuple[Example, str]]:
+        """Inputs, each with an answer for the slot. A row's label is never read: the words take turns."""
+        examples = [example for example in self.train if example.input]
+        if self.labels is None:
+            return [(each, each.answers[0]) for each in examples if each.answers][:count]
+        words = cycle([label.given[0] for label in reversed(self.labels.labels)])
+        return list(zip(examples[:count], words, strict=False))
+
+    def searching(self, generator: str) -> tuple[Scorer, ScoreTable]:
+        """For a generator that tries templates on the training rows."""
+        if self.scorer is None or self.table is None:
+            raise InputError(
+                f"The generator {generator} tries templates on training rows. Use it in a search."
+            )
+        return self.scorer, self.table
 
     def derive(self, parent: Template, text: str, step: str, score: float | None = None) -> Candidate:
         """A candidate whose origin lists the steps that led to it, as in "synonyms>positioning"."""
@@ -44,3 +71,13 @@ class SearchState:
 class Generator(Protocol):
     def generate(self, state: SearchState) -> Iterable[Candidate | str]:
         """Propose templates, the most promising first. Malformed ones are dropped and counted."""
+
+
+def in_turns(groups: Sequence[Sequence[Item]]) -> list[Item]:
+    """The first of each group, then the second of each, and so on."""
+    return [
+        group[place]
+        for place in range(max(map(len, groups), default=0))
+        for group in groups
+        if place < len(group)
+    ]

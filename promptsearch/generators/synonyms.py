@@ -1,11 +1,11 @@
 """One word of a template replaced by a masked model's proposal (ZS-SC: Chakraborty, Kulkarni and Li 2023)."""
 
 from dataclasses import KW_ONLY, dataclass
-from itertools import cycle, islice
+from itertools import islice
 
 from promptsearch.errors import InputError, warn
 from promptsearch.generators.base import SearchState
-from promptsearch.records import Candidate, Example
+from promptsearch.records import Candidate
 from promptsearch.rewriting.masked_synonyms import replacements
 
 # After mining, each of 40 templates would otherwise have some fifty variants.
@@ -29,7 +29,7 @@ class Synonyms:
             raise InputError(f"The settings of {self} must be 1 or more.")
 
     def generate(self, state: SearchState) -> list[Candidate]:
-        if state.scorer is None or not (samples := self._samples(state)):
+        if state.scorer is None or not (samples := state.samples(self.samples)):
             raise InputError(
                 "Synonyms need inputs and a word for the slot: --train, with --labels or answers."
             )
@@ -41,11 +41,3 @@ class Synonyms:
                 break
             candidates += [state.derive(parent, text, "synonyms", score) for text, score in found]
         return candidates
-
-    def _samples(self, state: SearchState) -> list[tuple[Example, str]]:
-        """Inputs, each with an answer for the slot. A row's label is never read: the words take turns."""
-        examples = [example for example in state.train if example.input]
-        if state.labels is None:
-            return [(each, each.answers[0]) for each in examples if each.answers][: self.samples]
-        words = cycle([label.given[0] for label in reversed(state.labels.labels)])
-        return list(zip(examples[: self.samples], words, strict=False))

@@ -2,12 +2,12 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.generators.base import SEED, Generator, SearchState
-from promptsearch.pipeline.recipe import component_name
+from promptsearch.generators.base import SEED, Generator, SearchState, in_turns
 from promptsearch.records import Candidate
+from promptsearch.runs.recipe import component_name
 from promptsearch.template import Template
 from promptsearch.text.matching import name_key
 from promptsearch.text.words import FUNCTION_WORDS
@@ -32,6 +32,9 @@ class Pool:
         self.sources: dict[Template, list[str]] = {state.seed_template: [SEED]}
         self.scores: dict[Template, float] = {}
         self.counts: dict[str, dict[str, int]] = {}
+        self.rounds: dict[Template, int] = {}
+        """Of the templates that came after the first round."""
+        self._showing_rows: set[Template] = set()
         self._state = state
         self._answers = _answer_keys(state)
         answer_first = state.scorer.backend.answer_first if state.scorer else "free"
@@ -47,14 +50,29 @@ class Pool:
         if leaking := [template for template in self.sources if self._holds_answer(template)]:
             warn(f"Kept {counted(len(leaking), 'given template')} naming an answer: {some(leaking)}.")
         for generator in generators:
-            self._gather(generator)
+            self._gather(generator, self._state, self.sources)
+
+    def grow(
+        self, generators: Sequence[Generator], survivors: Sequence[Template], number: int
+    ) -> list[Template]:
+        """A later round's new templates, with the generators taking turns. `survivors` are best first."""
+        if not (parents := [each for each in survivors if each not in self._showing_rows]):
+            return []
+        state = dataclasses.replace(self._state, best=lambda rivals: rivals[0] if rivals else None)
+        fresh = in_turns([self._gather(generator, state, parents) for generator in generators])
+        self.rounds |= dict.fromkeys(fresh, number)
+        return fresh
 
     def source(self, template: Template) -> str:
         return "+".join(self.sources[template])
 
-    def _gather(self, generator: Generator) -> None:
-        so_far = {template: sources[0] for template, sources in self.sources.items()}
-        name, state = component_name(generator), dataclasses.replace(self._state, pool=so_far, counts={})
+    def _gather(
+        self, generator: Generator, state: SearchState, parents: Iterable[Template]
+    ) -> list[Template]:
+        # The words of a demonstration are a user's, and no generator's to change.
+        so_far = {each: self.sources[each][0] for each in parents if each not in self._showing_rows}
+        name, state = component_name(generator), dataclasses.replace(state, pool=so_far, counts={})
+        known = len(self.sources)
         counts = Counter(proposed=0, dropped_malformed=0, dropped_with_answer=0)
         for proposal in generator.generate(state):
             candidate = Candidate(proposal, name) if isinstance(proposal, str) else proposal
@@ -63,11 +81,12 @@ class Pool:
                 counts["dropped_malformed"] += 1
             elif self._answer_last_only and template.answer_first:
                 counts["dropped_answer_first"] += 1
-            elif template not in self.sources and self._holds_answer(template):
+            elif not candidate.shows_rows and template not in self.sources and self._holds_answer(template):
                 counts["dropped_with_answer"] += 1
             else:
                 template = self._by_reading.setdefault(self._reading(template), template)
                 self._add(template, candidate.source)
+                self._showing_rows |= {template} if candidate.shows_rows else set()
                 if candidate.score is not None:
                     self.scores.setdefault(template, candidate.score)
         if malformed := counts["dropped_malformed"]:
@@ -79,6 +98,7 @@ class Pool:
         counts.update(state.counts)
         counts.update(self.counts.get(name, {}))
         self.counts[name] = dict(counts)
+        return list(self.sources)[known:]
 
     def _add(self, template: Template, source: str) -> None:
         sources = self.sources.setdefault(template, [])

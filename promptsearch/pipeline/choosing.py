@@ -1,86 +1,134 @@
-"""Ranking, ensembling and calibrating under one budget."""
+"""Ranking, ensembling, calibrating and validating under one budget."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from promptsearch.ensemblers.base import Ensembler
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.pipeline.calibrating import calibration_rows, fit_biases
-from promptsearch.rankers.base import Ranker, needs_labels
-from promptsearch.records import Floats, Ranked
+from promptsearch.pipeline.method import Method
+from promptsearch.pipeline.rounds import challenge
+from promptsearch.pipeline.validating import (
+    Choice,
+    TrainingRows,
+    Validator,
+)
+from promptsearch.rankers.racing import FEWEST_FINALISTS
+from promptsearch.records import Ranked
+from promptsearch.runs.recipe import Recipe
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
+from promptsearch.tasks.base import Space
 from promptsearch.template import Template
 
 FEWEST_TRAINING_ROWS = 20
-_DEFAULT_CELLS = 2000
-_DEFAULT_CELLS_PER_TEMPLATE = 50
 
-
-@dataclass(frozen=True)
-class Choice:
-    ranking: list[Ranked]
-    """Empty where there was no choice to make."""
-    ensemble: Ensemble
-    biases: dict[Template, Floats]
-    budget: int | None
-    """The one in force, if none was given."""
-    asked: int
+Grow = Callable[[Sequence[Template], int], list[Template]]
+"""From the survivors and a round's number to that round's new templates."""
 
 
 @dataclass(frozen=True)
 class Chooser:
     scorer: Scorer
-    table: ScoreTable
-    ranker: Ranker
-    exhaustive: bool
+    space: Space
+    rows: TrainingRows
+    method: Method
+    recipe: Recipe
+
+    @cached_property
+    def table(self) -> ScoreTable:
+        return ScoreTable(self.scorer, self.space, self.rows.ranking, self.recipe.calibrate or "none")
 
     def best(self, templates: Sequence[Template]) -> Template | None:
         """A generator's race, for up to half of what is left."""
         if len(templates) < 2 or self._too_few_rows:
             return templates[0] if templates else None
-        ranking = self.ranker.rank(self.table, templates, budget=self._budget(templates, 0.5), finalists=1)
+        budget = self._for_a_race(self._allowance(templates, 0.5), templates)
+        ranking = self.method.ranker.rank(self.table, templates, budget=budget, finalists=1)
         return ranking[0].template if ranking else None
 
-    def choose(self, seed: Template, templates: Sequence[Template], ensembler: Ensembler) -> Choice:
-        # Calibration has first call on up to a third of the budget, for the members and the seed.
-        per_row = sum(sorted(map(self.table.price, [seed, *templates]))[-ensembler.top_k - 1 :])
+    def choose(self, seed: Template, templates: Sequence[Template], grow: Grow) -> Choice:
+        top_k, share = self.method.ensembler.top_k, self.recipe.validation or 0
+        prices = sorted(map(self.table.price, [seed, *templates]))
+        # Later rounds can fill an ensemble that the first leaves short.
+        per_row = sum((prices + prices[-1:] * top_k * (self.recipe.rounds > 1))[-top_k - 1 :])
+        calibrating = self._calibration_rows(per_row)
+        races = self._allowance(templates, 1) - calibrating * per_row * (self.scorer.left < math.inf)
+        validating = self.table.of(self.rows.validation).load(len(self.rows.validation.examples)) * per_row
+        if self.scorer.left < math.inf:
+            races -= (validating := min(validating, int(share * races)))
+        elif races < math.inf:
+            validating = min(validating, int(races * share / (1 - share)))
+        total = races + validating + calibrating * per_row
+        budget = None if total == math.inf else self.scorer.asked + int(total)
+
+        ranking = self._run_rounds(templates, races, grow)
+        kept = templates[0] if len(templates) == 1 else seed
+        ensemble = (
+            self.method.ensembler.fit(self.table, ranking[:top_k]) if ranking else Ensemble({kept: 1.0})
+        )
+        biases = fit_biases(self.table, [*ensemble.templates, seed], calibrating)
+        choice = Choice(ranking, ensemble, biases, budget)
+        if share:
+            with self.scorer.limited(math.inf if budget is None else budget - self.scorer.asked):
+                validator = Validator(self.scorer, self.table, self.rows, self.method.ensembler, self.recipe)
+                choice = validator.validated(choice, seed)
+        return replace(choice, asked=self.scorer.asked)
+
+    @property
+    def _too_few_rows(self) -> bool:
+        return len(self.table) < (1 if self.recipe.label_free else FEWEST_TRAINING_ROWS)
+
+    def _calibration_rows(self, per_row: int) -> int:
+        """Calibration has first call on up to a third of the budget, for the members and the seed."""
         wanted = calibration_rows(self.table)
         rows = int(min(wanted, self.scorer.left / 3 / per_row))
         if rows < (wanted if self.table.calibrate == "null" else min(wanted, FEWEST_TRAINING_ROWS)):
             raise InputError(
                 "The budget leaves too little for calibration. Raise --budget, or pass --calibrate none."
             )
-        spent = self.scorer.asked + rows * per_row
-        budget = self._budget(templates, 1, rows * per_row)
-        ranking = self._rank(templates, budget, ensembler.top_k)
-        finalists = ranking[: ensembler.top_k]
-        kept = templates[0] if len(templates) == 1 else seed
-        ensemble = ensembler.fit(self.table, finalists) if ranking else Ensemble({kept: 1.0})
-        biases = fit_biases(self.table, [*ensemble.templates, seed], rows)
-        return Choice(
-            ranking, ensemble, biases, None if budget is None else spent + budget, self.scorer.asked
-        )
+        return rows
 
-    @property
-    def _too_few_rows(self) -> bool:
-        return len(self.table) < (FEWEST_TRAINING_ROWS if needs_labels(self.ranker) else 1)
-
-    def _budget(self, templates: Sequence[Template], share: float, reserved: int = 0) -> int | None:
-        if self.exhaustive:
-            return None
+    def _allowance(self, templates: Sequence[Template], share: float) -> float:
+        """A share of a budget that was given, or else the preset's cells."""
+        if self.recipe.exhaustive:
+            return math.inf
         if self.scorer.left < math.inf:
-            budget = int(share * self.scorer.left) - reserved
-        else:
-            cells = max(_DEFAULT_CELLS, _DEFAULT_CELLS_PER_TEMPLATE * len(templates))
-            budget = cells * sum(map(self.table.price, templates)) // max(1, len(templates))
-        if self.table.calibrate == "null" and self.scorer.left < math.inf:
-            budget -= calibration_rows(self.table) * sum(map(self.table.price, templates))
-        return max(budget, 0)
+            return int(share * self.scorer.left)
+        cells = max(self.method.effort.cells, self.method.effort.cells_per_template * len(templates))
+        return cells * sum(map(self.table.price, templates)) // max(1, len(templates))
 
-    def _rank(self, templates: Sequence[Template], budget: int | None, top_k: int) -> list[Ranked]:
+    def _for_a_race(self, texts: float, templates: Sequence[Template]) -> int | None:
+        return None if texts == math.inf else max(int(texts) - self._for_blanks(templates), 0)
+
+    def _for_blanks(self, templates: Sequence[Template]) -> int:
+        """What a race under null calibration asks besides its rows."""
+        counts = self.table.calibrate == "null" and self.scorer.left < math.inf
+        return calibration_rows(self.table) * sum(map(self.table.price, templates)) if counts else 0
+
+    def _run_rounds(self, templates: Sequence[Template], texts: float, grow: Grow) -> list[Ranked]:
+        """The first round has half of the texts, and the later ones share the rest."""
+        rounds, end = self.recipe.rounds, self.scorer.asked + texts
+        finalists = max(self.method.ensembler.top_k, FEWEST_FINALISTS)
+        if rounds > 1 and len(templates) == 1 and not self._too_few_rows:
+            with self.scorer.limited(texts / 4):
+                templates = [*templates, *grow(templates, 1)]
+        first = (end - self.scorer.asked) / min(rounds, 2)
+        ranking = self._rank(templates, self._for_a_race(first, templates))
+        for number in range(2, rounds + 1 if ranking else 0):
+            with self.scorer.limited((end - self.scorer.asked) / (rounds + 1 - number)):
+                with self.scorer.limited(self.scorer.left / 2):
+                    fresh = grow([each.template for each in ranking[:finalists]], number)
+                with self.scorer.limited(self.scorer.left - self._for_blanks(fresh)):
+                    ranking = challenge(
+                        self.scorer, self.table, self.method.ranker, ranking, fresh, finalists
+                    )
+        return ranking
+
+    def _rank(self, templates: Sequence[Template], budget: int | None) -> list[Ranked]:
+        top_k = self.method.ensembler.top_k
         if len(templates) < 2:
             warn(f"{some(templates) or 'The seed'} is kept, since there is no other candidate.")
             return []
@@ -90,11 +138,11 @@ class Chooser:
                 f"apart. A search needs {FEWEST_TRAINING_ROWS}, and gains from a hundred or more."
             )
             return []
-        ranking = self.ranker.rank(self.table, templates, budget=budget, finalists=top_k)
+        ranking = self.method.ranker.rank(self.table, templates, budget=budget, finalists=top_k)
         if not ranking:
-            warn(f"The seed is kept: a budget of {budget} cannot tell two templates apart. Raise --budget.")
+            warn(f"The seed is kept: a race of {budget} texts cannot tell templates apart. Raise --budget.")
         elif len(ranking) < len(templates):
             warn(f"The budget reached only {len(ranking)} of the {len(templates)} templates. Raise --budget.")
-        elif len(ranking) < top_k:
+        elif len(ranking) < top_k and self.recipe.rounds == 1:
             warn(f"The ensemble draws on all {len(ranking)} templates, which is fewer than --top-k {top_k}.")
         return ranking

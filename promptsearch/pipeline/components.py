@@ -12,8 +12,13 @@ from promptsearch.ensemblers.top_k import TopK
 from promptsearch.ensemblers.weighted import Weighted
 from promptsearch.errors import InputError, nearest, refusal
 from promptsearch.generators.back_translation import BackTranslation
+from promptsearch.generators.crossing import Crossing
+from promptsearch.generators.demonstrations import Demonstrations
+from promptsearch.generators.edits import Edits
+from promptsearch.generators.gradient import Gradient
 from promptsearch.generators.mining import Mining
 from promptsearch.generators.positioning import Positioning
+from promptsearch.generators.rewriting import Rewriting
 from promptsearch.generators.subordination import Subordination
 from promptsearch.generators.synonyms import Synonyms
 from promptsearch.rankers.accuracy import Accuracy
@@ -35,6 +40,11 @@ _OURS: dict[Kind, dict[str, Callable[..., Any]]] = {
         "synonyms": Synonyms,
         "positioning": Positioning,
         "subordination": Subordination,
+        "edits": Edits,
+        "crossing": Crossing,
+        "gradient": Gradient,
+        "rewriting": Rewriting,
+        "demonstrations": Demonstrations,
     },
     "ranker": {"accuracy": Accuracy, "sensitivity": Sensitivity, "zssc": Zssc},
     "ensembler": {"learned": Learned, "weighted": Weighted, "top-k": TopK, "top-1": _top_1},

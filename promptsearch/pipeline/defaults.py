@@ -1,13 +1,13 @@
-"""What each ranker brings with it, unless it is told otherwise."""
+"""What each ranker and each preset brings with it, unless it is told otherwise."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from promptsearch.pipeline.components import as_table
-from promptsearch.pipeline.recipe import component_name
 from promptsearch.rankers.base import Ranker, needs_labels
-from promptsearch.records import Calibrate, Named
+from promptsearch.records import Calibrate, Controls, Named, Preset
+from promptsearch.runs.recipe import component_name
 
 AUGMENTERS: tuple[Named, ...] = (
     {"name": "synonyms", "samples": 8, "most": 8},
@@ -23,10 +23,12 @@ class Defaults:
     calibrate: Calibrate = "none"
     words: int = 1
 
-    def ensembler(self, asked: Named | None) -> dict[str, Any]:
+    def ensembler(self, asked: Named | None, effort: "Effort") -> dict[str, Any]:
         """Ours with the settings that were asked for, unless another was named."""
         table = as_table(asked or {})
-        return {**self.ensemble, **table} if table.get("name") in (None, self.ensemble["name"]) else table
+        if table.get("name") in (None, self.ensemble["name"]):
+            table = {**self.ensemble, **table}
+        return as_table({"top_k": effort.top_k}) | table if table["name"] == "learned" else table
 
 
 def defaults_for(ranker: Ranker, *, classifies: bool) -> Defaults:
@@ -37,3 +39,23 @@ def defaults_for(ranker: Ranker, *, classifies: bool) -> Defaults:
     if needs_labels(ranker):
         return Defaults(AUGMENTERS, calibrate="balanced", words=8)
     return Defaults(AUGMENTERS, {"name": "weighted", "top_k": 5, "combine": "log-linear"}, "balanced", 8)
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What a preset stands for. The races get `cells` of the score table, or so many for each template."""
+
+    cells: int
+    cells_per_template: int
+    rounds: int = 1
+    top_k: int | None = None
+    """The size of a learned ensemble."""
+    controls: Controls = "cheap"
+    refiners: tuple[Named, ...] = ("edits", "crossing")
+
+
+PRESETS: dict[Preset, Effort] = {
+    "quick": Effort(600, 25, top_k=4),
+    "standard": Effort(2000, 50),
+    "thorough": Effort(12_000, 300, rounds=3, top_k=10, controls="all"),
+}

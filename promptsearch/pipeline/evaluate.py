@@ -7,7 +7,7 @@ from dataclasses import replace
 from promptsearch.data.sampling import row_digest
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, counted, recording_warnings, warn
-from promptsearch.pipeline.assessment import assess, grade_test_rows
+from promptsearch.pipeline.assessment import assess
 from promptsearch.pipeline.inputs import (
     AnswerChoice,
     Answers,
@@ -19,10 +19,12 @@ from promptsearch.pipeline.inputs import (
     open_model,
 )
 from promptsearch.pipeline.predictor import Predictor
-from promptsearch.pipeline.recipe import data_record, make_recipe
-from promptsearch.pipeline.result import Prompt, Result
+from promptsearch.pipeline.result import Result
+from promptsearch.pipeline.row_counts import grade_test_rows
 from promptsearch.pipeline.showing import ShotSource, shots_record
-from promptsearch.records import Calibrate, Combine, Match, Progress, Scoring, no_progress
+from promptsearch.records import Calibrate, Combine, Controls, Match, Progress, Scoring, no_progress
+from promptsearch.runs.recipe import data_record, make_recipe
+from promptsearch.runs.record import Prompt
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.tasks.demonstrations import Shots
 from promptsearch.tasks.grading import grade
@@ -42,6 +44,7 @@ def evaluate(
     scoring: Scoring | None = None,
     shots: int | Shots | None = None,
     baseline: str | None = None,
+    controls: Controls = "cheap",
     train: Data | None = None,
     answers: Answers = None,
     match: Match = "row",
@@ -58,7 +61,7 @@ def evaluate(
 
     The gain is over `baseline`, which for a predictor defaults to the seed of its search. A predictor
     keeps its calibration, scoring and shots unless others are given. `train` serves batch calibration,
-    shots, the majority baseline and `answers="train"`. The rest is as in `search`.
+    shots, the controls and `answers="train"`. The rest is as in `search`.
     """
     started = time.monotonic()
     seed_template = None if baseline is None else Template(baseline)
@@ -84,6 +87,7 @@ def evaluate(
         ensemble={"name": "given", "combine": ensemble.combine},
         calibrate=calibrate,
         scoring=scoring,
+        controls=controls,
         relation=relation,
         input_column=input_column,
         answer_column=answer_column,
@@ -91,6 +95,8 @@ def evaluate(
         limit=limit,
         seed=seed,
     )
+    if controls == "all":
+        raise InputError("A random candidate and an untrained model are controls of a search. Use cheap.")
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
         reader = example_reader(recipe, [*ensemble.templates, *([seed_template] if seed_template else [])])
         test_rows = reader.labelled(test)
@@ -113,10 +119,11 @@ def evaluate(
         scorer = predictor.scorer(cache, progress)
         if calibrate is not None:
             predictor = predictor.calibrated_on(scorer, calibrate, train_rows or [], seed)
+        recipe.prior = predictor.prior is not None
         recipe.calibrate, recipe.shots = predictor.calibrate, shots_record(predictor.shown)
         note_resolved(recipe, predictor.backend, space, "the predictor" if own_answers else choice.source)
         graded_train = None if train_rows is None else grade(train_rows, space, match, train_rows)
-        assessment = assess(predictor, scorer, graded_test, graded_train)
+        assessment = assess(predictor, scorer, graded_test, graded_train, controls=controls != "none")
     alone = assessment.accuracies
     listed = [
         Prompt(

@@ -15,8 +15,8 @@ from promptsearch.data.locate import is_starter
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError
-from promptsearch.pipeline.recipe import AnswerSummary, Recipe, data_record, label_records
 from promptsearch.records import Combine, Example, Scoring
+from promptsearch.runs.recipe import AnswerSummary, Recipe, data_record, label_records
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.facts import AnswerSpace

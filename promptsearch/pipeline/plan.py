@@ -1,6 +1,7 @@
 """From settings to a search."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,14 +15,14 @@ from promptsearch.pipeline.result import Result
 from promptsearch.pipeline.search import search
 from promptsearch.pipeline.settings import Settings, read_settings
 from promptsearch.pipeline.showing import shots_from_flags
-from promptsearch.records import Progress, no_progress
+from promptsearch.records import Named, Progress, no_progress
 
 _LOADING = ("device", "dtype", "revision", "style", "shortlist", "concurrency", "timeout")
 _SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 # The settings that `search` takes under another name or in another form. It takes the rest as they are.
 _TRANSLATED = {
     *("format", "description", "task", "model", *_LOADING, *_SHOTS),
-    *("generators", "corpus", "paraphrase", "pivots", "ensemble", "top_k", "combine"),
+    *("generators", "corpus", "paraphrase", "pivots", "ensemble", "top_k", "combine", "refiners", "writer"),
 }
 
 
@@ -52,6 +53,7 @@ class Plan:
             load,
             shots=shots_from_flags(*(getattr(settings, key) for key in _SHOTS)),
             generators=_generators(settings),
+            refiners=None if settings.refiners is None else _built(settings.refiners, settings),
             ensembler=as_table(settings.ensemble or {})
             | as_table({"top_k": settings.top_k, "combine": settings.combine}),
             cache_dir=cache_dir,
@@ -97,9 +99,21 @@ def _generators(settings: Settings) -> list[Any] | None:
         raise InputError("--corpus and the generator mining go together. Give both or neither.")
     if (settings.paraphrase or settings.pivots) and "back-translation" not in names:
         tables.append({"name": "back-translation"})
+    if settings.writer and "rewriting" not in [
+        *names,
+        *(as_table(each).get("name") for each in settings.refiners or ()),
+    ]:
+        tables.append({"name": "rewriting"})
+    made = _built(tables, settings)
+    return made if made or settings.generators is not None else None
+
+
+def _built(generators: Sequence[Named], settings: Settings) -> list[Any]:
+    """Each with the flags that are meant for it."""
     extras = {
+        "rewriting": as_table({"model": settings.writer}),
         "mining": {"corpus": settings.corpus},
         "back-translation": as_table({"of": settings.paraphrase, "pivots": settings.pivots}),
     }
-    made = [build("generator", table | extras.get(str(table.get("name")), {})) for table in tables]
-    return made if made or settings.generators is not None else None
+    tables = map(as_table, generators)
+    return [build("generator", table | extras.get(str(table.get("name")), {})) for table in tables]

@@ -21,7 +21,6 @@ from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.pipeline.calibrating import calibration_rows, fit_biases
 from promptsearch.pipeline.inputs import AnswerChoice, Answers, Model, Prompts, given_ensemble, open_model
-from promptsearch.pipeline.recipe import label_records
 from promptsearch.pipeline.showing import ShotSource
 from promptsearch.pipeline.stored_predictor import (
     LOADING_OPTIONS,
@@ -31,8 +30,9 @@ from promptsearch.pipeline.stored_predictor import (
     read_stored,
 )
 from promptsearch.records import Answer, Calibrate, Combine, Example, Floats, Progress, Scoring, no_progress
+from promptsearch.runs.recipe import label_records
 from promptsearch.scoring.cache import ScoreCache
-from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.ensemble import Ensemble, with_prior
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
@@ -57,6 +57,8 @@ class Predictor:
     biases: Mapping[Template, Floats] = field(default_factory=dict)
     """What calibration subtracts from the scores of each member, and of the seed."""
     shown: Demonstrations | None = None
+    prior: Floats | None = None
+    """What is added to the ensemble's score for each answer."""
 
     @property
     def prompts(self) -> dict[str, float]:
@@ -134,8 +136,17 @@ class Predictor:
         seed = None if stored.seed_template is None else Template(stored.seed_template)
         biases = {Template(text): np.array(bias, np.float32) for text, bias in stored.biases.items()}
         shown = stored.shots.opened() if stored.shots else None
+        prior = None if stored.prior is None else np.array(stored.prior, np.float32)
         loaded = cls(
-            backend, ensemble, space, seed, frozenset(stored.chosen_on), stored.calibrate, biases, shown
+            backend,
+            ensemble,
+            space,
+            seed,
+            frozenset(stored.chosen_on),
+            stored.calibrate,
+            biases,
+            shown,
+            prior,
         )
         settings = backend.settings()
         asked_alike = all(
@@ -201,7 +212,8 @@ class Predictor:
         inputs = shuffled([replace(example, answers=()) for example in train], seed)
         table = ScoreTable(scorer, self.space, ungraded(inputs), method)
         templates = [*self.ensemble.templates, *([self.seed_template] if self.seed_template else [])]
-        return replace(self, calibrate=method, biases=fit_biases(table, templates, calibration_rows(table)))
+        biases = fit_biases(table, templates, calibration_rows(table))
+        return replace(self._without_prior(), calibrate=method, biases=biases)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file. It names the model and does not hold it."""
@@ -221,6 +233,7 @@ class Predictor:
             labels=label_records(self.space),
             calibrate=self.calibrate,
             biases={template.text: bias.tolist() for template, bias in self.biases.items()},
+            prior=None if self.prior is None else self.prior.tolist(),
             shots=StoredShots.of(self.shown) if self.shown else None,
             chosen_on=sorted(self.chosen_on),
         )
@@ -242,8 +255,8 @@ class Predictor:
     ) -> Iterator[dict[str, Any]]:
         """Predict a file, a table or a list of inputs, a chunk at a time.
 
-        `scores` adds every answer's log score, before calibration. A row with no input gets None for a
-        prediction.
+        `scores` adds every answer's log score, before calibration and prior. A row with no input gets
+        None for a prediction.
         """
         examples = self._reader(input_column).unlabelled(data)
         counts: Counter[str] = Counter()
@@ -271,7 +284,7 @@ class Predictor:
 
     def _outcome(self, row: RowScores, with_scores: bool) -> dict[str, Any]:
         biases = np.stack([self.biases[each] for each in self.ensemble.weights]) if self.biases else 0
-        merged = self.ensemble.merge(row.scores - biases)
+        merged = with_prior(self.ensemble.merge(row.scores - biases), self.prior)
         outcome = top_answer(merged, self.answers, undecided=is_undecided(merged, row.bounded))
         if row.bounded is not None:
             outcome["bounded"] = list(compress(self.answers, np.any(row.bounded, axis=0).tolist()))
@@ -287,7 +300,12 @@ class Predictor:
     def _uncalibrated(self) -> "Predictor":
         if self.biases:
             warn("The calibration is for other answers or settings, and is dropped. --calibrate fits one.")
-        return replace(self, calibrate="none", biases={})
+        return replace(self._without_prior(), calibrate="none", biases={})
+
+    def _without_prior(self) -> "Predictor":
+        if self.prior is not None:
+            warn("The answer prior is for other answers or settings, and is dropped.")
+        return replace(self, prior=None)
 
 
 def top_answer(scores: Floats, answers: Sequence[Answer], *, undecided: bool) -> dict[str, Any]:

@@ -3,23 +3,17 @@
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 
 from promptsearch.backends.base import Backend
 from promptsearch.data.examples import Wanted
 from promptsearch.data.prompts import read_prompts
-from promptsearch.data.sampling import row_digest
 from promptsearch.data.tables import Data
 from promptsearch.ensemblers.base import Ensembler
-from promptsearch.ensemblers.learned import Learned
 from promptsearch.errors import InputError, recording_warnings
-from promptsearch.generators.base import SEED, Generator, SearchState
-from promptsearch.pipeline.assessment import Assessment, assess, count_rows, grade_test_rows
-from promptsearch.pipeline.calibrating import calibration_rows, fit_biases
-from promptsearch.pipeline.candidates import Pool
-from promptsearch.pipeline.choosing import Choice, Chooser
+from promptsearch.generators.base import Generator
 from promptsearch.pipeline.components import build
-from promptsearch.pipeline.defaults import defaults_for
+from promptsearch.pipeline.dry_run import rehearse
+from promptsearch.pipeline.finding import Finder
 from promptsearch.pipeline.inputs import (
     AnswerChoice,
     Answers,
@@ -29,17 +23,29 @@ from promptsearch.pipeline.inputs import (
     note_resolved,
     open_model,
 )
-from promptsearch.pipeline.predictor import Predictor
-from promptsearch.pipeline.recipe import Recipe, component_record, data_record, make_recipe
-from promptsearch.pipeline.result import Prompt, Result
+from promptsearch.pipeline.method import settle
+from promptsearch.pipeline.result import Result
+from promptsearch.pipeline.row_counts import grade_test_rows
+from promptsearch.pipeline.search_controls import assess_search
 from promptsearch.pipeline.showing import ShotSource, shots_record
 from promptsearch.pipeline.splits import Splits, split
 from promptsearch.rankers.base import NEEDS_LABEL_WORDS, Ranker, needs_labels
-from promptsearch.records import Calibrate, Match, Named, Progress, Scoring, WordSource, no_progress
+from promptsearch.records import (
+    Calibrate,
+    Controls,
+    Match,
+    Named,
+    Preset,
+    Progress,
+    Scoring,
+    WordSource,
+    no_progress,
+)
 from promptsearch.rewriting.label_words import find_label_words
+from promptsearch.runs.recipe import Recipe, data_record, make_recipe
 from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.rehearsal import Rehearsal
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.demonstrations import Shots
 from promptsearch.tasks.labels import Labels, LabelSpace
 from promptsearch.template import Template
@@ -62,6 +68,14 @@ def search(
     word_model: Backend | str | None = None,
     scoring: Scoring | None = None,
     shots: int | Shots | None = None,
+    preset: Preset = "standard",
+    rounds: int | None = None,
+    refiners: Sequence[Generator | Named] | None = None,
+    validation: float | None = None,
+    prior: bool = False,
+    controls: Controls | None = None,
+    dry_run: bool = False,
+    skip_unlisted: bool = False,
     budget: int | None = None,
     exhaustive: bool = False,
     without_seed: bool = False,
@@ -94,6 +108,13 @@ def search(
             is masked, else bert-base-uncased.
         scoring: Score the answer's own tokens in the "slot", or the whole "sentence".
         shots: How many training rows to show before each row, or a `Shots` that says more.
+        preset: "quick", "standard" or "thorough": the default budget, rounds, ensemble size and controls.
+        rounds, refiners: After the first round, the refiners vary the survivors, and their templates race.
+        validation: The share of the training rows on which the result must beat the seed. By default 0.25.
+        prior: Allow a bonus for each answer, fitted on the training rows, if validation supports it.
+        controls: "none", "cheap", or "all", which adds a random candidate and an untrained model.
+        dry_run: Choose nothing, and give the queries and time that it would take as `estimate`.
+        skip_unlisted: Skip the training facts whose answer is outside the list.
         budget: The most distinct texts to ask about while choosing, cached or not.
         exhaustive: Score every template on every training row instead of racing them.
         without_seed: The seed is only the baseline, and no candidate.
@@ -119,6 +140,12 @@ def search(
         word_source=word_source,
         word_model=word_model if word_model is None or isinstance(word_model, str) else word_model.name,
         scoring=scoring,
+        preset=preset,
+        rounds=1 if rounds is None else rounds,
+        validation=validation,
+        prior=prior,
+        controls=controls,
+        skip_unlisted=skip_unlisted,
         budget=budget,
         exhaustive=exhaustive,
         without_seed=without_seed,
@@ -136,16 +163,20 @@ def search(
         reader = example_reader(recipe, [seed_template, *given])
         splits = split(reader, train, test, _labels_wanted(named_ranker, classifies), seed)
         its_ranker = named_ranker or build("ranker", "accuracy" if splits.labelled else "sensitivity")
-        makers, its_ensembler = _complete(recipe, its_ranker, generators, ensembler)
+        recipe.relation = relation or _only_relation(splits)
+        method = settle(recipe, its_ranker, generators, refiners, ensembler, rounds)
         answer_choice = AnswerChoice(answers, labels, splits.train, train if test is None else test)
         shot_source = ShotSource(shots, reader, splits.train)
 
         backend = open_model(model, scoring)
         space = answer_choice.space(backend)
         graded_test = None if splits.test is None else grade_test_rows(splits.test, space, recipe)
-        graded_train = splits.graded_train(space, match, classifies=classifies)
+        spell = backend.spell if _counts_unlisted(recipe, backend) else None
+        graded_train = splits.graded_train(space, match, spell, classifies=classifies)
         shown = shot_source.draw(space.written, seed)
-        scorer = Scorer(backend, cache, progress, budget, shown=shown, word_model=word_model)
+        scorer = (Rehearsal if dry_run else Scorer)(
+            backend, cache, progress, budget, shown=shown, word_model=word_model
+        )
         scorer.price(seed_template, graded_train.examples[:1], space)  # Refuses what cannot be scored.
         recipe.shots = shots_record(shown)
         if words is None and "list words" not in backend.abilities:
@@ -156,47 +187,33 @@ def search(
             )
         note_resolved(recipe, backend, space, answer_choice.source)
 
-        recipe.relation = relation or _only_relation(splits)
-        calibration = recipe.calibrate or "none"
-        table = ScoreTable(scorer, space, graded_train, calibration)
-        chooser = Chooser(scorer, table, its_ranker, exhaustive)
-        state = SearchState(
-            seed_template,
-            splits.train,
-            splits.test_facts,
-            recipe.relation,
-            seed,
-            progress,
-            labels=space if isinstance(space, LabelSpace) else None,
-            scorer=scorer,
-            best=chooser.best,
-        )
-        pool = Pool(state, given, makers, thrifty=generators is None)
-        entrants = [each for each, sources in pool.sources.items() if not without_seed or sources != [SEED]]
-        choice = chooser.choose(seed_template, entrants, its_ensembler)
-        recipe.budget = budget or choice.budget
-        train_counts = count_rows(graded_train, table, "training")
-
-        seen = graded_train.examples[: max((each.rows for each in choice.ranking), default=0)]
-        digests = frozenset(map(row_digest, seen if splits.labelled else ()))
-        predictor = Predictor(
-            backend, choice.ensemble, space, seed_template, digests, calibration, choice.biases, shown
-        )
-        others = entrants if oracle and graded_test else []
-        biases = fit_biases(table, others, calibration_rows(table)) | choice.biases
-        assessment = assess(replace(predictor, biases=biases), scorer, graded_test, graded_train, others)
+        finder = Finder(recipe, method, seed_template, given, splits, graded_train, space, progress)
+        if isinstance(scorer, Rehearsal):
+            assessment, parts = rehearse(finder, scorer, graded_test, started)
+            return assessment.result(scorer, started, 0, recipe=recipe, warnings=warnings, **parts)
+        found = finder.find(scorer)
+        assessment = assess_search(finder, found, scorer, graded_test)
+        recipe.budget = budget or found.choice.budget
     return assessment.result(
         scorer,
         started,
-        choice.asked,
-        predictor=predictor,
-        prompts=_list_prompts(pool, choice, assessment),
+        found.choice.asked,
+        predictor=found.predictor,
+        prompts=found.prompts(assessment.accuracies),
         recipe=recipe,
-        train_rows=train_counts,
-        generation=pool.counts,
-        ranking=table.counts or None,
+        train_rows=found.train_rows,
+        validation=found.choice.validation,
+        prior=found.choice.prior_trial,
+        generation=found.pool.counts,
+        ranking=found.table.counts or None,
         warnings=warnings,
     )
+
+
+def _counts_unlisted(recipe: Recipe, backend: Backend) -> bool:
+    """Calibration has no bias for an answer outside the list, and a server may have no score."""
+    wanted = recipe.task == "facts" and not recipe.skip_unlisted
+    return wanted and recipe.calibrate == "none" and "list words" in backend.abilities
 
 
 def _labels_wanted(ranker: Ranker | None, classifies: bool) -> Wanted:
@@ -209,48 +226,6 @@ def _labels_wanted(ranker: Ranker | None, classifies: bool) -> Wanted:
     return "unread"
 
 
-def _complete(
-    recipe: Recipe,
-    ranker: Ranker,
-    generators: Sequence[Generator | Named] | None,
-    ensembler: Ensembler | Named | None,
-) -> tuple[list[Generator], Ensembler]:
-    """Fill in the ranker's defaults, and record the outcome in the recipe."""
-    defaults = defaults_for(ranker, classifies=recipe.task == "classification")
-    if generators is None:
-        generators = () if recipe.prompts else defaults.generators
-        if not generators and not recipe.prompts:
-            raise InputError("The seed has no rivals. Give prompts or a generator, or evaluate it alone.")
-    makers = [build("generator", each) for each in generators]
-    made: Ensembler = build(
-        "ensembler", ensembler if hasattr(ensembler, "fit") else defaults.ensembler(ensembler)
-    )
-    if isinstance(made, Learned) and not needs_labels(ranker):
-        raise InputError("A learned ensemble needs labels. Use --ensemble weighted, or --ranker accuracy.")
-    if recipe.task == "facts" and recipe.words is not None:
-        raise InputError("--words finds words for labels. Give --labels too.")
-    recipe.generators = [component_record(each) for each in makers]
-    recipe.ranker, recipe.ensemble = component_record(ranker), component_record(made)
-    recipe.label_free = not needs_labels(ranker)
-    recipe.calibrate, recipe.words = recipe.calibrate or defaults.calibrate, recipe.words or defaults.words
-    return makers, made
-
-
 def _only_relation(splits: Splits) -> str | None:
     named = {example.relation for example in [*splits.train, *(splits.test or ())]} - {""}
     return named.pop() if len(named) == 1 else None
-
-
-def _list_prompts(pool: Pool, choice: Choice, assessment: Assessment) -> list[Prompt]:
-    ranked = {each.template: each for each in choice.ranking}
-    return [
-        Prompt(
-            template=template.text,
-            source=pool.source(template),
-            score=ranked[template].score if template in ranked else None,
-            rows=ranked[template].rows if template in ranked else 0,
-            weight=choice.ensemble.weights.get(template, 0.0),
-            test_accuracy=assessment.accuracies.get(template),
-        )
-        for template in dict.fromkeys([*ranked, *pool.sources])
-    ]

@@ -15,8 +15,10 @@ from promptsearch.errors import InputError, nearest, refusal, some, warn
 from promptsearch.records import (
     Calibrate,
     Combine,
+    Controls,
     Match,
     Named,
+    Preset,
     Scoring,
     ShotChoice,
     ShotOrder,
@@ -28,7 +30,7 @@ from promptsearch.records import (
 _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
 _PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from")
-_MODELS = ("model", "word_model")
+_MODELS = ("model", "word_model", "writer")
 # What a recipe says of the keys on the right held for its own value of the key on the left.
 _OUTDATES = {
     "train": ("test", "input_column", "answer_column"),
@@ -83,6 +85,15 @@ class Settings(BaseModel):
     shot_order: ShotOrder | None = None
     shots_from: Any = None
     oracle: bool | None = None
+    preset: Preset | None = None
+    rounds: int | None = None
+    refiners: list[Named] | None = None
+    writer: str | None = None
+    validation: float | None = None
+    prior: bool | None = None
+    skip_unlisted: bool | None = None
+    controls: Controls | None = None
+    dry_run: bool | None = None
     model: Any = None
     device: str | None = None
     dtype: str | None = None

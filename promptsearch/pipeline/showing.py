@@ -5,8 +5,8 @@ from typing import Any
 
 from promptsearch.data.examples import ExampleReader
 from promptsearch.errors import InputError
-from promptsearch.pipeline.recipe import data_record
 from promptsearch.records import Example
+from promptsearch.runs.recipe import data_record
 from promptsearch.tasks.demonstrations import Demonstrations, Shots, Written
 
 

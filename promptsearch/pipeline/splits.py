@@ -6,10 +6,10 @@ from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.sampling import hold_out, shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError
-from promptsearch.pipeline.assessment import describe_skips, warn_of_skips
+from promptsearch.pipeline.row_counts import describe_skips, warn_of_skips
 from promptsearch.records import Example, Match
-from promptsearch.tasks.base import Space
-from promptsearch.tasks.grading import GradedRows, grade, ungraded
+from promptsearch.tasks.base import Space, Spell
+from promptsearch.tasks.grading import GradedRows, grade, ungraded, with_unlisted
 from promptsearch.text.matching import FactIndex, question_key
 
 
@@ -23,8 +23,13 @@ class Splits:
     test_facts: FactIndex
     labelled: bool
 
-    def graded_train(self, space: Space, match: Match, *, classifies: bool) -> GradedRows:
+    def graded_train(
+        self, space: Space, match: Match, spell: Spell | None, *, classifies: bool
+    ) -> GradedRows:
+        """With `spell`, a row counts even if its answer is outside the list."""
         graded = grade(self.train, space, match, self.train) if self.labelled else ungraded(self.train)
+        if spell is not None:
+            graded = with_unlisted(graded, space, spell)
         reason = "being a test row" if classifies else "being a test fact"
         graded.skipped.extend((example, reason) for example in self.leaked)
         if classifies and not graded.examples:

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_validator
+from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
 from promptsearch.data.files import read_json
 from promptsearch.errors import InputError
-from promptsearch.pipeline.recipe import LabelRecord
 from promptsearch.records import Answer, Calibrate, Combine, Example, Scoring, ShotChoice, ShotOrder, Style
+from promptsearch.runs.folder import validated
+from promptsearch.runs.recipe import LabelRecord
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 
 PREDICTOR_FILE = "predictor.json"
@@ -73,6 +74,7 @@ class StoredPredictor(BaseModel):
     labels: list[LabelRecord] | None = None
     calibrate: Calibrate = "none"
     biases: dict[str, list[FiniteFloat]] = {}
+    prior: list[FiniteFloat] | None = None
     shots: StoredShots | None = None
     chosen_on: list[str] = []
 
@@ -83,6 +85,8 @@ class StoredPredictor(BaseModel):
             len(self.biases.get(template, ())) != len(self.answers) for template in [*needed, *self.biases]
         ):
             raise ValueError("a prompt lacks a bias for each answer")
+        if self.prior is not None and len(self.prior) != len(self.answers):
+            raise ValueError("the prior lacks a value for each answer")
         return self
 
 
@@ -90,15 +94,4 @@ def read_stored(path: Path) -> StoredPredictor:
     file = path / PREDICTOR_FILE if path.is_dir() else path
     if not file.is_file():
         raise InputError(f"{path} is not a finished run: there is no {PREDICTOR_FILE}. Check the path.")
-    content = read_json(file)
-    version = content.get("format") if isinstance(content, dict) else None
-    if isinstance(version, int) and version > _FORMAT:
-        raise InputError(
-            f"{file} has format {version}; this release reads up to {_FORMAT}. Upgrade promptsearch."
-        )
-    try:
-        return StoredPredictor.model_validate(content)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"])) or "content"
-        raise InputError(f"{file} is not a predictor, or is damaged ({place}: {problem['msg']}).") from None
+    return validated(StoredPredictor, read_json(file), str(file), "a predictor", _FORMAT)

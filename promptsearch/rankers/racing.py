@@ -11,10 +11,12 @@ from promptsearch.template import Template
 
 Judge = Callable[[Sequence[Template], int], list[tuple[float, ...]]]
 """For templates and a number of rows, each one's score followed by its tie-breaks. Higher is better."""
+Load = Callable[[int], int]
+"""From a number of rows to how many times a template's price they take."""
 
 FEWEST_ROWS_PER_ROUND = 10
 # Even when only the winner is wanted, early rounds are too noisy to go below this.
-_FEWEST_FINALISTS = 4
+FEWEST_FINALISTS = 4
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,12 @@ def race(
 ) -> list[Ranked]:
     """Finalists first, then the others by how long they lasted. Full ties keep the order given."""
     prices = [table.price(template) for template in templates]
-    rounds = plan(prices, len(table), budget, finalists)
+    rounds = plan(prices, len(table), budget, finalists, table.load)
     if not rounds:
         return []
     running = list(templates[: rounds[0].templates])
     ranking: list[Ranked] = []
-    with table.stage("Ranking", cost(rounds, prices)):
+    with table.stage("Ranking", cost(rounds, prices, table.load)):
         for stage in rounds:
             entrants = running[: stage.templates]
             judged = sorted(
@@ -42,11 +44,15 @@ def race(
                 reverse=True,
             )
             running = [template for template, _ in judged]
-            ranking[: len(judged)] = [Ranked(template, scores[0], stage.rows) for template, scores in judged]
+            before = {each.template: each for each in ranking}
+            now = (Ranked(template, scores[0], stage.rows) for template, scores in judged)
+            ranking[: len(judged)] = [before.get(each.template, each).then(each) for each in now]
     return ranking
 
 
-def plan(prices: Sequence[int], rows: int, budget: int | None, finalists: int) -> list[Round]:
+def plan(
+    prices: Sequence[int], rows: int, budget: int | None, finalists: int, load: Load = int
+) -> list[Round]:
     """The rounds that use most of the budget, for templates that take `prices` texts a row.
 
     Each round scores about as many cells as any other. If the first would be too short to mean
@@ -55,24 +61,24 @@ def plan(prices: Sequence[int], rows: int, budget: int | None, finalists: int) -
     if budget is None:
         return [Round(len(prices), rows)]
     for entrants in range(len(prices), 1, -1):
-        rounds = _longest_rounds(prices[:entrants], rows, budget, finalists)
+        rounds = _longest_rounds(prices[:entrants], rows, budget, finalists, load)
         if rounds[0].rows >= min(rows, FEWEST_ROWS_PER_ROUND):
             return rounds
     return []
 
 
-def cost(rounds: Sequence[Round], prices: Sequence[int]) -> int:
+def cost(rounds: Sequence[Round], prices: Sequence[int], load: Load) -> int:
     """The most texts that the rounds can take, were the dearest templates to survive."""
     dearest = sorted(prices[: rounds[0].templates], reverse=True)
     rows_before = [0, *(stage.rows for stage in rounds)]
     return sum(
-        sum(dearest[: stage.templates]) * (stage.rows - before)
+        sum(dearest[: stage.templates]) * (load(stage.rows) - load(before))
         for stage, before in zip(rounds, rows_before, strict=False)
     )
 
 
-def _longest_rounds(prices: Sequence[int], rows: int, budget: int, finalists: int) -> list[Round]:
-    last = min(len(prices), max(finalists, _FEWEST_FINALISTS))
+def _longest_rounds(prices: Sequence[int], rows: int, budget: int, finalists: int, load: Load) -> list[Round]:
+    last = min(len(prices), max(finalists, FEWEST_FINALISTS))
     halvings = math.ceil(math.log2(len(prices) / last))
     sizes = [round(len(prices) * (last / len(prices)) ** (step / halvings)) for step in range(halvings)] + [
         last
@@ -82,6 +88,6 @@ def _longest_rounds(prices: Sequence[int], rows: int, budget: int, finalists: in
         return [Round(size, min(rows, cells // size)) for size in sizes]
 
     affordable = bisect_right(
-        range(len(prices) * rows + 1), budget, key=lambda cells: cost(rounds(cells), prices)
+        range(len(prices) * rows + 1), budget, key=lambda cells: cost(rounds(cells), prices, load)
     )
     return rounds(max(affordable - 1, 0))

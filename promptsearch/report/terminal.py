@@ -1,7 +1,6 @@
 """A result as tables for a terminal."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -10,12 +9,18 @@ from rich.table import Table
 from rich.text import Text
 
 from promptsearch.errors import counted
+from promptsearch.pages import cells
+from promptsearch.pages.cells import percent, points, printable
+from promptsearch.pages.summary import cost_line, finding_lines, method_lines, setting_lines
+from promptsearch.pages.tables import adjustments, lines
 
 if TYPE_CHECKING:
-    from promptsearch.pipeline.result import Baselines, Confusion, Cost, Majority, Metrics, Result, RowCounts
+    from promptsearch.pipeline.result import Result
+    from promptsearch.runs.record import Baselines, Confusion, Estimate, Majority, Metrics
 
 _SEARCH_PROMPTS_SHOWN = 12
 _MOST_LABELS_SHOWN = 10
+_MOST_CHARACTERS_SHOWN = 160
 _SHORT_SOURCES = {
     "middle-word": "middle",
     "dependency-path": "path",
@@ -23,12 +28,8 @@ _SHORT_SOURCES = {
     "synonyms": "syn",
     "positioning": "pos",
     "subordination": "sub",
+    "demonstrations": "demo",
 }
-
-
-def printable(text: str) -> str:
-    """Users' text must not drive the terminal, so control characters are spelled out."""
-    return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda control: ascii(control[0])[1:-1], text)
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -43,66 +44,36 @@ def new_table(*text_columns: str) -> Table:
     return table
 
 
-def render(result: "Result") -> RenderableType:
-    sections: list[RenderableType] = [
-        Group(*map(plain, [*_setting_lines(result), *_method_lines(result)])),
-        *([_prompts(result)] if len(result.prompts) > 1 else []),
-        *([_scores(result, result.metrics, result.baselines)] if result.metrics and result.baselines else []),
-        *([_confusion(result.metrics.confusion)] if result.metrics and result.metrics.confusion else []),
-        Group(*_closing_lines(result)),
-    ]
+def render_table(table: cells.Table) -> Table:
+    shown = new_table()
+    for place, name in enumerate(table.columns):
+        if place < table.texts:
+            shown.add_column(plain(name), overflow="fold")
+        else:
+            shown.add_column(plain(name), justify="right", no_wrap=True)
+    for row in table.rows:
+        shown.add_row(*map(plain, row))
+    return shown
+
+
+def spaced(sections: Sequence[RenderableType]) -> RenderableType:
     return Group(*(part for section in sections for part in (Text(), section)))
 
 
-def _setting_lines(result: "Result") -> Iterator[str]:
-    recipe = result.recipe
-    yield f"Model: {recipe.model}"
-    if server := recipe.model_settings.get("server"):
-        yield f"The server {server}"
-    if recipe.scoring == "sentence":
-        yield "Scoring: whole sentences"
-    if recipe.shots:
-        yield f"Shots: {recipe.shots['k']}, {recipe.shots['choice']}"
-    if recipe.labels:
-        for each in recipe.labels:
-            found = f"; found: {', '.join(each.found)}" if each.found else ""
-            yield f"Label {each.label}: {', '.join(each.words)}{found}"
-    elif recipe.answers:
-        yield f"Answers: {recipe.answers.size:,}, from {recipe.answers.source}"
-    if result.train_rows:
-        yield f"Training rows: {_row_counts(result.train_rows)}"
-    if result.rows:
-        yield f"Test rows{'' if recipe.test else ' (held out)'}: {_row_counts(result.rows)}"
-
-
-def _method_lines(result: "Result") -> Iterator[str]:
-    recipe = result.recipe
-    if recipe.ranker and recipe.labels:
-        probes = result.ranking or {}
-        made = f", and {probes['probes_made']:,} made up" if probes.get("probes_made") else ""
-        found = f"; probes: {probes['probes_found']:,} inputs with a label word{made}" if probes else ""
-        yield f"Ranker: {recipe.ranker['name']}, {'with no' if recipe.label_free else 'on the'} labels{found}"
-    if recipe.calibrate not in (None, "none"):
-        yield f"Calibration: {recipe.calibrate}"
-    if mining := (result.generation or {}).get("mining"):
-        dropped = mining["dropped_malformed"] + mining["dropped_with_answer"]
-        yield (
-            f"Mined: {counted(mining['proposed'] - dropped, 'template')} from "
-            f"{counted(mining['sentences_matched'], 'sentence')}; "
-            f"{mining['sentences_with_test_facts']:,} more left out for stating a test fact"
-        )
-    if len(result.prompts) == 1:
-        yield f"Template: {result.prompts[0].template}"
-    if result.train_rows or recipe.baseline:
-        yield f"Seed: {recipe.baseline or recipe.template}"
-
-
-def _row_counts(rows: "RowCounts") -> str:
-    bounded = f", {rows.bounded:,} with a bounded score" if rows.bounded else ""
-    undecided = f", {rows.undecided:,} undecided and so wrong" if rows.undecided else ""
-    return (
-        f"{rows.scored:,} scored, {rows.skipped:,} skipped, {rows.truncated:,} truncated{bounded}{undecided}"
-    )
+def render(result: "Result") -> RenderableType:
+    opening = Group(*map(plain, [*setting_lines(result), *method_lines(result)]))
+    if result.estimate:
+        return spaced([opening, Group(*_estimate_lines(result, result.estimate))])
+    verdict = [plain(result.verdict, "bold")] if result.verdict else []
+    sections: list[RenderableType] = [
+        opening,
+        *([_prompts(result)] if len(result.prompts) > 1 else []),
+        *([_scores(result, result.metrics, result.baselines)] if result.metrics and result.baselines else []),
+        *([_confusion(result.metrics.confusion)] if result.metrics and result.metrics.confusion else []),
+        *([_controls(result)] if result.controls else []),
+        Group(*map(plain, finding_lines(result)), *verdict, plain(cost_line(result.cost))),
+    ]
+    return spaced(sections)
 
 
 def _prompts(result: "Result") -> Table:
@@ -122,10 +93,16 @@ def _prompts(result: "Result") -> Table:
         )
         weight = f"{prompt.weight:.3f}" if prompt.weight else ""
         tested = [percent(prompt.test_accuracy)] if result.metrics else []
-        table.add_row(*map(plain, [prompt.template, *training, weight, *tested]))
+        table.add_row(*map(plain, [_short_template(prompt.template), *training, weight, *tested]))
     if hidden := len(result.prompts) - len(shown):
         table.add_row(plain(f"and {hidden} more", "dim"))
     return table
+
+
+def _short_template(template: str) -> str:
+    """One with demonstrations can fill a screen."""
+    half = _MOST_CHARACTERS_SHOWN // 2
+    return template if len(template) <= _MOST_CHARACTERS_SHOWN else f"{template[:half]} … {template[-half:]}"
 
 
 def _short_source(source: str) -> str:
@@ -139,12 +116,15 @@ def _scores(result: "Result", metrics: "Metrics", baselines: "Baselines") -> Tab
     for name in ("Accuracy", "Macro", *(("Macro-F1",) if metrics.confusion else ("P@5", "P@10", "MRR"))):
         table.add_column(name, justify="right", no_wrap=True)
     members = sum(prompt.weight > 0 for prompt in result.prompts)
-    table.add_row(f"Ensemble of {members}" if members > 1 else "Template", *_cells(metrics), style="bold")
+    name = f"Ensemble of {members}" if members > 1 else "Template"
+    table.add_row(name + ", with a prior" * bool(baselines.without_prior), *_cells(metrics), style="bold")
+    if baselines.without_prior:
+        table.add_row("The same without its prior", *_cells(baselines.without_prior))
     if baselines.seed:
         table.add_row("Seed", *_cells(baselines.seed))
     if baselines.seed_adjusted:
-        table.add_row("Seed, with the same " + _adjustments(result), *_cells(baselines.seed_adjusted))
-    if baselines.majority:
+        table.add_row("Seed, with the same " + adjustments(result), *_cells(baselines.seed_adjusted))
+    if baselines.majority and not result.controls:
         table.add_row(*_majority_cells("training", baselines.majority))
     table.add_row(*_majority_cells("test", baselines.test_majority))
     if metrics.oracle_accuracy is not None:
@@ -154,9 +134,20 @@ def _scores(result: "Result", metrics: "Metrics", baselines: "Baselines") -> Tab
     return table
 
 
-def _adjustments(result: "Result") -> str:
-    words = ["words"] if any(each.found for each in result.recipe.labels or ()) else []
-    return " and ".join([*words, *([] if result.recipe.calibrate == "none" else ["calibration"])])
+def _controls(result: "Result") -> Table:
+    table = new_table("Controls (%)")
+    for name in ("Accuracy", "Macro", "Lead (95% interval)"):
+        table.add_column(name, justify="right", no_wrap=True)
+    for each in lines(result):
+        if each.kind in ("rival", "condition"):
+            figures = percent(each.accuracy), percent(each.macro_accuracy), points(each.lead or each.gain)
+            table.add_row(each.name + "*" * bool(each.gain), *figures)
+    if any(each.gain for each in (result.controls or {}).values()):
+        table.caption, table.caption_justify = (
+            "The lead is the result's. *: over the seed, treated alike.",
+            "left",
+        )
+    return table
 
 
 def _confusion(confusion: "Confusion") -> RenderableType:
@@ -195,32 +186,19 @@ def _majority_cells(split: str, majority: "Majority") -> list[Text]:
     return [plain(cell) for cell in (name, percent(majority.accuracy), percent(majority.macro_accuracy))]
 
 
-def _closing_lines(result: "Result") -> Iterator[Text]:
-    if gain := result.gain:
-        if gain.low == gain.high:
-            yield plain("The result is the seed itself, so there is no gain.", "bold")
-        else:
-            interval = f"95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f}"
-            yield plain(f"Gain over the seed: {100 * gain.value:+.1f} points ({interval}).", "bold")
-            if gain.low > 0:
-                yield plain("The gain is more than the luck of the test rows would explain.")
-            elif gain.high < 0:
-                yield plain("The seed is better on these test rows.")
-            else:
-                yield plain("The interval includes zero, so these test rows show no gain.")
-    if result.metrics is None:
-        yield plain("Nothing was tested. To measure the gain, give labelled rows with --test.", "bold")
-    yield render_cost(result.cost)
-
-
-def render_cost(cost: "Cost") -> Text:
-    line = f"Cost: {cost.queries:,} queries run, {cost.cached:,} from the cache, {cost.seconds:.0f} s"
-    if cost.requests:
-        line += f"; {counted(cost.requests, 'request')}"
-    if cost.prompt_tokens:
-        line += f", {cost.prompt_tokens:,} tokens read and {cost.completion_tokens or 0:,} written"
-    return plain(line)
-
-
-def percent(value: float | None) -> str:
-    return "" if value is None else f"{100 * value:.1f}"
+def _estimate_lines(result: "Result", estimate: "Estimate") -> list[Text]:
+    seconds = estimate.seconds
+    time = (
+        f"{seconds:.0f} s"
+        if seconds < 100
+        else f"{seconds / 60:.0f} min"
+        if seconds < 6000
+        else f"{seconds / 3600:.1f} h"
+    )
+    return [
+        plain(f"Dry run: {counted(len(result.prompts), 'template')} in the first round."),
+        plain(f"Up to about {estimate.queries:,} queries, {estimate.choosing:,} of them to choose.", "bold"),
+        plain(
+            f"About {time} from a cold cache, at {estimate.queries_per_second:.3g} queries a second.", "bold"
+        ),
+    ]

@@ -22,21 +22,34 @@ def replacements(
     scorer: Scorer, template: Template, samples: Sequence[tuple[Example, str]], top: int, most: int
 ) -> list[tuple[str, float]] | None:
     """New templates with their new word's probability, each word's best first; None if over budget."""
-    spans = [word.span() for word in _WORD.finditer(template.with_slots_as(lambda slot: "0" * len(slot)))]
+    spans = word_spans(template)
     if len(spans) * len(samples) > scorer.left:
         return None
-    vocabulary = scorer.word_model.vocabulary()
     ranked = []
     for span in spans:
-        scores = scorer.fill([_masked(template, span, *sample) for sample in samples]).mean(axis=0)
         old = template.text[slice(*span)]
         proposed: dict[str, float] = {}
-        for index in np.argsort(-scores, kind="stable")[:top]:
-            proposed.setdefault(_cased_like(old, vocabulary[index]), math.exp(scores[index]))
+        for word, probability in fillers(scorer, template, span, samples, top):
+            proposed.setdefault(_cased_like(old, word), probability)
         words = [word for word in proposed if word.isalpha() and word != old]
         for place, word in enumerate(_same_part_of_speech(template, span, words, samples[0][1])[:most]):
             ranked.append((place, template.text[: span[0]] + word + template.text[span[1] :], proposed[word]))
     return [(text, probability) for _, text, probability in sorted(ranked, key=lambda each: each[0])]
+
+
+def word_spans(template: Template) -> list[Span]:
+    return [word.span() for word in _WORD.finditer(template.with_slots_as(lambda slot: "0" * len(slot)))]
+
+
+def fillers(
+    scorer: Scorer, template: Template, span: Span, samples: Sequence[tuple[Example, str]], top: int
+) -> list[tuple[str, float]]:
+    """The likeliest words in place of a span, at a text for each sample."""
+    vocabulary = scorer.word_model.vocabulary()
+    scores = scorer.fill([_masked(template, span, *sample) for sample in samples]).mean(axis=0)
+    return [
+        (vocabulary[index], math.exp(scores[index])) for index in np.argsort(-scores, kind="stable")[:top]
+    ]
 
 
 def _masked(template: Template, span: Span, example: Example, answer: str) -> Cloze:

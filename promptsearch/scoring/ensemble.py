@@ -30,6 +30,14 @@ class Ensemble:
     def templates(self) -> list[Template]:
         return list(self.weights)
 
+    def heaviest(self, count: int) -> "Ensemble":
+        """All the same members in the same order, with the weights of the lighter ones set to zero."""
+        kept = sorted(self.weights, key=lambda template: -self.weights[template])[:count]
+        total = sum(self.weights[template] for template in kept)
+        return Ensemble(
+            {each: (each in kept) * own / total for each, own in self.weights.items()}, self.combine
+        )
+
     def merge(self, scores: Floats) -> Floats:
         """From one line of log scores per template to the ensemble's line."""
         if len(self.weights) == 1:
@@ -47,3 +55,8 @@ class Ensemble:
 def check_combine(combine: str) -> None:
     if combine not in ("log-linear", "linear"):
         raise InputError(f"Unknown combination {combine!r}. Choose log-linear or linear.")
+
+
+def with_prior(merged: Floats, prior: Floats | None) -> Floats:
+    """A row's own answer, if it comes after the listed ones, gets no bonus."""
+    return merged if prior is None else merged + np.pad(prior, (0, len(merged) - len(prior)))

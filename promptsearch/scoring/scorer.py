@@ -1,16 +1,17 @@
 """One run's questions to a back end: batched, cached, counted and reported."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product
+from typing import cast
 
 import numpy as np
 
-from promptsearch.backends.base import Backend, require
+from promptsearch.backends.base import Backend, OpenBackend, Scored, require
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, load_model
 from promptsearch.errors import ModelError
@@ -58,7 +59,8 @@ class Scorer:
         self.usage: Counter[str] = Counter()
         self.shown = shown
         self._word_model = word_model
-        self._budget = budget
+        self._budget = math.inf if budget is None else budget
+        self._helpers: dict[str, Backend] = {}
         self._cache = cache
         self._progress = progress
         self._asked: set[bytes] = set()
@@ -72,7 +74,7 @@ class Scorer:
     @property
     def left(self) -> float:
         """What is left of the budget. Whoever asks must keep within it."""
-        return math.inf if self._budget is None else self._budget - self.asked
+        return self._budget - self.asked
 
     @cached_property
     def word_model(self) -> Backend:
@@ -96,7 +98,8 @@ class Scorer:
             count
             for start in range(0, len(examples), _CLOZES_PER_CALL)
             for count in self.backend.count_texts(
-                self._fill([template], examples[start : start + _CLOZES_PER_CALL], space.written), space.words
+                self.clozes([template], examples[start : start + _CLOZES_PER_CALL], space.written),
+                space.words,
             )
         )
         return max(counts, default=1)
@@ -107,7 +110,7 @@ class Scorer:
         step = max(1, _CLOZES_PER_CALL // len(templates))
         for start in range(0, len(examples), step):
             chunk = examples[start : start + step]
-            scored = iter(self.backend.score(self._fill(templates, chunk, space.written), space.words, self))
+            scored = iter(self._score(self.clozes(templates, chunk, space.written), space.words))
             for _ in chunk:
                 cells = list(islice(scored, len(templates)))
                 scores = np.stack([cell.scores for cell in cells])
@@ -127,10 +130,59 @@ class Scorer:
                     shortlisted=any(cell.shortlisted for cell in cells),
                 )
 
+    def rows_with_own_answers(
+        self, templates: Sequence[Template], examples: Sequence[Example], space: Space
+    ) -> Iterator[RowScores]:
+        """As `rows`, with a last column for each row's own answer."""
+        own = self._own_scores(templates, examples, space)
+        for row, scores in zip(self.rows(templates, examples, space), own, strict=True):
+            yield replace(row, scores=np.column_stack([row.scores, scores]))
+
+    @cached_property
+    def open_model(self) -> OpenBackend:
+        """Gives gradients. For a server, the word model stands in."""
+        backend = self.backend if "give gradients" in self.backend.abilities else self.word_model
+        return cast("OpenBackend", backend.scored_by("slot"))
+
+    def gains(self, questions: Sequence[tuple[Cloze, str]], words: Sequence[str]) -> Floats:
+        return self.open_model.word_gains(questions, words, self)
+
+    def helper(self, name: str) -> Backend:
+        """Another model that a generator names, loaded once for all rounds."""
+        if name not in self._helpers:
+            self._helpers[name] = load_model(name)
+        return self._helpers[name]
+
+    def write(self, writer: Backend, prompt: Cloze, decoding: Decoding) -> Completion:
+        return writer.generate([prompt], decoding, self)[0]
+
+    @contextmanager
+    def limited(self, texts: float) -> Iterator[None]:
+        """Leave at most this much of the budget, for a while."""
+        whole, self._budget = self._budget, min(self._budget, self.asked + texts)
+        try:
+            yield
+        finally:
+            self._budget = whole
+
+    @contextmanager
+    def for_another(self, backend: Backend, budget: int | None, name: str) -> Iterator["Scorer"]:
+        """The same cache, demonstrations and word model. What it costs is added to this one's counts."""
+
+        def progress(stage: str, done: int, total: int | None) -> None:
+            self._progress(f"{stage} ({name})", done, total)
+
+        words = self._word_model or (self.backend if "fill masks" in self.backend.abilities else None)
+        other = Scorer(backend, self._cache, progress, budget, shown=self.shown, word_model=words)
+        other._helpers = self._helpers
+        yield other
+        self.queries, self.cached = self.queries + other.queries, self.cached + other.cached
+        self.usage.update(other.usage)
+
     def complete(
         self, template: Template, examples: Sequence[Example], decoding: Decoding
     ) -> list[Completion]:
-        return self.backend.generate(self._fill([template], examples, str), decoding, self)
+        return self.backend.generate(self.clozes([template], examples, str), decoding, self)
 
     @contextmanager
     def stage(self, name: str, texts: int) -> Iterator[None]:
@@ -159,7 +211,29 @@ class Scorer:
     def charge(self, usage: Mapping[str, int]) -> None:
         self.usage.update(usage)
 
-    def _fill(
+    def _score(self, clozes: Sequence[Cloze], words: tuple[str, ...]) -> Iterator[Scored]:
+        return self.backend.score(clozes, words, self)
+
+    def _own_scores(self, templates: Sequence[Template], examples: Sequence[Example], space: Space) -> Floats:
+        own = [example.answers[0] for example in examples]
+        by_length: dict[int, list[int]] = defaultdict(list)
+        for row, spelling in enumerate(self.backend.spell(own)):
+            by_length[len((spelling or "").split())].append(row)
+        scores = np.empty((len(examples), len(templates)), np.float32)
+        for alike in by_length.values():
+            first = self.clozes(templates, [examples[alike[0]]], space.written)
+            # A masked model scores all answers of one length in one text, so their rows can share batches.
+            shared = max(self.backend.count_texts(first, tuple({own[row] for row in alike}))) == 1
+            for rows in [alike] if shared else [[row] for row in alike]:
+                answers = tuple(dict.fromkeys(own[row] for row in rows))
+                clozes = self.clozes(templates, [examples[row] for row in rows], space.written)
+                for (row, column), cell in zip(
+                    product(rows, range(len(templates))), self._score(clozes, answers), strict=True
+                ):
+                    scores[row, column] = cell.scores[answers.index(own[row])]
+        return scores
+
+    def clozes(
         self, templates: Sequence[Template], examples: Sequence[Example], written: Written
     ) -> list[Cloze]:
         return [

@@ -1,9 +1,11 @@
 """The score table: template by row by answer, filled only where it is read and never held whole."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import accumulate, groupby
 
 import numpy as np
 from scipy.special import log_softmax
@@ -14,7 +16,7 @@ from promptsearch.records import Bools, Calibrate, Example, Floats, Ints
 from promptsearch.scoring.calibration import ON_INPUTS, balanced_bias, batch_bias, content_free, null_bias
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.tasks.base import Space
-from promptsearch.tasks.grading import GradedRows, ungraded
+from promptsearch.tasks.grading import UNLISTED, GradedRows, ungraded
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Template
 
@@ -37,6 +39,7 @@ class ScoreTable:
     """Callers name the first so many rows. Training rows are shuffled, so those are a fair sample.
 
     Scores are calibrated: by a method, fitted on the rows that are read, or by each template's known bias.
+    A row whose answer is outside the list has one more score, for that answer.
     """
 
     def __init__(
@@ -57,13 +60,19 @@ class ScoreTable:
         """For each row that has any, the scores that are only upper bounds."""
         self.counts: dict[str, int] = {}
         """What the ranker made and left out. It goes into the result."""
-        self._scorer = scorer
-        self._right = graded.right
+        self._scorer, self._graded = scorer, graded
+        self._unlisted = [right == UNLISTED for right in graded.right] or [False] * len(graded.examples)
+        self._right = [(len(space.answers),) if right == UNLISTED else right for right in graded.right]
+        self._loads = [0, *accumulate(1 + each for each in self._unlisted)]
         self._outcomes: dict[Template, list[tuple[int, float]]] = defaultdict(list)
         self._prices: dict[Template, int] = {}
 
     def __len__(self) -> int:
         return len(self.examples)
+
+    @property
+    def classifies(self) -> bool:
+        return isinstance(self.space, LabelSpace)
 
     @property
     def right(self) -> list[tuple[int, ...]]:
@@ -78,11 +87,27 @@ class ScoreTable:
         """An uncalibrated table of other rows, under the same model and budget."""
         return ScoreTable(self._scorer, self.space, ungraded(examples))
 
+    def of(self, graded: GradedRows) -> "ScoreTable":
+        """A table of other rows, calibrated in the same way."""
+        return ScoreTable(self._scorer, self.space, graded, self.calibrate)
+
+    def listed(self) -> GradedRows:
+        """The labelled rows whose answer is in the list."""
+        return self._graded.listed()
+
     def price(self, template: Template) -> int:
         """The most texts that one row takes under this template: one for each length of answer."""
         if template not in self._prices:
             self._prices[template] = self._scorer.price(template, self.examples, self.space)
         return self._prices[template]
+
+    def load(self, rows: int) -> int:
+        """How many times a template's price the first rows take, at most."""
+        return self._loads[min(rows, len(self))]
+
+    def affordable(self, price: int, budget: float) -> int:
+        """How many of the first rows."""
+        return max(0, bisect_right(self._loads, budget, key=lambda load: load * price) - 1)
 
     def stage(self, name: str, texts: int) -> AbstractContextManager[None]:
         """Report progress while about this many texts are asked about."""
@@ -135,7 +160,13 @@ class ScoreTable:
             yield calibrated
 
     def _uncalibrated(self, templates: Sequence[Template], start: int, stop: int) -> Iterator[Floats]:
-        for row, scored in enumerate(self._rows(templates, self.examples[start:stop]), start):
+        runs = groupby(range(start, min(stop, len(self))), key=self._unlisted.__getitem__)
+        read = (
+            scored
+            for unlisted, rows in runs
+            for scored in self._rows(templates, [self.examples[row] for row in rows], unlisted=unlisted)
+        )
+        for row, scored in enumerate(read, start):
             if scored.truncated:
                 self.truncated.add(row)
             if scored.has_unknown_tokens:
@@ -144,8 +175,11 @@ class ScoreTable:
                 self.bounded[row] |= zip(templates, scored.bounded, strict=True)
             yield scored.scores
 
-    def _rows(self, templates: Sequence[Template], examples: Sequence[Example]) -> Iterator[RowScores]:
-        for row in self._scorer.rows(templates, examples, self.space):
+    def _rows(
+        self, templates: Sequence[Template], examples: Sequence[Example], *, unlisted: bool = False
+    ) -> Iterator[RowScores]:
+        read = self._scorer.rows_with_own_answers if unlisted else self._scorer.rows
+        for row in read(templates, examples, self.space):
             if row.shortlisted and self.calibrate != "none":
                 raise InputError(
                     "Calibration needs every answer's exact score, but these are shortlisted. "

@@ -12,9 +12,9 @@ from promptsearch.backends.loading import DEFAULT_MODEL
 from promptsearch.data.locate import data_folder
 from promptsearch.errors import InputError, recording_warnings
 from promptsearch.pipeline.inputs import Model, open_model
-from promptsearch.pipeline.recipe import make_recipe
-from promptsearch.pipeline.result import Cost
 from promptsearch.records import Progress, Scoring, no_progress
+from promptsearch.runs.recipe import make_recipe
+from promptsearch.runs.record import Cost
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.benchmarks import BENCHMARKS, benchmark_name, read_relations

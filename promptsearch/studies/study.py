@@ -8,10 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from promptsearch.data.files import write_atomically
 from promptsearch.errors import InputError
-from promptsearch.pipeline.result import Cost
-from promptsearch.pipeline.run_folder import claim_folder, finish_folder
+from promptsearch.pages.html import PAGE_FILE, tables_page
+from promptsearch.pages.summary import cost_line
 from promptsearch.records import Scoring
+from promptsearch.runs.folder import claim_folder, finish_folder
+from promptsearch.runs.record import Cost
+from promptsearch.studies.tables import setting_lines, study_tables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -89,12 +93,12 @@ class Study(BaseModel):
     format: int = STUDY_FORMAT
     benchmark: str
     scoring: Scoring
-    limit: int | None
+    limit: int | None = None
     seed: int
     weighted_by: str
     """What counts equally in a summary: `facts` or `relations`."""
     filters: dict[str, int] | None = None
-    summaries: list[Summary]
+    summaries: list[Summary] = Field(min_length=1)
     scores: list[Score] = Field(repr=False)
     pairs: list[Pair] = Field(repr=False)
     cost: Cost
@@ -120,7 +124,12 @@ class Study(BaseModel):
         with claim_folder(folder) as claimed:
             self.write(claimed)
 
+    def page(self) -> str:
+        lines = [*setting_lines(self), cost_line(self.cost)]
+        return tables_page(self.benchmark, lines, study_tables(self), self.warnings)
+
     def write(self, claimed: Path) -> None:
+        write_atomically(claimed / PAGE_FILE, self.page())
         finish_folder(claimed, self.to_dict(), self.predictions)
 
 

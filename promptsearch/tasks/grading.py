@@ -1,12 +1,17 @@
 """Which rows can be scored, and which answers are right for each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
-from promptsearch.records import Example, Match
-from promptsearch.tasks.base import Space
+import numpy as np
 
+from promptsearch.records import Bools, Example, Match
+from promptsearch.tasks.base import Space, Spell
+
+UNLISTED = (-1,)
+"""What is right in a row whose own answer competes after those of the list."""
 _EMPTY_INPUT = "an empty input"
 
 
@@ -18,6 +23,22 @@ class GradedRows:
     right: list[tuple[int, ...]]
     """Empty if the rows have no labels."""
     skipped: list[tuple[Example, str]]
+
+    def part(self, places: Iterable[int]) -> "GradedRows":
+        places = list(places)
+        right = [self.right[place] for place in places] if self.right else []
+        return GradedRows([self.examples[place] for place in places], right, [])
+
+    def __add__(self, other: "GradedRows") -> "GradedRows":
+        return GradedRows(self.examples + other.examples, self.right + other.right, [])
+
+    def listed(self) -> "GradedRows":
+        """Without the rows whose answer is outside the list."""
+        return self.part(place for place, right in enumerate(self.right) if right != UNLISTED)
+
+    def right_if(self, answer: int) -> Bools:
+        """The rows that one constant answer gets right."""
+        return np.array([answer in right for right in self.right])
 
     def commonest_answer(self) -> int:
         counts = Counter(answer for right in self.right for answer in right)
@@ -44,6 +65,18 @@ def grade(examples: Sequence[Example], space: Space, match: Match, whole: Sequen
             graded.examples.append(example)
             graded.right.append(right)
     return graded
+
+
+def with_unlisted(graded: GradedRows, space: Space, spell: Spell) -> GradedRows:
+    """Take in the rows that were skipped for their answer. They come last, since they cost a text more."""
+    outside = [example for example, reason in graded.skipped if reason == space.outside]
+    taken = list(compress(outside, spell([example.answers[0] for example in outside])))
+    numbers = set(map(id, taken))
+    return GradedRows(
+        graded.examples + taken,
+        graded.right + [UNLISTED] * len(taken),
+        [skip for skip in graded.skipped if id(skip[0]) not in numbers],
+    )
 
 
 def ungraded(examples: Sequence[Example]) -> GradedRows:

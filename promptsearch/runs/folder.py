@@ -6,14 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
 
 from promptsearch.data.files import json_line, write_atomically
-from promptsearch.errors import StorageError
+from promptsearch.errors import InputError, StorageError
 
 RESULT_FILE = "result.json"
+PREDICTIONS_FILE = "predictions.jsonl"
+Stored = TypeVar("Stored", bound=BaseModel)
 # A killed run leaves this behind, unlocked, and the next run may then take the folder over.
 _UNFINISHED = ".unfinished"
 
@@ -40,9 +43,26 @@ def claim_folder(path: str | os.PathLike[str], *, numbered: bool = False) -> Ite
 
 
 def finish_folder(folder: Path, result: Mapping[str, Any], predictions: Iterable[object]) -> None:
-    write_atomically(folder / "predictions.jsonl", "".join(map(json_line, predictions)))
+    write_atomically(folder / PREDICTIONS_FILE, "".join(map(json_line, predictions)))
     # Last, so that a folder with a result is a whole one.
     write_atomically(folder / RESULT_FILE, json.dumps(result, indent=2) + "\n")
+
+
+def validated(
+    layout: type[Stored], content: object, where: str, what: str, newest: int | None = None
+) -> Stored:
+    """`newest` is the last format that this release knows."""
+    version = content.get("format") if isinstance(content, dict) else None
+    if newest and isinstance(version, int) and version > newest:
+        raise InputError(
+            f"{where} has format {version}; this release reads up to {newest}. Upgrade promptsearch."
+        )
+    try:
+        return layout.model_validate(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"])) or "content"
+        raise InputError(f"{where} is not {what}, or is damaged ({place}: {problem['msg']}).") from None
 
 
 @contextmanager

@@ -10,11 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from promptsearch.data.tables import describe, is_path
 from promptsearch.errors import InputError, refusal
-from promptsearch.records import Answer, Calibrate, Match, Scoring, Task, WordSource
+from promptsearch.records import Answer, Calibrate, Controls, Match, Preset, Scoring, Task, WordSource
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.labels import LabelSpace
 
 MOST_WORDS_PER_LABEL = 50
+MOST_ROUNDS = 20
 
 Component = dict[str, Any]
 """A generator's, ranker's or ensembler's `name`, with its settings."""
@@ -67,6 +68,13 @@ class Recipe(BaseModel):
     exhaustive: bool = False
     without_seed: bool = False
     oracle: bool = False
+    preset: Preset | None = None
+    rounds: int = Field(default=1, ge=1, le=MOST_ROUNDS)
+    refiners: list[Component] | None = None
+    validation: float | None = Field(default=None, ge=0, le=0.5)
+    prior: bool = False
+    skip_unlisted: bool = False
+    controls: Controls | None = None
     # The rest is resolved as the run starts.
     model: str | None = None
     model_settings: dict[str, str] = {}

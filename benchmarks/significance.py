@@ -1,0 +1,87 @@
+"""On a simulated model: how often a gain is claimed where there is none, and found where there is one.
+
+python benchmarks/significance.py [REPEATS]
+"""
+
+import sys
+import zlib
+
+import numpy as np
+from common import record
+
+import promptsearch as ps
+from promptsearch.backends.base import Scored
+
+REPEATS = int(sys.argv[1]) if sys.argv[1:] else 1000
+ANSWERS = tuple("abcdef")
+ROWS = 1000
+BETTER = 17
+
+
+class Simulated:
+    """Row r under "[X] t [Y]" is right with template t's own probability, whatever the others do."""
+
+    name, abilities, answer_first = "simulated", frozenset({"score"}), "free"
+
+    def __init__(self, skills: np.ndarray, seed: int) -> None:
+        random, size = np.random.default_rng(seed), (len(skills), ROWS)
+        truth = np.arange(ROWS) % len(ANSWERS)
+        wrong = (truth + random.integers(1, len(ANSWERS), size)) % len(ANSWERS)
+        top = np.where(random.random(size) < skills[:, None], truth, wrong)
+        self.scores = (random.random((*size, len(ANSWERS))) + 2 * np.eye(len(ANSWERS))[top]).astype("f")
+
+    def settings(self):
+        return {}
+
+    def fingerprint(self):
+        return str(zlib.crc32(self.scores))
+
+    def scored_by(self, scoring):
+        return self
+
+    def spell(self, answers):
+        return list(answers)
+
+    def count_texts(self, clozes, answers):
+        return [1] * len(clozes)
+
+    def score(self, clozes, answers, memo):
+        memo.store({cloze.text.encode(): b"" for cloze in clozes})
+        return (Scored(self.scores[int(t), int(r)]) for r, t in (cloze.text.split() for cloze in clozes))
+
+
+def search(skills: np.ndarray, training_rows: int, seed: int, **options: object) -> ps.Result:
+    rows = [{"x": str(row), "y": ANSWERS[row % len(ANSWERS)]} for row in range(ROWS)]
+    return ps.search(
+        Simulated(skills, seed),
+        "[X] 0 [Y]",
+        prompts=[f"[X] {number} [Y]" for number in range(1, len(skills))],
+        train=rows[:training_rows],
+        test=rows[500:],
+        answers=ANSWERS,
+        controls="none",
+        seed=seed,
+        cache_gb=0,
+        **options,
+    )
+
+
+def found_and_claimed(**options: object) -> float:
+    # One template alone: an ensemble of independent guessers would gain whichever were found.
+    skills = np.where(np.arange(30) == BETTER, 0.4, 0.3)
+    results = (search(skills, 500, seed, ensembler="top-1", **options) for seed in range(REPEATS))
+    return np.mean([f"[X] {BETTER} [Y]" in each.predictor.prompts and each.gain.low > 0 for each in results])
+
+
+chance = np.full(200, 1 / len(ANSWERS))
+record(
+    {
+        "repeats": REPEATS,
+        "claimed_among_200_useless": np.mean(
+            [search(chance, 30, seed).gain.low > 0 for seed in range(REPEATS)]
+        ),
+        "found_and_claimed_among_30": {
+            preset: found_and_claimed(preset=preset, rounds=1) for preset in ("standard", "thorough")
+        },
+    }
+)

@@ -1,0 +1,50 @@
+"""The command that reports on finished runs."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import promptsearch as ps
+from promptsearch.cli.options import flag
+from promptsearch.cli.session import session
+from promptsearch.errors import InputError
+from promptsearch.pages.exports import SUFFIXES
+
+
+def report(
+    *,
+    runs: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Run folders, or one study's.")],
+    form: Annotated[
+        Literal["html", "csv", "markdown", "latex"] | None,
+        flag("--format", "NAME", "html, csv, markdown or latex. Default: by the name of --out, else html."),
+    ] = None,
+    table: Annotated[
+        str | None,
+        flag(
+            "--table", "NAME", "runs (default) or relations; of one run, controls, prompts, by-k or errors."
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        flag("--out", "FILE", "Default: comparison.html for a page, and standard output for a table."),
+    ] = None,
+) -> None:
+    """Compare runs on one HTML page, or export a table."""
+    from promptsearch.data.files import write_atomically
+    from promptsearch.runs.folder import RESULT_FILE
+
+    with session() as current:
+        by_suffix = {suffix: name for name, suffix in SUFFIXES.items()}.get(out.suffix.lower() if out else "")
+        chosen: Any = form or by_suffix or ("markdown" if table else "html")
+        text = ps.compare(runs, format=chosen, table=table)
+        if out is None and chosen != "html":
+            sys.stdout.buffer.write(text.encode())
+            return
+        path = (out or Path("comparison.html")).expanduser()
+        if path.is_dir() or (path.suffix in (".json", ".jsonl") and (path.parent / RESULT_FILE).exists()):
+            raise InputError(f"{path} is a folder, or a run's own file. Name another file with --out.")
+        # The mark lets Excel know UTF-8.
+        write_atomically(path, "\ufeff" * (chosen == "csv") + text)
+        current.say(f"Saved as {path}")

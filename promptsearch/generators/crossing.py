@@ -1,0 +1,33 @@
+"""Templates that take some of their words from one parent and the rest from another."""
+
+from dataclasses import KW_ONLY, dataclass
+from itertools import islice, permutations
+
+from promptsearch.errors import InputError
+from promptsearch.generators.base import SearchState
+from promptsearch.records import Candidate
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """Among the first `parents` templates so far, each borrows another's words before, between or after
+    the slots. Two templates cross only if their slots are in the same order.
+    """
+
+    _: KW_ONLY
+    parents: int = 4
+
+    def __post_init__(self) -> None:
+        if self.parents < 2:
+            raise InputError(f"Crossing needs two or more parents, not {self.parents}.")
+
+    def generate(self, state: SearchState) -> list[Candidate]:
+        children: dict[str, Candidate] = {}
+        for one, other in permutations(islice(state.pool, self.parents), 2):
+            if one.parts[1::2] != other.parts[1::2]:
+                continue
+            for place in range(0, len(one.parts), 2):
+                text = "".join([*one.parts[:place], other.parts[place], *one.parts[place + 1 :]])
+                if text not in (one.text, other.text):
+                    children.setdefault(text, state.derive(one, text, "crossing"))
+        return list(children.values())

@@ -1,0 +1,69 @@
+"""Templates that differ from their parent by one word."""
+
+import re
+from dataclasses import KW_ONLY, dataclass
+from itertools import islice
+
+from promptsearch.errors import InputError
+from promptsearch.generators.base import SearchState, in_turns
+from promptsearch.records import Candidate, Example, Span
+from promptsearch.rewriting.masked_synonyms import fillers, word_spans
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.template import Template
+
+_SAMPLES = 3
+_TOP = 10
+# Each place takes a query for each sample.
+_MOST_PLACES = 24
+
+
+@dataclass(frozen=True)
+class Edits:
+    """In each of the first `parents` templates so far, a word is deleted, inserted or replaced.
+
+    The new words are a masked model's, and never names. Each parent has up to `most` children.
+    """
+
+    _: KW_ONLY
+    parents: int = 4
+    most: int = 12
+
+    def __post_init__(self) -> None:
+        if min(self.parents, self.most) < 1:
+            raise InputError(f"The settings of {self} must be 1 or more.")
+
+    def generate(self, state: SearchState) -> list[Candidate]:
+        if state.scorer is None or not (samples := state.samples(_SAMPLES)):
+            raise InputError("Edits need inputs and a word for the slot: --train, with --labels or answers.")
+        families = []
+        for parent in islice(state.pool, self.parents):
+            words = word_spans(parent)[:_MOST_PLACES]
+            gaps = [each.start() for each in re.finditer(" ", parent.text)][:_MOST_PLACES]
+            spaced = [
+                (Template(f"{parent.text[:gap]} {parent.text[gap:]}"), (gap + 1, gap + 1)) for gap in gaps
+            ]
+            deleted = [_put(parent, span, "") for span in words]
+            inserted = _filled(state.scorer, spaced, samples)
+            replaced = _filled(state.scorer, [(parent, span) for span in words], samples)
+            texts = in_turns([inserted, replaced, deleted])[: self.most]
+            families.append([state.derive(parent, text, "edits") for text in texts])
+        return in_turns(families)
+
+
+def _filled(
+    scorer: Scorer, places: list[tuple[Template, Span]], samples: list[tuple[Example, str]]
+) -> list[str]:
+    """The likeliest first, from as many places as the budget allows."""
+    found: dict[str, float] = {}
+    for template, span in places:
+        if scorer.left < len(samples):
+            break
+        for word, probability in fillers(scorer, template, span, samples, _TOP):
+            if word.isalpha() and word.islower() and word != template.text[slice(*span)].lower():
+                found[_put(template, span, word)] = probability
+    return sorted(found, key=lambda text: -found[text])
+
+
+def _put(template: Template, span: Span, word: str) -> str:
+    before, after = template.text[: span[0]], template.text[span[1] :]
+    return before + word + after if word else (before.removesuffix(" ") + after).strip()

@@ -1,0 +1,110 @@
+"""New templates from a model that is shown the best so far, and where they go wrong."""
+
+import re
+from collections import Counter
+from dataclasses import KW_ONLY, dataclass
+from itertools import islice
+
+from promptsearch.backends.base import Backend, require
+from promptsearch.backends.completions import Decoding
+from promptsearch.errors import InputError, counted, warn
+from promptsearch.generators.base import SearchState
+from promptsearch.records import Candidate
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.template import ANSWER, INPUT, Cloze, Template
+
+_TEMPLATES_SHOWN, _ERRORS_SHOWN, _ROWS_TRIED = 4, 3, 20
+_MOST_CHARACTERS_OF_A_ROW = 120
+_MOST_TOKENS = 64
+_STAGE = "Rewriting"
+
+
+@dataclass(frozen=True)
+class Rewriting:
+    """`model` is any that can write, by default the one searched. It is asked `samples` times."""
+
+    model: str | None = None
+    _: KW_ONLY
+    samples: int = 16
+    temperature: float = 0.9
+
+    def __post_init__(self) -> None:
+        if self.samples < 1 or not 0 < self.temperature <= 2:
+            raise InputError(f"{self} needs a sample or more, and a temperature above 0 and at most 2.")
+
+    def generate(self, state: SearchState) -> list[Candidate]:
+        scorer, table = state.searching("rewriting")
+        writer = self._writer(scorer)
+        parents = list(islice(state.pool, _TEMPLATES_SHOWN))
+        request = _request(_findings(scorer, table, parents), parents[0])
+        samples = int(min(self.samples, scorer.left))
+        counts, found = Counter(replies=samples, unparsed=0), []
+        for number in range(samples):
+            state.progress(_STAGE, number, samples)
+            decoding = Decoding(_MOST_TOKENS, self.temperature, 0.95, (), state.seed * self.samples + number)
+            written = scorer.write(writer, request, decoding)
+            # The last line of a reply that was cut short may be half a template.
+            lines = written.text.splitlines()[: None if written.finish == "stop" else -1]
+            if (text := parse_reply(lines, parents[0])) is None:
+                counts["unparsed"] += 1
+            else:
+                found.append(state.derive(parents[0], text, "rewriting"))
+        state.progress(_STAGE, samples, samples)
+        state.counts.update(counts)
+        if counts["unparsed"]:
+            warn(f"Of {counted(samples, 'rewrite')} by {writer.name}, {counts['unparsed']} had no template.")
+        return found
+
+    def _writer(self, scorer: Scorer) -> Backend:
+        writer = scorer.backend if self.model is None else scorer.helper(self.model)
+        require(writer, "generate", "Name one that can with --writer.")
+        return writer
+
+
+def parse_reply(lines: list[str], parent: Template) -> str | None:
+    """The first line that has the parent's slots, without what a model puts around it.
+
+    >>> parse_reply(["Sure!", '1. New template: "X lies in [y]." (35% right)'], Template("[X] in [Y]"))
+    '[X] lies in [Y].'
+    """
+    for line in lines:
+        text = re.sub(r"(?i)^\s*(?:\d+[.)]|[-*•])?\s*(?:[\w ]*template[\w ]*:)?|\(\d+% right\)\s*$", "", line)
+        text = re.sub(r"(?i)\[([xy])\]", lambda slot: slot[0].upper(), text.strip().strip('"“”`*'))
+        for slot in (INPUT, ANSWER):
+            text = text if slot in text else re.sub(rf"\b{slot[1]}\b", slot, text)
+        if all(text.count(slot) == parent.text.count(slot) for slot in (ANSWER, *parent.inputs)):
+            return text
+    return None
+
+
+def _findings(scorer: Scorer, table: ScoreTable, parents: list[Template]) -> list[str]:
+    """The templates, worst first, with their accuracies; and the best one's errors. Without labels, bare."""
+    listed = table.of(table.listed())
+    rows = min(_ROWS_TRIED, listed.affordable(sum(map(table.price, parents)), scorer.left / 2))
+    if not rows:
+        return [f"Template: {each}" for each in reversed(parents)]
+    correct = listed.outcomes(parents, rows).correct
+    order = sorted(range(len(parents)), key=lambda place: (correct[place].mean(), -place))
+    lines = [f"Template: {parents[place]} ({correct[place].mean():.0%} right)" for place in order]
+    errors = []
+    for row, [scores] in enumerate(listed.scores([parents[order[-1]]], rows)):
+        if not correct[order[-1], row]:
+            given, right = (_word(table, int(each)) for each in (scores.argmax(), listed.right[row][0]))
+            shown = " ".join(listed.examples[row].input.split())[:_MOST_CHARACTERS_OF_A_ROW]
+            errors.append(f'For "{shown}" the last one gave "{given}", but "{right}" is right.')
+    return lines + errors[:_ERRORS_SHOWN]
+
+
+def _word(table: ScoreTable, position: int) -> str | None:
+    return table.space.written(str(table.space.answers[position]))
+
+
+def _request(findings: list[str], parent: Template) -> Cloze:
+    slots = " and ".join([*sorted(parent.inputs), ANSWER])
+    opening = (
+        f"A language model reads a template, with an input in place of {INPUT}, and fills in {ANSWER}.\n\n"
+    )
+    shown = "\n".join(findings)
+    text = f"{opening}{shown}\n\nWrite one better template in other words. Keep {slots} in it.\nTemplate: "
+    return Cloze(text, len(text), ((len(opening), len(opening) + len(shown)),))

@@ -1,0 +1,1 @@
+"""A run's figures as tables, charts and one HTML page."""

@@ -1,0 +1,40 @@
+"""A table of text, and figures as its cells."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from promptsearch.runs.record import Gain
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `texts` columns are text, and the others figures."""
+
+    name: str
+    title: str
+    columns: list[str]
+    rows: list[list[str]]
+    texts: int = 1
+    note: str = ""
+
+
+def percent(value: float | None) -> str:
+    return "" if value is None else f"{100 * value:.1f}"
+
+
+def points(gain: "Gain | None") -> str:
+    if gain is None:
+        return ""
+    return (
+        "0"
+        if gain.low == gain.high
+        else f"{100 * gain.value:+.1f} ({100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
+    )
+
+
+def printable(text: str) -> str:
+    """Users' text must not drive a terminal or reorder a line, so control characters are spelled out."""
+    controls = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+    return re.sub(controls, lambda control: ascii(control[0])[1:-1], text)

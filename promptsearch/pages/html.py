@@ -1,0 +1,127 @@
+"""One page that needs no other file. Everything in it is escaped, and it may load and run nothing else."""
+
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+
+from promptsearch.pages import charts, summary
+from promptsearch.pages.cells import Table, printable
+from promptsearch.pages.exports import EXPORTS, SUFFIXES
+from promptsearch.pages.tables import comparison, relations, run_tables
+from promptsearch.runs.record import Record
+
+PAGE_FILE = "report.html"
+_MOST_ROWS = 2000
+_MOST_ROWS_AMONG_SEVERAL_RUNS = 200
+_MOST_CHARACTERS_OF_A_CELL = 1000
+
+
+def runs_page(records: Mapping[str, Record]) -> str:
+    several = len(records) > 1
+    most = _MOST_ROWS_AMONG_SEVERAL_RUNS if several else _MOST_ROWS
+    runs = [
+        {
+            "name": name,
+            "record": record,
+            "settings": [
+                *summary.setting_lines(record),
+                *summary.method_lines(record),
+                summary.cost_line(record.cost),
+            ],
+            "findings": list(summary.finding_lines(record)),
+            "tables": {table.name: _shortened(table, most) for table in run_tables(record)},
+            "controls_chart": charts.controls_chart(record),
+            "charts": [each for each in (charts.race_chart(record), charts.by_k_chart(record)) if each],
+        }
+        for name, record in records.items()
+    ]
+    return _render(
+        "runs.html",
+        title=f"{len(records)} runs" if several else next(iter(records)),
+        runs=runs,
+        comparison=comparison(records) if several else None,
+        gains_chart=charts.gains_chart(records),
+        cautions=_cautions(records),
+        relations=relations(records),
+    )
+
+
+def tables_page(title: str, lines: Sequence[str], tables: Sequence[Table], warnings: Sequence[str]) -> str:
+    shown = [_shortened(table, _MOST_ROWS) for table in tables]
+    return _render("tables.html", title=title, lines=lines, tables=shown, warnings=warnings)
+
+
+def _cautions(records: Mapping[str, Record]) -> list[str]:
+    """Runs of one relation, or of none, are compared directly, which takes the same rows and answers."""
+    rows: dict[str | None, set[object]] = {}
+    answers: dict[str | None, set[object]] = {}
+    for each in records.values():
+        scored = frozenset((row["input"], *row["answers"]) for row in each.predictions if "correct" in row)
+        rows.setdefault(each.recipe.relation, set()).add(scored)
+        own = None if each.recipe.labels else each.recipe.answers and each.recipe.answers.digest
+        answers.setdefault(each.recipe.relation, set()).add(own)
+    differing = {"were tested on different rows": rows, "chose among different answers": answers}
+    return [
+        f"Some of these runs {what}, so their accuracies do not compare."
+        for what, groups in differing.items()
+        if any(len(group) > 1 for group in groups.values())
+    ]
+
+
+def _shortened(table: Table, most: int) -> Table:
+    def cell(text: str) -> str:
+        return text if len(text) <= _MOST_CHARACTERS_OF_A_CELL else text[:_MOST_CHARACTERS_OF_A_CELL] + "…"
+
+    cut = (
+        f" These are the first {most:,} of {len(table.rows):,} rows. `promptsearch report` exports them all."
+    )
+    rows = [list(map(cell, row)) for row in table.rows[:most]]
+    return replace(table, rows=rows, note=table.note + cut * (len(table.rows) > most))
+
+
+def _downloads(table: Table) -> list[tuple[str, str, str]]:
+    """A label, a file name and an address that holds the file. The mark lets Excel know UTF-8."""
+    labels = {"csv": "CSV", "markdown": "Markdown", "latex": "LaTeX"}
+    return [
+        (
+            labels[name],
+            table.name + SUFFIXES[name],
+            "data:text/plain;charset=utf-8;base64,"
+            + _base64(export(table).encode("utf-8-sig" if name == "csv" else "utf-8")),
+        )
+        for name, export in EXPORTS.items()
+    ]
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _render(name: str, **values: Any) -> str:
+    return _environment().get_template(name).render(**values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("promptsearch.pages"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    for part in ("page.css", "page.js"):
+        text = (files("promptsearch.pages") / "templates" / part).read_text(encoding="utf-8")
+        environment.globals[part.replace(".", "_")] = {
+            "text": text,
+            "hash": _base64(hashlib.sha256(text.encode()).digest()),
+        }
+    environment.globals["downloads"] = _downloads
+    return environment

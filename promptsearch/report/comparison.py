@@ -1,0 +1,119 @@
+"""Stored runs, or results in memory, as a page or as one table."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from promptsearch.data.files import open_text, parse_json, read_json
+from promptsearch.errors import InputError, nearest
+from promptsearch.pages.cells import Table
+from promptsearch.pages.exports import EXPORTS
+from promptsearch.pages.html import runs_page
+from promptsearch.pages.tables import comparison, relations, run_tables
+from promptsearch.records import Answer
+from promptsearch.runs.folder import PREDICTIONS_FILE, RESULT_FILE, validated
+from promptsearch.runs.record import RESULT_FORMAT, Record
+from promptsearch.studies.study import STUDY_FORMAT, Study
+from promptsearch.studies.tables import study_tables
+
+Run = str | os.PathLike[str] | Record | Study
+
+
+class _Skipped(BaseModel):
+    row: int
+    relation: str = ""
+    input: str
+    answers: list[str]
+    skipped: str
+
+
+class _Predicted(BaseModel):
+    row: int
+    relation: str = ""
+    input: str
+    answers: list[str] = Field(min_length=1)
+    prediction: Answer | None
+    confidence: float | None
+    correct: bool
+    seed_correct: bool = False
+    rank: int | None
+    truncated: bool
+
+
+def compare(
+    runs: Run | Sequence[Run],
+    *,
+    format: Literal["html", "csv", "markdown", "latex"] = "html",  # noqa: A002
+    table: str | None = None,
+) -> str:
+    """A page for some run folders or results, or for one study; in another format, one of its tables.
+
+    The default table is `runs`, or a study's `models`. `relations` covers all runs, and the others one.
+    """
+    if format not in ("html", *EXPORTS):
+        raise InputError(f"Unknown format {format!r}. Choose from html, {', '.join(EXPORTS)}.")
+    if format == "html" and table is not None:
+        raise InputError("A page has every table. For one, give --format csv, markdown or latex.")
+    opened = _named(list(runs) if isinstance(runs, list | tuple) else [runs])
+    records = {name: each for name, each in opened.items() if isinstance(each, Record)}
+    if studies := [each for each in opened.values() if isinstance(each, Study)]:
+        if len(opened) > 1:
+            raise InputError("A study compares its own models. Report on it alone.")
+        return studies[0].page() if format == "html" else _export(study_tables(studies[0]), table, format)
+    if format == "html":
+        return runs_page(records)
+    own = run_tables(next(iter(records.values()))) if len(records) == 1 else []
+    return _export([comparison(records), relations(records), *own], table, format)
+
+
+def _export(tables: Sequence[Table], name: str | None, form: str) -> str:
+    known = {table.name: table for table in tables if table.rows}
+    if name is not None and name not in known:
+        raise InputError(
+            f"There is no table {name!r} here. Choose from {', '.join(known)}.{nearest(name, known)}"
+        )
+    return EXPORTS[form](known[name] if name else tables[0])
+
+
+def _named(runs: Sequence[Any]) -> dict[str, Record | Study]:
+    """A folder goes by its name, or by its path if another has that name too."""
+    if not runs:
+        raise InputError("Give at least one run.")
+    paths = {
+        place: Path(each).expanduser()
+        for place, each in enumerate(runs)
+        if isinstance(each, str | os.PathLike)
+    }
+    folders = {place: path.parent if path.name == RESULT_FILE else path for place, path in paths.items()}
+    names = [folder.resolve().name for folder in folders.values()]
+    opened: dict[str, Record | Study] = {}
+    for place, run in enumerate(runs):
+        if (folder := folders.get(place)) is not None:
+            name = folder.resolve().name
+            opened[name if names.count(name) == 1 else str(folder)] = _read(folder)
+        elif isinstance(run, Record | Study):
+            opened[f"Run {place + 1}"] = run
+        else:
+            raise InputError(f"A {type(run).__name__} is no run. Give a run folder, a result or a study.")
+    return opened
+
+
+def _read(folder: Path) -> Record | Study:
+    if not (folder / RESULT_FILE).is_file():
+        raise InputError(f"{folder} is not a finished run: there is no {RESULT_FILE}. Check the path.")
+    content = read_json(folder / RESULT_FILE)
+    if isinstance(content, dict) and "benchmark" in content:
+        return validated(Study, content, str(folder / RESULT_FILE), "a study", STUDY_FORMAT)
+    record = validated(Record, content, str(folder / RESULT_FILE), "a result", RESULT_FORMAT)
+    with open_text(path := folder / PREDICTIONS_FILE) as file:
+        for number, line in file.lines():
+            if line.strip():
+                row = parse_json(line, where := f"{path}, line {number}")
+                kind = _Skipped if isinstance(row, dict) and "skipped" in row else _Predicted
+                record.predictions.append(
+                    validated(kind, row, where, "a prediction").model_dump(exclude_unset=True)
+                )
+    return record

@@ -1,0 +1,1 @@
+"""What a run keeps: its settings, its figures and its folder."""

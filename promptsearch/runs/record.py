@@ -1,0 +1,176 @@
+"""The typed record of a run, which is also the layout of `result.json`."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from promptsearch.records import Answer
+from promptsearch.runs.recipe import Recipe
+
+RESULT_FORMAT = 1
+
+
+class RowCounts(BaseModel):
+    """`scored` is every metric's denominator. It includes rows truncated or with unknown tokens."""
+
+    scored: int
+    skipped: int
+    truncated: int
+    with_unknown_tokens: int
+    bounded: int | None = None
+    """Rows in which a server gave only an upper bound for some answer."""
+    undecided: int | None = None
+    """Those of them in which that was the best score. They have no prediction, and count as wrong."""
+    unlisted: int | None = None
+    """Training rows whose answer is outside the list, and competes with it in that row alone."""
+    skip_reasons: dict[str, int]
+
+
+class Confusion(BaseModel):
+    labels: list[Answer]
+    counts: list[list[int]]
+    """A line for each true label, and a column for each predicted one."""
+
+
+class Metrics(BaseModel):
+    accuracy: float
+    macro_accuracy: float
+    macro_f1: float | None = None
+    confusion: Confusion | None = None
+    precision_at_5: float | None = None
+    precision_at_10: float | None = None
+    mrr: float | None = None
+    oracle_accuracy: float | None = None
+    """The share of rows that any of the ensemble's templates gets right; on request, any candidate."""
+    oracle_templates: int | None = None
+
+
+class Majority(BaseModel):
+    """Always giving one answer."""
+
+    answer: Answer
+    accuracy: float
+    macro_accuracy: float
+
+
+class Baselines(BaseModel):
+    seed: Metrics | None = None
+    seed_adjusted: Metrics | None = None
+    """The seed with the result's calibration, label words and prior."""
+    without_prior: Metrics | None = None
+    majority: Majority | None = None
+    test_majority: Majority
+
+
+class Gain(BaseModel):
+    """The accuracy gained over the seed on the test rows, with a paired 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Prompt(BaseModel):
+    template: str
+    source: str
+    score: float | None
+    """The ranker's score in a search, or None if it was not ranked; its accuracy alone in an evaluation."""
+    rows: int
+    """How many rows `score` rests on."""
+    weight: float
+    test_accuracy: float | None
+    round: int = 1
+    race: list[tuple[int, float]] = []
+    """Its rows and score at each stage."""
+
+
+class Cost(BaseModel):
+    queries: int
+    cached: int
+    choosing: int
+    """The distinct texts asked about before the test rows, cached or not: what the budget limits."""
+    seconds: float
+    # Of a server, as it counts them.
+    requests: int | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class Control(BaseModel):
+    """The test accuracy of a rival that lacks a part of the result, or of the result in other conditions."""
+
+    accuracy: float
+    macro_accuracy: float
+    rows: int
+    lead: Gain | None = None
+    """Of the result over this rival."""
+    gain: Gain | None = None
+    """Of the result over the seed, with both in these conditions."""
+    template: str | None = None
+
+
+class Validation(BaseModel):
+    """What was found against the seed, on training rows that chose neither, unless not `held_out`."""
+
+    rows: int
+    held_out: bool
+    accuracy: float
+    mrr: float
+    seed_accuracy: float
+    seed_mrr: float
+    beats_seed: bool
+
+
+class Prior(BaseModel):
+    """The accuracies are on the validation rows, and absent if there were too few to try a prior."""
+
+    kept: bool
+    rows: int
+    accuracy: float | None = None
+    accuracy_without: float | None = None
+    gain: Gain | None = None
+    """What it adds on the test rows."""
+    share: float | None = None
+    """That, as a share of the gain over the seed."""
+
+
+class Estimate(BaseModel):
+    """What a search would take from a cold cache, if its ensemble is as large as it may be."""
+
+    queries: int
+    choosing: int
+    seconds: float
+    queries_per_second: float
+
+
+class Record(BaseModel):
+    """Accuracies are fractions."""
+
+    format: int = RESULT_FORMAT
+    recipe: Recipe
+    rows: RowCounts | None = None
+    """Like the metrics and baselines, None after a label-free search with no test rows."""
+    train_rows: RowCounts | None = None
+    metrics: Metrics | None = None
+    baselines: Baselines | None = None
+    gain: Gain | None = None
+    verdict: str | None = None
+    controls: dict[str, Control] | None = None
+    accuracy_by_k: dict[int, float] | None = None
+    """Of the ensemble's K heaviest members, with no prior."""
+    validation: Validation | None = None
+    prior: Prior | None = None
+    estimate: Estimate | None = None
+    """Only of a dry run."""
+    prompts: list[Prompt]
+    generation: dict[str, dict[str, int]] | None = None
+    ranking: dict[str, int] | None = None
+    cost: Cost
+    warnings: list[str]
+    predictions: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
+    """One for each test row, the skipped ones too."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `result.json`. A part that does not apply is absent."""
+        record = self.model_dump(mode="json", exclude_none=True)
+        return record | self.model_dump(mode="json", include={"recipe", "prompts"})

@@ -1,0 +1,160 @@
+"""What the validation rows decide: the seed or the search, and a prior or none."""
+
+import numpy as np
+import pytest
+
+import promptsearch as ps
+from promptsearch.ensemblers.prior import fit_prior
+from tests import tiny
+from tests.plain import causal_scores, plain_scores
+from tests.support import Simulated, facts, predict_in_a_new_process, search, tagged, write_jsonl
+from tests.tiny import CITIES
+
+
+def skewed(count, start=0):
+    """Four facts in five have Paris."""
+    return [
+        row for number, row in enumerate(facts(20 * count, start)) if number % 6 == 0 or number % 19 == 0
+    ][:count]
+
+
+def test_a_winner_by_luck_gives_way_to_the_seed():
+    lucky = tagged(*(f"t{number}" for number in range(100)))
+    backend = Simulated({"seed": 0.5}, default=0.3)
+    scores = {row["subject"] for row in facts(400)}
+
+    class Overrated:
+        """Ranks the seed last, as luck might."""
+
+        def rank(self, table, templates, *, budget, finalists):
+            scores.difference_update(row.input for row in table.examples)
+            return ps.Accuracy().rank(table, templates[1:], budget=budget, finalists=finalists)
+
+    result = search(backend, prompts=lucky, train=facts(400), ranker=Overrated(), ensembler=ps.TopK(1))
+    assert (result.validation.rows, result.validation.beats_seed, len(scores)) == (100, False, 100)
+    assert result.predictor.prompts == {"[X] seed [Y]": 1}
+    assert (result.gain.high, result.verdict) == (
+        0,
+        "Nothing beat the seed, so the result is the seed itself.",
+    )
+    losers = {f" {each.template.split()[1]} " for each in result.prompts[1:] if "seed" not in each.template}
+    assert not [
+        text for text in backend.asked if text.split(" ")[0] in scores and text[text.index(" ") :] in losers
+    ]
+
+
+def test_the_validation_figures_are_those_of_the_rows_that_the_race_never_saw():
+    backend = Simulated({"seed": 0.3, "good": 0.7})
+    result = search(backend, ensembler=ps.TopK(1))
+    raced = {text.split()[0] for text in backend.asked if " poor " in text}
+    held = [row for row in facts(100) if row["subject"] not in raced]
+    alone = ps.evaluate(backend, "[X] good [Y]", test=held, baseline="[X] seed [Y]", answers=CITIES)
+    own = result.validation
+    assert (own.rows, own.mrr, own.seed_accuracy) == pytest.approx(
+        (25, alone.metrics.mrr, alone.baselines.seed.accuracy)
+    )
+
+
+def test_with_few_rows_the_result_must_beat_the_seed_where_it_was_chosen():
+    with pytest.warns(ps.PromptsearchWarning, match="to validate"):
+        result = search(Simulated({"seed": 1}), train=facts(30), ensembler=ps.TopK(4))
+    assert (result.validation.held_out, list(result.predictor.prompts)) == (False, tagged("seed"))
+    assert len(search(Simulated({"seed": 1}), ensembler=ps.TopK(4), validation=0).predictor.prompts) == 4
+
+
+def test_a_prior_follows_bayes_rule_on_a_worked_example():
+    # The model is right about the evidence, but takes three answers to be equally common.
+    random, true = np.random.default_rng(0), np.array([0.7, 0.2, 0.1])
+    own = random.choice(3, 4000, p=true)
+    evidence = random.normal(size=(4000, 3)) + np.eye(3)[own]
+    prior = fit_prior(evidence, own, np.bincount(own).astype(float))
+    assert prior - prior[0] == pytest.approx(np.log(true / true[0]), abs=0.15)
+
+
+def test_a_prior_is_kept_where_answers_are_skewed_and_is_shown_apart():
+    options = {"train": skewed(300), "test": skewed(200, 6000), "ensembler": ps.TopK(1)}
+    backend = Simulated({"good": 0.4}, default=0.3)
+    plain, result = search(backend, **options), search(backend, prior=True, **options)
+    assert (plain.prior, plain.baselines.without_prior, result.prior.kept) == (None, None, True)
+    assert result.baselines.without_prior == plain.metrics
+    assert result.prior.gain.value == pytest.approx(result.metrics.accuracy - plain.metrics.accuracy)
+    assert result.prior.share == pytest.approx(result.prior.gain.value / result.gain.value)
+    assert (
+        result.metrics.macro_accuracy
+        < plain.metrics.macro_accuracy
+        < 0.7
+        < result.baselines.seed_adjusted.accuracy
+    )
+    assert "of it is the answer prior's" in result.verdict
+
+
+def test_a_prior_that_validation_does_not_support_is_left_out():
+    result = search(prior=True, train=facts(300))
+    assert (result.prior.kept, result.prior.rows, result.predictor.prior) == (False, 75, None)
+    assert search(prior=True, train=facts(30)).prior.kept is False
+
+
+def test_a_lone_template_can_have_a_prior_which_is_stored_and_dropped_with_other_answers(tiny_bert, tmp_path):
+    test = write_jsonl(tmp_path / "test.jsonl", skewed(20, 6000))
+    result = search(tiny_bert, prompts=None, prior=True, train=skewed(120), test=test, budget=100)
+    assert (result.prior.kept, result.cost.choosing <= 100) == (True, True)
+    result.save("run")
+    assert [row["confidence"] for row in predict_in_a_new_process("run", test)] == pytest.approx(
+        [row["confidence"] for row in result.predictions], abs=1e-5
+    )
+    with pytest.warns(ps.PromptsearchWarning, match="prior is for other answers"):
+        assert result.predictor.changed(answers=CITIES[:3]).prior is None
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def test_a_training_answer_outside_the_list_competes_in_its_own_row(family):
+    parts = tiny.build(family)
+    objects = ["New York", "New Delhi", "great New town", "football"]
+    train = [{"subject": f"s{number}", "object": objects[number % 4]} for number in range(24)]
+    options = {"train": train, "test": facts(3, 100), "answers": CITIES, "validation": 0}
+    result = ps.search(ps.load_model(*parts), "[X] in [Y]", prompts=tagged("was"), **options)
+
+    def is_right(template, row):
+        before, answers = (
+            template.replace("[X]", row["subject"]).removesuffix("[Y]"),
+            [*CITIES, row["object"]],
+        )
+        scores = (
+            plain_scores(*parts, before, answers, "")
+            if family == "bert"
+            else causal_scores(*parts, before, answers)
+        )
+        return np.argmax(scores) == len(CITIES)
+
+    assert (result.train_rows.scored, result.train_rows.unlisted, result.predictor.answers) == (
+        24,
+        24,
+        tuple(CITIES),
+    )
+    for each in result.prompts:
+        assert each.score == np.mean([is_right(each.template, row) for row in train])
+
+
+def test_unlisted_answers_come_last_stay_within_the_budget_and_can_be_skipped(tiny_bert):
+    train = facts(30) + [{"subject": f"t{number}", "object": "New York"} for number in range(200)]
+    counted = search(tiny_bert, train=train, budget=400, limit=5, validation=0)
+    assert (counted.prompts[0].rows, counted.cost.choosing) == (30 + 35, 400)
+    for options in ({"skip_unlisted": True}, {"calibrate": "null"}):
+        assert search(tiny_bert, train=train, limit=5, **options).train_rows.skipped == 200
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"validation": 0.9}, "validation cannot be 0.9"),
+        ({"validation": 0, "prior": True}, "only if validation"),
+        ({"prior": True, "ranker": "sensitivity", "answers": None, "labels": "a,b"}, "need labels"),
+        ({"rounds": 0}, "rounds cannot be 0"),
+        ({"rounds": 1, "refiners": ["crossing"]}, "--rounds 2 or more"),
+        ({"preset": "fast"}, "preset cannot be 'fast'"),
+    ],
+)
+def test_bad_settings_are_refused(options, problem):
+    rows = [{"x": f"s{number}", "y": "a"} for number in range(4)]
+    with pytest.raises(ps.InputError, match=problem):
+        search(train=rows[:2], test=rows[2:], **options)
