@@ -11,7 +11,7 @@ from promptsearch.pipeline.defaults import AUGMENTERS
 
 SEED, LABELS = "[X] . The sentence was [Y] .", "0=terrible,1=great"
 TEMPLATES, DEVELOPMENT_ROWS = 48, 200
-model = ps.load_model("google-bert/bert-base-uncased")
+model = ps.load_model("google-bert/bert-base-uncased", dtype="bfloat16")
 train = next(DATA.glob("sentiment/sst2/train.tsv*"))
 variants = ps.generate(SEED, AUGMENTERS, model=model, train=train, labels=LABELS)
 rivals = random.Random(0).sample([each["template"] for each in variants[1:]], TEMPLATES - 1)

@@ -55,7 +55,7 @@ def recording_warnings() -> Iterator[list[str]]:
 
 @contextmanager
 def muting_warnings() -> Iterator[None]:
-    """For a rehearsal or a control, whose warnings would be taken for the run's own."""
+    """For a control, whose warnings would be taken for the run's own."""
     token = _muted.set(True)
     try:
         yield

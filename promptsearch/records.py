@@ -83,7 +83,7 @@ class Ranked:
 
     def then(self, later: "Ranked") -> "Ranked":
         stages = dict([*self.earlier, (self.rows, self.score), *later.earlier])
-        earlier = tuple(sorted(stage for stage in stages.items() if stage[0] < later.rows))
+        earlier = tuple(sorted(stage for stage in stages.items() if 0 < stage[0] < later.rows))
         return Ranked(self.template, later.score, later.rows, earlier)
 
 

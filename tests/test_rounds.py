@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import promptsearch as ps
-from tests.support import Simulated, facts, search, tagged, write_jsonl
+from tests import tiny
+from tests.support import Proposer, Simulated, facts, search, tagged, write_jsonl
 from tests.tiny import CITIES
 
 
@@ -119,3 +120,29 @@ def test_the_command_prints_an_estimate_and_leaves_no_folder(cli, tiny_folder, t
     estimate = json.loads(cli(*flags, "--json").stdout)["estimate"]
     assert f"Up to about {estimate['queries']:,} queries" in cli(*flags).stdout
     assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize("rounds", [3, 8])
+def test_a_far_better_template_wins_even_if_it_cannot_see_all_the_holders_rows(rounds):
+    refiners = [Proposer(*tagged(*(f"t{number}" for number in range(8))))]
+    backend = Simulated({"seed": 0.3, "fair": 0.3}, default=0.9)
+    result = climb(
+        backend, prompts=tagged("fair"), refiners=refiners, train=facts(1000), budget=2500, rounds=rounds
+    )
+    assert result.metrics.accuracy > 0.8
+
+
+def test_only_finalists_enter_the_ensemble_and_few_rows_keep_the_budget():
+    options = {"prompts": tagged("fair"), "ensembler": ps.TopK(8), "rounds": 2}
+    result = climb(train=facts(600), validation=0, **options)
+    assert len({each.rows for each in result.prompts if each.weight}) == 1
+    assert climb(train=facts(39), budget=128, **options).cost.choosing <= 128
+
+
+def test_a_dry_run_counts_the_templates_that_a_writer_would_make_and_warns_as_the_real_one(
+    tiny_bert, tmp_path
+):
+    writer = ps.Rewriting(str(tiny.save(tmp_path / "writer", "gpt2")))
+    dry = search(tiny_bert, prompts=None, generators=[writer], train=facts(500), dry_run=True)
+    assert (len(dry.prompts), dry.estimate.choosing > 2000) == (17, True)
+    assert "Raise --budget" in search(budget=12, dry_run=True).warnings[0]

@@ -21,26 +21,26 @@ def skewed(count, start=0):
 def test_a_winner_by_luck_gives_way_to_the_seed():
     lucky = tagged(*(f"t{number}" for number in range(100)))
     backend = Simulated({"seed": 0.5}, default=0.3)
-    scores = {row["subject"] for row in facts(400)}
+    unseen = {row["subject"] for row in facts(400)}
 
     class Overrated:
         """Ranks the seed last, as luck might."""
 
         def rank(self, table, templates, *, budget, finalists):
-            scores.difference_update(row.input for row in table.examples)
+            unseen.difference_update(row.input for row in table.examples)
             return ps.Accuracy().rank(table, templates[1:], budget=budget, finalists=finalists)
 
     result = search(backend, prompts=lucky, train=facts(400), ranker=Overrated(), ensembler=ps.TopK(1))
-    assert (result.validation.rows, result.validation.beats_seed, len(scores)) == (100, False, 100)
+    assert (result.validation.rows, result.validation.beats_seed, len(unseen)) == (100, False, 100)
     assert result.predictor.prompts == {"[X] seed [Y]": 1}
     assert (result.gain.high, result.verdict) == (
         0,
         "Nothing beat the seed, so the result is the seed itself.",
     )
-    losers = {f" {each.template.split()[1]} " for each in result.prompts[1:] if "seed" not in each.template}
-    assert not [
-        text for text in backend.asked if text.split(" ")[0] in scores and text[text.index(" ") :] in losers
-    ]
+    assert {text.split(" ")[1] for text in backend.asked if text.split(" ")[0] in unseen} == {
+        "seed",
+        result.prompts[0].template.split()[1],
+    }
 
 
 def test_the_validation_figures_are_those_of_the_rows_that_the_race_never_saw():
@@ -158,3 +158,14 @@ def test_bad_settings_are_refused(options, problem):
     rows = [{"x": f"s{number}", "y": "a"} for number in range(4)]
     with pytest.raises(ps.InputError, match=problem):
         search(train=rows[:2], test=rows[2:], **options)
+
+
+def test_an_answer_too_long_to_score_is_skipped(tiny_bert):
+    result = search(tiny_bert, train=[*facts(50), {"subject": "t", "object": "x" * 70}], limit=2)
+    assert result.train_rows.skip_reasons == {"an answer outside the list": 1}
+
+
+def test_a_seed_that_is_kept_with_a_calibration_is_named_as_kept():
+    result = search(Simulated({"seed": 1}), calibrate="batch")
+    assert result.verdict.startswith("No template beat the seed; with the calibration, these test rows")
+    assert ps.compare(result, format="csv", table="errors").count("\n") == 1

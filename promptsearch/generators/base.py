@@ -54,12 +54,14 @@ class SearchState:
         words = cycle([label.given[0] for label in reversed(self.labels.labels)])
         return list(zip(examples[:count], words, strict=False))
 
-    def searching(self, generator: str) -> tuple[Scorer, ScoreTable]:
+    def searching(self, generator: str, *, with_labels: bool = False) -> tuple[Scorer, ScoreTable]:
         """For a generator that tries templates on the training rows."""
         if self.scorer is None or self.table is None:
             raise InputError(
                 f"The generator {generator} tries templates on training rows. Use it in a search."
             )
+        if with_labels and not any(row.answers for row in self.train):
+            raise InputError(f"The generator {generator} needs labels. Use it with --ranker accuracy.")
         return self.scorer, self.table
 
     def derive(self, parent: Template, text: str, step: str, score: float | None = None) -> Candidate:

@@ -8,6 +8,7 @@ from promptsearch.errors import InputError, counted, warn
 from promptsearch.generators.base import SearchState, in_turns
 from promptsearch.records import Candidate, Example
 from promptsearch.scoring.table import ScoreTable
+from promptsearch.tasks.grading import MOST_TOKENS_UNLISTED
 from promptsearch.template import Template, is_literal
 
 _MOST_ROWS = 64
@@ -35,7 +36,7 @@ class Demonstrations:
         return self.k * _ROWS_PER_SHOT
 
     def generate(self, state: SearchState) -> list[Candidate]:
-        _, table = state.searching("demonstrations")
+        _, table = state.searching("demonstrations", with_labels=True)
         parent, draw = next(iter(state.pool)), random.Random(state.seed)
         shown = [pair for row in state.spare if (pair := _written(parent, row, table))]
         counts = Counter(rows_with_placeholders=len(state.spare) - len(shown), too_long=0)
@@ -71,7 +72,8 @@ def _written(template: Template, row: Example, table: ScoreTable) -> tuple[str, 
 
 def _fits(template: Template, table: ScoreTable) -> bool:
     try:
-        table.price(template)
+        # With room for a row's own answer, which may be longer than any in the list.
+        table.price(Template(template.text + " a" * MOST_TOKENS_UNLISTED))
     except InputError:
         return False
     return True

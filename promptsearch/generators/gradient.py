@@ -42,10 +42,8 @@ class Gradient:
             raise InputError(f"The settings of {self} must be 1 or more, and words at most {len(_PADDING)}.")
 
     def generate(self, state: SearchState) -> list[Candidate]:
-        scorer, table = state.searching("gradient")
+        scorer, table = state.searching("gradient", with_labels=True)
         listed, parent = table.listed(), next(iter(state.pool))
-        if not any(row.answers for row in state.train):
-            raise InputError("The generator gradient needs labels. Use it with --ranker accuracy.")
         vocabulary = scorer.open_model.vocabulary()
         allowed = _allowed(vocabulary, state)
         current, path = self._padded(parent), []

@@ -43,7 +43,7 @@ class Rewriting:
         for number in range(samples):
             state.progress(_STAGE, number, samples)
             decoding = Decoding(_MOST_TOKENS, self.temperature, 0.95, (), state.seed * self.samples + number)
-            written = scorer.write(writer, request, decoding)
+            written = scorer.write(writer, request, decoding, like=f"{parents[0]} {number}")
             # The last line of a reply that was cut short may be half a template.
             lines = written.text.splitlines()[: None if written.finish == "stop" else -1]
             if (text := parse_reply(lines, parents[0])) is None:
@@ -57,7 +57,7 @@ class Rewriting:
         return found
 
     def _writer(self, scorer: Scorer) -> Backend:
-        writer = scorer.backend if self.model is None else scorer.helper(self.model)
+        writer = scorer.helper(self.model)
         require(writer, "generate", "Name one that can with --writer.")
         return writer
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from promptsearch.metrics.intervals import wilson_interval
 from promptsearch.pages.cells import Table, percent, points
+from promptsearch.runs.verdict import adjustments
 
 if TYPE_CHECKING:
     from promptsearch.runs.record import Gain, Record
@@ -38,17 +39,6 @@ class Line(NamedTuple):
         return wilson_interval(self.accuracy, self.rows)
 
 
-def adjustments(record: "Record") -> str:
-    """What the result has that the plain seed lacks, besides its templates."""
-    recipe = record.recipe
-    has = {
-        "words": any(each.found for each in recipe.labels or ()),
-        "calibration": recipe.calibrate not in (None, "none"),
-        "prior": bool(record.prior and record.prior.kept),
-    }
-    return " and ".join(name for name, present in has.items() if present)
-
-
 def lines(record: "Record") -> Iterator[Line]:
     if not (record.metrics and record.baselines and record.rows):
         return
@@ -74,7 +64,7 @@ def lines(record: "Record") -> Iterator[Line]:
 
 def run_tables(record: "Record") -> list[Table]:
     tables = [_controls(record), _prompts(record), _by_k(record), _confusion(record), errors(record)]
-    return [table for table in tables if table.rows]
+    return [table for table in tables if table.rows or (table.name == "errors" and record.metrics)]
 
 
 def _controls(record: "Record") -> Table:

@@ -8,8 +8,9 @@ from functools import cached_property
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.pipeline.calibrating import calibration_rows, fit_biases
 from promptsearch.pipeline.method import Method
-from promptsearch.pipeline.rounds import challenge
+from promptsearch.pipeline.rounds import challenge, finalists_of
 from promptsearch.pipeline.validating import (
+    FEWEST_TRAINING_ROWS,
     Choice,
     TrainingRows,
     Validator,
@@ -22,8 +23,6 @@ from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
 from promptsearch.template import Template
-
-FEWEST_TRAINING_ROWS = 20
 
 Grow = Callable[[Sequence[Template], int], list[Template]]
 """From the survivors and a round's number to that round's new templates."""
@@ -67,7 +66,9 @@ class Chooser:
         ranking = self._run_rounds(templates, races, grow)
         kept = templates[0] if len(templates) == 1 else seed
         ensemble = (
-            self.method.ensembler.fit(self.table, ranking[:top_k]) if ranking else Ensemble({kept: 1.0})
+            self.method.ensembler.fit(self.table, finalists_of(ranking, top_k))
+            if ranking
+            else Ensemble({kept: 1.0})
         )
         biases = fit_biases(self.table, [*ensemble.templates, seed], calibrating)
         choice = Choice(ranking, ensemble, biases, budget)

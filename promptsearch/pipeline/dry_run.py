@@ -4,7 +4,6 @@ import time
 from itertools import cycle, islice
 from typing import Any
 
-from promptsearch.errors import muting_warnings
 from promptsearch.pipeline.assessment import Assessment
 from promptsearch.pipeline.finding import Finder
 from promptsearch.pipeline.predictor import Predictor
@@ -22,8 +21,7 @@ def rehearse(
 ) -> tuple[Assessment, dict[str, Any]]:
     """Also the parts of a result that has chosen nothing."""
     recipe, seed = finder.recipe, finder.seed
-    with muting_warnings():
-        found = finder.find(scorer)
+    found = finder.find(scorer)
     overhead = time.monotonic() - started
     first = [each for each in found.pool.sources if found.pool.rounds.get(each, 1) == 1]
     # What later rounds propose depends on the scores, so they are taken to spend all that they may.

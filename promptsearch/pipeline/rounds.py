@@ -3,14 +3,22 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import takewhile
 
+from promptsearch.errors import warn
 from promptsearch.rankers.base import Ranker
+from promptsearch.rankers.racing import FEWEST_ROWS_PER_ROUND
 from promptsearch.records import Ranked
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
 
 _MOST_CHALLENGERS = 4
+
+
+def finalists_of(ranking: Sequence[Ranked], most: int) -> list[Ranked]:
+    """Those of the best that were scored on the same rows as the winner."""
+    return list(takewhile(lambda each: each.rows == ranking[0].rows, ranking[:most]))
 
 
 def challenge(
@@ -25,25 +33,29 @@ def challenge(
 
     The finalists so far skip the heats: on so few rows they could lose by luck.
     """
+    if not fresh:
+        return list(ranking)
+    holders = finalists_of(ranking, finalists)
     heats = [Ranked(template, 0, 0) for template in fresh]
     if len(fresh) > _MOST_CHALLENGERS:
-        half = None if scorer.left == math.inf else int(scorer.left / 2)
-        heats = ranker.rank(table, fresh, budget=half, finalists=_MOST_CHALLENGERS) or heats
-    holders = list(ranking[:finalists])
+        beside_one = scorer.left - table.load(holders[0].rows) * max(map(table.price, fresh))
+        texts = min(scorer.left / 2, max(scorer.left / 3, beside_one))
+        budget = None if texts == math.inf else int(texts)
+        heats = ranker.rank(table, fresh, budget=budget, finalists=_MOST_CHALLENGERS) or heats
+    # As many challengers as can see all the holders' rows, or else one, on as many as it can.
     for count in range(min(_MOST_CHALLENGERS, len(heats)), 0, -1):
         entrants = {each.template: each for each in [*holders, *heats[:count]]}
-        rows = _affordable(table, list(entrants.values()), scorer.left)
-        if rows >= max(each.rows for each in entrants.values()):
-            # The ranker counts the cells that are paid for as well.
-            budget = table.load(rows) * sum(map(table.price, entrants))
-            final = ranker.rank(table, list(entrants), budget=budget, finalists=len(entrants))
-            if len(final) == len(entrants):
-                rest = _by_rows([*ranking[finalists:], *heats[count:]])
-                return [
-                    entrants[each.template].then(each) if entrants[each.template].rows else each
-                    for each in final
-                ] + rest
-    return holders + _by_rows([*ranking[finalists:], *heats])
+        if (rows := _affordable(table, list(entrants.values()), scorer.left)) >= holders[0].rows:
+            break
+    if rows < min(FEWEST_ROWS_PER_ROUND, len(table)):
+        warn("The budget leaves a later round too little to race. Raise --budget, or lower --rounds.")
+        return list(ranking)
+    # The ranker counts the cells that are paid for as well.
+    paid = table.load(rows) * sum(map(table.price, entrants))
+    final = ranker.rank(table, list(entrants), budget=paid, finalists=len(entrants))
+    reached = {each.template for each in final}
+    rest = _by_rows([each for each in [*ranking, *heats] if each.template not in reached])
+    return [entrants[each.template].then(each) for each in final] + rest
 
 
 def _affordable(table: ScoreTable, entrants: Sequence[Ranked], budget: float) -> int:

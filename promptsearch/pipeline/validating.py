@@ -19,6 +19,7 @@ from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import UNLISTED, GradedRows
 from promptsearch.template import Template
 
+FEWEST_TRAINING_ROWS = 20
 FEWEST_VALIDATION_ROWS = 10
 _FEWEST_ROWS_LEFT = 30
 _MOST_ROWS_OF_A_LONE_TEMPLATE = 400
@@ -89,7 +90,8 @@ class Validator:
     def _unvalidated(self, choice: Choice, seed: Template, *, contested: bool) -> Choice:
         """The result must still beat the seed on the rows that ranked both."""
         warn("There are too few training rows, or too little budget, to validate the result on other rows.")
-        rows = {each.template: each.rows for each in choice.ranking}.get(seed, 0)
+        ranked = {each.template: each.rows for each in choice.ranking}
+        rows = min(ranked.get(each, 0) for each in [seed, *choice.ensemble.templates])
         if contested and rows:
             table = self._calibrated(self.rows.ranking.part(range(rows)), choice)
             choice = self._contested(choice, against_seed(table, choice.ensemble, seed, held_out=False), seed)
@@ -126,7 +128,7 @@ class Validator:
 def divide(train: GradedRows, share: float, spare: int) -> TrainingRows:
     """The validation rows are spread evenly, so that they get their share of those with listed answers."""
     listed = sum(right != UNLISTED for right in train.right)
-    spare = min(spare, listed // 2)
+    spare = min(spare, listed // 2, max(0, len(train.examples) - FEWEST_TRAINING_ROWS))
     places = range(spare, len(train.examples))
     held = {place for place in places if int((place + 1) * share) > int(place * share)}
     if len(held) < FEWEST_VALIDATION_ROWS or len(places) - len(held) < _FEWEST_ROWS_LEFT:

@@ -70,7 +70,7 @@ def compare(
 
 
 def _export(tables: Sequence[Table], name: str | None, form: str) -> str:
-    known = {table.name: table for table in tables if table.rows}
+    known = {table.name: table for table in tables if table.rows or table.name == "errors"}
     if name is not None and name not in known:
         raise InputError(
             f"There is no table {name!r} here. Choose from {', '.join(known)}.{nearest(name, known)}"

@@ -12,7 +12,8 @@ from promptsearch.errors import counted
 from promptsearch.pages import cells
 from promptsearch.pages.cells import percent, points, printable
 from promptsearch.pages.summary import cost_line, finding_lines, method_lines, setting_lines
-from promptsearch.pages.tables import adjustments, lines
+from promptsearch.pages.tables import lines
+from promptsearch.runs.verdict import adjustments
 
 if TYPE_CHECKING:
     from promptsearch.pipeline.result import Result

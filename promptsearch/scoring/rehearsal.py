@@ -28,9 +28,9 @@ class Rehearsal(Scorer):
         self._asked.update(repr((question, words)).encode() for question in questions)
         return self._random.random((len(words), len(self.open_model.vocabulary())))
 
-    def write(self, writer: Backend, prompt: Cloze, decoding: Decoding) -> Completion:
+    def write(self, writer: Backend, prompt: Cloze, decoding: Decoding, *, like: str) -> Completion:
         self._asked.add(repr((prompt, decoding)).encode())
-        return Completion("", None, None, "stop")
+        return Completion(like, None, None, "stop")
 
     def queries_per_second(self, clozes: Sequence[Cloze], words: tuple[str, ...]) -> float:
         """Timed on ever more of the clozes, with no cache. A server is asked about the first few only."""

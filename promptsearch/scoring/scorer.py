@@ -60,7 +60,7 @@ class Scorer:
         self.shown = shown
         self._word_model = word_model
         self._budget = math.inf if budget is None else budget
-        self._helpers: dict[str, Backend] = {}
+        self._helpers: dict[str | None, Backend] = {None: backend}
         self._cache = cache
         self._progress = progress
         self._asked: set[bytes] = set()
@@ -147,13 +147,14 @@ class Scorer:
     def gains(self, questions: Sequence[tuple[Cloze, str]], words: Sequence[str]) -> Floats:
         return self.open_model.word_gains(questions, words, self)
 
-    def helper(self, name: str) -> Backend:
-        """Another model that a generator names, loaded once for all rounds."""
+    def helper(self, name: str | None) -> Backend:
+        """A model that a generator names, loaded once for all rounds; by default, the trained one."""
         if name not in self._helpers:
             self._helpers[name] = load_model(name)
         return self._helpers[name]
 
-    def write(self, writer: Backend, prompt: Cloze, decoding: Decoding) -> Completion:
+    def write(self, writer: Backend, prompt: Cloze, decoding: Decoding, *, like: str) -> Completion:
+        """`like` is a reply of the kind that is hoped for, which a rehearsal gives instead."""
         return writer.generate([prompt], decoding, self)[0]
 
     @contextmanager

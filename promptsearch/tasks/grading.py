@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from promptsearch.tasks.base import Space, Spell
 
 UNLISTED = (-1,)
 """What is right in a row whose own answer competes after those of the list."""
+MOST_TOKENS_UNLISTED = 12
 _EMPTY_INPUT = "an empty input"
 
 
@@ -70,7 +70,8 @@ def grade(examples: Sequence[Example], space: Space, match: Match, whole: Sequen
 def with_unlisted(graded: GradedRows, space: Space, spell: Spell) -> GradedRows:
     """Take in the rows that were skipped for their answer. They come last, since they cost a text more."""
     outside = [example for example, reason in graded.skipped if reason == space.outside]
-    taken = list(compress(outside, spell([example.answers[0] for example in outside])))
+    spelled = zip(outside, spell([example.answers[0] for example in outside]), strict=True)
+    taken = [example for example, tokens in spelled if tokens and len(tokens.split()) <= MOST_TOKENS_UNLISTED]
     numbers = set(map(id, taken))
     return GradedRows(
         graded.examples + taken,
