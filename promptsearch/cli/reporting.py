@@ -15,7 +15,7 @@ from promptsearch.pages.exports import SUFFIXES
 
 def report(
     *,
-    runs: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Run folders, or one study's.")],
+    runs: Annotated[list[Path], typer.Argument(metavar="DIR", help="Run folders, or one study's.")],
     form: Annotated[
         Literal["html", "csv", "markdown", "latex"] | None,
         flag("--format", "NAME", "html, csv, markdown or latex. Default: by the name of --out, else html."),

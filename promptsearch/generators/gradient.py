@@ -8,7 +8,7 @@ import numpy as np
 
 from promptsearch.errors import InputError, warn
 from promptsearch.generators.base import SearchState
-from promptsearch.records import Candidate, Example, Floats, Span
+from promptsearch.records import Candidate, Floats, Span
 from promptsearch.rewriting.masked_synonyms import word_spans
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
@@ -96,10 +96,8 @@ class Gradient:
             return []
 
         def gains(answers: Sequence[str]) -> Floats:
-            pairs: list[tuple[Example, str]] = list(zip(batch.examples, answers, strict=True))
-            return scorer.gains(
-                [(current.fill(row.input, row.columns), each) for row, each in pairs], list(places)
-            )
+            clozes = (current.fill(row.input, row.columns) for row in batch.examples)
+            return scorer.gains(list(zip(clozes, answers, strict=True)), list(places))
 
         space, own = table.space, [right[0] for right in batch.right]
         written = (

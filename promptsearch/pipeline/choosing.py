@@ -49,20 +49,12 @@ class Chooser:
         return ranking[0].template if ranking else None
 
     def choose(self, seed: Template, templates: Sequence[Template], grow: Grow) -> Choice:
-        top_k, share = self.method.ensembler.top_k, self.recipe.validation or 0
+        top_k = self.method.ensembler.top_k
         prices = sorted(map(self.table.price, [seed, *templates]))
         # Later rounds can fill an ensemble that the first leaves short.
         per_row = sum((prices + prices[-1:] * top_k * (self.recipe.rounds > 1))[-top_k - 1 :])
         calibrating = self._calibration_rows(per_row)
-        races = self._allowance(templates, 1) - calibrating * per_row * (self.scorer.left < math.inf)
-        validating = self.table.of(self.rows.validation).load(len(self.rows.validation.examples)) * per_row
-        if self.scorer.left < math.inf:
-            races -= (validating := min(validating, int(share * races)))
-        elif races < math.inf:
-            validating = min(validating, int(races * share / (1 - share)))
-        total = races + validating + calibrating * per_row
-        budget = None if total == math.inf else self.scorer.asked + int(total)
-
+        races, budget = self._divide_budget(templates, per_row, calibrating)
         ranking = self._run_rounds(templates, races, grow)
         kept = templates[0] if len(templates) == 1 else seed
         ensemble = (
@@ -72,7 +64,7 @@ class Chooser:
         )
         biases = fit_biases(self.table, [*ensemble.templates, seed], calibrating)
         choice = Choice(ranking, ensemble, biases, budget)
-        if share:
+        if self.recipe.validation:
             with self.scorer.limited(math.inf if budget is None else budget - self.scorer.asked):
                 validator = Validator(self.scorer, self.table, self.rows, self.method.ensembler, self.recipe)
                 choice = validator.validated(choice, seed)
@@ -91,6 +83,22 @@ class Chooser:
                 "The budget leaves too little for calibration. Raise --budget, or pass --calibrate none."
             )
         return rows
+
+    def _divide_budget(
+        self, templates: Sequence[Template], per_row: int, rows_to_calibrate: int
+    ) -> tuple[float, int | None]:
+        """The texts for the races, and the whole budget. `per_row` is for the members and the seed."""
+        races, share = self._allowance(templates, 1), self.recipe.validation or 0
+        if races == math.inf:
+            return races, None
+        held, calibrating = self.table.of(self.rows.validation), rows_to_calibrate * per_row
+        wanted = held.load(len(held)) * per_row
+        if self.scorer.left < math.inf:  # A given budget covers all, and a preset's cells only the races.
+            validating = min(wanted, int(share * (races - calibrating)))
+            races -= calibrating + validating
+        else:
+            validating = min(wanted, int(races * share / (1 - share)))
+        return races, self.scorer.asked + int(races + validating + calibrating)
 
     def _allowance(self, templates: Sequence[Template], share: float) -> float:
         """A share of a budget that was given, or else the preset's cells."""
