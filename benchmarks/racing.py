@@ -31,6 +31,7 @@ def compare(relation: str) -> dict[str, object]:
             test=test,
             limit=20,
             answers=vocabulary,
+            ranker=ps.Accuracy(teamwork=False),
             validation=0,
             **options,
         )

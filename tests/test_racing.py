@@ -70,3 +70,19 @@ def test_equal_accuracies_are_ordered_by_log_probability():
     )
     assert ranking[0].template.text == "[X] t1 [Y]"
     assert {each.score for each in ranking} == {1}
+
+
+def test_teamwork_keeps_a_weaker_template_that_knows_other_rows():
+    class Clique(Simulated):
+        """All but t11 are one template."""
+
+        def logits(self, text, answers):
+            return super().logits(text if " t11 " in text else f"{text.split()[0]} t0", answers)
+
+    table = table_of(Clique({"t0": 0.7, "t11": 0.6}), facts(600))
+    kept = [
+        templates(12)[11]
+        in [each.template for each in ranker.rank(table, templates(12), budget=7200, finalists=4)[:4]]
+        for ranker in (ps.Accuracy(teamwork=True), ps.Accuracy(teamwork=False))
+    ]
+    assert kept == [True, False]

@@ -201,7 +201,11 @@ def test_the_recipe_is_kept_resolved(tmp_path):
     record = json.loads(json.dumps(search(train="train.jsonl", test=pd.DataFrame(facts(9, 500))).to_dict()))
     recipe = Recipe.model_validate(record["recipe"])
     assert (recipe.train, recipe.test, recipe.model) == (str(train), "a DataFrame in memory", "simulated")
-    assert (recipe.budget, recipe.answers.size, recipe.ranker) == (2000 + 25 * 5, 6, {"name": "accuracy"})
+    assert (recipe.budget, recipe.answers.size, recipe.ranker) == (
+        2000 + 25 * 5,
+        6,
+        {"name": "accuracy", "teamwork": True},
+    )
     assert recipe.ensemble == {"name": "learned", **vars(ps.Learned())}
 
 

@@ -1,7 +1,7 @@
 """A search's components, with the defaults of its ranker and preset filled in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from promptsearch.ensemblers.base import Ensembler
 from promptsearch.ensemblers.learned import Learned
@@ -9,6 +9,7 @@ from promptsearch.errors import InputError
 from promptsearch.generators.base import Generator
 from promptsearch.pipeline.components import build
 from promptsearch.pipeline.defaults import PRESETS, Effort, defaults_for
+from promptsearch.rankers.accuracy import Accuracy
 from promptsearch.rankers.base import Ranker, needs_labels
 from promptsearch.records import Named
 from promptsearch.runs.recipe import Recipe, component_record
@@ -56,11 +57,15 @@ def settle(
         generators = () if recipe.prompts else defaults.generators
         if not (generators or recipe.prompts or recipe.prior or recipe.rounds > 1):
             raise InputError("The seed has no rivals. Give prompts or a generator, or evaluate it alone.")
+    named = ensembler if hasattr(ensembler, "fit") else defaults.ensembler(ensembler, effort)
+    its_ensembler = build("ensembler", named)
+    if isinstance(ranker, Accuracy) and ranker.teamwork is None:
+        ranker = replace(ranker, teamwork=isinstance(its_ensembler, Learned))
     method = Method(
         [build("generator", each) for each in generators],
         [build("generator", each) for each in refiners],
         ranker,
-        build("ensembler", ensembler if hasattr(ensembler, "fit") else defaults.ensembler(ensembler, effort)),
+        its_ensembler,
         effort,
         own,
     )

@@ -1,17 +1,30 @@
 """Ranking by accuracy on labelled rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
 
 from promptsearch.rankers.racing import race
-from promptsearch.records import Ranked
+from promptsearch.records import Floats, Ranked
+from promptsearch.scoring.likelihood import best_weights, log_linear_loss
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
+
+# An early stage has about as many rows as templates.
+_REGULARISATION = 1.0
 
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Use it when training rows have answers. Ties go to the higher mean log-probability of those."""
+    """Use it when training rows have answers. Ties go to the higher mean log-probability of those.
+
+    With `teamwork`, templates stay in the race by their weight in an ensemble of all that are running, and
+    accuracy orders only the finalists. By default that is on for a learned ensemble.
+    """
+
+    _: KW_ONLY
+    teamwork: bool | None = None
 
     def rank(
         self, table: ScoreTable, templates: Sequence[Template], *, budget: int | None, finalists: int
@@ -22,4 +35,9 @@ class Accuracy:
             tie_breaks = outcomes.log_probabilities.mean(axis=1).round(4)
             return list(zip(outcomes.correct.mean(axis=1).tolist(), tie_breaks.tolist(), strict=True))
 
-        return race(table, templates, judge, budget, finalists)
+        def merit(entrants: Sequence[Template], rows: int) -> Floats:
+            loss = log_linear_loss(table, entrants, rows)
+            # Rounding lets accuracy decide between equal weights.
+            return best_weights(loss, np.arange(len(entrants)), len(entrants), _REGULARISATION).round(3)
+
+        return race(table, templates, judge, budget, finalists, merit if self.teamwork else None)

@@ -5,12 +5,15 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from promptsearch.records import Ranked
+import numpy as np
+
+from promptsearch.records import Floats, Ranked
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
 
 Judge = Callable[[Sequence[Template], int], list[tuple[float, ...]]]
 """For templates and a number of rows, each one's score followed by its tie-breaks. Higher is better."""
+Merit = Callable[[Sequence[Template], int], Floats]
 Load = Callable[[int], int]
 """From a number of rows to how many times a template's price they take."""
 
@@ -26,9 +29,17 @@ class Round:
 
 
 def race(
-    table: ScoreTable, templates: Sequence[Template], judge: Judge, budget: int | None, finalists: int
+    table: ScoreTable,
+    templates: Sequence[Template],
+    judge: Judge,
+    budget: int | None,
+    finalists: int,
+    merit: Merit | None = None,
 ) -> list[Ranked]:
-    """Finalists first, then the others by how long they lasted. Full ties keep the order given."""
+    """Finalists first, then the others by how long they lasted. Full ties keep the order given.
+
+    With `merit`, that decides who goes on, and the judge only orders the finalists.
+    """
     prices = [table.price(template) for template in templates]
     rounds = plan(prices, len(table), budget, finalists, table.load)
     if not rounds:
@@ -43,6 +54,9 @@ def race(
                 key=lambda pair: pair[1],
                 reverse=True,
             )
+            if merit and stage is not rounds[-1]:
+                merits = merit([template for template, _ in judged], stage.rows)
+                judged = [judged[place] for place in np.argsort(-merits, kind="stable")]
             running = [template for template, _ in judged]
             before = {each.template: each for each in ranking}
             now = (Ranked(template, scores[0], stage.rows) for template, scores in judged)
