@@ -18,14 +18,15 @@ from promptsearch.data.examples import ExampleReader, bear_metadata
 FACTS = DATA / "bear/P177.jsonl"
 LAST, FIRST = "The [X] crosses the [Y].", "The [Y] is intersected by the [X]."
 CASES = {
-    "gpt2, answer last": (GPT2, LAST, 16),
-    "gpt2, answer first": (GPT2, FIRST, 16),
-    "bert": (MODEL, LAST, 5),
+    "gpt2, answer last": (GPT2, LAST, 12),
+    "gpt2, answer first": (GPT2, FIRST, 12),
+    "bert": (MODEL, LAST, 3),
 }
 BATCH, REPEATS = 32, 3
 MULTIPLICATIONS = (
     "aten::addmm",
     "aten::mm",
+    "mkldnn::_linear_pointwise",
     "aten::bmm",
     "aten::_scaled_dot_product_flash_attention_for_cpu",
 )
