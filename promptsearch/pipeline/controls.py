@@ -68,9 +68,8 @@ class Blanks:
     ) -> None:
         """`templates` are the lines of the scores to be watched. The members come first."""
         self._predictor, self._test = predictor, test
-        members = predictor.ensemble.templates
-        self._lines = [templates.index(each) for each in [*members, *baseline]]
-        asked = [*members, *baseline]
+        asked = [*predictor.ensemble.templates, *baseline]
+        self._lines = [templates.index(each) for each in asked]
         rows = list(scorer.rows(asked, content_free(asked), predictor.space))
         self._exact = not any(row.shortlisted or row.bounded is not None for row in rows)
         self._bounded = any(row.bounded is not None for row in rows)

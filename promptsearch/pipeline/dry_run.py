@@ -1,10 +1,9 @@
 """What a search would cost: it is rehearsed on made-up scores, and the model is timed on a sample."""
 
 import time
-from itertools import cycle, islice
+from itertools import cycle
 from typing import Any
 
-from promptsearch.pipeline.assessment import Assessment
 from promptsearch.pipeline.finding import Finder
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.runs.record import Estimate, Prompt
@@ -16,10 +15,8 @@ from promptsearch.tasks.grading import GradedRows
 _CLOZES_TIMED = 512
 
 
-def rehearse(
-    finder: Finder, scorer: Rehearsal, test: GradedRows | None, started: float
-) -> tuple[Assessment, dict[str, Any]]:
-    """Also the parts of a result that has chosen nothing."""
+def rehearse(finder: Finder, scorer: Rehearsal, test: GradedRows | None, started: float) -> dict[str, Any]:
+    """The parts of a result that has chosen nothing."""
     recipe, seed = finder.recipe, finder.seed
     found = finder.find(scorer)
     overhead = time.monotonic() - started
@@ -38,7 +35,7 @@ def rehearse(
         )
     examples = (finder.train.examples or (test.examples if test else []))[:_CLOZES_TIMED]
     templates = [each.template for each in found.choice.ranking[: finder.method.ensembler.top_k]] or [seed]
-    pairs = zip(examples, islice(cycle(templates), len(examples)), strict=True)
+    pairs = zip(examples, cycle(templates))
     clozes = [
         cloze for row, template in pairs for cloze in scorer.clozes([template], [row], finder.space.written)
     ]
@@ -47,7 +44,7 @@ def rehearse(
         queries=queries, choosing=choosing, seconds=round(overhead + queries / rate), queries_per_second=rate
     )
     recipe.budget = recipe.budget or found.choice.budget
-    return Assessment(), {
+    return {
         "estimate": estimate,
         "predictor": Predictor(scorer.backend, Ensemble({seed: 1.0}), finder.space, seed, shown=scorer.shown),
         "prompts": [

@@ -11,6 +11,7 @@ from promptsearch.data.tables import Data
 from promptsearch.ensemblers.base import Ensembler
 from promptsearch.errors import InputError, recording_warnings
 from promptsearch.generators.base import Generator
+from promptsearch.pipeline.assessment import Assessment
 from promptsearch.pipeline.components import build
 from promptsearch.pipeline.dry_run import rehearse
 from promptsearch.pipeline.finding import Finder
@@ -189,8 +190,8 @@ def search(
 
         finder = Finder(recipe, method, seed_template, given, splits, graded_train, space, progress)
         if isinstance(scorer, Rehearsal):
-            assessment, parts = rehearse(finder, scorer, graded_test, started)
-            return assessment.result(scorer, started, 0, recipe=recipe, warnings=warnings, **parts)
+            parts = rehearse(finder, scorer, graded_test, started)
+            return Assessment().result(scorer, started, 0, recipe=recipe, warnings=warnings, **parts)
         found = finder.find(scorer)
         assessment = assess_search(finder, found, scorer, graded_test)
         recipe.budget = budget or found.choice.budget

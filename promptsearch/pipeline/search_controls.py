@@ -28,7 +28,7 @@ def assess_search(finder: Finder, found: Found, scorer: Scorer, test: GradedRows
         replace(found.predictor, biases=biases),
         scorer,
         test,
-        finder.train.listed() if finder.train.right else None,
+        finder.train.listed(),
         others,
         controls=recipe.controls != "none",
         drawn=drawn,
