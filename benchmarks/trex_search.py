@@ -5,10 +5,11 @@
 `own` also runs the search on training facts from T-REx itself. A search that is on record is not repeated.
 """
 
-import statistics
 import sys
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 from common import DATA, MODEL, VOCABULARY, facts, manual_template, record, recorded
 
 import promptsearch as ps
@@ -17,19 +18,32 @@ from promptsearch.data.relations import RELATIONS
 from promptsearch.data.sampling import shuffled
 
 TEST_FACTS = 200
+DTYPE = "bfloat16"
+SETTLED_ON = ("P19", "P27", "P36", "P103", "P106", "P131", "P136", "P176", "P279", "P495")
 SHARED = {"answers": VOCABULARY, "budget": 2500, "ensembler": ps.Learned(10)}
-model = ps.load_model(MODEL)
+model = ps.load_model(MODEL, dtype=DTYPE)
+Figures = dict[str, Any]
 
 
-def figures(result: ps.Result) -> dict[str, float]:
-    metrics, seed, plain = result.metrics, result.baselines.seed, result.baselines.without_prior
+def figures(result: ps.Result) -> Figures:
+    metrics, baselines, controls = result.metrics, result.baselines, result.controls
+    conditions = {name: controls.get(name) for name in ("calibrated", "uniform_answers")}
     return {
-        "manual": seed.accuracy,
-        "manual_macro": seed.macro_accuracy,
+        "manual": baselines.seed.accuracy,
+        "manual_macro": baselines.seed.macro_accuracy,
         "accuracy": metrics.accuracy,
         "macro": metrics.macro_accuracy,
-        "without_prior": (plain or metrics).accuracy,
-        "prompts": len(result.predictor.prompts),
+        "gain": result.gain.value,
+        "margin": (result.gain.high - result.gain.low) / 2,
+        "without_prior": (baselines.without_prior or metrics).accuracy,
+        "macro_without_prior": (baselines.without_prior or metrics).macro_accuracy,
+        **{name: controls[name].accuracy for name in ("majority", "naive_bayes", "blanked_input")},
+        # Where the result is the manual template, there is no gain to measure.
+        **{f"{name}_gain": each.gain.value if each and each.gain else 0 for name, each in conditions.items()},
+        "test_facts": result.rows.scored,
+        "choosing": result.cost.choosing,
+        "members": len(result.predictor.prompts),
+        "prompts": dict(sorted(result.predictor.prompts.items(), key=lambda member: -member[1])),
     }
 
 
@@ -40,24 +54,45 @@ def on_lpaqa_s_facts(relation: str, **options: object) -> ps.Result:
     )
 
 
-def lpaqa(relation: str) -> Iterator[tuple[str, dict[str, float]]]:
+def lpaqa(relation: str) -> Iterator[tuple[str, Figures]]:
     result = on_lpaqa_s_facts(relation, prompts=facts("lpaqa/prompts/mine", relation), skip_unlisted=True)
     # With too few training facts there is no ranking, and the manual template stands for the best K.
     ranked = [each.template for each in result.prompts if each.rows] or [manual_template(relation)]
     test = {"test": facts("lama/trex", relation), "limit": TEST_FACTS, "answers": VOCABULARY}
     tops = {f"top_{k}": ps.evaluate(model, prompts=ranked[:k], **test).metrics.accuracy for k in (1, 3, 5)}
-    yield "lpaqa", figures(result) | tops
+    yield "lpaqa", tops | figures(result)
 
 
-def own(relation: str) -> Iterator[tuple[str, dict[str, float]]]:
-    generators = [ps.Edits(parents=1, most=6), ps.Mining(DATA / "corpora", most=24)]
-    result = on_lpaqa_s_facts(relation, generators=generators)
+def own(relation: str) -> Iterator[tuple[str, Figures]]:
+    result = on_lpaqa_s_facts(relation, generators=[ps.Infilling(), ps.Mining(DATA / "corpora", most=16)])
     yield "own", figures(result)
     rows = [each.fields for each in shuffled(ExampleReader().labelled(facts("lama/trex", relation)), 0)]
     held = min(TEST_FACTS, len(rows) // 3)
-    candidates = [each.template for each in result.prompts]
-    options = {"prompts": sorted(candidates), "train": rows[held:], "test": rows[:held], "prior": True}
+    candidates = sorted(each.template for each in result.prompts)
+    options = {"prompts": candidates, "train": rows[held:], "test": rows[:held], "prior": True}
     yield "in_domain", figures(ps.search(model, manual_template(relation), **options | SHARED))
+
+
+def mean(relations: list[Figures]) -> Figures:
+    """`margin` is half of the gain's 95% interval. The relations' test facts are independent."""
+    means = {key: np.mean([each[key] for each in relations]) for key in relations[0] if key != "prompts"}
+    margin = np.linalg.norm([each["margin"] for each in relations]) / len(relations)
+    return {"relations": len(relations)} | means | {"margin": margin}
+
+
+def save(searches: dict[str, dict[str, Figures]]) -> None:
+    others = {
+        name: [done[each] for each in done if each not in SETTLED_ON] for name, done in searches.items()
+    }
+    record(
+        {
+            "dtype": DTYPE,
+            "settled_on": SETTLED_ON,
+            "means": {name: mean(list(done.values())) for name, done in searches.items()},
+            "means_of_the_others": {name: mean(done) for name, done in others.items() if done},
+            "searches": searches,
+        }
+    )
 
 
 searches = recorded().get("searches", {})
@@ -66,12 +101,5 @@ for search in [each for each in (lpaqa, own) if each.__name__ in sys.argv] or (l
         if relation not in searches.get(search.__name__, {}):
             for name, found in search(relation):
                 searches.setdefault(name, {})[relation] = found
-            means = {
-                name: {"relations": len(done)}
-                | {
-                    key: statistics.mean(each[key] for each in done.values())
-                    for key in next(iter(done.values()))
-                }
-                for name, done in searches.items()
-            }
-            record({"means": means, "searches": searches})
+            save(searches)
+save(searches)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from promptsearch.generators.demonstrations import Demonstrations
     from promptsearch.generators.edits import Edits
     from promptsearch.generators.gradient import Gradient
+    from promptsearch.generators.infilling import Infilling
     from promptsearch.generators.mining import Mining
     from promptsearch.generators.positioning import Positioning
     from promptsearch.generators.rewriting import Rewriting
@@ -45,6 +46,7 @@ __all__ = [
     "Demonstrations",
     "Edits",
     "Gradient",
+    "Infilling",
     "InputError",
     "Learned",
     "Mining",
@@ -78,6 +80,7 @@ _MODULES = {
     "Accuracy": "rankers.accuracy",
     "BackTranslation": "generators.back_translation",
     "Crossing": "generators.crossing",
+    "Infilling": "generators.infilling",
     "Demonstrations": "generators.demonstrations",
     "Edits": "generators.edits",
     "Gradient": "generators.gradient",

@@ -38,34 +38,51 @@ class Noisy(Simulated):
         return scores.astype(np.float32)
 
 
-@pytest.mark.parametrize("combine", ["log-linear", "linear"])
-@pytest.mark.parametrize(("extra_answers", "pull"), [(0, 0), (6000, 0), (0, 5)])
-def test_learned_weights_are_those_of_a_dense_fit_in_torch(combine, extra_answers, pull):
-    answers, rows, backend = [*CITIES, *map(str, range(extra_answers))], facts(60), Noisy({})
+@pytest.mark.parametrize(
+    ("combine", "free_scale"), [("log-linear", True), ("log-linear", False), ("linear", False)]
+)
+@pytest.mark.parametrize(
+    ("extra_answers", "pull", "balance"), [(0, 0, 0), (6000, 0, 0), (0, 5, 0), (0, 0, 1)]
+)
+def test_learned_weights_are_those_of_a_dense_fit_in_torch(combine, free_scale, extra_answers, pull, balance):
+    answers, backend = [*CITIES, *map(str, range(extra_answers))], Noisy({})
+    rows = facts(30) + facts(180, 30)[:: len(CITIES)]
     dense = [[backend.logits(each.fill(row["subject"]).text, answers) for each in (A, B, C)] for row in rows]
     scores = torch.tensor(np.array(dense)).double().log_softmax(-1)
     truth = torch.tensor([answers.index(row["object"]) for row in rows])
-    theta = torch.zeros(3, 1, dtype=torch.double, requires_grad=True)
+    by_class = torch.bincount(truth, minlength=len(answers)).clamp(min=1).double() ** -balance
+    theta = torch.full((3, 1), -1.0, dtype=torch.double, requires_grad=True)
     optimiser = torch.optim.LBFGS([theta], max_iter=200, line_search_fn="strong_wolfe")
 
     def loss():
         optimiser.zero_grad()
-        weights = theta.softmax(0)
+        weights = theta.exp() if free_scale else theta.softmax(0)
         merged = (
             (weights * scores).sum(1) if combine == "log-linear" else (weights * scores.exp()).sum(1).log()
         )
-        value = torch.nn.functional.cross_entropy(merged, truth)
+        value = torch.nn.functional.cross_entropy(merged, truth, weight=by_class)
         value = value + pull * 3 * (weights - 1 / 3).square().sum() / len(rows)
         value.backward()
         return value
 
     optimiser.step(loss)
-    fitted = ps.Learned(combine=combine, regularisation=pull, sparsity=0).fit(
-        table_of(backend, rows, answers), [Ranked(each, 0, 60) for each in (A, B, C)]
+    learned = ps.Learned(
+        combine=combine, regularisation=pull, sparsity=0, balance=balance, free_scale=free_scale
     )
+    fitted = learned.fit(table_of(backend, rows, answers), [Ranked(each, 0, 60) for each in (A, B, C)])
     assert [fitted.weights.get(each, 0) for each in (A, B, C)] == pytest.approx(
         theta.softmax(0).flatten().tolist(), abs=0.01
     )
+
+
+def test_templates_that_are_all_worse_than_chance_still_get_weights():
+    class Contrary(Noisy):
+        def logits(self, text, answers):
+            return -20 * np.eye(len(answers), dtype="f")[int(text.split()[0][1:]) % len(CITIES)]
+
+    finalists = [Ranked(each, 0, 60) for each in (A, B)]
+    fitted = ps.Learned(sparsity=0).fit(table_of(Contrary({}), facts(60)), finalists)
+    assert fitted.weights == {A: 0.5, B: 0.5}
 
 
 @pytest.mark.parametrize("combine", ["log-linear", "linear"])
@@ -80,6 +97,12 @@ def test_bad_settings_are_refused(ensembler):
         ensembler(0)
     with pytest.raises(ps.InputError, match="Unknown combination"):
         ensembler(combine="median")
+
+
+@pytest.mark.parametrize("setting", [{"balance": 2}, {"sparsity": -1}, {"regularisation": float("nan")}])
+def test_a_learned_fit_refuses_strengths_out_of_range(setting):
+    with pytest.raises(ps.InputError, match=f"{next(iter(setting))}.* must be"):
+        ps.Learned(**setting)
 
 
 def test_a_member_that_only_repeats_another_is_dropped_unless_sparsity_is_off():

@@ -176,7 +176,6 @@ def test_a_given_template_with_an_answer_is_flagged():
         ({"limit": -1}, "limit cannot be -1"),
         ({"match": "some"}, "match cannot be 'some'"),
         ({"budget": 10, "exhaustive": True}, "not both"),
-        ({"prompts": None}, "no rivals"),
         ({"train": []}, "no rows"),
         ({"train": [{"subject": "s1"}]}, "no answer column"),
         ({"answers": ["Lima", "Quito"]}, "No test row"),

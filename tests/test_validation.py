@@ -169,3 +169,9 @@ def test_a_seed_that_is_kept_with_a_calibration_is_named_as_kept():
     result = search(Simulated({"seed": 1}), calibrate="batch")
     assert result.verdict.startswith("No template beat the seed; with the calibration, these test rows")
     assert ps.compare(result, format="csv", table="errors").count("\n") == 1
+
+
+def test_an_unlisted_answer_that_the_input_holds_is_skipped(tiny_bert):
+    rows = [{"subject": subject, "object": "New York"} for subject in ("new york town", "New Yorker")]
+    counts = search(tiny_bert, train=facts(24) + rows, limit=2, validation=0).train_rows
+    assert (counts.unlisted, counts.skipped) == (1, 1)

@@ -84,6 +84,13 @@ class Backend(Protocol):
         """What the model writes in each slot."""
 
 
+class FillingBackend(Backend, Protocol):
+    """A model that can `fill masks`."""
+
+    def fill_blanks(self, texts: Sequence[Sequence[str]], memo: Memo) -> Floats:
+        """Log scores by text, blank and word of the vocabulary. A text is the pieces around its blanks."""
+
+
 class OpenBackend(Backend, Protocol):
     """A model whose weights are at hand. It can `give gradients` and `forget its weights`."""
 

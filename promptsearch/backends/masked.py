@@ -1,6 +1,7 @@
 """The back end for Hugging Face masked language models."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,17 @@ class MaskedModel(Answerwise):
 
     def generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
         raise ModelError(f"The masked model {self.name} cannot generate.")
+
+    def fill_blanks(self, texts: Sequence[Sequence[str]], memo: Memo) -> Floats:
+        masked = [self._masker.around_blanks(pieces) for pieces in texts]
+        vectors = self._vectors(masked, memo)
+        stacked = torch.from_numpy(np.concatenate([vectors[text] for text in masked]))
+        scores = self._output.log_probabilities(stacked).numpy()[:, self._word_ids]
+        return scores.reshape(len(texts), -1, len(self._word_ids))
+
+    @cached_property
+    def _word_ids(self) -> list[int]:
+        return [ids[0] for ids in self._tokens.encode([" " + word for word in self.vocabulary()])]
 
     def _differentiable(self, cloze: Cloze, answer: str) -> tuple[bytes, Callable[[], torch.Tensor]]:
         [layout] = self._masker.lay_out([cloze], (answer,))

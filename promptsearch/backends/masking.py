@@ -76,6 +76,16 @@ class Masker:
         fitted = (fit(cloze, whole, lambda layout: layout.longest, self._most_tokens) for cloze in clozes)
         return [replace(layout, truncated=True) if cut else layout for layout, cut in fitted]
 
+    def around_blanks(self, pieces: Sequence[str]) -> Ids:
+        """With a mask between each two pieces."""
+        first, *others = self._tokens.encode(pieces)
+        ids = self._tokens.opening + first + tuple(each for own in others for each in (self.mask_id, *own))
+        if len(ids) + len(self._tokens.closing) > self._most_tokens:
+            raise ModelError(
+                f"A text with blanks exceeds the model's {self._most_tokens} tokens. Shorten it."
+            )
+        return ids + self._tokens.closing
+
     def _groups_by_frame(self, answers: tuple[str, ...]) -> Any:
         # A cache per answer list, since hashing the list for every cloze would be slow.
         return lru_cache(maxsize=256)(lambda frame: self._group(frame, answers))

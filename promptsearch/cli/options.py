@@ -136,7 +136,7 @@ class SourceFlags:
             "--generators",
             "A,B",
             "In order, any of: mining, back-translation, synonyms, positioning, subordination, "
-            "edits, crossing, gradient, rewriting, demonstrations.",
+            "infilling, edits, crossing, gradient, rewriting, demonstrations.",
         ),
     ] = None
     paraphrase: Annotated[

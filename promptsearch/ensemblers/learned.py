@@ -10,7 +10,14 @@ from promptsearch.ensemblers.base import check_settings
 from promptsearch.errors import InputError
 from promptsearch.records import Combine, Floats, Ints, Ranked
 from promptsearch.scoring.ensemble import Ensemble
-from promptsearch.scoring.likelihood import Loss, best_weights, linear_loss, log_linear_loss
+from promptsearch.scoring.likelihood import (
+    BALANCE,
+    Loss,
+    best_weights,
+    linear_loss,
+    log_linear_loss,
+    row_shares,
+)
 from promptsearch.scoring.table import ScoreTable
 
 # Every member costs a query per prediction, which so small a share of the top weight cannot repay.
@@ -22,7 +29,9 @@ class Learned:
     """The default. It weighs the `top_k` best templates, and keeps those that earn their query.
 
     `regularisation` pulls the weights towards equal ones, which matters with few rows. A member is
-    dropped if the training log-likelihood then falls by less than `sparsity`. Zero turns either off.
+    dropped if the training log-likelihood then falls by less than `sparsity`. A row counts for its answer's
+    frequency to the power of minus `balance`, so that the weights follow the commonest answers less.
+    Zero turns each off. With `free_scale`, log-linear weights need sum to 1 only after the fit.
     """
 
     top_k: int = 8
@@ -30,27 +39,33 @@ class Learned:
     combine: Combine = "log-linear"
     regularisation: float = 0.5
     sparsity: float = 0.5
+    balance: float = BALANCE
+    free_scale: bool = True
 
     def __post_init__(self) -> None:
         check_settings(self.top_k, self.combine)
         if not all(0 <= each < math.inf for each in (self.regularisation, self.sparsity)):
             raise InputError(f"The regularisation and sparsity of {self} must be 0 or more.")
+        if not 0 <= self.balance <= 1:
+            raise InputError(f"The balance of {self} must be from 0 to 1.")
 
     def fit(self, table: ScoreTable, finalists: Sequence[Ranked]) -> Ensemble:
         templates = [ranked.template for ranked in finalists]
-        rows = min(ranked.rows for ranked in finalists)
-        loss = (log_linear_loss if self.combine == "log-linear" else linear_loss)(table, templates, rows)
+        shares = row_shares(table, min(ranked.rows for ranked in finalists), self.balance)
+        loss = (log_linear_loss if self.combine == "log-linear" else linear_loss)(table, templates, shares)
         weights = self._minimise(loss, np.arange(len(templates)), len(templates))
         while self.sparsity and len(members := np.flatnonzero(weights)) > 1:
             fewer = self._minimise(loss, np.delete(members, weights[members].argmin()), len(templates))
             if loss(fewer)[0] > loss(weights)[0] + self.sparsity:
                 break
             weights = fewer
-        shares = zip(templates, weights.tolist(), strict=True)
-        return Ensemble({template: share for template, share in shares if share}, self.combine)
+        weighed = zip(templates, (weights / weights.sum()).tolist(), strict=True)
+        return Ensemble({template: weight for template, weight in weighed if weight}, self.combine)
 
     def _minimise(self, loss: Loss, members: Ints, size: int) -> Floats:
-        weights = best_weights(loss, members, size, self.regularisation)
+        free_scale = self.free_scale and self.combine == "log-linear"
+        weights = best_weights(loss, members, size, self.regularisation, free_scale=free_scale)
+        total = weights.sum()
         weights[weights < _NEGLIGIBLE_SHARE * weights.max()] = 0
-        shares: Floats = weights / weights.sum()
-        return shares
+        rescaled: Floats = weights * total / weights.sum()
+        return rescaled

@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from promptsearch.errors import InputError, warn
+from promptsearch.generators.barring import allowed_words
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate, Floats, Span
 from promptsearch.rewriting.masked_synonyms import word_spans
@@ -14,8 +15,6 @@ from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.template import ANSWER, Template
-from promptsearch.text.matching import name_key
-from promptsearch.text.words import FUNCTION_WORDS
 
 # Each is different, since a word's gradient is summed over its places.
 _PADDING = ("also", "then", "now", "just", "still", "even", "here", "again", "so", "too")
@@ -45,7 +44,7 @@ class Gradient:
         scorer, table = state.searching("gradient", with_labels=True)
         listed, parent = table.listed(), next(iter(state.pool))
         vocabulary = scorer.open_model.vocabulary()
-        allowed = _allowed(vocabulary, state)
+        allowed = allowed_words(vocabulary, state)
         current, path = self._padded(parent), []
         # Two texts a row for the gradients, and two a template for a calibration on empty inputs.
         price = 2 * self.rows + (self.rows + 2) * (self.tries + 1) * table.price(current)
@@ -123,15 +122,3 @@ class Gradient:
             for line, word in picks[: self.tries]
             if np.isfinite(estimates[line, word])
         ]
-
-
-def _allowed(vocabulary: Sequence[str], state: SearchState) -> Floats:
-    """Zero for a word that may be used, and else minus infinity.
-
-    An uncased vocabulary does not show its names, so the capitalised words of the rows are barred too.
-    """
-    answers = state.labels.words if state.labels else [each for row in state.train for each in row.answers]
-    names = [word for row in state.train for word in row.input.split() if word[0].isupper()]
-    barred = set(name_key(" ".join([*answers, *names])).split()) - FUNCTION_WORDS
-    usable = [word.isalpha() and word.islower() and name_key(word) not in barred for word in vocabulary]
-    return np.where(usable, 0.0, -math.inf)

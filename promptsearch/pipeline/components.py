@@ -16,6 +16,7 @@ from promptsearch.generators.crossing import Crossing
 from promptsearch.generators.demonstrations import Demonstrations
 from promptsearch.generators.edits import Edits
 from promptsearch.generators.gradient import Gradient
+from promptsearch.generators.infilling import Infilling
 from promptsearch.generators.mining import Mining
 from promptsearch.generators.positioning import Positioning
 from promptsearch.generators.rewriting import Rewriting
@@ -40,6 +41,7 @@ _OURS: dict[Kind, dict[str, Callable[..., Any]]] = {
         "synonyms": Synonyms,
         "positioning": Positioning,
         "subordination": Subordination,
+        "infilling": Infilling,
         "edits": Edits,
         "crossing": Crossing,
         "gradient": Gradient,

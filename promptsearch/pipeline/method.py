@@ -56,7 +56,7 @@ def settle(
     if generators is None:
         generators = () if recipe.prompts else defaults.generators
         if not (generators or recipe.prompts or recipe.prior or recipe.rounds > 1):
-            raise InputError("The seed has no rivals. Give prompts or a generator, or evaluate it alone.")
+            generators = ("infilling",)
     named = ensembler if hasattr(ensembler, "fit") else defaults.ensembler(ensembler, effort)
     its_ensembler = build("ensembler", named)
     if isinstance(ranker, Accuracy) and ranker.teamwork is None:

@@ -160,11 +160,12 @@ def prior_for(table: ScoreTable, ensemble: Ensemble, counted: GradedRows) -> Flo
 
 
 def try_prior(table: ScoreTable, ensemble: Ensemble, prior: Floats) -> Prior:
-    """It is supported if its lead is at least one standard error."""
-    helped, plain = (_tally(table, ensemble, each).correct for each in (prior, None))
-    won, lost = int((helped & ~plain).sum()), int((plain & ~helped).sum())
-    kept = won > lost and (won - lost) ** 2 >= won + lost
-    return Prior(kept=kept, rows=len(table), accuracy=helped.mean(), accuracy_without=plain.mean())
+    """It is supported if it loses no accuracy, and its lead in reciprocal rank exceeds a standard error."""
+    helped, plain = (_tally(table, ensemble, each) for each in (prior, None))
+    leads = 1 / np.array(helped.ranks) - 1 / np.array(plain.ranks)
+    accuracy, without = helped.correct.mean(), plain.correct.mean()
+    kept = accuracy >= without and leads.mean() > leads.std(ddof=1) / np.sqrt(len(leads))
+    return Prior(kept=bool(kept), rows=len(table), accuracy=accuracy, accuracy_without=without)
 
 
 def _merged(table: ScoreTable, ensemble: Ensemble) -> Iterator[Floats]:

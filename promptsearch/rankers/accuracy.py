@@ -7,7 +7,7 @@ import numpy as np
 
 from promptsearch.rankers.racing import race
 from promptsearch.records import Floats, Ranked
-from promptsearch.scoring.likelihood import best_weights, log_linear_loss
+from promptsearch.scoring.likelihood import BALANCE, best_weights, log_linear_loss, row_shares
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
 
@@ -36,8 +36,9 @@ class Accuracy:
             return list(zip(outcomes.correct.mean(axis=1).tolist(), tie_breaks.tolist(), strict=True))
 
         def merit(entrants: Sequence[Template], rows: int) -> Floats:
-            loss = log_linear_loss(table, entrants, rows)
+            loss = log_linear_loss(table, entrants, row_shares(table, rows, BALANCE))
             # Rounding lets accuracy decide between equal weights.
-            return best_weights(loss, np.arange(len(entrants)), len(entrants), _REGULARISATION).round(3)
+            everyone = np.arange(len(entrants))
+            return best_weights(loss, everyone, len(entrants), _REGULARISATION, free_scale=True).round(3)
 
         return race(table, templates, judge, budget, finalists, merit if self.teamwork else None)

@@ -5,8 +5,6 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from promptsearch.records import Floats, Ranked
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
@@ -49,14 +47,14 @@ def race(
     with table.stage("Ranking", cost(rounds, prices, table.load)):
         for stage in rounds:
             entrants = running[: stage.templates]
+            # Merit comes first, since the judge then need not read the scores again.
+            weighed = merit(entrants, stage.rows) if merit and stage is not rounds[-1] else None
+            merits = {} if weighed is None else dict(zip(entrants, weighed.tolist(), strict=True))
             judged = sorted(
                 zip(entrants, judge(entrants, stage.rows), strict=True),
-                key=lambda pair: pair[1],
+                key=lambda pair: (merits.get(pair[0], 0), pair[1]),
                 reverse=True,
             )
-            if merit and stage is not rounds[-1]:
-                merits = merit([template for template, _ in judged], stage.rows)
-                judged = [judged[place] for place in np.argsort(-merits, kind="stable")]
             running = [template for template, _ in judged]
             before = {each.template: each for each in ranking}
             now = (Ranked(template, scores[0], stage.rows) for template, scores in judged)

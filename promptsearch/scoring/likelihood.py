@@ -1,6 +1,8 @@
 """The likelihood of training rows under weighted templates, and the weights that raise it most."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,41 +15,64 @@ from promptsearch.template import Template
 Loss = Callable[[Floats], tuple[float, Floats]]
 """From weights to the negative log-likelihood of all rows, and its gradient."""
 
+BALANCE = 0.5
 _LEADING_ANSWERS = 768
 _SAMPLED_ANSWERS = 256
 
 
-def best_weights(loss: Loss, members: Ints, size: int, regularisation: float) -> Floats:
-    """Weights for all templates, of which only the members' are above zero."""
-    weights, pull = np.zeros(size), regularisation * len(members)
+def row_shares(table: ScoreTable, rows: int, balance: float) -> Floats:
+    """What each of the first rows counts for: less, the commoner its answer is in the table."""
+    own = [
+        right[0] if right[0] < len(table.space.answers) else example.answers[0]
+        for right, example in zip(table.right, table.examples, strict=True)
+    ]
+    counts = Counter(own)
+    shares = np.array([counts[answer] for answer in own[:rows]], float) ** -balance
+    scaled: Floats = shares / shares.mean()
+    return scaled
+
+
+def best_weights(loss: Loss, members: Ints, size: int, regularisation: float, *, free_scale: bool) -> Floats:
+    """Weights for all templates, of which only the members' are above zero.
+
+    Unless their scale is free they sum to 1, and a flat template then earns weight just for softening others.
+    """
+    weights, equal = np.zeros(size), np.full(len(members), 1 / len(members))
+    pull = regularisation * len(members)
+
+    def by_weights(own: Floats) -> tuple[float, Floats]:
+        weights[members], offsets = own, own - equal
+        value, gradient = loss(weights)
+        return value + pull * float(offsets @ offsets), gradient[members] + 2 * pull * offsets
 
     def by_logits(logits: Floats) -> tuple[float, Floats]:
-        own = weights[members] = softmax(logits)
-        value, gradient = loss(weights)
-        offsets = own - 1 / len(members)
-        gradient = gradient[members] + 2 * pull * offsets
-        return value + pull * float(offsets @ offsets), own * (gradient - own @ gradient)
+        value, gradient = by_weights(own := softmax(logits))
+        return value, own * (gradient - own @ gradient)
 
-    start = np.zeros(len(members))
-    weights[members] = softmax(
-        minimize(by_logits, start, jac=True, method="L-BFGS-B", options={"maxiter": 200}).x
-    )
+    solve = partial(minimize, jac=True, method="L-BFGS-B", options={"maxiter": 200})
+    if free_scale:
+        fitted = solve(by_weights, equal, bounds=[(0, None)] * len(members)).x
+        weights[members] = fitted if fitted.any() else equal  # All are zero if none beats chance.
+    else:
+        weights[members] = softmax(solve(by_logits, np.zeros(len(members))).x)
     return weights
 
 
-def linear_loss(table: ScoreTable, templates: Sequence[Template], rows: int) -> Loss:
-    log_probabilities = table.outcomes(templates, rows).log_probabilities
+def linear_loss(table: ScoreTable, templates: Sequence[Template], shares: Floats) -> Loss:
+    """Over as many rows as have a share."""
+    log_probabilities = table.outcomes(templates, len(shares)).log_probabilities
     # Scaling a row's probabilities shifts the loss by a constant, and keeps them from underflowing.
     probabilities = np.exp(log_probabilities - log_probabilities.max(axis=0)) + 1e-30
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         mixed = weights @ probabilities
-        return -float(np.log(mixed).sum()), -(probabilities / mixed).sum(axis=1)
+        return -float(np.log(mixed) @ shares), -(probabilities / mixed) @ shares
 
     return loss
 
 
-def log_linear_loss(table: ScoreTable, templates: Sequence[Template], rows: int) -> Loss:
+def log_linear_loss(table: ScoreTable, templates: Sequence[Template], shares: Floats) -> Loss:
+    rows = len(shares)
     shortlists = [
         _shortlist(log_softmax(scores, axis=1), right)
         for scores, right in zip(table.scores(templates, rows), table.right, strict=False)
@@ -65,7 +90,8 @@ def log_linear_loss(table: ScoreTable, templates: Sequence[Template], rows: int)
         log_all, log_right = (logsumexp(each, axis=1, keepdims=True) for each in (merged, among_right))
         excess = np.exp(merged - log_all)
         excess[:, : rights.max()] -= np.exp(among_right - log_right)
-        return float((log_all - log_right).sum()), np.einsum("ra,tra->t", excess, scores)
+        value = float((log_all - log_right)[:, 0] @ shares)
+        return value, np.einsum("ra,tra->t", excess * shares[:, None], scores)
 
     return loss
 
@@ -76,8 +102,11 @@ def _shortlist(scores: Floats, right: tuple[int, ...]) -> tuple[Floats, Floats, 
     All answers of all rows would take gigabytes. Each sampled answer stands for several, so the
     log of that count is returned with it, and the sum over answers stays close to the full one.
     """
-    likeliest = np.argsort(-logsumexp(scores, axis=0), kind="stable")
-    wrong = likeliest[~np.isin(likeliest, right)]
+    wrong = np.delete(np.arange(scores.shape[1]), right)
+    if len(wrong) > _LEADING_ANSWERS:
+        best = scores.max(axis=0)[wrong]
+        leads = best >= np.partition(best, -_LEADING_ANSWERS)[-_LEADING_ANSWERS]
+        wrong = np.concatenate([wrong[leads], wrong[~leads]])
     rest = wrong[_LEADING_ANSWERS:]
     step = max(1, len(rest) // _SAMPLED_ANSWERS)
     sampled = rest[step // 2 :: step]

@@ -11,7 +11,7 @@ from typing import cast
 
 import numpy as np
 
-from promptsearch.backends.base import Backend, OpenBackend, Scored, require
+from promptsearch.backends.base import Backend, FillingBackend, OpenBackend, Scored, require
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, load_model
 from promptsearch.errors import ModelError
@@ -90,6 +90,9 @@ class Scorer:
         """A line for each cloze, with the word model's log score for each word; by default, of its own."""
         scored = self.word_model.score(clozes, words or tuple(self.word_model.vocabulary()), self)
         return np.stack([each.scores for each in scored])
+
+    def fill_blanks(self, texts: Sequence[Sequence[str]]) -> Floats:
+        return cast("FillingBackend", self.word_model).fill_blanks(texts, self)
 
     def price(self, template: Template, examples: Sequence[Example], space: Space) -> int:
         """The most texts that one row takes under this template."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from promptsearch.records import Bools, Example, Match
 from promptsearch.tasks.base import Space, Spell
+from promptsearch.text.matching import name_key
 
 UNLISTED = (-1,)
 """What is right in a row whose own answer competes after those of the list."""
@@ -68,8 +69,16 @@ def grade(examples: Sequence[Example], space: Space, match: Match, whole: Sequen
 
 
 def with_unlisted(graded: GradedRows, space: Space, spell: Spell) -> GradedRows:
-    """Take in the rows that were skipped for their answer. They come last, since they cost a text more."""
-    outside = [example for example, reason in graded.skipped if reason == space.outside]
+    """Take in the rows that were skipped for their answer. They come last, since they cost a text more.
+
+    An answer that the input holds stays out: the rows would favour templates that only copy.
+    """
+    outside = [
+        example
+        for example, reason in graded.skipped
+        if reason == space.outside
+        and f" {name_key(example.answers[0])} " not in f" {name_key(example.input)} "
+    ]
     spelled = zip(outside, spell([example.answers[0] for example in outside]), strict=True)
     taken = [example for example, tokens in spelled if tokens and len(tokens.split()) <= MOST_TOKENS_UNLISTED]
     numbers = set(map(id, taken))

@@ -1,0 +1,64 @@
+"""Templates that a masked model writes into blanks."""
+
+import pytest
+import torch
+
+import promptsearch as ps
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.template import Template
+from tests import tiny
+from tests.support import facts, search
+
+SEED = "[X] in [Y] ."
+
+
+def written(model, train, seed=SEED, **settings):
+    made = ps.generate(seed, [ps.Infilling(**settings)], model=model, train=train)
+    return [each["template"] for each in made[1:]]
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta"])
+def test_each_blank_is_scored_as_by_plain_transformers(family):
+    model, tokenizer = tiny.build(family)
+    backend, mask = ps.load_model(model, tokenizer), tokenizer.mask_token_id
+    pieces = ["Oslo", "", " near", " Rome ."]
+    [ours] = Scorer(backend, ScoreCache(gigabytes=0)).fill_blanks([pieces])
+    ids = tokenizer("Oslo was is near town Rome .", return_tensors="pt")["input_ids"]
+    was, is_, town = (tokenizer(f" {word}")["input_ids"][1] for word in ("was", "is", "town"))
+    ids[torch.isin(ids, torch.tensor([was, is_, town]))] = mask
+    plain = model(input_ids=ids).logits[ids == mask].log_softmax(-1)
+    assert ours[:, backend.vocabulary().index("town")] == pytest.approx(plain[:, town].tolist(), abs=1e-4)
+
+
+def test_no_answer_name_or_repeated_word_is_written(monkeypatch):
+    monkeypatch.setattr(tiny, "WORDS", [*tiny.WORDS, "rome", "acme"])
+    train = [{"subject": f"Acme {number} [MASK] _", "object": "town"} for number in range(5)]
+    made = written(ps.load_model(*tiny.build("bert")), train, most=60)
+    assert len(made) > 40
+    for each in made:
+        words = Template(each).wording.removeprefix("The").split()
+        assert len(set(words)) == len(words)
+        assert not {"town", "acme", "Rome", "_"} & set(words)
+
+
+def test_it_is_the_default_for_a_seed_without_rivals_and_keeps_to_the_budget(tiny_bert):
+    result = search(tiny_bert, prompts=None, limit=5, budget=600)
+    assert {each.source for each in result.prompts} == {"seed", "infilling"}
+    with pytest.warns(ps.PromptsearchWarning, match="infilling fill 2 of its 14 forms"):
+        assert search(tiny_bert, prompts=None, limit=5, budget=20).cost.choosing <= 20
+
+
+def test_what_cannot_be_filled_is_refused(tiny_bert):
+    with pytest.raises(ps.InputError, match="has other inputs"):
+        written(tiny_bert, [{"subject": "s", "object": "Rome", "year": "1"}], "[X] in {year} [Y]")
+    with pytest.raises(ps.ModelError, match="exceeds the model's 64 tokens"):
+        written(tiny_bert, [{"subject": "x" * 70, "object": "Rome"}])
+    with pytest.raises(ps.InputError, match="1 or more"):
+        written(tiny_bert, facts(3), most=0)
+
+
+def test_bert_writes_the_sentence_that_the_seed_garbles(bert):
+    people = {"Jean Dupont": "France", "Hiro Tanaka": "Japan", "Hans Weber": "Germany"}
+    train = [{"subject": person, "object": country} for person, country in people.items()]
+    assert any("citizen of [Y]" in each for each in written(bert, train, "[X] is [Y] citizen ."))
