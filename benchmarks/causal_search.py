@@ -3,9 +3,7 @@
 python benchmarks/causal_search.py [p131] [sst2]
 """
 
-import sys
-
-from common import DATA, GPT2, VOCABULARY, facts, manual_template, record, recorded
+from common import DATA, GPT2, VOCABULARY, facts, manual_template, record_searches
 
 import promptsearch as ps
 
@@ -26,18 +24,4 @@ def sst2() -> ps.Result:
     return ps.run_recipe("sentiment", model=GPT2, train=train, test=test)
 
 
-searches = recorded().get("searches", {})
-for search in (p131, sst2):
-    if search.__name__ in sys.argv[1:] or not sys.argv[1:]:
-        result = search()
-        adjusted = result.baselines.seed_adjusted
-        searches[search.__name__] = {
-            "rows": result.rows.scored,
-            "accuracy": result.metrics.accuracy,
-            "seed": result.baselines.seed.accuracy,
-            "seed_adjusted": adjusted and adjusted.accuracy,
-            "gain": result.gain.model_dump(),
-            "prompts": result.predictor.prompts,
-            "cost": result.cost.model_dump(exclude_none=True),
-        }
-        record({"searches": searches})
+record_searches({"p131": p131, "sst2": sst2})

@@ -6,6 +6,7 @@ import platform
 import resource
 import sys
 import warnings
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -58,3 +59,25 @@ def record(values: dict[str, Any]) -> None:
     text = json.dumps(rounded, indent=1)
     OWN_RESULT.write_text(text + "\n")
     print(text)
+
+
+def record_searches(searches: Mapping[str, Callable[[], ps.Result]]) -> None:
+    """Run those that the command line names, or else all, and record each as it ends."""
+    done = recorded().get("searches", {})
+    for name in sys.argv[1:] or searches:
+        result = searches[name]()
+        seed, adjusted = result.baselines.seed, result.baselines.seed_adjusted
+        done[name] = {
+            "rows": result.rows.scored,
+            "accuracy": result.metrics.accuracy,
+            "macro": result.metrics.macro_accuracy,
+            "seed": seed.accuracy,
+            "seed_macro": seed.macro_accuracy,
+            "seed_adjusted": adjusted and adjusted.accuracy,
+            "gain": result.gain.model_dump(),
+            "verdict": result.verdict,
+            "candidates": len(result.prompts),
+            "prompts": result.predictor.prompts,
+            "cost": result.cost.model_dump(exclude_none=True),
+        }
+        record({"searches": done})

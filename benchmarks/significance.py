@@ -66,21 +66,23 @@ def search(skills: np.ndarray, training_rows: int, seed: int, **options: object)
     )
 
 
-def found_and_claimed(**options: object) -> float:
+def found_and_claimed(**options: object) -> dict[str, float]:
     # One template alone: an ensemble of independent guessers would gain whichever were found.
     skills = np.where(np.arange(30) == BETTER, 0.4, 0.3)
     results = (search(skills, 500, seed, ensembler="top-1", **options) for seed in range(REPEATS))
-    return np.mean([f"[X] {BETTER} [Y]" in each.predictor.prompts and each.gain.low > 0 for each in results])
+    found, claimed = np.array(
+        [(f"[X] {BETTER} [Y]" in each.predictor.prompts, each.gain.low > 0) for each in results]
+    ).T
+    return {"found": found.mean(), "found_and_claimed": (found & claimed).mean()}
 
 
 chance = np.full(200, 1 / len(ANSWERS))
+useless = (search(chance, 30, seed) for seed in range(REPEATS))
 record(
     {
         "repeats": REPEATS,
-        "claimed_among_200_useless": np.mean(
-            [search(chance, 30, seed).gain.low > 0 for seed in range(REPEATS)]
-        ),
-        "found_and_claimed_among_30": {
+        "claimed_among_200_useless": np.mean([each.gain.low > 0 for each in useless]),
+        "among_30": {
             preset: found_and_claimed(preset=preset, rounds=1) for preset in ("standard", "thorough")
         },
     }

@@ -165,7 +165,12 @@ class EffortFlags:
         int | None, flag("--rounds", "N", "Races in all; survivors seed the next. Default: 1; 3 if thorough.")
     ] = None
     refiners: Annotated[
-        str | None, flag("--refiners", "A,B", "The generators of later rounds. Default: edits,crossing.")
+        str | None,
+        flag(
+            "--refiners",
+            "A,B",
+            "The generators of later rounds. Default: edits, crossing, and for facts infilling.",
+        ),
     ] = None
     controls: Annotated[
         Literal["none", "cheap", "all"] | None,

@@ -13,6 +13,7 @@ from promptsearch.rankers.accuracy import Accuracy
 from promptsearch.rankers.base import Ranker, needs_labels
 from promptsearch.records import Named
 from promptsearch.runs.recipe import Recipe, component_record
+from promptsearch.template import INPUT, Template
 
 _VALIDATION_SHARE = 0.25
 _ROUNDS_WITH_REFINERS = 2
@@ -51,7 +52,8 @@ def settle(
     if recipe.validation is None:
         recipe.validation = 0 if recipe.label_free else _VALIDATION_SHARE
     if refiners is None:
-        refiners = effort.refiners if recipe.rounds > 1 else ()
+        paraphrases = recipe.task == "facts" and Template(recipe.template or "").inputs == {INPUT}
+        refiners = ("infilling",) * paraphrases + effort.refiners if recipe.rounds > 1 else ()
     own = generators is None
     if generators is None:
         generators = () if recipe.prompts else defaults.generators

@@ -143,7 +143,8 @@ class ScoreTable:
 
     def is_undecided(self, row: int, templates: Sequence[Template], scores: Floats) -> bool:
         """`scores` are those of the templates together, in a row that has been read."""
-        marks = self.bounded.get(row, {})
+        if not (marks := self.bounded.get(row)):
+            return False
         bounded = np.array([marks[each] for each in templates]) if marks.keys() >= set(templates) else None
         return is_undecided(scores, bounded)
 
@@ -151,13 +152,18 @@ class ScoreTable:
         biases = self.biases(templates, stop)
         for row, raw in enumerate(self._uncalibrated(templates, start, stop), start):
             calibrated = raw if biases is None else raw - biases
-            for template, scores in zip(templates, calibrated, strict=True):
-                if self._right and len(self._outcomes[template]) == row:
-                    right = list(self._right[row])
-                    rank = NO_RANK if self.is_undecided(row, [template], scores) else best_rank(scores, right)
-                    log_probability = float(np.logaddexp.reduce(log_softmax(scores)[right]))
-                    self._outcomes[template].append((rank, log_probability))
+            if self._right:
+                self._note_outcomes(row, dict(zip(templates, calibrated, strict=True)))
             yield calibrated
+
+    def _note_outcomes(self, row: int, scores: Mapping[Template, Floats]) -> None:
+        if not (due := {each: own for each, own in scores.items() if len(self._outcomes[each]) == row}):
+            return
+        right = list(self._right[row])
+        of_right = np.logaddexp.reduce(log_softmax(np.array(list(due.values())), axis=1)[:, right], axis=1)
+        for (template, own), log_probability in zip(due.items(), of_right.tolist(), strict=True):
+            rank = NO_RANK if self.is_undecided(row, [template], own) else best_rank(own, right)
+            self._outcomes[template].append((rank, log_probability))
 
     def _uncalibrated(self, templates: Sequence[Template], start: int, stop: int) -> Iterator[Floats]:
         runs = groupby(range(start, min(stop, len(self))), key=self._unlisted.__getitem__)
