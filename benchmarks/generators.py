@@ -1,4 +1,4 @@
-"""Each generator that needs no corpus, and rounds, from LAMA's manual template for P131 alone.
+"""Four generators that need no corpus, and rounds, each from LAMA's manual template for P131 alone.
 
 python benchmarks/generators.py [NAME ...]
 """

@@ -5,6 +5,7 @@ import torch
 import promptsearch as ps
 from promptsearch.records import Ranked
 from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.likelihood import log_linear_loss
 from promptsearch.template import Template
 from tests.support import Simulated, facts, table_of, tagged
 from tests.tiny import CITIES
@@ -112,3 +113,16 @@ def test_a_member_that_only_repeats_another_is_dropped_unless_sparsity_is_off():
 
     table, finalists = table_of(Echo({}), facts(60)), [Ranked(each, 0, 60) for each in (A, B, C)]
     assert [len(ps.Learned(sparsity=each).fit(table, finalists).weights) for each in (0, 0.5)] == [3, 1]
+
+
+def test_the_loss_keeps_the_few_answers_that_stand_above_many_tied_ones():
+    answers = [*CITIES, *map(str, range(4000))]
+    scores = np.zeros(len(answers), np.float32)
+    scores[-3:] = 9
+
+    class Bounded(Simulated):
+        def logits(self, text, answers):
+            return scores
+
+    loss = log_linear_loss(table_of(Bounded({}), facts(1), answers), [A], np.ones(1))
+    assert loss(np.ones(1))[0] == pytest.approx(np.log(np.exp(scores).sum()), abs=0.01)

@@ -8,7 +8,7 @@ from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.template import Template
 from tests import tiny
-from tests.support import facts, search
+from tests.support import Proposer, facts, search
 
 SEED = "[X] in [Y] ."
 
@@ -45,13 +45,36 @@ def test_no_answer_name_or_repeated_word_is_written(monkeypatch):
 def test_it_is_the_default_for_a_seed_without_rivals_and_keeps_to_the_budget(tiny_bert):
     result = search(tiny_bert, prompts=None, limit=5, budget=600)
     assert {each.source for each in result.prompts} == {"seed", "infilling"}
-    with pytest.warns(ps.PromptsearchWarning, match="infilling fill 2 of its 14 forms"):
-        assert search(tiny_bert, prompts=None, limit=5, budget=20).cost.choosing <= 20
+    tight = search(tiny_bert, prompts=None, limit=5, budget=150)
+    assert tight.generation["infilling"]["forms_over_budget"] > 0
+    assert (tight.cost.choosing <= 150, tight.prompts[0].rows >= 10) == (True, True)
+
+
+def test_only_rows_that_rank_and_have_a_listed_answer_are_written_about(tiny_bert):
+    class Looking:
+        def generate(self, state):
+            self.sampled = {row.input for row, _ in state.samples(100)}
+            self.ranking = {row.input for row in state.table.examples}
+            return ["[X] near [Y]"]
+
+    unlisted = [{"subject": f"t{number}", "object": "New York"} for number in range(20)]
+    search(tiny_bert, generators=[looking := Looking()], train=facts(48) + unlisted, limit=2)
+    assert len(looking.sampled) == 36
+    assert looking.sampled == {each for each in looking.ranking if each.startswith("s")}
+
+
+def test_as_a_default_refiner_it_spares_a_causal_model_the_costly_forms(tiny_bert):
+    backend = ps.load_model(*tiny.build("gpt2"))
+    result = search(backend, generators=[Proposer()], rounds=2, word_model=tiny_bert, limit=2, budget=1500)
+    assert result.generation["infilling"]["dropped_answer_first"] > 0
+    assert not any(Template(each.template).answer_first for each in result.prompts)
 
 
 def test_what_cannot_be_filled_is_refused(tiny_bert):
     with pytest.raises(ps.InputError, match="has other inputs"):
         written(tiny_bert, [{"subject": "s", "object": "Rome", "year": "1"}], "[X] in {year} [Y]")
+    with pytest.raises(ps.InputError, match="no rivals"):
+        ps.search(tiny_bert, "[X] in {year} [Y]", train=[row | {"year": "1"} for row in facts(40)])
     with pytest.raises(ps.ModelError, match="exceeds the model's 64 tokens"):
         written(tiny_bert, [{"subject": "x" * 70, "object": "Rome"}])
     with pytest.raises(ps.InputError, match="1 or more"):

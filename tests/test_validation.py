@@ -174,4 +174,4 @@ def test_a_seed_that_is_kept_with_a_calibration_is_named_as_kept():
 def test_an_unlisted_answer_that_the_input_holds_is_skipped(tiny_bert):
     rows = [{"subject": subject, "object": "New York"} for subject in ("new york town", "New Yorker")]
     counts = search(tiny_bert, train=facts(24) + rows, limit=2, validation=0).train_rows
-    assert (counts.unlisted, counts.skipped) == (1, 1)
+    assert (counts.unlisted, counts.skip_reasons) == (1, {"an unlisted answer that the input holds": 1})

@@ -50,9 +50,8 @@ class SearchState:
         """Inputs, each with an answer for the slot. A row's label is never read: the words take turns."""
         examples = [example for example in self.train if example.input]
         if self.labels is None:
-            # Where the table has enough, they show the kind of answer that is listed.
-            listed = self.table.listed().examples if self.table else []
-            rows = listed if len(listed) >= count else examples
+            # A search's other rows are kept for validation, and the listed answers are the kind it wants.
+            rows = examples if self.table is None else self.table.listed().examples or self.table.examples
             return [(each, each.answers[0]) for each in rows if each.answers][:count]
         words = cycle([label.given[0] for label in reversed(self.labels.labels)])
         return list(zip(examples[:count], words, strict=False))

@@ -38,7 +38,8 @@ class Infilling:
     """Use it for readable templates without a corpus. The sentence forms are English.
 
     The masked model reads a fact in the words of the first template so far, and then the same fact with
-    blanks. Each form is filled on `samples` facts of its own, and the `most` best are proposed.
+    blanks. Each form is filled on `samples` facts of its own, and the `most` best are proposed. It spends at
+    most a third of what is left of the budget.
     """
 
     _: KW_ONLY
@@ -56,15 +57,15 @@ class Infilling:
         if parent.inputs != {INPUT}:
             raise InputError(f"Infilling writes around [X] alone, and {parent.text!r} has other inputs.")
         allowed = allowed_words(state.scorer.word_model.vocabulary(), state)
-        families = []
-        for number, form in enumerate(forms):
-            own = [samples[(number * self.samples + each) % len(samples)] for each in range(self.samples)]
-            if form.count(_BLANK) * len(own) > state.scorer.left:
-                warn(f"The budget let infilling fill {number} of its {len(forms)} forms. Raise --budget.")
-                break
-            families.append(
-                _filled(state.scorer, parent, form, own, allowed, math.ceil(self.most / len(forms)))
-            )
+        scorer, families, choices = state.scorer, [], math.ceil(self.most / len(forms))
+        with scorer.limited(scorer.left / 3):
+            for number, form in enumerate(forms):
+                own = [samples[(number * self.samples + each) % len(samples)] for each in range(self.samples)]
+                if form.count(_BLANK) * len(own) <= scorer.left:
+                    families.append(_filled(scorer, parent, form, own, allowed, choices))
+        state.counts.update(forms_filled=len(families), forms_over_budget=len(forms) - len(families))
+        if not families:
+            warn("The budget leaves infilling too little to write a template. Raise --budget.")
         return [state.derive(parent, text, "infilling") for text in in_turns(families)[: self.most]]
 
 

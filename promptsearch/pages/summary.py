@@ -83,7 +83,9 @@ def _prior_line(prior: "Prior") -> str:
     if not prior.kept and not prior.rows:
         return "No answer prior: there are too few rows to validate one."
     tried = f"{percent(prior.accuracy)} against {percent(prior.accuracy_without)}"
-    tried += f" on {prior.rows:,} validation rows"
+    tried += (
+        f" (MRR {percent(prior.mrr)} against {percent(prior.mrr_without)}) on {prior.rows:,} validation rows"
+    )
     if not prior.kept:
         return f"No answer prior: it scored {tried}, which is no clear lead."
     share = "" if prior.share is None else f", or {prior.share:.0%} of the gain"

@@ -18,7 +18,8 @@ _UNSCORABLE = "with [Y] before an input, which this model cannot score."
 class Pool:
     """`sources` has each template's origins, in the order of arrival; `counts`, each generator's tallies.
 
-    A `thrifty` pool takes no proposal that would cost a left-to-right model a text for each answer.
+    With `thrifty`, for generators that nobody named, the pool takes no first template that would cost a
+    left-to-right model a text for each answer.
     """
 
     def __init__(
@@ -37,9 +38,7 @@ class Pool:
         self._showing_rows: set[Template] = set()
         self._state = state
         self._answers = _answer_keys(state)
-        answer_first = state.scorer.backend.answer_first if state.scorer else "free"
-        self._saving = thrifty and answer_first == "costly" and not state.seed_template.answer_first
-        self._answer_last_only = answer_first == "impossible" or self._saving
+        answer_first = self._answer_first = state.scorer.backend.answer_first if state.scorer else "free"
         unscorable = [each for each in given if answer_first == "impossible" and each.answer_first]
         if unscorable:
             warn(f"Left out {counted(len(unscorable), 'given template')} {_UNSCORABLE}")
@@ -50,16 +49,18 @@ class Pool:
         if leaking := [template for template in self.sources if self._holds_answer(template)]:
             warn(f"Kept {counted(len(leaking), 'given template')} naming an answer: {some(leaking)}.")
         for generator in generators:
-            self._gather(generator, self._state, self.sources)
+            self._gather(generator, self._state, self.sources, thrifty=thrifty)
 
     def grow(
-        self, generators: Sequence[Generator], survivors: Sequence[Template], number: int
+        self, generators: Sequence[Generator], survivors: Sequence[Template], number: int, *, thrifty: bool
     ) -> list[Template]:
         """A later round's new templates, with the generators taking turns. `survivors` are best first."""
         if not (parents := [each for each in survivors if each not in self._showing_rows]):
             return []
         state = dataclasses.replace(self._state, best=lambda rivals: rivals[0] if rivals else None)
-        fresh = in_turns([self._gather(generator, state, parents) for generator in generators])
+        fresh = in_turns(
+            [self._gather(generator, state, parents, thrifty=thrifty) for generator in generators]
+        )
         self.rounds |= dict.fromkeys(fresh, number)
         return fresh
 
@@ -67,19 +68,20 @@ class Pool:
         return "+".join(self.sources[template])
 
     def _gather(
-        self, generator: Generator, state: SearchState, parents: Iterable[Template]
+        self, generator: Generator, state: SearchState, parents: Iterable[Template], *, thrifty: bool
     ) -> list[Template]:
         # The words of a demonstration are a user's, and no generator's to change.
         so_far = {each: self.sources[each][0] for each in parents if each not in self._showing_rows}
         name, state = component_name(generator), dataclasses.replace(state, pool=so_far, counts={})
-        known = len(self.sources)
+        known, impossible = len(self.sources), self._answer_first == "impossible"
+        saving = thrifty and self._answer_first == "costly" and not any(each.answer_first for each in so_far)
         counts = Counter(proposed=0, dropped_malformed=0, dropped_with_answer=0)
         for proposal in generator.generate(state):
             candidate = Candidate(proposal, name) if isinstance(proposal, str) else proposal
             counts["proposed"] += 1
             if (template := self._parse(candidate.template)) is None:
                 counts["dropped_malformed"] += 1
-            elif self._answer_last_only and template.answer_first:
+            elif (impossible or saving) and template.answer_first:
                 counts["dropped_answer_first"] += 1
             elif not candidate.shows_rows and template not in self.sources and self._holds_answer(template):
                 counts["dropped_with_answer"] += 1
@@ -93,7 +95,7 @@ class Pool:
             warn(f"Dropped {counted(malformed, 'candidate')} from {name} without the seed's slots.")
         if leaking := counts["dropped_with_answer"]:
             warn(f"Dropped {counted(leaking, 'candidate')} from {name} for naming an answer.")
-        if (first := counts["dropped_answer_first"]) and not self._saving:
+        if (first := counts["dropped_answer_first"]) and impossible:
             warn(f"Dropped {counted(first, 'candidate')} from {name} {_UNSCORABLE}")
         counts.update(state.counts)
         counts.update(self.counts.get(name, {}))

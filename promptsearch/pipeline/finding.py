@@ -80,7 +80,9 @@ class Finder:
         choice = chooser.choose(
             self.seed,
             self.entrants(pool),
-            lambda survivors, number: pool.grow(method.refiners, survivors, number),
+            lambda survivors, number: pool.grow(
+                method.refiners, survivors, number, thrifty=method.default_refiners
+            ),
         )
         validated = [] if choice.validated_on is None else [choice.validated_on]
         ranked_on = rows.ranking.examples[: max((each.rows for each in choice.ranking), default=0)]

@@ -29,6 +29,7 @@ class Method:
     ensembler: Ensembler
     effort: Effort
     default_generators: bool
+    default_refiners: bool
 
     @property
     def spare_rows(self) -> int:
@@ -51,14 +52,17 @@ def settle(
         recipe.rounds = max(effort.rounds, _ROUNDS_WITH_REFINERS if refiners else 1)
     if recipe.validation is None:
         recipe.validation = 0 if recipe.label_free else _VALIDATION_SHARE
+    default_generators, default_refiners = generators is None, refiners is None
+    suits_infilling = recipe.task == "facts" and Template(recipe.template or "").inputs == {INPUT}
+    infilling = ("infilling",) if suits_infilling else ()
     if refiners is None:
-        paraphrases = recipe.task == "facts" and Template(recipe.template or "").inputs == {INPUT}
-        refiners = ("infilling",) * paraphrases + effort.refiners if recipe.rounds > 1 else ()
-    own = generators is None
+        refiners = (*infilling, *effort.refiners) if recipe.rounds > 1 else ()
     if generators is None:
         generators = () if recipe.prompts else defaults.generators
         if not (generators or recipe.prompts or recipe.prior or recipe.rounds > 1):
-            generators = ("infilling",)
+            if not infilling:
+                raise InputError("The seed has no rivals. Give prompts or a generator, or evaluate it alone.")
+            generators = infilling
     named = ensembler if hasattr(ensembler, "fit") else defaults.ensembler(ensembler, effort)
     its_ensembler = build("ensembler", named)
     if isinstance(ranker, Accuracy) and ranker.teamwork is None:
@@ -69,7 +73,8 @@ def settle(
         ranker,
         its_ensembler,
         effort,
-        own,
+        default_generators,
+        default_refiners,
     )
     _check(recipe, method)
     recipe.generators = [component_record(each) for each in method.generators]

@@ -105,8 +105,8 @@ def search(
         ensembler: By default `Learned()`, or `Weighted()` without labels.
         calibrate: Take out each template's bias: "null", or, fitted on `train`, "batch" or "balanced".
         words, word_source: How many words each label should have, and where to find the missing ones.
-        word_model: The masked model that proposes synonyms and label words. By default `model` if that
-            is masked, else bert-base-uncased.
+        word_model: The masked model that proposes words for templates and labels. By default `model` if
+            that is masked, else bert-base-uncased.
         scoring: Score the answer's own tokens in the "slot", or the whole "sentence".
         shots: How many training rows to show before each row, or a `Shots` that says more.
         preset: "quick", "standard" or "thorough": the default budget, rounds, ensemble size and controls.

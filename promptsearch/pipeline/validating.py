@@ -164,8 +164,17 @@ def try_prior(table: ScoreTable, ensemble: Ensemble, prior: Floats) -> Prior:
     helped, plain = (_tally(table, ensemble, each) for each in (prior, None))
     leads = 1 / np.array(helped.ranks) - 1 / np.array(plain.ranks)
     accuracy, without = helped.correct.mean(), plain.correct.mean()
-    kept = accuracy >= without and leads.mean() > leads.std(ddof=1) / np.sqrt(len(leads))
-    return Prior(kept=bool(kept), rows=len(table), accuracy=accuracy, accuracy_without=without)
+    # A lead in a single row equals its standard error, so rounding must not decide.
+    is_clear = leads.mean() > leads.std(ddof=1) / np.sqrt(len(leads)) + 1e-9
+    mrr, mrr_without = (mean_reciprocal_rank(np.array(each.ranks)) for each in (helped, plain))
+    return Prior(
+        kept=bool(accuracy >= without and is_clear),
+        rows=len(table),
+        accuracy=accuracy,
+        accuracy_without=without,
+        mrr=mrr,
+        mrr_without=mrr_without,
+    )
 
 
 def _merged(table: ScoreTable, ensemble: Ensemble) -> Iterator[Floats]:

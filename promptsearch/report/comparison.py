@@ -116,4 +116,8 @@ def _read(folder: Path) -> Record | Study:
                 record.predictions.append(
                     validated(kind, row, where, "a prediction").model_dump(exclude_unset=True)
                 )
+    if record.rows and len(record.predictions) != (rows := record.rows.scored + record.rows.skipped):
+        raise InputError(
+            f"{path} has {len(record.predictions):,} of the run's {rows:,} test rows. Restore it."
+        )
     return record

@@ -122,12 +122,14 @@ class Validation(BaseModel):
 
 
 class Prior(BaseModel):
-    """The accuracies are on the validation rows, and absent if there were too few to try a prior."""
+    """The accuracies and MRRs are on the validation rows, and absent if there were too few to try a prior."""
 
     kept: bool
     rows: int
     accuracy: float | None = None
     accuracy_without: float | None = None
+    mrr: float | None = None
+    mrr_without: float | None = None
     gain: Gain | None = None
     """What it adds on the test rows."""
     share: float | None = None

@@ -105,8 +105,8 @@ def _shortlist(scores: Floats, right: tuple[int, ...]) -> tuple[Floats, Floats, 
     wrong = np.delete(np.arange(scores.shape[1]), right)
     if len(wrong) > _LEADING_ANSWERS:
         best = scores.max(axis=0)[wrong]
-        leads = best >= np.partition(best, -_LEADING_ANSWERS)[-_LEADING_ANSWERS]
-        wrong = np.concatenate([wrong[leads], wrong[~leads]])
+        last = np.partition(best, -_LEADING_ANSWERS)[-_LEADING_ANSWERS]
+        wrong = np.concatenate([wrong[best > last], wrong[best == last], wrong[best < last]])
     rest = wrong[_LEADING_ANSWERS:]
     step = max(1, len(rest) // _SAMPLED_ANSWERS)
     sampled = rest[step // 2 :: step]

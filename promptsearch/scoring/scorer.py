@@ -78,7 +78,7 @@ class Scorer:
 
     @cached_property
     def word_model(self) -> Backend:
-        """Proposes synonyms and label words, which takes a masked model. It is loaded only if needed."""
+        """Proposes words for templates and labels, which takes a masked model. It is loaded on first use."""
         model = self._word_model
         if model is None:
             model = self.backend if "fill masks" in self.backend.abilities else DEFAULT_MODEL_FOR_LABELS

@@ -14,6 +14,7 @@ UNLISTED = (-1,)
 """What is right in a row whose own answer competes after those of the list."""
 MOST_TOKENS_UNLISTED = 12
 _EMPTY_INPUT = "an empty input"
+_COPIED = "an unlisted answer that the input holds"
 
 
 @dataclass(frozen=True)
@@ -73,20 +74,23 @@ def with_unlisted(graded: GradedRows, space: Space, spell: Spell) -> GradedRows:
 
     An answer that the input holds stays out: the rows would favour templates that only copy.
     """
-    outside = [
-        example
+    skipped = [
+        (example, _COPIED if reason == space.outside and _holds_its_answer(example) else reason)
         for example, reason in graded.skipped
-        if reason == space.outside
-        and f" {name_key(example.answers[0])} " not in f" {name_key(example.input)} "
     ]
+    outside = [example for example, reason in skipped if reason == space.outside]
     spelled = zip(outside, spell([example.answers[0] for example in outside]), strict=True)
     taken = [example for example, tokens in spelled if tokens and len(tokens.split()) <= MOST_TOKENS_UNLISTED]
     numbers = set(map(id, taken))
     return GradedRows(
         graded.examples + taken,
         graded.right + [UNLISTED] * len(taken),
-        [skip for skip in graded.skipped if id(skip[0]) not in numbers],
+        [skip for skip in skipped if id(skip[0]) not in numbers],
     )
+
+
+def _holds_its_answer(example: Example) -> bool:
+    return f" {name_key(example.answers[0])} " in f" {name_key(example.input)} "
 
 
 def ungraded(examples: Sequence[Example]) -> GradedRows:
