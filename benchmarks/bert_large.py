@@ -12,7 +12,7 @@ SST2_ROWS = 500
 
 def p131() -> ps.Result:
     return ps.search(
-        ps.load_model("google-bert/bert-large-cased", dtype="bfloat16"),
+        ps.load_model("google-bert/bert-large-cased"),
         manual_template("P131"),
         generators=[ps.Infilling(), ps.Mining(DATA / "corpora", most=16)],
         ensembler=ps.Learned(10),
@@ -27,7 +27,7 @@ def p131() -> ps.Result:
 def sst2() -> ps.Result:
     train, test = (next(DATA.glob(f"sentiment/sst2/{split}.tsv*")) for split in ("train", "test"))
     model = "google-bert/bert-large-uncased"
-    return ps.run_recipe("sentiment", model=model, dtype="bfloat16", train=train, test=test, limit=SST2_ROWS)
+    return ps.run_recipe("sentiment", model=model, train=train, test=test, limit=SST2_ROWS)
 
 
 record_searches({"p131": p131, "sst2": sst2})

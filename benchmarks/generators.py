@@ -19,7 +19,7 @@ SEARCHES = {
 }
 search = partial(
     ps.search,
-    ps.load_model(MODEL, dtype="bfloat16"),
+    ps.load_model(MODEL),
     manual_template("P131"),
     train=facts("lpaqa/trex_train", "P131"),
     test=facts("lama/trex", "P131"),

@@ -18,10 +18,9 @@ from promptsearch.data.relations import RELATIONS
 from promptsearch.data.sampling import shuffled
 
 TEST_FACTS = 200
-DTYPE = "bfloat16"
 SETTLED_ON = ("P19", "P27", "P36", "P103", "P106", "P131", "P136", "P176", "P279", "P495")
 SHARED = {"answers": VOCABULARY, "budget": 2500, "ensembler": ps.Learned(10)}
-model = ps.load_model(MODEL, dtype=DTYPE)
+model = ps.load_model(MODEL)
 Figures = dict[str, Any]
 
 
@@ -86,7 +85,6 @@ def save(searches: dict[str, dict[str, Figures]]) -> None:
     }
     record(
         {
-            "dtype": DTYPE,
             "settled_on": SETTLED_ON,
             "means": {name: mean(list(done.values())) for name, done in searches.items()},
             "means_of_the_others": {name: mean(done) for name, done in others.items() if done},
