@@ -37,6 +37,9 @@ if TYPE_CHECKING:
     from promptsearch.report.comparison import compare
     from promptsearch.studies.probing import probe
     from promptsearch.studies.study import Study
+    from promptsearch.sweeps.objective import Objective
+    from promptsearch.sweeps.record import Sweep
+    from promptsearch.sweeps.sweeping import sweep
     from promptsearch.tasks.demonstrations import Shots
 
 __all__ = [
@@ -51,6 +54,7 @@ __all__ = [
     "Learned",
     "Mining",
     "ModelError",
+    "Objective",
     "Positioning",
     "Predictor",
     "PromptsearchError",
@@ -62,6 +66,7 @@ __all__ = [
     "StorageError",
     "Study",
     "Subordination",
+    "Sweep",
     "Synonyms",
     "TopK",
     "Weighted",
@@ -74,6 +79,7 @@ __all__ = [
     "probe",
     "run_recipe",
     "search",
+    "sweep",
 ]
 
 _MODULES = {
@@ -106,6 +112,9 @@ _MODULES = {
     "probe": "studies.probing",
     "run_recipe": "pipeline.plan",
     "search": "pipeline.search",
+    "sweep": "sweeps.sweeping",
+    "Sweep": "sweeps.record",
+    "Objective": "sweeps.objective",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.

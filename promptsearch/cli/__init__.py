@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from promptsearch.cli import applying, data, generating, probing, reporting, searching
+from promptsearch.cli import applying, data, generating, probing, reporting, searching, sweeping
 from promptsearch.cli.options import with_flag_groups
 
 # Without markup, since Rich would take [X] and [Y] for styles.
@@ -14,7 +14,7 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 for command in (
-    *(searching.mine, searching.search, searching.recipes),
+    *(searching.mine, searching.search, sweeping.sweep, searching.recipes),
     *(generating.paraphrase, generating.augment, applying.evaluate, applying.predict),
     *(applying.complete, probing.probe, reporting.report),
 ):

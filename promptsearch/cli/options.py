@@ -314,6 +314,11 @@ def comma_list(text: str | None) -> list[str] | None:
     return None if text is None else text.replace(",", " ").split()
 
 
+def with_lists(flags: dict[str, Any]) -> dict[str, Any]:
+    """A search's flags, with those that hold several names as lists."""
+    return flags | {key: comma_list(flags.get(key)) for key in ("generators", "refiners", "pivots")}
+
+
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter as flags, and hand the command the dataclass."""
     own = inspect.signature(command).parameters

@@ -21,9 +21,9 @@ from promptsearch.cli.options import (
     ShotFlags,
     SourceFlags,
     WordFlags,
-    comma_list,
     flag,
     given,
+    with_lists,
 )
 from promptsearch.cli.session import session
 from promptsearch.report.terminal import new_table, plain, render
@@ -109,10 +109,7 @@ def _run(recipe: str | None, flags: dict[str, Any], cache: CacheFlags, output: O
     from promptsearch.pipeline.plan import plan_search
 
     with session(as_json=output.as_json) as current:
-        plan = plan_search(
-            recipe,
-            **flags | {key: comma_list(flags.get(key)) for key in ("generators", "refiners", "pivots")},
-        )
+        plan = plan_search(recipe, **with_lists(flags))
         current.say(plan.origin)
         name = plan.settings.relation or Path(recipe or "search").stem
         folder = (None, None) if plan.settings.dry_run else (output.out, re.sub(r"\W+", "-", name)[:50])

@@ -75,7 +75,7 @@ def race_chart(record: Record) -> Chart | None:
     curves = [(kind(each.source, each.weight), each.template, each.race) for each in shown]
     score = "score" if record.recipe.label_free else "training accuracy"
     caption = f"Each template's {score} (%) until it dropped out. Members are blue, and the seed is orange."
-    return _curves(
+    return curves_chart(
         "The race", "Rows seen", sorted(curves, key=lambda curve: curve[0]), caption, logarithmic=True
     )
 
@@ -88,7 +88,7 @@ def by_k_chart(record: Record) -> Chart | None:
     if seed := record.baselines and record.baselines.seed:
         curves.insert(0, ("seed", "Seed", [(min(by_k), seed.accuracy), (max(by_k), seed.accuracy)]))
         caption += " The seed is orange."
-    return _curves("Accuracy against K", "K", curves, caption, logarithmic=False)
+    return curves_chart("Accuracy against K", "K", curves, caption, logarithmic=False)
 
 
 def _intervals(
@@ -112,10 +112,10 @@ def _intervals(
     return chart
 
 
-def _curves(
+def curves_chart(
     title: str,
     label: str,
-    curves: Sequence[tuple[str, str, Sequence[tuple[int, float]]]],
+    curves: Sequence[tuple[str, str, Sequence[tuple[float, float]]]],
     caption: str,
     *,
     logarithmic: bool,
@@ -130,7 +130,7 @@ def _curves(
     y = _scale(ticks[0], ticks[-1], chart.bottom, chart.top)
     for step in steps:
         if not chart.x_ticks or x(warp(step)) - chart.x_ticks[-1][0] >= 30:
-            chart.x_ticks.append((x(warp(step)), str(step)))
+            chart.x_ticks.append((x(warp(step)), f"{step:g}"))
     chart.y_ticks.extend((y(tick), f"{100 * tick:g}") for tick in ticks)
     for kind, name, own in curves:
         marks = [(x(warp(step)), y(value)) for step, value in own]

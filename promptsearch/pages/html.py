@@ -52,9 +52,15 @@ def runs_page(records: Mapping[str, Record]) -> str:
     )
 
 
-def tables_page(title: str, lines: Sequence[str], tables: Sequence[Table], warnings: Sequence[str]) -> str:
+def tables_page(
+    title: str,
+    lines: Sequence[str],
+    tables: Sequence[Table],
+    warnings: Sequence[str],
+    figures: Sequence[charts.Chart] = (),
+) -> str:
     shown = [_shortened(table, _MOST_ROWS) for table in tables]
-    return _render("tables.html", title=title, lines=lines, tables=shown, warnings=warnings)
+    return _render("tables.html", title=title, lines=lines, tables=shown, warnings=warnings, charts=figures)
 
 
 def _cautions(records: Mapping[str, Record]) -> list[str]:

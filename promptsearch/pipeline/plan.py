@@ -1,13 +1,14 @@
 """From settings to a search."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import load_model
 from promptsearch.errors import InputError
+from promptsearch.generators.base import Generator
 from promptsearch.pipeline.components import as_table, build
 from promptsearch.pipeline.data_plan import describe_origin, for_relation
 from promptsearch.pipeline.inputs import check_task, default_model, open_model
@@ -21,7 +22,7 @@ _LOADING = ("device", "dtype", "revision", "style", "shortlist", "concurrency", 
 _SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 # The settings that `search` takes under another name or in another form. It takes the rest as they are.
 _TRANSLATED = {
-    *("format", "description", "task", "model", *_LOADING, *_SHOTS),
+    *("format", "description", "sweep", "task", "model", *_LOADING, *_SHOTS),
     *("generators", "corpus", "paraphrase", "pivots", "ensemble", "top_k", "combine", "refiners", "writer"),
 }
 
@@ -31,6 +32,9 @@ class Plan:
     settings: Settings
     origin: str
     """One line that says where the data comes from."""
+    loader: Callable[..., Backend] = load_model
+    adapt: Callable[[Generator], Generator] = lambda generator: generator
+    """Applied to each generator that the settings name."""
 
     def run(
         self,
@@ -46,13 +50,14 @@ class Plan:
             if not isinstance(model, str | os.PathLike):
                 return open_model(model)
             progress("Loading the model", 0, None)
-            return load_model(model, **{key: getattr(settings, key) for key in _LOADING})
+            return self.loader(model, **{key: getattr(settings, key) for key in _LOADING})
 
         plain = {key: value for key, value in settings if key not in _TRANSLATED and value is not None}
+        generators = _generators(settings)
         return search(
             load,
             shots=shots_from_flags(*(getattr(settings, key) for key in _SHOTS)),
-            generators=_generators(settings),
+            generators=generators and list(map(self.adapt, generators)),
             refiners=None if settings.refiners is None else _built(settings.refiners, settings),
             ensembler=as_table(settings.ensemble or {})
             | as_table({"top_k": settings.top_k, "combine": settings.combine}),
@@ -64,7 +69,11 @@ class Plan:
 
 
 def plan_search(recipe: str | os.PathLike[str] | None, **overrides: Any) -> Plan:
-    full = given = read_settings(recipe, overrides)
+    return plan_for(read_settings(recipe, overrides))
+
+
+def plan_for(given: Settings) -> Plan:
+    full = given
     check_task(given.task, given.labels)
     if given.relation is not None and given.labels is None:
         mines = any(as_table(each).get("name") == "mining" for each in given.generators or ())

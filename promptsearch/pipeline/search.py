@@ -166,7 +166,8 @@ def search(
         its_ranker = named_ranker or build("ranker", "accuracy" if splits.labelled else "sensitivity")
         recipe.relation = relation or _only_relation(splits)
         method = settle(recipe, its_ranker, generators, refiners, ensembler, rounds)
-        answer_choice = AnswerChoice(answers, labels, splits.train, train if test is None else test)
+        facts = train if test is None or splits.test is None else test
+        answer_choice = AnswerChoice(answers, labels, splits.train, facts)
         shot_source = ShotSource(shots, reader, splits.train)
 
         backend = open_model(model, scoring)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from promptsearch.data.files import open_text
@@ -102,6 +103,8 @@ class Settings(BaseModel):
     shortlist: int | None = None
     concurrency: int | None = None
     timeout: float | None = None
+    sweep: dict[str, Any] | None = None
+    """The values that a sweep tries. A search ignores it."""
 
 
 def shipped_recipes() -> dict[str, Path]:
@@ -123,7 +126,28 @@ def read_settings(recipe: str | os.PathLike[str] | None, overrides: Mapping[str,
     outdated = {key for name in given if name in stored for key in _OUTDATES.get(name, ())}
     outdated |= {key for name in given.keys() - {"train", "model"} for key in _OUTDATES.get(name, ())}
     kept = {key: value for key, value in stored.items() if key not in outdated}
-    return _validated(kept | given, "The settings")
+    return validated_settings(kept | given, "The settings")
+
+
+def as_toml(settings: Settings) -> str:
+    """A recipe that holds wherever it is saved. Rows that are only in memory are left out."""
+
+    def stored(key: str, value: Any) -> Any:
+        if key in _MODELS and not isinstance(value, str | os.PathLike):
+            value = value.name
+        if isinstance(value, list):
+            own = [stored(key, each) for each in value]
+            return None if None in own else own
+        if key in (*_PATHS, *_MODELS):
+            is_text = isinstance(value, str) and not os.path.exists(Path(value).expanduser())  # noqa: PTH110
+            is_path = isinstance(value, str | os.PathLike)
+            return value if is_text else str(Path(value).expanduser().absolute()) if is_path else None
+        return json.loads(json.dumps(value, default=str))
+
+    table = {key: stored(key, value) for key, value in settings if value is not None and key != "description"}
+    if missing := [key for key, value in table.items() if value is None]:
+        warn(f"The saved recipe lacks {' and '.join(missing)}, since that was given in memory.")
+    return tomli_w.dumps({key: value for key, value in table.items() if value is not None})
 
 
 def find_recipe(recipe: str) -> Path:
@@ -152,11 +176,14 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{path} has format {version}; this release reads up to {_FORMAT}. Upgrade promptsearch."
         )
-    labels = _validated(settings, str(path)).labels
+    labels = validated_settings(settings, str(path)).labels
     if isinstance(labels, dict) and (strays := [key for key in labels if key in Settings.model_fields]):
         warn(f"{path} has {some(strays)} among its labels. If that is a setting, move it above [labels].")
     for key in settings.keys() & {*_PATHS, *_MODELS}:
         settings[key] = _located(key, settings[key], path)
+    for key, choices in settings.get("sweep", {}).items():
+        if (name := key.lower().replace("-", "_")) in (*_PATHS, *_MODELS) and isinstance(choices, list):
+            settings["sweep"][key] = [_located(name, each, path) for each in choices]
     return settings
 
 
@@ -172,7 +199,7 @@ def _located(key: str, value: object, recipe: Path) -> object:
     return value if is_name else str(path) if key in _MODELS else path
 
 
-def _validated(settings: Mapping[str, Any], where: str) -> Settings:
+def validated_settings(settings: Mapping[str, Any], where: str) -> Settings:
     if unknown := [key for key in settings if key not in Settings.model_fields]:
         raise InputError(f"{where}: unknown key {unknown[0]!r}.{nearest(unknown[0], Settings.model_fields)}")
     try:

@@ -14,6 +14,13 @@ from promptsearch.text.matching import FactIndex, question_key
 
 
 @dataclass(frozen=True)
+class Withheld:
+    """In place of test rows: rows that a search must neither learn from nor score."""
+
+    rows: list[Example]
+
+
+@dataclass(frozen=True)
 class Splits:
     train: list[Example]
     """In a seeded order."""
@@ -38,11 +45,14 @@ class Splits:
         return graded
 
 
-def split(reader: ExampleReader, train: Data, test: Data | None, answers: Wanted, seed: int) -> Splits:
+def split(
+    reader: ExampleReader, train: Data, test: Data | Withheld | None, answers: Wanted, seed: int
+) -> Splits:
     """Without `test`, labelled rows are held out. Rows whose labels are not read cannot be."""
     train_rows = reader.all(train, answers)
     labelled = answers == "required" or any(example.answers for example in train_rows)
-    test_rows = None if test is None else reader.labelled(test)
+    withheld = isinstance(test, Withheld)
+    test_rows = test.rows if isinstance(test, Withheld) else None if test is None else reader.labelled(test)
     if test_rows is None and labelled:
         train_rows, test_rows = hold_out(train_rows, seed)
     test_facts = FactIndex(() if reader.texts else test_rows or ())
@@ -56,4 +66,4 @@ def split(reader: ExampleReader, train: Data, test: Data | None, answers: Wanted
             f"No training row of {describe(train)} is left once the test rows are set aside. "
             "Give more rows, or a --test file with other rows."
         )
-    return Splits(shuffled(kept, seed), test_rows, leaked, test_facts, labelled)
+    return Splits(shuffled(kept, seed), None if withheld else test_rows, leaked, test_facts, labelled)

@@ -18,8 +18,11 @@ from promptsearch.runs.folder import PREDICTIONS_FILE, RESULT_FILE, validated
 from promptsearch.runs.record import RESULT_FORMAT, Record
 from promptsearch.studies.study import STUDY_FORMAT, Study
 from promptsearch.studies.tables import study_tables
+from promptsearch.sweeps.page import sweep_page, sweep_tables
+from promptsearch.sweeps.record import SWEEP_FORMAT, Sweep
 
-Run = str | os.PathLike[str] | Record | Study
+Opened = Record | Study | Sweep
+Run = str | os.PathLike[str] | Opened
 
 
 class _Skipped(BaseModel):
@@ -49,9 +52,9 @@ def compare(
     format: Literal["html", "csv", "markdown", "latex"] = "html",  # noqa: A002
     table: str | None = None,
 ) -> str:
-    """A page for some run folders or results, or for one study; in another format, one of its tables.
+    """A page for some runs or results, or for one study or sweep; in another format, one of its tables.
 
-    The default table is `runs`, or a study's `models`. `relations` covers all runs, and the others one.
+    The default table is `runs`, a study's `models` or a sweep's `trials`.
     """
     if format not in ("html", *EXPORTS):
         raise InputError(f"Unknown format {format!r}. Choose from html, {', '.join(EXPORTS)}.")
@@ -63,6 +66,16 @@ def compare(
         if len(opened) > 1:
             raise InputError("A study compares its own models. Report on it alone.")
         return studies[0].page() if format == "html" else _export(study_tables(studies[0]), table, format)
+    if sweeps := [each for each in opened.values() if isinstance(each, Sweep)]:
+        if len(opened) > 1:
+            raise InputError(
+                "A sweep compares its own trials. Report on it alone, or on its winner's folder."
+            )
+        return (
+            sweep_page(sweeps[0])
+            if format == "html"
+            else _export(sweep_tables(sweeps[0])[::-1], table, format)
+        )
     if format == "html":
         return runs_page(records)
     own = run_tables(next(iter(records.values()))) if len(records) == 1 else []
@@ -78,7 +91,7 @@ def _export(tables: Sequence[Table], name: str | None, form: str) -> str:
     return EXPORTS[form](known[name] if name else tables[0])
 
 
-def _named(runs: Sequence[Any]) -> dict[str, Record | Study]:
+def _named(runs: Sequence[Any]) -> dict[str, Opened]:
     """A folder goes by its name, or by its path if another has that name too."""
     if not runs:
         raise InputError("Give at least one run.")
@@ -89,24 +102,26 @@ def _named(runs: Sequence[Any]) -> dict[str, Record | Study]:
     }
     folders = {place: path.parent if path.name == RESULT_FILE else path for place, path in paths.items()}
     names = [folder.resolve().name for folder in folders.values()]
-    opened: dict[str, Record | Study] = {}
+    opened: dict[str, Opened] = {}
     for place, run in enumerate(runs):
         if (folder := folders.get(place)) is not None:
             name = folder.resolve().name
             opened[name if names.count(name) == 1 else str(folder)] = _read(folder)
-        elif isinstance(run, Record | Study):
+        elif isinstance(run, Opened):
             opened[f"Run {place + 1}"] = run
         else:
             raise InputError(f"A {type(run).__name__} is no run. Give a run folder, a result or a study.")
     return opened
 
 
-def _read(folder: Path) -> Record | Study:
+def _read(folder: Path) -> Opened:
     if not (folder / RESULT_FILE).is_file():
         raise InputError(f"{folder} is not a finished run: there is no {RESULT_FILE}. Check the path.")
     content = read_json(folder / RESULT_FILE)
     if isinstance(content, dict) and "benchmark" in content:
         return validated(Study, content, str(folder / RESULT_FILE), "a study", STUDY_FORMAT)
+    if isinstance(content, dict) and "trials" in content:
+        return validated(Sweep, content, str(folder / RESULT_FILE), "a sweep", SWEEP_FORMAT)
     record = validated(Record, content, str(folder / RESULT_FILE), "a result", RESULT_FORMAT)
     with open_text(path := folder / PREDICTIONS_FILE) as file:
         for number, line in file.lines():

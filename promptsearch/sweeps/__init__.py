@@ -1,0 +1,1 @@
+"""Optuna over a recipe's settings."""

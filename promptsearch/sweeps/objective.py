@@ -1,0 +1,179 @@
+"""One trial: a search under some settings, judged on validation rows."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, cast
+
+import numpy as np
+import optuna
+from optuna.trial import FixedTrial
+
+from promptsearch.backends.loading import load_model
+from promptsearch.errors import InputError, muting_warnings, nearest
+from promptsearch.generators.back_translation import BackTranslation
+from promptsearch.generators.base import Generator, SearchState
+from promptsearch.generators.mining import Mining
+from promptsearch.pipeline.components import build
+from promptsearch.pipeline.plan import Plan, plan_for
+from promptsearch.pipeline.predictor import Predictor
+from promptsearch.pipeline.result import Result
+from promptsearch.pipeline.settings import Settings, read_settings
+from promptsearch.pipeline.tally import Tally
+from promptsearch.rankers.base import needs_labels
+from promptsearch.records import Candidate, Floats, Progress, no_progress
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.ensemble import with_prior
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.sweeps.record import AIMS, AimName, Direction
+from promptsearch.sweeps.rows import probe_rows, set_aside
+from promptsearch.sweeps.space import SweepSpace
+from promptsearch.tasks.grading import GradedRows, ungraded
+
+_ROWS_BETWEEN_PRUNINGS = 25
+_MODELS_HELD = 2
+
+
+class Objective:
+    """A recipe's [sweep] table as a function for an Optuna study. It never scores a test row.
+
+    `objectives` are among "accuracy", "macro_accuracy", "probe_accuracy" and "prompts". With one, each
+    validation row is reported as a step, which suits `optuna.pruners.WilcoxonPruner`.
+    `overrides` are named like a recipe's keys, and fix those settings.
+    """
+
+    def __init__(
+        self,
+        recipe: str | os.PathLike[str],
+        objectives: str | Sequence[str] | None = None,
+        *,
+        cache_dir: str | os.PathLike[str] | None = None,
+        cache_gb: float | None = None,
+        progress: Progress = no_progress,
+        **overrides: Any,
+    ) -> None:
+        base = read_settings(recipe, overrides)
+        if base.dry_run:
+            raise InputError("A sweep has no dry run. Cost one trial with: promptsearch search --dry-run")
+        self.space = SweepSpace(base, {key: value for key, value in overrides.items() if value is not None})
+        self.base = plan_for(base).settings
+        self.objectives = _objectives(objectives, self.base)
+        if "model" in self.space.axes and base.labels is None and base.answers is None:
+            raise InputError("Models are compared on the same answers. List them with --answers.")
+        self.rows = set_aside(self.base, labelled="probe_accuracy" not in self.objectives)
+        self._cache = cache_dir, cache_gb
+        self._progress = progress
+        self._load = lru_cache(_MODELS_HELD)(load_model)
+        self._proposals: dict[str, list[Candidate | str]] = {}
+
+    @property
+    def directions(self) -> list[Direction]:
+        """For `optuna.create_study`."""
+        return [AIMS[name].direction for name in self.objectives]
+
+    def __call__(self, trial: optuna.Trial) -> float | tuple[float, ...]:
+        plan = self._plan(self.space.suggest(trial))
+        changed = plan.settings.model_copy(update={"test": self.rows.withheld, "limit": None})
+        with muting_warnings():
+            result = self._run(replace(plan, settings=changed, adapt=self._remembering))
+        if "probe_accuracy" in self.objectives and not result.recipe.label_free:
+            raise InputError("probe_accuracy is for searches without labels. Use --ranker sensitivity.")
+        trial.set_user_attr("prompts", result.predictor.prompts)
+        with ScoreCache(*self._cache) as cache:
+            scorer = Scorer(result.predictor.backend, cache, self._progress, shown=result.predictor.shown)
+            try:
+                figures = self._judge(trial, result.predictor, scorer)
+            finally:
+                trial.set_user_attr("queries", result.cost.queries + scorer.queries)
+        values = tuple(figures[name] for name in self.objectives)
+        return values if len(values) > 1 else values[0]
+
+    def search(self, params: dict[str, Any]) -> Result:
+        """The search with one trial's `params`, on all training rows and with the test rows. Run it once."""
+        return self._run(self._plan(self.space.suggest(FixedTrial(params))))
+
+    def _plan(self, settings: Settings) -> Plan:
+        return replace(plan_for(settings), loader=self._load)
+
+    def _run(self, plan: Plan) -> Result:
+        return plan.run(cache_dir=self._cache[0], cache_gb=self._cache[1], progress=self._progress)
+
+    def _remembering(self, generator: Generator) -> Generator:
+        """Mining and translation take long, and the score cache does not hold them."""
+        slow = isinstance(generator, Mining) or (
+            isinstance(generator, BackTranslation) and generator.of == "seed"
+        )
+        return _Remembered(generator, self._proposals) if slow else generator
+
+    def _judge(self, trial: optuna.Trial, predictor: Predictor, scorer: Scorer) -> dict[str, float]:
+        if "probe_accuracy" in self.objectives:
+            rows = probe_rows(ScoreTable(scorer, predictor.space.as_given(), ungraded(self.rows.validation)))
+        else:
+            rows = self.rows.graded(predictor.space, self.base.match or "row")
+        trial.set_user_attr("rows", {"scored": len(rows.examples), "skipped": len(rows.skipped)})
+        shares = _macro_shares(rows)
+        reported = shares if self.objectives == ("macro_accuracy",) else np.ones(len(shares))
+        correct: list[bool] = []
+        truncated = 0
+        while (start := len(correct)) < len(shares):
+            part = rows.part(range(start, min(start + _ROWS_BETWEEN_PRUNINGS, len(shares))))
+            table = ScoreTable(scorer, predictor.space, part, predictor.biases or "none")
+            correct += _correct(predictor, table)
+            if table.truncated:
+                trial.set_user_attr("truncated", truncated := truncated + len(table.truncated))
+            if len(self.objectives) == 1:
+                for row in range(start, len(correct)):
+                    trial.report(correct[row] * float(reported[row]), row)
+                if len(correct) < len(shares) and trial.should_prune():
+                    raise optuna.TrialPruned
+        accuracy = float(np.mean(correct))
+        return {
+            "accuracy": accuracy,
+            "probe_accuracy": accuracy,
+            "macro_accuracy": float(np.mean(shares * correct)),
+            "prompts": len(predictor.prompts),
+        }
+
+
+class _Remembered:
+    def __init__(self, generator: Generator, proposals: dict[str, list[Candidate | str]]) -> None:
+        self._generator, self._proposals = generator, proposals
+
+    def generate(self, state: SearchState) -> Iterable[Candidate | str]:
+        if (key := repr((self._generator, state.seed_template))) not in self._proposals:
+            self._proposals[key] = list(self._generator.generate(state))
+        return self._proposals[key]
+
+
+def _objectives(asked: str | Sequence[str] | None, settings: Settings) -> tuple[AimName, ...]:
+    ranker = build("ranker", settings.ranker or "accuracy")
+    default = "accuracy" if needs_labels(ranker) else "probe_accuracy"
+    given = [asked] if isinstance(asked, str) else asked or [default]
+    names = tuple(dict.fromkeys(name.lower().replace("-", "_") for name in given))
+    for name in set(names) - AIMS.keys():
+        raise InputError(f"Unknown objective {name!r}. Choose from {', '.join(AIMS)}.{nearest(name, AIMS)}")
+    if names[0] == "prompts":
+        raise InputError(
+            "The first objective picks the winner, so it must be an accuracy. Put prompts after one."
+        )
+    if "probe_accuracy" in names and (settings.labels is None or set(names) - {"probe_accuracy", "prompts"}):
+        raise InputError("probe_accuracy needs --labels, and goes with no other accuracy.")
+    return cast("tuple[AimName, ...]", names)
+
+
+def _correct(predictor: Predictor, table: ScoreTable) -> list[bool]:
+    members = predictor.ensemble.templates
+    tally = Tally(table, members)
+    for scores in table.scores(members, len(table)):
+        tally.add(with_prior(predictor.ensemble.merge(scores), predictor.prior))
+    correct: list[bool] = tally.correct.tolist()
+    return correct
+
+
+def _macro_shares(rows: GradedRows) -> Floats:
+    """Under these, the mean over rows is the mean over answers."""
+    counts = Counter(right[0] for right in rows.right)
+    return np.array([len(rows.right) / len(counts) / counts[right[0]] for right in rows.right])

@@ -1,0 +1,113 @@
+"""A sweep in words, tables and charts."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from promptsearch.errors import counted
+from promptsearch.pages.cells import Table, percent, points
+from promptsearch.pages.charts import Chart, curves_chart
+from promptsearch.pages.html import tables_page
+from promptsearch.sweeps.record import AIMS, Sweep, Trial
+
+
+def sweep_page(sweep: Sweep) -> str:
+    charts = [each for each in (_history_chart(sweep), _front_chart(sweep)) if each]
+    return tables_page(
+        f"Sweep {sweep.study}", list(sweep_lines(sweep)), sweep_tables(sweep), sweep.warnings, charts
+    )
+
+
+def sweep_lines(sweep: Sweep) -> Iterator[str]:
+    states, winner = Counter(each.state for each in sweep.trials), sweep.winner
+    yield f"Trials: {', '.join(f'{count:,} {state}' for state, count in sorted(states.items()))}"
+    truncated = max((each.truncated for each in sweep.trials), default=0)
+    kind = "probes" if "probe_accuracy" in sweep.objectives else "rows"
+    yield (
+        f"Validation {kind}: {sweep.validation_rows:,} scored, {sweep.validation_rows_skipped:,} skipped, "
+        f"{'up to ' * (truncated > 0)}{truncated:,} truncated"
+    )
+    for best in (each for each in sweep.trials if each.number == sweep.best):
+        yield f"Winner: trial {best.number}, with {_params(best)}"
+    if winner.metrics and winner.rows:
+        gain = f" Gain over the seed: {points(winner.gain)}." if winner.gain else ""
+        rows = counted(winner.rows.scored, "test row")
+        yield f"Accuracy on {rows}: {percent(winner.metrics.accuracy)}.{gain}"
+    yield winner.verdict or "Nothing was tested. To measure the gain, give labelled rows with --test."
+    if winner.recipe.starter_data:
+        yield "The starter data is a model-written demonstration. Report no figure from it."
+    trials = sum(each.queries for each in sweep.trials)
+    yield f"Cost: {trials:,} queries run for the trials, and {winner.cost.queries:,} for the winner"
+
+
+def sweep_tables(sweep: Sweep) -> list[Table]:
+    """All trials come last."""
+    front = [each for each in sweep.trials if each.number in sweep.front and len(sweep.objectives) > 1]
+    importances = [[name, percent(share)] for name, share in sweep.importances.items()]
+    flattered = "These figures are on the validation rows, where the best of many is partly the luckiest."
+    tables = [
+        _trials(sweep, "front", "Pareto front", sorted(front, key=lambda each: each.values or []), flattered),
+        Table(
+            "importances",
+            "Importances",
+            ["Parameter", "Share (%)"],
+            importances,
+            note="By PED-ANOVA on the first objective. With few complete trials, it is a rough guide.",
+        ),
+        _trials(sweep, "trials", "Trials", sweep.trials, flattered),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _trials(sweep: Sweep, name: str, title: str, trials: Sequence[Trial], note: str) -> Table:
+    def row(trial: Trial) -> list[str]:
+        state = "winner" if trial.number == sweep.best else trial.state
+        pairs = zip(sweep.objectives, trial.values or (), strict=False)
+        values = [f"{value:g}" if aim == "prompts" else percent(value) for aim, value in pairs]
+        settings = _params(trial) + (f": {trial.error}" if trial.error else "")
+        return [
+            str(trial.number),
+            state,
+            settings,
+            *(values or [""] * len(sweep.objectives)),
+            f"{trial.queries:,}",
+        ]
+
+    columns = ["Trial", "State", "Settings", *(AIMS[aim].title for aim in sweep.objectives), "Queries"]
+    return Table(name, title, columns, list(map(row, trials)), 3, note)
+
+
+def _params(trial: Trial) -> str:
+    shown = {
+        name: f"{value:.3g}" if isinstance(value, float) else value for name, value in trial.params.items()
+    }
+    return ", ".join(f"{name} = {value}" for name, value in sorted(shown.items()))
+
+
+def _history_chart(sweep: Sweep) -> Chart | None:
+    done = [(each, each.values[0]) for each in sweep.trials if each.values]
+    numbers, values = [each.number for each, _ in done], [value for _, value in done]
+    curves = [("faint", _params(each), [(each.number, value)]) for each, value in done]
+    curves += [("result", "Best so far", list(zip(numbers, accumulate(values, max), strict=True)))] * bool(
+        done
+    )
+    caption = f"{AIMS[sweep.objectives[0]].title} (%) on the validation rows. The best so far is blue."
+    return curves_chart("History", "Trial", curves, caption, logarithmic=False)
+
+
+def _front_chart(sweep: Sweep) -> Chart | None:
+    if len(sweep.objectives) < 2:
+        return None
+    first, second = (AIMS[aim].title for aim in sweep.objectives[:2])
+    scale = 1 if sweep.objectives[1] == "prompts" else 100
+    curves = [
+        (
+            "result" if each.number in sweep.front else "faint",
+            f"Trial {each.number}: {_params(each)}",
+            [(round(scale * each.values[1], 1), each.values[0])],
+        )
+        for each in sweep.trials
+        if each.values
+    ]
+    caption = f"{first} (%) against {second.lower()}. The Pareto front is blue."
+    return curves_chart("Trade-off", second, sorted(curves), caption, logarithmic=False)

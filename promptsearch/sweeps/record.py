@@ -1,0 +1,77 @@
+"""The typed record of a sweep, which is also the layout of its `result.json`."""
+
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from pydantic import BaseModel, Field
+
+from promptsearch.runs.record import Record
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SWEEP_FORMAT = 1
+Direction = Literal["maximize", "minimize"]
+
+
+class Aim(NamedTuple):
+    title: str
+    direction: Direction
+
+
+AimName = Literal["accuracy", "macro_accuracy", "probe_accuracy", "prompts"]
+AIMS: dict[AimName, Aim] = {
+    "accuracy": Aim("Accuracy", "maximize"),
+    "macro_accuracy": Aim("Macro", "maximize"),
+    "probe_accuracy": Aim("Probe accuracy", "maximize"),
+    "prompts": Aim("Prompts", "minimize"),
+}
+
+
+class Trial(BaseModel):
+    number: int
+    state: Literal["complete", "pruned", "failed", "lost"]
+    """A lost trial's process died, and another trial has its values."""
+    params: dict[str, Any]
+    values: list[float] | None = None
+    """On the validation rows, one for each objective."""
+    queries: int = 0
+    truncated: int = 0
+    error: str | None = None
+
+
+class Sweep(BaseModel):
+    """What a sweep tried, and the test of its winner. Accuracies are fractions."""
+
+    format: int = SWEEP_FORMAT
+    study: str
+    storage: str
+    """Without its password."""
+    objectives: list[AimName] = Field(min_length=1)
+    validation_rows: int
+    validation_rows_skipped: int
+    trials: list[Trial] = Field(repr=False)
+    best: int
+    """The winner's number."""
+    front: list[int]
+    """The trials that no other beats in one objective without losing in another."""
+    importances: dict[str, float]
+    """Each parameter's share in the first objective's spread."""
+    winner: Record = Field(repr=False)
+    """Its search on all training rows, which has the test figures."""
+    folder: str
+    warnings: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `result.json`."""
+        return self.model_dump(mode="json", exclude_none=True) | {"winner": self.winner.to_dict()}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A line for each trial."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            each.model_dump(include={"number", "state", "queries"})
+            | dict(zip(self.objectives, each.values or (), strict=False))
+            | each.params
+            for each in self.trials
+        )

@@ -1,0 +1,164 @@
+"""A recipe's [sweep] table: which values may vary, and the settings that one trial's values make."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from optuna.trial import BaseTrial
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from promptsearch.errors import InputError, nearest
+from promptsearch.pipeline.components import as_table
+from promptsearch.pipeline.settings import Settings, validated_settings
+
+# Trials are compared on the same rows and answers, by the same rule.
+_FIXED = {
+    *("format", "description", "sweep", "task", "relation", "train", "test", "answers", "input_column"),
+    *("answer_column", "match", "limit", "seed", "oracle", "controls", "dry_run"),
+}
+_LISTS, _SINGLES = ("generators", "refiners"), ("ranker", "ensemble")
+
+
+class Range(BaseModel):
+    """Of whole numbers if both ends are whole."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.low > self.high or (self.log and self.low <= 0):
+            raise ValueError("low must not exceed high, and with log it must be above 0")
+        return self
+
+    def suggest(self, trial: BaseTrial, name: str) -> float:
+        if isinstance(self.low, int) and isinstance(self.high, int):
+            return trial.suggest_int(name, self.low, self.high, log=self.log)
+        return trial.suggest_float(name, self.low, self.high, log=self.log)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Optuna stores only plain values, so each choice goes by a label."""
+
+    by_label: dict[Any, Any]
+
+    def suggest(self, trial: BaseTrial, name: str) -> Any:
+        return self.by_label[trial.suggest_categorical(name, list(self.by_label))]
+
+
+class SweepSpace:
+    """A name is a recipe's key, or a component's name and setting, as in `learned.sparsity`."""
+
+    def __init__(self, base: Settings, fixed: Mapping[str, Any]) -> None:
+        """`fixed` are the settings that flags gave, which then do not vary."""
+        self.base = base
+        self.axes = {name: _axis(name, own) for name, own in _flat(base.sweep or {}) if name not in fixed}
+        if not self.axes:
+            raise InputError(
+                "There is nothing to sweep. Give the recipe a [sweep] table, as in top_k = [3, 8]."
+            )
+        keys = [name for name in self.axes if "." not in name]
+        for key in keys:
+            if key in _FIXED:
+                raise InputError(f"{key} cannot be swept, since all trials must share it.")
+            for value in self._extremes(key):
+                validated_settings({key: value}, "[sweep]")
+        in_use = _component_names(base).union(
+            *(
+                _component_names(validated_settings({key: each}, ""))
+                for key in keys
+                for each in self._extremes(key)
+            )
+        )
+        for component in {name.partition(".")[0] for name in self.axes.keys() - keys} - in_use:
+            raise InputError(
+                f"[sweep] has a setting of {component!r}, which no generator, refiner, ranker or ensemble of "
+                f"the recipe is named. Name it there, or among the choices.{nearest(component, in_use)}"
+            )
+
+    def suggest(self, trial: BaseTrial) -> Settings:
+        """A value that would have no effect is not asked for, so that the sampler does not learn from it."""
+        values = dict(self.base)
+        for key in sorted((name for name in self.axes if "." not in name), key=lambda key: key == "top_k"):
+            if key != "top_k" or _name(values["ensemble"]) != "top-1":
+                value = self.axes[key].suggest(trial, key)
+                is_own = key in _SINGLES and value == _name(values[key])  # Which keeps its settings.
+                values[key] = values[key] if is_own else value
+        if _name(values["ensemble"]) == "top-1":
+            values["top_k"] = None
+        if "generators" in self.axes and "mining" not in map(_name, values["generators"]):
+            values["corpus"] = None
+        for key in _SINGLES:
+            values[key] = values[key] and self._tuned(values[key], trial)
+        for key in _LISTS:
+            values[key] = values[key] and [self._tuned(each, trial) for each in values[key]]
+        return validated_settings(values | {"sweep": None}, "A trial")
+
+    def _tuned(self, component: Any, trial: BaseTrial) -> Any:
+        prefix = f"{_name(component)}."
+        own = {
+            name.removeprefix(prefix): axis.suggest(trial, name)
+            for name, axis in self.axes.items()
+            if name.startswith(prefix)
+        }
+        return as_table(component) | own if own else component
+
+    def _extremes(self, key: str) -> list[Any]:
+        axis = self.axes[key]
+        return [axis.low, axis.high] if isinstance(axis, Range) else list(axis.by_label.values())
+
+
+def _flat(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """TOML reads a dotted key as a table."""
+    for key, value in table.items():
+        component, dot, setting = key.lower().partition(".")
+        if dot:
+            yield f"{component}.{setting.replace('-', '_')}", value
+        elif (
+            isinstance(value, dict)
+            and value
+            and all(isinstance(each, dict | list) for each in value.values())
+        ):
+            yield from _flat({f"{key}.{name}": each for name, each in value.items()})
+        else:
+            yield component.replace("-", "_"), value
+
+
+def _axis(name: str, given: object) -> Range | Choices:
+    if isinstance(given, list) and given:
+        if len(labels := set(map(_label, given))) < len(given):
+            raise InputError(f"[sweep] {name} has {len(labels)} different names for {len(given)} choices.")
+        return Choices({_label(each): each for each in given})
+    try:
+        return Range.model_validate(given)
+    except ValidationError as error:
+        raise InputError(
+            f"[sweep] {name} cannot be {given!r} ({error.errors()[0]['msg']}). "
+            "Write a list of choices, or a range such as { low = 1, high = 8 }."
+        ) from None
+
+
+def _label(choice: object) -> Any:
+    """A file goes by its name, which is the same on every host."""
+    if isinstance(choice, str | int | float):
+        return choice
+    return choice.name if isinstance(choice, Path) else json.dumps(choice, default=_label_of_other)
+
+
+def _label_of_other(value: object) -> str:
+    return value.name if isinstance(value, Path) else str(value)
+
+
+def _name(component: Any) -> str | None:
+    return as_table(component or {}).get("name")
+
+
+def _component_names(settings: Settings) -> set[str]:
+    named = [*(settings.generators or ()), *(settings.refiners or ()), settings.ranker, settings.ensemble]
+    return set(filter(None, map(_name, named)))

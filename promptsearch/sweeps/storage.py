@@ -1,0 +1,157 @@
+"""Where a study is kept, with locks that end when their process does.
+
+A trial's lock tells at once whether its worker lives, where a heartbeat would take a timeout to tell.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import optuna
+import sqlalchemy
+import xxhash
+from filelock import FileLock, Timeout
+from optuna.storages import BaseStorage, JournalStorage, RDBStorage
+from optuna.storages.journal import JournalFileBackend
+
+from promptsearch.errors import InputError, StorageError
+
+JOURNAL_FILE = "study.journal"
+LOCKS_FOLDER = ".locks"
+_SECONDS_BETWEEN_TRIES = 0.05
+_SECONDS_TO_CONNECT = 20
+_SECRET_OPTIONS = ("password", "sslpassword")
+
+
+class Locks(Protocol):
+    def take(self, name: str) -> bool:
+        """False if another process holds it."""
+
+    def release(self, name: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Store:
+    storage: BaseStorage
+    locks: Locks
+    address: str
+    """Without a password."""
+
+
+@contextmanager
+def holding(locks: Locks, name: str) -> Iterator[None]:
+    while not locks.take(name):
+        time.sleep(_SECONDS_BETWEEN_TRIES)
+    try:
+        yield
+    finally:
+        locks.release(name)
+
+
+class FileLocks:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._held: dict[str, FileLock] = {}
+
+    def take(self, name: str) -> bool:
+        lock = FileLock(self._folder / _digest(name).hex(), timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            return False
+        self._held[name] = lock
+        return True
+
+    def release(self, name: str) -> None:
+        self._held.pop(name).release()
+
+
+class _AdvisoryLocks:
+    def __init__(self, connection: sqlalchemy.Connection) -> None:
+        self._connection = connection
+        # Or the locks of a host that lost its power would last for two hours.
+        for setting in ("idle = 60", "interval = 10", "count = 6"):
+            connection.execute(sqlalchemy.text(f"SET tcp_keepalives_{setting}"))
+
+    def take(self, name: str) -> bool:
+        return bool(self._call(sqlalchemy.func.pg_try_advisory_lock, name))
+
+    def release(self, name: str) -> None:
+        self._call(sqlalchemy.func.pg_advisory_unlock, name)
+
+    def _call(self, function: Any, name: str) -> object:
+        key = sqlalchemy.literal(int.from_bytes(_digest(name), signed=True), sqlalchemy.BigInteger)
+        return self._connection.scalar(sqlalchemy.select(function(key)))
+
+
+class _Journal(JournalFileBackend):
+    """Optuna's own lock outlives a killed process by half a minute."""
+
+    def __init__(self, path: Path) -> None:
+        lock: Any = FileLock(path.parent / LOCKS_FOLDER / "journal")
+        super().__init__(str(path), lock)
+
+    def read_logs(self, log_number_from: int) -> Any:
+        try:
+            yield from super().read_logs(log_number_from)
+        except ValueError as error:
+            raise StorageError(
+                f"The journal {self._file_path} is damaged, as after a full disk: {error}. Remove the line "
+                "that was cut short, or sweep into another folder; the score cache keeps the work."
+            ) from error
+
+
+@contextmanager
+def open_journal(folder: Path) -> Iterator[Store]:
+    path = folder / JOURNAL_FILE
+    try:
+        yield Store(JournalStorage(_Journal(path)), FileLocks(folder / LOCKS_FOLDER), str(path))
+    except OSError as error:
+        raise StorageError(f"Cannot write to {folder}: {error.strerror}. Free some space.") from error
+
+
+@contextmanager
+def open_database(address: str) -> Iterator[Store]:
+    url = _parsed(address)
+    shown = url._replace(password=None).difference_update_query(_SECRET_OPTIONS).render_as_string()
+    options = {"connect_args": {"connect_timeout": _SECONDS_TO_CONNECT}, "pool_pre_ping": True}
+    url = url.set(drivername="postgresql+psycopg")
+    try:
+        with ExitStack() as stack:
+            engine = _engine(url, options)
+            stack.callback(engine.dispose)
+            locks = _AdvisoryLocks(stack.enter_context(engine.connect()))
+            with holding(locks, "tables"):  # Two processes would both create them.
+                storage = RDBStorage(url.render_as_string(hide_password=False), engine_kwargs=options)
+            stack.callback(storage.engine.dispose)
+            yield Store(storage, locks, shown)
+    except (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
+        cause = error if isinstance(error, sqlalchemy.exc.SQLAlchemyError) else error.__cause__
+        reason = str(getattr(cause, "orig", cause)).partition("\n")[0]
+        raise StorageError(f"Cannot use {shown}: {reason}. Check the server, and run again.") from None
+
+
+def _parsed(address: str) -> sqlalchemy.URL:
+    """No message repeats the address, since a malformed one may have its password anywhere."""
+    form = "postgresql://user@host/database, with any @ or / in a password percent-encoded"
+    try:
+        url = sqlalchemy.make_url(address)
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgresql", "postgres") or address.count("@") > 1:
+        raise InputError(f"--storage must read {form}. Without it, the study is a file in --out.")
+    return url
+
+
+def _engine(url: sqlalchemy.URL, options: dict[str, Any]) -> sqlalchemy.Engine:
+    try:
+        return sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", **options)
+    except ImportError:
+        raise InputError("PostgreSQL needs its driver: pip install 'psycopg[binary]'") from None
+
+
+def _digest(name: str) -> bytes:
+    return xxhash.xxh3_64_digest(name.encode())

@@ -1,0 +1,115 @@
+"""One process's share of a study's trials. Any number may work at once, and any may die."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import optuna
+import xxhash
+from optuna.samplers import RandomSampler, TPESampler
+from optuna.trial import FrozenTrial, TrialState
+
+from promptsearch.errors import InputError, warn
+from promptsearch.records import Progress
+from promptsearch.sweeps.objective import Objective
+from promptsearch.sweeps.storage import Locks, holding
+
+FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
+_SECONDS_BETWEEN_LOOKS = 0.5
+_TRIES_FOR_NEW_VALUES = 100
+_MOST_FAILURES_IN_A_ROW = 8
+
+
+@dataclass(frozen=True)
+class Worker:
+    study: optuna.Study
+    locks: Locks
+    objective: Objective
+    progress: Progress
+
+    def work(self, total: int) -> None:
+        """Until the study has `total` finished trials, whoever ran them."""
+        failures = 0
+        while (finished := len(self._trials(FINISHED))) < total:
+            with holding(self.locks, self._lock("asking")):
+                trial = self._claim(total)
+            if trial is None:
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
+                continue
+            self.progress(f"Trial {trial.number}, with {finished} of {total} finished", 0, None)
+            try:
+                self._run(trial)
+                failures = 0
+            except InputError as error:
+                trial.set_user_attr("error", str(error))
+                self.study.tell(trial, state=TrialState.FAIL)
+                if (failures := failures + 1) == _MOST_FAILURES_IN_A_ROW:
+                    raise InputError(f"{failures} trials in a row failed. The last: {error}") from None
+                warn(f"A trial failed, and does not count: {error}")
+            finally:
+                self.locks.release(self._lock(trial.number))
+
+    def _run(self, trial: optuna.Trial) -> None:
+        try:
+            self.study.tell(trial, self.objective(trial))
+        except optuna.TrialPruned:
+            self.study.tell(trial, state=TrialState.PRUNED)
+
+    def _claim(self, total: int) -> optuna.Trial | None:
+        for running in self._trials([TrialState.RUNNING]):
+            if self.locks.take(self._lock(running.number)):
+                self.locks.release(self._lock(running.number))
+                self._requeue(running.number)
+        if len(self._trials([*FINISHED, TrialState.RUNNING])) >= total:
+            return None
+        if not self._trials([TrialState.WAITING]):
+            self.study.enqueue_trial(self._new_values())
+        trial = self.study.ask()
+        self.locks.take(self._lock(trial.number))
+        self.objective.space.suggest(trial)  # So that the next to ask sees its values.
+        return trial
+
+    def _requeue(self, number: int) -> None:
+        trials = self._trials(None)
+        lost = trials[number]
+        if lost.state != TrialState.RUNNING:  # It ended just before its lock was tried.
+            return
+        # In this order, a death between the two steps loses nothing.
+        if not any(each.user_attrs.get("redoes") == number for each in trials):
+            self.study.enqueue_trial(lost.params, {"redoes": number})
+        self.study.tell(number, state=TrialState.FAIL)
+
+    def _new_values(self) -> dict[str, object]:
+        """Drawn in a copy of the study, where a draw that was tried already can be thrown away."""
+        trials = self._trials(None)
+        tried = [each.params for each in trials]
+        seed = xxhash.xxh32_intdigest(f"{self.objective.base.seed or 0} {len(trials)}".encode())
+        copy = optuna.create_study(directions=self.study.directions, sampler=TPESampler(seed=seed))
+        copy.add_trials(each for each in trials if each.state == TrialState.COMPLETE)
+        # The sampler would rank pruned trials by their last row alone. They are worse than the best.
+        copy.add_trials(_as_pruned(each) for each in trials if each.state == TrialState.PRUNED)
+        for attempt in range(_TRIES_FOR_NEW_VALUES):
+            self.objective.space.suggest(drawn := copy.ask())
+            if drawn.params not in tried:
+                return drawn.params
+            copy.sampler = RandomSampler((seed + attempt) % 2**32)
+        warn("The sweep has tried nearly all that its space holds, so trials repeat. Lower --trials.")
+        repeats = [each.params for each in trials if each.state in FINISHED]
+        return repeats[seed % len(repeats)] if repeats else drawn.params
+
+    def _trials(self, states: Sequence[TrialState] | None) -> list[FrozenTrial]:
+        return self.study.get_trials(deepcopy=False, states=states)
+
+    def _lock(self, name: object) -> str:
+        return f"{self.study.study_name} {name}"
+
+
+def _as_pruned(trial: FrozenTrial) -> FrozenTrial:
+    """With the mean of its rows as its one step."""
+    scores = list(trial.intermediate_values.values())
+    return optuna.trial.create_trial(
+        state=TrialState.PRUNED,
+        params=trial.params,
+        distributions=trial.distributions,
+        intermediate_values={len(scores): sum(scores) / max(1, len(scores))},
+    )

@@ -1,0 +1,48 @@
+"""Runs one command in child processes that die at a given call, or may write only so many bytes to a file.
+
+It forks, so that torch is imported once. It prints each child's exit status.
+"""
+
+import json
+import os
+import resource
+import signal
+import sys
+from pathlib import Path
+
+import promptsearch as ps
+from promptsearch.cli import app
+
+_OURS = str(Path(ps.__file__).parent)
+
+
+def child(arguments, kill_at=None, most_bytes=None):
+    """In calls.txt it leaves how many calls to our own functions came before it wrote its last files."""
+    if pid := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    calls = 0
+
+    def count(frame, event, argument):
+        nonlocal calls
+        calls += frame.f_code.co_filename.startswith(_OURS)
+        if frame.f_code.co_name == "finish_folder":
+            Path("calls.txt").write_text(str(calls))
+        if calls == kill_at:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.stdout = sys.stderr
+    if most_bytes:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
+    sys.settrace(count)
+    try:
+        app(arguments)
+    except SystemExit as stop:
+        sys.stderr.flush()
+        os._exit(stop.code)
+
+
+if __name__ == "__main__":
+    folder, runs = json.loads(sys.argv[1])
+    # What loading imports is then shared too.
+    ps.load_model(folder), ps.search
+    json.dump([child(**each) for each in runs], sys.stdout)

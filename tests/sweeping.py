@@ -1,0 +1,49 @@
+"""A small sweep on a simulated model. As a program, it is a worker that can be made to hang in a trial."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import promptsearch as ps
+from tests.support import SKILLS, Simulated, facts, tagged, write_jsonl
+from tests.tiny import CITIES
+
+SPACE = """
+ensemble = ["learned", "top-k"]
+top_k = { low = 1, high = 4 }
+learned.balance = { low = 0.0, high = 1.0 }
+"""
+
+
+def write_recipe(space=SPACE, rows=200):
+    write_jsonl(Path("train.jsonl"), facts(rows))
+    write_jsonl(Path("test.jsonl"), facts(100, 1000))
+    settings = {"template": "[X] seed [Y]", "prompts": tagged("poor", "fair", "good"), "answers": CITIES}
+    settings |= {"train": "train.jsonl", "test": "test.jsonl"}
+    lines = [f"{key} = {json.dumps(value)}" for key, value in settings.items()]
+    Path("r.toml").write_text("\n".join([*lines, "[sweep]", space]))
+
+
+def sweep(trials, model=None, **options):
+    return ps.sweep("r.toml", trials, model=model or Simulated(SKILLS), **options)
+
+
+class Hanging(Simulated):
+    """In the given trial of its own process."""
+
+    def __init__(self, trial):
+        super().__init__(SKILLS)
+        self.left = trial
+
+    def settings(self):
+        self.left -= 1
+        if not self.left:
+            Path("hanging").touch()
+            time.sleep(600)
+        return {}
+
+
+if __name__ == "__main__":
+    trials, hang_in, options = json.loads(sys.argv[1])
+    sweep(trials, Hanging(hang_in), **options)

@@ -1,0 +1,184 @@
+"""What a sweep tries, what it judges on, and what it leaves behind."""
+
+import json
+from pathlib import Path
+
+import optuna
+import pytest
+
+import promptsearch as ps
+from tests.reviews import reviews
+from tests.support import SKILLS, Simulated, facts, tagged, write_jsonl
+from tests.sweeping import sweep, write_recipe
+from tests.tiny import CITIES
+
+
+def subjects(backend):
+    return {text.split()[0] for text in backend.asked}
+
+
+def test_the_winner_is_the_best_on_validation_and_its_recipe_repeats_its_run():
+    write_recipe('prompts = [["[X] poor [Y]"], ["[X] good [Y]"], ["[X] fair [Y]"]]\ntop_k = [1]')
+    result = sweep(3)
+    [best] = [each for each in result.trials if each.number == result.best]
+    assert json.loads(best.params["prompts"]) == tagged("good")
+    assert result.validation_rows == 60
+    again = ps.run_recipe("runs/r-sweep/best.toml", model=Simulated(SKILLS))
+    assert (again.metrics, again.prompts) == (result.winner.metrics, result.winner.prompts)
+    assert (again.rows.scored, again.train_rows.scored) == (100, 200)
+    assert Path(f"runs/r-sweep/trial-{result.best}/predictor.json").is_file()
+
+
+def test_a_trial_searches_on_no_validation_row_and_sees_no_test_row():
+    write_recipe('top_k = [1]\nensemble = ["top-k"]')
+    objective = ps.Objective("r.toml", ["accuracy", "macro_accuracy"], model=(backend := Simulated(SKILLS)))
+    study = optuna.create_study(directions=objective.directions)
+    study.optimize(objective, n_trials=1)
+    assert subjects(backend) <= {row["subject"] for row in facts(200)}
+    # The seed is asked about every row that ranks or validates within the search.
+    searched = {text.split()[0] for text in backend.asked if " seed " in text}
+    held = [row for row in facts(200) if row["subject"] not in searched]
+    assert len(held) == 60
+    assert objective.search(study.trials[0].params).rows.scored == 100
+    exact = ps.evaluate(backend, "[X] good [Y]", test=held, answers=CITIES)
+    assert study.trials[0].values == pytest.approx([exact.metrics.accuracy, exact.metrics.macro_accuracy])
+
+
+def test_test_rows_are_kept_from_the_trials_where_they_come_out_of_the_training_file():
+    write_recipe()
+    result = sweep(1, train="train.jsonl")
+    tested = {
+        json.loads(line)["input"]
+        for line in Path("runs/r-sweep/trial-0/predictions.jsonl").read_text().splitlines()
+    }
+    objective = ps.Objective("r.toml", train="train.jsonl", model=(backend := Simulated(SKILLS)))
+    optuna.create_study(direction="maximize").optimize(objective, n_trials=2)
+    assert (result.winner.rows.scored, len(tested), tested & subjects(backend)) == (60, 60, set())
+
+
+def test_mining_runs_once_and_reads_no_sentence_of_a_withheld_fact(monkeypatch):
+    write_recipe("top_k = [1, 2, 3]")
+    sentences = [f"{row['subject']} leaks {row['object']} ." for row in facts(100, 1000)]
+    sentences += [f"{row['subject']} good {row['object']} ." for row in facts(200)]
+    mine, matched = ps.Mining.generate, []
+
+    def counting(self, state):
+        found = mine(self, state)
+        matched.append((state.counts["sentences_matched"], state.counts["sentences_with_test_facts"]))
+        return found
+
+    monkeypatch.setattr(ps.Mining, "generate", counting)
+    sweep(3, corpus=sentences, generators=[{"name": "mining", "methods": ["middle-word"]}])
+    assert matched == [(140, 160), (200, 100)]
+
+
+def test_a_clearly_worse_trial_is_pruned_before_its_last_row():
+    write_recipe('prompts = [["[X] good [Y]"], ["[X] poor [Y]"]]', rows=600)
+    objective = ps.Objective("r.toml", model=Simulated(SKILLS))
+    study = optuna.create_study(direction="maximize", pruner=optuna.pruners.WilcoxonPruner())
+    for tag in ("good", "poor", "good"):
+        study.enqueue_trial({"prompts": json.dumps(tagged(tag))})
+    study.optimize(objective, n_trials=3)
+    assert [each.state.name for each in study.trials] == ["COMPLETE", "PRUNED", "COMPLETE"]
+    assert len(study.trials[1].intermediate_values) <= 50 < len(study.trials[0].intermediate_values) == 180
+
+
+def test_several_objectives_give_the_front_that_no_trial_beats():
+    write_recipe('ensemble = ["top-k"]\ntop_k = { low = 1, high = 4 }')
+    backend = Simulated({}, default=0.5)
+    result = sweep(4, backend, objectives=["accuracy", "prompts"], validation=0)
+    values = {each.number: each.values for each in result.trials}
+    assert sorted(own[1] for own in values.values()) == [1, 2, 3, 4]
+    unbeaten = [
+        number
+        for number, own in values.items()
+        if not any(other != own and other[0] >= own[0] and other[1] <= own[1] for other in values.values())
+    ]
+    assert sorted(result.front) == unbeaten
+    assert len(unbeaten) > 1
+    assert values[result.best][0] == max(own[0] for own in values.values())
+    page = ps.compare("runs/r-sweep")
+    assert page == Path("runs/r-sweep/report.html").read_text()
+    assert all(title in page for title in ("History", "Trade-off", "Pareto front", "Importances"))
+    assert ps.compare(result, format="csv").count("\n") == 1 + len(result.to_frame()) == 5
+
+
+def test_a_setting_counts_only_where_its_component_is_used_and_a_flag_fixes_it():
+    write_recipe()
+    result = sweep(8, top_k=3)
+    assert {tuple(sorted(each.params)) for each in result.trials} == {
+        ("ensemble",),
+        ("ensemble", "learned.balance"),
+    }
+    assert len({json.dumps(each.params) for each in result.trials}) == 8
+    assert result.winner.recipe.ensemble["top_k"] == 3
+
+
+def test_trials_is_the_total_and_the_winner_is_not_tested_again():
+    write_recipe()
+    first = sweep(4)
+    assert sweep(4, backend := Simulated(SKILLS)).trials == first.trials
+    assert backend.asked == []
+    assert sweep(6).trials[:4] == first.trials
+    with pytest.raises(ps.InputError, match="begun with other settings: budget"):
+        sweep(7, budget=300)
+    write_jsonl(Path("train.jsonl"), facts(201))
+    with pytest.raises(ps.InputError, match="other settings: rows"):
+        sweep(7)
+    with pytest.raises(ps.StorageError, match="holds another study"):
+        sweep(1, study="other", out="runs/r-sweep")
+
+
+def test_a_trial_that_cannot_run_is_shown_and_does_not_count():
+    write_recipe("rounds = [1, 0]\ntop_k = [1, 2]")
+    with pytest.warns(ps.PromptsearchWarning, match="trials repeat"):
+        result = sweep(3)
+    assert sorted(each.state == "failed" for each in result.trials) == [False] * 3 + [True] * 2
+    assert "rounds cannot be 0" in ps.compare(result)
+    write_recipe("rounds = { low = -50, high = 0 }")
+    with pytest.raises(ps.InputError, match="8 trials in a row failed"):
+        sweep(3, out="other")
+
+
+def test_a_sweep_without_labels_from_the_command_line(cli, tiny_folder):
+    Path("texts.txt").write_text("\n".join(row["text"] for row in reviews(120)))
+    flags = ["--model", tiny_folder, "--train", "texts.txt", "--labels", "0=awful,1=great", "--words", "1"]
+    flags += ["--template", "[X] It was [Y]", "--generators", "positioning", "--budget", "300"]
+    ran = cli("sweep", "sentiment", "--trials", 3, *flags)
+    assert (ran.exit_code, "Validation probes" in ran.stdout, "Trial 2" in ran.stderr) == (0, True, True)
+    stored = json.loads(cli("sweep", "sentiment", "--trials", 3, "--json", *flags).stdout)
+    assert (stored["objectives"], len(stored["trials"])) == (["probe_accuracy"], 3)
+    assert cli("search", "runs/sentiment-sweep/best.toml").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "name", sorted(each.stem for each in Path(__file__).parents[1].glob("recipes/*.toml"))
+)
+def test_every_shipped_recipe_has_a_space(name):
+    trial = optuna.create_study().ask()
+    assert ps.Objective(name).space.suggest(trial).top_k == trial.params["top_k"]
+
+
+@pytest.mark.parametrize(
+    ("space", "options", "problem"),
+    [
+        ("", {}, "nothing to sweep"),
+        ("topk = [1, 2]", {}, "Did you mean top_k"),
+        ("seed = [1, 2]", {}, "all trials must share"),
+        ("top_k = 3", {}, "list of choices"),
+        ("top_k = { low = 3, high = 1 }", {}, "must not exceed"),
+        ("top_k = { low = 1.5, high = 3 }", {}, "top_k cannot be 1.5"),
+        ('combine = ["mean"]', {}, "combine cannot be 'mean'"),
+        ("learned.balance = [0, 1]", {}, "Name it there"),
+        ("top_k = [1]", {"objectives": "speed"}, "Unknown objective"),
+        ("top_k = [1]", {"objectives": "prompts"}, "must be an accuracy"),
+        ("top_k = [1]", {"objectives": "probe-accuracy"}, "needs --labels"),
+        ("top_k = [1]", {"train": facts(30)}, "cannot tell trials apart"),
+        ("top_k = [1]", {"storage": "sqlite:///a.db"}, "must read postgresql"),
+        ("top_k = [1]", {"out": "."}, "holds something else"),
+    ],
+)
+def test_what_cannot_be_swept_is_refused(space, options, problem):
+    write_recipe(space)
+    with pytest.raises(ps.PromptsearchError, match=problem):
+        sweep(2, **options)
