@@ -7,7 +7,7 @@ from common import DATA, VOCABULARY, facts, manual_template, record_searches
 
 import promptsearch as ps
 
-SST2_ROWS = 500
+EFFORT = {"budget": 2500, "limit": 200}
 
 
 def p131() -> ps.Result:
@@ -16,18 +16,18 @@ def p131() -> ps.Result:
         manual_template("P131"),
         generators=[ps.Infilling(), ps.Mining(DATA / "corpora", most=16)],
         ensembler=ps.Learned(10),
-        budget=2500,
         relation="P131",
         train=facts("lpaqa/trex_train", "P131"),
         test=facts("lama/trex", "P131"),
         answers=VOCABULARY,
+        **EFFORT,
     )
 
 
 def sst2() -> ps.Result:
     train, test = (next(DATA.glob(f"sentiment/sst2/{split}.tsv*")) for split in ("train", "test"))
     model = "google-bert/bert-large-uncased"
-    return ps.run_recipe("sentiment", model=model, train=train, test=test, limit=SST2_ROWS)
+    return ps.run_recipe("sentiment", model=model, train=train, test=test, **EFFORT)
 
 
 record_searches({"p131": p131, "sst2": sst2})
