@@ -145,3 +145,19 @@ def test_a_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(ps.StorageError, match="--cache-dir"):
         ScoreCache(tmp_path / "file" / "cache")
+
+
+def test_the_cache_never_sits_on_a_network_file_system(tmp_path, monkeypatch):
+    shared = tmp_path / "home folders"
+    place = str(shared).replace(" ", r"\040")
+    table = tmp_path / "mounts"
+    table.write_text(f"disk / ext4 rw 0 0\nhost:/ {place} nfs4 rw 0 0\nnone {place}/local tmpfs rw 0 0\n")
+    monkeypatch.setattr("promptsearch.data.mounts._MOUNTS", table)
+    with pytest.raises(ps.StorageError, match=r"network file system \(nfs4\)"):
+        ScoreCache(shared / "me")
+    monkeypatch.delenv("PROMPTSEARCH_CACHE")
+    monkeypatch.setattr("platformdirs.user_cache_dir", lambda name: shared / name)
+    with pytest.warns(ps.PromptsearchWarning, match="keeps no scores"), ScoreCache():
+        assert not shared.exists()
+    with ScoreCache(shared / "local"):
+        assert (shared / "local" / FILE_NAME).is_file()

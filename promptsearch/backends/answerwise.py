@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import torch
 from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Memo, Scored
 from promptsearch.backends.local import LocalModel
 from promptsearch.backends.memoising import as_bytes, as_floats, recall
-from promptsearch.backends.output_layer import OutputLayer, finite
+from promptsearch.backends.output_layer import finite
 from promptsearch.backends.tokens import Ids, fit
 from promptsearch.errors import warn
 from promptsearch.records import Bools, Floats
@@ -49,8 +50,6 @@ class Rough(NamedTuple):
 
 
 class Answerwise(LocalModel):
-    _output: OutputLayer
-
     @abstractmethod
     def _lay_out(self, cloze: Cloze, answers: tuple[str, ...]) -> list[Text]:
         """A text for each answer."""
@@ -102,12 +101,13 @@ class Answerwise(LocalModel):
 
         return fit(cloze, lambda each: self._lay_out(each, answers), longest, self._most_tokens)
 
-    def _computed(self, texts: Sequence[Text], memo: Memo) -> dict[Text, Floats]:
-        def compute(missing: list[Text]) -> Iterator[dict[Text, bytes]]:
-            for batch in filter(None, self._run(missing)):
-                finite(torch.cat([value.reshape(-1) for value in batch.values()]))
-                yield {text: as_bytes(value.numpy()) for text, value in batch.items()}
+    def _compute(self, texts: list[Text]) -> Iterator[dict[Text, bytes]]:
+        for batch in filter(None, self._run(texts)):
+            finite(torch.cat([value.reshape(-1) for value in batch.values()]))
+            yield {text: as_bytes(value.numpy()) for text, value in batch.items()}
 
+    def _computed(self, texts: Sequence[Text], memo: Memo) -> dict[Text, Floats]:
+        compute = partial(self._spread, self._compute)
         identities = {text: text.identity() for text in dict.fromkeys(texts)}
         stored = recall(memo, self._salt(f"answerwise {self._output.name}"), identities, compute)
         return {text: as_floats(value) for text, value in stored.items()}

@@ -83,19 +83,22 @@ class LeftToRight(Answerwise):
         def length(prompt: Text) -> int:
             return self._length(prompt._replace(ids=prompt.ids + (0,) * decoding.max_tokens))
 
-        def work(batch: Sequence[Text], writer: Writer) -> dict[Text, bytes]:
-            identities = [prompt.identity() for prompt in batch]
-            written = decode(writer, identities, decoding, self._output, self._tokens, self._end_ids)
-            return {prompt: each.to_bytes() for prompt, each in zip(batch, written, strict=True)}
-
         prompts = [fit(cloze, self._prompt, length, self._most_tokens) for cloze in clozes]
         stored = recall(
             memo,
             self._salt(f"generate {sorted(self._end_ids)}") + decoding.key(),
             {prompt: prompt.identity() for prompt, _ in prompts},
-            lambda missing: self._write(missing, decoding.max_tokens, work),
+            lambda missing: self._spread(self._complete, missing, decoding=decoding),
         )
         return [Completion.from_bytes(stored[prompt], truncated=truncated) for prompt, truncated in prompts]
+
+    def _complete(self, prompts: list[Text], decoding: Decoding) -> Iterator[dict[Text, bytes]]:
+        def work(batch: Sequence[Text], writer: Writer) -> dict[Text, bytes]:
+            identities = [prompt.identity() for prompt in batch]
+            written = decode(writer, identities, decoding, self._output, self._tokens, self._end_ids)
+            return {prompt: each.to_bytes() for prompt, each in zip(batch, written, strict=True)}
+
+        return self._write(prompts, decoding.max_tokens, work)
 
     def _differentiable(self, cloze: Cloze, answer: str) -> tuple[bytes, Callable[[], torch.Tensor]]:
         [text], _ = self._fitted(cloze, (answer,))

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, get_args
 
 from promptsearch.backends.base import Backend
+from promptsearch.backends.remote import Copies
 from promptsearch.errors import ModelError, some
 from promptsearch.records import Style
+from promptsearch.workers import Workers
 
 DEFAULT_MODEL = "google-bert/bert-base-cased"
 DEFAULT_MODEL_FOR_LABELS = "google-bert/bert-base-uncased"
@@ -38,6 +40,8 @@ def load_model(
     shortlist: int | None = None,
     concurrency: int | None = None,
     timeout: float | None = None,
+    workers: int | None = None,
+    scheduler: Any = None,
 ) -> Backend:
     """Load a masked, causal or sequence-to-sequence model, or connect to a server. The kind is detected.
 
@@ -48,9 +52,19 @@ def load_model(
         style: Whether a template is put as a "cloze", as an "instruction", or as suits it: "auto".
         shortlist: Where each answer takes a text, how many of a longer list are scored exactly.
         concurrency, timeout: For a server: the requests at a time, and the seconds that one may take.
+        workers, scheduler: Run a named model, and a search's mining, on Dask: in so many processes of this
+            host, or through a scheduler's address or a `distributed.Client`. `device` is then the workers'.
     """
     style = style or "auto"
     _check_options(style, shortlist, concurrency, timeout)
+    copies = None
+    if workers is not None or scheduler is not None:
+        if is_server(model) or tokenizer is not None or not isinstance(model, str | os.PathLike):
+            raise ModelError(
+                "Workers load a model by its name or folder. For a server, use --concurrency instead."
+            )
+        own = {"device": device, "dtype": dtype, "revision": revision, "style": style, "shortlist": shortlist}
+        copies, device = Copies(Workers(workers, scheduler), own | {"model": model_name(model)}), "cpu"
     if is_server(model):
         from promptsearch.backends.served.model import ServedModel
 
@@ -72,7 +86,7 @@ def load_model(
     else:
         name = getattr(model, "name_or_path", "") or type(model).__name__
     kind = kind_of(name, getattr(model, "config", None), model)
-    return kind.backend(model, tokenizer, Options(name, named, revision, style, shortlist))
+    return kind.backend(model, tokenizer, Options(name, named, revision, style, shortlist, copies))
 
 
 def _check_options(style: str, shortlist: int | None, concurrency: int | None, timeout: float | None) -> None:

@@ -3,9 +3,9 @@
 import copy
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,9 @@ import xxhash
 from promptsearch.backends.base import Ability, Memo
 from promptsearch.backends.batching import Batcher
 from promptsearch.backends.gradients import embedding_gradients
-from promptsearch.backends.memoising import as_bytes, as_floats, recall
+from promptsearch.backends.memoising import Question, as_bytes, as_floats, recall
+from promptsearch.backends.output_layer import OutputLayer
+from promptsearch.backends.remote import Copies
 from promptsearch.backends.tokens import Tokens
 from promptsearch.errors import ModelError
 from promptsearch.records import Floats, Scoring, Style
@@ -35,11 +37,14 @@ class Options:
     revision: str | None = None
     style: Style = "auto"
     shortlist: int | None = None
+    copies: Copies | None = None
 
 
 class LocalModel(ABC):
+    _output: OutputLayer
+
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
-        self.name = options.name
+        self.name, self.copies = options.name, options.copies
         self._model = model
         self._options = options
         self._scoring: Scoring = "slot"
@@ -57,7 +62,7 @@ class LocalModel(ABC):
         options = self._options
         chosen = {"revision": options.revision, "style": options.style, "shortlist": options.shortlist}
         return {
-            "device": str(self._model.device),
+            "device": "workers" if self.copies else str(self._model.device),
             "dtype": str(self._model.dtype).removeprefix("torch."),
             "scoring": self._scoring,
         } | {name: str(value) for name, value in chosen.items() if value is not None}
@@ -71,6 +76,10 @@ class LocalModel(ABC):
         if not (self._options.frozen and self._known):
             self._known["fingerprint"] = self._hash_model()
         return self._known["fingerprint"]
+
+    def signature(self) -> bytes:
+        """Equal for models whose values can stand in for each other's."""
+        return self._salt(self._output.name)
 
     def vocabulary(self) -> Sequence[str]:
         return self._whole_words
@@ -109,12 +118,25 @@ class LocalModel(ABC):
         model = model.to(self._model.device, self._model.dtype).eval()
         # The style is kept as it was resolved, which for some models depends on the weights.
         style: Any = self.settings()["style"]
-        options = replace(self._options, name=f"{self.name}, untrained", frozen=True, style=style)
+        options = replace(
+            self._options, name=f"{self.name}, untrained", frozen=True, style=style, copies=None
+        )
         return type(self)(model, self._tokens.tokenizer, options).scored_by(self._scoring)
 
     @abstractmethod
     def _differentiable(self, cloze: Cloze, answer: str) -> tuple[bytes, Callable[[], torch.Tensor]]:
         """What identifies the text, and a plain forward pass that gives the answer's log-probability."""
+
+    def _spread(
+        self,
+        method: Callable[..., Iterable[Mapping[Question, bytes]]],
+        missing: list[Question],
+        **options: object,
+    ) -> Iterable[Mapping[Question, bytes]]:
+        """What one of this model's methods yields, computed by the workers if there are any."""
+        if self.copies is None:
+            return method(missing, **options)
+        return self.copies.map(self, partial(_answers, method.__name__, options), self.copies.shards(missing))
 
     def _batch_of(self, ids: Sequence[int]) -> torch.Tensor:
         return torch.tensor([ids], device=self._model.device)
@@ -145,6 +167,16 @@ class LocalModel(ABC):
             digest.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
             digest.update(tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy())
         return digest.hexdigest()
+
+
+def _answers(
+    method: str, options: dict[str, object], model: LocalModel, shard: Sequence[Any]
+) -> dict[Any, bytes]:
+    return {
+        question: value
+        for batch in getattr(model, method)(shard, **options)
+        for question, value in batch.items()
+    }
 
 
 def _most_tokens(model: Any, tokenizer: Any) -> int:

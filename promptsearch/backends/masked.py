@@ -89,20 +89,22 @@ class MaskedModel(Answerwise):
                 yield from self._read_out(block, vectors, len(answers))
                 block, masks = [], 0
 
+    def _compute_vectors(self, texts: list[Ids]) -> Iterator[dict[Ids, bytes]]:
+        def run(batch: Sequence[Ids]) -> dict[Ids, bytes]:
+            rows = finite(self._forward.vectors(batch).float().cpu()).numpy()
+            parts = np.split(rows, np.cumsum([text.count(self._masker.mask_id) for text in batch]))
+            return {text: as_bytes(part) for text, part in zip(batch, parts, strict=False)}
+
+        return self._batcher.by_length(texts, len, run)
+
     def _vectors(self, texts: list[Ids], memo: Memo) -> dict[Ids, Floats]:
         """The vectors at each text's masks."""
         mask = self._masker.mask_id
-
-        def run(batch: Sequence[Ids]) -> dict[Ids, bytes]:
-            rows = finite(self._forward.vectors(batch).float().cpu()).numpy()
-            parts = np.split(rows, np.cumsum([text.count(mask) for text in batch]))
-            return {text: as_bytes(part) for text, part in zip(batch, parts, strict=False)}
-
         stored = recall(
             memo,
             self._salt(self._forward.route),
             {text: np.array(text, "<u4").tobytes() for text in texts},
-            lambda missing: self._batcher.by_length(missing, len, run),
+            lambda missing: self._spread(self._compute_vectors, sorted(missing, key=len)),
         )
         return {text: as_floats(value).reshape(text.count(mask), -1) for text, value in stored.items()}
 

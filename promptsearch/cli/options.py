@@ -266,6 +266,12 @@ class LoadingFlags:
     timeout: Annotated[
         float | None, flag("--timeout", "SECONDS", "How long a request may take. Default: 120.")
     ] = None
+    workers: Annotated[
+        int | None, flag("--workers", "N", "Mine and score in N processes, on Dask. Each loads the model.")
+    ] = None
+    scheduler: Annotated[
+        str | None, flag("--scheduler", "ADDRESS", "The same on a Dask cluster, as tcp://HOST:PORT.")
+    ] = None
 
 
 @dataclass(frozen=True)

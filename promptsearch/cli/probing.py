@@ -52,7 +52,7 @@ def probe(
         names = models or [DEFAULT_MODEL]
         if loading.revision and len(names) > 1:
             raise InputError("--revision names a commit of one model. Give a single --model.")
-        for_servers = replace(loading, device=None, dtype=None)
+        for_servers = replace(loading, device=None, dtype=None, workers=None, scheduler=None)
         flags = [ModelFlags(name, **asdict(for_servers if is_server(name) else loading)) for name in names]
         work = partial(
             ps.probe,

@@ -12,6 +12,7 @@ from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Template
 from promptsearch.text.matching import FactIndex
+from promptsearch.workers import Workers
 
 SEED = "seed"
 Item = TypeVar("Item")
@@ -45,6 +46,7 @@ class SearchState:
     """The rows that templates are ranked on. What earlier races read costs nothing more."""
     spare: Sequence[Example] = ()
     """Labelled rows that rank nothing, as many as the generators' `spare_rows` ask for."""
+    workers: Workers | None = None
 
     def samples(self, count: int) -> list[tuple[Example, str]]:
         """Inputs, each with an answer for the slot. A row's label is never read: the words take turns."""

@@ -8,21 +8,18 @@ from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 
-import xxhash
-
 from promptsearch.data.corpus import Corpus
 from promptsearch.data.tables import Data, describe, is_path
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.generators.base import SearchState
-from promptsearch.generators.occurrences import MOST_CHARACTERS_PER_SENTENCE, Occurrence, OccurrenceFinder
-from promptsearch.generators.pruning import cut_template, has_particulars
-from promptsearch.records import Candidate, Token
+from promptsearch.generators.cutting import METHODS, Cutter
+from promptsearch.generators.occurrences import MOST_CHARACTERS_PER_SENTENCE
+from promptsearch.generators.pruning import has_particulars
+from promptsearch.records import Candidate, Passage
 from promptsearch.text import parsing
-from promptsearch.text.dependency import path_stretch
-from promptsearch.text.matching import FactIndex, name_key
+from promptsearch.text.matching import FactIndex
 
-MIDDLE_WORD, DEPENDENCY_PATH = METHODS = ("middle-word", "dependency-path")
-_SENTENCES_PER_BATCH = 256
+_CHARACTERS_PER_SHARD = 200_000
 _COUNTS = (
     "passages",
     "sentences_matched",
@@ -60,61 +57,37 @@ class Mining:
 
     def generate(self, state: SearchState) -> list[Candidate]:
         counts = Counter(dict.fromkeys(_COUNTS, 0))
-        occurrences = self._occurrences(state, counts)
+        cutter = Cutter(self.methods, state.relation, FactIndex(state.train), state.test_facts)
+        shards = self._shards(state, counts)
         # A temporary file holds the tally, since rare templates grow without bound with the corpus.
         with closing(sqlite3.connect("")) as tally:
             columns = "template, method, subject, object, sentence"
             tally.execute(f"CREATE TABLE seen ({columns}, UNIQUE ({columns}))")
-            while batch := list(islice(occurrences, _SENTENCES_PER_BATCH)):
-                tally.executemany(
-                    "INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?, ?)", self._cut(batch, counts)
-                )
+            for cuts, own in state.workers.map(cutter, shards) if state.workers else map(cutter, shards):
+                tally.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?, ?)", cuts)
+                counts.update(own)
             candidates = list(islice(_commonest(tally), self.most))
         state.counts.update(counts)
         self._explain_gaps(state, counts, found=bool(candidates))
         return candidates
 
-    def _occurrences(self, state: SearchState, counts: Counter[str]) -> Iterator[Occurrence]:
+    def _shards(self, state: SearchState, counts: Counter[str]) -> Iterator[list[Passage]]:
         corpus = Corpus(self._sources)
-        finder = OccurrenceFinder(state.relation, FactIndex(state.train), state.test_facts, counts)
-        total = corpus.total_bytes
-        for passage in corpus:
-            if counts["passages"] % 200 == 0:
-                state.progress(_STAGE, counts["passages"] if total is None else corpus.bytes_read, total)
-            counts["passages"] += 1
-            yield from finder.find(passage)
-        done = counts["passages"] if total is None else total
+        total, read, characters = corpus.total_bytes, 0, 0
+        shard: list[Passage] = []
+        for read, passage in enumerate(corpus, 1):
+            if read % 200 == 1:
+                state.progress(_STAGE, read - 1 if total is None else corpus.bytes_read, total)
+            shard.append(passage)
+            if (characters := characters + len(passage.text) + 1) >= _CHARACTERS_PER_SHARD:
+                yield shard
+                shard, characters = [], 0
+        yield shard
+        done = read if total is None else total
         state.progress(_STAGE, done, done)
         counts["files_skipped"] = len(corpus.skipped_files)
         if names := [path.name for path in corpus.skipped_files]:
             warn(f"Passed over {counted(len(names), 'file')} in no corpus format: {some(names)}.")
-
-    def _cut(self, batch: list[Occurrence], counts: Counter[str]) -> Iterator[tuple[str | bytes, ...]]:
-        for sentence, tokens in zip(batch, self._parses(batch, counts), strict=True):
-            digest = xxhash.xxh3_64_digest(name_key(sentence.text).encode())
-            for subject, target in sentence.facts:
-                stretches = {
-                    MIDDLE_WORD: (min(subject, target)[0], max(subject, target)[1]),
-                    DEPENDENCY_PATH: path_stretch(tokens, subject, target) if tokens else None,
-                }
-                names = [name_key(sentence.text[start:end]) for start, end in (subject, target)]
-                for method in self.methods:
-                    stretch = stretches[method]
-                    if stretch and (template := cut_template(sentence.text, stretch, subject, target)):
-                        yield template, method, *names, digest
-
-    def _parses(self, batch: list[Occurrence], counts: Counter[str]) -> list[tuple[Token, ...] | None]:
-        unparsed = [sentence.text for sentence in batch if sentence.tokens is None]
-        if DEPENDENCY_PATH not in self.methods or not unparsed:
-            return [sentence.tokens for sentence in batch]
-        if not parsing.has_parser():
-            if MIDDLE_WORD not in self.methods:
-                raise InputError(f"Dependency paths need spaCy's parser: {parsing.INSTALL_PARSER}")
-            counts["sentences_without_parser"] += len(unparsed)
-            return [sentence.tokens for sentence in batch]
-        counts["sentences_parsed"] += len(unparsed)
-        fresh = iter(parsing.parse(unparsed))
-        return [sentence.tokens or next(fresh) for sentence in batch]
 
     def _explain_gaps(self, state: SearchState, counts: Counter[str], *, found: bool) -> None:
         if not counts["sentences_matched"]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from promptsearch.backends.remote import copies_of
 from promptsearch.data.sampling import row_digest
 from promptsearch.generators.base import SEED, SearchState
 from promptsearch.pipeline.candidates import Pool
@@ -75,6 +76,7 @@ class Finder:
             best=chooser.best,
             table=chooser.table,
             spare=rows.spare.examples,
+            workers=copies.workers if (copies := copies_of(scorer.backend)) else None,
         )
         pool = Pool(state, self.given, method.generators, thrifty=method.default_generators)
         choice = chooser.choose(

@@ -18,7 +18,17 @@ from promptsearch.pipeline.settings import Settings, read_settings
 from promptsearch.pipeline.showing import shots_from_flags
 from promptsearch.records import Named, Progress, no_progress
 
-_LOADING = ("device", "dtype", "revision", "style", "shortlist", "concurrency", "timeout")
+_LOADING = (
+    "device",
+    "dtype",
+    "revision",
+    "style",
+    "shortlist",
+    "concurrency",
+    "timeout",
+    "workers",
+    "scheduler",
+)
 _SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 # The settings that `search` takes under another name or in another form. It takes the rest as they are.
 _TRANSLATED = {
@@ -48,6 +58,8 @@ class Plan:
         def load() -> Backend:
             model = default_model(settings.labels) if settings.model is None else settings.model
             if not isinstance(model, str | os.PathLike):
+                if settings.workers or settings.scheduler:
+                    raise InputError("For a model that is loaded already, give the workers to load_model.")
                 return open_model(model)
             progress("Loading the model", 0, None)
             return self.loader(model, **{key: getattr(settings, key) for key in _LOADING})

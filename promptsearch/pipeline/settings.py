@@ -32,6 +32,7 @@ _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
 _PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from")
 _MODELS = ("model", "word_model", "writer")
+_UNSAVED = ("description", "workers", "scheduler")
 # What a recipe says of the keys on the right held for its own value of the key on the left.
 _OUTDATES = {
     "train": ("test", "input_column", "answer_column"),
@@ -39,6 +40,7 @@ _OUTDATES = {
     "model": ("revision", "style", "device", "dtype"),
     "budget": ("exhaustive",),
     "exhaustive": ("budget",),
+    "scheduler": ("workers",),
     "labels": ("answers",),
     "answers": ("labels",),
 }
@@ -103,6 +105,8 @@ class Settings(BaseModel):
     shortlist: int | None = None
     concurrency: int | None = None
     timeout: float | None = None
+    workers: int | None = None
+    scheduler: Any = None
     sweep: dict[str, Any] | None = None
     """The values that a sweep tries. A search ignores it."""
 
@@ -144,7 +148,7 @@ def as_toml(settings: Settings) -> str:
             return value if is_text else str(Path(value).expanduser().absolute()) if is_path else None
         return json.loads(json.dumps(value, default=str))
 
-    table = {key: stored(key, value) for key, value in settings if value is not None and key != "description"}
+    table = {key: stored(key, value) for key, value in settings if value is not None and key not in _UNSAVED}
     if missing := [key for key, value in table.items() if value is None]:
         warn(f"The saved recipe lacks {' and '.join(missing)}, since that was given in memory.")
     return tomli_w.dumps({key: value for key, value in table.items() if value is not None})
@@ -175,6 +179,10 @@ def _read_file(path: Path) -> dict[str, Any]:
     if isinstance(version := settings.get("format"), int) and version > _FORMAT:
         raise InputError(
             f"{path} has format {version}; this release reads up to {_FORMAT}. Upgrade promptsearch."
+        )
+    if "scheduler" in settings:
+        raise InputError(
+            f"{path} names a scheduler, which can run code on this host. Pass --scheduler instead."
         )
     labels = validated_settings(settings, str(path)).labels
     if isinstance(labels, dict) and (strays := [key for key in labels if key in Settings.model_fields]):

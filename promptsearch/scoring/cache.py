@@ -12,7 +12,8 @@ import platformdirs
 import xxhash
 from filelock import FileLock
 
-from promptsearch.errors import InputError, StorageError
+from promptsearch.data.mounts import network_file_system
+from promptsearch.errors import InputError, StorageError, warn
 
 DEFAULT_GIGABYTES = 4.0
 # The format's version is in the name, so that releases with different formats can share a folder.
@@ -40,6 +41,19 @@ def default_cache_dir() -> Path:
     return Path(os.environ.get("PROMPTSEARCH_CACHE") or platformdirs.user_cache_dir("promptsearch"))
 
 
+class MemoryCache:
+    """A worker's, for the length of one task."""
+
+    def __init__(self) -> None:
+        self.values: dict[bytes, bytes] = {}
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        return {key: self.values[key] for key in keys if key in self.values}
+
+    def put(self, values: Mapping[bytes, bytes]) -> None:
+        self.values |= values
+
+
 class ScoreCache:
     """Each write is one transaction. Past the cap, the entries unused for longest go first.
 
@@ -51,7 +65,7 @@ class ScoreCache:
         if not 0 <= gigabytes < float("inf"):
             raise InputError(f"The cache size must be 0 or more gigabytes, not {gigabytes}.")
         self._most_bytes = (gigabytes or DEFAULT_GIGABYTES) * 1e9
-        self._path = Path(folder or default_cache_dir()).expanduser() / FILE_NAME if gigabytes else None
+        self._path = _local_file(folder) if gigabytes else None
         with self._explained():
             if self._path is None:
                 self._connection = _connect("")
@@ -134,6 +148,19 @@ class ScoreCache:
             raise StorageError(
                 f"The score cache {where} is damaged: {error}. Delete it; its scores can be computed again."
             ) from error
+
+
+def _local_file(folder: str | os.PathLike[str] | None) -> Path | None:
+    """SQLite's locks fail on a network file system, which is where a cluster keeps its home folders."""
+    path = Path(folder or default_cache_dir()).expanduser()
+    if (kind := network_file_system(path)) is None:
+        return path / FILE_NAME
+    problem = f"The score cache {path} would be on a network file system ({kind})"
+    remedy = "Name a folder on a local disk with --cache-dir or PROMPTSEARCH_CACHE."
+    if folder or os.environ.get("PROMPTSEARCH_CACHE"):
+        raise StorageError(f"{problem}. {remedy}")
+    warn(f"{problem}, so this run keeps no scores. {remedy}")
+    return None
 
 
 def _connect(path: str) -> sqlite3.Connection:

@@ -16,7 +16,7 @@ from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, load_model
 from promptsearch.errors import ModelError
 from promptsearch.records import Bools, Example, Floats, Progress, no_progress
-from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.cache import MemoryCache, ScoreCache
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Written
 from promptsearch.template import Cloze, Template
@@ -37,6 +37,10 @@ class RowScores:
     shortlisted: bool
 
 
+class _UncachedError(Exception):
+    pass
+
+
 class Scorer:
     """`queries` counts the texts that the model ran, `cached` those that earlier runs spared it.
 
@@ -46,7 +50,7 @@ class Scorer:
     def __init__(
         self,
         backend: Backend,
-        cache: ScoreCache,
+        cache: ScoreCache | MemoryCache,
         progress: Progress = no_progress,
         budget: int | None = None,
         *,
@@ -62,9 +66,10 @@ class Scorer:
         self._budget = math.inf if budget is None else budget
         self._helpers: dict[str | None, Backend] = {None: backend}
         self._cache = cache
-        self._progress = progress
+        self.progress = progress
         self._asked: set[bytes] = set()
         self._stage: tuple[str, int, int] | None = None
+        self._only_cached = False
 
     @property
     def asked(self) -> int:
@@ -170,11 +175,22 @@ class Scorer:
             self._budget = whole
 
     @contextmanager
+    def until_uncached(self) -> Iterator[None]:
+        """The block ends, and counts for nothing, at the first text that the model would have to run."""
+        before, self._only_cached = (self.cached, set(self._asked)), True
+        try:
+            yield
+        except _UncachedError:
+            self.cached, self._asked = before
+        finally:
+            self._only_cached = False
+
+    @contextmanager
     def for_another(self, backend: Backend, budget: int | None, name: str) -> Iterator["Scorer"]:
         """The same cache, demonstrations and word model. What it costs is added to this one's counts."""
 
         def progress(stage: str, done: int, total: int | None) -> None:
-            self._progress(f"{stage} ({name})", done, total)
+            self.progress(f"{stage} ({name})", done, total)
 
         words = self._word_model or (self.backend if "fill masks" in self.backend.abilities else None)
         other = Scorer(backend, self._cache, progress, budget, shown=self.shown, word_model=words)
@@ -197,10 +213,12 @@ class Scorer:
             yield
         finally:
             self._stage = None
-        self._progress(name, texts, texts)
+        self.progress(name, texts, texts)
 
     def fetch(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found = self._cache.get(keys)
+        if self._only_cached and found.keys() != set(keys):
+            raise _UncachedError
         self.cached += len(found.keys() - self._asked)
         self._asked.update(found)
         self._report()
@@ -249,7 +267,7 @@ class Scorer:
     def _report(self) -> None:
         if self._stage is not None:
             name, asked_before, total = self._stage
-            self._progress(name, min(self.asked - asked_before, total), total)
+            self.progress(name, min(self.asked - asked_before, total), total)
 
 
 def is_undecided(scores: Floats, bounded: Bools | None) -> bool:

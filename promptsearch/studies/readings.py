@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from promptsearch.backends.base import Backend
+from promptsearch.backends.remote import copies_of
 from promptsearch.metrics.agreement import consistency, divergence, edit_distance
 from promptsearch.metrics.ranks import NO_RANK, best_rank, macro_accuracy, mean_reciprocal_rank, precision_at
 from promptsearch.pipeline.predictor import warn_of_losses
 from promptsearch.records import Ints
+from promptsearch.scoring.cache import MemoryCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.studies.samples import Sample
@@ -84,25 +86,25 @@ class Reading:
 
 def read_all(model: str, scorer: Scorer, samples: Sequence[Sample]) -> list[Reading]:
     space_of = cache(lambda answers: AnswerSpace(answers, scorer.backend.spell))
-    readings = []
-    for number, each in enumerate(samples, 1):
-        templates, space = each.relation.templates, space_of(each.relation.answers)
-        graded = grade(each.rows, space, "row", each.rows)
-        table, cells = ScoreTable(scorer, space, graded), []
-        stage = f"{Path(model).name}, {each.relation.name} ({number} of {len(samples)})"
-        with table.stage(stage, len(table) * sum(map(table.price, templates))):
-            for row, scores in enumerate(table.scores(templates, len(table))):
-                cells += [
-                    (NO_RANK, -1)
-                    if table.is_undecided(row, [template], own)
-                    else (best_rank(own, graded.right[row]), own.argmax())
-                    for template, own in zip(templates, scores, strict=True)
-                ]
-        ranks, predicted = np.array(cells).reshape(len(table), len(templates), 2).T
-        losses = len(table.truncated), len(table.with_unknown_tokens)
-        readings.append(
-            Reading(model, each, ranks, predicted, space.answers, [own[0] for own in graded.right], *losses)
-        )
+
+    def read(number: int) -> Reading:
+        each = samples[number]
+        stage = f"{Path(model).name}, {each.relation.name} ({number + 1} of {len(samples)})"
+        return _read(model, scorer, each, space_of(each.relation.answers), stage)
+
+    done: dict[int, Reading] = {}
+    if copies := copies_of(scorer.backend):
+        for number in range(len(samples)):
+            with scorer.until_uncached():
+                done[number] = read(number)
+        rest = [each for each in enumerate(samples) if each[0] not in done]
+        # Fewer would leave workers idle, and are better cut into shards of texts.
+        if rest and len(rest) >= len(copies.workers):
+            for number, reading, values in copies.map(scorer.backend, partial(_read_alone, model), rest):
+                scorer.store(values)
+                done[number] = reading
+                scorer.progress(f"{Path(model).name}, relations", len(done), len(samples))
+    readings = [done.get(number) or read(number) for number in range(len(samples))]
     warn_of_losses(
         "fact",
         sum(each.truncated for each in readings),
@@ -110,6 +112,31 @@ def read_all(model: str, scorer: Scorer, samples: Sequence[Sample]) -> list[Read
         undecided=sum(int((each.predicted < 0).any(axis=0).sum()) for each in readings),
     )
     return readings
+
+
+def _read_alone(
+    model: str, backend: Backend, numbered: tuple[int, Sample]
+) -> tuple[int, Reading, dict[bytes, bytes]]:
+    """On a worker, which returns what the cache should keep."""
+    (number, sample), memory = numbered, MemoryCache()
+    space = AnswerSpace(sample.relation.answers, backend.spell)
+    return number, _read(model, Scorer(backend, memory), sample, space, ""), memory.values
+
+
+def _read(model: str, scorer: Scorer, sample: Sample, space: AnswerSpace, stage: str) -> Reading:
+    templates, graded = sample.relation.templates, grade(sample.rows, space, "row", sample.rows)
+    table, cells = ScoreTable(scorer, space, graded), []
+    with table.stage(stage, len(table) * sum(map(table.price, templates))):
+        for row, scores in enumerate(table.scores(templates, len(table))):
+            cells += [
+                (NO_RANK, -1)
+                if table.is_undecided(row, [template], own)
+                else (best_rank(own, graded.right[row]), own.argmax())
+                for template, own in zip(templates, scores, strict=True)
+            ]
+    ranks, predicted = np.array(cells).reshape(len(table), len(templates), 2).T
+    losses = len(table.truncated), len(table.with_unknown_tokens)
+    return Reading(model, sample, ranks, predicted, space.answers, [own[0] for own in graded.right], *losses)
 
 
 def summarise(backend: Backend, readings: Sequence[Reading], skipped: int, *, by_size: bool) -> Summary:

@@ -16,7 +16,7 @@ from promptsearch.pipeline.settings import Settings, validated_settings
 # Trials are compared on the same rows and answers, by the same rule.
 _FIXED = {
     *("format", "description", "sweep", "task", "relation", "train", "test", "answers", "input_column"),
-    *("answer_column", "match", "limit", "seed", "oracle", "controls", "dry_run"),
+    *("answer_column", "match", "limit", "seed", "oracle", "controls", "dry_run", "workers", "scheduler"),
 }
 _LISTS, _SINGLES = ("generators", "refiners"), ("ranker", "ensemble")
 

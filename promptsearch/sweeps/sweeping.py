@@ -38,7 +38,7 @@ from promptsearch.sweeps.working import Worker
 BEST_RECIPE = "best.toml"
 _MOST_TRIALS = 10_000
 # These may differ between the hosts of one study. The rows are compared by their content.
-_LOCAL = {"description", "device", "concurrency", "timeout", "train", "test"}
+_LOCAL = {"description", "device", "concurrency", "timeout", "workers", "scheduler", "train", "test"}
 
 
 def sweep(

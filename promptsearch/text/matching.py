@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from ahocorasick_rs import AhoCorasick
 
@@ -48,7 +49,14 @@ class FactIndex:
             if fact.ids:
                 self._ids.add(fact.ids)
         self._subjects = list(self._objects_of)
-        self._automaton = AhoCorasick([f" {subject} " for subject in self._subjects])
+
+    @cached_property
+    def _automaton(self) -> AhoCorasick:
+        return AhoCorasick([f" {subject} " for subject in self._subjects])
+
+    def __getstate__(self) -> dict[str, object]:
+        """The automaton cannot be sent to a worker, which builds its own."""
+        return {name: value for name, value in vars(self).items() if name != "_automaton"}
 
     def holds(self, fact: Example) -> bool:
         objects = self._objects_of.get(name_key(fact.input), {})

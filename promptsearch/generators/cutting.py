@@ -1,0 +1,60 @@
+"""From some passages of a corpus to the templates that they hold. It runs here or on a worker."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import xxhash
+
+from promptsearch.errors import InputError
+from promptsearch.generators.occurrences import Occurrence, OccurrenceFinder
+from promptsearch.generators.pruning import cut_template
+from promptsearch.records import Passage, Token
+from promptsearch.text import parsing
+from promptsearch.text.dependency import path_stretch
+from promptsearch.text.matching import FactIndex, name_key
+
+MIDDLE_WORD, DEPENDENCY_PATH = METHODS = ("middle-word", "dependency-path")
+Cut = tuple[str | bytes, ...]
+"""A template, its method, the subject, the object, and a digest of the sentence."""
+
+
+@dataclass(frozen=True)
+class Cutter:
+    methods: Sequence[str]
+    relation: str | None
+    train_facts: FactIndex
+    test_facts: FactIndex
+
+    def __call__(self, passages: Sequence[Passage]) -> tuple[list[Cut], Counter[str]]:
+        counts = Counter(passages=len(passages))
+        finder = OccurrenceFinder(self.relation, self.train_facts, self.test_facts, counts)
+        found = [sentence for passage in passages for sentence in finder.find(passage)]
+        return list(self._cut(found, counts)), counts
+
+    def _cut(self, batch: list[Occurrence], counts: Counter[str]) -> Iterator[Cut]:
+        for sentence, tokens in zip(batch, self._parses(batch, counts), strict=True):
+            digest = xxhash.xxh3_64_digest(name_key(sentence.text).encode())
+            for subject, target in sentence.facts:
+                stretches = {
+                    MIDDLE_WORD: (min(subject, target)[0], max(subject, target)[1]),
+                    DEPENDENCY_PATH: path_stretch(tokens, subject, target) if tokens else None,
+                }
+                names = [name_key(sentence.text[start:end]) for start, end in (subject, target)]
+                for method in self.methods:
+                    stretch = stretches[method]
+                    if stretch and (template := cut_template(sentence.text, stretch, subject, target)):
+                        yield template, method, *names, digest
+
+    def _parses(self, batch: list[Occurrence], counts: Counter[str]) -> list[tuple[Token, ...] | None]:
+        unparsed = [sentence.text for sentence in batch if sentence.tokens is None]
+        if DEPENDENCY_PATH not in self.methods or not unparsed:
+            return [sentence.tokens for sentence in batch]
+        if not parsing.has_parser():
+            if MIDDLE_WORD not in self.methods:
+                raise InputError(f"Dependency paths need spaCy's parser: {parsing.INSTALL_PARSER}")
+            counts["sentences_without_parser"] += len(unparsed)
+            return [sentence.tokens for sentence in batch]
+        counts["sentences_parsed"] += len(unparsed)
+        fresh = iter(parsing.parse(unparsed))
+        return [sentence.tokens or next(fresh) for sentence in batch]
