@@ -92,7 +92,10 @@ class Workers:
                     silence_logs=logging.CRITICAL,
                 )
                 place = opened.enter_context(local)
-            client = Client(place, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+            try:
+                client = Client(place, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+            except (ValueError, TypeError) as error:
+                raise InputError(f"Cannot use --scheduler ({error}). Write it as tcp://HOST:PORT.") from error
             opened.callback(client.close)
             # The collector may run in Dask's own thread, which cannot wait for itself. At exit, Dask closes.
             closing = threading.Thread(target=opened.pop_all().close)

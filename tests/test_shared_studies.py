@@ -76,6 +76,14 @@ def test_a_live_worker_s_trial_is_waited_for_and_taken_over_when_it_is_killed(pl
     assert result.trials[8].params == result.trials[3].params
 
 
+def test_a_study_with_no_finished_trial_takes_mended_settings(place):
+    write_recipe("top_k = [0, -1]")
+    with pytest.raises(ps.InputError, match="8 trials in a row"):
+        sweep(2, **place)
+    write_recipe("top_k = [1, 2]")
+    check(sweep(2, **place), 2, 0)
+
+
 def test_two_processes_that_start_together_share_the_total(place):
     with worker(16, place) as one, worker(16, place) as other:
         assert (one.wait(), other.wait()) == (0, 0)
@@ -95,9 +103,10 @@ def test_the_password_is_neither_stored_nor_shown(cli, database, tiny_folder):
             database.replace("word", "word-wrong"),
             database.replace("word", "word@more"),
             database.replace("://", ":/"),
+            "postgresql://127.0.0.1:1/db?password=a@127.0.0.1:1/s3cret",
         )
     ]
-    assert [each.exit_code for each in runs] == [0, 0, 2, 2, 2]
+    assert [each.exit_code for each in runs] == [0, 0, 2, 2, 2, 2]
     assert "authentication failed" in runs[2].stderr
     files = [each.read_text() for each in Path("runs").rglob("*") if each.is_file()]
     assert not any("s3cret" in text for text in [*files, *(each.output for each in runs)])

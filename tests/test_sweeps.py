@@ -182,3 +182,52 @@ def test_what_cannot_be_swept_is_refused(space, options, problem):
     write_recipe(space)
     with pytest.raises(ps.PromptsearchError, match=problem):
         sweep(2, **options)
+
+
+class Down(Simulated):
+    def score(self, *question):
+        raise ps.ModelError("The server is down.")
+
+
+def test_values_that_failed_for_an_outside_cause_are_tried_again():
+    write_recipe("top_k = [1, 2, 3]")
+    with pytest.raises(ps.InputError, match="The last: The server is down"):
+        sweep(3, Down(SKILLS))
+    assert {each.params["top_k"] for each in sweep(3).trials if each.state != "failed"} == {1, 2, 3}
+
+
+def test_values_that_three_processes_died_on_are_given_up():
+    class Dying(Simulated):
+        def score(self, *question):
+            raise KeyboardInterrupt
+
+    write_recipe()
+    for _ in range(3):
+        with pytest.raises(KeyboardInterrupt):
+            sweep(1, Dying(SKILLS))
+    result = sweep(1)
+    assert [each.state for each in result.trials] == ["lost", "lost", "failed", "complete"]
+    assert result.trials[3].params != result.trials[0].params
+
+
+def test_a_file_that_was_edited_is_another_setting():
+    write_recipe()
+    Path("rivals.txt").write_text("[X] good [Y]")
+    sweep(1, prompts="rivals.txt")
+    Path("rivals.txt").write_text("[X] poor [Y]")
+    with pytest.raises(ps.InputError, match="other settings: prompts"):
+        sweep(2, prompts="rivals.txt")
+
+
+def test_a_flag_may_rule_out_a_component_whose_settings_vary():
+    write_recipe()
+    assert [set(each.params) for each in sweep(1, ensemble="top-k").trials] == [{"top_k"}]
+
+
+def test_an_earlier_study_s_run_is_not_taken_for_the_winner_s():
+    write_recipe()
+    sweep(1, out="out")
+    for name in ("study.journal", "result.json"):
+        Path("out", name).unlink()
+    with pytest.raises(ps.StorageError, match="holds another study"):
+        sweep(1, out="out")

@@ -171,3 +171,8 @@ def test_without_dask_one_process_works_and_workers_name_the_remedy(tiny_folder,
     assert search(ps.load_model(tiny_folder)).rows.scored == 60
     with pytest.raises(ps.InputError, match="pip install distributed"):
         ps.load_model(tiny_folder, workers=2)
+
+
+def test_a_malformed_address_is_named(tiny_folder):
+    with pytest.raises(ps.InputError, match="tcp://HOST:PORT"):
+        search(ps.load_model(tiny_folder, scheduler="127.0.0.1"))

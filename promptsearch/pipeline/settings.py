@@ -139,8 +139,10 @@ def as_toml(settings: Settings) -> str:
     def stored(key: str, value: Any) -> Any:
         if key in _MODELS and not isinstance(value, str | os.PathLike):
             value = value.name
+        if key == "answers" and isinstance(value, str) and value == "train":
+            return value
         if isinstance(value, list):
-            own = [stored(key, each) for each in value]
+            own = [each if isinstance(each, str) and key != "corpus" else stored(key, each) for each in value]
             return None if None in own else own
         if key in (*_PATHS, *_MODELS):
             is_text = isinstance(value, str) and not os.path.exists(Path(value).expanduser())  # noqa: PTH110

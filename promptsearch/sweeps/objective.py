@@ -29,7 +29,7 @@ from promptsearch.scoring.ensemble import with_prior
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.sweeps.record import AIMS, AimName, Direction
-from promptsearch.sweeps.rows import probe_rows, set_aside
+from promptsearch.sweeps.rows import has_labels, probe_rows, set_aside
 from promptsearch.sweeps.space import SweepSpace
 from promptsearch.tasks.grading import GradedRows, ungraded
 
@@ -149,8 +149,8 @@ class _Remembered:
 
 
 def _objectives(asked: str | Sequence[str] | None, settings: Settings) -> tuple[AimName, ...]:
-    ranker = build("ranker", settings.ranker or "accuracy")
-    default = "accuracy" if needs_labels(ranker) else "probe_accuracy"
+    labelled = needs_labels(build("ranker", settings.ranker)) if settings.ranker else has_labels(settings)
+    default = "accuracy" if labelled else "probe_accuracy"
     given = [asked] if isinstance(asked, str) else asked or [default]
     names = tuple(dict.fromkeys(name.lower().replace("-", "_") for name in given))
     for name in set(names) - AIMS.keys():

@@ -6,12 +6,12 @@ from itertools import chain, islice
 
 import xxhash
 
-from promptsearch.data.examples import ExampleReader
+from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.sampling import hold_out, row_digest
 from promptsearch.errors import InputError, counted, muting_warnings
 from promptsearch.pipeline.settings import Settings
-from promptsearch.pipeline.splits import Withheld, split
+from promptsearch.pipeline.splits import Splits, Withheld, split
 from promptsearch.rankers.probes import collect_probes, labels_of
 from promptsearch.records import Example, Match
 from promptsearch.scoring.table import ScoreTable
@@ -51,19 +51,25 @@ def probe_rows(table: ScoreTable) -> GradedRows:
     return _enough(GradedRows([example for example, _ in pairs], [right for _, right in pairs], []))
 
 
+def has_labels(settings: Settings) -> bool:
+    return settings.labels is None or _splits(settings, "optional").labelled
+
+
 def set_aside(settings: Settings, *, labelled: bool) -> TrialRows:
     """The test rows are read only so that they can be kept from the trials, as a search keeps them."""
-    templates = [Template(settings.template or "")]
-    templates += [] if settings.prompts is None else read_prompts(settings.prompts, settings.relation)
-    texts, seed = settings.labels is not None, settings.seed or 0
-    reader = ExampleReader(
-        settings.input_column, settings.answer_column, columns_of(templates), settings.relation, texts
-    )
-    splits = split(reader, settings.train, settings.test, "required" if labelled else "unread", seed)
-    _, validation = hold_out(splits.train, seed + 1)
+    splits = _splits(settings, "required" if labelled else "unread")
+    _, validation = hold_out(splits.train, (settings.seed or 0) + 1)
     digests = chain(sorted(map(row_digest, splits.train)), ["|"], sorted(map(row_digest, splits.test or ())))
     digest = xxhash.xxh3_64_hexdigest(" ".join(digests).encode())
     return TrialRows(validation, Withheld([*validation, *(splits.test or ())]), digest)
+
+
+def _splits(settings: Settings, wanted: Wanted) -> Splits:
+    templates = [Template(settings.template or "")]
+    templates += [] if settings.prompts is None else read_prompts(settings.prompts, settings.relation)
+    columns, texts = columns_of(templates), settings.labels is not None
+    reader = ExampleReader(settings.input_column, settings.answer_column, columns, settings.relation, texts)
+    return split(reader, settings.train, settings.test, wanted, settings.seed or 0)
 
 
 def _enough(rows: GradedRows) -> GradedRows:

@@ -58,14 +58,15 @@ class SweepSpace:
     def __init__(self, base: Settings, fixed: Mapping[str, Any]) -> None:
         """`fixed` are the settings that flags gave, which then do not vary."""
         self.base = base
-        self.axes = {name: _axis(name, own) for name, own in _flat(base.sweep or {}) if name not in fixed}
+        self._written = {name: _axis(name, own) for name, own in _flat(base.sweep or {})}
+        self.axes = {name: axis for name, axis in self._written.items() if name not in fixed}
         if not self.axes:
             raise InputError(
                 "There is nothing to sweep. Give the recipe a [sweep] table, as in top_k = [3, 8]."
             )
-        keys = [name for name in self.axes if "." not in name]
+        keys = [name for name in self._written if "." not in name]
         for key in keys:
-            if key in _FIXED:
+            if key in _FIXED and key not in fixed:
                 raise InputError(f"{key} cannot be swept, since all trials must share it.")
             for value in self._extremes(key):
                 validated_settings({key: value}, "[sweep]")
@@ -110,7 +111,7 @@ class SweepSpace:
         return as_table(component) | own if own else component
 
     def _extremes(self, key: str) -> list[Any]:
-        axis = self.axes[key]
+        axis = self._written[key]
         return [axis.low, axis.high] if isinstance(axis, Range) else list(axis.by_label.values())
 
 

@@ -3,6 +3,7 @@
 A trial's lock tells at once whether its worker lives, where a heartbeat would take a timeout to tell.
 """
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -141,7 +142,9 @@ def _parsed(address: str) -> sqlalchemy.URL:
         url = sqlalchemy.make_url(address)
     except (sqlalchemy.exc.ArgumentError, ValueError):
         url = None
-    if url is None or url.get_backend_name() not in ("postgresql", "postgres") or address.count("@") > 1:
+    # The parser takes all before an @ for the user and the password, and would show the rest.
+    stray = re.search("[/?@].*@", address.partition("://")[2])
+    if url is None or url.get_backend_name() not in ("postgresql", "postgres") or stray:
         raise InputError(f"--storage must read {form}. Without it, the study is a file in --out.")
     return url
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import optuna
-import xxhash
 from optuna.trial import FixedTrial, FrozenTrial, TrialState
 
 from promptsearch.data.files import read_json, write_atomically
@@ -22,8 +21,9 @@ from promptsearch.records import Progress, no_progress
 from promptsearch.runs.folder import RESULT_FILE, validated
 from promptsearch.runs.record import RESULT_FORMAT, Record
 from promptsearch.sweeps.objective import Objective
+from promptsearch.sweeps.opening import open_study
 from promptsearch.sweeps.page import sweep_page
-from promptsearch.sweeps.record import SWEEP_FORMAT, Sweep, Trial
+from promptsearch.sweeps.record import Sweep, Trial
 from promptsearch.sweeps.storage import (
     JOURNAL_FILE,
     LOCKS_FOLDER,
@@ -37,8 +37,6 @@ from promptsearch.sweeps.working import Worker
 
 BEST_RECIPE = "best.toml"
 _MOST_TRIALS = 10_000
-# These may differ between the hosts of one study. The rows are compared by their content.
-_LOCAL = {"description", "device", "concurrency", "timeout", "workers", "scheduler", "train", "test"}
 
 
 def sweep(
@@ -76,7 +74,7 @@ def sweep(
         )
         _prepare(folder)
         with open_journal(folder) if storage is None else open_database(storage) as store:
-            opened = _open_study(store, name, objective, folder)
+            opened = open_study(store, name, objective, folder)
             Worker(opened, store.locks, objective, progress).work(trials)
             with holding(store.locks, f"{name} winner"), holding(FileLocks(folder / LOCKS_FOLDER), "writing"):
                 record = _conclude(opened, store, objective, folder, recorded)
@@ -107,53 +105,6 @@ def _prepare(folder: Path) -> None:
         raise StorageError(
             f"Cannot write to {folder}: {error.strerror}. Choose another with --out."
         ) from error
-
-
-def _open_study(store: Store, name: str, objective: Objective, folder: Path) -> optuna.Study:
-    """Trials compare only under the same settings, so the study and its folder keep a digest of each."""
-    own = {key: value for key, value in objective.base if key not in _LOCAL and value is not None}
-    own |= {"sweep": list(objective.space.axes.items()), "objectives": objective.objectives}
-    digests = {key: _digest(value) for key, value in own.items()} | {"rows": objective.rows.digest}
-    with holding(store.locks, f"{name} asking"):
-        study = optuna.create_study(
-            storage=store.storage,
-            study_name=name,
-            directions=objective.directions,
-            pruner=optuna.pruners.WilcoxonPruner(),
-            load_if_exists=True,
-        )
-        stored = study.user_attrs.get("promptsearch")
-        if stored is None and study.trials:
-            raise InputError(
-                f"The study {name!r} in {store.address} is not promptsearch's. Give another --study."
-            )
-        if stored and stored["format"] > SWEEP_FORMAT:
-            raise InputError(f"The study {name!r} has format {stored['format']}. Upgrade promptsearch.")
-        if stored and any(each.state != TrialState.FAIL for each in study.get_trials(deepcopy=False)):
-            differing = {key for key, _ in stored["settings"].items() ^ digests.items()}
-            if differing:
-                raise InputError(
-                    f"The study {name!r} in {store.address} was begun with other settings: "
-                    f"{', '.join(sorted(differing))}. Restore those, or begin another with --study."
-                )
-        else:
-            study.set_user_attr("promptsearch", {"format": SWEEP_FORMAT, "settings": digests})
-            study.set_metric_names(list(objective.objectives))
-    if (folder / RESULT_FILE).is_file():
-        earlier = validated(Sweep, read_json(folder / RESULT_FILE), str(folder), "a sweep", SWEEP_FORMAT)
-        if earlier.study != name or not study.user_attrs.get("tested"):
-            raise StorageError(f"The output folder {folder} holds another study. Choose another with --out.")
-    return study
-
-
-def _digest(value: object) -> str:
-    def plain(each: Any) -> object:
-        """A file or a model goes by its name, which is the same on every host."""
-        if hasattr(each, "name"):
-            return each.name
-        return list(vars(each).values()) if hasattr(each, "__dict__") else type(each).__name__
-
-    return xxhash.xxh3_64_hexdigest(json.dumps(value, default=plain).encode())
 
 
 def _conclude(

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import optuna
 import xxhash
 from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
-from promptsearch.errors import InputError, warn
+from promptsearch.errors import InputError, ModelError, warn
 from promptsearch.records import Progress
 from promptsearch.sweeps.objective import Objective
 from promptsearch.sweeps.storage import Locks, holding
@@ -18,6 +18,7 @@ FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
 _SECONDS_BETWEEN_LOOKS = 0.5
 _TRIES_FOR_NEW_VALUES = 100
 _MOST_FAILURES_IN_A_ROW = 8
+_MOST_LOSSES = 3
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Worker:
     locks: Locks
     objective: Objective
     progress: Progress
+    refused: list[dict[str, object]] = field(default_factory=list)
+    """The values that failed here. Those of an earlier run may work now."""
 
     def work(self, total: int) -> None:
         """Until the study has `total` finished trials, whoever ran them."""
@@ -40,7 +43,8 @@ class Worker:
             try:
                 self._run(trial)
                 failures = 0
-            except InputError as error:
+            except (InputError, ModelError) as error:
+                self.refused.append(trial.params)
                 trial.set_user_attr("error", str(error))
                 self.study.tell(trial, state=TrialState.FAIL)
                 if (failures := failures + 1) == _MOST_FAILURES_IN_A_ROW:
@@ -57,8 +61,7 @@ class Worker:
 
     def _claim(self, total: int) -> optuna.Trial | None:
         for running in self._trials([TrialState.RUNNING]):
-            if self.locks.take(self._lock(running.number)):
-                self.locks.release(self._lock(running.number))
+            if is_abandoned(self.study, self.locks, running.number):
                 self._requeue(running.number)
         if len(self._trials([*FINISHED, TrialState.RUNNING])) >= total:
             return None
@@ -75,14 +78,16 @@ class Worker:
         if lost.state != TrialState.RUNNING:  # It ended just before its lock was tried.
             return
         # In this order, a death between the two steps loses nothing.
-        if not any(each.user_attrs.get("redoes") == number for each in trials):
-            self.study.enqueue_trial(lost.params, {"redoes": number})
+        if (losses := lost.user_attrs.get("losses", 0) + 1) == _MOST_LOSSES:
+            warn(f"Gave up on {lost.params}, since {losses} processes died while they tried it.")
+        elif not any(each.user_attrs.get("redoes") == number for each in trials):
+            self.study.enqueue_trial(lost.params, {"redoes": number, "losses": losses})
         self.study.tell(number, state=TrialState.FAIL)
 
     def _new_values(self) -> dict[str, object]:
         """Drawn in a copy of the study, where a draw that was tried already can be thrown away."""
         trials = self._trials(None)
-        tried = [each.params for each in trials]
+        tried = [each.params for each in trials if "error" not in each.user_attrs] + self.refused
         seed = xxhash.xxh32_intdigest(f"{self.objective.base.seed or 0} {len(trials)}".encode())
         copy = optuna.create_study(directions=self.study.directions, sampler=TPESampler(seed=seed))
         copy.add_trials(each for each in trials if each.state == TrialState.COMPLETE)
@@ -101,7 +106,17 @@ class Worker:
         return self.study.get_trials(deepcopy=False, states=states)
 
     def _lock(self, name: object) -> str:
-        return f"{self.study.study_name} {name}"
+        return _lock_name(self.study, name)
+
+
+def is_abandoned(study: optuna.Study, locks: Locks, number: int) -> bool:
+    if free := locks.take(_lock_name(study, number)):
+        locks.release(_lock_name(study, number))
+    return free
+
+
+def _lock_name(study: optuna.Study, name: object) -> str:
+    return f"{study.study_name} {name}"
 
 
 def _as_pruned(trial: FrozenTrial) -> FrozenTrial:
