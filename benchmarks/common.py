@@ -37,10 +37,11 @@ def manual_template(relation: str) -> str:
     return template.text
 
 
-def peak_megabytes() -> int:
+def peak_megabytes(usage: resource.struct_rusage | None = None) -> int:
+    """By default, of this process."""
     # macOS counts bytes, and Linux kilobytes.
     unit = 1 if sys.platform == "darwin" else 1024
-    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6)
+    return round((usage or resource.getrusage(resource.RUSAGE_SELF)).ru_maxrss * unit / 1e6)
 
 
 def recorded() -> dict[str, Any]:
