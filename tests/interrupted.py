@@ -16,8 +16,8 @@ from promptsearch.cli import app
 _OURS = str(Path(ps.__file__).parent)
 
 
-def child(arguments, kill_at=None, most_bytes=None):
-    """In calls.txt it leaves how many calls to our own functions came before it wrote its last files."""
+def child(arguments, kill_at=None, most_bytes=None, counting=False):
+    """If `counting`, it leaves in calls.txt how many of our own calls came before it wrote its last files."""
     if pid := os.fork():
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     calls = 0
@@ -33,7 +33,8 @@ def child(arguments, kill_at=None, most_bytes=None):
     sys.stdout = sys.stderr
     if most_bytes:
         resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
-    sys.settrace(count)
+    if counting or kill_at:
+        sys.settrace(count)
     try:
         app(arguments)
     except SystemExit as stop:

@@ -29,10 +29,12 @@ def test_a_better_template_is_found_and_its_gain_is_claimed():
 
 def test_useless_templates_claim_no_gain():
     prompts = tagged(*(f"t{number}" for number in range(200)))
+    # Above chance, templates that err independently would really gain by being combined.
+    chance = 1 / len(CITIES)
     results = [
-        search(Simulated({}, 0.3, seed), train=facts(30), prompts=prompts, cache_gb=0) for seed in range(5)
+        search(Simulated({}, chance, seed), train=facts(30), prompts=prompts, cache_gb=0) for seed in range(5)
     ]
-    assert all(result.prompts[0].score > 0.45 for result in results)
+    assert all(result.prompts[0].score > 1.5 * chance for result in results)
     assert not any(result.gain.low > 0 for result in results)
 
 
@@ -46,7 +48,7 @@ def test_the_order_of_rows_changes_nothing():
 
 
 def test_a_warm_run_chooses_as_a_cold_one_within_the_budget():
-    prompts = tagged(*(f"t{number}" for number in range(12)))
+    prompts = tagged(*(f"t{number}" for number in range(12)), "good", "fair")
     cold = search(prompts=prompts, budget=400)
     search(prompts=prompts, exhaustive=True)
     warm = search(prompts=prompts, budget=400)
