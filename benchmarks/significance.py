@@ -1,18 +1,18 @@
 """On a simulated model: how often a gain is claimed where there is none, and found where there is one.
 
-python benchmarks/significance.py [REPEATS]
+python benchmarks/significance.py [useless] [standard] [thorough]
 """
 
 import sys
 import zlib
 
 import numpy as np
-from common import record
+from common import record, recorded
 
 import promptsearch as ps
 from promptsearch.backends.base import Scored
 
-REPEATS = int(sys.argv[1]) if sys.argv[1:] else 1000
+REPEATS = 1000
 ANSWERS = tuple("abcdef")
 ROWS = 1000
 BETTER = 17
@@ -66,24 +66,22 @@ def search(skills: np.ndarray, training_rows: int, seed: int, **options: object)
     )
 
 
-def found_and_claimed(**options: object) -> dict[str, float]:
+def among_useless() -> dict[str, float]:
+    chance = np.full(200, 1 / len(ANSWERS))
+    return {"claimed": np.mean([search(chance, 30, seed).gain.low > 0 for seed in range(REPEATS)])}
+
+
+def with_one_better(preset: str) -> dict[str, float]:
     # One template alone: an ensemble of independent guessers would gain whichever were found.
+    options = {"ensembler": "top-1", "preset": preset, "rounds": 1}
     skills = np.where(np.arange(30) == BETTER, 0.4, 0.3)
-    results = (search(skills, 500, seed, ensembler="top-1", **options) for seed in range(REPEATS))
+    results = (search(skills, 500, seed, **options) for seed in range(REPEATS))
     found, claimed = np.array(
         [(f"[X] {BETTER} [Y]" in each.predictor.prompts, each.gain.low > 0) for each in results]
     ).T
     return {"found": found.mean(), "found_and_claimed": (found & claimed).mean()}
 
 
-chance = np.full(200, 1 / len(ANSWERS))
-useless = (search(chance, 30, seed) for seed in range(REPEATS))
-record(
-    {
-        "repeats": REPEATS,
-        "claimed_among_200_useless": np.mean([each.gain.low > 0 for each in useless]),
-        "among_30": {
-            preset: found_and_claimed(preset=preset, rounds=1) for preset in ("standard", "thorough")
-        },
-    }
-)
+for case in sys.argv[1:] or ("useless", "standard", "thorough"):
+    shares = among_useless() if case == "useless" else with_one_better(case)
+    record({"repeats": REPEATS, "cases": recorded().get("cases", {}) | {case: shares}})
