@@ -1,6 +1,7 @@
 """Mining on two Dask workers against one, and the rate of one process on plain Wikipedia text."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -25,7 +26,9 @@ def seconds(corpus: Path, relation: str, workers: Workers | None = None) -> floa
     )
     state = SearchState(Template("[X] [Y]"), train, FactIndex(test), relation, workers=workers)
     started = time.perf_counter()
-    ps.Mining(corpus).generate(state)
+    # A sample of Wikipedia has no sentence for some relations, which shows only once it is read.
+    with suppress(ps.InputError):
+        ps.Mining(corpus).generate(state)
     return time.perf_counter() - started
 
 
