@@ -1,5 +1,6 @@
 """Records of the relation-extraction corpora, each turned into passages with statements."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -22,12 +23,14 @@ class _Words:
     def __init__(self, words: Sequence[str]) -> None:
         if isinstance(words, str):
             raise TypeError("tokens must be a list")
-        self.text = ""
+        bare = [word.strip() for word in words]
+        self.text = " ".join(filter(None, bare))
         self._spans: list[Span] = []
-        for word in words:
-            self.text += " " if self.text and word.strip() else ""
-            self._spans.append((len(self.text), len(self.text) + len(word.strip())))
-            self.text += word.strip()
+        end = 0
+        for word in bare:
+            start = end + 1 if end and word else end
+            end = start + len(word)
+            self._spans.append((start, end))
 
     def span(self, first: int, last: int) -> Span:
         if not 0 <= first <= last < len(self._spans):
@@ -73,20 +76,21 @@ def _wiki80(record: Record) -> Iterator[Passage]:
 
 def _docred(record: Record) -> Iterator[Passage]:
     """A label holds for its document, so it is given to each sentence that mentions both entities."""
+    vertices = record["vertexSet"]
+    names = [tuple(mention["name"] for mention in mentions) for mentions in vertices]
+    numbers = range(len(vertices))
+    labels = [(each["r"], numbers[each["h"]], numbers[each["t"]]) for each in record.get("labels", ())]
+    places: defaultdict[int, dict[int, list[Sequence[int]]]] = defaultdict(dict)
+    for number, mentions in enumerate(vertices):
+        for mention in mentions:
+            places[mention["sent_id"]].setdefault(number, []).append(mention["pos"])
     for index, sentence in enumerate(record["sents"]):
         words = _Words(sentence)
-        entities = [
-            Entity(
-                tuple(words.span(m["pos"][0], m["pos"][1] - 1) for m in mentions if m["sent_id"] == index),
-                tuple(mention["name"] for mention in mentions),
-            )
-            for mentions in record["vertexSet"]
-        ]
-        labels = (
-            Statement(each["r"], entities[each["h"]], entities[each["t"]])
-            for each in record.get("labels", ())
-        )
-        yield words.passage([label for label in labels if label.subject.spans and label.object.spans])
+        here = {
+            number: Entity(tuple(words.span(run[0], run[1] - 1) for run in runs), names[number])
+            for number, runs in places[index].items()
+        }
+        yield words.passage([Statement(r, here[h], here[t]) for r, h, t in labels if h in here and t in here])
 
 
 def _rebel(record: Record) -> Iterator[Passage]:

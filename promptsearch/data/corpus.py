@@ -102,7 +102,7 @@ def _parts(source: Data) -> list[tuple[Any, bool]]:
 
 def _read_text(file: TextFile, head: str) -> Iterator[Passage]:
     if _JSON_LIST.match(head) or (_LISTS_BY_RELATION.match(head) and not _begins_with_record(head)):
-        return _passages(_streamed_json(file))
+        return _passages(_streamed_json(file, by_relation=not _JSON_LIST.match(head)))
     if _JSON_OBJECT.match(head):
         if not head.lstrip().partition("\n")[0].rstrip().endswith("}") and "\n" in head.strip():
             raise _UnknownFormatError(str(file.path))
@@ -130,7 +130,7 @@ class _Utf8:
         return self._file.read(size).encode()
 
 
-def _streamed_json(file: TextFile) -> Records:
+def _streamed_json(file: TextFile, *, by_relation: bool) -> Records:
     """The items of a list, or those of FewRel's lists, which are filed under their relation."""
     relation = None
 
@@ -143,7 +143,9 @@ def _streamed_json(file: TextFile) -> Records:
 
     number = 0
     try:
-        for number, item in enumerate(ijson.items(as_one_list(ijson.parse(_Utf8(file))), "item"), 1):
+        # Given the file itself, ijson builds the items several times as fast.
+        source = as_one_list(ijson.parse(_Utf8(file))) if by_relation else _Utf8(file)
+        for number, item in enumerate(ijson.items(source, "item"), 1):
             filed = relation is not None and isinstance(item, dict)
             yield f"{file.path}, record {number}", {"relation": relation, **item} if filed else item
     except ijson.JSONError as error:

@@ -18,7 +18,8 @@ _WIKITEXT_JOIN = re.compile(r" @([-,.])@ ")
 def read_plain_text(file: TextFile) -> Iterator[Passage]:
     block: list[str] = []
     for _, line in file.lines():
-        text = _WIKITEXT_JOIN.sub(r"\1", _DOCUMENT_TAG.sub("", line)).strip()
+        marked = "<" in line or "@" in line
+        text = (_WIKITEXT_JOIN.sub(r"\1", _DOCUMENT_TAG.sub("", line)) if marked else line).strip()
         if 0 < len(text) <= _WIDEST_WRAP and len(block) < _MOST_LINES_PER_PARAGRAPH:
             block.append(text)
             continue

@@ -19,7 +19,7 @@ from promptsearch.records import Candidate, Passage
 from promptsearch.text import parsing
 from promptsearch.text.matching import FactIndex
 
-_CHARACTERS_PER_SHARD = 200_000
+_CHARACTERS_PER_SHARD = 100_000
 _COUNTS = (
     "passages",
     "sentences_matched",
