@@ -15,8 +15,8 @@ from promptsearch.template import Template
 from promptsearch.text.matching import FactIndex
 from promptsearch.workers import Workers
 
-ANNOTATED = DATA / "corpora/redocred"
-PLAIN = DATA / "corpora/wikispeedia"
+ALL = DATA / "corpora"
+PLAIN = ALL / "wikispeedia"
 REPEATS = 3
 
 
@@ -41,7 +41,7 @@ def compare(corpus: Path, relation: str, pools: dict[str, Workers | None]) -> di
 
 if __name__ == "__main__":
     pools = {"no_workers": None, "one_worker": Workers(1), "two_workers": Workers(2)}
-    compared = {corpus.name: compare(corpus, "P131", pools) for corpus in (ANNOTATED, PLAIN)}
+    compared = {corpus.name: compare(corpus, "P131", pools) for corpus in (ALL, PLAIN)}
     megabytes = sum(path.stat().st_size for path in PLAIN.iterdir()) / 1e6
     all_relations = sum(seconds(PLAIN, relation) for relation in RELATIONS)
     record({"seconds": compared, "plain_megabytes": megabytes, "seconds_for_all_relations": all_relations})

@@ -1,6 +1,6 @@
 """The plain values that pass between the packages."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -120,3 +120,11 @@ class Passage:
     statements: tuple[Statement, ...] = ()
     is_sentence: bool = False
     tokens: tuple[Token, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Lines:
+    """Lines of a corpus as they were read. Decoding is left to a worker, so that one reader can feed many."""
+
+    text: str
+    decode: Callable[[str], Iterator[Passage]]

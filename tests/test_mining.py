@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import promptsearch as ps
-from promptsearch.data.corpus import Corpus
+from promptsearch.data import files
+from promptsearch.data.corpus import Corpus, decoded
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.locate import starter_folder, starter_relations
 from promptsearch.data.relations import relation_key
@@ -141,6 +142,24 @@ def test_plain_text_is_matched_against_the_training_facts(tmp_path, name):
     (tmp_path / "corpus").write_text(PLAIN[name])
     templates, counts = mine(tmp_path / "corpus")
     assert (list(templates), counts["sentences_matched"]) == ([BORN], 1)
+
+
+@pytest.mark.parametrize("characters", [150, 333, 1000])
+def test_a_long_file_is_cut_between_paragraphs_and_keeps_its_line_numbers(tmp_path, monkeypatch, characters):
+    monkeypatch.setattr(files, "_CHARACTERS_PER_STRETCH", characters)
+    texts = [f"Paragraph {n} begins on a line that is rather full and\nends on the next." for n in range(60)]
+    (tmp_path / "wrapped").write_text("\n\n".join(texts))
+    (tmp_path / "records").write_text("".join(json.dumps({"text": each}) + "\n\n" for each in texts) + "{")
+    read = [each.text for each in decoded(Corpus([tmp_path / "wrapped"]))]
+    assert read == [each.replace("\n", " ") for each in texts]
+    with pytest.raises(ps.InputError, match="line 121: not valid JSON"):
+        mine(tmp_path / "records")
+
+
+def test_a_line_past_the_limit_is_refused_by_its_number(tmp_path):
+    (tmp_path / "corpus").write_text("Short.\n" * 9000 + "a" * 10_000_001)
+    with pytest.raises(ps.InputError, match="line 9001: over 10,000,000 characters"):
+        mine(tmp_path / "corpus")
 
 
 def test_a_test_fact_is_known_in_decomposed_unicode():
@@ -355,7 +374,7 @@ def test_a_starter_relation_is_split_and_mines_without_the_parser(relation):
     ],
 )
 def test_the_public_corpora_give_their_published_counts(shared, name, statements, p131_sentences):
-    passages = list(Corpus([shared / "data/corpora" / name]))
+    passages = list(decoded(Corpus([shared / "data/corpora" / name])))
     p131 = {
         each.text for each in passages if "P131" in (relation_key(said.relation) for said in each.statements)
     }

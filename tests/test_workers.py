@@ -71,6 +71,12 @@ def test_two_workers_give_one_process_s_templates_and_predictions(client, spread
     assert list(client.run(lambda: len(remote._loaded)).values()) == [1, 1]
 
 
+def test_a_broken_line_that_a_worker_finds_is_explained(spread):
+    Path("corpus.jsonl").write_text('{"text": "Fine."}\n{broken')
+    with pytest.raises(ps.InputError, match=r"corpus\.jsonl, line 2: not valid JSON"):
+        ps.search(spread, "[X] in [Y]", generators=[ps.Mining("corpus.jsonl")], train=facts(90))
+
+
 @pytest.mark.parametrize("stage", ["Mining", "Ranking"])
 def test_a_worker_killed_mid_run_changes_nothing(client, spread, tiny_bert, monkeypatch, stage):
     client.wait_for_workers(2)

@@ -3,20 +3,21 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import ijson
 
-from promptsearch.data.annotated import converter_for
+from promptsearch.data.annotated import Converter, converter_for
 from promptsearch.data.columnar import columnar_rows, is_columnar, is_saved_dataset
 from promptsearch.data.conllu import is_conllu, read_conllu
 from promptsearch.data.files import NotTextError, TextFile, open_text, parse_json
 from promptsearch.data.plain_text import read_plain_text
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError
-from promptsearch.records import Passage
+from promptsearch.records import Lines, Passage
 
 _HEAD_CHARACTERS = 65536
 _JSON_LIST = re.compile(r'\s*\[\s*[\]{"]')
@@ -25,6 +26,7 @@ _LISTS_BY_RELATION = re.compile(
     r'\s*\{\s*"(?!(?:vertexSet|edgeSet|labels|triples|entities)")[^"]*"\s*:\s*\[\s*\{'
 )
 Records = Iterator[tuple[str, Any]]
+Piece = Passage | Lines
 
 
 class _UnknownFormatError(InputError):
@@ -53,7 +55,7 @@ class Corpus:
     def bytes_read(self) -> int:
         return self._bytes_finished + (self._open.bytes_read if self._open else 0)
 
-    def __iter__(self) -> Iterator[Passage]:
+    def __iter__(self) -> Iterator[Piece]:
         for part, was_named in self._parts:
             try:
                 yield from self._read(part)
@@ -64,7 +66,7 @@ class Corpus:
             self._open = None
             self._bytes_finished += part.stat().st_size if isinstance(part, Path) else 0
 
-    def _read(self, part: Any) -> Iterator[Passage]:
+    def _read(self, part: Any) -> Iterator[Piece]:
         if not isinstance(part, Path):
             rows = (row.to_dict() for _, row in part.iterrows()) if hasattr(part, "iterrows") else part
             yield from _passages(_numbered(rows, describe(part).capitalize()))
@@ -75,6 +77,11 @@ class Corpus:
                 head = file.read(_HEAD_CHARACTERS)
             with open_text(part) as self._open:
                 yield from _read_text(self._open, head)
+
+
+def decoded(pieces: Iterable[Piece]) -> Iterator[Passage]:
+    for piece in pieces:
+        yield from piece.decode(piece.text) if isinstance(piece, Lines) else [piece]
 
 
 def _parts(source: Data) -> list[tuple[Any, bool]]:
@@ -100,15 +107,34 @@ def _parts(source: Data) -> list[tuple[Any, bool]]:
     return parts
 
 
-def _read_text(file: TextFile, head: str) -> Iterator[Passage]:
+def _read_text(file: TextFile, head: str) -> Iterator[Piece]:
     if _JSON_LIST.match(head) or (_LISTS_BY_RELATION.match(head) and not _begins_with_record(head)):
         return _passages(_streamed_json(file, by_relation=not _JSON_LIST.match(head)))
     if _JSON_OBJECT.match(head):
         if not head.lstrip().partition("\n")[0].rstrip().endswith("}") and "\n" in head.strip():
             raise _UnknownFormatError(str(file.path))
-        places = ((f"{file.path}, line {number}", line) for number, line in file.lines() if line.strip())
-        return _passages((where, parse_json(line, where)) for where, line in places)
+        return _json_lines(file)
     return read_conllu(file) if is_conllu(head) else read_plain_text(file)
+
+
+def _json_lines(file: TextFile) -> Iterator[Lines]:
+    convert = None
+    for number, text in file.stretches():
+        if convert is None and (first := next(_parsed(file.path, number, text), None)):
+            convert = _format_of(*first)
+        if convert:
+            yield Lines(text, partial(_decode_json_lines, convert, file.path, number))
+
+
+def _parsed(path: Path, first: int, text: str) -> Records:
+    for number, line in enumerate(text.split("\n"), first):
+        if line.strip():
+            where = f"{path}, line {number}"
+            yield where, parse_json(line, where)
+
+
+def _decode_json_lines(convert: Converter, path: Path, first: int, text: str) -> Iterator[Passage]:
+    return _converted(convert, _parsed(path, first, text))
 
 
 def _begins_with_record(head: str) -> bool:
@@ -156,13 +182,24 @@ def _streamed_json(file: TextFile, *, by_relation: bool) -> Records:
 
 
 def _passages(records: Records) -> Iterator[Passage]:
+    if first := next(records, None):
+        yield from _converted(_format_of(*first), chain([first], records))
+
+
+def _as_record(item: Any) -> Any:
+    return {"text": item} if isinstance(item, str) else item
+
+
+def _format_of(where: str, first: Any) -> Converter:
     """The first record sets the format, and every later one must keep to it."""
-    records = ((where, {"text": each} if isinstance(each, str) else each) for where, each in records)
-    if (first := next(records, None)) is None:
-        return
-    if (convert := converter_for(first[1])) is None:
-        raise _UnknownFormatError(first[0])
-    for where, record in chain([first], records):
+    if (convert := converter_for(_as_record(first))) is None:
+        raise _UnknownFormatError(where)
+    return convert
+
+
+def _converted(convert: Converter, records: Records) -> Iterator[Passage]:
+    for where, item in records:
+        record = _as_record(item)
         try:
             if not isinstance(record, Mapping) or converter_for(record) is None:
                 raise TypeError("it lacks the fields of the records before it")

@@ -17,6 +17,7 @@ from typing import Any, BinaryIO
 from promptsearch.errors import InputError, StorageError, warn
 
 MOST_CHARACTERS_PER_LINE = 10_000_000
+_CHARACTERS_PER_STRETCH = 50_000
 _DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9]1AY&SY": bz2.open,
@@ -57,13 +58,26 @@ class TextFile:
         number = 0
         while line := self._text.readline(MOST_CHARACTERS_PER_LINE + 1):
             number += 1
-            if len(line) > MOST_CHARACTERS_PER_LINE:
-                raise InputError(
-                    f"{self.path}, line {number}: over {MOST_CHARACTERS_PER_LINE:,} characters long. "
-                    "Write one row or paragraph per line."
-                )
+            self._check_length(number, len(line))
             # Files that were joined together have a byte-order mark at each seam.
             yield number, self._repaired(line).removeprefix("\ufeff")
+
+    def stretches(self) -> Iterator[tuple[int, str]]:
+        """As `lines`, but many at a time, with the number of the first."""
+        number = 1
+        while text := self._text.read(_CHARACTERS_PER_STRETCH):
+            rest = self._text.readline(MOST_CHARACTERS_PER_LINE + 1)
+            last = number + text.count("\n")
+            self._check_length(last, len(text.rpartition("\n")[2]) + len(rest))
+            yield number, self._repaired(text + rest).removeprefix("\ufeff").replace("\n\ufeff", "\n")
+            number = last + 1
+
+    def _check_length(self, number: int, characters: int) -> None:
+        if characters > MOST_CHARACTERS_PER_LINE:
+            raise InputError(
+                f"{self.path}, line {number}: over {MOST_CHARACTERS_PER_LINE:,} characters long. "
+                "Write one row or paragraph per line."
+            )
 
     def _repaired(self, text: str) -> str:
         if text.isascii() or not _ESCAPED_BYTES.search(text):

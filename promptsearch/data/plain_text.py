@@ -5,19 +5,31 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from promptsearch.data.files import TextFile
-from promptsearch.records import Passage
+from promptsearch.records import Lines, Passage
 
 _NARROWEST_WRAP, _FULL_LINE, _WIDEST_WRAP = 40, 60, 120
 _STOPS = '.!?"'
 _MOST_LINES_PER_PARAGRAPH = 200
 _LONGEST_MEAN_SENTENCE = 600
+_TO_LAST_EMPTY_LINE = re.compile(r".*\n[ \t]*\n", re.DOTALL)
 _DOCUMENT_TAG = re.compile(r"<doc\b[^>]*>|</doc>")
 _WIKITEXT_JOIN = re.compile(r" @([-,.])@ ")
 
 
-def read_plain_text(file: TextFile) -> Iterator[Passage]:
+def read_plain_text(file: TextFile) -> Iterator[Lines]:
+    """Cut at an empty line where there is one, since a paragraph may run over several."""
+    rest = ""
+    for _, stretch in file.stretches():
+        ended = _TO_LAST_EMPTY_LINE.match(stretch)
+        cut = ended.end() if ended else len(stretch)
+        yield Lines(rest + stretch[:cut], _passages)
+        rest = stretch[cut:]
+    yield Lines(rest, _passages)
+
+
+def _passages(lines: str) -> Iterator[Passage]:
     block: list[str] = []
-    for _, line in file.lines():
+    for line in lines.split("\n"):
         marked = "<" in line or "@" in line
         text = (_WIKITEXT_JOIN.sub(r"\1", _DOCUMENT_TAG.sub("", line)) if marked else line).strip()
         if 0 < len(text) <= _WIDEST_WRAP and len(block) < _MOST_LINES_PER_PARAGRAPH:

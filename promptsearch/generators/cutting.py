@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import xxhash
 
+from promptsearch.data.corpus import Piece, decoded
 from promptsearch.errors import InputError
 from promptsearch.generators.occurrences import Occurrence, OccurrenceFinder
 from promptsearch.generators.pruning import cut_template
-from promptsearch.records import Passage, Token
+from promptsearch.records import Token
 from promptsearch.text import parsing
 from promptsearch.text.dependency import path_stretch
 from promptsearch.text.matching import FactIndex, name_key
@@ -26,7 +27,8 @@ class Cutter:
     train_facts: FactIndex
     test_facts: FactIndex
 
-    def __call__(self, passages: Sequence[Passage]) -> tuple[list[Cut], Counter[str]]:
+    def __call__(self, pieces: Sequence[Piece]) -> tuple[list[Cut], Counter[str]]:
+        passages = list(decoded(pieces))
         counts = Counter(passages=len(passages))
         finder = OccurrenceFinder(self.relation, self.train_facts, self.test_facts, counts)
         found = [sentence for passage in passages for sentence in finder.find(passage)]

@@ -8,18 +8,18 @@ from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 
-from promptsearch.data.corpus import Corpus
+from promptsearch.data.corpus import Corpus, Piece
 from promptsearch.data.tables import Data, describe, is_path
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.generators.cutting import METHODS, Cutter
 from promptsearch.generators.occurrences import MOST_CHARACTERS_PER_SENTENCE
 from promptsearch.generators.pruning import has_particulars
-from promptsearch.records import Candidate, Passage
+from promptsearch.records import Candidate
 from promptsearch.text import parsing
 from promptsearch.text.matching import FactIndex
 
-_CHARACTERS_PER_SHARD = 100_000
+_CHARACTERS_PER_SHARD = 200_000
 _COUNTS = (
     "passages",
     "sentences_matched",
@@ -71,15 +71,15 @@ class Mining:
         self._explain_gaps(state, counts, found=bool(candidates))
         return candidates
 
-    def _shards(self, state: SearchState, counts: Counter[str]) -> Iterator[list[Passage]]:
+    def _shards(self, state: SearchState, counts: Counter[str]) -> Iterator[list[Piece]]:
         corpus = Corpus(self._sources)
         total, read, characters = corpus.total_bytes, 0, 0
-        shard: list[Passage] = []
-        for read, passage in enumerate(corpus, 1):
-            if read % 200 == 1:
+        shard: list[Piece] = []
+        for read, piece in enumerate(corpus, 1):
+            if not shard:
                 state.progress(_STAGE, read - 1 if total is None else corpus.bytes_read, total)
-            shard.append(passage)
-            if (characters := characters + len(passage.text) + 1) >= _CHARACTERS_PER_SHARD:
+            shard.append(piece)
+            if (characters := characters + len(piece.text) + 1) >= _CHARACTERS_PER_SHARD:
                 yield shard
                 shard, characters = [], 0
         yield shard
