@@ -16,6 +16,9 @@ def p131() -> ps.Result:
         train=facts("lpaqa/trex_train", "P131"),
         test=facts("lama/trex", "P131"),
         answers=VOCABULARY,
+        limit=200,
+        preset="quick",
+        skip_unlisted=True,
     )
 
 

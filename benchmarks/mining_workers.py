@@ -1,6 +1,7 @@
-"""Mining on two Dask workers against one, and the rate of one process on plain Wikipedia text."""
+"""Mining on two Dask workers against one: P131 from all corpora, and all relations from plain Wikipedia."""
 
 import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
@@ -8,6 +9,7 @@ from statistics import median
 from common import DATA, facts, record
 
 import promptsearch as ps
+from promptsearch.data.corpus import Corpus
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.relations import RELATIONS
 from promptsearch.generators.base import SearchState
@@ -32,16 +34,23 @@ def seconds(corpus: Path, relation: str, workers: Workers | None = None) -> floa
     return time.perf_counter() - started
 
 
-def compare(corpus: Path, relation: str, pools: dict[str, Workers | None]) -> dict[str, float]:
-    # The first pass starts the workers and loads spaCy.
-    passes = [[seconds(corpus, relation, each) for each in pools.values()] for _ in range(1 + REPEATS)]
-    medians = dict(zip(pools, map(median, zip(*passes[1:], strict=True)), strict=True))
-    return medians | {"ratio": medians["one_worker"] / medians["two_workers"]}
+def compare(corpus: Path, relations: Iterable[str], total: Callable[..., float]) -> dict[str, float]:
+    """The pools take turns, so that a slow minute falls on all alike."""
+    passes = [[seconds(corpus, relation, each) for each in pools.values()] for relation in relations]
+    totals = dict(zip(pools, map(total, zip(*passes, strict=True)), strict=True))
+    return totals | {"ratio": totals["one_worker"] / totals["two_workers"]}
 
 
 if __name__ == "__main__":
     pools = {"no_workers": None, "one_worker": Workers(1), "two_workers": Workers(2)}
-    compared = {corpus.name: compare(corpus, "P131", pools) for corpus in (ALL, PLAIN)}
-    megabytes = sum(path.stat().st_size for path in PLAIN.iterdir()) / 1e6
-    all_relations = sum(seconds(PLAIN, relation) for relation in RELATIONS)
-    record({"seconds": compared, "plain_megabytes": megabytes, "seconds_for_all_relations": all_relations})
+    compare(PLAIN, ["P131"], sum)  # This starts the workers and loads spaCy.
+    started = time.perf_counter()
+    list(Corpus([PLAIN]))
+    record(
+        {
+            "seconds_to_read_plain": time.perf_counter() - started,
+            "plain_megabytes": sum(path.stat().st_size for path in PLAIN.iterdir()) / 1e6,
+            "p131_from_all": compare(ALL, ["P131"] * REPEATS, median),
+            "all_from_plain": compare(PLAIN, RELATIONS, sum),
+        }
+    )
