@@ -27,15 +27,21 @@ if TYPE_CHECKING:
     from promptsearch.pipeline.complete import complete
     from promptsearch.pipeline.evaluate import evaluate
     from promptsearch.pipeline.generate import generate
+    from promptsearch.pipeline.perturbing import perturb
     from promptsearch.pipeline.plan import run_recipe
     from promptsearch.pipeline.predictor import Predictor
     from promptsearch.pipeline.result import Result
     from promptsearch.pipeline.search import search
     from promptsearch.rankers.accuracy import Accuracy
+    from promptsearch.rankers.robust import Robust
     from promptsearch.rankers.sensitivity import Sensitivity
     from promptsearch.rankers.zssc import Zssc
     from promptsearch.report.comparison import compare
     from promptsearch.studies.probing import probe
+    from promptsearch.studies.robustness.certificate_record import Certificates
+    from promptsearch.studies.robustness.certifying import certify
+    from promptsearch.studies.robustness.stress_record import Stress
+    from promptsearch.studies.robustness.stressing import stress
     from promptsearch.studies.study import Study
     from promptsearch.sweeps.objective import Objective
     from promptsearch.sweeps.record import Sweep
@@ -45,6 +51,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Accuracy",
     "BackTranslation",
+    "Certificates",
     "Crossing",
     "Demonstrations",
     "Edits",
@@ -61,9 +68,11 @@ __all__ = [
     "PromptsearchWarning",
     "Result",
     "Rewriting",
+    "Robust",
     "Sensitivity",
     "Shots",
     "StorageError",
+    "Stress",
     "Study",
     "Subordination",
     "Sweep",
@@ -71,14 +80,17 @@ __all__ = [
     "TopK",
     "Weighted",
     "Zssc",
+    "certify",
     "compare",
     "complete",
     "evaluate",
     "generate",
     "load_model",
+    "perturb",
     "probe",
     "run_recipe",
     "search",
+    "stress",
     "sweep",
 ]
 
@@ -109,9 +121,15 @@ _MODULES = {
     "evaluate": "pipeline.evaluate",
     "generate": "pipeline.generate",
     "load_model": "backends.loading",
+    "perturb": "pipeline.perturbing",
     "probe": "studies.probing",
     "run_recipe": "pipeline.plan",
     "search": "pipeline.search",
+    "Robust": "rankers.robust",
+    "stress": "studies.robustness.stressing",
+    "Stress": "studies.robustness.stress_record",
+    "certify": "studies.robustness.certifying",
+    "Certificates": "studies.robustness.certificate_record",
     "sweep": "sweeps.sweeping",
     "Sweep": "sweeps.record",
     "Objective": "sweeps.objective",

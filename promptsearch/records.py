@@ -24,6 +24,7 @@ Calibrate = Literal["none", "null", "batch", "balanced"]
 Preset = Literal["quick", "standard", "thorough"]
 Controls = Literal["none", "cheap", "all"]
 WordSource = Literal["model", "embeddings", "wordnet"]
+Target = Literal["input", "prompt"]
 Answer = str | int
 """A fact's object, or a label as its user wrote it."""
 Named = str | Mapping[str, Any]
@@ -52,6 +53,8 @@ class Example:
     """The subject's and the object's identifiers in a knowledge base."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The text of the other columns that the templates name."""
+    wordings: Mapping[Template, Template] = field(default_factory=dict)
+    """The perturbed forms in which this row meets some templates."""
 
     @property
     def question(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 import promptsearch as ps
 from promptsearch.cli import app
+from promptsearch.text import wordnet
 from promptsearch.text.parsing import has_parser
 from tests import tiny
 
@@ -48,6 +49,15 @@ def shared():
 @pytest.fixture
 def parser():
     need(has_parser(), "spaCy's parser, which `make setup` installs")
+
+
+@pytest.fixture
+def has_wordnet():
+    try:
+        found = wordnet.synonyms("great")
+    except ps.InputError:
+        found = []
+    need(found, "WordNet, which `make setup` installs")
 
 
 @pytest.fixture(scope="session")

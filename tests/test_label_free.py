@@ -9,7 +9,6 @@ import promptsearch as ps
 from promptsearch.rankers import zssc
 from promptsearch.scoring.calibration import balanced_bias, batch_bias
 from promptsearch.text import wordnet
-from tests.conftest import need
 from tests.reviews import LABELS, STYLES, Reader, reviews, styled
 from tests.support import Simulated
 
@@ -20,15 +19,6 @@ SEED = "[X] . The sentence was [Y] ."
 @pytest.fixture
 def thesaurus(monkeypatch):
     monkeypatch.setattr(zssc, "synonyms", {"great": ["lovely", "fine"], "terrible": ["awful", "dire"]}.get)
-
-
-@pytest.fixture
-def has_wordnet():
-    try:
-        found = wordnet.synonyms("great")
-    except ps.InputError:
-        found = None
-    need(found, "WordNet, which `make setup` installs")
 
 
 def search(backend=None, **options):

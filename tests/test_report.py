@@ -133,6 +133,20 @@ def test_runs_on_other_rows_or_answers_are_not_compared_silently():
     assert "chose among different answers" in page
 
 
+def test_a_stress_test_s_page_has_a_heat_map_curves_and_flips_that_stay_text(visit):
+    rows = [{"text": f"{each} movie", "label": 1} for each in HOSTILE]
+    ps.stress(
+        lambda texts: [int("movie" in each) for each in texts], rows, "formal,ocr", severity=[1, 5]
+    ).save("s")
+    page = visit("s/report.html")
+    assert cells(page, "by-severity")[0][::2] == ["formal", "100.0"]
+    colour = "cell => getComputedStyle(cell).backgroundColor"
+    assert page.eval_on_selector(".shade-5", colour) != page.eval_on_selector("td", colour)
+    assert page.locator("svg").count() == 2
+    assert f"{HOSTILE[0]} film" in [row[2] for row in cells(page, "flips")]
+    assert page.title() != "run"
+
+
 def test_a_stored_run_gives_the_page_that_it_wrote(hostile):
     assert ps.compare("<b>run") == Path("<b>run/report.html").read_text()
 

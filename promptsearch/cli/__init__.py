@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from promptsearch.cli import applying, data, generating, probing, reporting, searching, sweeping
+from promptsearch.cli import applying, data, generating, probing, reporting, searching, stressing, sweeping
 from promptsearch.cli.options import with_flag_groups
 
 # Without markup, since Rich would take [X] and [Y] for styles.
@@ -16,7 +16,8 @@ app = typer.Typer(
 for command in (
     *(searching.mine, searching.search, sweeping.sweep, searching.recipes),
     *(generating.paraphrase, generating.augment, applying.evaluate, applying.predict),
-    *(applying.complete, probing.probe, reporting.report),
+    *(applying.complete, probing.probe, stressing.perturb, stressing.stress, stressing.certify),
+    reporting.report,
 ):
     app.command()(with_flag_groups(command))
 

@@ -1,6 +1,6 @@
 """The commands that use prompts which are already chosen."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 import promptsearch as ps
 from promptsearch.cli.options import (
     AnswerColumn,
-    Answers,
     CacheFlags,
     Calibrate,
     Combine,
@@ -25,9 +24,11 @@ from promptsearch.cli.options import (
     Seed,
     ShotFlags,
     Template,
+    Test,
     flag,
     given,
 )
+from promptsearch.cli.predictors import PredictorFlags, check_source, open_predictor
 from promptsearch.cli.session import session
 from promptsearch.errors import InputError
 from promptsearch.report.terminal import render
@@ -38,7 +39,7 @@ def evaluate(
     template: Template = None,
     prompts: Prompts = None,
     run: Run = None,
-    test: Annotated[Path, flag("--test", "FILE", "Test rows: CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")],
+    test: Test,
     train: Annotated[
         Path | None,
         flag("--train", "FILE", "For --calibrate batch, --shots, --answers train and the controls."),
@@ -64,7 +65,7 @@ def evaluate(
     from promptsearch.pipeline.showing import shots_from_flags
 
     with session(as_json=output.as_json) as current:
-        _check(labels, template=template, prompts=prompts, run=run)
+        check_source(labels, template=template, prompts=prompts, run=run)
         work = partial(
             ps.evaluate,
             current.loader(models, labels.labels)
@@ -91,64 +92,19 @@ def evaluate(
 def predict(
     *,
     file: InputFile,
-    template: Template = None,
-    prompts: Prompts = None,
-    run: Run = None,
+    asking: PredictorFlags,
     scores: Annotated[bool, flag("--scores", None, "Add every answer's log score.")] = False,
-    answers: Answers = None,
-    labels: LabelFlags,
-    combine: Combine = None,
-    calibrate: Calibrate = None,
     train: Annotated[
         Path | None, flag("--train", "FILE", "Rows for --calibrate batch and for --shots.")
     ] = None,
-    relation: Annotated[
-        str | None, flag("--relation", "ID", "Use this relation's part of a file of prompts.")
-    ] = None,
-    input_column: InputColumn = None,
-    answer_column: AnswerColumn = None,
-    scoring: Scoring = None,
     shots: ShotFlags,
-    seed: Seed = None,
     models: ModelFlags,
     cache: CacheFlags,
 ) -> None:
     """Write each row as a line of JSON, with its prediction and confidence."""
-    from promptsearch.data.examples import bear_metadata
-    from promptsearch.pipeline.showing import shots_from_flags
-
     with session(streams=True) as current, current.progress:
-        _check(labels, template=template, prompts=prompts, run=run)
-        if not file.exists():
-            raise InputError(f"{file}: no such file. Check the path.")
-        if shots.shots and shots.shots_from is None:
-            shots = replace(shots, shots_from=train)
-        shown = shots_from_flags(**asdict(shots))
-        if run is None:
-            predictor = ps.Predictor.from_prompts(
-                current.loader(models, labels.labels),
-                template,
-                prompts=prompts,
-                answers=answers or (None if labels.labels else bear_metadata(file, "answer_space_labels")),
-                labels=labels.labels,
-                combine=combine or "log-linear",
-                relation=relation,
-                scoring=scoring,
-                shots=shown,
-                seed=seed or 0,
-                input_column=input_column,
-                answer_column=answer_column,
-            )
-        elif shown is not None:
-            raise InputError("A run has its own shots. For others, give its prompts.jsonl as --prompts.")
-        else:
-            loaded = ps.Predictor.load(run, **asdict(models))
-            predictor = loaded.changed(
-                answers=answers, labels=labels.labels, combine=combine, scoring=scoring
-            )
-        options = {"input_column": input_column, "progress": current.progress, **asdict(cache)}
-        if calibrate is not None:
-            predictor = predictor.calibrated(calibrate, train, seed=seed or 0, **options)
+        predictor = open_predictor(current, file, train, asking, shots, models, cache)
+        options = {"input_column": asking.input_column, "progress": current.progress, **asdict(cache)}
         current.write_lines(predictor.stream(file, scores=scores, **options))
 
 
@@ -194,12 +150,3 @@ def complete(
             **asdict(cache),
         )
         current.write_lines(written)
-
-
-def _check(labels: LabelFlags, **choices: object) -> None:
-    from promptsearch.pipeline.inputs import check_task
-
-    if choices["run"] is None:
-        check_task(labels.task, labels.labels)
-    if sum(value is not None for value in choices.values()) != 1:
-        raise InputError(f"Give exactly one of {', '.join('--' + name for name in choices)}.")

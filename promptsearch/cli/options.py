@@ -68,6 +68,19 @@ Answers = Annotated[
         "Default: BEAR's own list, else the model's one-token words.",
     ),
 ]
+Test = Annotated[Path, flag("--test", "FILE", "Test rows: CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")]
+Match = Annotated[
+    Literal["row", "any"] | None,
+    flag(
+        "--match",
+        "row|any",
+        "Right is the row's own answer (default), or any that the file gives for its input.",
+    ),
+]
+Limit = Annotated[int | None, flag("--limit", "N", "Test on a seeded sample of N rows.")]
+Target = Annotated[
+    Literal["input", "prompt"] | None, flag("--target", "input|prompt", "What is perturbed. Default: input.")
+]
 Combine = Annotated[
     Literal["log-linear", "linear"] | None,
     flag("--combine", "log-linear|linear", "Average log-probabilities (default) or probabilities."),
@@ -79,15 +92,8 @@ class RowFlags:
     """The fields are named as the library's arguments are."""
 
     answers: Answers = None
-    match: Annotated[
-        Literal["row", "any"] | None,
-        flag(
-            "--match",
-            "row|any",
-            "Right is the row's own answer (default), or any that the file gives for its input.",
-        ),
-    ] = None
-    limit: Annotated[int | None, flag("--limit", "N", "Test on a seeded sample of N rows.")] = None
+    match: Match = None
+    limit: Limit = None
     seed: Seed = None
     input_column: InputColumn = None
     answer_column: AnswerColumn = None
@@ -183,9 +189,19 @@ class ChoiceFlags:
     ranker: Annotated[
         str | None,
         flag(
-            "--ranker", "NAME", "accuracy (default), sensitivity (default if --train has no labels) or zssc."
+            "--ranker",
+            "NAME",
+            "accuracy (default), robust, sensitivity (default if --train has no labels) or zssc.",
         ),
     ] = None
+    perturb: Annotated[
+        str | None,
+        flag("--perturb", "A,B", "For robust: perturbations. Default: keyboard,word-swap,word-delete."),
+    ] = None
+    severity: Annotated[
+        int | None, flag("--severity", "1..5", "For robust: how much is changed. Default: 3.")
+    ] = None
+    target: Target = None
     budget: Annotated[
         int | None,
         flag(
@@ -322,7 +338,9 @@ def comma_list(text: str | None) -> list[str] | None:
 
 def with_lists(flags: dict[str, Any]) -> dict[str, Any]:
     """A search's flags, with those that hold several names as lists."""
-    return flags | {key: comma_list(flags.get(key)) for key in ("generators", "refiners", "pivots")}
+    return flags | {
+        key: comma_list(flags.get(key)) for key in ("generators", "refiners", "pivots", "perturb")
+    }
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

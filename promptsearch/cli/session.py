@@ -19,9 +19,9 @@ from promptsearch.report.terminal import plain
 if TYPE_CHECKING:
     from promptsearch.backends.base import Backend
     from promptsearch.pipeline.result import Result
-    from promptsearch.studies.study import Study
+    from promptsearch.studies.saving import Saved
 
-Outcome = TypeVar("Outcome", "Result", "Study")
+Outcome = TypeVar("Outcome", bound="Result | Saved")
 BAD_INPUT = 2
 _WIDTH_IN_FILES = 160
 

@@ -41,7 +41,7 @@ def sweep(
         flag(
             "--objectives",
             "A,B",
-            "accuracy, macro-accuracy, probe-accuracy, prompts. The first picks the winner.",
+            "accuracy, macro-accuracy, robust-accuracy, probe-accuracy, prompts. The first picks the winner.",
         ),
     ] = None,
     storage: Annotated[

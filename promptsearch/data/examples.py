@@ -47,6 +47,8 @@ class ExampleReader:
     relation: str | None = None
     texts: bool = False
     """Whether rows are texts to classify, and not facts."""
+    either_kind: bool = False
+    """Whether they may be either, as when no model tells."""
 
     def labelled(self, data: Data) -> list[Example]:
         return self.all(data, "required")
@@ -72,9 +74,21 @@ class ExampleReader:
         """Stream the inputs. A text file with no header has one on each line."""
         return self._read(data, "unread")
 
+    def field_of(self, role: Literal["input", "answer"], example: Example) -> str:
+        """Its name among the row's own fields."""
+        return self._column(role).require(example.fields, f"Row {example.row}")
+
+    def _column(self, role: Literal["input", "answer"]) -> Column:
+        chosen, of_texts, of_facts = {
+            "input": (self.input_column, _TEXT_NAMES, _INPUT_NAMES),
+            "answer": (self.answer_column, _LABEL_NAMES, _ANSWER_NAMES),
+        }[role]
+        usual = (*of_texts, *of_facts) if self.either_kind else of_texts if self.texts else of_facts
+        remedy = f"Give its name with --{role}-column, or, if the file has no header, each column's number"
+        return Column(role, (chosen,) if chosen else tuple(dict.fromkeys(usual)), remedy)
+
     def _read(self, data: Data, answers: Wanted) -> Iterator[Example]:
-        main = _column("input", self.input_column, _TEXT_NAMES if self.texts else _INPUT_NAMES)
-        answer = _column("answer", self.answer_column, _LABEL_NAMES if self.texts else _ANSWER_NAMES)
+        main, answer = self._column("input"), self._column("answer")
         others = [Column(f"{{{name}}}", (name,), "Add it, or change the template") for name in self.columns]
         required = answers == "required"
         needed = [main, *([answer] if required else []), *others]
@@ -84,7 +98,7 @@ class ExampleReader:
             needed,
             optional,
             may_be_bare=len(needed) == 1,
-            labelled_texts=self.texts and not others and not (named and required),
+            labelled_texts=(self.texts or self.either_kind) and not others and not (named and required),
         )
         names: dict[Column, str | None] = {}
         for row in read_rows(data, request):
@@ -147,11 +161,6 @@ def bear_metadata(data: Data, key: str) -> list[str] | None:
                     f"{metadata} is not in BEAR's format: no {key}. Download it again."
                 ) from error
     return None
-
-
-def _column(role: str, chosen: str | None, usual: tuple[str, ...]) -> Column:
-    remedy = f"Give its name with --{role}-column, or, if the file has no header, each column's number"
-    return Column(role, (chosen,) if chosen else usual, remedy)
 
 
 def _cell(row: Row, name: str | None, required: bool) -> object:

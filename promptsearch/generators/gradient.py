@@ -1,23 +1,18 @@
 """Words chosen by their gradients (AutoPrompt: Shin, Razeghi, Logan, Wallace and Singh 2020)."""
 
-import math
-from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-
-import numpy as np
 
 from promptsearch.errors import InputError, warn
 from promptsearch.generators.barring import allowed_words
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate, Floats, Span
+from promptsearch.rewriting.gradient_search import PADDING, batches, best_swaps, gains_of_right_answers
 from promptsearch.rewriting.masked_synonyms import word_spans
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.template import ANSWER, Template
 
-# Each is different, since a word's gradient is summed over its places.
-_PADDING = ("also", "then", "now", "just", "still", "even", "here", "again", "so", "too")
 _STAGE = "Following gradients"
 
 
@@ -37,8 +32,8 @@ class Gradient:
     rows: int = 16
 
     def __post_init__(self) -> None:
-        if min(self.words, self.steps, self.tries, self.rows) < 1 or self.words > len(_PADDING):
-            raise InputError(f"The settings of {self} must be 1 or more, and words at most {len(_PADDING)}.")
+        if min(self.words, self.steps, self.tries, self.rows) < 1 or self.words > len(PADDING):
+            raise InputError(f"The settings of {self} must be 1 or more, and words at most {len(PADDING)}.")
 
     def generate(self, state: SearchState) -> list[Candidate]:
         scorer, table = state.searching("gradient", with_labels=True)
@@ -51,11 +46,11 @@ class Gradient:
         steps = int(min(self.steps, scorer.left / 2 / price)) if listed.examples else 0
         if steps < self.steps:
             warn(f"The gradient search has rows and budget for {steps} of its {self.steps} steps.")
-        batches = self._batches(listed)
+        rows = batches(listed, self.rows)
         for step in range(steps):
             state.progress(_STAGE, step, steps)
-            rivals = self._rivals(scorer, table, current, next(batches), allowed)
-            trial = table.of(next(batches))
+            rivals = self._rivals(scorer, table, current, next(rows), allowed)
+            trial = table.of(next(rows))
             likelihoods = trial.outcomes([current, *rivals], len(trial)).log_probabilities.mean(axis=1)
             # Rounding keeps the noise of batching from deciding between equal templates.
             if best := int(likelihoods.round(4).argmax()):
@@ -66,7 +61,7 @@ class Gradient:
 
     def _padded(self, template: Template) -> Template:
         missing = max(0, self.words - len(word_spans(template)))
-        padding = [word for word in _PADDING if word not in template.wording.lower().split()][:missing]
+        padding = [word for word in PADDING if word not in template.wording.lower().split()][:missing]
         before, _, after = template.text.partition(ANSWER)
         # A word that opens the text would be cut into other tokens than it is in the vocabulary.
         if before:
@@ -74,12 +69,6 @@ class Gradient:
                 " ".join([before.rstrip(), *padding, ANSWER + after]) if padding else template.text
             )
         return Template(" ".join([ANSWER, *padding]) + after)
-
-    def _batches(self, rows: GradedRows) -> Iterator[GradedRows]:
-        count, start = len(rows.examples), 0
-        while True:
-            yield rows.part(place % count for place in range(start, start + min(self.rows, count)))
-            start += self.rows
 
     def _rivals(
         self, scorer: Scorer, table: ScoreTable, current: Template, batch: GradedRows, allowed: Floats
@@ -93,32 +82,9 @@ class Gradient:
                 places.setdefault(spelled, span)
         if not places:
             return []
-
-        def gains(answers: Sequence[str]) -> Floats:
-            clozes = (current.fill(row.input, row.columns) for row in batch.examples)
-            return scorer.gains(list(zip(clozes, answers, strict=True)), list(places))
-
-        space, own = table.space, [right[0] for right in batch.right]
-        written = (
-            [space.written(str(answer)) or "" for answer in space.answers]
-            if table.classifies
-            else space.words
-        )
-        estimates = gains([written[each] for each in own])
-        if table.classifies:  # Or it would only raise all label words together.
-            others = [(each + 1 + row % (len(written) - 1)) % len(written) for row, each in enumerate(own)]
-            estimates = estimates - gains([written[each] for each in others])
-        estimates = np.where(np.isin(vocabulary, list(places)), -math.inf, estimates + allowed)
-        # Each place offers its best word in turn, since one place's gradient may dwarf the others'.
-        spans, ranked = list(places.values()), np.argsort(-estimates, axis=1, kind="stable")
-        by_promise = np.argsort(-estimates.max(axis=1), kind="stable")
-        picks = [
-            (line, ranked[line, rank])
-            for rank in range(min(self.tries, len(vocabulary)))
-            for line in by_promise
-        ]
+        words, spans = list(places), list(places.values())
+        gains = gains_of_right_answers(scorer, table.space, current, batch, words)
         return [
-            Template(current.text[: spans[line][0]] + vocabulary[word] + current.text[spans[line][1] :])
-            for line, word in picks[: self.tries]
-            if np.isfinite(estimates[line, word])
+            Template(current.text[: spans[place][0]] + new + current.text[spans[place][1] :])
+            for place, new in best_swaps(gains + allowed, words, vocabulary, self.tries)
         ]

@@ -1,6 +1,7 @@
 """A table of text, and figures as its cells."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,8 @@ class Table:
     rows: list[list[str]]
     texts: int = 1
     note: str = ""
+    shades: Sequence[Sequence[int]] = ()
+    """For a heat map, the first cells of each row, from 0 to 5."""
 
 
 def percent(value: float | None) -> str:

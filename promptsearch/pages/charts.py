@@ -34,6 +34,7 @@ class Chart:
     y_ticks: list[tuple[float, str]]
     series: list[Series]
     caption: str = ""
+    has_legend: bool = False
 
     top = 10
 

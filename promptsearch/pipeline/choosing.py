@@ -15,6 +15,7 @@ from promptsearch.pipeline.validating import (
     TrainingRows,
     Validator,
 )
+from promptsearch.rankers.base import passes_of
 from promptsearch.rankers.racing import FEWEST_FINALISTS
 from promptsearch.records import Ranked
 from promptsearch.runs.recipe import Recipe
@@ -107,6 +108,7 @@ class Chooser:
         if self.scorer.left < math.inf:
             return int(share * self.scorer.left)
         cells = max(self.method.effort.cells, self.method.effort.cells_per_template * len(templates))
+        cells *= passes_of(self.method.ranker)
         return cells * sum(map(self.table.price, templates)) // max(1, len(templates))
 
     def _for_a_race(self, texts: float, templates: Sequence[Template]) -> int | None:

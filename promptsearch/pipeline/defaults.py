@@ -1,7 +1,7 @@
 """What each ranker and each preset brings with it, unless it is told otherwise."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from promptsearch.pipeline.components import as_table
@@ -32,6 +32,10 @@ class Defaults:
 
 
 def defaults_for(ranker: Ranker, *, classifies: bool) -> Defaults:
+    if component_name(ranker) == "robust":
+        # Learned weights would fit the clean rows alone.
+        plain = Defaults(AUGMENTERS, calibrate="balanced", words=8) if classifies else Defaults()
+        return replace(plain, ensemble={"name": "top-k"})
     if not classifies:
         return Defaults()
     if component_name(ranker) == "zssc":

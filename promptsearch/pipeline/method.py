@@ -11,6 +11,7 @@ from promptsearch.pipeline.components import build
 from promptsearch.pipeline.defaults import PRESETS, Effort, defaults_for
 from promptsearch.rankers.accuracy import Accuracy
 from promptsearch.rankers.base import Ranker, needs_labels
+from promptsearch.rankers.robust import Robust
 from promptsearch.records import Named
 from promptsearch.runs.recipe import Recipe, component_record
 from promptsearch.template import INPUT, Template
@@ -67,6 +68,8 @@ def settle(
     its_ensembler = build("ensembler", named)
     if isinstance(ranker, Accuracy) and ranker.teamwork is None:
         ranker = replace(ranker, teamwork=isinstance(its_ensembler, Learned))
+    if isinstance(ranker, Robust) and ranker.seed is None:
+        ranker = replace(ranker, seed=recipe.seed)
     method = Method(
         [build("generator", each) for each in generators],
         [build("generator", each) for each in refiners],

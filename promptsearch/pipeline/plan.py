@@ -14,7 +14,7 @@ from promptsearch.pipeline.data_plan import describe_origin, for_relation
 from promptsearch.pipeline.inputs import check_task, default_model, open_model
 from promptsearch.pipeline.result import Result
 from promptsearch.pipeline.search import search
-from promptsearch.pipeline.settings import Settings, read_settings
+from promptsearch.pipeline.settings import PERTURBING, Settings, read_settings
 from promptsearch.pipeline.showing import shots_from_flags
 from promptsearch.records import Named, Progress, no_progress
 
@@ -32,7 +32,7 @@ _LOADING = (
 _SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 # The settings that `search` takes under another name or in another form. It takes the rest as they are.
 _TRANSLATED = {
-    *("format", "description", "sweep", "task", "model", *_LOADING, *_SHOTS),
+    *("format", "description", "sweep", "task", "model", *_LOADING, *_SHOTS, "ranker", *PERTURBING),
     *("generators", "corpus", "paraphrase", "pivots", "ensemble", "top_k", "combine", "refiners", "writer"),
 }
 
@@ -71,6 +71,7 @@ class Plan:
             shots=shots_from_flags(*(getattr(settings, key) for key in _SHOTS)),
             generators=generators and list(map(self.adapt, generators)),
             refiners=None if settings.refiners is None else _built(settings.refiners, settings),
+            ranker=_ranker(settings),
             ensembler=as_table(settings.ensemble or {})
             | as_table({"top_k": settings.top_k, "combine": settings.combine}),
             cache_dir=cache_dir,
@@ -108,6 +109,24 @@ def run_recipe(
     `model` may also be a back end, and `train` and `test` rows in memory.
     """
     return plan_search(recipe, **overrides).run(cache_dir=cache_dir, cache_gb=cache_gb, progress=progress)
+
+
+def ranks_robustly(settings: Settings) -> bool:
+    return as_table(settings.ranker or {}).get("name") == "robust"
+
+
+def robust_ranker(settings: Settings) -> dict[str, Any]:
+    """With the flags that are meant for it."""
+    own = as_table(settings.ranker or {}) if ranks_robustly(settings) else {"name": "robust"}
+    return own | as_table({key: getattr(settings, key) for key in PERTURBING})
+
+
+def _ranker(settings: Settings) -> Named | None:
+    if ranks_robustly(settings):
+        return robust_ranker(settings)
+    if given := [key for key in PERTURBING if getattr(settings, key) is not None]:
+        raise InputError(f"--{given[0]} is for --ranker robust. To test a result, use: promptsearch stress")
+    return settings.ranker
 
 
 def _generators(settings: Settings) -> list[Any] | None:

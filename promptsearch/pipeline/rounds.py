@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from promptsearch.errors import warn
-from promptsearch.rankers.base import Ranker
+from promptsearch.rankers.base import Ranker, passes_of
 from promptsearch.rankers.racing import FEWEST_ROWS_PER_ROUND
 from promptsearch.records import Ranked
 from promptsearch.scoring.scorer import Scorer
@@ -35,23 +35,23 @@ def challenge(
     """
     if not fresh:
         return list(ranking)
-    holders = finalists_of(ranking, finalists)
+    holders, passes = finalists_of(ranking, finalists), passes_of(ranker)
     heats = [Ranked(template, 0, 0) for template in fresh]
     if len(fresh) > _MOST_CHALLENGERS:
-        beside_one = scorer.left - table.load(holders[0].rows) * max(map(table.price, fresh))
+        beside_one = scorer.left - passes * table.load(holders[0].rows) * max(map(table.price, fresh))
         texts = min(scorer.left / 2, max(scorer.left / 3, beside_one))
         budget = None if texts == math.inf else int(texts)
         heats = ranker.rank(table, fresh, budget=budget, finalists=_MOST_CHALLENGERS) or heats
     # As many challengers as can see all the holders' rows, or else one, on as many as it can.
     for count in range(min(_MOST_CHALLENGERS, len(heats)), 0, -1):
         entrants = {each.template: each for each in [*holders, *heats[:count]]}
-        if (rows := _affordable(table, list(entrants.values()), scorer.left)) >= holders[0].rows:
+        if (rows := _affordable(table, list(entrants.values()), scorer.left / passes)) >= holders[0].rows:
             break
     if rows < min(FEWEST_ROWS_PER_ROUND, len(table)):
         warn("The budget leaves a later round too little to race. Raise --budget, or lower --rounds.")
         return list(ranking)
     # The ranker counts the cells that are paid for as well.
-    paid = table.load(rows) * sum(map(table.price, entrants))
+    paid = passes * table.load(rows) * sum(map(table.price, entrants))
     final = ranker.rank(table, list(entrants), budget=paid, finalists=len(entrants))
     reached = {each.template for each in final}
     rest = _by_rows([each for each in [*ranking, *heats] if each.template not in reached])

@@ -24,6 +24,7 @@ from promptsearch.records import (
     ShotChoice,
     ShotOrder,
     Style,
+    Target,
     Task,
     WordSource,
 )
@@ -32,6 +33,7 @@ _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
 _PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from")
 _MODELS = ("model", "word_model", "writer")
+PERTURBING = ("perturb", "severity", "target")
 _UNSAVED = ("description", "workers", "scheduler")
 # What a recipe says of the keys on the right held for its own value of the key on the left.
 _OUTDATES = {
@@ -73,6 +75,9 @@ class Settings(BaseModel):
     pivots: list[str] | None = None
     without_seed: bool | None = None
     ranker: Named | None = None
+    perturb: list[str] | None = None
+    severity: int | None = None
+    target: Target | None = None
     budget: int | None = None
     exhaustive: bool | None = None
     ensemble: Named | None = None

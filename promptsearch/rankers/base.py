@@ -24,3 +24,8 @@ class Ranker(Protocol):
 def needs_labels(ranker: Ranker) -> bool:
     """A ranker that sets `label_free` is given rows without their labels."""
     return not getattr(ranker, "label_free", False)
+
+
+def passes_of(ranker: Ranker) -> int:
+    """A ranker that asks about each row several times says so in `passes`."""
+    return int(getattr(ranker, "passes", 1))

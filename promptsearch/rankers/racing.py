@@ -33,12 +33,15 @@ def race(
     budget: int | None,
     finalists: int,
     merit: Merit | None = None,
+    *,
+    passes: int = 1,
 ) -> list[Ranked]:
     """Finalists first, then the others by how long they lasted. Full ties keep the order given.
 
-    With `merit`, that decides who goes on, and the judge only orders the finalists.
+    With `merit`, that decides who goes on, and the judge only orders the finalists. `passes` is how often
+    the judge asks about each row.
     """
-    prices = [table.price(template) for template in templates]
+    prices = [passes * table.price(template) for template in templates]
     rounds = plan(prices, len(table), budget, finalists, table.load)
     if not rounds:
         return []

@@ -16,12 +16,19 @@ from promptsearch.pages.tables import comparison, relations, run_tables
 from promptsearch.records import Answer
 from promptsearch.runs.folder import PREDICTIONS_FILE, RESULT_FILE, validated
 from promptsearch.runs.record import RESULT_FORMAT, Record
+from promptsearch.studies.robustness.certificate_record import (
+    CERTIFICATES_FORMAT,
+    Certificates,
+    certified_table,
+)
+from promptsearch.studies.robustness.stress_page import stress_tables
+from promptsearch.studies.robustness.stress_record import STRESS_FORMAT, Stress
 from promptsearch.studies.study import STUDY_FORMAT, Study
 from promptsearch.studies.tables import study_tables
 from promptsearch.sweeps.page import sweep_page, sweep_tables
 from promptsearch.sweeps.record import SWEEP_FORMAT, Sweep
 
-Opened = Record | Study | Sweep
+Opened = Record | Study | Sweep | Stress | Certificates
 Run = str | os.PathLike[str] | Opened
 
 
@@ -76,6 +83,11 @@ def compare(
             if format == "html"
             else _export(sweep_tables(sweeps[0])[::-1], table, format)
         )
+    if tests := [each for each in opened.values() if isinstance(each, Stress | Certificates)]:
+        if len(opened) > 1:
+            raise InputError("Stress tests and certificates have pages of their own. Report on one alone.")
+        tables = stress_tables(tests[0]) if isinstance(tests[0], Stress) else [certified_table(tests[0])]
+        return tests[0].page() if format == "html" else _export(tables, table, format)
     if format == "html":
         return runs_page(records)
     own = run_tables(next(iter(records.values()))) if len(records) == 1 else []
@@ -122,6 +134,12 @@ def _read(folder: Path) -> Opened:
         return validated(Study, content, str(folder / RESULT_FILE), "a study", STUDY_FORMAT)
     if isinstance(content, dict) and "trials" in content:
         return validated(Sweep, content, str(folder / RESULT_FILE), "a sweep", SWEEP_FORMAT)
+    if isinstance(content, dict) and "perturbations" in content:
+        return validated(Stress, content, str(folder / RESULT_FILE), "a stress test", STRESS_FORMAT)
+    if isinstance(content, dict) and "certified" in content:
+        return validated(
+            Certificates, content, str(folder / RESULT_FILE), "a certificate", CERTIFICATES_FORMAT
+        )
     record = validated(Record, content, str(folder / RESULT_FILE), "a result", RESULT_FORMAT)
     with open_text(path := folder / PREDICTIONS_FILE) as file:
         for number, line in file.lines():

@@ -23,6 +23,13 @@ class Translator:
 
     def translate(self, text: str, beams: int) -> dict[str, float]:
         """The likeliest translations, each with its log-probability."""
+        texts = self._written(text, beams)
+        return dict(zip(texts, self.log_probabilities([text] * len(texts), texts), strict=True))
+
+    def best(self, text: str) -> str:
+        return self._written(text, 1)[0]
+
+    def _written(self, text: str, beams: int) -> list[str]:
         import torch
 
         source = self.tokenizer(self.prefix + text, return_tensors="pt", return_token_type_ids=False)
@@ -34,8 +41,7 @@ class Translator:
                 do_sample=False,
                 max_length=2 * source["input_ids"].shape[1] + 10,
             )
-        texts = list(dict.fromkeys(self.tokenizer.batch_decode(written, skip_special_tokens=True)))
-        return dict(zip(texts, self.log_probabilities([text] * len(texts), texts), strict=True))
+        return list(dict.fromkeys(self.tokenizer.batch_decode(written, skip_special_tokens=True)))
 
     def log_probabilities(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
         import torch

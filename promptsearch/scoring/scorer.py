@@ -261,7 +261,9 @@ class Scorer:
         return [
             self.shown.fill(template, row, written) if self.shown else template.fill(row.input, row.columns)
             for row in examples
-            for template in templates
+            for template in (
+                [row.wordings.get(each, each) for each in templates] if row.wordings else templates
+            )
         ]
 
     def _report(self) -> None:

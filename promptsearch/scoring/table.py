@@ -87,9 +87,12 @@ class ScoreTable:
         """An uncalibrated table of other rows, under the same model and budget."""
         return ScoreTable(self._scorer, self.space, ungraded(examples))
 
-    def of(self, graded: GradedRows) -> "ScoreTable":
-        """A table of other rows, calibrated in the same way."""
-        return ScoreTable(self._scorer, self.space, graded, self.calibrate)
+    def of(self, graded: GradedRows, biases: Mapping[Template, Floats] | None = None) -> "ScoreTable":
+        """A table of other rows, calibrated in the same way unless `biases` are given."""
+        return ScoreTable(self._scorer, self.space, graded, biases or self.calibrate)
+
+    def first(self, rows: int) -> GradedRows:
+        return self._graded.part(range(rows))
 
     def listed(self) -> GradedRows:
         """The labelled rows whose answer is in the list."""

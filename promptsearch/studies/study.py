@@ -1,20 +1,17 @@
 """The typed record of a probing study, which is also the layout of its `result.json`."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from promptsearch.data.files import write_atomically
 from promptsearch.errors import InputError
-from promptsearch.pages.html import PAGE_FILE, tables_page
+from promptsearch.pages.html import tables_page
 from promptsearch.pages.summary import cost_line
 from promptsearch.records import Scoring
-from promptsearch.runs.folder import claim_folder, finish_folder
 from promptsearch.runs.record import Cost
+from promptsearch.studies.saving import Saved
 from promptsearch.studies.tables import setting_lines, study_tables
 
 if TYPE_CHECKING:
@@ -85,10 +82,8 @@ class Summary(BaseModel):
     """Pearson's, of a pair's divergence with its edit distance."""
 
 
-class Study(BaseModel):
+class Study(Saved):
     """What `probe` found. Accuracies are fractions."""
-
-    model_config = ConfigDict(protected_namespaces=())
 
     format: int = STUDY_FORMAT
     benchmark: str
@@ -103,11 +98,6 @@ class Study(BaseModel):
     pairs: list[Pair] = Field(repr=False)
     cost: Cost
     warnings: list[str]
-    predictions: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The content of `result.json`. A part that does not apply is absent."""
-        return self.model_dump(mode="json", exclude_none=True)
 
     def to_frame(self, part: str = "scores") -> "pd.DataFrame":
         """A line for each model, relation and template; or the `summaries`, `pairs` or `predictions`."""
@@ -119,18 +109,9 @@ class Study(BaseModel):
             self.predictions if part == "predictions" else self.model_dump(include={part})[part]
         )
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write a folder, which must be new or empty."""
-        with claim_folder(folder) as claimed:
-            self.write(claimed)
-
     def page(self) -> str:
         lines = [*setting_lines(self), cost_line(self.cost)]
         return tables_page(self.benchmark, lines, study_tables(self), self.warnings)
-
-    def write(self, claimed: Path) -> None:
-        write_atomically(claimed / PAGE_FILE, self.page())
-        finish_folder(claimed, self.to_dict(), self.predictions)
 
 
 def divergence_bands(pairs: Sequence[Pair]) -> list[Band]:

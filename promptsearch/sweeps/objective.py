@@ -17,12 +17,13 @@ from promptsearch.generators.back_translation import BackTranslation
 from promptsearch.generators.base import Generator, SearchState
 from promptsearch.generators.mining import Mining
 from promptsearch.pipeline.components import build
-from promptsearch.pipeline.plan import Plan, plan_for
+from promptsearch.pipeline.plan import Plan, plan_for, ranks_robustly, robust_ranker
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.result import Result
-from promptsearch.pipeline.settings import Settings, read_settings
+from promptsearch.pipeline.settings import PERTURBING, Settings, read_settings
 from promptsearch.pipeline.tally import Tally
 from promptsearch.rankers.base import needs_labels
+from promptsearch.rankers.robust import Robust
 from promptsearch.records import Candidate, Floats, Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.ensemble import with_prior
@@ -40,8 +41,9 @@ _MODELS_HELD = 2
 class Objective:
     """A recipe's [sweep] table as a function for an Optuna study. It never scores a test row.
 
-    `objectives` are among "accuracy", "macro_accuracy", "probe_accuracy" and "prompts". With one, each
-    validation row is reported as a step, which suits `optuna.pruners.WilcoxonPruner`.
+    `objectives` are among "accuracy", "macro_accuracy", "robust_accuracy", "probe_accuracy" and "prompts".
+    With one that is a mean over rows, each validation row is reported as a step, which suits
+    `optuna.pruners.WilcoxonPruner`.
     `overrides` are named like a recipe's keys, and fix those settings.
     """
 
@@ -64,6 +66,9 @@ class Objective:
         if "model" in self.space.axes and base.labels is None and base.answers is None:
             raise InputError("Models are compared on the same answers. List them with --answers.")
         self.rows = set_aside(self.base, labelled="probe_accuracy" not in self.objectives)
+        self._robust: Robust | None = None
+        if "robust_accuracy" in self.objectives:
+            self._robust = build("ranker", {"seed": self.base.seed or 0} | robust_ranker(self.base))
         self._cache = cache_dir, cache_gb
         self._progress = progress
         self._load = lru_cache(_MODELS_HELD)(load_model)
@@ -96,6 +101,8 @@ class Objective:
         return self._run(self._plan(self.space.suggest(FixedTrial(params))))
 
     def _plan(self, settings: Settings) -> Plan:
+        if not ranks_robustly(settings) and (self._robust or "ranker" in self.space.axes):
+            settings = settings.model_copy(update=dict.fromkeys(PERTURBING))
         return replace(plan_for(settings), loader=self._load)
 
     def _run(self, plan: Plan) -> Result:
@@ -124,13 +131,21 @@ class Objective:
             correct += _correct(predictor, table)
             if table.truncated:
                 trial.set_user_attr("truncated", truncated := truncated + len(table.truncated))
-            if len(self.objectives) == 1:
+            if len(self.objectives) == 1 and not self._robust:
                 for row in range(start, len(correct)):
                     trial.report(correct[row] * float(reported[row]), row)
                 if len(correct) < len(shares) and trial.should_prune():
                     raise optuna.TrialPruned
         accuracy = float(np.mean(correct))
-        return {
+        robust = {}
+        if self._robust:
+            versions = self._robust.versions(rows, predictor.ensemble.templates, predictor.space)
+            tables = (
+                ScoreTable(scorer, predictor.space, each, predictor.biases or "none") for each in versions
+            )
+            accuracies = [accuracy, *(np.mean(_correct(predictor, each)) for each in tables)]
+            robust["robust_accuracy"] = float(self._robust.summary(np.array(accuracies)))
+        return robust | {
             "accuracy": accuracy,
             "probe_accuracy": accuracy,
             "macro_accuracy": float(np.mean(shares * correct)),

@@ -18,10 +18,11 @@ class Aim(NamedTuple):
     direction: Direction
 
 
-AimName = Literal["accuracy", "macro_accuracy", "probe_accuracy", "prompts"]
+AimName = Literal["accuracy", "macro_accuracy", "robust_accuracy", "probe_accuracy", "prompts"]
 AIMS: dict[AimName, Aim] = {
     "accuracy": Aim("Accuracy", "maximize"),
     "macro_accuracy": Aim("Macro", "maximize"),
+    "robust_accuracy": Aim("Robust accuracy", "maximize"),
     "probe_accuracy": Aim("Probe accuracy", "maximize"),
     "prompts": Aim("Prompts", "minimize"),
 }

@@ -32,6 +32,11 @@ def parse(sentences: Sequence[str]) -> list[tuple[Token, ...]]:
         ]
 
 
+def annotated(text: str) -> Any:
+    """spaCy's own document, with tags and dependencies."""
+    return _tagger()(text)
+
+
 def tags_at(sentences: Sequence[str], offset: int) -> list[str]:
     """The universal part of speech of the word at one character offset in each sentence."""
     return [

@@ -1,16 +1,79 @@
 """Synonyms from WordNet, through NLTK, which is imported on first use."""
 
+from functools import lru_cache
+from typing import Any, NamedTuple
+
 from promptsearch.errors import InputError
+from promptsearch.text.inflection import inflected, tags_of
+
+_PARTS = {"n": "NOUN", "v": "VERB", "a": "ADJ", "s": "ADJ", "r": "ADV"}
+_SHARE_OF_A_PART, _SHARE_OF_A_SENSE = 0.8, 0.3
+# What a sense counts for beside its tagged uses, of which most have none.
+_UNSEEN = 0.5
 
 
 def synonyms(word: str) -> list[str]:
     """Single words that share a sense with `word`, commonest senses first, then those of similar senses."""
-    from nltk.corpus import wordnet
-
-    try:
-        senses = wordnet.synsets(word.replace(" ", "_"))
-    except LookupError as error:
-        raise InputError("This needs WordNet: python -m nltk.downloader wordnet") from error
+    senses = _senses(word)
     related = [*senses, *(other for sense in senses for other in sense.similar_tos())]
     names = dict.fromkeys(name for sense in related for name in sense.lemma_names())
     return [name for name in names if name.isalpha() and name.lower() != word.lower()]
+
+
+@lru_cache(100_000)
+def substitutes(word: str) -> tuple[str, ...]:
+    """Words that can stand for a lower-case one without a look at its sentence, in the same form.
+
+    They share its commonest sense, and that is a main one of both. A word that is often of another part
+    of speech has none.
+    """
+    readings = _readings(word)
+    if not (best := max(readings, key=lambda reading: reading.uses, default=None)):
+        return ()
+    lemma, tags, uses = best.lemma, best.tags, sum(each.uses + _UNSEEN for each in readings)
+    of_its_part = sum(each.uses + _UNSEEN for each in readings if each.part == best.part)
+    if of_its_part < _SHARE_OF_A_PART * uses or best.uses + _UNSEEN < _SHARE_OF_A_SENSE * uses:
+        return ()
+    names = [
+        each.name()
+        for each in lemma.synset().lemmas()
+        if each.name() != lemma.name()
+        and (own := _readings(each.name()))
+        and each.count() + _UNSEEN >= _SHARE_OF_A_SENSE * sum(other.uses + _UNSEEN for other in own)
+        # Where the word is attested in this sense, its substitutes must be so too.
+        and (each.count() or not best.uses)
+    ]
+    if word == lemma.name():
+        return tuple(names)
+    # "Played" may be either of two forms, and "took" can stand for only one.
+    forms = [{inflected(name, tag) for tag in tags} for name in names]
+    return tuple(form for own in forms if len(own) == 1 for form in own if form and form != word)
+
+
+class _Reading(NamedTuple):
+    lemma: Any
+    part: str
+    tags: list[str]
+    uses: int
+
+
+def _readings(word: str) -> list[_Reading]:
+    """A plain lower-case word's senses, each with its uses in WordNet's tagged corpus."""
+    if not (word.isascii() and word.isalpha() and word.islower()):
+        return []
+    return [
+        _Reading(lemma, _PARTS[sense.pos()], tags, lemma.count())
+        for sense in _senses(word)
+        for lemma in sense.lemmas()
+        if lemma.name()[0] == word[0]
+        and ((tags := tags_of(word, lemma.name(), _PARTS[sense.pos()])) or lemma.name() == word)
+    ]
+
+
+def _senses(word: str) -> list[Any]:
+    from nltk.corpus import wordnet
+
+    try:
+        return list(wordnet.synsets(word.replace(" ", "_")))
+    except LookupError as error:
+        raise InputError("This needs WordNet: python -m nltk.downloader wordnet") from error

@@ -1,0 +1,196 @@
+"""The commands that perturb rows and prompts, and measure what holds."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import promptsearch as ps
+from promptsearch.cli.options import (
+    CacheFlags,
+    InputColumn,
+    InputFile,
+    Labels,
+    Limit,
+    Match,
+    ModelFlags,
+    OutputFlags,
+    Seed,
+    ShotFlags,
+    Target,
+    Test,
+    WordModel,
+    comma_list,
+    flag,
+    given,
+)
+from promptsearch.cli.predictors import PredictorFlags, open_predictor
+from promptsearch.cli.session import session
+from promptsearch.errors import InputError
+from promptsearch.records import Progress
+
+Protect = Annotated[
+    list[str] | None, flag("--protect", "TEXT", "A word or phrase that must survive. May be repeated.")
+]
+Trigger = Annotated[str | None, flag("--trigger", "WORDS", "For the perturbation trigger, the words to add.")]
+
+
+@dataclass(frozen=True)
+class MaskingFlags:
+    keep: Annotated[
+        float | None, flag("--keep", "SHARE", "Of a text's words, in each vote. Default: 0.2.")
+    ] = None
+    samples: Annotated[int | None, flag("--samples", "N", "Maskings of each row. Default: 100.")] = None
+    alpha: Annotated[
+        float | None, flag("--alpha", "P", "The most risk that a certificate is wrong. Default: 0.05.")
+    ] = None
+    mask: Annotated[
+        str | None, flag("--mask", "TEXT", "What stands for a masked word. Default: nothing.")
+    ] = None
+    denoise: Annotated[bool, flag("--denoise", None, "Let the word model fill the masks in.")] = False
+    word_model: WordModel = None
+
+
+def perturb(
+    *,
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME",
+            help="char-replace, char-delete, char-insert, char-swap, keyboard, ocr, symbols, "
+            "synonym-replace, synonym-insert, word-swap, word-delete, punctuation, back-translation, "
+            "formal, casual, passive, active or trigger.",
+        ),
+    ],
+    file: InputFile,
+    severity: Annotated[int, flag("--severity", "1..5", "How much is changed. Default: 3.")] = 3,
+    labels: Labels = None,
+    protect: Protect = None,
+    spans_column: Annotated[
+        str | None,
+        flag("--spans-column", "NAME", "Character spans, as [[0, 4]], that survive and are moved along."),
+    ] = None,
+    trigger: Trigger = None,
+    input_column: InputColumn = None,
+    seed: Seed = None,
+) -> None:
+    """Write each row as a line of JSON, with its input perturbed."""
+    with session(streams=True) as current, current.progress:
+        rows = ps.perturb(
+            name,
+            file,
+            severity=severity,
+            seed=seed or 0,
+            labels=labels,
+            protect=protect or (),
+            spans_column=spans_column,
+            trigger=trigger,
+            input_column=input_column,
+            progress=current.progress,
+        )
+        current.write_lines(rows)
+
+
+def stress(
+    *,
+    test: Test,
+    perturbations: Annotated[
+        str,
+        flag(
+            "--perturb",
+            "A,B",
+            "Names as for perturb; character, word, sentence or token; or all. Default: character,word.",
+        ),
+    ] = "character,word",
+    severity: Annotated[str, flag("--severity", "1..5", "One, several as 1,3,5, or all. Default: 3.")] = "3",
+    target: Target = None,
+    protect: Protect = None,
+    train: Annotated[
+        Path | None, flag("--train", "FILE", "Rows to find a trigger on, and for --calibrate and --shots.")
+    ] = None,
+    trigger: Trigger = None,
+    attacked: Annotated[
+        str | None, flag("--attacked", "ANSWER", "Aim the trigger at the rows with this label or answer.")
+    ] = None,
+    transfer: Annotated[
+        list[Path] | None,
+        flag("--transfer", "FILE", "Another data set to try the prompts on. May be repeated."),
+    ] = None,
+    asking: PredictorFlags,
+    match: Match = None,
+    limit: Limit = None,
+    shots: ShotFlags,
+    models: ModelFlags,
+    cache: CacheFlags,
+    output: OutputFlags,
+) -> None:
+    """Measure how much perturbed inputs or prompts lower the accuracy of a template, prompts or a run."""
+    from promptsearch.perturbations.base import SEVERITIES
+    from promptsearch.perturbations.registry import resolve
+    from promptsearch.report.robustness import render_stress
+
+    with session(as_json=output.as_json) as current:
+        known = list(map(str, SEVERITIES))
+        severities = known if severity.lower() == "all" else comma_list(severity)
+        if not severities or not set(severities) <= set(known):
+            raise InputError(f"--severity cannot be {severity!r}. Give 1 to 5, several as 1,3,5, or all.")
+        resolve(names := comma_list(perturbations) or [])  # A misspelt name is refused before a model loads.
+
+        def work(progress: Progress) -> "ps.Stress":
+            return ps.stress(
+                open_predictor(current, test, train, asking, shots, models, cache),
+                test,
+                names,
+                severity=list(map(int, severities)),
+                target=target or "input",
+                protect=protect or (),
+                train=train,
+                trigger=trigger,
+                attacked=attacked,
+                transfer=transfer or (),
+                match=match or "row",
+                limit=limit,
+                seed=asking.seed or 0,
+                relation=asking.relation,
+                input_column=asking.input_column,
+                answer_column=asking.answer_column,
+                progress=progress,
+                **asdict(cache),
+            )
+
+        current.conclude(work, render_stress, output.out, "stress")
+
+
+def certify(
+    *,
+    test: Test,
+    masking: MaskingFlags,
+    train: Annotated[Path | None, flag("--train", "FILE", "Rows for --calibrate and --shots.")] = None,
+    asking: PredictorFlags,
+    limit: Limit = None,
+    shots: ShotFlags,
+    models: ModelFlags,
+    cache: CacheFlags,
+    output: OutputFlags,
+) -> None:
+    """Prove how many words of each row may be replaced before a vote over maskings can change."""
+    from promptsearch.report.robustness import render_certificates
+
+    with session(as_json=output.as_json) as current:
+
+        def work(progress: Progress) -> "ps.Certificates":
+            return ps.certify(
+                open_predictor(current, test, train, asking, shots, models, cache),
+                test,
+                limit=limit,
+                seed=asking.seed or 0,
+                relation=asking.relation,
+                input_column=asking.input_column,
+                answer_column=asking.answer_column,
+                progress=progress,
+                **given(masking),
+                **asdict(cache),
+            )
+
+        current.conclude(work, render_certificates, output.out, "certify")

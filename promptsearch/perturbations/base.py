@@ -1,0 +1,77 @@
+"""What a perturbation is, and what it is given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+from typing import Literal, TypeVar
+
+import regex
+
+from promptsearch.records import Span
+from promptsearch.text.edits import Edit
+
+SEVERITIES = (1, 2, 3, 4, 5)
+_SHARES = dict(zip(SEVERITIES, (0.05, 0.1, 0.2, 0.3, 0.4), strict=True))
+_RUN = r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*"
+# Tokenised corpora write "it 's".
+WORD = regex.compile(rf"(?<!\S)'(?:s|ve|re|ll|d|m)\b|{_RUN}(?:['’-]{_RUN})*")
+_ARTICLE = regex.compile(r"(?r)(?<![\w'’-])(an?) \Z", regex.IGNORECASE)
+_VOWEL_SOUND = regex.compile(r"(?!uni[^mn]|us[eu]|uti|eu|one\b|once)[aeiou]|hon[eo]|hour|heir", regex.I)
+Item = TypeVar("Item")
+Level = Literal["character", "word", "sentence", "token", "trigger", "own"]
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A text with the spans that must survive."""
+
+    text: str
+    protected: tuple[Span, ...] = ()
+    readable: str = ""
+    """For a template, the text with a name of the same length in each slot."""
+
+    def is_free(self, start: int, end: int) -> bool:
+        return not self.protected or 1 not in self._taken[start:end]
+
+    def words(self, pattern: regex.Pattern = WORD) -> list[regex.Match]:
+        return [word for word in pattern.finditer(self.text) if self.is_free(*word.span())]
+
+    @cached_property
+    def _taken(self) -> bytearray:
+        taken = bytearray(len(self.text))
+        for start, end in self.protected:
+            taken[start:end] = b"\1" * (end - start)
+        return taken
+
+
+Edits = Callable[[Marked, int, Random], list[Edit]]
+"""From a text and a severity to its edits. There are none if the text cannot be changed."""
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    name: str
+    level: Level
+    edits: Edits
+
+
+def chosen(eligible: Sequence[Item], severity: int, random: Random, fewest: int = 1) -> list[Item]:
+    """A severity's share. Under one seed, it begins with the choice of each lower severity."""
+    count = max(fewest, int(_SHARES[severity] * len(eligible) + 0.5))
+    return sorted(eligible, key=lambda _: random.random())[:count]
+
+
+def reworded(marked: Marked, span: Span, new: str) -> list[Edit]:
+    """Other words in a span, with its capitals, and with "a" or "an" before it mended."""
+    start, end = span
+    old = marked.text[start:end]
+    if old[:1].isupper():
+        new = new.upper() if old.isupper() and len(old) > 2 else new[0].upper() + new[1:]
+    edits = [Edit(start, end, (new,))]
+    article = _ARTICLE.search(marked.text, max(0, start - 4), start)
+    if article and marked.is_free(*article.span(1)):
+        edits.append(
+            Edit(article.start(1), article.end(1), (article[1][0] + "n" * bool(_VOWEL_SOUND.match(new)),))
+        )
+    return edits

@@ -1,0 +1,121 @@
+"""Perturbations by name: ours, those of other packages' entry points, and a user's functions."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from importlib.metadata import entry_points
+from random import Random
+
+from promptsearch.errors import InputError, nearest, some
+from promptsearch.perturbations import characters, register, voice, words
+from promptsearch.perturbations.base import Edits, Level, Marked, Perturbation
+from promptsearch.perturbations.rewrites import as_edits, keeps_meaning
+from promptsearch.perturbations.round_trip import RoundTrip
+from promptsearch.records import Target
+from promptsearch.text.edits import Edit, edited
+from promptsearch.text.parsing import INSTALL_PARSER, has_parser
+
+TRIGGER = "trigger"
+Rewrite = Callable[[str, int, Random], str]
+"""A user's perturbation: from a text, a severity and a seeded source of chance to the new text."""
+Wanted = str | Rewrite | Iterable[str | Rewrite]
+
+_REWRITES_KEPT = 10_000
+_BY_WORDS: dict[Level, dict[str, Edits]] = {
+    "character": {
+        "char-replace": characters.replace,
+        "char-delete": characters.delete,
+        "char-insert": characters.insert,
+        "char-swap": characters.swap,
+        "keyboard": characters.keyboard,
+        "ocr": characters.ocr,
+        "symbols": characters.symbols,
+    },
+    "word": {
+        "synonym-replace": words.replace_synonyms,
+        "synonym-insert": words.insert_synonyms,
+        "word-swap": words.swap,
+        "word-delete": words.delete,
+        "punctuation": words.punctuate,
+    },
+    "token": {"token-reorder": words.reorder_tokens, "token-delete": words.delete_tokens},
+}
+
+
+def resolve(wanted: Wanted, target: Target = "input", trigger: str | None = None) -> list[Perturbation]:
+    """A level's name stands for its perturbations. A trigger without its words changes nothing."""
+    ours = {each.name: each for each in _ours(trigger or "")}
+    groups: dict[str, list[Perturbation]] = {
+        level: [each for each in ours.values() if each.level == level] for level in (*_BY_WORDS, "sentence")
+    }
+    groups["all"] = [each for each in ours.values() if each.level != "token" or target == "prompt"]
+    found: dict[str, Perturbation] = {}
+    for each in wanted.split(",") if isinstance(wanted, str) else [wanted] if callable(wanted) else wanted:
+        if callable(each):
+            name = getattr(each, "__name__", type(each).__name__)
+            if name in found or name in ours:
+                raise InputError(f"Two perturbations are named {name!r}. Give your function another name.")
+            found[name] = _own(name, each)
+        else:
+            name = str(each).strip().lower().replace("_", "-")
+            named = groups.get(name) or [ours.get(name) or _installed(name, [*ours, *groups])]
+            found |= {own.name: own for own in named}
+    if not found:
+        raise InputError("Name a perturbation, such as keyboard.")
+    if found.keys() & {"passive", "active"} and not has_parser():
+        raise InputError(f"passive and active need spaCy's parser: {INSTALL_PARSER}")
+    return list(found.values())
+
+
+def appending(text: str, name: str = TRIGGER) -> Perturbation:
+    """Adds as many of these words as the severity says."""
+
+    def edits(marked: Marked, severity: int, random: Random) -> list[Edit]:
+        return [Edit(len(marked.text), len(marked.text), (" " + each,)) for each in text.split()[:severity]]
+
+    return Perturbation(name, "trigger", edits)
+
+
+def _ours(trigger: str) -> list[Perturbation]:
+    rewrites: dict[str, Callable[[Marked], list[Edit]]] = {
+        "back-translation": RoundTrip(),
+        "formal": register.formal,
+        "casual": register.casual,
+        "passive": voice.passive,
+        "active": voice.active,
+    }
+    return [
+        *(Perturbation(name, level, each) for level, own in _BY_WORDS.items() for name, each in own.items()),
+        *(_of_sentences(name, each) for name, each in rewrites.items()),
+        appending(trigger),
+    ]
+
+
+def _of_sentences(name: str, rewrite: Callable[[Marked], list[Edit]]) -> Perturbation:
+    """A text has one rewrite at every severity, so that is made once."""
+
+    @lru_cache(_REWRITES_KEPT)
+    def checked(marked: Marked) -> list[Edit]:
+        new = edited(marked.text, edits := rewrite(marked))
+        return edits if new and keeps_meaning(marked.text, new.text) else []
+
+    return Perturbation(name, "sentence", lambda marked, severity, random: checked(marked))
+
+
+def _own(name: str, rewrite: Rewrite) -> Perturbation:
+    def edits(marked: Marked, severity: int, random: Random) -> list[Edit]:
+        new: object = rewrite(marked.readable or marked.text, severity, random)
+        if not isinstance(new, str):
+            raise InputError(f"The perturbation {name} must return a text, not {some([new])}.")
+        return as_edits(marked, (0, len(marked.text)), new)
+
+    return Perturbation(name, "own", edits)
+
+
+def _installed(name: str, ours: list[str]) -> Perturbation:
+    theirs = {entry.name: entry for entry in entry_points(group="promptsearch.perturbations")}
+    if name not in theirs:
+        names = [*ours, *theirs]
+        raise InputError(
+            f"Unknown perturbation {name!r}. Choose from {', '.join(names)}.{nearest(name, names)}"
+        )
+    return _own(name, theirs[name].load())

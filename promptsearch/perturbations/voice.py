@@ -1,0 +1,206 @@
+"""Active clauses made passive, and passive ones active. A clause that is not plain is left as it is."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from promptsearch.perturbations.base import Marked
+from promptsearch.text.edits import Edit, Part
+from promptsearch.text.inflection import inflected, lemma_of
+from promptsearch.text.parsing import annotated
+
+Word = Any
+"""One of spaCy's tokens."""
+
+_MOST_CHARACTERS = 100_000
+_MOST_WORDS_MOVED = 16
+_AS_OBJECT = {"i": "me", "he": "him", "she": "her", "we": "us", "they": "them"}
+_AS_SUBJECT = {"me": "I", "him": "he", "her": "she", "us": "we", "them": "they"}
+_PLURAL = {"we", "us", "they", "them", "you", "these", "those", "both", "many", "several"}
+_WRITTEN_OUT = {
+    "n't": "not",
+    "'ve": "have",
+    "'ll": "will",
+    "'re": "are",
+    "'m": "am",
+    "ca": "can",
+    "wo": "will",
+}
+_NO_PASSIVE = frozenset(
+    "be have get become seem remain lack resemble cost weigh last mean fit suit equal want feel look "  # noqa: SIM905
+    "sound do go come let stay prove fall take".split()
+)
+# A phrase with one of these changes its sense when it moves past the verb.
+_IMMOVABLE = frozenset(
+    "any anything anyone anybody itself himself herself themselves myself yourself ourselves way each "  # noqa: SIM905
+    "only no nothing".split()
+)
+_NO_AGENT = {"end", "time", "now", "then", "noon", "accident", "chance", "hand", "default", "standards"}
+_COMPLEMENTS = {"ccomp", "xcomp", "oprd", "dative", "acomp", "prt", "expl"}
+
+
+@dataclass(frozen=True)
+class _Clause:
+    """A subject, then only auxiliaries and adverbs, then the verb."""
+
+    subject: Word
+    helpers: list[Word]
+    verb: Word
+    lemma: str
+
+    @property
+    def auxiliaries(self) -> list[Word]:
+        return [each for each in self.helpers if each.dep_ in ("aux", "auxpass")]
+
+    def words_but(self, *left_out: Word) -> list[str]:
+        return [_written_out(each) for each in self.helpers if each not in left_out]
+
+
+def passive(marked: Marked) -> list[Edit]:
+    return _one_clause_a_sentence(marked, "nsubj", _to_passive)
+
+
+def active(marked: Marked) -> list[Edit]:
+    return _one_clause_a_sentence(marked, "nsubjpass", _to_active)
+
+
+def _one_clause_a_sentence(
+    marked: Marked, subject_role: str, turn: Callable[[Marked, _Clause], Edit | None]
+) -> list[Edit]:
+    if len(marked.text) > _MOST_CHARACTERS:
+        return []
+    edits = []
+    for sentence in annotated(marked.readable or marked.text).sents:
+        clauses = (_clause(word, subject_role) for word in sentence if "?" not in sentence.text)
+        edits += [edit for each in clauses if each and (edit := turn(marked, each))][:1]
+    return edits
+
+
+def _clause(verb: Word, subject_role: str) -> _Clause | None:
+    subject = _only(verb, subject_role)
+    if verb.pos_ != "VERB" or verb.dep_ not in ("ROOT", "conj", "ccomp", "advcl") or subject is None:
+        return None
+    helpers = list(verb.doc[subject.right_edge.i + 1 : verb.i])
+    shares_subject = any(
+        each.dep_ == "conj" and not any(own.dep_.startswith("nsubj") for own in each.children)
+        for each in verb.children
+    )
+    is_plain = (
+        subject.i < verb.i
+        and all(each.dep_ in ("aux", "auxpass", "neg", "advmod") for each in helpers)
+        and not any(_written_out(each)[0] == "'" for each in helpers)
+        and not any(each.dep_ in _COMPLEMENTS for each in verb.rights)
+        and not any(each.dep_.startswith("aux") and each not in helpers for each in verb.children)
+    )
+    lemma = lemma_of(verb.lower_, verb.tag_)
+    return _Clause(subject, helpers, verb, lemma) if lemma and is_plain and not shares_subject else None
+
+
+def _to_passive(marked: Marked, clause: _Clause) -> Edit | None:
+    verb, auxiliaries = clause.verb, clause.auxiliaries
+    patient, participle = _only(verb, "dobj"), inflected(clause.lemma, "VBN")
+    if patient is None or patient.left_edge.i != verb.i + 1 or clause.lemma in _NO_PASSIVE or not participle:
+        return None
+    first = auxiliaries[0] if auxiliaries else verb
+    if not auxiliaries or first.lower_ in ("do", "does", "did"):
+        words = [_finite("be", first, patient), *clause.words_but(first)]
+    else:
+        being = {"VB": "be", "VBN": "been", "VBG": "being"}.get(verb.tag_)
+        words = [*_agreeing(clause, first, patient), being]
+    return _turned(marked, clause, patient, [*words, participle, "by"], ())
+
+
+def _to_active(marked: Marked, clause: _Clause) -> Edit | None:
+    verb, by, be = clause.verb, _only(clause.verb, "agent"), _only(clause.verb, "auxpass")
+    agent = by and _only(by, "pobj")
+    if agent is None or be is None or agent.left_edge.i != by.i + 1 or by.i < verb.i:
+        return None
+    between = verb.doc[verb.i + 1 : by.i]
+    if agent.lower_ in _NO_AGENT or agent.like_num or any(each.is_punct for each in between):
+        return None
+    first = clause.auxiliaries[0]
+    words: list[str | None]
+    if first != be:
+        form = {"be": "VB", "been": "VBN", "being": "VBG"}.get(be.lower_)
+        words = [*_agreeing(clause, first, agent, be), form and inflected(clause.lemma, form)]
+    elif "not" in clause.words_but():
+        words = [_finite("do", be, agent), *clause.words_but(be), clause.lemma]
+    else:
+        words = [*clause.words_but(be), _finite(clause.lemma, be, agent)]
+    rest = (" ", (between.start_char, between.end_char)) if len(between) else ()
+    return _turned(marked, clause, agent, words, rest)
+
+
+def _turned(
+    marked: Marked, clause: _Clause, subject: Word, words: Sequence[str | None], rest: tuple[Part, ...]
+) -> Edit | None:
+    """The new subject, the verbs, the old subject, and the rest."""
+    if not (all(words) and _can_move(subject) and _can_move(clause.subject)):
+        return None
+    first = clause.subject.left_edge
+    opens = first.is_sent_start and first.text[0].isupper()
+    parts = (
+        *_phrase(marked, subject, _AS_SUBJECT, str.upper if opens else str),
+        f" {' '.join(map(str, words))} ",
+        *_phrase(marked, clause.subject, _AS_OBJECT, str.lower if opens and not _is_name(first) else str),
+    )
+    return Edit(first.idx, subject.right_edge.idx + len(subject.right_edge), (*parts, *rest))
+
+
+def _phrase(marked: Marked, head: Word, cases: dict[str, str], initial: Callable[[str], str]) -> list[Part]:
+    start, end = head.left_edge.idx, head.right_edge.idx + len(head.right_edge)
+    if pronoun := cases.get(head.lower_):
+        return [initial(pronoun[0]) + pronoun[1:]]
+    if not marked.is_free(start, start + 1):
+        return [(start, end)]
+    return [initial(marked.text[start]), (start + 1, end)]
+
+
+def _agreeing(clause: _Clause, first: Word, subject: Word, *left_out: Word) -> list[str | None]:
+    """The helpers, with the first auxiliary in the form that the new subject takes."""
+    written = _written_out(first)
+    lemma = "have" if written in ("has", "have", "had") else lemma_of(written, first.tag_)
+    form = (
+        written if first.tag_ == "MD" else _finite(lemma, first, subject) if lemma in ("have", "be") else None
+    )
+    return [form if each == first else _written_out(each) for each in clause.helpers if each not in left_out]
+
+
+def _finite(lemma: str, tense_of: Word, subject: Word) -> str | None:
+    if tense_of.tag_ not in ("VBZ", "VBP", "VBD"):
+        return None
+    past, speaker = tense_of.tag_ == "VBD", subject.lower_ in ("i", "me")
+    joined = any(each.lower_ == "and" for each in subject.children)
+    plural = subject.tag_ in ("NNS", "NNPS") or subject.lower_ in _PLURAL or joined
+    if lemma == "be":
+        return ("were" if plural else "was") if past else "are" if plural else "am" if speaker else "is"
+    return inflected(lemma, "VBD" if past else "VBP" if plural or speaker else "VBZ")
+
+
+def _can_move(head: Word) -> bool:
+    words = list(head.doc[head.left_edge.i : head.right_edge.i + 1])
+    is_pronoun = head.lower_ in (*_AS_OBJECT, *_AS_SUBJECT)
+    return (
+        head.pos_ in ("NOUN", "PROPN", "PRON")
+        and len(words) == (1 if is_pronoun else len(list(head.subtree)))
+        and not (words[0].is_punct or words[-1].is_punct or words[0].tag_.startswith("W"))
+        # The parser often errs on where a clause or a list ends.
+        and len(words) <= _MOST_WORDS_MOVED
+        and not any(each.text == "," or each.tag_ in ("VBZ", "VBP", "VBD", "MD") for each in words)
+        and not any(each.dep_ == "appos" for each in words)
+        and _IMMOVABLE.isdisjoint(each.lower_ for each in words)
+    )
+
+
+def _is_name(word: Word) -> bool:
+    return bool(word.pos_ == "PROPN" or (not word.text[1:].islower() and len(word) > 1))
+
+
+def _only(head: Word, role: str) -> Word:
+    found = [each for each in head.children if each.dep_ == role]
+    return found[0] if len(found) == 1 else None
+
+
+def _written_out(word: Word) -> str:
+    plain: str = word.lower_.replace("’", "'")
+    return _WRITTEN_OUT.get(plain, plain)

@@ -1,0 +1,91 @@
+"""Ranking by accuracy under perturbations."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from promptsearch.errors import InputError
+from promptsearch.perturbations.base import Perturbation
+from promptsearch.perturbations.perturber import Perturber, protected_words
+from promptsearch.perturbations.registry import TRIGGER, Rewrite, resolve
+from promptsearch.rankers.racing import race
+from promptsearch.records import Floats, Ranked, Target
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.grading import GradedRows
+from promptsearch.template import Template
+
+
+@dataclass(frozen=True)
+class Robust:
+    """Use it when inputs or prompts will not arrive clean. It needs labelled rows.
+
+    A template's score is its `worst` or `mean` accuracy over the clean rows and each perturbation of them,
+    and each of those takes a query a row. A row that a perturbation cannot change counts as it is.
+    """
+
+    perturb: str | Sequence[str | Rewrite] = ("keyboard", "word-swap", "word-delete")
+    _: KW_ONLY
+    severity: int = 3
+    target: Target = "input"
+    by: Literal["worst", "mean"] = "worst"
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.by not in ("worst", "mean"):
+            raise InputError(f"Robust ranks by worst or mean, not by {self.by!r}.")
+        if any(each.name == TRIGGER for each in self._perturbations):
+            raise InputError(
+                "A trigger is found for one prompt, so it cannot rank several. Name other perturbations."
+            )
+        Perturber(self._perturbations[0], self.severity, target=self.target)
+
+    @property
+    def passes(self) -> int:
+        """How many times it asks about each row."""
+        return 1 + len(self._perturbations)
+
+    def rank(
+        self, table: ScoreTable, templates: Sequence[Template], *, budget: int | None, finalists: int
+    ) -> list[Ranked]:
+        def judge(entrants: Sequence[Template], rows: int) -> list[tuple[float, ...]]:
+            # A predictor keeps the calibration that it got on clean rows.
+            fitted = table.biases(entrants, rows)
+            biases = None if fitted is None else dict(zip(entrants, fitted, strict=True))
+            versions = self.versions(table.first(rows), entrants, table.space)
+            outcomes = [
+                each.outcomes(entrants, rows)
+                for each in [table, *(table.of(own, biases) for own in versions)]
+            ]
+            accuracies = np.array([each.correct.mean(axis=1) for each in outcomes])
+            # Rounding keeps the noise of batching from deciding between equal templates.
+            tie_breaks = np.mean([each.log_probabilities for each in outcomes], axis=(0, 2)).round(4)
+            keys = self.summary(accuracies), accuracies.mean(axis=0).round(9), tie_breaks
+            return list(map(tuple, np.transpose(keys).tolist()))
+
+        return race(table, templates, judge, budget, finalists, passes=self.passes)
+
+    def versions(self, rows: GradedRows, templates: Sequence[Template], space: Space) -> list[GradedRows]:
+        """The rows under each perturbation."""
+        words = protected_words((), space)
+        # A prompt whose slot moved before its input would cost far more than the race has planned for.
+        perturbers = [
+            Perturber(each, self.severity, self.seed or 0, self.target, words, keeps_slot_last=True)
+            for each in self._perturbations
+        ]
+        return [
+            replace(rows, examples=[each.row(row, templates) or row for row in rows.examples])
+            for each in perturbers
+        ]
+
+    def summary(self, accuracies: Floats) -> Floats:
+        """From a line for each version of the rows."""
+        summed: Floats = accuracies.min(axis=0) if self.by == "worst" else accuracies.mean(axis=0).round(9)
+        return summed
+
+    @cached_property
+    def _perturbations(self) -> list[Perturbation]:
+        return resolve(self.perturb, self.target)

@@ -1,0 +1,65 @@
+"""The steps that gradient searches share, whether for a template's words or for a trigger's."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from promptsearch.records import Example, Floats
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.labels import LabelSpace
+from promptsearch.template import Template
+from promptsearch.text.matching import name_key
+from promptsearch.text.words import FUNCTION_WORDS
+
+# Each is different, since a word's gradient is summed over its places.
+PADDING = ("also", "then", "now", "just", "still", "even", "here", "again", "so", "too")
+
+
+def usable_words(vocabulary: Sequence[str], answers: Iterable[str], rows: Iterable[Example]) -> Floats:
+    """Zero for a word that is no answer and no name, and else minus infinity.
+
+    An uncased vocabulary does not show its names, so the capitalised words of the rows are barred too.
+    """
+    names = [word for row in rows for word in row.input.split() if word[0].isupper()]
+    barred = set(name_key(" ".join([*answers, *names])).split()) - FUNCTION_WORDS
+    usable = [word.isalpha() and word.islower() and name_key(word) not in barred for word in vocabulary]
+    return np.where(usable, 0.0, -math.inf)
+
+
+def batches(rows: GradedRows, size: int) -> Iterator[GradedRows]:
+    count, start = len(rows.examples), 0
+    while True:
+        yield rows.part(place % count for place in range(start, start + min(size, count)))
+        start += size
+
+
+def gains_of_right_answers(
+    scorer: Scorer, space: Space, template: Template, batch: GradedRows, words: Sequence[str]
+) -> Floats:
+    """A line for each of `words`, and a column for each word of the vocabulary that might replace it."""
+
+    def gains(answers: Sequence[str]) -> Floats:
+        clozes = (template.fill(row.input, row.columns) for row in batch.examples)
+        return scorer.gains(list(zip(clozes, answers, strict=True)), words)
+
+    own = [right[0] for right in batch.right]
+    if not isinstance(space, LabelSpace):
+        return gains([space.words[each] for each in own])
+    # Against another label, or it would only raise all label words together.
+    written = [space.written(str(answer)) or "" for answer in space.answers]
+    others = [(each + 1 + row % (len(written) - 1)) % len(written) for row, each in enumerate(own)]
+    return gains([written[each] for each in own]) - gains([written[each] for each in others])
+
+
+def best_swaps(
+    estimates: Floats, words: Sequence[str], vocabulary: Sequence[str], tries: int
+) -> list[tuple[int, str]]:
+    """Places in `words`, with new words. Each offers its best in turn: one gradient may dwarf the others."""
+    estimates = np.where(np.isin(vocabulary, words), -math.inf, estimates)
+    ranked = np.argsort(-estimates, axis=1, kind="stable")
+    by_promise = np.argsort(-estimates.max(axis=1), kind="stable").tolist()
+    picks = [(line, ranked[line, rank]) for rank in range(min(tries, len(vocabulary))) for line in by_promise]
+    return [(line, vocabulary[word]) for line, word in picks[:tries] if np.isfinite(estimates[line, word])]

@@ -1,0 +1,1 @@
+"""Stress tests and certificates, for prompts or for any function of texts."""

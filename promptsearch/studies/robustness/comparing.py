@@ -1,0 +1,195 @@
+"""Clean answers against perturbed ones, on the rows that a perturbation can change."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from promptsearch.errors import InputError
+from promptsearch.metrics.degradation import Rate, paired_rate, resampled_rate, unpaired_rate
+from promptsearch.perturbations.perturber import Perturber
+from promptsearch.records import Example, Ints, Progress
+from promptsearch.studies.robustness.measures import Measure
+from promptsearch.studies.robustness.stress_record import Condition, Damage, Flip, OverPrompts
+from promptsearch.studies.robustness.systems import RESULT, SEED, Answers, System
+from promptsearch.tasks.grading import GradedRows
+
+_FLIPS_KEPT = 5
+_CONSTANT_SHARE = 0.95
+_MOST_CHARACTERS_OF_AN_OUTPUT = 200
+
+
+@dataclass(frozen=True)
+class Comparer:
+    system: System
+    rows: GradedRows
+    measure: Measure
+    seed: int
+    progress: Progress
+    predictions: list[dict[str, Any]] = field(default_factory=list)
+    """Each changed row of each condition so far."""
+
+    @cached_property
+    def clean(self) -> dict[str, Answers]:
+        return self.system.answer(self.rows)
+
+    def score(self, examples: Sequence[Example], answers: Answers) -> float:
+        value = self._scorer(examples, answers)(np.arange(len(examples)))
+        if not math.isfinite(value):
+            raise InputError(f"The metric {self.measure.name} gave {value}, which is no score.")
+        return value
+
+    def perturbed(self, perturber: Perturber, among: Sequence[int] | None = None) -> Condition:
+        """`among` are the rows that take part; by default, all."""
+        examples, parts, name = self.rows.examples, self.system.parts, perturber.perturbation.name
+        among = range(len(examples)) if among is None else among
+        templates = list(dict.fromkeys(each for own in parts.values() for each in own))
+        new: dict[int, Example] = {}
+        for done, place in enumerate(among, 1):
+            if (row := perturber.row(examples[place], templates)) is not None:
+                new[place] = row
+            self.progress(f"Perturbing: {name}, severity {perturber.severity}", done, len(among))
+        asked = [place for place, row in new.items() if self._versions(examples[place], row, templates)]
+        fresh = self.system.answer(replace(self.rows.part(asked), examples=[new[place] for place in asked]))
+        # A row that was spared keeps its clean answer.
+        source = np.arange(len(examples))
+        source[asked] = len(examples) + np.arange(len(asked))
+        after = {part: (self.clean[part] + fresh[part]).part(source) for part in parts}
+        places = {
+            part: [
+                place
+                for place, row in new.items()
+                if not perturber.on_prompts or not row.wordings.keys().isdisjoint(own)
+            ]
+            for part, own in parts.items()
+        }
+        damages = {part: self._damage(part, after[part], places[part]) for part in parts}
+        changes = list(self._changes(perturber, new, after[RESULT]))
+        self.predictions.extend(changes)
+        flipped = [each for each in changes if each["flipped"]][:_FLIPS_KEPT]
+        return self._condition(
+            damages,
+            [examples[place] for place in places[RESULT]],
+            after[RESULT].part(places[RESULT]),
+            name=name,
+            level=perturber.perturbation.level,
+            severity=perturber.severity,
+            unchangeable=len(among) - len(places[RESULT]),
+            changed=len(changes),
+            over_prompts=self._over_prompts(after, places),
+            flips=[Flip.model_validate(each) for each in flipped],
+        )
+
+    def transferred(self, name: str, rows: GradedRows) -> Condition:
+        other, here, there = self.system.answer(rows), self.rows.examples, rows.examples
+        damages = {}
+        for part, clean in self.clean.items():
+            if self.measure.own:
+                sides = self._scorer(here, clean), self._scorer(there, other[part])
+                rate = resampled_rate(*sides, (len(here), len(there)), self.seed)
+            else:
+                rate = unpaired_rate(clean.scores, other[part].scores)
+            damages[part] = _damage(len(there), self.score(here, clean), self.score(there, other[part]), rate)
+        return self._condition(damages, there, other[RESULT], name=name, level="transfer")
+
+    def _condition(
+        self, damages: dict[str, Damage], examples: Sequence[Example], answers: Answers, **fields: Any
+    ) -> Condition:
+        return Condition(
+            **damages[RESULT].model_dump(),
+            accuracy=damages[RESULT].score if self.measure == Measure("accuracy") else None,
+            parts={part: each for part, each in damages.items() if part != RESULT},
+            truncated=answers.truncated.sum(),
+            undecided=undecided(answers),
+            constant=is_constant(examples, answers),
+            **fields,
+        )
+
+    def _damage(self, part: str, after: Answers, places: list[int]) -> Damage:
+        if not places:
+            return Damage(rows=0)
+        examples = [self.rows.examples[place] for place in places]
+        sides = self.clean[part].part(places), after.part(places)
+        clean, score = (self.score(examples, each) for each in sides)
+        if self.measure.own:
+            before, now = (self._scorer(examples, each) for each in sides)
+            return _damage(len(places), clean, score, resampled_rate(before, now, (len(places),), self.seed))
+        return _damage(len(places), clean, score, paired_rate(sides[0].scores, sides[1].scores))
+
+    def _over_prompts(self, after: dict[str, Answers], places: dict[str, list[int]]) -> OverPrompts | None:
+        members = [part for part in after if part not in (RESULT, SEED) and places[part]]
+        shared = sorted(set.intersection(*(set(places[part]) for part in members))) if members else []
+        if len(members) < 2 or not shared:
+            return None
+        clean, now = (
+            np.array([side[part].scores[shared] for part in members]) for side in (self.clean, after)
+        )
+        means = _damage(
+            len(shared), clean.mean(), now.mean(), paired_rate(clean.mean(axis=0), now.mean(axis=0))
+        )
+        return OverPrompts(**means.model_dump(), spread=now.mean(axis=1).std(ddof=1))
+
+    def _scorer(self, examples: Sequence[Example], answers: Answers) -> Callable[[Ints], float]:
+        if not self.measure.own:
+            return lambda rows: float(answers.scores[rows].mean())
+        # As the rows have them, so that a label 1 is still a number.
+        true = [each.fields[self.system.reader.field_of("answer", each)] for each in examples]
+        return lambda rows: self.measure.together(
+            [true[row] for row in rows], [answers.outputs[row] for row in rows]
+        )
+
+    def _changes(
+        self, perturber: Perturber, new: dict[int, Example], after: Answers
+    ) -> Iterator[dict[str, Any]]:
+        clean = self.clean[RESULT]
+        for place, row in new.items():
+            if versions := self._versions(self.rows.examples[place], row, self.system.parts[RESULT]):
+                was, now = _shown(clean.outputs[place]), _shown(after.outputs[place])
+                yield {
+                    "perturbation": perturber.perturbation.name,
+                    "severity": perturber.severity,
+                    "row": row.row,
+                    "before": versions[0],
+                    "after": versions[1],
+                    "answers": list(row.answers),
+                    "clean": was,
+                    "perturbed": now,
+                    "flipped": was != now
+                    if self.measure.own
+                    else bool(after.scores[place] < clean.scores[place]),
+                }
+
+    @staticmethod
+    def _versions(old: Example, new: Example, templates: Sequence[Any]) -> tuple[str, str] | None:
+        """What differs, before and after."""
+        if old.input != new.input:
+            return old.input, new.input
+        changed = [each for each in templates if new.wordings.get(each, each) != each]
+        texts = [" | ".join(side.get(each, each).text for each in changed) for side in ({}, new.wordings)]
+        return (f"{old.input}: {texts[0]}", texts[1]) if changed else None
+
+
+def is_constant(examples: Sequence[Example], answers: Answers) -> bool:
+    """Whether one output has nearly all rows, and more of them than the commonest right answer has."""
+    if not examples:
+        return False
+    given = max(Counter(map(repr, answers.outputs)).values())
+    return given >= _CONSTANT_SHARE * len(examples) and given > max(
+        Counter(each.answers for each in examples).values()
+    )
+
+
+def undecided(answers: Answers) -> int:
+    return sum(each is None for each in answers.outputs)
+
+
+def _damage(rows: int, clean: float, score: float, rate: Rate | None) -> Damage:
+    return Damage(rows=rows, clean=clean, score=score, **(rate._asdict() if rate else {}))
+
+
+def _shown(output: Any) -> str:
+    return "" if output is None else str(output)[:_MOST_CHARACTERS_OF_AN_OUTPUT]

@@ -1,0 +1,125 @@
+"""The typed record of a stress test, which is also the layout of its `result.json`."""
+
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, Field, computed_field
+
+from promptsearch.records import Target
+from promptsearch.runs.recipe import Recipe
+from promptsearch.runs.record import Cost
+from promptsearch.studies.robustness.stress_page import stress_page
+from promptsearch.studies.saving import Saved
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+STRESS_FORMAT = 1
+
+
+class Damage(BaseModel):
+    """Both scores are on the same `rows`, and are absent if there are none."""
+
+    rows: int
+    clean: float | None = None
+    score: float | None = None
+    rod: float | None = None
+    """1 - score / clean, if the clean score is above zero."""
+    low: float | None = None
+    high: float | None = None
+
+
+class OverPrompts(Damage):
+    """The means over the members alone, on the rows that all of them have."""
+
+    spread: float | None = None
+    """The standard deviation of the members' perturbed scores."""
+
+
+class Flip(BaseModel):
+    row: int
+    before: str
+    after: str
+    answers: list[str]
+    clean: str
+    perturbed: str
+
+
+class Condition(Damage):
+    """One perturbation at one severity, or another data set."""
+
+    name: str
+    level: str
+    severity: int | None = None
+    unchangeable: int = 0
+    """Rows left out of both sides."""
+    changed: int = 0
+    truncated: int = 0
+    undecided: int = 0
+    constant: bool = False
+    """Whether nearly all perturbed rows get one answer."""
+    words: str | None = None
+    """Of a trigger."""
+    accuracy: float | None = None
+    """The score again, where that is the metric."""
+    parts: dict[str, Damage] = {}
+    """Each member by its template, and the `seed`."""
+    over_prompts: OverPrompts | None = None
+    flips: list[Flip] = Field(default=[], repr=False)
+    """The first few."""
+
+
+class Rows(BaseModel):
+    scored: int
+    skipped: int
+    truncated: int
+    undecided: int
+
+
+class Stress(Saved):
+    """What `stress` found. Scores are fractions."""
+
+    format: int = STRESS_FORMAT
+    recipe: Recipe = Field(repr=False)
+    prompts: dict[str, float]
+    """Each template's weight; none for a function."""
+    target: Target
+    metric: str
+    protect: list[str]
+    attacked: str | None = None
+    rows: Rows
+    clean: float
+    constant: bool
+    """Whether nearly all clean rows get one answer, which no perturbation could harm."""
+    perturbations: list[Condition] = Field(repr=False)
+    transfers: list[Condition] = Field(default=[], repr=False)
+    cost: Cost
+    warnings: list[str]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> str:
+        if self.constant:
+            return "Nearly every row gets the same answer, so a low RoD here shows no robustness."
+        tried = [each for each in self.perturbations if each.rod is not None and each.name != "random-words"]
+        if not tried:
+            return "No RoD can be given: no perturbation changed a row, or the clean score is zero."
+        harmful = [each for each in tried if (each.low or 0) > 0]
+        if not harmful:
+            return f"None of the {len(tried)} conditions does harm that these rows can show."
+        worst = max(harmful, key=lambda each: each.low or 0)
+        return (
+            f"{len(harmful)} of {len(tried)} conditions clearly do harm. The clearest is {worst.name} at "
+            f"severity {worst.severity}, which costs {worst.rod:.0%} of the clean score."
+        )
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A line for each perturbation and severity, and for each other data set."""
+        import pandas as pd
+
+        nested: Any = {"parts", "over_prompts", "flips"}
+        return pd.DataFrame(
+            [each.model_dump(exclude=nested) for each in [*self.perturbations, *self.transfers]]
+        )
+
+    def page(self) -> str:
+        return stress_page(self)

@@ -1,0 +1,23 @@
+"""English word forms, from LemmInflect's dictionary, which is imported on first use."""
+
+
+def inflected(lemma: str, tag: str) -> str | None:
+    """The form for a Penn Treebank tag, if the dictionary has it."""
+    from lemminflect import getInflection
+
+    return next(iter(getInflection(lemma, tag, inflect_oov=False)), None)
+
+
+def lemma_of(verb: str, tag: str) -> str | None:
+    """The tag tells "found" as the past of "find" from the verb "found"."""
+    from lemminflect import getAllLemmas, getInflection
+
+    lemmas = getAllLemmas(verb, "VERB").get("VERB", ())
+    return next((each for each in lemmas if verb in getInflection(each, tag, inflect_oov=False)), None)
+
+
+def tags_of(word: str, lemma: str, part: str) -> list[str]:
+    """The tags under which `word` is a form of `lemma`, as a NOUN, VERB, ADJ or ADV."""
+    from lemminflect import getAllInflections
+
+    return [tag for tag, forms in getAllInflections(lemma, part).items() if word in forms]
