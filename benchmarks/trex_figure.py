@@ -20,11 +20,11 @@ keys = {
 for panel, (title, own) in zip(panels, keys.items(), strict=True):
     for place, name in enumerate(SEARCHES):
         manual, plain, whole = (100 * means[name][key] for key in own)
-        bars = [("LAMA's manual template", manual, "#9aa0a6"), ("Searched prompts", plain, "#1f6fb2")]
-        bars += [("With the answer prior", whole, "#e08a1e")] if whole != plain else []
+        bars = [("LAMA's manual template", manual, "#6f767d"), ("Searched prompts", plain, "#1f6fb2")]
+        bars += [("With the answer prior", whole, "#c85a00")] if whole != plain else []
         for step, (label, value, colour) in enumerate(bars):
             drawn = panel.barh(place + 0.27 * (step - 0.5), value, 0.25, color=colour, label=label)
-            panel.bar_label(drawn, fmt="%.1f", padding=3, fontsize=9)
+            panel.bar_label(drawn, fmt="%.1f", padding=-24, fontsize=9, color="white")
     panel.set(xlabel=title, xlim=(0, 60))
     panel.spines[["top", "right"]].set_visible(False)
 for name, value in PUBLISHED.items():
