@@ -11,7 +11,6 @@ TRIALS = 30
 SETTINGS = {
     "model": ps.load_model(MODEL),
     "template": manual_template("P131"),
-    "corpus": [DATA / "corpora"],
     "train": facts("lpaqa/trex_train", "P131"),
     "test": facts("lama/trex", "P131"),
     "answers": VOCABULARY,
@@ -24,8 +23,11 @@ def figures(result: ps.Result, queries: int) -> dict[str, object]:
 
 
 with tempfile.TemporaryDirectory() as folder:
-    searched = ps.run_recipe("facts", cache_dir=Path(folder, "one"), **SETTINGS)
-    swept = ps.sweep("facts", TRIALS, cache_dir=Path(folder, "many"), out=Path(folder, "sweep"), **SETTINGS)
+    searched = ps.run_recipe("facts", corpus=[DATA / "corpora"], cache_dir=Path(folder, "one"), **SETTINGS)
+    same = {"prompts": sorted(each.template for each in searched.prompts), "generators": []}
+    swept = ps.sweep(
+        "facts", TRIALS, cache_dir=Path(folder, "many"), out=Path(folder, "sweep"), **SETTINGS | same
+    )
 in_all = sum(each.queries for each in swept.trials) + swept.winner.cost.queries
 record(
     {

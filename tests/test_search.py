@@ -205,7 +205,7 @@ def test_the_recipe_is_kept_resolved(tmp_path):
     assert (recipe.budget, recipe.answers.size, recipe.ranker) == (
         2000 + 25 * 5,
         6,
-        {"name": "accuracy", "teamwork": True},
+        {"name": "accuracy", "teamwork": True, "finalists": None},
     )
     assert recipe.ensemble == {"name": "learned", **vars(ps.Learned())}
 

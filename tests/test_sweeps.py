@@ -29,6 +29,14 @@ def test_the_winner_is_the_best_on_validation_and_its_recipe_repeats_its_run():
     assert Path(f"runs/r-sweep/trial-{result.best}/predictor.json").is_file()
 
 
+def test_trials_that_differ_in_their_ensemble_share_one_race():
+    write_recipe('ensemble = ["learned", "top-k", "weighted"]\ntop_k = { low = 1, high = 10 }', rows=600)
+    options = {"prompts": tagged(*(f"t{number}" for number in range(30))), "model": Simulated(SKILLS, 0.4)}
+    first, *later = sweep(8, **options).trials
+    # A later trial pays only for the finalists on the 180 validation rows.
+    assert sum(each.queries for each in later) <= 10 * 180 < first.queries
+
+
 def test_a_trial_searches_on_no_validation_row_and_sees_no_test_row():
     write_recipe('top_k = [1]\nensemble = ["top-k"]')
     objective = ps.Objective("r.toml", ["accuracy", "macro_accuracy"], model=(backend := Simulated(SKILLS)))

@@ -20,11 +20,13 @@ class Accuracy:
     """Use it when training rows have answers. Ties go to the higher mean log-probability of those.
 
     With `teamwork`, templates stay in the race by their weight in an ensemble of all that are running, and
-    accuracy orders only the finalists. By default that is on for a learned ensemble.
+    accuracy orders only the finalists. By default that is on for a learned ensemble. `finalists` keeps at
+    least so many to the end, so that smaller ensembles all come from one race.
     """
 
     _: KW_ONLY
     teamwork: bool | None = None
+    finalists: int | None = None
 
     def rank(
         self, table: ScoreTable, templates: Sequence[Template], *, budget: int | None, finalists: int
@@ -41,4 +43,5 @@ class Accuracy:
             everyone = np.arange(len(entrants))
             return best_weights(loss, everyone, len(entrants), _REGULARISATION, free_scale=True).round(3)
 
+        finalists = max(finalists, self.finalists or 0)
         return race(table, templates, judge, budget, finalists, merit if self.teamwork else None)

@@ -9,14 +9,14 @@ from typing import Any, cast
 
 import numpy as np
 import optuna
-from optuna.trial import FixedTrial
+from optuna.trial import BaseTrial, FixedTrial
 
 from promptsearch.backends.loading import load_model
 from promptsearch.errors import InputError, muting_warnings, nearest
 from promptsearch.generators.back_translation import BackTranslation
 from promptsearch.generators.base import Generator, SearchState
 from promptsearch.generators.mining import Mining
-from promptsearch.pipeline.components import build
+from promptsearch.pipeline.components import as_table, build
 from promptsearch.pipeline.plan import Plan, plan_for, ranks_robustly, robust_ranker
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.result import Result
@@ -80,8 +80,12 @@ class Objective:
         return [AIMS[name].direction for name in self.objectives]
 
     def __call__(self, trial: optuna.Trial) -> float | tuple[float, ...]:
-        plan = self._plan(self.space.suggest(trial))
-        changed = plan.settings.model_copy(update={"test": self.rows.withheld, "limit": None})
+        plan = self.plan(trial)
+        update: dict[str, Any] = {"test": self.rows.withheld, "limit": None}
+        # The sweep's own rows validate a trial. Only a prior needs others, to decide whether it is kept.
+        if plan.settings.validation is None and not plan.settings.prior:
+            update["validation"] = 0.0
+        changed = plan.settings.model_copy(update=update)
         with muting_warnings():
             result = self._run(replace(plan, settings=changed, adapt=self._remembering))
         if "probe_accuracy" in self.objectives and not result.recipe.label_free:
@@ -98,9 +102,13 @@ class Objective:
 
     def search(self, params: dict[str, Any]) -> Result:
         """The search with one trial's `params`, on all training rows and with the test rows. Run it once."""
-        return self._run(self._plan(self.space.suggest(FixedTrial(params))))
+        return self._run(self.plan(FixedTrial(params)))
 
-    def _plan(self, settings: Settings) -> Plan:
+    def plan(self, trial: BaseTrial) -> Plan:
+        settings = self.space.suggest(trial)
+        ranker = as_table(settings.ranker or ({} if "probe_accuracy" in self.objectives else "accuracy"))
+        if ranker.get("name") == "accuracy" and (shared := self.space.shared_race()):
+            settings = settings.model_copy(update={"ranker": shared | ranker})
         if not ranks_robustly(settings) and (self._robust or "ranker" in self.space.axes):
             settings = settings.model_copy(update=dict.fromkeys(PERTURBING))
         return replace(plan_for(settings), loader=self._load)

@@ -9,6 +9,7 @@ from typing import Any, Self
 from optuna.trial import BaseTrial
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from promptsearch.ensemblers.learned import Learned
 from promptsearch.errors import InputError, nearest
 from promptsearch.pipeline.components import as_table
 from promptsearch.pipeline.settings import Settings, validated_settings
@@ -100,6 +101,19 @@ class SweepSpace:
         for key in _LISTS:
             values[key] = values[key] and [self._tuned(each, trial) for each in values[key]]
         return validated_settings(values | {"sweep": None}, "A trial")
+
+    def shared_race(self) -> dict[str, Any]:
+        """Settings of the ranker `accuracy` under which every ensemble of the space has the same race."""
+        if self.axes.keys().isdisjoint(("ensemble", "top_k")):
+            return {}
+        ensembles, sizes = (
+            self._extremes(key) if key in self.axes else [getattr(self.base, key)]
+            for key in ("ensemble", "top_k")
+        )
+        return {
+            "teamwork": any(_name(each) in (None, "learned") for each in ensembles),
+            "finalists": max(each or Learned().top_k for each in sizes),
+        }
 
     def _tuned(self, component: Any, trial: BaseTrial) -> Any:
         prefix = f"{_name(component)}."

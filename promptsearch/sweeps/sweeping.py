@@ -15,7 +15,6 @@ from optuna.trial import FixedTrial, FrozenTrial, TrialState
 from promptsearch.data.files import read_json, write_atomically
 from promptsearch.errors import InputError, StorageError, recording_warnings, warn
 from promptsearch.pages.html import PAGE_FILE
-from promptsearch.pipeline.plan import plan_for
 from promptsearch.pipeline.settings import as_toml
 from promptsearch.records import Progress, no_progress
 from promptsearch.runs.folder import RESULT_FILE, validated
@@ -125,9 +124,7 @@ def _conclude(
     if len(tested) > 1:
         warn(f"The test rows have been scored for {len(tested)} winners. Do not choose among those by them.")
     winner = _tested(objective, best, folder / f"trial-{best.number}")
-    write_atomically(
-        folder / BEST_RECIPE, as_toml(plan_for(objective.space.suggest(FixedTrial(best.params))).settings)
-    )
+    write_atomically(folder / BEST_RECIPE, as_toml(objective.plan(FixedTrial(best.params)).settings))
     lost = {each.user_attrs.get("redoes") for each in trials}
     return Sweep(
         study=study.study_name,
