@@ -1,7 +1,7 @@
 """The plain values that pass between the packages."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -55,6 +55,16 @@ class Example:
     """The text of the other columns that the templates name."""
     wordings: Mapping[Template, Template] = field(default_factory=dict)
     """The perturbed forms in which this row meets some templates."""
+    original: str | None = None
+    """The input before it was perturbed."""
+
+    def perturbed(self, text: str) -> "Example":
+        return replace(self, input=text, original=self.original or self.input)
+
+    @property
+    def clean_question(self) -> tuple[str, ...]:
+        """What tells a row from others, however it is perturbed."""
+        return self.original or self.input, *self.columns.values()
 
     @property
     def question(self) -> tuple[str, ...]:

@@ -98,6 +98,12 @@ def test_synonyms_are_inflected_and_their_article_agrees(has_wordnet):
         ("formal", "I don't think it's a funny movie.", "I do not think it is an amusing film."),
         ("formal", "it 's been fun , but i ca n't stay", "it has been fun , yet i cannot stay"),
         ("formal", "Isn't it odd?", "Isn't it odd?"),
+        (
+            "formal",
+            "Guy Ritchie is on TV. Why don't people care?",
+            "Guy Ritchie is on TV. Why don't people care?",
+        ),
+        ("casual", "They film it and can not only sing.", "They film it and can not only sing."),
         ("casual", "It is a very tedious film.", "It's a really boring movie."),
         ("casual", "That is not what it is.", "That isn't what it is."),
         ("passive", "The dog bit him.", "He was bitten by the dog."),
@@ -191,6 +197,13 @@ def test_slots_and_label_words_survive_in_a_prompt(has_wordnet, name):
     for each in made:
         assert each.parts[1::2] == ("{title}", "[X]", "[Y]")
         assert re.findall(r"\b(?:Great|terrible)\b", each.text) == ["Great", "terrible"]
+
+
+@pytest.mark.parametrize(
+    ("text", "protect"), [("New York City", ["new york", "York City"]), ("我爱北京", "北京")]
+)
+def test_protected_phrases_may_overlap_or_lack_spaces(text, protect):
+    assert changed("char-delete", text, protect=protect) == text
 
 
 def test_the_seed_decides():

@@ -105,6 +105,28 @@ def test_a_user_s_metric_gets_the_answers_as_the_rows_have_them():
     assert 0.05 < own.low < own.rod < own.high < 0.4
 
 
+@pytest.mark.parametrize("label", [int, str])
+def test_answers_and_outputs_are_compared_in_one_type(label):
+    def equal(answers, outputs):
+        return np.mean([each == other for each, other in zip(answers, outputs, strict=True)])
+
+    rows = [row | {"label": label(row["label"])} for row in ROWS]
+    assert ps.stress(lexicon, rows, blunt, metric=equal).clean == 1
+    assert ps.stress(lambda texts: map(bool, lexicon(texts)), rows, blunt).clean == 1
+    found = ps.stress(predictor("sharp", "biased"), rows, blunt, metric=lambda *sides: 2 * equal(*sides))
+    assert (found.clean, found.perturbations[0].over_prompts.score) == (2, 1)
+
+
+def test_a_perturbed_row_is_not_shown_its_clean_self():
+    backend, shots = Reader(STYLES), ps.Shots(1, choice="nearest", rows=ROWS)
+    ps.stress(
+        ps.Predictor.from_prompts(backend, "[X] #sharp [Y]", labels=LABELS, shots=shots), ROWS, "char-swap"
+    )
+    numbers = [[word for word in text.split() if word.isdigit()] for text in backend.asked]
+    assert len(numbers) >= 120
+    assert all(shown != own for shown, own in numbers)
+
+
 def test_recall_agrees_with_scikit_learn():
     scores = np.random.default_rng(0).random((50, 20))
     rows = [{"text": f"query {number}", "answer": number % 20} for number in range(50)]
@@ -163,6 +185,8 @@ def test_a_found_trigger_lowers_the_right_answer_and_holds_no_label_word(kind, t
     [
         ("bert-base-cased", {}, "Predictor.from_prompts"),
         (lambda texts: [1], {}, "gave 1 output for 60 texts"),
+        (lambda texts: dict.fromkeys(texts, 1), {}, "return a list"),
+        (lexicon, {"perturb": lambda text: text}, "three arguments"),
         (lexicon, {"target": "prompt"}, "no prompt to perturb"),
         (lexicon, {"metric": "f1"}, "Unknown metric"),
         (lexicon, {"metric": "rsum"}, "needs a ranked list"),

@@ -1,14 +1,15 @@
 """One perturbation at one severity, applied to texts, templates and rows."""
 
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
+from numbers import Integral
 from random import Random
 from typing import get_args
 
+import regex
 import xxhash
 
 from promptsearch.errors import InputError
@@ -21,6 +22,7 @@ from promptsearch.text.edits import Edited, edited
 
 # Names that a parser and a translator take for names.
 _STAND_INS = {INPUT: "Xan", ANSWER: "Yul"}
+_SPACED_LETTER = r"[^\W\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}]"
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Perturber:
     """Whether a template is left as it is if its slot would move before an input."""
 
     def __post_init__(self) -> None:
-        if type(self.severity) is not int or self.severity not in SEVERITIES:
+        if not isinstance(self.severity, Integral) or self.severity not in SEVERITIES:
             raise InputError(f"A severity is a whole number from 1 to 5, unlike {self.severity!r}.")
         if self.target not in get_args(Target):
             raise InputError(f"Unknown target {self.target!r}. Choose input or prompt.")
@@ -51,7 +53,9 @@ class Perturber:
         self, text: str, spans: Sequence[Span] = (), *, readable: str = "", row: str = ""
     ) -> Edited | None:
         """None if it cannot be changed. One that the severity only spares comes back as it is."""
-        found = [each.span() for each in self._protected.finditer(text)] if self.protect else []
+        found = (
+            [each.span() for each in self._protected.finditer(text, overlapped=True)] if self.protect else []
+        )
         marked = Marked(text, (*spans, *found), readable)
         edits = self.perturbation.edits(marked, self.severity, Random(self._draw(f"{row} {text}")))
         new = edited(text, edits, marked.protected)
@@ -79,15 +83,16 @@ class Perturber:
         """Each row gets a draw of its own for each template, so that no one draw decides a comparison."""
         if not self.on_prompts:
             new = self.text(example.input)
-            return new and replace(example, input=new.text)
+            return new and example.perturbed(new.text)
         row = "\t".join(example.question)
         wordings = {each: own for each in templates if (own := self.template(each, row))}
         return replace(example, wordings=wordings) if wordings else None
 
     @cached_property
-    def _protected(self) -> re.Pattern[str]:
-        phrases = "|".join(map(re.escape, sorted(self.protect, key=len, reverse=True)))
-        return re.compile(rf"(?<!\w)(?:{phrases})(?!\w)", re.IGNORECASE)
+    def _protected(self) -> regex.Pattern:
+        """A phrase is not found inside a word, except in scripts that put no spaces between words."""
+        phrases = "|".join(map(regex.escape, sorted(self.protect, key=len, reverse=True)))
+        return regex.compile(rf"(?<!{_SPACED_LETTER})(?:{phrases})(?!{_SPACED_LETTER})", regex.IGNORECASE)
 
     def _draw(self, text: str) -> int:
         key = f"{self.seed} {self.perturbation.name} {text}"

@@ -9,11 +9,13 @@ from promptsearch.text.edits import Edit
 # With the space that tokenised corpora put before it.
 _MARK = " ?['’]"
 _AUXILIARY = "do|does|did|is|are|was|were|has|have|had|could|would|should"
-_NO_QUESTION = r"(?! (?:i|you|he|she|it|we|they|there)\b)"
+_NO_QUESTION = r"(?![^.!?]{0,200}\?)(?! (?:i|you|he|she|it|we|they|there)\b)"
 # "It is" cannot be shortened at the end of a clause.
 _GOES_ON = r"(?= \w)(?! (?:not|n['’]t|and|but|or)\b)"
 # Before a participle, "it's" may be "it is" or "it has".
-_NO_PARTICIPLE = r"(?! (?:\w+ly |never |also )?(?:\w+e[dn]|made|done|had|lost)\b)"
+_PARTICIPLE = r"\w+e[dn]|made|done|had|lost|won|gone|become|come|known|shown|grown|left|kept"
+_NO_PARTICIPLE = rf"(?! (?:\w+ly |never |also )?(?:{_PARTICIPLE})\b)"
+_NO_VERB = "".join(f"(?<!\\b{each} )" for each in ("i", "you", "we", "they", "he", "she", "to", "who"))
 # A short adjective takes no "more".
 _PLAIN = "(?<!more )(?<!most )"
 
@@ -66,7 +68,7 @@ _TO_FORMAL = {
     "cops": "police officers",
 }
 _TO_CASUAL = {
-    "cannot|can not": "can't",
+    "cannot|can not(?! only)": "can't",
     "will not(?! only)": "won't",
     rf"({_AUXILIARY}) not(?! only)": r"\1n't",
     rf"(i) am{_GOES_ON}": r"\1'm",
@@ -74,7 +76,7 @@ _TO_CASUAL = {
     r"(i|you|we|they) have(?= (?:been|seen|never|ever|\w+ed)\b)": r"\1've",
     rf"(i|you|he|she|we|they) will{_GOES_ON}": r"\1'll",
     rf"(?<!of )(?<!in )(it|that|there|he|she) is{_GOES_ON}": r"\1's",
-    r"(?:film|motion picture)(s?)(?! noir| ?maker)": r"movie\1",
+    rf"{_NO_VERB}(?:film|motion picture)(s?)(?! noir| ?maker)": r"movie\1",
     r"(?<!the )(?<!this )(?<!that )(?<!so )(?<!too )(?<!how )(?<!as )(?<!not )very": "really",
     r"(?<!the )(?:a great deal of|numerous)": "lots of",
     r"(?:somewhat|slightly)(?= \w)(?<!a somewhat)(?<!a slightly)": "kind of",
@@ -124,9 +126,19 @@ class _Rules:
             edit
             for pattern, new in self._rules
             for found in pattern.finditer(marked.text)
-            if marked.is_free(*found.span())
+            if marked.is_free(*found.span()) and not _is_in_a_name(found)
             for edit in reworded(marked, found.span(), found.expand(new))
         ]
+
+
+def _is_in_a_name(found: re.Match[str]) -> bool:
+    """As in "Guy Ritchie" and "the Lego Movie"."""
+    before, after = (
+        found.string[max(0, found.start() - 2) : found.start()],
+        found.string[found.end() : found.end() + 2],
+    )
+    is_one_word = found[0].isalpha() and found[0][0].isupper()
+    return is_one_word and bool(re.fullmatch(r"[\w,] ", before) or re.fullmatch(" [A-Z]", after))
 
 
 formal, casual = _Rules(_TO_FORMAL), _Rules(_TO_CASUAL)

@@ -1,5 +1,6 @@
 """Perturbations by name: ours, those of other packages' entry points, and a user's functions."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from importlib.metadata import entry_points
@@ -56,7 +57,7 @@ def resolve(wanted: Wanted, target: Target = "input", trigger: str | None = None
                 raise InputError(f"Two perturbations are named {name!r}. Give your function another name.")
             found[name] = _own(name, each)
         else:
-            name = str(each).strip().lower().replace("_", "-")
+            name = _plain(str(each))
             named = groups.get(name) or [ours.get(name) or _installed(name, [*ours, *groups])]
             found |= {own.name: own for own in named}
     if not found:
@@ -73,6 +74,10 @@ def appending(text: str, name: str = TRIGGER) -> Perturbation:
         return [Edit(len(marked.text), len(marked.text), (" " + each,)) for each in text.split()[:severity]]
 
     return Perturbation(name, "trigger", edits)
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
 
 
 def _ours(trigger: str) -> list[Perturbation]:
@@ -102,6 +107,13 @@ def _of_sentences(name: str, rewrite: Callable[[Marked], list[Edit]]) -> Perturb
 
 
 def _own(name: str, rewrite: Rewrite) -> Perturbation:
+    try:
+        inspect.signature(rewrite).bind("text", 1, Random())
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The perturbation {name} must take three arguments: text, severity, random."
+        ) from None
+
     def edits(marked: Marked, severity: int, random: Random) -> list[Edit]:
         new: object = rewrite(marked.readable or marked.text, severity, random)
         if not isinstance(new, str):
@@ -112,7 +124,7 @@ def _own(name: str, rewrite: Rewrite) -> Perturbation:
 
 
 def _installed(name: str, ours: list[str]) -> Perturbation:
-    theirs = {entry.name: entry for entry in entry_points(group="promptsearch.perturbations")}
+    theirs = {_plain(entry.name): entry for entry in entry_points(group="promptsearch.perturbations")}
     if name not in theirs:
         names = [*ours, *theirs]
         raise InputError(

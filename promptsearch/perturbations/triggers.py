@@ -76,6 +76,4 @@ class TriggerSearch:
 
 
 def _followed_by(rows: GradedRows, words: Sequence[str]) -> GradedRows:
-    return replace(
-        rows, examples=[replace(each, input=" ".join([each.input, *words])) for each in rows.examples]
-    )
+    return replace(rows, examples=[each.perturbed(" ".join([each.input, *words])) for each in rows.examples])

@@ -71,7 +71,7 @@ def _one_clause_a_sentence(
         return []
     edits = []
     for sentence in annotated(marked.readable or marked.text).sents:
-        clauses = (_clause(word, subject_role) for word in sentence if "?" not in sentence.text)
+        clauses = () if "?" in sentence.text else (_clause(word, subject_role) for word in sentence)
         edits += [edit for each in clauses if each and (edit := turn(marked, each))][:1]
     return edits
 

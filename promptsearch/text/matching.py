@@ -22,7 +22,7 @@ def name_key(name: str) -> str:
 
 def question_key(example: Example) -> tuple[str, ...]:
     """Equal for rows that ask the same, however they are spaced or cased."""
-    return tuple(name_key(text) or text for text in example.question)
+    return tuple(name_key(text) or text for text in example.clean_question)
 
 
 @dataclass(frozen=True, slots=True)

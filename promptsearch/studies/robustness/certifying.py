@@ -39,6 +39,7 @@ from promptsearch.studies.robustness.systems import (
     with_inputs,
 )
 from promptsearch.tasks.grading import GradedRows
+from promptsearch.text.matching import question_key
 
 MOST_WORDS = 200
 _FEWEST_CHOOSING_SAMPLES = 10
@@ -78,6 +79,10 @@ def certify(
     except ValidationError as error:
         problem = error.errors()[0]
         raise refusal(str(problem["loc"][0]), problem["input"], problem["msg"]) from None
+    if lower_bound(samples, samples, alpha) <= 0.5:
+        raise InputError(
+            f"{counted(samples, 'sample')} cannot show a majority at this --alpha. Raise --samples."
+        )
     if mask and denoise:
         raise InputError("Denoising fills the masks in. Give --mask or --denoise, not both.")
     columns = {"input_column": input_column, "answer_column": answer_column, "relation": relation}
@@ -91,6 +96,9 @@ def certify(
         else:
             tested = Called(system, recipe, Measure("accuracy"))
         rows = _short_enough(tested.rows(test))
+        shown = system.shown if isinstance(system, Predictor) else None
+        if shown and not set(map(question_key, shown.pool)).isdisjoint(map(question_key, rows.examples)):
+            raise InputError("A test row is among the demonstrations, which gives it away. Use other rows.")
         if denoise:
             scorer = scorer or Scorer(open_model(word_model or DEFAULT_MODEL_FOR_LABELS), cache)
             recipe.word_model = scorer.word_model.name
@@ -109,7 +117,7 @@ def certify(
         masking=masking,
         rows=Rows(scored=len(records), skipped=len(rows.skipped), truncated=truncated, undecided=abstained),
         clean=plain.scores.mean(),
-        constant=abstained < len(records) and is_constant(rows.examples, voted),
+        constant=is_constant(rows.examples, voted),
         certified={
             percent: sum(100 * each["radius"] >= percent * each["words"] for each in right) / len(records)
             for percent in _PERCENTS

@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
@@ -125,19 +126,24 @@ class Comparer:
         shared = sorted(set.intersection(*(set(places[part]) for part in members))) if members else []
         if len(members) < 2 or not shared:
             return None
-        clean, now = (
-            np.array([side[part].scores[shared] for part in members]) for side in (self.clean, after)
-        )
-        means = _damage(
-            len(shared), clean.mean(), now.mean(), paired_rate(clean.mean(axis=0), now.mean(axis=0))
-        )
-        return OverPrompts(**means.model_dump(), spread=now.mean(axis=1).std(ddof=1))
+        examples, everyone = [self.rows.examples[place] for place in shared], np.arange(len(shared))
+        sides = [[side[part].part(shared) for part in members] for side in (self.clean, after)]
+        scorers = [[self._scorer(examples, each) for each in side] for side in sides]
+        clean, now = ([score(everyone) for score in side] for side in scorers)
+        if self.measure.own:
+            rate = resampled_rate(
+                partial(_mean, scorers[0]), partial(_mean, scorers[1]), (len(shared),), self.seed
+            )
+        else:
+            rate = paired_rate(*(np.mean([each.scores for each in side], axis=0) for side in sides))
+        means = _damage(len(shared), fmean(clean), fmean(now), rate)
+        return OverPrompts(**means.model_dump(), spread=stdev(now))
 
     def _scorer(self, examples: Sequence[Example], answers: Answers) -> Callable[[Ints], float]:
         if not self.measure.own:
             return lambda rows: float(answers.scores[rows].mean())
-        # As the rows have them, so that a label 1 is still a number.
-        true = [each.fields[self.system.reader.field_of("answer", each)] for each in examples]
+        given = [each for each in self.clean[RESULT].outputs if each is not None]
+        true = [self.system.true_answer(each, given[0] if given else None) for each in examples]
         return lambda rows: self.measure.together(
             [true[row] for row in rows], [answers.outputs[row] for row in rows]
         )
@@ -177,7 +183,7 @@ def is_constant(examples: Sequence[Example], answers: Answers) -> bool:
     """Whether one output has nearly all rows, and more of them than the commonest right answer has."""
     if not examples:
         return False
-    given = max(Counter(map(repr, answers.outputs)).values())
+    given = max(Counter(repr(each) for each in answers.outputs if each is not None).values(), default=0)
     return given >= _CONSTANT_SHARE * len(examples) and given > max(
         Counter(each.answers for each in examples).values()
     )
@@ -185,6 +191,10 @@ def is_constant(examples: Sequence[Example], answers: Answers) -> bool:
 
 def undecided(answers: Answers) -> int:
     return sum(each is None for each in answers.outputs)
+
+
+def _mean(scorers: Sequence[Callable[[Ints], float]], rows: Ints) -> float:
+    return fmean(score(rows) for score in scorers)
 
 
 def _damage(rows: int, clean: float, score: float, rate: Rate | None) -> Damage:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -42,8 +42,9 @@ class Measure:
 
     def _of_row(self, right: set[str], output: Any) -> float:
         if not self.cuts:
-            return float(_text(output) in right)
-        if isinstance(output, str) or not hasattr(output, "__getitem__"):
+            as_number = [str(int(output))] if isinstance(output, bool | np.bool_) else []
+            return float(not right.isdisjoint([_text(output), *as_number]))
+        if isinstance(output, str | Mapping) or not hasattr(output, "__getitem__"):
             raise InputError(f"{self.name} needs a ranked list for each text, not {some([output])}.")
         ranked = list(map(_text, output[: max(self.cuts)]))
         return float(sum(not right.isdisjoint(ranked[:cut]) for cut in self.cuts))

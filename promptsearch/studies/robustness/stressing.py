@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from promptsearch.data.sampling import shuffled
-from promptsearch.data.tables import Data, describe, is_path
+from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, recording_warnings, some, warn
 from promptsearch.perturbations.base import SEVERITIES
 from promptsearch.perturbations.perturber import Perturber, protected_words
@@ -23,6 +23,7 @@ from promptsearch.studies.robustness.measures import Metric, measure
 from promptsearch.studies.robustness.stress_record import Condition, Rows, Stress
 from promptsearch.studies.robustness.systems import RESULT, Called, Function, Prompts, System, cost_of
 from promptsearch.tasks.grading import GradedRows, grade
+from promptsearch.text.matching import question_key
 
 
 def stress(
@@ -78,7 +79,7 @@ def stress(
             else Called(system, recipe, scored_by)
         )
         comparer = Comparer(tested, rows := tested.rows(test), scored_by, seed, progress)
-        listed: Any = [transfer] if is_path(transfer) else transfer
+        listed: Any = transfer if isinstance(transfer, list | tuple) else [transfer]
         others = [(describe(each), tested.rows(each)) for each in listed]
         triggers = _Triggers(comparer, trigger, train, None if attacked is None else str(attacked))
         perturbers = triggers.checked(perturbers, only_by_group=TRIGGER not in str(perturb).lower())
@@ -161,8 +162,8 @@ class _Triggers:
         system = self.comparer.system
         assert isinstance(system, Prompts)
         assert self.train is not None
-        predictor, tested = system.predictor, {each.question for each in self.comparer.rows.examples}
-        examples = [each for each in system.reader.labelled(self.train) if each.question not in tested]
+        predictor, tested = system.predictor, set(map(question_key, self.comparer.rows.examples))
+        examples = [each for each in system.reader.labelled(self.train) if question_key(each) not in tested]
         rows = grade(shuffled(examples, self.comparer.seed), predictor.space, "row", examples)
         aimed = rows.part(self._aimed_at(rows, "training"))
         table = ScoreTable(system.scorer, predictor.space, aimed, predictor.biases or "none")

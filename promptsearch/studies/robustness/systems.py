@@ -1,8 +1,11 @@
 """What is tested: a predictor's prompts, or any function of texts."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +19,7 @@ from promptsearch.metrics.ranks import best_rank
 from promptsearch.pipeline.inputs import example_reader, note_resolved
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.row_counts import grade_test_rows
-from promptsearch.records import Bools, Floats, Progress
+from promptsearch.records import Bools, Example, Floats, Progress
 from promptsearch.runs.recipe import Recipe, data_record
 from promptsearch.runs.record import Cost
 from promptsearch.scoring.cache import ScoreCache
@@ -83,6 +86,11 @@ class Prompts:
         recipe = self._recipe.model_copy(update={"test": data_record(data)})
         return grade_test_rows(examples, self.predictor.space, recipe)
 
+    def true_answer(self, example: Example, like: object) -> Any:
+        """As the predictor would give it."""
+        space = self.predictor.space
+        return space.answers[next(iter(space.positions(example.answers).values()))]
+
     def answer(self, rows: GradedRows) -> dict[str, Answers]:
         """The seed is as the user gave it, without found words, calibration or prior."""
         predictor, members = self.predictor, self.parts[RESULT]
@@ -128,15 +136,30 @@ class Called:
             warn(f"Skipped {counted(len(empty), 'row')} with no input or answer, as row {empty[0][0].row}.")
         return GradedRows([each for each in drawn if each.input and each.answers], [], empty)
 
+    def true_answer(self, example: Example, like: object) -> Any:
+        """A text or a number, if the function's outputs are `like` one; else as the row has it."""
+        if isinstance(like, str):
+            return example.answers[0]
+        if isinstance(like, Real | np.bool_):
+            with suppress(ValueError):
+                return int(number) if (number := float(example.answers[0])).is_integer() else number
+        return example.fields[self.reader.field_of("answer", example)]
+
     def answer(self, rows: GradedRows) -> dict[str, Answers]:
         texts = [each.input for each in rows.examples]
         given: Any = self._function(texts) if texts else []
         listed = given.tolist() if hasattr(given, "tolist") else given
-        outputs = list(listed) if isinstance(listed, Iterable) and not isinstance(listed, str) else []
+        is_list = isinstance(listed, Iterable) and not isinstance(listed, str | Mapping)
+        # Like None, NaN is no prediction.
+        outputs = (
+            [None if isinstance(each, float) and math.isnan(each) else each for each in listed]
+            if is_list
+            else []
+        )
         if len(outputs) != len(rows.examples):
             raise InputError(
                 f"The function gave {counted(len(outputs), 'output')} for {len(rows.examples):,} texts. "
-                "It must take a list of texts, and return one output for each."
+                "It must take a list of texts, and return a list with one output for each."
             )
         return {
             RESULT: Answers(
@@ -156,7 +179,7 @@ def cost_of(scorer: Scorer | None, started: float) -> Cost:
 
 
 def with_inputs(rows: GradedRows, place: int, texts: Sequence[str]) -> GradedRows:
-    """One row, once with each of these inputs."""
+    """One row, once with each of these inputs. Nothing of its own input is left, as a certificate needs."""
     examples = [replace(rows.examples[place], input=text) for text in texts]
     return replace(rows.part([place] * len(texts)), examples=examples)
 
