@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -28,7 +28,9 @@ from promptsearch.cli.options import (
 from promptsearch.cli.predictors import PredictorFlags, open_predictor
 from promptsearch.cli.session import session
 from promptsearch.errors import InputError
-from promptsearch.records import Progress
+
+if TYPE_CHECKING:
+    from promptsearch.records import Progress
 
 Protect = Annotated[
     list[str] | None, flag("--protect", "TEXT", "A word or phrase that must survive. May be repeated.")
@@ -137,7 +139,7 @@ def stress(
             raise InputError(f"--severity cannot be {severity!r}. Give 1 to 5, several as 1,3,5, or all.")
         resolve(names := comma_list(perturbations) or [])  # A misspelt name is refused before a model loads.
 
-        def work(progress: Progress) -> "ps.Stress":
+        def work(progress: "Progress") -> "ps.Stress":
             return ps.stress(
                 open_predictor(current, test, train, asking, shots, models, cache),
                 test,
@@ -179,7 +181,7 @@ def certify(
 
     with session(as_json=output.as_json) as current:
 
-        def work(progress: Progress) -> "ps.Certificates":
+        def work(progress: "Progress") -> "ps.Certificates":
             return ps.certify(
                 open_predictor(current, test, train, asking, shots, models, cache),
                 test,
