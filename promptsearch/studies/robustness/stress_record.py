@@ -108,7 +108,7 @@ class Stress(Saved):
             return f"None of the {len(tried)} conditions does harm that these rows can show."
         worst = max(harmful, key=lambda each: each.low or 0)
         return (
-            f"{len(harmful)} of {len(tried)} conditions clearly do harm. The clearest is {worst.name} at "
+            f"Harm is clear in {len(harmful)} of {len(tried)} conditions. The clearest is {worst.name} at "
             f"severity {worst.severity}, which costs {worst.rod:.0%} of the clean score."
         )
 
