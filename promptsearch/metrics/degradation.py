@@ -1,14 +1,13 @@
 """The rate of degradation, 1 - perturbed / clean, with a 95% interval."""
 
 from collections.abc import Callable
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
+from promptsearch.metrics.intervals import Z_95
 from promptsearch.records import Floats, Ints
 
-_Z_95 = NormalDist().inv_cdf(0.975)
 _RESAMPLES = 400
 
 
@@ -59,6 +58,4 @@ def resampled_rate(
 
 
 def _around(rod: float, centre: float, error: float) -> Rate:
-    return Rate(
-        *map(float, (rod, min(rod, centre - _Z_95 * error), max(rod, min(1, centre + _Z_95 * error))))
-    )
+    return Rate(*map(float, (rod, min(rod, centre - Z_95 * error), max(rod, min(1, centre + Z_95 * error)))))

@@ -4,9 +4,8 @@ import os
 import time
 from dataclasses import replace
 
-from promptsearch.data.sampling import row_digest
 from promptsearch.data.tables import Data
-from promptsearch.errors import InputError, counted, recording_warnings, warn
+from promptsearch.errors import InputError, recording_warnings
 from promptsearch.pipeline.assessment import assess
 from promptsearch.pipeline.inputs import (
     AnswerChoice,
@@ -20,7 +19,7 @@ from promptsearch.pipeline.inputs import (
 )
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.result import Result
-from promptsearch.pipeline.row_counts import grade_test_rows
+from promptsearch.pipeline.row_counts import grade_test_rows, warn_if_chosen_on
 from promptsearch.pipeline.showing import ShotSource, shots_record
 from promptsearch.records import Calibrate, Combine, Controls, Match, Progress, Scoring, no_progress
 from promptsearch.runs.recipe import data_record, make_recipe
@@ -100,8 +99,8 @@ def evaluate(
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
         reader = example_reader(recipe, [*ensemble.templates, *([seed_template] if seed_template else [])])
         test_rows = reader.labelled(test)
-        if fitted and (seen := sum(row_digest(example) in fitted.chosen_on for example in test_rows)):
-            warn(f"The prompts were chosen on {counted(seen, 'test row')}, so the figures overrate them.")
+        if fitted:
+            warn_if_chosen_on(fitted, test_rows)
         train_rows = None if train is None else reader.all(train, "optional")
         choice = AnswerChoice(answers, labels, train_rows, test)
         source = ShotSource(shots, reader, train_rows)

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from promptsearch.data.sampling import sample
+from promptsearch.data.sampling import row_digest, sample
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.pipeline.predictor import warn_of_losses
+from promptsearch.pipeline.predictor import Predictor, warn_of_losses
 from promptsearch.records import Example
 from promptsearch.runs.recipe import Recipe
 from promptsearch.runs.record import RowCounts
@@ -22,6 +22,11 @@ def grade_test_rows(test: Sequence[Example], space: Space, recipe: Recipe) -> Gr
         raise InputError(f"No test row of {recipe.test or recipe.train} can be scored. {skips}")
     warn_of_skips(graded, space, "test")
     return graded
+
+
+def warn_if_chosen_on(predictor: Predictor, test: Sequence[Example]) -> None:
+    if seen := sum(row_digest(example) in predictor.chosen_on for example in test):
+        warn(f"The prompts were chosen on {counted(seen, 'test row')}, so the figures overrate them.")
 
 
 def warn_of_skips(graded: GradedRows, space: Space, split: str) -> None:

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -17,6 +17,7 @@ from promptsearch.tasks.labels import LabelSpace
 MOST_WORDS_PER_LABEL = 50
 MOST_ROUNDS = 20
 
+Checked = TypeVar("Checked", bound=BaseModel)
 Component = dict[str, Any]
 """A generator's, ranker's or ensembler's `name`, with its settings."""
 
@@ -84,12 +85,17 @@ class Recipe(BaseModel):
     starter_data: bool = False
 
 
-def make_recipe(**settings: Any) -> Recipe:
+def checked(layout: type[Checked], **settings: Any) -> Checked:
+    """A setting that does not suit is refused by its name."""
     try:
-        recipe = Recipe(**settings)
+        return layout(**settings)
     except ValidationError as error:
         problem = error.errors()[0]
         raise refusal(str(problem["loc"][0]), problem["input"], problem["msg"]) from None
+
+
+def make_recipe(**settings: Any) -> Recipe:
+    recipe = checked(Recipe, **settings)
     if recipe.exhaustive and recipe.budget is not None:
         raise InputError("An exhaustive ranking has no budget. Give --exhaustive or --budget, not both.")
     return recipe

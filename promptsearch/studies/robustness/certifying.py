@@ -11,17 +11,15 @@ from math import comb
 from random import Random
 from typing import Any
 
-from pydantic import ValidationError
-
 from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS
 from promptsearch.data.tables import Data
-from promptsearch.errors import InputError, counted, recording_warnings, refusal, warn
+from promptsearch.errors import InputError, counted, recording_warnings, warn
 from promptsearch.metrics.certificates import lower_bound, radius
 from promptsearch.pipeline.inputs import open_model
 from promptsearch.pipeline.predictor import Predictor, warn_of_losses
 from promptsearch.records import Progress, no_progress
-from promptsearch.runs.recipe import data_record, make_recipe
+from promptsearch.runs.recipe import checked, data_record, make_recipe
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.robustness.certificate_record import Certificates, Masking
@@ -74,11 +72,7 @@ def certify(
     probability of at most `alpha`.
     """
     started = time.monotonic()
-    try:
-        masking = Masking(keep=keep, samples=samples, alpha=alpha, mask=mask, denoise=denoise)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise refusal(str(problem["loc"][0]), problem["input"], problem["msg"]) from None
+    masking = checked(Masking, keep=keep, samples=samples, alpha=alpha, mask=mask, denoise=denoise)
     if lower_bound(samples, samples, alpha) <= 0.5:
         raise InputError(
             f"{counted(samples, 'sample')} cannot show a majority at this --alpha. Raise --samples."

@@ -12,13 +12,13 @@ import numpy as np
 
 from promptsearch.backends.base import Backend
 from promptsearch.data.examples import ExampleReader
-from promptsearch.data.sampling import row_digest, sample
+from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.metrics.ranks import best_rank
 from promptsearch.pipeline.inputs import example_reader, note_resolved
 from promptsearch.pipeline.predictor import Predictor
-from promptsearch.pipeline.row_counts import grade_test_rows
+from promptsearch.pipeline.row_counts import grade_test_rows, warn_if_chosen_on
 from promptsearch.records import Bools, Example, Floats, Progress
 from promptsearch.runs.recipe import Recipe, data_record
 from promptsearch.runs.record import Cost
@@ -81,8 +81,7 @@ class Prompts:
 
     def rows(self, data: Data) -> GradedRows:
         examples = self.reader.labelled(data)
-        if seen := sum(row_digest(each) in self.predictor.chosen_on for each in examples):
-            warn(f"The prompts were chosen on {counted(seen, 'test row')}, so the figures overrate them.")
+        warn_if_chosen_on(self.predictor, examples)
         recipe = self._recipe.model_copy(update={"test": data_record(data)})
         return grade_test_rows(examples, self.predictor.space, recipe)
 
