@@ -1,11 +1,14 @@
 """Character and word perturbations beside nlpaug's, in sentences a second, on a fifth of the words.
 
+Each pass starts with empty word caches.
+
 nlpaug's synonyms need: python -m nltk.downloader averaged_perceptron_tagger_eng
 """
 
+import gc
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from statistics import median
 
 import nlpaug.augmenter.char as nac
@@ -14,9 +17,9 @@ from common import DATA, record
 
 import promptsearch as ps
 from promptsearch.data.examples import ExampleReader
-from promptsearch.text.wordnet import substitutes
 
 REPEATS = 3
+CACHED = type(cache(len))
 ONE_SLIP = {"aug_word_p": 0.2, "aug_word_max": None, "aug_char_max": 1, "min_char": 2}
 A_FIFTH = {"aug_p": 0.2, "aug_max": None}
 PEERS = {
@@ -35,12 +38,18 @@ texts = [
 ]
 
 
+def forget_words() -> None:
+    for each in gc.get_objects():
+        if type(each) is CACHED and each.__module__.startswith("promptsearch"):
+            each.cache_clear()
+
+
 def ours(name: str) -> None:
-    substitutes.cache_clear()
     list(ps.perturb(name, texts))
 
 
 def seconds(work: Callable[[], object]) -> float:
+    forget_words()
     started = time.process_time()
     work()
     return time.process_time() - started

@@ -147,12 +147,14 @@ def test_a_rewrite_that_loses_a_negation_a_number_or_most_words_is_refused(after
     assert not keeps_meaning("It is really not worth all of 5 stars.", after)
 
 
-def test_a_round_trip_must_differ_and_be_english():
+def test_a_round_trip_must_differ_be_english_and_say_the_same(has_wordnet):
     old, foreign = "a dull , slow film .", "ein langweiliger, langsamer Film."
     assert is_faithful(old, foreign, "a boring, slow film.")
     assert not is_faithful(old, foreign, "A dull, slow film.")
     assert not is_faithful(old, foreign, "a langweiliger, slow film.")
     assert not is_faithful(old, foreign, "a fast red car.")
+    assert not is_faithful("Two people wait on the corner.", "", "Two people wait on the stairs.")
+    assert not is_faithful("a slow , funny film .", "", "a slow film.")
 
 
 @pytest.mark.real

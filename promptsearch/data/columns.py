@@ -8,7 +8,7 @@ from typing import Any
 from promptsearch.errors import InputError, some
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     """A column that a caller needs: its usual names, best first, and what to do if it is missing."""
 

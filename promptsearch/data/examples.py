@@ -123,6 +123,8 @@ class ExampleReader:
 
 
 def cell_text(value: object, where: str) -> str:
+    if isinstance(value, str) and value.isascii():
+        return str(value).strip()
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, float) and value.is_integer():
@@ -174,6 +176,8 @@ def _cell(row: Row, name: str | None, required: bool) -> object:
 
 
 def _answers(value: object, where: str) -> tuple[str, ...]:
+    if value is None:
+        return ()
     if isinstance(value, str) and _WRITTEN_LIST.fullmatch(value.strip()):
         with suppress(SyntaxError, ValueError):
             value = ast.literal_eval(value.strip())

@@ -1,10 +1,11 @@
 """What a perturbation is, and what it is given."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import regex
 
@@ -16,6 +17,8 @@ _SHARES = dict(zip(SEVERITIES, (0.05, 0.1, 0.2, 0.3, 0.4), strict=True))
 _RUN = r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*"
 # Tokenised corpora write "it 's".
 WORD = regex.compile(rf"(?<!\S)'(?:s|ve|re|ll|d|m)\b|{_RUN}(?:['’-]{_RUN})*")
+# The standard library finds the same words in ASCII, three times as fast.
+_ASCII_WORD: Any = re.compile(WORD.pattern.replace(_RUN, "[a-zA-Z0-9]+"))
 _ARTICLE = regex.compile(r"(?r)(?<![\w'’-])(an?) \Z", regex.IGNORECASE)
 _VOWEL_SOUND = regex.compile(r"(?!uni[^mn]|us[eu]|uti|eu|one\b|once)[aeiou]|hon[eo]|hour|heir", regex.I)
 Item = TypeVar("Item")
@@ -35,7 +38,10 @@ class Marked:
         return not self.protected or 1 not in self._taken[start:end]
 
     def words(self, pattern: regex.Pattern = WORD) -> list[regex.Match]:
-        return [word for word in pattern.finditer(self.text) if self.is_free(*word.span())]
+        found = list(
+            (_ASCII_WORD if pattern is WORD and self.text.isascii() else pattern).finditer(self.text)
+        )
+        return [word for word in found if self.is_free(*word.span())] if self.protected else found
 
     @cached_property
     def _taken(self) -> bytearray:

@@ -3,7 +3,7 @@
 import string
 import unicodedata
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from random import Random
 
 import regex
@@ -55,6 +55,7 @@ _LOOK_ALIKES = {
 }
 # No bracket or brace, which could make a slot.
 _SYMBOLS = "@#$%&*^~+="
+_WORDS_KEPT = 30_000
 _LETTER = r"\p{L}\p{M}*+"
 _HAS_TWO_LETTERS = regex.compile(r"\p{L}.*\p{L}")
 
@@ -63,16 +64,15 @@ def _slip(change: Callable[[regex.Match, Random], str], *places: str) -> Edits:
     """A word is eligible if it has two letters, so numbers stay. Its first kind of place is used."""
     patterns = list(map(regex.compile, places))
 
+    @lru_cache(_WORDS_KEPT)
+    def places_in(word: str) -> list[regex.Match]:
+        kinds = (list(each.finditer(word, overlapped=True)) for each in patterns)
+        return next(filter(None, kinds), []) if _HAS_TWO_LETTERS.search(word) else []
+
     def edits(marked: Marked, severity: int, random: Random) -> list[Edit]:
-        eligible = [
-            (word, pattern)
-            for word in marked.words()
-            if _HAS_TWO_LETTERS.search(word[0])
-            and (pattern := next((each for each in patterns if each.search(word[0])), None))
-        ]
         made = []
-        for word, pattern in chosen(eligible, severity, random):
-            at = random.choice(list(pattern.finditer(word[0], overlapped=True)))
+        for word in chosen([word for word in marked.words() if places_in(word[0])], severity, random):
+            at = random.choice(places_in(word[0]))
             made.append(Edit(word.start() + at.start(), word.start() + at.end(), (change(at, random),)))
         return made
 

@@ -76,7 +76,7 @@ _TO_CASUAL = {
     r"(i|you|we|they) have(?= (?:been|seen|never|ever|\w+ed)\b)": r"\1've",
     rf"(i|you|he|she|we|they) will{_GOES_ON}": r"\1'll",
     rf"(?<!of )(?<!in )(it|that|there|he|she) is{_GOES_ON}": r"\1's",
-    rf"{_NO_VERB}(?:film|motion picture)(s?)(?! noir| ?maker)": r"movie\1",
+    rf"{_NO_VERB}(?:film|motion picture)(s?)(?! noir| ?maker| (?:it|him|her|them)\b)": r"movie\1",
     r"(?<!the )(?<!this )(?<!that )(?<!so )(?<!too )(?<!how )(?<!as )(?<!not )very": "really",
     r"(?<!the )(?:a great deal of|numerous)": "lots of",
     r"(?:somewhat|slightly)(?= \w)(?<!a somewhat)(?<!a slightly)": "kind of",
@@ -111,7 +111,7 @@ _TO_CASUAL = {
     "purchased": "bought",
     "approximately": "about",
     "certainly": "definitely",
-    "merely": "just",
+    "(?<!just )merely": "just",
 }
 
 

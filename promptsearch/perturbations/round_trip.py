@@ -8,11 +8,11 @@ from promptsearch.perturbations.rewrites import as_edits, keeps_meaning
 from promptsearch.rewriting.translation import Translator, Translators
 from promptsearch.text.edits import Edit
 from promptsearch.text.parsing import split_sentences
+from promptsearch.text.wordnet import are_akin
 from promptsearch.text.words import FUNCTION_WORDS
 
 _PIVOT = "de"
 _MOST_CHARACTERS = 600
-_FEWEST_WORDS_KEPT = 0.5
 
 
 class RoundTrip:
@@ -34,11 +34,12 @@ class RoundTrip:
 
 
 def is_faithful(old: str, foreign: str, new: str) -> bool:
-    """Other words, but half of the content words at least, and none left untranslated."""
+    """Other words, but each content word of one text has its like in the other, and none is foreign."""
     before, after = _content(old), _content(new)
     return (
         "".join(_words(old)) != "".join(_words(new))
-        and len(before & after) >= _FEWEST_WORDS_KEPT * len(before)
+        and all(any(are_akin(word, each) for each in after) for word in before - after)
+        and all(any(are_akin(word, each) for each in before) for word in after - before)
         and not (after - before) & _content(foreign)
         and keeps_meaning(old, new)
     )

@@ -184,6 +184,8 @@ def _can_move(head: Word) -> bool:
         head.pos_ in ("NOUN", "PROPN", "PRON")
         and len(words) == (1 if is_pronoun else len(list(head.subtree)))
         and not (words[0].is_punct or words[-1].is_punct or words[0].tag_.startswith("W"))
+        and words[-1].pos_ != "CCONJ"
+        and not (head.lower_ == "that" and head.i and head.nbor(-1).pos_ == "CCONJ")
         # The parser often errs on where a clause or a list ends.
         and len(words) <= _MOST_WORDS_MOVED
         and not any(each.text == "," or each.tag_ in ("VBZ", "VBP", "VBD", "MD") for each in words)

@@ -13,6 +13,8 @@ from promptsearch.text.words import FUNCTION_WORDS
 _TOKEN = regex.compile(rf"{WORD.pattern}|(?=\S)\X")
 # WordNet has no prepositions, so it takes these for the rarer words that are spelled alike.
 _KEPT = FUNCTION_WORDS | {"like", "unlike", "despite", "instead", "very", "just", "rather", "even", "one"}
+# These mostly stand in set phrases.
+_KEPT |= {"lot", "lots", "make", "makes", "making", "made", "doing", "fun", "away"}
 _PUNCTUATION = ".,;:!?"
 
 

@@ -1,7 +1,6 @@
 """A file's rows with their inputs perturbed."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from numbers import Integral
@@ -58,12 +57,14 @@ def _rows(
     perturber: Perturber, data: Data, input_column: str | None, spans_column: str | None, progress: Progress
 ) -> Iterator[dict[str, Any]]:
     reader = ExampleReader(input_column, either_kind=True)
-    counts: Counter[str] = Counter()
-    for example in reader.unlabelled(data):
-        fields, where = dict(example.fields), f"{describe(data)}, row {example.row}"
-        if taken := [name for name in _ADDED if name in fields]:
-            warn(f"The rows' own {some(taken)} is written over.")
-        name = reader.field_of("input", example)
+    rows = unchangeable = 0
+    source, names, name = describe(data), None, ""
+    for rows, example in enumerate(reader.unlabelled(data), 1):
+        fields, where = dict(example.fields), f"{source}, row {example.row}"
+        if fields.keys() != names:
+            names, name = example.fields.keys(), reader.field_of("input", example)
+            if taken := [each for each in _ADDED if each in fields]:
+                warn(f"The rows' own {some(taken)} is written over.")
         # Offsets count the characters as the file has them.
         text = fields[name] if isinstance(fields[name], str) else example.input
         held = spans_column and Column("spans", (spans_column,), "Check --spans-column").require(
@@ -77,14 +78,13 @@ def _rows(
         if held:
             fields[held] = [list(span) for span in (new.spans if new else spans)]
         yield fields | dict(zip(_ADDED, (text, changed), strict=True))
-        counts.update(rows=1, unchangeable=new is None)
-        if counts["rows"] % _ROWS_BETWEEN_REPORTS == 0:
-            progress("Perturbing", counts["rows"], None)
-    if not counts["rows"]:
-        warn(f"Nothing to perturb: {describe(data)} has no rows.")
-    if counts["unchangeable"]:
-        rows = counted(counts["rows"], "row")
-        warn(f"{perturber.perturbation.name} cannot change {counts['unchangeable']:,} of {rows}.")
+        unchangeable += new is None
+        if rows % _ROWS_BETWEEN_REPORTS == 0:
+            progress("Perturbing", rows, None)
+    if not rows:
+        warn(f"Nothing to perturb: {source} has no rows.")
+    if unchangeable:
+        warn(f"{perturber.perturbation.name} cannot change {unchangeable:,} of {counted(rows, 'row')}.")
 
 
 def _spans(cell: Any, length: int, where: str) -> list[Span]:

@@ -38,6 +38,7 @@ class ProgressDisplay:
         self._console = console
         self._live = live and console.is_terminal
         self._stage: _Stage | None = None
+        self._announced = ""
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -61,7 +62,8 @@ class ProgressDisplay:
             if self._stage is not None:
                 self._bars.remove_task(self._stage.bar)
             self._stage = _Stage(name, self._bars.add_task(name, total=total, status=""), time.monotonic())
-            if not self._live and not done:
+            if not self._live and not done and name != self._announced:
+                self._announced = name
                 self._console.print(f"{name}...", markup=False)
         stage, status = self._stage, self._stage.status(done, total)
         self._bars.update(stage.bar, completed=done, total=total, status=status)

@@ -1,5 +1,7 @@
 """English word forms, from LemmInflect's dictionary, which is imported on first use."""
 
+from functools import lru_cache
+
 
 def inflected(lemma: str, tag: str) -> str | None:
     """The form for a Penn Treebank tag, if the dictionary has it."""
@@ -18,6 +20,11 @@ def lemma_of(verb: str, tag: str) -> str | None:
 
 def tags_of(word: str, lemma: str, part: str) -> list[str]:
     """The tags under which `word` is a form of `lemma`, as a NOUN, VERB, ADJ or ADV."""
+    return [tag for tag, forms in _forms(lemma, part).items() if word in forms]
+
+
+@lru_cache(100_000)
+def _forms(lemma: str, part: str) -> dict[str, tuple[str, ...]]:
     from lemminflect import getAllInflections
 
-    return [tag for tag, forms in getAllInflections(lemma, part).items() if word in forms]
+    return dict(getAllInflections(lemma, part))

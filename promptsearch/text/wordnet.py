@@ -1,6 +1,7 @@
 """Synonyms from WordNet, through NLTK, which is imported on first use."""
 
-from functools import lru_cache
+from collections import Counter
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from promptsearch.errors import InputError
@@ -10,6 +11,7 @@ _PARTS = {"n": "NOUN", "v": "VERB", "a": "ADJ", "s": "ADJ", "r": "ADV"}
 _SHARE_OF_A_PART, _SHARE_OF_A_SENSE = 0.8, 0.3
 # What a sense counts for beside its tagged uses, of which most have none.
 _UNSEEN = 0.5
+_WORDS_KEPT = 100_000
 
 
 def synonyms(word: str) -> list[str]:
@@ -20,7 +22,13 @@ def synonyms(word: str) -> list[str]:
     return [name for name in names if name.isalpha() and name.lower() != word.lower()]
 
 
-@lru_cache(100_000)
+def are_akin(one: str, other: str) -> bool:
+    """Whether two words are forms of one word, or have the same or a similar sense."""
+    senses = set(_senses(one))
+    return not senses.isdisjoint(each for sense in _senses(other) for each in (sense, *sense.similar_tos()))
+
+
+@lru_cache(_WORDS_KEPT)
 def substitutes(word: str) -> tuple[str, ...]:
     """Words that can stand for a lower-case one without a look at its sentence, in the same form.
 
@@ -39,9 +47,9 @@ def substitutes(word: str) -> tuple[str, ...]:
         for each in lemma.synset().lemmas()
         if each.name() != lemma.name()
         and (own := _readings(each.name()))
-        and each.count() + _UNSEEN >= _SHARE_OF_A_SENSE * sum(other.uses + _UNSEEN for other in own)
+        and _uses()[each.key()] + _UNSEEN >= _SHARE_OF_A_SENSE * sum(other.uses + _UNSEEN for other in own)
         # Where the word is attested in this sense, its substitutes must be so too.
-        and (each.count() or not best.uses)
+        and (_uses()[each.key()] or not best.uses)
     ]
     if word == lemma.name():
         return tuple(names)
@@ -57,17 +65,27 @@ class _Reading(NamedTuple):
     uses: int
 
 
+@lru_cache(_WORDS_KEPT)
 def _readings(word: str) -> list[_Reading]:
     """A plain lower-case word's senses, each with its uses in WordNet's tagged corpus."""
     if not (word.isascii() and word.isalpha() and word.islower()):
         return []
     return [
-        _Reading(lemma, _PARTS[sense.pos()], tags, lemma.count())
+        _Reading(lemma, _PARTS[sense.pos()], tags, _uses()[lemma.key()])
         for sense in _senses(word)
         for lemma in sense.lemmas()
         if lemma.name()[0] == word[0]
         and ((tags := tags_of(word, lemma.name(), _PARTS[sense.pos()])) or lemma.name() == word)
     ]
+
+
+@cache
+def _uses() -> Counter[str]:
+    """By sense key. NLTK's own `count` searches the file at each call."""
+    from nltk.corpus import wordnet
+
+    with wordnet.open("cntlist.rev") as file:
+        return Counter({key: int(uses) for key, _, uses in map(str.split, file.read().splitlines())})
 
 
 def _senses(word: str) -> list[Any]:
