@@ -37,9 +37,13 @@ if TYPE_CHECKING:
     from promptsearch.rankers.sensitivity import Sensitivity
     from promptsearch.rankers.zssc import Zssc
     from promptsearch.report.comparison import compare
+    from promptsearch.studies.entities.record import EntityStudy
+    from promptsearch.studies.entities.study import entity_study
     from promptsearch.studies.probing import probe
     from promptsearch.studies.robustness.certificate_record import Certificates
     from promptsearch.studies.robustness.certifying import certify
+    from promptsearch.studies.robustness.protocol import protocol
+    from promptsearch.studies.robustness.protocol_record import Protocol
     from promptsearch.studies.robustness.stress_record import Stress
     from promptsearch.studies.robustness.stressing import stress
     from promptsearch.studies.study import Study
@@ -47,6 +51,7 @@ if TYPE_CHECKING:
     from promptsearch.sweeps.record import Sweep
     from promptsearch.sweeps.sweeping import sweep
     from promptsearch.tasks.demonstrations import Shots
+    from promptsearch.tasks.task import Task
 
 __all__ = [
     "Accuracy",
@@ -55,6 +60,7 @@ __all__ = [
     "Crossing",
     "Demonstrations",
     "Edits",
+    "EntityStudy",
     "Gradient",
     "Infilling",
     "InputError",
@@ -66,6 +72,7 @@ __all__ = [
     "Predictor",
     "PromptsearchError",
     "PromptsearchWarning",
+    "Protocol",
     "Result",
     "Rewriting",
     "Robust",
@@ -77,17 +84,20 @@ __all__ = [
     "Subordination",
     "Sweep",
     "Synonyms",
+    "Task",
     "TopK",
     "Weighted",
     "Zssc",
     "certify",
     "compare",
     "complete",
+    "entity_study",
     "evaluate",
     "generate",
     "load_model",
     "perturb",
     "probe",
+    "protocol",
     "run_recipe",
     "search",
     "stress",
@@ -95,6 +105,10 @@ __all__ = [
 ]
 
 _MODULES = {
+    "EntityStudy": "studies.entities.record",
+    "entity_study": "studies.entities.study",
+    "Protocol": "studies.robustness.protocol_record",
+    "protocol": "studies.robustness.protocol",
     "Accuracy": "rankers.accuracy",
     "BackTranslation": "generators.back_translation",
     "Crossing": "generators.crossing",
@@ -113,6 +127,7 @@ _MODULES = {
     "Study": "studies.study",
     "Subordination": "generators.subordination",
     "Synonyms": "generators.synonyms",
+    "Task": "tasks.task",
     "TopK": "ensemblers.top_k",
     "Weighted": "ensemblers.weighted",
     "Zssc": "rankers.zssc",

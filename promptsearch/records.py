@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,6 @@ Bools = NDArray[np.bool_]
 Span = tuple[int, int]
 Match = Literal["row", "any"]
 Combine = Literal["log-linear", "linear"]
-Task = Literal["facts", "classification"]
 Scoring = Literal["slot", "sentence"]
 Style = Literal["auto", "cloze", "instruction"]
 ShotChoice = Literal["random", "balanced", "nearest"]
@@ -38,6 +37,22 @@ def no_progress(stage: str, done: int, total: int | None) -> None:
     """The `Progress` of a caller who wants none."""
 
 
+class Mark(NamedTuple):
+    """A span of a row's input that its answer depends on."""
+
+    start: int
+    end: int
+    role: str
+    kind: str = ""
+    """An entity's type, a word's tag, or an opinion's polarity."""
+    detail: str = ""
+    """An entity's identifier, or a word's finer tag."""
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+
 @dataclass(frozen=True, slots=True)
 class Example:
     """One row of data: for a fact, the input is its subject and the answers are its true objects."""
@@ -55,16 +70,25 @@ class Example:
     """The text of the other columns that the templates name."""
     wordings: Mapping[Template, Template] = field(default_factory=dict)
     """The perturbed forms in which this row meets some templates."""
-    original: str | None = None
-    """The input before it was perturbed."""
+    original: tuple[str, ...] | None = None
+    """The question before it was perturbed."""
+    marks: tuple[Mark, ...] = ()
+    variants: Mapping[str, "Example"] = field(default_factory=dict)
+    """The transformations that came ready-made with the row."""
 
     def perturbed(self, text: str) -> "Example":
-        return replace(self, input=text, original=self.original or self.input)
+        return replace(self, input=text, original=self.clean_question)
+
+    def marked(self, *roles: str) -> list[Mark]:
+        return [each for each in self.marks if each.role in roles]
+
+    def text_of(self, mark: Mark) -> str:
+        return self.input[mark.start : mark.end]
 
     @property
     def clean_question(self) -> tuple[str, ...]:
         """What tells a row from others, however it is perturbed."""
-        return self.original or self.input, *self.columns.values()
+        return self.original or self.question
 
     @property
     def question(self) -> tuple[str, ...]:

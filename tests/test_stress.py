@@ -7,7 +7,8 @@ import pytest
 from sklearn.metrics import top_k_accuracy_score
 
 import promptsearch as ps
-from promptsearch.metrics.degradation import paired_rate, unpaired_rate
+from promptsearch.metrics.degradation import rate_of
+from promptsearch.metrics.ratios import Ratio
 from tests import tiny
 from tests.reviews import LABELS, POLARITY, Reader, reviews
 from tests.support import read_jsonl, write_jsonl
@@ -151,7 +152,8 @@ def test_the_intervals_cover_the_true_rate(rows, lost):
     for _ in range(1000):
         clean, other = random.random((2, rows)) < 0.7
         after = np.where(clean, random.random(rows) > lost, random.random(rows) < 0.05)
-        rates = paired_rate(1.0 * clean, 1.0 * after), unpaired_rate(1.0 * other, 1.0 * after)
+        clean, other, after = map(Ratio.of_rows, (clean, other, after))
+        rates = rate_of(clean, after), rate_of(other, after, paired=False)
         covered.append([each.low <= true <= each.high for each in rates])
     assert np.mean(covered, axis=0).min() > 0.93
 

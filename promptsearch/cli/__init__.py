@@ -6,7 +6,17 @@ from typing import Annotated
 
 import typer
 
-from promptsearch.cli import applying, data, generating, probing, reporting, searching, stressing, sweeping
+from promptsearch.cli import (
+    applying,
+    data,
+    generating,
+    probing,
+    reporting,
+    searching,
+    stressing,
+    studying,
+    sweeping,
+)
 from promptsearch.cli.options import with_flag_groups
 
 # Without markup, since Rich would take [X] and [Y] for styles.
@@ -17,7 +27,7 @@ for command in (
     *(searching.mine, searching.search, sweeping.sweep, searching.recipes),
     *(generating.paraphrase, generating.augment, applying.evaluate, applying.predict),
     *(applying.complete, probing.probe, stressing.perturb, stressing.stress, stressing.certify),
-    reporting.report,
+    *(studying.protocol, studying.entities, reporting.report),
 ):
     app.command()(with_flag_groups(command))
 

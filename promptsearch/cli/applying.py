@@ -28,7 +28,7 @@ from promptsearch.cli.options import (
     flag,
     given,
 )
-from promptsearch.cli.predictors import PredictorFlags, check_source, open_predictor
+from promptsearch.cli.predictors import PredictorFlags, checked_task, open_predictor
 from promptsearch.cli.session import session
 from promptsearch.errors import InputError
 from promptsearch.report.terminal import render
@@ -65,10 +65,12 @@ def evaluate(
     from promptsearch.pipeline.showing import shots_from_flags
 
     with session(as_json=output.as_json) as current:
-        check_source(labels, template=template, prompts=prompts, run=run)
+        task = checked_task(
+            labels, test, is_told=bool(rows.answers or relation), template=template, prompts=prompts, run=run
+        )
         work = partial(
             ps.evaluate,
-            current.loader(models, labels.labels)
+            current.loader(models, labels.labels, task)
             if run is None
             else ps.Predictor.load(run, **asdict(models)),
             template,
@@ -77,6 +79,7 @@ def evaluate(
             train=train,
             baseline=baseline,
             controls=controls,
+            task=task or (None if run else labels.task),
             labels=labels.labels,
             combine=combine,
             calibrate=calibrate,

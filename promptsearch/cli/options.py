@@ -27,6 +27,29 @@ Labels = Annotated[
     str | None,
     flag("--labels", "SPEC", "For classification, each label and its words: 0=terrible,1=great|good."),
 ]
+Task = Annotated[
+    str | None,
+    flag(
+        "--task",
+        "NAME",
+        "facts, classification, reading, relation, inference, matching, aspect, sentiment, entities, pos or "
+        "winograd. Default: as the file or --labels tell.",
+    ),
+]
+Names = Annotated[
+    Path | None, flag("--names", "FILE", "A table of name and type, and perhaps aliases and description.")
+]
+RecipeArgument = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[RECIPE]",
+        help="A TOML file, or a name from `recipes`. Flags override it.",
+        show_default=False,
+    ),
+]
+Embedder = Annotated[
+    str | None, flag("--embedder", "NAME", "A sentence-embedding model. Default: all-MiniLM-L6-v2.")
+]
 Calibrate = Annotated[
     Literal["none", "null", "batch", "balanced"] | None,
     flag(
@@ -102,10 +125,7 @@ class RowFlags:
 @dataclass(frozen=True)
 class LabelFlags:
     labels: Labels = None
-    task: Annotated[
-        Literal["facts", "classification"] | None,
-        flag("--task", "facts|classification", "Default: classification if there are --labels."),
-    ] = None
+    task: Task = None
 
 
 @dataclass(frozen=True)
@@ -123,7 +143,7 @@ class WordFlags:
 @dataclass(frozen=True)
 class SourceFlags:
     template: Annotated[
-        str | None, flag("--template", "TEXT", "The seed to beat. Default: ours for the relation.")
+        str | None, flag("--template", "TEXT", "The seed to beat. Default: ours for the relation or task.")
     ] = None
     train: Annotated[
         Path | None,

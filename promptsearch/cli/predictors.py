@@ -45,13 +45,19 @@ class PredictorFlags(LabelFlags, _Asking):
     """The prompts, what they choose among, and how the rows are read."""
 
 
-def check_source(labels: LabelFlags, **choices: object) -> None:
-    from promptsearch.pipeline.inputs import check_task
+def checked_task(labels: LabelFlags, file: Path, *, is_told: bool, **choices: object) -> "ps.Task | None":
+    """The task that the flags name or the file tells. `choices` are the template, the prompts and the run."""
+    from promptsearch.pipeline.inputs import choose_task
 
-    if choices["run"] is None:
-        check_task(labels.task, labels.labels)
-    if sum(value is not None for value in choices.values()) != 1:
-        raise InputError(f"Give exactly one of {', '.join('--' + name for name in choices)}.")
+    given = sum(value is not None for value in choices.values())
+    task = (
+        None
+        if choices["run"]
+        else choose_task(labels.task, labels.labels, file, is_told=is_told, worded=given > 0)
+    )
+    if given > 1 or not (given or task):
+        raise InputError(f"Give exactly one of {', '.join('--' + name for name in choices)}, or a --task.")
+    return task
 
 
 def open_predictor(
@@ -66,19 +72,28 @@ def open_predictor(
     """`file` has the rows that it will be applied to."""
     from promptsearch.data.examples import bear_metadata
     from promptsearch.pipeline.showing import shots_from_flags
+    from promptsearch.tasks.rows import reader_for
 
-    check_source(flags, template=flags.template, prompts=flags.prompts, run=flags.run)
+    sources = {"template": flags.template, "prompts": flags.prompts, "run": flags.run}
+    task = checked_task(flags, file, is_told=bool(flags.answers or flags.relation), **sources)
     if not file.exists():
         raise InputError(f"{file}: no such file. Check the path.")
     if shots.shots and shots.shots_from is None:
         shots = replace(shots, shots_from=train)
     shown, seed = shots_from_flags(**asdict(shots)), flags.seed or 0
     if flags.run is None:
+        if task and file.is_file():
+            reader = reader_for(task, flags.input_column, flags.answer_column, (), flags.relation, texts=True)
+            task = task.fitted(
+                [row for each in (file, train) if each for row in reader.all(each, "optional")], None
+            )
         predictor = ps.Predictor.from_prompts(
-            current.loader(models, flags.labels),
+            current.loader(models, flags.labels, task),
             flags.template,
             prompts=flags.prompts,
-            answers=flags.answers or (None if flags.labels else bear_metadata(file, "answer_space_labels")),
+            task=task,
+            answers=flags.answers
+            or (None if flags.labels or task else bear_metadata(file, "answer_space_labels")),
             labels=flags.labels,
             combine=flags.combine or "log-linear",
             relation=flags.relation,

@@ -15,6 +15,7 @@ from promptsearch.cli.options import (
     LabelFlags,
     ModelFlags,
     OutputFlags,
+    RecipeArgument,
     Relation,
     RowFlags,
     Scoring,
@@ -55,14 +56,7 @@ def mine(
 
 def search(
     *,
-    recipe: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="[RECIPE]",
-            help="A TOML file, or a name from `recipes`. Flags override it.",
-            show_default=False,
-        ),
-    ] = None,
+    recipe: RecipeArgument = None,
     sources: SourceFlags,
     relation: Relation = None,
     labels: LabelFlags,
@@ -93,7 +87,7 @@ def recipes(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A recipe to print.")] = None,
 ) -> None:
     """List the shipped recipes, or print one to start your own from."""
-    from promptsearch.pipeline.settings import portable_text, read_settings, shipped_recipes
+    from promptsearch.pipeline.settings import portable_text, read_toml, shipped_recipes
 
     with session() as current:
         if name is not None:
@@ -101,7 +95,7 @@ def recipes(
             return
         table = new_table("Name", "What it runs")
         for each, path in shipped_recipes().items():
-            table.add_row(plain(each), plain(read_settings(path, {}).description or ""))
+            table.add_row(plain(each), plain(read_toml(path).get("description", "")))
         current.output.print(table)
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from promptsearch.backends.base import Backend
     from promptsearch.pipeline.result import Result
     from promptsearch.studies.saving import Saved
+    from promptsearch.tasks.task import Task
 
 Outcome = TypeVar("Outcome", bound="Result | Saved")
 BAD_INPUT = 2
@@ -38,14 +39,16 @@ class Session:
         """A line of the output, unless that is JSON, which stands alone."""
         (self.messages if self._as_json else self.output).print(plain(text), soft_wrap=True)
 
-    def loader(self, flags: ModelFlags, labels: str | None) -> Callable[[], "Backend"]:
+    def loader(
+        self, flags: ModelFlags, labels: str | None, task: "Task | None" = None
+    ) -> Callable[[], "Backend"]:
         def load() -> "Backend":
             from promptsearch.backends.loading import load_model
             from promptsearch.pipeline.inputs import default_model
 
             self.progress("Loading the model", 0, None)
             options = given(flags)
-            return load_model(options.pop("model", default_model(labels)), **options)
+            return load_model(options.pop("model", default_model(labels, task)), **options)
 
         return load
 

@@ -15,10 +15,12 @@ from promptsearch.cli.options import (
     Limit,
     Match,
     ModelFlags,
+    Names,
     OutputFlags,
     Seed,
     ShotFlags,
     Target,
+    Task,
     Test,
     WordModel,
     comma_list,
@@ -62,11 +64,14 @@ def perturb(
             metavar="NAME",
             help="char-replace, char-delete, char-insert, char-swap, keyboard, ocr, symbols, "
             "synonym-replace, synonym-insert, word-swap, word-delete, punctuation, back-translation, "
-            "formal, casual, passive, active or trigger.",
+            "formal, casual, passive, active or trigger; or a task's transformation, such as ent-typos.",
         ),
     ],
     file: InputFile,
     severity: Annotated[int, flag("--severity", "1..5", "How much is changed. Default: 3.")] = 3,
+    task: Task = None,
+    train: Annotated[Path | None, flag("--train", "FILE", "Rows that transformations draw on.")] = None,
+    names: Names = None,
     labels: Labels = None,
     protect: Protect = None,
     spans_column: Annotated[
@@ -84,6 +89,9 @@ def perturb(
             file,
             severity=severity,
             seed=seed or 0,
+            task=task,
+            train=train,
+            names=names,
             labels=labels,
             protect=protect or (),
             spans_column=spans_column,
@@ -102,15 +110,16 @@ def stress(
         flag(
             "--perturb",
             "A,B",
-            "Names as for perturb; character, word, sentence or token; or all. Default: character,word.",
+            "As for perturb; character, word, sentence, token or task; or all. Default: character,word.",
         ),
     ] = "character,word",
     severity: Annotated[str, flag("--severity", "1..5", "One, several as 1,3,5, or all. Default: 3.")] = "3",
     target: Target = None,
     protect: Protect = None,
     train: Annotated[
-        Path | None, flag("--train", "FILE", "Rows to find a trigger on, and for --calibrate and --shots.")
+        Path | None, flag("--train", "FILE", "For a trigger, transformations, --calibrate and --shots.")
     ] = None,
+    names: Names = None,
     trigger: Trigger = None,
     attacked: Annotated[
         str | None, flag("--attacked", "ANSWER", "Aim the trigger at the rows with this label or answer.")
@@ -137,17 +146,19 @@ def stress(
         severities = known if severity.lower() == "all" else comma_list(severity)
         if not severities or not set(severities) <= set(known):
             raise InputError(f"--severity cannot be {severity!r}. Give 1 to 5, several as 1,3,5, or all.")
-        resolve(names := comma_list(perturbations) or [])  # A misspelt name is refused before a model loads.
+        # A misspelt name is refused before a model loads.
+        resolve([each if each.lower() != "task" else "word" for each in comma_list(perturbations) or []])
 
         def work(progress: "Progress") -> "ps.Stress":
             return ps.stress(
                 open_predictor(current, test, train, asking, shots, models, cache),
                 test,
-                names,
+                comma_list(perturbations) or [],
                 severity=list(map(int, severities)),
                 target=target or "input",
                 protect=protect or (),
                 train=train,
+                names=names,
                 trigger=trigger,
                 attacked=attacked,
                 transfer=transfer or (),

@@ -113,7 +113,7 @@ class ExampleReader:
             ids = (str(cells.get(_SUBJECT_ID) or ""), str(cells.get(_OBJECT_ID) or ""))
             yield Example(
                 input=cell_text(cells[main], row.where),
-                answers=_answers(cells.get(answer), row.where),
+                answers=answers_in(cells.get(answer), row.where),
                 row=row.number,
                 fields=row.fields,
                 relation=str(cells.get(RELATION) or "").strip(),
@@ -175,7 +175,7 @@ def _cell(row: Row, name: str | None, required: bool) -> object:
     return None
 
 
-def _answers(value: object, where: str) -> tuple[str, ...]:
+def answers_in(value: object, where: str) -> tuple[str, ...]:
     if value is None:
         return ()
     if isinstance(value, str) and _WRITTEN_LIST.fullmatch(value.strip()):

@@ -54,7 +54,8 @@ class SearchState:
         if self.labels is None:
             # A search's other rows are kept for validation, and the listed answers are the kind it wants.
             rows = examples if self.table is None else self.table.listed().examples or self.table.examples
-            return [(each, each.answers[0]) for each in rows if each.answers][:count]
+            written = self.table.space.written if self.table else str
+            return [(each, written(each.answers[0]) or "") for each in rows if each.answers][:count]
         words = cycle([label.given[0] for label in reversed(self.labels.labels)])
         return list(zip(examples[:count], words, strict=False))
 

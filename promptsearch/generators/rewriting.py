@@ -10,6 +10,7 @@ from promptsearch.backends.completions import Decoding
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate
+from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import ANSWER, INPUT, Cloze, Template
@@ -84,20 +85,21 @@ def _findings(scorer: Scorer, table: ScoreTable, parents: list[Template]) -> lis
     rows = min(_ROWS_TRIED, listed.affordable(sum(map(table.price, parents)), scorer.left / 2))
     if not rows:
         return [f"Template: {each}" for each in reversed(parents)]
-    correct = listed.outcomes(parents, rows).correct
-    order = sorted(range(len(parents)), key=lambda place: (correct[place].mean(), -place))
-    lines = [f"Template: {parents[place]} ({correct[place].mean():.0%} right)" for place in order]
-    errors = []
-    for row, [scores] in enumerate(listed.scores([parents[order[-1]]], rows)):
-        if not correct[order[-1], row]:
-            given, right = (_word(table, int(each)) for each in (scores.argmax(), listed.right[row][0]))
-            shown = " ".join(listed.examples[row].input.split())[:_MOST_CHARACTERS_OF_A_ROW]
+    scores = listed.outcomes(parents, rows).scores
+    order = sorted(range(len(parents)), key=lambda place: (scores[place], -place))
+    lines = [f"Template: {parents[place]} ({scores[place]:.0%} right)" for place in order]
+    errors, space = [], table.space
+    for example, own in zip(
+        listed.examples, listed.answers(Ensemble({parents[order[-1]]: 1.0}), rows), strict=False
+    ):
+        if not own.correct:
+            given, right = (
+                space.written(str(own.output)) if own.reply is None else own.reply,
+                space.written(example.answers[0]),
+            )
+            shown = " ".join(example.input.split())[:_MOST_CHARACTERS_OF_A_ROW]
             errors.append(f'For "{shown}" the last one gave "{given}", but "{right}" is right.')
     return lines + errors[:_ERRORS_SHOWN]
-
-
-def _word(table: ScoreTable, position: int) -> str | None:
-    return table.space.written(str(table.space.answers[position]))
 
 
 def _request(findings: list[str], parent: Template) -> Cloze:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from promptsearch.metrics.intervals import Z_95
-from promptsearch.records import Floats, Ints
+from promptsearch.metrics.ratios import Ratio
+from promptsearch.records import Ints
 
 _RESAMPLES = 400
 
@@ -17,29 +18,20 @@ class Rate(NamedTuple):
     high: float
 
 
-def paired_rate(clean: Floats, perturbed: Floats) -> Rate | None:
-    """From each row's two scores, by the delta method. None if the clean score is zero.
+def rate_of(clean: Ratio, other: Ratio, *, paired: bool = True, best: float = 1) -> Rate | None:
+    """By the delta method, for the same rows or for those of two data sets. None if the clean score is zero.
 
     As in `paired_interval`, one row is added that loses all and one that gains all. So the interval stays
-    wide when few rows differ.
+    wide when few rows differ. `best` is the most that a row can score.
     """
-    if clean.sum() <= 0:
+    if clean.value <= 0:
         return None
-    best = max(clean.max(), perturbed.max())
-    before, after = np.append(clean, [best, 0]), np.append(perturbed, [0, best])
-    ratio = after.mean() / before.mean()
-    error = np.std(after - ratio * before) / np.sqrt(len(before)) / before.mean()
-    return _around(1 - perturbed.sum() / clean.sum(), 1 - ratio, error)
-
-
-def unpaired_rate(clean: Floats, other: Floats) -> Rate | None:
-    """The same for the rows of two data sets. Each gets one best and one worst row."""
-    if clean.sum() <= 0:
-        return None
-    before, after = (np.append(each, [0, max(clean.max(), other.max())]) for each in (clean, other))
-    ratio = after.mean() / before.mean()
-    error = np.sqrt(after.var() / len(after) + ratio**2 * before.var() / len(before)) / before.mean()
-    return _around(1 - other.mean() / clean.mean(), 1 - ratio, error)
+    before, after = clean.padded(best, 0), other.padded(0, best)
+    ratio = after.value / before.value
+    sides = after.influences(), ratio * before.influences()
+    errors = [sides[0] - sides[1]] if paired else sides
+    error = np.sqrt(sum(each.var() / len(each) for each in errors)) / before.value
+    return _around(1 - other.value / clean.value, 1 - ratio, error)
 
 
 def resampled_rate(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from promptsearch.pages.cells import percent, points
+from promptsearch.pages.summary import METRIC_NAMES
 from promptsearch.pages.tables import lines
 from promptsearch.runs.record import Record
 
@@ -74,7 +75,7 @@ def race_chart(record: Record) -> Chart | None:
         if each.race and (place < _MOST_RACERS or kind(each.source, 0) == "seed")
     ]
     curves = [(kind(each.source, each.weight), each.template, each.race) for each in shown]
-    score = "score" if record.recipe.label_free else "training accuracy"
+    score = "score" if record.recipe.label_free else f"training {METRIC_NAMES[record.recipe.metric]}"
     caption = f"Each template's {score} (%) until it dropped out. Members are blue, and the seed is orange."
     return curves_chart(
         "The race", "Rows seen", sorted(curves, key=lambda curve: curve[0]), caption, logarithmic=True

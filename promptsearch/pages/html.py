@@ -45,6 +45,7 @@ def runs_page(records: Mapping[str, Record]) -> str:
         "runs.html",
         title=f"{len(records)} runs" if several else next(iter(records)),
         runs=runs,
+        starter_caution=summary.STARTER_CAUTION,
         comparison=comparison(records) if several else None,
         gains_chart=charts.gains_chart(records),
         cautions=_cautions(records),

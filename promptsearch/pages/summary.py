@@ -7,28 +7,41 @@ from promptsearch.errors import counted
 from promptsearch.pages.cells import percent, points
 
 if TYPE_CHECKING:
+    from promptsearch.runs.recipe import Recipe
     from promptsearch.runs.record import Cost, Prior, Record, RowCounts
+
+STARTER_CAUTION = "The starter data is a model-written demonstration. Report no figure from it."
+METRIC_NAMES = {"accuracy": "accuracy", "f1": "F1", "exact_match": "exact match"}
+_MOST_LABELS_LISTED = 12
 
 
 def setting_lines(record: "Record") -> Iterator[str]:
     recipe = record.recipe
     yield f"Model: {recipe.model}"
+    if recipe.task not in ("facts", "classification"):
+        yield f"Task: {recipe.task}, judged by {METRIC_NAMES[recipe.metric]}"
     if server := recipe.model_settings.get("server"):
         yield f"The server {server}"
     if recipe.scoring == "sentence":
         yield "Scoring: whole sentences"
     if recipe.shots:
         yield f"Shots: {recipe.shots['k']}, {recipe.shots['choice']}"
-    if recipe.labels:
+    yield from _answer_lines(recipe)
+    if record.train_rows:
+        yield f"Training rows: {_row_counts(record.train_rows)}"
+    if record.rows:
+        yield f"Test rows{'' if recipe.test else ' (held out)'}: {_row_counts(record.rows)}"
+
+
+def _answer_lines(recipe: "Recipe") -> Iterator[str]:
+    if recipe.labels and len(recipe.labels) > _MOST_LABELS_LISTED:
+        yield f"Labels: {len(recipe.labels)}, such as {recipe.labels[1].label}: {recipe.labels[1].words[0]}"
+    elif recipe.labels:
         for each in recipe.labels:
             found = f"; found: {', '.join(each.found)}" if each.found else ""
             yield f"Label {each.label}: {', '.join(each.words)}{found}"
     elif recipe.answers:
         yield f"Answers: {recipe.answers.size:,}, from {recipe.answers.source}"
-    if record.train_rows:
-        yield f"Training rows: {_row_counts(record.train_rows)}"
-    if record.rows:
-        yield f"Test rows{'' if recipe.test else ' (held out)'}: {_row_counts(record.rows)}"
 
 
 def method_lines(record: "Record") -> Iterator[str]:
@@ -61,6 +74,8 @@ def _row_counts(rows: "RowCounts") -> str:
     undecided = f", {rows.undecided:,} undecided and so wrong" if rows.undecided else ""
     unlisted = f" ({rows.unlisted:,} with an answer outside the list)" if rows.unlisted else ""
     lost = f"{rows.skipped:,} skipped, {rows.truncated:,} truncated{bounded}{undecided}"
+    if rows.unparsed is not None:
+        lost += f", {rows.unparsed:,} unparsed, {rows.outside:,} outside the labels or the text"
     return f"{rows.scored:,} scored{unlisted}, {lost}"
 
 
@@ -69,6 +84,8 @@ def finding_lines(record: "Record") -> Iterator[str]:
     if own := record.validation:
         rows = f"{own.rows:,} {'validation rows' if own.held_out else 'rows that chose it'}"
         scores = f"an MRR of {percent(own.mrr)} and the seed {percent(own.seed_mrr)}"
+        if own.mrr is None:
+            scores = f"{percent(own.accuracy)} and the seed {percent(own.seed_accuracy)}"
         yield f"On {rows}, what was found has {scores}{'' if own.beats_seed else ', so the seed is kept'}."
     if record.prior:
         yield _prior_line(record.prior)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from promptsearch.metrics.intervals import wilson_interval
 from promptsearch.pages.cells import Table, percent, points
+from promptsearch.pages.summary import METRIC_NAMES
 from promptsearch.runs.verdict import adjustments
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class Line(NamedTuple):
     name: str
     kind: str
     accuracy: float
-    macro_accuracy: float
+    macro_accuracy: float | None
     rows: int
     lead: "Gain | None" = None
     gain: "Gain | None" = None
@@ -40,7 +41,7 @@ class Line(NamedTuple):
 
 
 def lines(record: "Record") -> Iterator[Line]:
-    if not (record.metrics and record.baselines and record.rows):
+    if not (record.metrics and record.baselines and record.baselines.test_majority and record.rows):
         return
     rows, baselines = record.rows.scored, record.baselines
     for name, kind, metrics, lead in (
@@ -63,8 +64,28 @@ def lines(record: "Record") -> Iterator[Line]:
 
 
 def run_tables(record: "Record") -> list[Table]:
-    tables = [_controls(record), _prompts(record), _by_k(record), _confusion(record), errors(record)]
+    tables = [
+        task_scores(record),
+        _controls(record),
+        _prompts(record),
+        _by_k(record),
+        _confusion(record),
+        errors(record),
+    ]
     return [table for table in tables if table.rows or (table.name == "errors" and record.metrics)]
+
+
+def task_scores(record: "Record") -> Table:
+    """Empty unless the task has a metric of its own."""
+    names = {"f1": "F1", "exact_match": "Exact match", "accuracy": "Accuracy"}
+    baselines, shown = record.baselines, {}
+    if record.metrics and baselines and not baselines.test_majority:
+        shown = {"Result": record.metrics, **({"Seed": baselines.seed} if baselines.seed else {})}
+    keys = [key for key in names if getattr(record.metrics, key, None) is not None]
+    if "exact_match" in keys and record.recipe.metric != "accuracy":
+        keys.remove("accuracy")
+    rows = [[name, *(percent(getattr(own, key)) for key in keys)] for name, own in shown.items()]
+    return Table("scores", "Scores", ["On the test rows (%)", *map(names.__getitem__, keys)], rows)
 
 
 def _controls(record: "Record") -> Table:
@@ -102,7 +123,15 @@ def _prompts(record: "Record") -> Table:
         # The members first, wherever they ranked.
         for each in sorted(record.prompts, key=lambda each: -each.weight)
     ]
-    columns = ["Template", "Origin", "Round", "Score", "Rows", "Weight", "Test accuracy"]
+    columns = [
+        "Template",
+        "Origin",
+        "Round",
+        "Score",
+        "Rows",
+        "Weight",
+        f"Test {METRIC_NAMES[record.recipe.metric]}",
+    ]
     note = "A score rests on as many rows as the template lasted. The test rows play no part in choosing."
     return Table("prompts", "Prompts", columns, rows, 2, note if record.train_rows else "")
 
@@ -124,7 +153,7 @@ def errors(record: "Record") -> Table:
         if "skipped" in row:
             return f"skipped for {row['skipped']}"
         notes = {
-            "undecided": row["prediction"] is None,
+            f"unparsed: {row['reply']}" if "reply" in row else "undecided": row["prediction"] is None,
             "seed was right": row.get("seed_correct"),
             "truncated": row["truncated"],
         }
@@ -132,7 +161,7 @@ def errors(record: "Record") -> Table:
 
     rows = [
         [
-            row["input"],
+            " | ".join([*row.get("columns", {}).values(), row["input"]]),
             " | ".join(row["answers"]),
             _text(row.get("prediction")),
             outcome(row),
@@ -151,7 +180,7 @@ def comparison(records: Mapping[str, "Record"]) -> Table:
     rows = []
     for name, each in records.items():
         pair = each.baselines.seed if each.baselines else None, each.metrics
-        accuracies = [percent(own.accuracy if own else None) for own in pair]
+        accuracies = [percent(each.score_of(own)) for own in pair]
         macros = [percent(own.macro_accuracy if own else None) for own in pair]
         about = name, each.recipe.model or "", str(each.rows.scored if each.rows else "")
         members = sum(prompt.weight > 0 for prompt in each.prompts)

@@ -5,12 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import regex
 
-from promptsearch.records import Span
+from promptsearch.records import Example, Span
 from promptsearch.text.edits import Edit
+
+if TYPE_CHECKING:
+    from promptsearch.perturbations.sources import Sources
 
 SEVERITIES = (1, 2, 3, 4, 5)
 _SHARES = dict(zip(SEVERITIES, (0.05, 0.1, 0.2, 0.3, 0.4), strict=True))
@@ -22,7 +25,7 @@ _ASCII_WORD: Any = re.compile(WORD.pattern.replace(_RUN, "[a-zA-Z0-9]+"))
 _ARTICLE = regex.compile(r"(?r)(?<![\w'’-])(an?) \Z", regex.IGNORECASE)
 _VOWEL_SOUND = regex.compile(r"(?!uni[^mn]|us[eu]|uti|eu|one\b|once)[aeiou]|hon[eo]|hour|heir", regex.I)
 Item = TypeVar("Item")
-Level = Literal["character", "word", "sentence", "token", "trigger", "own"]
+Level = Literal["character", "word", "sentence", "token", "trigger", "own", "task"]
 
 
 @dataclass(frozen=True)
@@ -55,11 +58,24 @@ Edits = Callable[[Marked, int, Random], list[Edit]]
 """From a text and a severity to its edits. There are none if the text cannot be changed."""
 
 
+Transform = Callable[[Example, "Sources", Random], Example | None]
+"""From a task's row to another whose answer is right, or to None if it does not apply."""
+
+
 @dataclass(frozen=True)
 class Perturbation:
+    """It has `edits`, or at the level of a task a `transform`."""
+
     name: str
     level: Level
-    edits: Edits
+    edits: Edits = lambda marked, severity, random: []
+    transform: Transform | None = None
+    tasks: tuple[str, ...] = ()
+    needs: str = ""
+    """For a message, if it changes no row."""
+    parses: bool = False
+    prepare: Callable[[Sequence[Example], "Sources"], None] | None = None
+    """Told of rows that are to come, so that a model can take them in batches."""
 
 
 def chosen(eligible: Sequence[Item], severity: int, random: Random, fewest: int = 1) -> list[Item]:

@@ -1,10 +1,10 @@
 """One perturbation at one severity, applied to texts, templates and rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from numbers import Integral
 from random import Random
 from typing import get_args
@@ -13,15 +13,20 @@ import regex
 import xxhash
 
 from promptsearch.errors import InputError
-from promptsearch.perturbations.base import SEVERITIES, Marked, Perturbation
+from promptsearch.perturbations.base import SEVERITIES, Marked, Perturbation, Transform
+from promptsearch.perturbations.sources import Sources
 from promptsearch.records import Example, Span, Target
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.labels import LabelSpace
+from promptsearch.tasks.marks import replaced, with_spans
+from promptsearch.tasks.tagging import PartsOfSpeech
 from promptsearch.template import ANSWER, INPUT, Template
-from promptsearch.text.edits import Edited, edited
+from promptsearch.text.edits import Edit, Edited, edited
+from promptsearch.text.spans import occurrences
 
 # Names that a parser and a translator take for names.
 _STAND_INS = {INPUT: "Xan", ANSWER: "Yul"}
+_ROWS_PREPARED = 48
 _SPACED_LETTER = r"[^\W\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}]"
 
 
@@ -37,12 +42,24 @@ class Perturber:
     """Words and phrases that survive, in any letter case."""
     keeps_slot_last: bool = False
     """Whether a template is left as it is if its slot would move before an input."""
+    sources: Sources = field(default_factory=Sources)
 
     def __post_init__(self) -> None:
         if not isinstance(self.severity, Integral) or self.severity not in SEVERITIES:
             raise InputError(f"A severity is a whole number from 1 to 5, unlike {self.severity!r}.")
         if self.target not in get_args(Target):
             raise InputError(f"Unknown target {self.target!r}. Choose input or prompt.")
+
+    def checked(self) -> "Perturber":
+        """Refuses a transformation that is another task's, or that is aimed at prompts."""
+        own, task = self.perturbation, self.sources.task
+        if own.tasks and (task is None or task.name not in own.tasks):
+            raise InputError(
+                f"{own.name} transforms the rows of --task {' or '.join(own.tasks)}, and no others."
+            )
+        if own.tasks and self.target == "prompt":
+            raise InputError(f"{own.name} transforms rows, not prompts. Drop --target.")
+        return self
 
     @property
     def on_prompts(self) -> bool:
@@ -53,11 +70,7 @@ class Perturber:
         self, text: str, spans: Sequence[Span] = (), *, readable: str = "", row: str = ""
     ) -> Edited | None:
         """None if it cannot be changed. One that the severity only spares comes back as it is."""
-        found = (
-            [each.span() for each in self._protected.finditer(text, overlapped=True)] if self.protect else []
-        )
-        marked = Marked(text, (*spans, *found), readable)
-        edits = self.perturbation.edits(marked, self.severity, Random(self._draw(f"{row} {text}")))
+        marked, edits = self._edits(text, spans, readable, row)
         new = edited(text, edits, marked.protected)
         if new is None or new.text == text or not (text.strip() and new.text.strip()):
             return None
@@ -79,14 +92,53 @@ class Perturber:
                 return changed if len(changed.parts) == len(template.parts) and not turned else None
         return None
 
+    def rows(
+        self, examples: Iterable[Example], templates: Sequence[Template] = ()
+    ) -> Iterator[Example | None]:
+        return (self.row(each, templates) for each in self.prepared(examples))
+
+    def prepared(self, examples: Iterable[Example]) -> Iterator[Example]:
+        """The same rows, of which a perturbation that needs a model is told ahead."""
+        remaining, prepare = iter(examples), None if self.on_prompts else self.perturbation.prepare
+        while prepare and (chunk := list(islice(remaining, _ROWS_PREPARED))):
+            prepare(chunk, self.sources)
+            yield from chunk
+        yield from remaining
+
     def row(self, example: Example, templates: Iterable[Template]) -> Example | None:
         """Each row gets a draw of its own for each template, so that no one draw decides a comparison."""
+        if self.perturbation.transform:
+            return self._transformed(example, self.perturbation.transform)
         if not self.on_prompts:
-            new = self.text(example.input)
-            return new and example.perturbed(new.text)
+            return self._input(example)
         row = "\t".join(example.question)
         wordings = {each: own for each in templates if (own := self.template(each, row))}
         return replace(example, wordings=wordings) if wordings else None
+
+    def _transformed(self, example: Example, transform: Transform) -> Example | None:
+        if (made := example.variants.get(self.perturbation.name)) is not None:
+            return replace(made, original=example.clean_question)
+        new = transform(example, self.sources, Random(self._draw("\t".join(example.question))))
+        return new if new and new.question != example.question else None
+
+    def _input(self, example: Example) -> Example | None:
+        """Marked spans survive. Where every word is one, a slip may still fall inside it."""
+        task = self.sources.task
+        if isinstance(task, PartsOfSpeech) and self.perturbation.level == "character":
+            _, edits = self._edits(example.input, (), "", "")
+            return replaced(example, [(each.start, each.end, str(each.parts[0])) for each in edits])
+        spans = [each.span for each in example.marks]
+        if task and task.name == "winograd":
+            spans += [span for each in "ab" for span in occurrences(example.input, example.columns[each])]
+        new = self.text(example.input, spans)
+        return new and with_spans(example, new.text, new.spans[: len(example.marks)])
+
+    def _edits(self, text: str, spans: Sequence[Span], readable: str, row: str) -> tuple[Marked, list[Edit]]:
+        found = (
+            [each.span() for each in self._protected.finditer(text, overlapped=True)] if self.protect else []
+        )
+        marked = Marked(text, (*spans, *found), readable)
+        return marked, self.perturbation.edits(marked, self.severity, Random(self._draw(f"{row} {text}")))
 
     @cached_property
     def _protected(self) -> regex.Pattern:
@@ -99,8 +151,12 @@ class Perturber:
         return xxhash.xxh3_64_intdigest(key.encode(errors="surrogatepass"))
 
 
-def protected_words(protect: str | Iterable[str], space: Space | None) -> tuple[str, ...]:
+def protected_words(
+    protect: str | Iterable[str], space: Space | None, target: Target = "input"
+) -> tuple[str, ...]:
     """With the label words as they were given, so that a seed and its result meet the same rows."""
     labels = space.as_given().words if isinstance(space, LabelSpace) else ()
+    # In a row of a task, a word such as "no" or "A" is no label.
+    labels = () if space and space.task and target == "input" else labels
     given = [protect] if isinstance(protect, str) else protect
     return tuple(each.strip() for each in (*given, *labels) if each.strip())

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import lru_cache
 from importlib.metadata import entry_points
 from random import Random
@@ -11,6 +12,7 @@ from promptsearch.perturbations import characters, register, voice, words
 from promptsearch.perturbations.base import Edits, Level, Marked, Perturbation
 from promptsearch.perturbations.rewrites import as_edits, keeps_meaning
 from promptsearch.perturbations.round_trip import RoundTrip
+from promptsearch.perturbations.transformations.catalogue import TRANSFORMATIONS
 from promptsearch.records import Target
 from promptsearch.text.edits import Edit, edited
 from promptsearch.text.parsing import INSTALL_PARSER, has_parser
@@ -42,13 +44,22 @@ _BY_WORDS: dict[Level, dict[str, Edits]] = {
 }
 
 
-def resolve(wanted: Wanted, target: Target = "input", trigger: str | None = None) -> list[Perturbation]:
-    """A level's name stands for its perturbations. A trigger without its words changes nothing."""
+def resolve(
+    wanted: Wanted, target: Target = "input", trigger: str | None = None, task: str | None = None
+) -> list[Perturbation]:
+    """A level's name stands for its perturbations. A trigger without its words changes nothing.
+
+    The level "task" has the transformations of `task`.
+    """
     ours = {each.name: each for each in _ours(trigger or "")}
     groups: dict[str, list[Perturbation]] = {
         level: [each for each in ours.values() if each.level == level] for level in (*_BY_WORDS, "sentence")
     }
-    groups["all"] = [each for each in ours.values() if each.level != "token" or target == "prompt"]
+    groups["task"] = [each for each in ours.values() if task in each.tasks]
+    left_out = "task" if target == "prompt" else "token"
+    groups["all"] = [
+        each for each in ours.values() if each.level != left_out and (not each.tasks or task in each.tasks)
+    ]
     found: dict[str, Perturbation] = {}
     for each in wanted.split(",") if isinstance(wanted, str) else [wanted] if callable(wanted) else wanted:
         if callable(each):
@@ -58,12 +69,16 @@ def resolve(wanted: Wanted, target: Target = "input", trigger: str | None = None
             found[name] = _own(name, each)
         else:
             name = _plain(str(each))
+            if name == "task" and not groups[name]:
+                raise InputError(
+                    "The level task is for the nine tasks, in stress and protocol. Name each one."
+                )
             named = groups.get(name) or [ours.get(name) or _installed(name, [*ours, *groups])]
             found |= {own.name: own for own in named}
     if not found:
         raise InputError("Name a perturbation, such as keyboard.")
-    if found.keys() & {"passive", "active"} and not has_parser():
-        raise InputError(f"passive and active need spaCy's parser: {INSTALL_PARSER}")
+    if (parsing := [name for name, each in found.items() if each.parses]) and not has_parser():
+        raise InputError(f"{' and '.join(parsing[:2])} need spaCy's parser: {INSTALL_PARSER}")
     return list(found.values())
 
 
@@ -81,8 +96,8 @@ def _plain(name: str) -> str:
 
 
 def _ours(trigger: str) -> list[Perturbation]:
+    trip = RoundTrip()
     rewrites: dict[str, Callable[[Marked], list[Edit]]] = {
-        "back-translation": RoundTrip(),
         "formal": register.formal,
         "casual": register.casual,
         "passive": voice.passive,
@@ -90,8 +105,13 @@ def _ours(trigger: str) -> list[Perturbation]:
     }
     return [
         *(Perturbation(name, level, each) for level, own in _BY_WORDS.items() for name, each in own.items()),
+        replace(
+            _of_sentences("back-translation", trip),
+            prepare=lambda rows, _: trip.prepare(each.input for each in rows),
+        ),
         *(_of_sentences(name, each) for name, each in rewrites.items()),
         appending(trigger),
+        *TRANSFORMATIONS,
     ]
 
 
@@ -103,7 +123,12 @@ def _of_sentences(name: str, rewrite: Callable[[Marked], list[Edit]]) -> Perturb
         new = edited(marked.text, edits := rewrite(marked))
         return edits if new and keeps_meaning(marked.text, new.text) else []
 
-    return Perturbation(name, "sentence", lambda marked, severity, random: checked(marked))
+    return Perturbation(
+        name,
+        "sentence",
+        lambda marked, severity, random: checked(marked),
+        parses=name in ("passive", "active"),
+    )
 
 
 def _own(name: str, rewrite: Rewrite) -> Perturbation:

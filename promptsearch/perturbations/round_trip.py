@@ -1,10 +1,12 @@
-"""Translation into German and back, a sentence at a time."""
+"""Translation into German and back, sentence by sentence."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 
 from promptsearch.perturbations.base import Marked
 from promptsearch.perturbations.rewrites import as_edits, keeps_meaning
+from promptsearch.records import Span
 from promptsearch.rewriting.translation import Translator, Translators
 from promptsearch.text.edits import Edit
 from promptsearch.text.parsing import split_sentences
@@ -13,24 +15,43 @@ from promptsearch.text.words import FUNCTION_WORDS
 
 _PIVOT = "de"
 _MOST_CHARACTERS = 600
+_BATCH, _SENTENCES_KEPT = 24, 100_000
 
 
 class RoundTrip:
     """The translators are loaded on first use."""
 
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[str, str]] = {}
+
     def __call__(self, marked: Marked) -> list[Edit]:
-        read, edits = marked.readable or marked.text, []
-        for span in split_sentences(read):
-            if len(old := read[slice(*span)]) <= _MOST_CHARACTERS and _content(old):
-                out, back = self._translators
-                new = back.best(foreign := out.best(old))
-                if is_faithful(old, foreign, new):
-                    edits += as_edits(marked, span, new)
-        return edits
+        self.prepare([read := marked.readable or marked.text])
+        return [
+            edit
+            for span, old in _sentences(read)
+            if is_faithful(old, *self._known[old])
+            for edit in as_edits(marked, span, self._known[old][1])
+        ]
+
+    def prepare(self, texts: Iterable[str]) -> None:
+        """Translate the sentences of texts that are to come, which is several times as fast in batches."""
+        wanted = {old for text in texts for _, old in _sentences(text)}
+        if len(self._known) > _SENTENCES_KEPT and not wanted <= self._known.keys():
+            self._known.clear()
+        fresh = sorted(wanted - self._known.keys(), key=lambda each: (len(each), each))
+        for start in range(0, len(fresh), _BATCH):
+            out, back = self._translators
+            foreign = out.best(batch := fresh[start : start + _BATCH])
+            self._known |= zip(batch, zip(foreign, back.best(foreign), strict=True), strict=True)
 
     @cached_property
     def _translators(self) -> tuple[Translator, Translator]:
         return Translators(None).through(_PIVOT)
+
+
+def _sentences(text: str) -> list[tuple[Span, str]]:
+    found = [(span, text[slice(*span)]) for span in split_sentences(text)]
+    return [(span, own) for span, own in found if len(own) <= _MOST_CHARACTERS and _content(own)]
 
 
 def is_faithful(old: str, foreign: str, new: str) -> bool:

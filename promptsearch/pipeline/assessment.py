@@ -11,15 +11,16 @@ from promptsearch.metrics.ranks import NO_RANK, best_rank, macro_accuracy, preci
 from promptsearch.pipeline.controls import Blanks, blind_controls, rival, uniform_answers
 from promptsearch.pipeline.predictor import Predictor, top_answer
 from promptsearch.pipeline.result import Result
-from promptsearch.pipeline.row_counts import count_rows
+from promptsearch.pipeline.row_counts import count_rows, row_record
 from promptsearch.pipeline.tally import Tally, gain_of
-from promptsearch.records import Bools, Example, Floats
+from promptsearch.pipeline.task_assessment import assess_task
+from promptsearch.records import Bools, Floats
 from promptsearch.runs.record import Baselines, Control, Cost, Gain, Majority, Prior
 from promptsearch.runs.verdict import verdict
 from promptsearch.scoring.ensemble import with_prior
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
-from promptsearch.tasks.base import Space
+from promptsearch.tasks.base import Space, has_own_metric
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.template import Template
 
@@ -81,7 +82,7 @@ class _Pass:
         answer = top_answer(merged, predictor.answers, undecided=rank == NO_RANK)
         outcome = {"correct": rank == 1, "rank": None if rank == NO_RANK else rank}
         self.predictions.append(
-            _row_record(table.examples[row]) | answer | outcome | {"truncated": row in table.truncated}
+            row_record(table.examples[row]) | answer | outcome | {"truncated": row in table.truncated}
         )
 
     def accuracy_by_k(self) -> dict[int, float] | None:
@@ -106,6 +107,8 @@ def assess(
 ) -> Assessment:
     """`others` are tested alone too, and join the members in the oracle. `drawn` is a random candidate."""
     space, biases = predictor.space, predictor.biases
+    if space.task and has_own_metric(space):
+        return Assessment(*assess_task(space.task, predictor, scorer, test, others))
     members, seed = predictor.ensemble.templates, predictor.seed_template
     # A baseline that came after the calibration has no bias of its own.
     baseline = [seed] if seed and (seed in biases or not biases) else []
@@ -151,7 +154,7 @@ def assess(
         found["random_candidate"] = rival(read.alone[drawn].correct, test, correct, drawn.text)
     if untrained is not None:
         found["untrained_model"] = rival(untrained, test, correct)
-    skipped = [_row_record(example) | {"skipped": reason} for example, reason in test.skipped]
+    skipped = [row_record(example) | {"skipped": reason} for example, reason in test.skipped]
     figures = {
         "rows": count_rows(test, [table], "test", read.together.ranks.count(NO_RANK)),
         "metrics": metrics,
@@ -172,11 +175,6 @@ def _unadjusted(template: Template, scorer: Scorer, space: Space, test: GradedRo
     for scores in table.scores([template], len(table)):
         tally.add(scores[0])
     return tally
-
-
-def _row_record(example: Example) -> dict[str, Any]:
-    relation = {"relation": example.relation} if example.relation else {}
-    return {"row": example.row, **relation, "input": example.input, "answers": list(example.answers)}
 
 
 def _majority(counted_on: GradedRows, test: GradedRows, space: Space) -> Majority:

@@ -125,6 +125,9 @@ class Pool:
 
 
 def _answer_keys(state: SearchState) -> set[str]:
+    """A task's templates list its answers on purpose."""
+    if state.table is not None and state.table.space.task:
+        return set()
     answers = state.labels.words if state.labels else (each for row in state.train for each in row.answers)
     # Indiana's IN and the letter A must not rule out every template with "in" or "a".
     return {f" {key} " for key in set(map(name_key, answers)) - FUNCTION_WORDS - {""}}

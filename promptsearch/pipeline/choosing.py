@@ -20,6 +20,7 @@ from promptsearch.rankers.racing import FEWEST_FINALISTS
 from promptsearch.records import Ranked
 from promptsearch.runs.recipe import Recipe
 from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
@@ -39,7 +40,7 @@ class Chooser:
 
     @cached_property
     def table(self) -> ScoreTable:
-        return ScoreTable(self.scorer, self.space, self.rows.ranking, self.recipe.calibrate or "none")
+        return open_table(self.scorer, self.space, self.rows.ranking, self.recipe.calibrate or "none")
 
     def best(self, templates: Sequence[Template]) -> Template | None:
         """A generator's race, for up to half of what is left."""

@@ -13,7 +13,7 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.pipeline.inputs import Model, open_model
-from promptsearch.pipeline.predictor import warn_of_losses
+from promptsearch.pipeline.losses import warn_of_losses
 from promptsearch.pipeline.showing import ShotSource
 from promptsearch.records import Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache

@@ -8,6 +8,7 @@ from promptsearch.pipeline.components import as_table
 from promptsearch.rankers.base import Ranker, needs_labels
 from promptsearch.records import Calibrate, Controls, Named, Preset
 from promptsearch.runs.recipe import component_name
+from promptsearch.tasks.task import Task
 
 AUGMENTERS: tuple[Named, ...] = (
     {"name": "synonyms", "samples": 8, "most": 8},
@@ -31,7 +32,11 @@ class Defaults:
         return as_table({"top_k": effort.top_k}) | table if table["name"] == "learned" else table
 
 
-def defaults_for(ranker: Ranker, *, classifies: bool) -> Defaults:
+def defaults_for(ranker: Ranker, task: Task | None, *, classifies: bool) -> Defaults:
+    if task and needs_labels(ranker):
+        # An instruction names its label words, and is too long to vary word by word.
+        name = "weighted" if task.writes else "top-k" if component_name(ranker) == "robust" else "learned"
+        return Defaults(({"name": "edits", "parents": 3, "most": 4},), {"name": name})
     if component_name(ranker) == "robust":
         # Learned weights would fit the clean rows alone.
         plain = Defaults(AUGMENTERS, calibrate="balanced", words=8) if classifies else Defaults()

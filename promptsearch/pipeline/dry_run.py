@@ -4,6 +4,7 @@ import time
 from itertools import cycle
 from typing import Any
 
+from promptsearch.backends.completions import Decoding
 from promptsearch.pipeline.finding import Finder
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.runs.record import Estimate, Prompt
@@ -39,7 +40,9 @@ def rehearse(finder: Finder, scorer: Rehearsal, test: GradedRows | None, started
     clozes = [
         cloze for row, template in pairs for cloze in scorer.clozes([template], [row], finder.space.written)
     ]
-    rate = scorer.queries_per_second(clozes, finder.space.words)
+    task = finder.space.task
+    decoding = Decoding(task.tokens_for(examples[0]), stop=task.stop) if task and task.writes else None
+    rate = scorer.queries_per_second(clozes, finder.space.words, decoding)
     estimate = Estimate(
         queries=queries, choosing=choosing, seconds=round(overhead + queries / rate), queries_per_second=rate
     )

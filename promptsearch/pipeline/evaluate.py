@@ -12,10 +12,13 @@ from promptsearch.pipeline.inputs import (
     Answers,
     Model,
     Prompts,
+    choose_task,
     example_reader,
     given_ensemble,
     note_resolved,
     open_model,
+    starting_ensemble,
+    task_name,
 )
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.result import Result
@@ -28,6 +31,7 @@ from promptsearch.scoring.cache import ScoreCache
 from promptsearch.tasks.demonstrations import Shots
 from promptsearch.tasks.grading import grade
 from promptsearch.tasks.labels import Labels
+from promptsearch.tasks.registry import NamedTask
 from promptsearch.template import Template
 
 
@@ -36,6 +40,7 @@ def evaluate(
     template: str | None = None,
     *,
     test: Data,
+    task: NamedTask | None = None,
     labels: Labels | None = None,
     prompts: Prompts | None = None,
     combine: Combine | None = None,
@@ -58,6 +63,7 @@ def evaluate(
 ) -> Result:
     """Score a model with a template or with weighted `prompts`, or score a predictor, on `test`.
 
+    With neither, the task's own templates are scored, together and each alone.
     The gain is over `baseline`, which for a predictor defaults to the seed of its search. A predictor
     keeps its calibration, scoring and shots unless others are given. `train` serves batch calibration,
     shots, the controls and `answers="train"`. The rest is as in `search`.
@@ -66,24 +72,25 @@ def evaluate(
     seed_template = None if baseline is None else Template(baseline)
     fitted = model if isinstance(model, Predictor) else None
     if fitted is None:
-        ensemble = given_ensemble(template, prompts, combine or "log-linear", relation)
+        is_told, worded = answers is not None or relation is not None, (template or prompts) is not None
+        its_task = choose_task(task, labels, test, is_told=is_told, worded=worded)
+        ensemble = given_ensemble(template, prompts, combine or "log-linear", relation, its_task)
     elif template is not None or prompts is not None:
         raise InputError("A predictor has its own prompts. Give a model instead, or no template.")
     else:
-        ensemble, seed_template = (
-            fitted.changed(combine=combine).ensemble,
-            seed_template or fitted.seed_template,
-        )
+        its_task, ensemble = fitted.space.task, fitted.changed(combine=combine).ensemble
+        seed_template = seed_template or fitted.seed_template
     own_answers = fitted is not None and answers is None and labels is None
     classifies = fitted.classifies if fitted and own_answers else labels is not None
+    worded_by = ensemble.templates if ensemble else []
     recipe = make_recipe(
-        task="classification" if classifies else "facts",
+        task=task_name(its_task, classifies=classifies),
         template=template,
         baseline=seed_template.text if seed_template else None,
         prompts=data_record(prompts),
         train=data_record(train),
         test=data_record(test),
-        ensemble={"name": "given", "combine": ensemble.combine},
+        ensemble={"name": "given", "combine": ensemble.combine if ensemble else combine or "log-linear"},
         calibrate=calibrate,
         scoring=scoring,
         controls=controls,
@@ -97,21 +104,25 @@ def evaluate(
     if controls == "all":
         raise InputError("A random candidate and an untrained model are controls of a search. Use cheap.")
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
-        reader = example_reader(recipe, [*ensemble.templates, *([seed_template] if seed_template else [])])
+        reader = example_reader(recipe, [*worded_by, *([seed_template] if seed_template else [])], its_task)
         test_rows = reader.labelled(test)
         if fitted:
             warn_if_chosen_on(fitted, test_rows)
         train_rows = None if train is None else reader.all(train, "optional")
-        choice = AnswerChoice(answers, labels, train_rows, test)
+        if its_task and not own_answers:
+            its_task = its_task.fitted([*test_rows, *(train_rows or ())], labels)
+        choice = AnswerChoice(answers, labels, train_rows, test, its_task)
         source = ShotSource(shots, reader, train_rows)
         if isinstance(model, Predictor):
-            space = model.space if own_answers else choice.space(model.backend)
+            space = model.space if own_answers else choice.space(model.backend, worded_by)
             changed = model.changed(scoring=scoring).choosing_among(space)
-            predictor = replace(changed, ensemble=ensemble, seed_template=seed_template)
+            predictor = replace(changed, ensemble=ensemble or changed.ensemble, seed_template=seed_template)
         else:
-            backend = open_model(model, scoring)
-            predictor = Predictor(backend, ensemble, choice.space(backend), seed_template)
-        space = predictor.space
+            backend = open_model(model, scoring, its_task)
+            space = choice.space(backend, worded_by)
+            ensemble = ensemble or starting_ensemble(space, combine or "log-linear")
+            predictor = Predictor(backend, ensemble, space, seed_template)
+        space, ensemble = predictor.space, predictor.ensemble
         graded_test = grade_test_rows(test_rows, space, recipe)
         if shots is not None:
             predictor = predictor.showing(source.draw(space.written, seed))

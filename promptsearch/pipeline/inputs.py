@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -11,6 +12,7 @@ import xxhash
 from promptsearch.backends.base import Backend, require
 from promptsearch.backends.loading import DEFAULT_MODEL, DEFAULT_MODEL_FOR_LABELS, load_model
 from promptsearch.data.examples import ExampleReader, bear_metadata, cell_text, read_answers
+from promptsearch.data.formats.detection import task_of
 from promptsearch.data.locate import is_starter
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.tables import Data
@@ -21,10 +23,16 @@ from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.facts import AnswerSpace
 from promptsearch.tasks.labels import Labels, LabelSpace, parse_labels
+from promptsearch.tasks.registry import NamedTask, task_named
+from promptsearch.tasks.rows import reader_for
+from promptsearch.tasks.task import Task
+from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template, columns_of
 
 Model = Backend | str | os.PathLike[str] | Callable[[], Backend]
 """A back end; or a name, a folder or a loader, to be loaded only once the other inputs prove sound."""
+
+_DEFAULT_MODEL_FOR_TASKS = "google/flan-t5-base"
 
 Answers = str | os.PathLike[str] | Iterable[str] | None
 """A file, a list, "train" for the training answers, or None for the default."""
@@ -33,44 +41,76 @@ Prompts = Data | Mapping[str, float]
 """A prompt file, a list of templates, or a mapping from templates to weights."""
 
 
-def default_model(labels: object) -> str:
-    return DEFAULT_MODEL if labels is None else DEFAULT_MODEL_FOR_LABELS
+def default_model(labels: object, task: Task | None = None) -> str:
+    return _DEFAULT_MODEL_FOR_TASKS if task else DEFAULT_MODEL if labels is None else DEFAULT_MODEL_FOR_LABELS
 
 
-def check_task(task: str | None, labels: object) -> None:
-    """The labels tell the task, so one that is named must agree with them."""
+def choose_task(
+    task: NamedTask | None,
+    labels: object,
+    data: Data | None = None,
+    *,
+    is_told: bool = False,
+    worded: bool = True,
+) -> Task | None:
+    """None for facts and classification, which the labels tell apart.
+
+    With no name, the format of `data` may tell the task, unless answers or a relation do. So may its columns,
+    unless the run is `worded` by templates of the user's.
+    """
     if task == "classification" and labels is None:
         raise InputError("Classification needs a word for each label, as in --labels 0=terrible,1=great.")
     if task == "facts" and labels is not None:
         raise InputError("--labels is for classification, not for --task facts.")
+    if task is None and data is not None and not is_told:
+        task = task_of(data, by_columns=not worded)
+    return None if task is None else task_named(task)
 
 
-def open_model(model: Model, scoring: Scoring | None = None) -> Backend:
+def task_name(task: Task | None, *, classifies: bool) -> str:
+    return task.name if task else "classification" if classifies else "facts"
+
+
+def open_model(model: Model, scoring: Scoring | None = None, task: Task | None = None) -> Backend:
     """Without `scoring`, a back end scores as it did."""
     if scoring not in (None, *get_args(Scoring)):
         raise InputError(f"Unknown scoring {scoring!r}. Choose slot or sentence.")
     backend: Any = load_model(model) if isinstance(model, str | os.PathLike) else model
     if inspect.isfunction(backend):
         backend = backend()
-    require(backend, "score", "Choose a model that gives probabilities.")
+    if task and task.writes:
+        require(backend, "generate", f"The task {task.name} needs a causal or sequence-to-sequence model.")
+    else:
+        require(backend, "score", "Choose a model that gives probabilities.")
     return cast("Backend", backend.scored_by(scoring) if scoring else backend)
 
 
+def starting_ensemble(space: Space, combine: Combine) -> Ensemble:
+    """The task's own templates, with equal weights."""
+    templates = space.task.starting() if space.task else []
+    return Ensemble(dict.fromkeys(templates, 1 / len(set(templates))), combine)
+
+
 def given_ensemble(
-    template: str | None, prompts: Prompts | None, combine: Combine, relation: str | None
-) -> Ensemble:
+    template: str | None,
+    prompts: Prompts | None,
+    combine: Combine,
+    relation: str | None,
+    task: Task | None = None,
+) -> Ensemble | None:
+    """None leaves it to the task."""
+    if task and template is None and prompts is None:
+        return None
     if template is not None and prompts is None:
         return Ensemble({Template(template): 1.0}, combine)
     if prompts is not None and template is None:
         return Ensemble(read_prompts(prompts, relation), combine)
-    raise InputError("Give either a template or prompts.")
+    raise InputError("Give either a template or prompts, or a task that has its own.")
 
 
-def example_reader(recipe: Recipe, templates: Iterable[Template]) -> ExampleReader:
-    texts = recipe.task == "classification"
-    return ExampleReader(
-        recipe.input_column, recipe.answer_column, columns_of(templates), recipe.relation, texts
-    )
+def example_reader(recipe: Recipe, templates: Iterable[Template], task: Task | None = None) -> ExampleReader:
+    named = recipe.input_column, recipe.answer_column, columns_of(templates), recipe.relation
+    return reader_for(task, *named, texts=recipe.task == "classification")
 
 
 class AnswerChoice:
@@ -82,12 +122,18 @@ class AnswerChoice:
         labels: Labels | LabelSpace | None = None,
         train: Sequence[Example] | None = None,
         facts: Data | None = None,
+        task: Task | None = None,
     ) -> None:
+        """A `task` has been fitted, and so holds the labels."""
+        self._task = task
+        if task:
+            labels = labels if isinstance(labels, LabelSpace) else None if task.writes else task.label_space()
         self._listed: list[str] | None = None
         self.labels = labels if labels is None or isinstance(labels, LabelSpace) else parse_labels(labels)
-        if labels is not None:
+        if labels is not None or task:
             if answers is not None:
-                raise InputError("--answers is for facts and --labels for classification. Give one of them.")
+                other = f"not for --task {task.name}" if task else "and --labels for classification"
+                raise InputError(f"--answers is for facts {other}. Give one of them.")
             self.source = "the labels"
         elif answers is None:
             self._listed = None if facts is None else bear_metadata(facts, "answer_space_labels")
@@ -103,10 +149,13 @@ class AnswerChoice:
             self._listed = [text for answer in answers if (text := cell_text(answer, "The list of answers"))]
             self.source = "a given list"
 
-    def space(self, backend: Backend) -> Space:
+    def space(self, backend: Backend, templates: Sequence[Template] = ()) -> Space:
+        """The user's `templates` tell in which format answers are written."""
+        if self._task and self._task.writes:
+            return ReplySpace(self._task.asked(templates, has_braces=backend.spell(["{}"])[0] is not None))
         if self.labels is not None:
             self.labels.check(backend.spell)
-            return self.labels
+            return replace(self.labels, task=self._task)
         if self._listed is None:
             require(backend, "list words", "List the answers with --answers.")
         return AnswerSpace(backend.vocabulary() if self._listed is None else self._listed, backend.spell)
@@ -115,7 +164,10 @@ class AnswerChoice:
 def note_resolved(recipe: Recipe, backend: Backend, space: Space, source: str) -> None:
     """Record the model and the answers in the recipe."""
     digest = xxhash.xxh3_64_hexdigest("\n".join(sorted(space.words)).encode())
-    recipe.answers = AnswerSummary(source=source, size=len(space.answers), digest=digest)
+    recipe.answers = (
+        AnswerSummary(source=source, size=len(space.answers), digest=digest) if space.answers else None
+    )
+    recipe.metric = space.task.scored_by if space.task else "accuracy"
     recipe.labels = label_records(space)
     recipe.model, recipe.model_settings = backend.name, backend.settings()
     recipe.scoring = cast("Scoring", recipe.model_settings.pop("scoring", "slot"))

@@ -14,6 +14,7 @@ from promptsearch.rankers.base import Ranker, needs_labels
 from promptsearch.rankers.robust import Robust
 from promptsearch.records import Named
 from promptsearch.runs.recipe import Recipe, component_record
+from promptsearch.tasks.task import Task
 from promptsearch.template import INPUT, Template
 
 _VALIDATION_SHARE = 0.25
@@ -44,9 +45,10 @@ def settle(
     refiners: Generators,
     ensembler: Ensembler | Named | None,
     rounds: int | None,
+    task: Task | None,
 ) -> Method:
     """The outcome is also recorded in the recipe."""
-    defaults = defaults_for(ranker, classifies=recipe.task == "classification")
+    defaults = defaults_for(ranker, task, classifies=recipe.task != "facts")
     effort = PRESETS[recipe.preset or "standard"]
     recipe.label_free = not needs_labels(ranker)
     if rounds is None and not recipe.label_free:
@@ -80,6 +82,8 @@ def settle(
         default_refiners,
     )
     _check(recipe, method)
+    if task and task.writes:
+        _check_written(recipe, method, task)
     recipe.generators = [component_record(each) for each in method.generators]
     recipe.refiners = [component_record(each) for each in method.refiners] or None
     recipe.ranker, recipe.ensemble = component_record(ranker), component_record(method.ensembler)
@@ -99,3 +103,14 @@ def _check(recipe: Recipe, method: Method) -> None:
         raise InputError("A prior is kept only if validation supports it. Raise --validation above 0.")
     if bool(method.refiners) != (recipe.rounds > 1):
         raise InputError("Refiners make the templates of later rounds. Give some, and --rounds 2 or more.")
+
+
+def _check_written(recipe: Recipe, method: Method, task: Task) -> None:
+    needs_scores = {
+        "--ensemble learned": isinstance(method.ensembler, Learned),
+        "--calibrate": recipe.calibrate not in (None, "none"),
+        "--prior": recipe.prior,
+        "--words": recipe.words is not None,
+    }
+    for flag in filter(needs_scores.get, needs_scores):
+        raise InputError(f"The answers of the task {task.name} are written, so {flag} cannot be used.")

@@ -1,8 +1,9 @@
 """A file's rows with their inputs perturbed."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -10,12 +11,19 @@ import numpy as np
 
 from promptsearch.data.columns import Column
 from promptsearch.data.examples import ExampleReader
+from promptsearch.data.names import read_names
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, some, warn
+from promptsearch.perturbations.base import Perturbation
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Rewrite, resolve
+from promptsearch.perturbations.sources import Sources
+from promptsearch.pipeline.inputs import choose_task
 from promptsearch.records import Progress, Span, no_progress
 from promptsearch.tasks.labels import Labels, parse_labels
+from promptsearch.tasks.registry import NamedTask
+from promptsearch.tasks.rows import as_row, reader_for
+from promptsearch.tasks.task import Task
 
 _ADDED = ("original", "changed")
 _ROWS_BETWEEN_REPORTS = 20
@@ -27,6 +35,9 @@ def perturb(
     *,
     severity: int = 3,
     seed: int = 0,
+    task: NamedTask | None = None,
+    train: Data | None = None,
+    names: Data | None = None,
     labels: Labels | None = None,
     protect: str | Iterable[str] = (),
     spans_column: str | None = None,
@@ -38,6 +49,8 @@ def perturb(
 
     The words of `labels` and the phrases of `protect` survive. So do the spans in `spans_column`, pairs of
     character offsets, which are moved to where their text now is. `trigger` has the words for "trigger".
+    The rows of a `task` are written in its own layout, with their answers and marks brought up to date. Its
+    transformations draw on `train` and `names`.
 
     >>> next(perturb("formal", ["It isn't a funny movie."], severity=5))["input"]
     'It is not an amusing film.'
@@ -49,8 +62,55 @@ def perturb(
         raise InputError(
             "The perturbation trigger and --trigger WORDS go together. `stress` finds such words."
         )
+    implied = only.tasks[0] if len(only.tasks) == 1 else None
+    if its_task := choose_task(task or implied, labels, data, worded=not only.tasks):
+        if spans_column:
+            raise InputError("A task's rows keep their own marks. Drop --spans-column.")
+        reader = reader_for(its_task, input_column, texts=True)
+        rows = reader.all(data, "optional")
+        its_task = its_task.fitted(rows, labels)
+        sources = replace(open_sources([only], its_task, reader, None, train, names), rows=rows)
+        perturber = Perturber(only, severity, seed, protect=protected_words(protect, None), sources=sources)
+        return _task_rows(perturber.checked(), its_task, progress)
     words = protected_words(protect, None if labels is None else parse_labels(labels))
-    return _rows(Perturber(only, severity, seed, protect=words), data, input_column, spans_column, progress)
+    return _rows(
+        Perturber(only, severity, seed, protect=words).checked(), data, input_column, spans_column, progress
+    )
+
+
+def open_sources(
+    wanted: Sequence[Perturbation],
+    task: Task | None,
+    reader: ExampleReader,
+    test: Data | None,
+    train: Data | None,
+    names: Data | None,
+) -> Sources:
+    """The files are read only if a transformation is wanted."""
+    if not any(each.tasks for each in wanted):
+        return Sources(task)
+    rows, known = ([] if each is None else reader.all(each, "optional") for each in (test, train))
+    return Sources(task, known, [] if names is None else read_names(names), rows)
+
+
+def warn_of_idle(perturbations: Sequence[Perturbation]) -> None:
+    for needs in dict.fromkeys(each.needs for each in perturbations):
+        named = ", ".join(each.name for each in perturbations if each.needs == needs)
+        warn(f"No row can be changed by {named}." + f" That needs {needs}." * bool(needs))
+
+
+def _task_rows(perturber: Perturber, task: Task, progress: Progress) -> Iterator[dict[str, Any]]:
+    rows, unchangeable = [task.prepared(each) for each in perturber.sources.rows], 0
+    for done, example in enumerate(perturber.prepared(rows), 1):
+        new = perturber.row(example, ()) if example.input else None
+        changed = new is not None and new.question != example.question
+        unchangeable += new is None
+        yield as_row(new or example, task) | {"original": as_row(example, task), "changed": changed}
+        progress("Perturbing", done, len(rows))
+    if unchangeable == len(rows):
+        warn_of_idle([perturber.perturbation])
+    elif unchangeable:
+        warn(f"{perturber.perturbation.name} cannot change {unchangeable:,} of {counted(len(rows), 'row')}.")
 
 
 def _rows(
@@ -59,7 +119,7 @@ def _rows(
     reader = ExampleReader(input_column, either_kind=True)
     rows = unchangeable = 0
     source, names, name = describe(data), None, ""
-    for rows, example in enumerate(reader.unlabelled(data), 1):
+    for rows, example in enumerate(perturber.prepared(reader.unlabelled(data)), 1):
         fields, where = dict(example.fields), f"{source}, row {example.row}"
         if fields.keys() != names:
             names, name = example.fields.keys(), reader.field_of("input", example)

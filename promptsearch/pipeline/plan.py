@@ -11,7 +11,7 @@ from promptsearch.errors import InputError
 from promptsearch.generators.base import Generator
 from promptsearch.pipeline.components import as_table, build
 from promptsearch.pipeline.data_plan import describe_origin, for_relation
-from promptsearch.pipeline.inputs import check_task, default_model, open_model
+from promptsearch.pipeline.inputs import choose_task, default_model, open_model
 from promptsearch.pipeline.result import Result
 from promptsearch.pipeline.search import search
 from promptsearch.pipeline.settings import PERTURBING, Settings, read_settings
@@ -32,7 +32,7 @@ _LOADING = (
 _SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 # The settings that `search` takes under another name or in another form. It takes the rest as they are.
 _TRANSLATED = {
-    *("format", "description", "sweep", "task", "model", *_LOADING, *_SHOTS, "ranker", *PERTURBING),
+    *("format", "description", "sweep", "model", *_LOADING, *_SHOTS, "ranker", *PERTURBING),
     *("generators", "corpus", "paraphrase", "pivots", "ensemble", "top_k", "combine", "refiners", "writer"),
 }
 
@@ -54,13 +54,14 @@ class Plan:
         progress: Progress = no_progress,
     ) -> Result:
         settings = self.settings
+        task = choose_task(settings.task, settings.labels)
 
         def load() -> Backend:
-            model = default_model(settings.labels) if settings.model is None else settings.model
+            model = default_model(settings.labels, task) if settings.model is None else settings.model
             if not isinstance(model, str | os.PathLike):
                 if settings.workers or settings.scheduler:
                     raise InputError("For a model that is loaded already, give the workers to load_model.")
-                return open_model(model)
+                return open_model(model, task=task)
             progress("Loading the model", 0, None)
             return self.loader(model, **{key: getattr(settings, key) for key in _LOADING})
 
@@ -87,12 +88,16 @@ def plan_search(recipe: str | os.PathLike[str] | None, **overrides: Any) -> Plan
 
 def plan_for(given: Settings) -> Plan:
     full = given
-    check_task(given.task, given.labels)
-    if given.relation is not None and given.labels is None:
+    is_told, worded = given.answers is not None or given.relation is not None, given.template is not None
+    if task := choose_task(given.task, given.labels, given.train, is_told=is_told, worded=worded):
+        full = given.model_copy(update={"task": given.task or task.name})
+    elif given.relation is not None and given.labels is None:
         mines = any(as_table(each).get("name") == "mining" for each in given.generators or ())
         full = for_relation(given, given.relation, mines=mines)
-    if missing := [key for key in ("template", "train") if getattr(full, key) is None]:
-        raise InputError(f"Give --{' and --'.join(missing)}, or a recipe or a --relation that supplies it.")
+    if missing := [key for key in ("template", "train")[bool(task) :] if getattr(full, key) is None]:
+        raise InputError(
+            f"Give --{' and --'.join(missing)}, or a recipe, --task or --relation that supplies it."
+        )
     return Plan(full, describe_origin(full, given))
 
 

@@ -20,7 +20,17 @@ from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.pipeline.calibrating import calibration_rows, fit_biases
-from promptsearch.pipeline.inputs import AnswerChoice, Answers, Model, Prompts, given_ensemble, open_model
+from promptsearch.pipeline.inputs import (
+    AnswerChoice,
+    Answers,
+    Model,
+    Prompts,
+    choose_task,
+    given_ensemble,
+    open_model,
+    starting_ensemble,
+)
+from promptsearch.pipeline.losses import warn_of_losses, warn_of_replies
 from promptsearch.pipeline.showing import ShotSource
 from promptsearch.pipeline.stored_predictor import (
     LOADING_OPTIONS,
@@ -31,14 +41,19 @@ from promptsearch.pipeline.stored_predictor import (
 )
 from promptsearch.records import Answer, Calibrate, Combine, Example, Floats, Progress, Scoring, no_progress
 from promptsearch.runs.recipe import label_records
+from promptsearch.scoring.answers import Answers as Judgements
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.ensemble import Ensemble, with_prior
+from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
-from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
-from promptsearch.tasks.grading import ungraded
+from promptsearch.tasks.grading import GradedRows, ungraded
 from promptsearch.tasks.labels import Label, Labels, LabelSpace
+from promptsearch.tasks.registry import NamedTask, task_named, task_record
+from promptsearch.tasks.rows import reader_for
+from promptsearch.tasks.task import Task
+from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template, columns_of
 
 _ROWS_PER_CHUNK = 1024
@@ -81,6 +96,7 @@ class Predictor:
         template: str | None = None,
         *,
         prompts: Prompts | None = None,
+        task: NamedTask | None = None,
         answers: Answers = None,
         labels: Labels | None = None,
         combine: Combine = "log-linear",
@@ -93,15 +109,21 @@ class Predictor:
     ) -> "Predictor":
         """A predictor of one template, or of several with their weights, with no search.
 
-        The columns are those of the shots' rows.
+        With neither, it has the task's own templates. The columns are those of the shots' rows.
         """
-        ensemble = given_ensemble(template, prompts, combine, relation)
-        choice = AnswerChoice(answers, labels)
-        columns = columns_of(ensemble.templates)
-        reader = ExampleReader(input_column, answer_column, columns, texts=labels is not None)
+        its_task = choose_task(task, labels)
+        ensemble = given_ensemble(template, prompts, combine, relation, its_task)
+        worded_by = ensemble.templates if ensemble else []
+        reader = reader_for(
+            its_task, input_column, answer_column, columns_of(worded_by), texts=labels is not None
+        )
         source = ShotSource(shots, reader)
-        backend = open_model(model, scoring)
-        space = choice.space(backend)
+        # A task that was given whole has been fitted, or needs no fitting.
+        its_task = its_task and its_task.fitted(() if isinstance(task, Task) else source.rows, labels)
+        choice = AnswerChoice(answers, labels, task=its_task)
+        backend = open_model(model, scoring, its_task)
+        space = choice.space(backend, worded_by)
+        ensemble = ensemble or starting_ensemble(space, combine)
         return cls(backend, ensemble, space, shown=source.draw(space.written, seed))
 
     @classmethod
@@ -109,30 +131,36 @@ class Predictor:
         cls,
         path: str | os.PathLike[str],
         model: Model | None = None,
+        *,
+        task: Task | None = None,
         **options: Any,
     ) -> "Predictor":
         """Open a run folder or a saved predictor, with its own model unless given another.
 
-        The options are those of `load_model`, for a model that is named.
+        The options are those of `load_model`, for a model that is named. `task` is for one of your own class.
         """
         stored = read_stored(Path(path).expanduser())
+        task = task or (task_named(stored.task) if stored.task else None)
         ensemble = Ensemble({Template(each.template): each.weight for each in stored.prompts}, stored.combine)
         if model is None or isinstance(model, str | os.PathLike):
             is_own = model is None or model_name(model) == stored.model
             own = stored.model_dump(include=LOADING_OPTIONS) if is_own else {}
             given = {name: value for name, value in options.items() if value is not None}
             model = load_model(model or stored.model, **own | given)
-        backend = open_model(model, stored.scoring)
+        backend = open_model(model, stored.scoring, task)
         if backend.fingerprint() != stored.fingerprint:
             warn(
                 f"The predictor was fitted on {stored.model} but is used with {backend.name}, whose weights, "
                 "tokenizer or precision differ. Its prompts and calibration may not suit that model."
             )
-        if stored.labels is None:
+        space: Space
+        if task and task.writes:
+            space = ReplySpace(task)
+        elif stored.labels is None:
             space = AnswerChoice(map(str, stored.answers)).space(backend)
         else:
             labels = (Label(each.label, tuple(each.words), tuple(each.found)) for each in stored.labels)
-            space = AnswerChoice(None, LabelSpace(tuple(labels))).space(backend)
+            space = AnswerChoice(None, LabelSpace(tuple(labels)), task=task).space(backend)
         seed = None if stored.seed_template is None else Template(stored.seed_template)
         biases = {Template(text): np.array(bias, np.float32) for text, bias in stored.biases.items()}
         shown = stored.shots.opened() if stored.shots else None
@@ -167,8 +195,10 @@ class Predictor:
     ) -> "Predictor":
         """The same prompts, choosing among other answers or labels, or combined or scored another way."""
         same = answers is None and labels is None
+        task = self.space.task and self.space.task.fitted((), labels)
+        choice = None if same else AnswerChoice(answers, labels, task=task)
         changed = self.choosing_among(
-            self.space if same else AnswerChoice(answers, labels).space(self.backend)
+            choice.space(self.backend, self.ensemble.templates) if choice else self.space
         )
         if scoring not in (None, self.backend.settings().get("scoring", "slot")):
             changed = replace(changed, backend=open_model(self.backend, scoring))._uncalibrated()
@@ -176,6 +206,8 @@ class Predictor:
 
     def choosing_among(self, space: Space) -> "Predictor":
         """Its own labels keep the words that the search found for them."""
+        if isinstance(space, ReplySpace):
+            return replace(self, space=space)
         if (space.answers, space.words) in [
             (each.answers, each.words) for each in (self.space, self.space.as_given())
         ]:
@@ -187,6 +219,10 @@ class Predictor:
 
     def scorer(self, cache: ScoreCache, progress: Progress = no_progress) -> Scorer:
         return Scorer(self.backend, cache, progress, shown=self.shown)
+
+    def answer(self, scorer: Scorer, rows: GradedRows) -> Judgements:
+        table = open_table(scorer, self.space, rows, self.biases or "none")
+        return table.answers(self.ensemble, prior=self.prior)
 
     def calibrated(
         self,
@@ -210,7 +246,7 @@ class Predictor:
         if method not in get_args(Calibrate):
             raise InputError(f"Unknown calibration {method!r}. Choose from {', '.join(get_args(Calibrate))}.")
         inputs = shuffled([replace(example, answers=()) for example in train], seed)
-        table = ScoreTable(scorer, self.space, ungraded(inputs), method)
+        table = open_table(scorer, self.space, ungraded(inputs), method)
         templates = [*self.ensemble.templates, *([self.seed_template] if self.seed_template else [])]
         biases = fit_biases(table, templates, calibration_rows(table))
         return replace(self._without_prior(), calibrate=method, biases=biases)
@@ -230,6 +266,7 @@ class Predictor:
             combine=self.ensemble.combine,
             prompts=[StoredPrompt(template=text, weight=weight) for text, weight in self.prompts.items()],
             answers=list(self.answers),
+            task=task_record(self.space.task) if self.space.task else None,
             labels=label_records(self.space),
             calibrate=self.calibrate,
             biases={template.text: bias.tolist() for template, bias in self.biases.items()},
@@ -258,22 +295,17 @@ class Predictor:
         `scores` adds every answer's log score, before calibration and prior. A row with no input gets
         None for a prediction.
         """
+        if scores and isinstance(self.space, ReplySpace):
+            raise InputError("Written answers have no scores. Drop --scores; each row has its reply.")
         examples = self._reader(input_column).unlabelled(data)
         counts: Counter[str] = Counter()
         with ScoreCache(cache_dir, cache_gb) as cache:
             while chunk := list(islice(examples, _ROWS_PER_CHUNK)):
                 filled = [example for example in chunk if example.input]
-                rows = self.scorer(cache).rows(self.ensemble.templates, filled, self.space)
+                outcomes = self._outcomes(self.scorer(cache), filled, counts, scores)
                 for example in chunk:
-                    counts["rows"] += 1
-                    if not example.input:
-                        counts["empty"] += 1
-                        yield {**example.fields, "prediction": None, "confidence": None}
-                        continue
-                    row = next(rows)
-                    outcome = self._outcome(row, scores)
-                    counts.update(truncated=row.truncated, unknown=row.has_unknown_tokens)
-                    counts.update(bounded=row.bounded is not None, undecided=outcome["prediction"] is None)
+                    counts.update(rows=1, empty=not example.input)
+                    outcome = next(outcomes) if example.input else {"prediction": None, "confidence": None}
                     yield {**example.fields, **outcome}
                 progress("Predicting", counts["rows"], None)
         if not counts["rows"]:
@@ -281,6 +313,24 @@ class Predictor:
         if counts["empty"]:
             warn(f"No prediction for {counted(counts['empty'], 'row')} with no input.")
         warn_of_losses("row", counts["truncated"], counts["unknown"], counts["bounded"], counts["undecided"])
+        warn_of_replies("row", counts["unparsed"], counts["outside"], counts["unfinished"])
+
+    def _outcomes(
+        self, scorer: Scorer, examples: Sequence[Example], counts: Counter[str], with_scores: bool
+    ) -> Iterator[dict[str, Any]]:
+        if isinstance(self.space, ReplySpace):
+            table = open_table(scorer, self.space, ungraded(examples))
+            for row, each in enumerate(table.answers(self.ensemble)):
+                counts.update(truncated=each.truncated, unknown=row in table.with_unknown_tokens)
+                counts.update(unparsed=each.output is None, outside=each.outside, unfinished=each.unfinished)
+                cut = {"truncated": True} if each.truncated else {}
+                yield {"prediction": each.output, "confidence": each.confidence, "reply": each.reply, **cut}
+            return
+        for scored in scorer.rows(self.ensemble.templates, examples, self.space):
+            outcome = self._outcome(scored, with_scores)
+            counts.update(truncated=scored.truncated, unknown=scored.has_unknown_tokens)
+            counts.update(bounded=scored.bounded is not None, undecided=outcome["prediction"] is None)
+            yield outcome
 
     def _outcome(self, row: RowScores, with_scores: bool) -> dict[str, Any]:
         biases = np.stack([self.biases[each] for each in self.ensemble.weights]) if self.biases else 0
@@ -295,7 +345,8 @@ class Predictor:
         return outcome
 
     def _reader(self, input_column: str | None) -> ExampleReader:
-        return ExampleReader(input_column, columns=columns_of(self.ensemble.templates), texts=self.classifies)
+        columns = columns_of(self.ensemble.templates)
+        return reader_for(self.space.task, input_column, None, columns, texts=self.classifies)
 
     def _uncalibrated(self) -> "Predictor":
         if self.biases:
@@ -313,19 +364,3 @@ def top_answer(scores: Floats, answers: Sequence[Answer], *, undecided: bool) ->
         return {"prediction": None, "confidence": None}
     best = int(scores.argmax())
     return {"prediction": answers[best], "confidence": float(softmax(scores.astype(float))[best])}
-
-
-def warn_of_losses(
-    noun: str, truncated: int, with_unknown_tokens: int, bounded: int = 0, undecided: int = 0
-) -> None:
-    if truncated:
-        warn(f"Cut the end off the input of {counted(truncated, noun)}, to fit the model.")
-    if with_unknown_tokens:
-        warn(f"The tokenizer has no token for some of the text in {counted(with_unknown_tokens, noun)}.")
-    if bounded:
-        warn(f"In {counted(bounded, noun)} the server left an answer unlisted, so its score is a bound.")
-    if undecided:
-        warn(
-            f"No prediction for {counted(undecided, noun)}, where the best score is such a bound. "
-            "Choose answers that the model would write, in the case that it would use."
-        )

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from promptsearch.data.sampling import row_digest, sample
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.pipeline.predictor import Predictor, warn_of_losses
+from promptsearch.pipeline.losses import warn_of_losses
+from promptsearch.pipeline.predictor import Predictor
 from promptsearch.records import Example
 from promptsearch.runs.recipe import Recipe
 from promptsearch.runs.record import RowCounts
@@ -66,3 +68,15 @@ def count_rows(
         unlisted=graded.right.count(UNLISTED) or None,
         skip_reasons=Counter(reason for _, reason in graded.skipped),
     )
+
+
+def row_record(example: Example) -> dict[str, Any]:
+    relation = {"relation": example.relation} if example.relation else {}
+    columns = {"columns": dict(example.columns)} if example.columns else {}
+    return {
+        "row": example.row,
+        **relation,
+        "input": example.input,
+        **columns,
+        "answers": list(example.answers),
+    }

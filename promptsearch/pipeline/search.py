@@ -20,9 +20,12 @@ from promptsearch.pipeline.inputs import (
     Answers,
     Model,
     Prompts,
+    choose_task,
     example_reader,
     note_resolved,
     open_model,
+    starting_ensemble,
+    task_name,
 )
 from promptsearch.pipeline.method import settle
 from promptsearch.pipeline.result import Result
@@ -30,6 +33,7 @@ from promptsearch.pipeline.row_counts import grade_test_rows
 from promptsearch.pipeline.search_controls import assess_search
 from promptsearch.pipeline.showing import ShotSource, shots_record
 from promptsearch.pipeline.splits import Splits, split
+from promptsearch.pipeline.starting import best_start
 from promptsearch.rankers.base import NEEDS_LABEL_WORDS, Ranker, needs_labels
 from promptsearch.records import (
     Calibrate,
@@ -46,18 +50,22 @@ from promptsearch.rewriting.label_words import find_label_words
 from promptsearch.runs.recipe import Recipe, data_record, make_recipe
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.rehearsal import Rehearsal
+from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.demonstrations import Shots
 from promptsearch.tasks.labels import Labels, LabelSpace
+from promptsearch.tasks.registry import NamedTask
+from promptsearch.tasks.task import Task
 from promptsearch.template import Template
 
 
 def search(
     model: Model,
-    template: str,
+    template: str | None = None,
     *,
     train: Data,
     test: Data | None = None,
+    task: NamedTask | None = None,
     labels: Labels | None = None,
     prompts: Prompts | None = None,
     generators: Sequence[Generator | Named] | None = None,
@@ -99,6 +107,7 @@ def search(
     Args:
         model: A back end from `load_model`, or a model's name or folder.
         train, test: Rows. Without `test`, 30% of the inputs are held out of `train`, if its labels are read.
+        task: A name such as "reading", or a `Task`. Without `template`, its best one is the seed.
         labels: For classification, each label's word or words: {0: "terrible", 1: ["great", "good"]}.
         prompts, generators: The seed's rivals: templates that you have, and ways to make more.
         ranker: By default `Accuracy()`, or `Sensitivity()` if `train` has no labels.
@@ -129,10 +138,17 @@ def search(
         progress: Called with a stage's name, the work done and its total.
     """
     started = time.monotonic()
-    seed_template, classifies = Template(template), labels is not None
+    is_told = answers is not None or relation is not None
+    its_task = choose_task(task, labels, train, is_told=is_told, worded=template is not None)
+    if template is None and its_task is None:
+        raise InputError("Give a template to start from, or a task that has its own.")
+    starts, classifies = (
+        [] if template is None else [Template(template)],
+        labels is not None or bool(its_task),
+    )
     recipe = make_recipe(
-        task="classification" if classifies else "facts",
-        template=seed_template.text,
+        task=task_name(its_task, classifies=classifies),
+        template=starts[0].text if starts else None,
         prompts=data_record(prompts),
         train=data_record(train),
         test=data_record(test),
@@ -161,17 +177,18 @@ def search(
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
         named_ranker: Ranker | None = build("ranker", ranker)
         given = [] if prompts is None else list(read_prompts(prompts, relation))
-        reader = example_reader(recipe, [seed_template, *given])
-        splits = split(reader, train, test, _labels_wanted(named_ranker, classifies), seed)
+        reader = example_reader(recipe, [*starts, *given], its_task)
+        splits = split(reader, train, test, _labels_wanted(named_ranker, classifies, its_task), seed)
+        its_task = its_task and its_task.fitted([*splits.train, *(splits.test or ())], labels)
         its_ranker = named_ranker or build("ranker", "accuracy" if splits.labelled else "sensitivity")
         recipe.relation = relation or _only_relation(splits)
-        method = settle(recipe, its_ranker, generators, refiners, ensembler, rounds)
+        method = settle(recipe, its_ranker, generators, refiners, ensembler, rounds, its_task)
         facts = train if test is None or splits.test is None else test
-        answer_choice = AnswerChoice(answers, labels, splits.train, facts)
+        answer_choice = AnswerChoice(answers, labels, splits.train, facts, its_task)
         shot_source = ShotSource(shots, reader, splits.train)
 
-        backend = open_model(model, scoring)
-        space = answer_choice.space(backend)
+        backend = open_model(model, scoring, its_task)
+        space = answer_choice.space(backend, starts)
         graded_test = None if splits.test is None else grade_test_rows(splits.test, space, recipe)
         spell = backend.spell if _counts_unlisted(recipe, backend) else None
         graded_train = splits.graded_train(space, match, spell, classifies=classifies)
@@ -179,7 +196,17 @@ def search(
         scorer = (Rehearsal if dry_run else Scorer)(
             backend, cache, progress, budget, shown=shown, word_model=word_model
         )
-        scorer.price(seed_template, graded_train.examples[:1], space)  # Refuses what cannot be scored.
+        if not starts:
+            starts = starting_ensemble(space, "linear").templates
+            given = [*starts, *given]
+        open_table(scorer, space, graded_train).price(starts[0])  # Refuses what cannot be scored.
+        seed_template = best_start(
+            scorer, space, graded_train, starts, recipe.validation or 0, method.spare_rows
+        )
+        recipe.template, given = (
+            seed_template.text,
+            [each for each in given if len(starts) == 1 or each != seed_template],
+        )
         recipe.shots = shots_record(shown)
         if words is None and "list words" not in backend.abilities:
             recipe.words = 1  # On a server, each word takes a request or is missing from a list.
@@ -218,12 +245,12 @@ def _counts_unlisted(recipe: Recipe, backend: Backend) -> bool:
     return wanted and recipe.calibrate == "none" and "list words" in backend.abilities
 
 
-def _labels_wanted(ranker: Ranker | None, classifies: bool) -> Wanted:
+def _labels_wanted(ranker: Ranker | None, classifies: bool, task: Task | None) -> Wanted:
     if ranker is None:
-        return "optional" if classifies else "required"
+        return "optional" if classifies and task is None else "required"
     if needs_labels(ranker):
         return "required"
-    if not classifies:
+    if not classifies or (task and task.writes):
         raise InputError(NEEDS_LABEL_WORDS)
     return "unread"
 

@@ -25,9 +25,10 @@ from promptsearch.records import (
     ShotOrder,
     Style,
     Target,
-    Task,
     WordSource,
 )
+from promptsearch.tasks.registry import task_record
+from promptsearch.tasks.task import Task
 
 _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
@@ -55,7 +56,8 @@ class Settings(BaseModel):
 
     format: Literal[1] = 1
     description: str | None = None
-    task: Task | None = None
+    task: Any = None
+    """A name or a table; from Python, also a `Task`."""
     relation: str | None = None
     template: str | None = None
     labels: str | dict[str | int, str | list[str]] | None = None
@@ -142,6 +144,8 @@ def as_toml(settings: Settings) -> str:
     """A recipe that holds wherever it is saved. Rows that are only in memory are left out."""
 
     def stored(key: str, value: Any) -> Any:
+        if isinstance(value, Task):
+            return task_record(value)
         if key in _MODELS and not isinstance(value, str | os.PathLike):
             value = value.name
         if key == "answers" and isinstance(value, str) and value == "train":
@@ -171,7 +175,8 @@ def find_recipe(recipe: str) -> Path:
     return shipped[recipe.lower()]
 
 
-def _read_file(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
+    """Of any kind of recipe, with its keys in one spelling."""
     with open_text(path) as file:
         text = file.read(_MOST_CHARACTERS + 1)
     if len(text) > _MOST_CHARACTERS:
@@ -187,6 +192,13 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{path} has format {version}; this release reads up to {_FORMAT}. Upgrade promptsearch."
         )
+    return settings
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    settings = read_toml(path)
+    if (study := settings.pop("study", "search")) != "search":
+        raise InputError(f"{path} is a recipe for `promptsearch {study}`, not for a search.")
     if "scheduler" in settings:
         raise InputError(
             f"{path} names a scheduler, which can run code on this host. Pass --scheduler instead."
@@ -195,18 +207,18 @@ def _read_file(path: Path) -> dict[str, Any]:
     if isinstance(labels, dict) and (strays := [key for key in labels if key in Settings.model_fields]):
         warn(f"{path} has {some(strays)} among its labels. If that is a setting, move it above [labels].")
     for key in settings.keys() & {*_PATHS, *_MODELS}:
-        settings[key] = _located(key, settings[key], path)
+        settings[key] = located(key, settings[key], path)
     for key, choices in settings.get("sweep", {}).items():
         if (name := key.lower().replace("-", "_")) in (*_PATHS, *_MODELS) and isinstance(choices, list):
-            settings["sweep"][key] = [_located(name, each, path) for each in choices]
+            settings["sweep"][key] = [located(name, each, path) for each in choices]
     return settings
 
 
-def _located(key: str, value: object, recipe: Path) -> object:
+def located(key: str, value: object, recipe: Path) -> object:
     """A path in a recipe is relative to its file. Prompts and answers may be listed in place instead."""
     listed = isinstance(value, list) and key in ("prompts", "answers", "corpus")
     if isinstance(value, list) and listed and all(isinstance(each, str) for each in value):
-        return [_located("path", each, recipe) for each in value] if key == "corpus" else value
+        return [located("path", each, recipe) for each in value] if key == "corpus" else value
     if not isinstance(value, str):
         raise InputError(f"{recipe}: {key} cannot be {value!r}. Write a path, in quotes.")
     path = Path(os.path.normpath(recipe.absolute().parent / Path(value).expanduser()))

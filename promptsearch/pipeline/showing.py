@@ -28,12 +28,12 @@ class ShotSource:
     ) -> None:
         self._shots = shots if isinstance(shots, Shots) else Shots(shots or 0)
         own = self._shots.rows
-        self._rows = reader.labelled(own) if self._shots.k and own is not None else train or []
-        if self._shots.k and not any(row.answers for row in self._rows):
+        self.rows = reader.labelled(own) if self._shots.k and own is not None else train or []
+        if self._shots.k and not any(row.answers for row in self.rows):
             raise InputError("Demonstrations need rows with labels or answers. Give some with --shots-from.")
 
     def draw(self, written: Written, seed: int) -> Demonstrations | None:
-        return Demonstrations.drawn(self._shots, self._rows, written, seed) if self._shots.k else None
+        return Demonstrations.drawn(self._shots, self.rows, written, seed) if self._shots.k else None
 
 
 def shots_record(shown: Demonstrations | None) -> dict[str, Any] | None:

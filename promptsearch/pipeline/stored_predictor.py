@@ -1,7 +1,7 @@
 """The layout of `predictor.json`."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
@@ -71,6 +71,7 @@ class StoredPredictor(BaseModel):
     combine: Combine
     prompts: list[StoredPrompt]
     answers: list[Answer]
+    task: dict[str, Any] | None = None
     labels: list[LabelRecord] | None = None
     calibrate: Calibrate = "none"
     biases: dict[str, list[FiniteFloat]] = {}

@@ -14,8 +14,10 @@ from promptsearch.records import Floats, Ranked
 from promptsearch.runs.recipe import Recipe
 from promptsearch.runs.record import Prior, Validation
 from promptsearch.scoring.ensemble import Ensemble, with_prior
+from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
+from promptsearch.tasks.base import has_own_metric
 from promptsearch.tasks.grading import UNLISTED, GradedRows
 from promptsearch.template import Template
 
@@ -122,7 +124,7 @@ class Validator:
         return rows.part(range(self.table.of(rows).affordable(price, texts)))
 
     def _calibrated(self, rows: GradedRows, choice: Choice) -> ScoreTable:
-        return ScoreTable(self.scorer, self.table.space, rows, choice.biases or "none")
+        return open_table(self.scorer, self.table.space, rows, choice.biases or "none")
 
 
 def divide(train: GradedRows, share: float, spare: int) -> TrainingRows:
@@ -138,7 +140,15 @@ def divide(train: GradedRows, share: float, spare: int) -> TrainingRows:
 
 
 def against_seed(table: ScoreTable, ensemble: Ensemble, seed: Template, *, held_out: bool) -> Validation:
-    """By mean reciprocal rank, which on a few dozen rows is less a matter of luck than accuracy is."""
+    """By mean reciprocal rank, which on a few dozen rows is less a matter of luck than accuracy is.
+
+    A task with a metric of its own goes by that.
+    """
+    if has_own_metric(table.space):
+        score, start = (table.answers(each).ratio.value for each in (ensemble, Ensemble({seed: 1.0})))
+        return Validation(
+            rows=len(table), held_out=held_out, accuracy=score, seed_accuracy=start, beats_seed=score > start
+        )
     found, own = (_tally(table, each, None) for each in (ensemble, Ensemble({seed: 1.0})))
     mrr, seed_mrr = (mean_reciprocal_rank(np.array(each.ranks)) for each in (found, own))
     return Validation(

@@ -1,4 +1,4 @@
-"""Ranking by accuracy on labelled rows."""
+"""Ranking on labelled rows: by accuracy, or by the task's own metric."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -35,7 +35,7 @@ class Accuracy:
             outcomes = table.outcomes(entrants, rows)
             # Rounding keeps the noise of batching from deciding between equal templates.
             tie_breaks = outcomes.log_probabilities.mean(axis=1).round(4)
-            return list(zip(outcomes.correct.mean(axis=1).tolist(), tie_breaks.tolist(), strict=True))
+            return list(zip(outcomes.scores.tolist(), tie_breaks.tolist(), strict=True))
 
         def merit(entrants: Sequence[Template], rows: int) -> Floats:
             loss = log_linear_loss(table, entrants, row_shares(table, rows, BALANCE))

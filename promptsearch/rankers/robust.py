@@ -1,7 +1,7 @@
 """Ranking by accuracy under perturbations."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -11,11 +11,12 @@ from promptsearch.errors import InputError
 from promptsearch.perturbations.base import Perturbation
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Rewrite, resolve
+from promptsearch.perturbations.sources import Sources
 from promptsearch.rankers.racing import race
 from promptsearch.records import Floats, Ranked, Target
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
-from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.grading import GradedRows, regraded
 from promptsearch.template import Template
 
 
@@ -60,7 +61,7 @@ class Robust:
                 each.outcomes(entrants, rows)
                 for each in [table, *(table.of(own, biases) for own in versions)]
             ]
-            accuracies = np.array([each.correct.mean(axis=1) for each in outcomes])
+            accuracies = np.array([each.scores for each in outcomes])
             # Rounding keeps the noise of batching from deciding between equal templates.
             tie_breaks = np.mean([each.log_probabilities for each in outcomes], axis=(0, 2)).round(4)
             keys = self.summary(accuracies), accuracies.mean(axis=0).round(9), tie_breaks
@@ -70,14 +71,15 @@ class Robust:
 
     def versions(self, rows: GradedRows, templates: Sequence[Template], space: Space) -> list[GradedRows]:
         """The rows under each perturbation."""
-        words = protected_words((), space)
+        words = protected_words((), space, self.target)
+        sources = Sources(space.task, rows.examples, rows=rows.examples)
         # A prompt whose slot moved before its input would cost far more than the race has planned for.
         perturbers = [
-            Perturber(each, self.severity, self.seed or 0, self.target, words, keeps_slot_last=True)
+            Perturber(each, self.severity, self.seed or 0, self.target, words, True, sources).checked()
             for each in self._perturbations
         ]
         return [
-            replace(rows, examples=[each.row(row, templates) or row for row in rows.examples])
+            regraded(rows, [each.row(row, templates) or row for row in each.prepared(rows.examples)], space)
             for each in perturbers
         ]
 

@@ -13,29 +13,37 @@ from promptsearch.pages.cells import Table
 from promptsearch.pages.exports import EXPORTS
 from promptsearch.pages.html import runs_page
 from promptsearch.pages.tables import comparison, relations, run_tables
-from promptsearch.records import Answer
 from promptsearch.runs.folder import PREDICTIONS_FILE, RESULT_FILE, validated
 from promptsearch.runs.record import RESULT_FORMAT, Record
+from promptsearch.studies.entities.record import EntityStudy
 from promptsearch.studies.robustness.certificate_record import (
     CERTIFICATES_FORMAT,
     Certificates,
-    certified_table,
 )
-from promptsearch.studies.robustness.stress_page import stress_tables
+from promptsearch.studies.robustness.protocol_record import Protocol
 from promptsearch.studies.robustness.stress_record import STRESS_FORMAT, Stress
+from promptsearch.studies.saving import TABLED_FORMAT, Saved
 from promptsearch.studies.study import STUDY_FORMAT, Study
-from promptsearch.studies.tables import study_tables
 from promptsearch.sweeps.page import sweep_page, sweep_tables
 from promptsearch.sweeps.record import SWEEP_FORMAT, Sweep
 
-Opened = Record | Study | Sweep | Stress | Certificates
+Opened = Record | Sweep | Saved
 Run = str | os.PathLike[str] | Opened
+_TOLD_BY_A_KEY: dict[str, tuple[type[Sweep | Saved], str, int]] = {
+    "benchmark": (Study, "a study", STUDY_FORMAT),
+    "trials": (Sweep, "a sweep", SWEEP_FORMAT),
+    "perturbations": (Stress, "a stress test", STRESS_FORMAT),
+    "certified": (Certificates, "a certificate", CERTIFICATES_FORMAT),
+    "cells": (Protocol, "a protocol", TABLED_FORMAT),
+    "effects": (EntityStudy, "an entity study", TABLED_FORMAT),
+}
 
 
 class _Skipped(BaseModel):
     row: int
     relation: str = ""
     input: str
+    columns: dict[str, str] = {}
     answers: list[str]
     skipped: str
 
@@ -45,7 +53,9 @@ class _Predicted(BaseModel):
     relation: str = ""
     input: str
     answers: list[str] = Field(min_length=1)
-    prediction: Answer | None
+    columns: dict[str, str] = {}
+    prediction: Any
+    reply: str = ""
     confidence: float | None
     correct: bool
     seed_correct: bool = False
@@ -69,10 +79,10 @@ def compare(
         raise InputError("A page has every table. For one, give --format csv, markdown or latex.")
     opened = _named(list(runs) if isinstance(runs, list | tuple) else [runs])
     records = {name: each for name, each in opened.items() if isinstance(each, Record)}
-    if studies := [each for each in opened.values() if isinstance(each, Study)]:
+    if studies := [each for each in opened.values() if isinstance(each, Saved)]:
         if len(opened) > 1:
-            raise InputError("A study compares its own models. Report on it alone.")
-        return studies[0].page() if format == "html" else _export(study_tables(studies[0]), table, format)
+            raise InputError("A study, a stress test or an audit has a page of its own. Report on it alone.")
+        return studies[0].page() if format == "html" else _export(studies[0].tables(), table, format)
     if sweeps := [each for each in opened.values() if isinstance(each, Sweep)]:
         if len(opened) > 1:
             raise InputError(
@@ -83,11 +93,6 @@ def compare(
             if format == "html"
             else _export(sweep_tables(sweeps[0])[::-1], table, format)
         )
-    if tests := [each for each in opened.values() if isinstance(each, Stress | Certificates)]:
-        if len(opened) > 1:
-            raise InputError("Stress tests and certificates have pages of their own. Report on one alone.")
-        tables = stress_tables(tests[0]) if isinstance(tests[0], Stress) else [certified_table(tests[0])]
-        return tests[0].page() if format == "html" else _export(tables, table, format)
     if format == "html":
         return runs_page(records)
     own = run_tables(next(iter(records.values()))) if len(records) == 1 else []
@@ -100,6 +105,8 @@ def _export(tables: Sequence[Table], name: str | None, form: str) -> str:
         raise InputError(
             f"There is no table {name!r} here. Choose from {', '.join(known)}.{nearest(name, known)}"
         )
+    if not tables:
+        raise InputError("This run has no table to export.")
     return EXPORTS[form](known[name] if name else tables[0])
 
 
@@ -130,16 +137,9 @@ def _read(folder: Path) -> Opened:
     if not (folder / RESULT_FILE).is_file():
         raise InputError(f"{folder} is not a finished run: there is no {RESULT_FILE}. Check the path.")
     content = read_json(folder / RESULT_FILE)
-    if isinstance(content, dict) and "benchmark" in content:
-        return validated(Study, content, str(folder / RESULT_FILE), "a study", STUDY_FORMAT)
-    if isinstance(content, dict) and "trials" in content:
-        return validated(Sweep, content, str(folder / RESULT_FILE), "a sweep", SWEEP_FORMAT)
-    if isinstance(content, dict) and "perturbations" in content:
-        return validated(Stress, content, str(folder / RESULT_FILE), "a stress test", STRESS_FORMAT)
-    if isinstance(content, dict) and "certified" in content:
-        return validated(
-            Certificates, content, str(folder / RESULT_FILE), "a certificate", CERTIFICATES_FORMAT
-        )
+    for key, (layout, what, newest) in _TOLD_BY_A_KEY.items():
+        if isinstance(content, dict) and key in content:
+            return validated(layout, content, str(folder / RESULT_FILE), what, newest)
     record = validated(Record, content, str(folder / RESULT_FILE), "a result", RESULT_FORMAT)
     with open_text(path := folder / PREDICTIONS_FILE) as file:
         for number, line in file.lines():

@@ -12,7 +12,7 @@ from promptsearch.errors import counted
 from promptsearch.pages import cells
 from promptsearch.pages.cells import percent, points, printable
 from promptsearch.pages.summary import cost_line, finding_lines, method_lines, setting_lines
-from promptsearch.pages.tables import lines
+from promptsearch.pages.tables import lines, task_scores
 from promptsearch.runs.verdict import adjustments
 
 if TYPE_CHECKING:
@@ -113,6 +113,8 @@ def _short_source(source: str) -> str:
 
 
 def _scores(result: "Result", metrics: "Metrics", baselines: "Baselines") -> Table:
+    if baselines.test_majority is None:
+        return render_table(task_scores(result))
     table = new_table("On the test rows (%)")
     for name in ("Accuracy", "Macro", *(("Macro-F1",) if metrics.confusion else ("P@5", "P@10", "MRR"))):
         table.add_column(name, justify="right", no_wrap=True)

@@ -23,25 +23,25 @@ class Translator:
 
     def translate(self, text: str, beams: int) -> dict[str, float]:
         """The likeliest translations, each with its log-probability."""
-        texts = self._written(text, beams)
+        texts = list(dict.fromkeys(self._written([text], beams)))
         return dict(zip(texts, self.log_probabilities([text] * len(texts), texts), strict=True))
 
-    def best(self, text: str) -> str:
-        return self._written(text, 1)[0]
+    def best(self, texts: Sequence[str]) -> list[str]:
+        return self._written(texts, 1)
 
-    def _written(self, text: str, beams: int) -> list[str]:
+    def _written(self, texts: Sequence[str], beams: int) -> list[str]:
         import torch
 
-        source = self.tokenizer(self.prefix + text, return_tensors="pt", return_token_type_ids=False)
+        options = {"padding": True, "return_tensors": "pt", "return_token_type_ids": False}
+        source = self.tokenizer([self.prefix + each for each in texts], **options)
+        # Each has a limit of its own, so that its batch does not change it.
+        limits = (2 * source["attention_mask"].sum(dim=1) + 10).repeat_interleave(beams).tolist()
         with torch.inference_mode():
             written = self.model.generate(
-                **source,
-                num_beams=beams,
-                num_return_sequences=beams,
-                do_sample=False,
-                max_length=2 * source["input_ids"].shape[1] + 10,
+                **source, num_beams=beams, num_return_sequences=beams, do_sample=False, max_length=max(limits)
             )
-        return list(dict.fromkeys(self.tokenizer.batch_decode(written, skip_special_tokens=True)))
+        cut = [ids[:limit] for ids, limit in zip(written, limits, strict=True)]
+        return list(self.tokenizer.batch_decode(cut, skip_special_tokens=True))
 
     def log_probabilities(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
         import torch

@@ -4,13 +4,13 @@ import dataclasses
 import os
 import re
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from promptsearch.data.tables import describe, is_path
-from promptsearch.errors import InputError, refusal
-from promptsearch.records import Answer, Calibrate, Controls, Match, Preset, Scoring, Task, WordSource
+from promptsearch.errors import InputError, nearest, refusal
+from promptsearch.records import Answer, Calibrate, Controls, Match, Preset, Scoring, WordSource
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.labels import LabelSpace
 
@@ -41,7 +41,8 @@ class Recipe(BaseModel):
 
     model_config = ConfigDict(extra="forbid", protected_namespaces=())
 
-    task: Task = "facts"
+    task: str = "facts"
+    metric: Literal["accuracy", "f1", "exact_match"] = "accuracy"
     relation: str | None = None
     template: str | None = None
     """A search's seed, or the one template of an evaluation."""
@@ -91,7 +92,35 @@ def checked(layout: type[Checked], **settings: Any) -> Checked:
         return layout(**settings)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise refusal(str(problem["loc"][0]), problem["input"], problem["msg"]) from None
+        key = next(
+            each
+            for each in reversed(problem["loc"])
+            if isinstance(each, str) and each.isidentifier() and each not in ("str", "int")
+        )
+        if problem["type"] == "extra_forbidden":
+            raise InputError(f"Unknown setting {key!r}.{nearest(key, layout.model_fields)}") from None
+        if problem["type"] == "missing":
+            raise InputError(f"The setting {key} is missing. Add it.") from None
+        raise refusal(key, problem["input"], problem["msg"]) from None
+
+
+def plain_settings(settings: BaseModel) -> dict[str, Any]:
+    """For a record. Rows and models in memory are described, not kept."""
+
+    def plain(value: object) -> Any:
+        if isinstance(value, BaseModel):
+            return plain_settings(value)
+        if isinstance(value, list) and not any(isinstance(each, dict) for each in value):
+            return list(map(plain, value))
+        if isinstance(value, dict):
+            return {str(key): plain(each) for key, each in value.items()}
+        return (
+            describe(value)
+            if isinstance(value, list)
+            else _setting(value if is_path(value) else getattr(value, "name", value))
+        )
+
+    return {key: plain(value) for key, value in settings if value is not None}
 
 
 def make_recipe(**settings: Any) -> Recipe:

@@ -23,6 +23,12 @@ class RowCounts(BaseModel):
     """Those of them in which that was the best score. They have no prediction, and count as wrong."""
     unlisted: int | None = None
     """Training rows whose answer is outside the list, and competes with it in that row alone."""
+    unparsed: int | None = None
+    """Rows in which no reply could be read. They count as wrong."""
+    outside: int | None = None
+    """Rows whose answer has a label that is not listed, or text that the input lacks."""
+    unfinished: int | None = None
+    """Rows in which a reply ran into its limit of tokens."""
     skip_reasons: dict[str, int]
 
 
@@ -34,7 +40,9 @@ class Confusion(BaseModel):
 
 class Metrics(BaseModel):
     accuracy: float
-    macro_accuracy: float
+    macro_accuracy: float | None = None
+    f1: float | None = None
+    exact_match: float | None = None
     macro_f1: float | None = None
     confusion: Confusion | None = None
     precision_at_5: float | None = None
@@ -59,11 +67,11 @@ class Baselines(BaseModel):
     """The seed with the result's calibration, label words and prior."""
     without_prior: Metrics | None = None
     majority: Majority | None = None
-    test_majority: Majority
+    test_majority: Majority | None = None
 
 
 class Gain(BaseModel):
-    """The accuracy gained over the seed on the test rows, with a paired 95% interval."""
+    """What the recipe's metric gained over the seed on the test rows, with a paired 95% interval."""
 
     value: float
     low: float
@@ -115,9 +123,10 @@ class Validation(BaseModel):
     rows: int
     held_out: bool
     accuracy: float
-    mrr: float
+    """Or the task's own metric, which then decides in place of the MRR."""
+    mrr: float | None = None
     seed_accuracy: float
-    seed_mrr: float
+    seed_mrr: float | None = None
     beats_seed: bool
 
 
@@ -171,6 +180,10 @@ class Record(BaseModel):
     warnings: list[str]
     predictions: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
     """One for each test row, the skipped ones too."""
+
+    def score_of(self, metrics: Metrics | None) -> float | None:
+        """Under the metric that the gain is in."""
+        return getattr(metrics, self.recipe.metric, None)
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `result.json`. A part that does not apply is absent."""

@@ -8,10 +8,11 @@ import numpy as np
 
 from promptsearch.backends.base import Backend, Scored
 from promptsearch.backends.completions import Completion, Decoding
-from promptsearch.records import Floats
+from promptsearch.records import Example, Floats
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.template import Cloze
+from promptsearch.tasks.demonstrations import Written
+from promptsearch.template import Cloze, Template
 
 _FIRST_SAMPLE, _LARGEST_SAMPLE = 8, 512
 _SECONDS_OF_A_SAMPLE = 2
@@ -32,13 +33,24 @@ class Rehearsal(Scorer):
         self._asked.add(repr((prompt, decoding)).encode())
         return Completion(like, None, None, "stop")
 
-    def queries_per_second(self, clozes: Sequence[Cloze], words: tuple[str, ...]) -> float:
+    def complete(
+        self, template: Template, examples: Sequence[Example], decoding: Decoding, written: Written = str
+    ) -> list[Completion]:
+        self._asked.update(repr(each).encode() for each in self.clozes([template], examples, written))
+        return [Completion("", None, None, "stop")] * len(examples)
+
+    def queries_per_second(
+        self, clozes: Sequence[Cloze], words: tuple[str, ...], decoding: Decoding | None = None
+    ) -> float:
         """Timed on ever more of the clozes, with no cache. A server is asked about the first few only."""
         size, largest = _FIRST_SAMPLE, _LARGEST_SAMPLE if "list words" in self.backend.abilities else 0
         while True:
             with ScoreCache(gigabytes=0) as empty:
                 timed, started = Scorer(self.backend, empty), time.perf_counter()
-                list(self.backend.score(clozes[:size], words, timed))
+                if decoding:
+                    self.backend.generate(clozes[:size], decoding, timed)
+                else:
+                    list(self.backend.score(clozes[:size], words, timed))
                 seconds = time.perf_counter() - started
             self.queries += timed.queries
             self.usage.update(timed.usage)

@@ -200,9 +200,12 @@ class Scorer:
         self.usage.update(other.usage)
 
     def complete(
-        self, template: Template, examples: Sequence[Example], decoding: Decoding
+        self, template: Template, examples: Sequence[Example], decoding: Decoding, written: Written = str
     ) -> list[Completion]:
-        return self.backend.generate(self.clozes([template], examples, str), decoding, self)
+        return self.backend.generate(self.clozes([template], examples, written), decoding, self)
+
+    def can_spell(self, text: str) -> bool:
+        return self.backend.spell([text])[0] is not None
 
     @contextmanager
     def stage(self, name: str, texts: int) -> Iterator[None]:

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from itertools import accumulate, groupby
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from promptsearch.errors import InputError
 from promptsearch.metrics.ranks import NO_RANK, best_rank
+from promptsearch.metrics.ratios import Ratio
 from promptsearch.records import Bools, Calibrate, Example, Floats, Ints
+from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.calibration import ON_INPUTS, balanced_bias, batch_bias, content_free, null_bias
+from promptsearch.scoring.ensemble import Ensemble, with_prior
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import UNLISTED, GradedRows, ungraded
@@ -27,7 +30,14 @@ class Outcomes:
 
     ranks: Ints
     log_probabilities: Floats
-    """Of the right answers, among all answers."""
+    """Of the right answers, among all answers. They break ties."""
+    gained: Floats
+    possible: Floats
+
+    @property
+    def scores(self) -> Floats:
+        """Each template's, under the task's metric."""
+        return np.array([Ratio(*each).value for each in zip(self.gained, self.possible, strict=True)])
 
     @property
     def correct(self) -> Bools:
@@ -64,7 +74,9 @@ class ScoreTable:
         self._unlisted = [right == UNLISTED for right in graded.right] or [False] * len(graded.examples)
         self._right = [(len(space.answers),) if right == UNLISTED else right for right in graded.right]
         self._loads = [0, *accumulate(1 + each for each in self._unlisted)]
-        self._outcomes: dict[Template, list[tuple[int, float]]] = defaultdict(list)
+        self._outcomes: dict[Template, list[tuple[float, ...]]] = defaultdict(list)
+        null = space.task and space.task.null
+        self._null = space.positions([null])[null] if null else None
         self._prices: dict[Template, int] = {}
 
     def __len__(self) -> int:
@@ -85,11 +97,11 @@ class ScoreTable:
 
     def on(self, examples: Sequence[Example]) -> "ScoreTable":
         """An uncalibrated table of other rows, under the same model and budget."""
-        return ScoreTable(self._scorer, self.space, ungraded(examples))
+        return type(self)(self._scorer, self.space, ungraded(examples))
 
     def of(self, graded: GradedRows, biases: Mapping[Template, Floats] | None = None) -> "ScoreTable":
         """A table of other rows, calibrated in the same way unless `biases` are given."""
-        return ScoreTable(self._scorer, self.space, graded, biases or self.calibrate)
+        return type(self)(self._scorer, self.space, graded, biases or self.calibrate)
 
     def first(self, rows: int) -> GradedRows:
         return self._graded.part(range(rows))
@@ -141,8 +153,44 @@ class ScoreTable:
         for start, waiting in behind.items():
             for _ in self._scan(waiting, start, rows):
                 pass
-        cells = np.array([self._outcomes[template][:rows] for template in templates]).reshape(-1, rows, 2)
-        return Outcomes(cells[..., 0].astype(int), cells[..., 1])
+        cells = np.array([self._outcomes[template][:rows] for template in templates]).reshape(-1, rows, 4)
+        return Outcomes(cells[..., 0].astype(int), *cells.transpose(2, 0, 1)[1:])
+
+    def answers(self, ensemble: Ensemble, rows: int | None = None, prior: Floats | None = None) -> Answers:
+        """What the members answer together."""
+        members = ensemble.templates
+        scanned = enumerate(self.scores(members, len(self) if rows is None else rows))
+        return Answers(
+            self.judged(row, members, with_prior(ensemble.merge(own), prior)) for row, own in scanned
+        )
+
+    def each_answers(self, ensemble: Ensemble, prior: Floats | None = None) -> list[Answers]:
+        """What the members answer together, then what each answers alone."""
+        members = ensemble.templates
+        systems = [members, *([each] for each in members)]
+        answers = [Answers() for _ in systems]
+        for row, scores in enumerate(self.scores(members, len(self))):
+            lines = [with_prior(ensemble.merge(scores), prior), *scores]
+            for own, templates, line in zip(answers, systems, lines, strict=True):
+                own.append(self.judged(row, templates, line))
+        return answers
+
+    def judged(self, row: int, templates: Sequence[Template], scores: Floats) -> Judged:
+        """`scores` are those of the templates together, in a row that has been read."""
+        truncated = row in self.truncated
+        if self.is_undecided(row, templates, scores):
+            return Judged(None, *self._worth(row, None, correct=False), truncated=truncated)
+        best, correct = int(scores.argmax()), best_rank(scores, self._right[row]) == 1
+        answer = (*self.space.answers[best : best + 1], self.examples[row].answers[0])[0]
+        confidence = float(softmax(scores.astype(float))[best])
+        return Judged(answer, *self._worth(row, best, correct=correct), correct, confidence, truncated)
+
+    def _worth(self, row: int, given: int | None, *, correct: bool) -> tuple[float, float]:
+        """Under micro-F1, the null label is neither a prediction nor a true item."""
+        if self._null is None:
+            return float(correct), 1.0
+        true, predicted = self._null not in self._right[row], given not in (None, self._null)
+        return 2.0 * (correct and predicted), float(true + predicted)
 
     def is_undecided(self, row: int, templates: Sequence[Template], scores: Floats) -> bool:
         """`scores` are those of the templates together, in a row that has been read."""
@@ -166,7 +214,8 @@ class ScoreTable:
         of_right = np.logaddexp.reduce(log_softmax(np.array(list(due.values())), axis=1)[:, right], axis=1)
         for (template, own), log_probability in zip(due.items(), of_right.tolist(), strict=True):
             rank = NO_RANK if self.is_undecided(row, [template], own) else best_rank(own, right)
-            self._outcomes[template].append((rank, log_probability))
+            worth = self._worth(row, None if rank == NO_RANK else int(own.argmax()), correct=rank == 1)
+            self._outcomes[template].append((rank, log_probability, *worth))
 
     def _uncalibrated(self, templates: Sequence[Template], start: int, stop: int) -> Iterator[Floats]:
         runs = groupby(range(start, min(stop, len(self))), key=self._unlisted.__getitem__)

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from promptsearch.errors import InputError
+from promptsearch.pages.cells import Table
 from promptsearch.pages.html import tables_page
 from promptsearch.pages.summary import cost_line
 from promptsearch.records import Scoring
@@ -108,6 +109,9 @@ class Study(Saved):
         return pd.DataFrame(
             self.predictions if part == "predictions" else self.model_dump(include={part})[part]
         )
+
+    def tables(self) -> list[Table]:
+        return study_tables(self)
 
     def page(self) -> str:
         lines = [*setting_lines(self), cost_line(self.cost)]

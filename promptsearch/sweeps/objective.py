@@ -21,12 +21,11 @@ from promptsearch.pipeline.plan import Plan, plan_for, ranks_robustly, robust_ra
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.result import Result
 from promptsearch.pipeline.settings import PERTURBING, Settings, read_settings
-from promptsearch.pipeline.tally import Tally
 from promptsearch.rankers.base import needs_labels
 from promptsearch.rankers.robust import Robust
 from promptsearch.records import Candidate, Floats, Progress, no_progress
+from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.cache import ScoreCache
-from promptsearch.scoring.ensemble import with_prior
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.sweeps.record import AIMS, AimName, Direction
@@ -63,7 +62,7 @@ class Objective:
         self.space = SweepSpace(base, {key: value for key, value in overrides.items() if value is not None})
         self.base = plan_for(base).settings
         self.objectives = _objectives(objectives, self.base)
-        if "model" in self.space.axes and base.labels is None and base.answers is None:
+        if "model" in self.space.axes and (base.labels, base.answers, self.base.task) == (None, None, None):
             raise InputError("Models are compared on the same answers. List them with --answers.")
         self.rows = set_aside(self.base, labelled="probe_accuracy" not in self.objectives)
         self._robust: Robust | None = None
@@ -131,32 +130,31 @@ class Objective:
         trial.set_user_attr("rows", {"scored": len(rows.examples), "skipped": len(rows.skipped)})
         shares = _macro_shares(rows)
         reported = shares if self.objectives == ("macro_accuracy",) else np.ones(len(shares))
-        correct: list[bool] = []
-        truncated = 0
-        while (start := len(correct)) < len(shares):
-            part = rows.part(range(start, min(start + _ROWS_BETWEEN_PRUNINGS, len(shares))))
-            table = ScoreTable(scorer, predictor.space, part, predictor.biases or "none")
-            correct += _correct(predictor, table)
-            if table.truncated:
-                trial.set_user_attr("truncated", truncated := truncated + len(table.truncated))
+        answers = Answers()
+        while (start := len(answers)) < len(shares):
+            answers += predictor.answer(
+                scorer, rows.part(range(start, min(start + _ROWS_BETWEEN_PRUNINGS, len(shares))))
+            )
+            for loss, count in (
+                ("truncated", answers.count_of("truncated")),
+                ("unanswered", answers.unanswered),
+            ):
+                if count:
+                    trial.set_user_attr(loss, count)
             if len(self.objectives) == 1 and not self._robust:
-                for row in range(start, len(correct)):
-                    trial.report(correct[row] * float(reported[row]), row)
-                if len(correct) < len(shares) and trial.should_prune():
+                for row, each in enumerate(answers[start:], start):
+                    trial.report(each.share * float(reported[row]), row)
+                if len(answers) < len(shares) and trial.should_prune():
                     raise optuna.TrialPruned
-        accuracy = float(np.mean(correct))
-        robust = {}
+        accuracy, robust = answers.ratio.value, {}
         if self._robust:
             versions = self._robust.versions(rows, predictor.ensemble.templates, predictor.space)
-            tables = (
-                ScoreTable(scorer, predictor.space, each, predictor.biases or "none") for each in versions
-            )
-            accuracies = [accuracy, *(np.mean(_correct(predictor, each)) for each in tables)]
+            accuracies = [accuracy, *(predictor.answer(scorer, each).ratio.value for each in versions)]
             robust["robust_accuracy"] = float(self._robust.summary(np.array(accuracies)))
         return robust | {
             "accuracy": accuracy,
             "probe_accuracy": accuracy,
-            "macro_accuracy": float(np.mean(shares * correct)),
+            "macro_accuracy": float(np.mean(shares * answers.correct)),
             "prompts": len(predictor.prompts),
         }
 
@@ -185,15 +183,6 @@ def _objectives(asked: str | Sequence[str] | None, settings: Settings) -> tuple[
     if "probe_accuracy" in names and (settings.labels is None or set(names) - {"probe_accuracy", "prompts"}):
         raise InputError("probe_accuracy needs --labels, and goes with no other accuracy.")
     return cast("tuple[AimName, ...]", names)
-
-
-def _correct(predictor: Predictor, table: ScoreTable) -> list[bool]:
-    members = predictor.ensemble.templates
-    tally = Tally(table, members)
-    for scores in table.scores(members, len(table)):
-        tally.add(with_prior(predictor.ensemble.merge(scores), predictor.prior))
-    correct: list[bool] = tally.correct.tolist()
-    return correct
 
 
 def _macro_shares(rows: GradedRows) -> Floats:

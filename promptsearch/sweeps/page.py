@@ -8,6 +8,7 @@ from promptsearch.errors import counted
 from promptsearch.pages.cells import Table, percent, points
 from promptsearch.pages.charts import Chart, curves_chart
 from promptsearch.pages.html import tables_page
+from promptsearch.pages.summary import STARTER_CAUTION
 from promptsearch.sweeps.record import AIMS, Sweep, Trial
 
 
@@ -35,7 +36,7 @@ def sweep_lines(sweep: Sweep) -> Iterator[str]:
         yield f"Accuracy on {rows}: {percent(winner.metrics.accuracy)}.{gain}"
     yield winner.verdict or "Nothing was tested. To measure the gain, give labelled rows with --test."
     if winner.recipe.starter_data:
-        yield "The starter data is a model-written demonstration. Report no figure from it."
+        yield STARTER_CAUTION
     trials = sum(each.queries for each in sweep.trials)
     yield f"Cost: {trials:,} queries run for the trials, and {winner.cost.queries:,} for the winner"
 

@@ -6,10 +6,11 @@ from itertools import chain, islice
 
 import xxhash
 
-from promptsearch.data.examples import ExampleReader, Wanted
+from promptsearch.data.examples import Wanted
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.sampling import hold_out, row_digest
 from promptsearch.errors import InputError, counted, muting_warnings
+from promptsearch.pipeline.inputs import choose_task
 from promptsearch.pipeline.settings import Settings
 from promptsearch.pipeline.splits import Splits, Withheld, split
 from promptsearch.rankers.probes import collect_probes, labels_of
@@ -17,6 +18,7 @@ from promptsearch.records import Example, Match
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, grade
+from promptsearch.tasks.rows import reader_for
 from promptsearch.template import Template, columns_of
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 300
@@ -65,10 +67,12 @@ def set_aside(settings: Settings, *, labelled: bool) -> TrialRows:
 
 
 def _splits(settings: Settings, wanted: Wanted) -> Splits:
-    templates = [Template(settings.template or "")]
+    templates = [Template(settings.template)] if settings.template else []
     templates += [] if settings.prompts is None else read_prompts(settings.prompts, settings.relation)
-    columns, texts = columns_of(templates), settings.labels is not None
-    reader = ExampleReader(settings.input_column, settings.answer_column, columns, settings.relation, texts)
+    named = settings.input_column, settings.answer_column, columns_of(templates), settings.relation
+    reader = reader_for(
+        choose_task(settings.task, settings.labels), *named, texts=settings.labels is not None
+    )
     return split(reader, settings.train, settings.test, wanted, settings.seed or 0)
 
 

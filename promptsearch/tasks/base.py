@@ -1,9 +1,12 @@
 """What a task tells the rest of promptsearch: what competes, and which words stand for it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from promptsearch.records import Answer, Floats
+
+if TYPE_CHECKING:
+    from promptsearch.tasks.task import Task
 
 Spell = Callable[[Sequence[str]], list[str | None]]
 
@@ -12,6 +15,10 @@ class Space(Protocol):
     outside: str
     """Why a row is skipped whose answer is not in the space."""
     remedy: str
+
+    @property
+    def task(self) -> "Task | None":
+        """None for facts and for plain classification."""
 
     @property
     def answers(self) -> tuple[Answer, ...]:
@@ -32,3 +39,8 @@ class Space(Protocol):
 
     def as_given(self) -> "Space":
         """Without what a search added, as the seed is measured."""
+
+
+def has_own_metric(space: Space) -> bool:
+    """Whether rows are judged by more than the rank of the right answer."""
+    return space.task is not None and (space.task.writes or space.task.null is not None)

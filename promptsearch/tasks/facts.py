@@ -10,6 +10,7 @@ from promptsearch.tasks.base import Spell
 class AnswerSpace:
     """The answers that compete. Those that the model cannot tell apart, as by case, are one answer."""
 
+    task = None
     outside = "an answer outside the list"
     remedy = "--answers sets the list, and allows answers of several tokens."
 

@@ -49,6 +49,8 @@ class GradedRows:
 
 def grade(examples: Sequence[Example], space: Space, match: Match, whole: Sequence[Example]) -> GradedRows:
     """Find each row's right answers. `whole` is the file of which `examples` may be a sample."""
+    if space.task:
+        examples, whole = ([space.task.prepared(each) for each in own] for own in (examples, whole))
     positions = space.positions(answer for example in whole for answer in example.answers)
     answers_of: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for example in whole if match == "any" else ():
@@ -67,6 +69,16 @@ def grade(examples: Sequence[Example], space: Space, match: Match, whole: Sequen
             graded.examples.append(example)
             graded.right.append(right)
     return graded
+
+
+def regraded(rows: GradedRows, examples: Sequence[Example], space: Space) -> GradedRows:
+    """With a perturbed version of each row. A transformation may have changed its answer."""
+    positions = space.positions(answer for each in examples for answer in each.answers)
+    right = [
+        own if new.answers == old.answers else tuple(positions[each] for each in new.answers)
+        for old, new, own in zip(rows.examples, examples, rows.right, strict=False)
+    ]
+    return GradedRows(list(examples), right, [])
 
 
 def with_unlisted(graded: GradedRows, space: Space, spell: Spell) -> GradedRows:

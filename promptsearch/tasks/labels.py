@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from promptsearch.data.examples import cell_text
 from promptsearch.errors import InputError, some
 from promptsearch.records import Answer, Floats
 from promptsearch.tasks.base import Spell
+
+if TYPE_CHECKING:
+    from promptsearch.tasks.task import Task
 
 Labels = str | Mapping[Answer, str | Sequence[str]]
 """As "0=terrible,1=great|good", or as a mapping from each label to its word or words."""
@@ -34,6 +38,7 @@ class LabelSpace:
     """A label's score is the mean of its words' log scores, so that more words give it no advantage."""
 
     labels: tuple[Label, ...]
+    task: "Task | None" = field(default=None, compare=False)
     outside = "a label that is not listed"
     remedy = "--labels names each label as the file writes it, then its word."
 
@@ -65,7 +70,7 @@ class LabelSpace:
 
     def with_found(self, found: Sequence[Sequence[str]]) -> "LabelSpace":
         pairs = zip(self.labels, found, strict=True)
-        return LabelSpace(tuple(replace(label, found=tuple(words)) for label, words in pairs))
+        return replace(self, labels=tuple(replace(label, found=tuple(words)) for label, words in pairs))
 
     def check(self, spell: Spell) -> None:
         """Refuse words that the model cannot write or tell apart: their labels could never win fairly."""
@@ -80,8 +85,8 @@ class LabelSpace:
             seen[spelling] = word
 
 
-def parse_labels(labels: Labels) -> LabelSpace:
-    """A label with no `=` is its own word.
+def parse_labels(labels: Labels, fewest: int = 2) -> LabelSpace:
+    """A label with no `=` is its own word. The comma of SemEval's "(e1,e2)" parts nothing.
 
     >>> parse_labels("0=terrible, 1=great|good").words, parse_labels("sports,science").answers
     (('terrible', 'great', 'good'), ('sports', 'science'))
@@ -89,13 +94,15 @@ def parse_labels(labels: Labels) -> LabelSpace:
     if not isinstance(labels, str | Mapping):
         raise InputError(f"Cannot read labels from {some([labels])}. Give a string or a mapping. {_HOW}")
     pairs = (
-        labels.items() if isinstance(labels, Mapping) else map(_pair, filter(str.strip, labels.split(",")))
+        labels.items()
+        if isinstance(labels, Mapping)
+        else map(_pair, filter(str.strip, re.split(r",(?!\s*e[12]\))", labels)))
     )
     parsed = tuple(_label(value, words) for value, words in pairs)
     keys = [label_key(label.value) for label in parsed]
     if repeated := [label.value for label, key in zip(parsed, keys, strict=True) if keys.count(key) > 1]:
         raise InputError(f"The labels {some(repeated)} are one label. {_HOW}")
-    if len(parsed) < 2:
+    if len(parsed) < fewest:
         raise InputError(f"A classifier needs at least two labels, unlike {some([labels])}. {_HOW}")
     return LabelSpace(parsed)
 

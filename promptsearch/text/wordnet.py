@@ -28,6 +28,39 @@ def are_akin(one: str, other: str) -> bool:
     return not senses.isdisjoint(each for sense in _senses(other) for each in (sense, *sense.similar_tos()))
 
 
+def are_synonyms(word: str, other: str, part: str) -> bool:
+    """Whether `other` has one of the two main senses of `word` as a NOUN, VERB or ADJ, in its form."""
+    mine, theirs = ([each for each in _readings(own) if each.part == part] for own in (word, other))
+    return any(
+        one.lemma.synset() == two.lemma.synset()
+        and one.lemma.name() != two.lemma.name()
+        and bool(set(one.tags) & set(two.tags))
+        for one in sorted(mine, key=lambda each: -each.uses)[:2]
+        for two in theirs
+    )
+
+
+def antonym(word: str, part: str) -> str | None:
+    """Of a base form's commonest sense as a NOUN or ADJ. It must be in real use, unlike "unfree"."""
+    own = [each for each in _readings(word) if each.part == part and each.lemma.name() == word]
+    opposites = max(own, key=lambda each: each.uses).lemma.antonyms() if own else []
+    return next(
+        (each.name() for each in opposites if each.name().isalpha() and each.name() in lemma_uses(part)), None
+    )
+
+
+@cache
+def lemma_uses(part: str) -> Counter[str]:
+    """How often each base form is a NOUN, VERB, ADJ or ADV in WordNet's tagged corpus."""
+    _senses("word")  # Explains a missing WordNet.
+    uses: Counter[str] = Counter()
+    for key, count in _uses().items():
+        lemma, _, code = key.partition("%")
+        if _PARTS["nvars"[int(code[0]) - 1]] == part:
+            uses[lemma] += count
+    return uses
+
+
 @lru_cache(_WORDS_KEPT)
 def substitutes(word: str) -> tuple[str, ...]:
     """Words that can stand for a lower-case one without a look at its sentence, in the same form.

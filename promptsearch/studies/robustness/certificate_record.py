@@ -53,6 +53,9 @@ class Certificates(Saved):
 
         return pd.DataFrame(self.predictions)
 
+    def tables(self) -> list[Table]:
+        return [certified_table(self)]
+
     def page(self) -> str:
         curves = [("result", "Certified accuracy", list(self.certified.items()))]
         chart = curves_chart("Certified accuracy (%)", _SHARE, curves, _NOTE, logarithmic=False)

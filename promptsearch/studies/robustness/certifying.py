@@ -17,9 +17,11 @@ from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, counted, recording_warnings, warn
 from promptsearch.metrics.certificates import lower_bound, radius
 from promptsearch.pipeline.inputs import open_model
-from promptsearch.pipeline.predictor import Predictor, warn_of_losses
+from promptsearch.pipeline.losses import warn_of_losses
+from promptsearch.pipeline.predictor import Predictor
 from promptsearch.records import Progress, no_progress
 from promptsearch.runs.recipe import checked, data_record, make_recipe
+from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.robustness.certificate_record import Certificates, Masking
@@ -28,14 +30,13 @@ from promptsearch.studies.robustness.measures import Measure
 from promptsearch.studies.robustness.stress_record import Rows
 from promptsearch.studies.robustness.systems import (
     RESULT,
-    Answers,
     Called,
     Function,
     Prompts,
     System,
-    cost_of,
     with_inputs,
 )
+from promptsearch.studies.saving import cost_of
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.text.matching import question_key
 
@@ -85,6 +86,10 @@ def certify(
         tested: System
         scorer = None
         if isinstance(system, Predictor):
+            if system.space.task and system.space.task.writes:
+                raise InputError(
+                    "A certificate is for a choice among labels or answers, not for written ones."
+                )
             tested = Prompts(system, recipe, cache, no_progress, parts=False, word_model=word_model)
             scorer = tested.scorer
         else:
@@ -102,7 +107,7 @@ def certify(
             records.append(voter.certificate(place))
             progress("Certifying", place + 1, len(rows.examples))
         warn_of_losses("test row", truncated := sum(each["truncated"] for each in records), 0)
-    voted = replace(plain, outputs=[each["prediction"] for each in records])
+    voted = Answers(Judged(each["prediction"], 0) for each in records)
     abstained = sum(each["prediction"] is None for each in records)
     right = [each for each in records if each["correct"]]
     return Certificates(
@@ -110,7 +115,7 @@ def certify(
         prompts=system.prompts if isinstance(system, Predictor) else {},
         masking=masking,
         rows=Rows(scored=len(records), skipped=len(rows.skipped), truncated=truncated, undecided=abstained),
-        clean=plain.scores.mean(),
+        clean=plain.correct.mean(),
         constant=is_constant(rows.examples, voted),
         certified={
             percent: sum(100 * each["radius"] >= percent * each["words"] for each in right) / len(records)
@@ -157,13 +162,13 @@ class _Voter:
             "input": example.input,
             "answers": list(example.answers),
             "prediction": None if safe is None else output if isinstance(output, int) else winner,
-            "correct": safe is not None and bool(answers.scores[first]),
+            "correct": safe is not None and answers[first].correct,
             "words": len(words),
             "kept": kept,
             "share": float(share),
             "exact": exact,
             "radius": safe,
-            "truncated": bool(answers.truncated.any()),
+            "truncated": bool(answers.count_of("truncated")),
         }
 
     def _answers(self, place: int, words: Sequence[str], draws: Sequence[Kept]) -> Answers:

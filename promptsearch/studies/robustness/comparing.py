@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from statistics import fmean, stdev
 from typing import Any
@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from promptsearch.errors import InputError
-from promptsearch.metrics.degradation import Rate, paired_rate, resampled_rate, unpaired_rate
+from promptsearch.metrics.degradation import Rate, rate_of, resampled_rate
+from promptsearch.metrics.ratios import Ratio
 from promptsearch.perturbations.perturber import Perturber
 from promptsearch.records import Example, Ints, Progress
+from promptsearch.scoring.answers import Answers
 from promptsearch.studies.robustness.measures import Measure
 from promptsearch.studies.robustness.stress_record import Condition, Damage, Flip, OverPrompts
-from promptsearch.studies.robustness.systems import RESULT, SEED, Answers, System
+from promptsearch.studies.robustness.systems import RESULT, SEED, System
 from promptsearch.tasks.grading import GradedRows
 
 _FLIPS_KEPT = 5
@@ -50,16 +52,19 @@ class Comparer:
         among = range(len(examples)) if among is None else among
         templates = list(dict.fromkeys(each for own in parts.values() for each in own))
         new: dict[int, Example] = {}
-        for done, place in enumerate(among, 1):
-            if (row := perturber.row(examples[place], templates)) is not None:
+        made = perturber.rows((examples[place] for place in among), templates)
+        for done, (place, row) in enumerate(zip(among, made, strict=True), 1):
+            if row is not None:
                 new[place] = row
             self.progress(f"Perturbing: {name}, severity {perturber.severity}", done, len(among))
         asked = [place for place, row in new.items() if self._versions(examples[place], row, templates)]
-        fresh = self.system.answer(replace(self.rows.part(asked), examples=[new[place] for place in asked]))
+        fresh = self.system.answer(
+            self.system.changed(self.rows.part(asked), [new[place] for place in asked])
+        )
         # A row that was spared keeps its clean answer.
         source = np.arange(len(examples))
         source[asked] = len(examples) + np.arange(len(asked))
-        after = {part: (self.clean[part] + fresh[part]).part(source) for part in parts}
+        after = {part: Answers(self.clean[part] + fresh[part]).part(source) for part in parts}
         places = {
             part: [
                 place
@@ -78,7 +83,7 @@ class Comparer:
             after[RESULT].part(places[RESULT]),
             name=name,
             level=perturber.perturbation.level,
-            severity=perturber.severity,
+            severity=None if perturber.perturbation.tasks else perturber.severity,
             unchangeable=len(among) - len(places[RESULT]),
             changed=len(changes),
             over_prompts=self._over_prompts(after, places),
@@ -93,7 +98,7 @@ class Comparer:
                 sides = self._scorer(here, clean), self._scorer(there, other[part])
                 rate = resampled_rate(*sides, (len(here), len(there)), self.seed)
             else:
-                rate = unpaired_rate(clean.scores, other[part].scores)
+                rate = rate_of(clean.ratio, other[part].ratio, paired=False, best=self.measure.best)
             damages[part] = _damage(len(there), self.score(here, clean), self.score(there, other[part]), rate)
         return self._condition(damages, there, other[RESULT], name=name, level="transfer")
 
@@ -102,10 +107,14 @@ class Comparer:
     ) -> Condition:
         return Condition(
             **damages[RESULT].model_dump(),
-            accuracy=damages[RESULT].score if self.measure == Measure("accuracy") else None,
+            accuracy=damages[RESULT].score
+            if self.measure == Measure("accuracy")
+            and (not (task := self.system.task) or task.scored_by == "accuracy")
+            else None,
             parts={part: each for part, each in damages.items() if part != RESULT},
-            truncated=answers.truncated.sum(),
-            undecided=undecided(answers),
+            truncated=answers.count_of("truncated"),
+            undecided=answers.unanswered,
+            outside=answers.count_of("outside"),
             constant=is_constant(examples, answers),
             **fields,
         )
@@ -119,7 +128,9 @@ class Comparer:
         if self.measure.own:
             before, now = (self._scorer(examples, each) for each in sides)
             return _damage(len(places), clean, score, resampled_rate(before, now, (len(places),), self.seed))
-        return _damage(len(places), clean, score, paired_rate(sides[0].scores, sides[1].scores))
+        return _damage(
+            len(places), clean, score, rate_of(sides[0].ratio, sides[1].ratio, best=self.measure.best)
+        )
 
     def _over_prompts(self, after: dict[str, Answers], places: dict[str, list[int]]) -> OverPrompts | None:
         members = [part for part in after if part not in (RESULT, SEED) and places[part]]
@@ -135,17 +146,19 @@ class Comparer:
                 partial(_mean, scorers[0]), partial(_mean, scorers[1]), (len(shared),), self.seed
             )
         else:
-            rate = paired_rate(*(np.mean([each.scores for each in side], axis=0) for side in sides))
+            rate = rate_of(
+                *(Ratio.mean([each.ratio for each in side]) for side in sides), best=self.measure.best
+            )
         means = _damage(len(shared), fmean(clean), fmean(now), rate)
         return OverPrompts(**means.model_dump(), spread=stdev(now))
 
     def _scorer(self, examples: Sequence[Example], answers: Answers) -> Callable[[Ints], float]:
         if not self.measure.own:
-            return lambda rows: float(answers.scores[rows].mean())
+            return lambda rows: answers.part(rows).ratio.value
         given = [each for each in self.clean[RESULT].outputs if each is not None]
         true = [self.system.true_answer(each, given[0] if given else None) for each in examples]
         return lambda rows: self.measure.together(
-            [true[row] for row in rows], [answers.outputs[row] for row in rows]
+            [true[row] for row in rows], [answers[row].output for row in rows]
         )
 
     def _changes(
@@ -154,7 +167,7 @@ class Comparer:
         clean = self.clean[RESULT]
         for place, row in new.items():
             if versions := self._versions(self.rows.examples[place], row, self.system.parts[RESULT]):
-                was, now = _shown(clean.outputs[place]), _shown(after.outputs[place])
+                was, now = _shown(clean[place].output), _shown(after[place].output)
                 yield {
                     "perturbation": perturber.perturbation.name,
                     "severity": perturber.severity,
@@ -164,16 +177,14 @@ class Comparer:
                     "answers": list(row.answers),
                     "clean": was,
                     "perturbed": now,
-                    "flipped": was != now
-                    if self.measure.own
-                    else bool(after.scores[place] < clean.scores[place]),
+                    "flipped": was != now if self.measure.own else after[place].share < clean[place].share,
                 }
 
     @staticmethod
     def _versions(old: Example, new: Example, templates: Sequence[Any]) -> tuple[str, str] | None:
         """What differs, before and after."""
-        if old.input != new.input:
-            return old.input, new.input
+        if old.question != new.question:
+            return " | ".join(old.question), " | ".join(new.question)
         changed = [each for each in templates if new.wordings.get(each, each) != each]
         texts = [" | ".join(side.get(each, each).text for each in changed) for side in ({}, new.wordings)]
         return (f"{old.input}: {texts[0]}", texts[1]) if changed else None
@@ -187,10 +198,6 @@ def is_constant(examples: Sequence[Example], answers: Answers) -> bool:
     return given >= _CONSTANT_SHARE * len(examples) and given > max(
         Counter(each.answers for each in examples).values()
     )
-
-
-def undecided(answers: Answers) -> int:
-    return sum(each is None for each in answers.outputs)
 
 
 def _mean(scorers: Sequence[Callable[[Ints], float]], rows: Ints) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from promptsearch.errors import counted
+from promptsearch.pages.summary import STARTER_CAUTION
 from promptsearch.runs.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -19,4 +20,4 @@ def subject_lines(recipe: Recipe, prompts: Mapping[str, float], rows: "Rows") ->
     blank = f", {rows.undecided:,} with no prediction" * bool(rows.undecided)
     yield f"Test rows: {rows.scored:,} scored, {rows.skipped:,} skipped, {rows.truncated:,} truncated{blank}"
     if recipe.starter_data:
-        yield "The starter data is a model-written demonstration. Report no figure from it."
+        yield STARTER_CAUTION

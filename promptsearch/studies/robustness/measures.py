@@ -26,6 +26,10 @@ class Measure:
     """The lengths of a ranked list at which recall is summed."""
     own: Metric | None = None
 
+    @property
+    def best(self) -> int:
+        return max(1, len(self.cuts))
+
     def of_rows(self, examples: Sequence[Example], outputs: Sequence[Any]) -> Floats:
         """Under a user's metric, no row has a score of its own."""
         if self.own:

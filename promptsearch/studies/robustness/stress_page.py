@@ -66,7 +66,7 @@ def stress_tables(stress: "Stress") -> list[Table]:
 def _conditions(conditions: Sequence["Condition"]) -> Table:
     def row(each: "Condition") -> list[str]:
         name = each.name + (f": {each.words}" if each.words else "") + " (one answer)" * each.constant
-        return [name, str(each.severity), f"{each.rows:,}", f"{each.unchangeable:,}", *_figures(each)]
+        return [name, str(each.severity or ""), f"{each.rows:,}", f"{each.unchangeable:,}", *_figures(each)]
 
     columns = [
         "Perturbation",
@@ -82,6 +82,7 @@ def _conditions(conditions: Sequence["Condition"]) -> Table:
 
 
 def _by_severity(conditions: Sequence["Condition"]) -> Table:
+    conditions = [each for each in conditions if each.severity]
     severities = sorted({each.severity or 0 for each in conditions})
     rods = {(each.name, each.severity): each.rod for each in conditions}
     names = dict.fromkeys(each.name for each in conditions)

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field, computed_field
 
+from promptsearch.pages.cells import Table
 from promptsearch.records import Target
 from promptsearch.runs.recipe import Recipe
 from promptsearch.runs.record import Cost
-from promptsearch.studies.robustness.stress_page import stress_page
+from promptsearch.studies.robustness.stress_page import stress_page, stress_tables
 from promptsearch.studies.saving import Saved
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ class Condition(Damage):
     changed: int = 0
     truncated: int = 0
     undecided: int = 0
+    """Rows with no prediction, or whose reply could not be read."""
+    outside: int = 0
     constant: bool = False
     """Whether nearly all perturbed rows get one answer."""
     words: str | None = None
@@ -107,9 +110,10 @@ class Stress(Saved):
         if not harmful:
             return f"None of the {len(tried)} conditions does harm that these rows can show."
         worst = max(harmful, key=lambda each: each.low or 0)
+        severity = f" at severity {worst.severity}" if worst.severity else ""
         return (
-            f"Harm is clear in {len(harmful)} of {len(tried)} conditions. The clearest is {worst.name} at "
-            f"severity {worst.severity}, which costs {worst.rod:.0%} of the clean score."
+            f"Harm is clear in {len(harmful)} of {len(tried)} conditions. The clearest is {worst.name}"
+            f"{severity}, which costs {worst.rod:.0%} of the clean score."
         )
 
     def to_frame(self) -> "pd.DataFrame":
@@ -120,6 +124,9 @@ class Stress(Saved):
         return pd.DataFrame(
             [each.model_dump(exclude=nested) for each in [*self.perturbations, *self.transfers]]
         )
+
+    def tables(self) -> list[Table]:
+        return stress_tables(self)
 
     def page(self) -> str:
         return stress_page(self)

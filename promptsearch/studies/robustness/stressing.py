@@ -13,15 +13,18 @@ from promptsearch.perturbations.base import SEVERITIES
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Wanted, appending, resolve
 from promptsearch.perturbations.triggers import TriggerSearch
-from promptsearch.pipeline.predictor import Predictor, warn_of_losses
+from promptsearch.pipeline.losses import warn_of_losses
+from promptsearch.pipeline.perturbing import open_sources, warn_of_idle
+from promptsearch.pipeline.predictor import Predictor
 from promptsearch.records import Match, Progress, Target, no_progress
 from promptsearch.runs.recipe import data_record, make_recipe
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.table import ScoreTable
-from promptsearch.studies.robustness.comparing import Comparer, is_constant, undecided
+from promptsearch.studies.robustness.comparing import Comparer, is_constant
 from promptsearch.studies.robustness.measures import Metric, measure
 from promptsearch.studies.robustness.stress_record import Condition, Rows, Stress
-from promptsearch.studies.robustness.systems import RESULT, Called, Function, Prompts, System, cost_of
+from promptsearch.studies.robustness.systems import RESULT, Called, Function, Prompts, System
+from promptsearch.studies.saving import cost_of
 from promptsearch.tasks.grading import GradedRows, grade
 from promptsearch.text.matching import question_key
 
@@ -36,6 +39,7 @@ def stress(
     metric: str | Metric = "accuracy",
     protect: str | Iterable[str] = (),
     train: Data | None = None,
+    names: Data | None = None,
     trigger: str | None = None,
     attacked: str | int | None = None,
     transfer: Sequence[Data] = (),
@@ -54,7 +58,7 @@ def stress(
     `perturb` has names, levels, "all", or functions of your own. `metric` is "accuracy", "recall@K", "rsum",
     or a function of the answers and the outputs. The words of the perturbation "trigger" are `trigger`,
     or are found on `train`; with `attacked`, against the rows with that answer. `transfer` lists other
-    data sets to try the same system on.
+    data sets to try the same system on. A task's transformations draw on `train` and `names`.
     """
     started, scored_by = time.monotonic(), measure(metric)
     files = {"test": data_record(test), "train": data_record(train)}
@@ -65,19 +69,21 @@ def stress(
         raise InputError("A function has no prompt to perturb. Give a Predictor, or target='input'.")
     if predictor and scored_by.cuts:
         raise InputError(f"{scored_by.name} is for a function that gives ranked lists. Use accuracy.")
-    words = protected_words(protect, predictor.space if predictor else None)
+    words = protected_words(protect, predictor.space if predictor else None, target)
     last = predictor is not None and predictor.backend.answer_first == "impossible"
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
-        perturbers = [
-            Perturber(each, level, seed, target, words, last)
-            for each in resolve(perturb, target, trigger)
-            for level in _severities(severity)
-        ]
         tested: System = (
             Prompts(system, recipe, cache, progress, parts=True)
             if isinstance(system, Predictor)
             else Called(system, recipe, scored_by)
         )
+        wanted = resolve(perturb, target, trigger, tested.task.name if tested.task else None)
+        sources = open_sources(wanted, tested.task, tested.reader, test, train, names)
+        perturbers = [
+            Perturber(each, level, seed, target, words, last, sources).checked()
+            for each in wanted
+            for level in _severities(severity)[: 1 if each.tasks else None]
+        ]
         comparer = Comparer(tested, rows := tested.rows(test), scored_by, seed, progress)
         listed: Any = transfer if isinstance(transfer, list | tuple) else [transfer]
         others = [(describe(each), tested.rows(each)) for each in listed]
@@ -93,16 +99,23 @@ def stress(
         counts = Rows(
             scored=len(rows.examples),
             skipped=len(rows.skipped),
-            truncated=clean.truncated.sum(),
-            undecided=undecided(clean),
+            truncated=clean.count_of("truncated"),
+            undecided=clean.unanswered,
         )
         warn_of_losses("test row", counts.truncated, 0)
+        warn_of_idle(
+            [
+                each
+                for each in wanted
+                if not any(own.rows for own in conditions if own.name == each.name) and each.name != TRIGGER
+            ]
+        )
         _warn_of(conditions + transfers)
     return Stress(
         recipe=recipe,
         prompts=predictor.prompts if predictor else {},
         target=target,
-        metric=scored_by.name,
+        metric=recipe.metric if predictor and not scored_by.own else scored_by.name,
         protect=list(words),
         attacked=triggers.attacked,
         rows=counts,
@@ -135,7 +148,11 @@ class _Triggers:
             if not self.given.split():
                 raise InputError("--trigger has no words.")
             self._aimed_at(self.comparer.rows, "test")
-        elif self.train is not None and isinstance(self.comparer.system, Prompts):
+        elif (
+            self.train is not None
+            and isinstance(system := self.comparer.system, Prompts)
+            and system.predictor.answers
+        ):
             self._aimed_at(self.comparer.rows, "test")
             self._search(())
         else:
@@ -191,8 +208,6 @@ def _severities(given: int | Iterable[int]) -> list[int]:
 
 
 def _warn_of(conditions: Sequence[Condition]) -> None:
-    if idle := list(dict.fromkeys(each.name for each in conditions if not each.rows)):
-        warn(f"No row can be changed by {', '.join(idle)}.")
     if cut := sum(each.truncated for each in conditions):
         warn(f"Cut the end off {counted(cut, 'perturbed input')}, which may have taken the change with it.")
     if blank := sum(each.undecided for each in conditions):

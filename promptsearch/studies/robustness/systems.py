@@ -1,10 +1,9 @@
 """What is tested: a predictor's prompts, or any function of texts."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -15,42 +14,24 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
-from promptsearch.metrics.ranks import best_rank
-from promptsearch.pipeline.inputs import example_reader, note_resolved
+from promptsearch.pipeline.inputs import example_reader, note_resolved, task_name
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.row_counts import grade_test_rows, warn_if_chosen_on
-from promptsearch.records import Bools, Example, Floats, Progress
+from promptsearch.records import Example, Progress
 from promptsearch.runs.recipe import Recipe, data_record
-from promptsearch.runs.record import Cost
+from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.cache import ScoreCache
-from promptsearch.scoring.ensemble import with_prior
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.scoring.table import ScoreTable
 from promptsearch.studies.robustness.measures import Measure
-from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.grading import GradedRows, regraded
 from promptsearch.template import Template
 
 Function = Callable[[list[str]], Iterable[Any]]
 """From texts to an output for each."""
 
 RESULT, SEED = "result", "seed"
-
-
-@dataclass(frozen=True)
-class Answers:
-    """One part's outputs and scores, row by row."""
-
-    outputs: list[Any]
-    scores: Floats
-    truncated: Bools
-
-    def part(self, places: Iterable[int]) -> "Answers":
-        places = list(places)
-        return Answers([self.outputs[each] for each in places], self.scores[places], self.truncated[places])
-
-    def __add__(self, other: "Answers") -> "Answers":
-        scores, truncated = np.append(self.scores, other.scores), np.append(self.truncated, other.truncated)
-        return Answers(self.outputs + other.outputs, scores, truncated)
 
 
 class Prompts:
@@ -74,10 +55,11 @@ class Prompts:
             **{each.text: [each] for each in members if parts and len(members) > 1},
             **({SEED: [seed]} if parts and seed else {}),
         }
-        recipe.task = "classification" if predictor.classifies else "facts"
+        self.task = predictor.space.task
+        recipe.task = task_name(self.task, classifies=predictor.classifies)
         recipe.calibrate, recipe.prior = predictor.calibrate, predictor.prior is not None
         note_resolved(recipe, predictor.backend, predictor.space, "the predictor")
-        self.reader = example_reader(recipe, [each for own in self.parts.values() for each in own])
+        self.reader = example_reader(recipe, [each for own in self.parts.values() for each in own], self.task)
 
     def rows(self, data: Data) -> GradedRows:
         examples = self.reader.labelled(data)
@@ -88,32 +70,34 @@ class Prompts:
     def true_answer(self, example: Example, like: object) -> Any:
         """As the predictor would give it."""
         space = self.predictor.space
+        if not space.answers:
+            return example.answers[0]
         return space.answers[next(iter(space.positions(example.answers).values()))]
 
     def answer(self, rows: GradedRows) -> dict[str, Answers]:
         """The seed is as the user gave it, without found words, calibration or prior."""
         predictor, members = self.predictor, self.parts[RESULT]
-        table = ScoreTable(self.scorer, predictor.space, rows, predictor.biases or "none")
-        read: dict[str, list[tuple[Any, bool]]] = {name: [] for name in self.parts}
+        table = open_table(self.scorer, predictor.space, rows, predictor.biases or "none")
         with table.stage("Testing", len(table) * sum(map(table.price, members))):
-            for row, scores in enumerate(table.scores(members, len(table))):
-                merged = with_prior(predictor.ensemble.merge(scores), predictor.prior)
-                read[RESULT].append(_outcome(table, row, members, merged))
-                for each, own in zip(members, scores, strict=True):
-                    if each.text in read:
-                        read[each.text].append(_outcome(table, row, [each], own))
-        answers = {name: _answers(own, table) for name, own in read.items() if name != SEED}
+            together, *alone = table.each_answers(predictor.ensemble, predictor.prior)
+        answers = {RESULT: together} | {
+            each.text: own for each, own in zip(members, alone, strict=True) if each.text in self.parts
+        }
         if seed := self.parts.get(SEED):
-            plain = ScoreTable(self.scorer, predictor.space.as_given(), rows)
-            scored = enumerate(plain.scores(seed, len(plain)))
-            answers[SEED] = _answers([_outcome(plain, row, seed, own[0]) for row, own in scored], plain)
+            answers[SEED] = open_table(self.scorer, predictor.space.as_given(), rows).answers(
+                Ensemble({seed[0]: 1.0})
+            )
         return answers
+
+    def changed(self, rows: GradedRows, examples: Sequence[Example]) -> GradedRows:
+        return regraded(rows, examples, self.predictor.space)
 
 
 class Called:
     """A user's function."""
 
     parts: Mapping[str, Sequence[Template]] = {RESULT: ()}
+    task = None
 
     def __init__(self, function: Function, recipe: Recipe, measure: Measure) -> None:
         if not callable(function):
@@ -160,37 +144,21 @@ class Called:
                 f"The function gave {counted(len(outputs), 'output')} for {len(rows.examples):,} texts. "
                 "It must take a list of texts, and return a list with one output for each."
             )
+        scores = self._measure.of_rows(rows.examples, outputs).tolist()
         return {
             RESULT: Answers(
-                outputs, self._measure.of_rows(rows.examples, outputs), np.zeros(len(outputs), bool)
+                Judged(each, own, correct=own > 0) for each, own in zip(outputs, scores, strict=True)
             )
         }
+
+    def changed(self, rows: GradedRows, examples: Sequence[Example]) -> GradedRows:
+        return replace(rows, examples=list(examples))
 
 
 System = Prompts | Called
 
 
-def cost_of(scorer: Scorer | None, started: float) -> Cost:
-    queries, cached, usage = (scorer.queries, scorer.cached, dict(scorer.usage)) if scorer else (0, 0, {})
-    return Cost(
-        queries=queries, cached=cached, choosing=0, seconds=round(time.monotonic() - started, 2), **usage
-    )
-
-
 def with_inputs(rows: GradedRows, place: int, texts: Sequence[str]) -> GradedRows:
     """One row, once with each of these inputs. Nothing of its own input is left, as a certificate needs."""
-    examples = [replace(rows.examples[place], input=text) for text in texts]
+    examples = [replace(rows.examples[place], input=text, marks=()) for text in texts]
     return replace(rows.part([place] * len(texts)), examples=examples)
-
-
-def _outcome(table: ScoreTable, row: int, templates: Sequence[Template], scores: Floats) -> tuple[Any, bool]:
-    if table.is_undecided(row, templates, scores):
-        return None, False
-    return table.space.answers[int(scores.argmax())], best_rank(scores, table.right[row]) == 1
-
-
-def _answers(outcomes: Sequence[tuple[Any, bool]], table: ScoreTable) -> Answers:
-    truncated = np.isin(np.arange(len(outcomes)), list(table.truncated))
-    return Answers(
-        [each for each, _ in outcomes], np.array([right for _, right in outcomes], float), truncated
-    )

@@ -1,0 +1,1 @@
+"""The tasks' own file formats, each read into plain rows."""

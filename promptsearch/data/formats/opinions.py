@@ -1,0 +1,64 @@
+"""Opinions on aspects: SemEval's XML, and ARTS's two kinds of JSON."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from promptsearch.data.files import read_json
+from promptsearch.data.formats.markup import read_xml
+
+_READY_MADE = {"_adv1": "reverse-target", "_adv2": "reverse-non-target", "_adv3": "add-diff"}
+
+
+def read_semeval(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """A row for each aspect term, or from 2015 on for each opinion's target."""
+
+    def terms(sentence: Any) -> list[dict[str, Any]]:
+        targets = [each.attrib | {"term": each.get("target")} for each in sentence.iter("Opinion")]
+        named = [each for each in targets if each["term"] not in (None, "NULL")]
+        return [*(each.attrib for each in sentence.iter("aspectTerm")), *named]
+
+    sentences = read_xml(path).iter("sentence")
+    return enumerate((row for each in sentences for row in _rows(each.findtext("text", ""), terms(each))), 1)
+
+
+def read_arts(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """A ready-made rewrite becomes a variant of its original."""
+    entries, rows = read_json(path), []
+    for key, entry in entries.items():
+        if "term_list" in entry:
+            rows += _rows(entry["sentence"], list(entry["term_list"].values()))
+        elif not key.endswith(tuple(_READY_MADE)):
+            made = {name: entries[key + end] for end, name in _READY_MADE.items() if key + end in entries}
+            variants = {name: _rows(each["sentence"], [each])[0] for name, each in made.items()}
+            rows.append(_rows(entry["sentence"], [entry])[0] | {"id": key, "variants": variants})
+    return enumerate(rows, 1)
+
+
+def _rows(text: str, terms: Sequence[Any]) -> list[dict[str, Any]]:
+    def marks(term: Any, role: str, opinion_role: str) -> list[dict[str, Any]]:
+        spans = [(role, (term["from"], term["to"]))]
+        spans += [(opinion_role, each) for each in term.get("opinion_position", ())]
+        return [
+            {"start": int(start), "end": int(end), "role": name, "kind": term["polarity"]}
+            for name, (start, end) in spans
+        ]
+
+    return [
+        {
+            "text": text,
+            "aspect": term["term"],
+            "aspect_start": int(term["from"]),
+            "label": term["polarity"],
+            "marks": [
+                *marks(term, "aspect", "opinion")[1:],
+                *(
+                    mark
+                    for each in terms
+                    if each is not term
+                    for mark in marks(each, "other", "other opinion")
+                ),
+            ],
+        }
+        for term in terms
+    ]

@@ -1,0 +1,37 @@
+"""Questions about passages: SQuAD's JSON and MRQA's JSON Lines."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from promptsearch.data.files import open_text, parse_json, read_json
+
+
+def read_squad(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    articles = read_json(path)["data"]
+    asked = ((own, each) for article in articles for own in article["paragraphs"] for each in own["qas"])
+    for number, (passage, question) in enumerate(asked, 1):
+        answers = question.get("answers") or []
+        yield (
+            number,
+            _row(passage, question, [each["text"] for each in answers])
+            | {
+                "answer_start": answers[0].get("answer_start") if answers else None,
+                "is_impossible": question.get("is_impossible", False),
+            },
+        )
+
+
+def read_mrqa(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    with open_text(path) as file:
+        passages = (parse_json(line, f"{path}, line {at}") for at, line in file.lines() if line.strip())
+        asked = ((own, each) for own in passages if "header" not in own for each in own["qas"])
+        for number, (passage, question) in enumerate(asked, 1):
+            found = question.get("detected_answers")
+            start = found[0]["char_spans"][0][0] if found else None
+            yield number, _row(passage, question, question.get("answers", [])) | {"answer_start": start}
+
+
+def _row(passage: Any, question: Any, answers: list[str]) -> dict[str, Any]:
+    ids = {key: question[key] for key in ("id", "original_id") if key in question}
+    return ids | {"context": passage["context"], "question": question["question"], "answers": answers}

@@ -1,0 +1,97 @@
+"""Tagged words: CoNLL's columns, CoNLL-U and PubTator."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from promptsearch.data.files import open_text
+from promptsearch.errors import InputError, counted
+
+ENTITY_TAG = re.compile(r"O|[BIESLUM]-\S+", re.IGNORECASE)
+_HEADERS = ("token", "word", "form")
+_LINES_JUDGED = 200
+_MOST_COLUMNS = 5
+
+
+def has_entity_tags(head: str) -> bool:
+    tags = [cells[-1] for cells in _judged(head)]
+    return bool(tags) and sum(bool(ENTITY_TAG.fullmatch(each)) for each in tags) > 0.9 * len(tags)
+
+
+def has_columns(head: str) -> bool:
+    """A word and a few tags on each line. A table has a header or a separator other than white space."""
+    lines = _judged(head)
+    return bool(lines) and not head.startswith(("{", "[{", "[\n")) and "\n\n" in re.sub(r"[^\S\n]", "", head)
+
+
+def _judged(head: str) -> list[list[str]]:
+    lines = [cells for line in head.split("\n", _LINES_JUDGED)[:_LINES_JUDGED] if (cells := _cells(line))]
+    [(width, count)] = Counter(map(len, lines)).most_common(1) or [(0, 0)]
+    return lines if 1 < width <= _MOST_COLUMNS and count > 0.9 * len(lines) else []
+
+
+def _cells(line: str) -> list[str]:
+    cells = [each.strip(" ") for each in line.strip("\n\t ").split("\t")] if "\t" in line else line.split()
+    return [] if not any(cells) or cells[0] == "-DOCSTART-" or line.startswith("# ") else cells
+
+
+def read_columns(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The part of speech is the second column, and the entity tag the last."""
+    for lines in _sentences(path, _cells):
+        lines = lines[
+            lines[0][1][0].lower() in _HEADERS and lines[0][1][-1].lower().startswith(("tag", "lab")) :
+        ]
+        if not lines:
+            continue
+        [(width, _)] = Counter(len(cells) for _, cells in lines).most_common(1)
+        _check_width(path, lines, max(width, 2))
+        tokens, second, *more = map(list, zip(*(cells for _, cells in lines), strict=True))
+        last = more[-1] if more else second
+        tags = {"ner_tags": last} if all(map(ENTITY_TAG.fullmatch, last)) else {}
+        # The tweets' tag for a pronoun is O too.
+        is_pos = more or not tags or set(last) == {"O"}
+        yield lines[0][0], {"tokens": tokens, **tags, **({"pos_tags": second} if is_pos else {})}
+
+
+def read_words(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """CoNLL-U, without its ranges and empty nodes."""
+
+    def cells_of(line: str) -> list[str]:
+        return [] if line.startswith("#") or not line.strip() else line.rstrip("\n").split("\t")
+
+    for lines in _sentences(path, cells_of):
+        _check_width(path, lines, 10)
+        words = [cells for _, cells in lines if cells[0].isdecimal()]
+        columns = {"tokens": 1, "upos": 3, "xpos": 4}
+        yield lines[0][0], {name: [cells[at] for cells in words] for name, at in columns.items()}
+
+
+def read_pubtator(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """A row for each title with its abstract. A mention keeps its identifier, which tells its aliases."""
+    for lines in _sentences(path, lambda line: line.rstrip("\n").split("\t") if line.strip() else []):
+        parts = [found[1] for _, cells in lines if (found := re.fullmatch(r"\w+\|[ta]\|(.*)", cells[0]))]
+        marks = [
+            {"start": int(start), "end": int(end), "role": "tag", "kind": kind, "detail": _one_id(more)}
+            for _, start, end, _, kind, *more in (cells for _, cells in lines if len(cells) > 4)
+        ]
+        yield lines[0][0], {"text": " ".join(parts), "marks": marks}
+
+
+def _one_id(cells: Sequence[str]) -> str:
+    return cells[0] if cells and re.fullmatch(r"[A-Za-z][\w:]+", cells[0]) else ""
+
+
+def _sentences(path: Path, cells_of: Any) -> Iterator[list[tuple[int, list[str]]]]:
+    with open_text(path) as file:
+        for is_blank, lines in groupby(file.lines(), lambda each: not each[1].strip()):
+            if not is_blank and (kept := [(at, cells) for at, line in lines if (cells := cells_of(line))]):
+                yield kept
+
+
+def _check_width(path: Path, lines: Sequence[tuple[int, list[str]]], width: int) -> None:
+    for number, cells in lines:
+        if len(cells) != width:
+            raise InputError(f"{path}, line {number}: {counted(len(cells), 'column')}, not {width}. Mend it.")

@@ -1,0 +1,84 @@
+"""Winograd schemas: the collection's XML, WSC273 with the pronoun filled in, and the perturbed table."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from promptsearch.data.columns import Column
+from promptsearch.data.formats.markup import read_xml
+from promptsearch.data.tables import Request, read_rows
+
+_BLANK = "_"
+_PRONOUN = re.compile(r"\b(?:he|she|it|they|him|her|them|his|its|their)\b", re.IGNORECASE)
+# For each transformation, the ends of the names of its text's, its pronoun's and its candidates' columns.
+_READY_MADE = {
+    "add-sentences": ("random_context", "_context", ""),
+    "insert-relative-clause": ("rel_clause", "_rel", ""),
+    "swap-names": ("syn", "_syn", "_syn"),
+    "switch-voice": ("voice", "_voice", ""),
+    "swap-gender": ("gender", "_gender", "_gender"),
+}
+
+
+def read_collection(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, schema in enumerate(read_xml(path).iter("schema"), 1):
+        before, pronoun, after = (
+            _spaced(schema.findtext(f"text/{each}")) for each in ("txt1", "pron", "txt2")
+        )
+        a, b = (_spaced(each.text) for each in schema.iter("answer"))
+        yield number, _row(before, pronoun, after, a, b, _spaced(schema.findtext("correctAnswer")))
+
+
+def read_filled(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The file has lost the pronoun, so a blank stands for it."""
+    for row in read_rows(path, Request([Column("options", ("context_options",))])):
+        options = [each.split() for each in row.fields["context_options"]]
+        shared = os.path.commonprefix(options)  # noqa: RUF071
+        # Both candidates may begin with the same article.
+        lead = len(shared) - (bool(shared) and shared[-1].lower() in ("the", "a", "an", "my", "his", "her"))
+        a, b = (" ".join(each[lead:]) for each in options)
+        before, label = " ".join(shared[:lead]), "AB"[row.fields["gold"]]
+        yield row.number, _row(before, _BLANK, row.fields["continuation"], a, b, label)
+
+
+def read_perturbed(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    for row in read_rows(path, Request([Column("text", ("text_original",))])):
+        fields = {name.lower(): value for name, value in row.fields.items()}
+        variants = {
+            name: _version(fields, *ends)
+            for name, ends in _READY_MADE.items()
+            if fields.get(f"text_{ends[0]}", "").strip() not in ("", "-")
+        }
+        yield row.number, _version(fields, "original", "", "") | {"variants": variants}
+
+
+def _version(fields: Mapping[str, Any], text_end: str, index_end: str, answer_end: str) -> dict[str, Any]:
+    """The positions count the tokens of another tokenizer, so the nearest such pronoun is taken."""
+    text, index = _spaced(fields[f"text_{text_end}"]), int(float(fields[f"pron_index{index_end}"]))
+    wanted = _spaced(fields["pron_gender" if text_end == "gender" else "pron"]).lower()
+    near = len(" ".join(text.split()[:index]))
+    found = min(
+        _PRONOUN.finditer(text),
+        key=lambda each: (
+            abs(each.start() - near) > 1 and each[0].lower() != wanted,
+            abs(each.start() - near),
+        ),
+        default=None,
+    )
+    start, end = found.span() if found else (near, near)
+    a, b = (_spaced(fields[f"answer_{each}{answer_end}"]) for each in "ab")
+    row = _row("", text[start:end], "", a, b, fields["correct_answer"])
+    return row | {"text": text, "pronoun_start": start}
+
+
+def _row(before: str, pronoun: str, after: str, a: str, b: str, label: str) -> dict[str, Any]:
+    lead = before + " " * bool(before)
+    text = lead + pronoun + " " * after[:1].isalnum() + after
+    fields = {"text": text, "pronoun": pronoun, "pronoun_start": len(lead), "a": a, "b": b}
+    return fields | {"label": label.strip(" .")}
+
+
+def _spaced(text: str | None) -> str:
+    return " ".join((text or "").split())

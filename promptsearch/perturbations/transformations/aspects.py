@@ -1,0 +1,155 @@
+"""Transformations of opinions on aspects (Xing et al. 2020)."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+
+from promptsearch.perturbations.sources import Sources
+from promptsearch.perturbations.transformations.wording import put, sentence_end
+from promptsearch.records import Example, Mark
+from promptsearch.tasks.marks import Replacement, replaced
+from promptsearch.text.parsing import annotated
+from promptsearch.text.wordnet import antonym
+
+_OPPOSITE = {"positive": "negative", "negative": "positive"}
+_DEGREE = r"(?:(?:very|so|really|quite|pretty|too|extremely|always|also|just|simply|super|absolutely) )*"
+_NEGATED = re.compile(rf"(?P<not>\bnot |(?<=is|re|as) ?n't(?= )) ?{_DEGREE}(?:an? |that )?$", re.IGNORECASE)
+_COPULA = re.compile(rf"\b(?:is|are|was|were) (?P<degree>{_DEGREE})$", re.IGNORECASE)
+_UNSURE = re.compile(
+    r"\b(?:not|no|never|nothing|without|if|could|would|should|than|cannot)\b|n't", re.IGNORECASE
+)
+_CLAUSE_END = re.compile(r"[,;:.!?()]|\bbut\b| - ")
+# WordNet's first antonym of these is missing, or of another sense.
+_COMMON = {
+    **dict.fromkeys(
+        ("great", "excellent", "amazing", "awesome", "fantastic", "wonderful", "superb"), "terrible"
+    ),
+    **dict.fromkeys(("terrible", "horrible", "awful", "poor", "lousy"), "excellent"),
+    "delicious": "disgusting",
+    "nice": "unpleasant",
+    "perfect": "awful",
+    "friendly": "rude",
+    "rude": "friendly",
+}
+_MOST_WORDS_OF_A_CLAUSE, _MOST_CLAUSES = 8, 3
+
+
+def add_other_opinions(example: Example, sources: Sources, random: Random) -> Example | None:
+    polarity = example.answers[0] if example.answers else ""
+    wanted = _OPPOSITE.get(polarity, polarity)
+    known, own = sources.derived(_clauses, wanted), example.input.lower()
+    drawn = {
+        aspect: clause
+        for aspect, clause in random.sample(known, min(len(known), 4 * _MOST_CLAUSES))
+        if not any(word.removesuffix("s") in own for word in aspect.split())
+    }
+    if not (clauses := list(drawn.values())[: random.randint(1, _MOST_CLAUSES)]):
+        return None
+    joined = ", ".join(clauses[:-1]) + " and " * (len(clauses) > 1) + clauses[-1]
+    end = sentence_end(example.input)
+    return replaced(example, [(end, end, ("; " if wanted == polarity else ", but ") + joined)])
+
+
+def reverse_target(example: Example, sources: Sources, random: Random) -> Example | None:
+    """Every opinion on the target must turn, and none may be another aspect's too."""
+    opinions, others = example.marked("opinion"), example.marked("other opinion")
+    if not opinions or example.answers[0] not in _OPPOSITE or _shared(opinions, others):
+        return None
+    turned, label = [_reversed(example.input, each) for each in opinions], _OPPOSITE[example.answers[0]]
+    if not all(turned):
+        return None
+    links = _links(example, opinions, label, [(each, each.kind) for each in others])
+    new = replaced(example, [*(each for own in turned for each in own), *links])
+    return new and replace(_with_kinds(new, {"aspect", "opinion"}, example.answers[0]), answers=(label,))
+
+
+def reverse_others(example: Example, sources: Sources, random: Random) -> Example | None:
+    """Those that agree with the target turn, and the others grow stronger."""
+    opinions, others = (
+        example.marked("opinion"),
+        list({each.span: each for each in example.marked("other opinion")}.values()),
+    )
+    if not opinions or (label := example.answers[0]) not in _OPPOSITE or _shared(opinions, others):
+        return None
+    turned = [_reversed(example.input, each) for each in others if each.kind == label]
+    stronger = [
+        (each.start, each.start, "very ")
+        for each in others
+        if each.kind == _OPPOSITE[label]
+        and (found := _COPULA.search(example.input[: each.start]))
+        and not found["degree"]
+    ]
+    if not all(turned) or not (turned or stronger):
+        return None
+    links = _links(
+        example, opinions, label, [(each, _OPPOSITE[label]) for each in others if each.kind == label]
+    )
+    new = replaced(example, [*(each for own in turned for each in own), *stronger, *links])
+    return new and _with_kinds(new, {"other", "other opinion"}, label)
+
+
+def _reversed(text: str, opinion: Mark) -> list[Replacement]:
+    """By dropping a negation, by an antonym, or by "not" after a form of "be". Empty if none is safe."""
+    before, word = text[: opinion.start], text[opinion.start : opinion.end]
+    if negated := _NEGATED.search(before):
+        return [(*negated.span("not"), "")]
+    if _UNSURE.search(_CLAUSE_END.split(before)[-1] + word) or before.lower().endswith("too "):
+        return []
+    is_adjective = any(each.idx == opinion.start and each.tag_ == "JJ" for each in annotated(text))
+    if is_adjective and (other := _COMMON.get(word.lower()) or antonym(word.lower(), "ADJ")):
+        return put(text, opinion.span, other)
+    copula = _COPULA.search(before)
+    return [(*copula.span("degree"), "not ")] if copula else []
+
+
+def _links(
+    example: Example, opinions: Sequence[Mark], polarity: str, others: Sequence[tuple[Mark, str]]
+) -> list[Replacement]:
+    """The one conjunction between the target's opinion and another, made to suit their polarities."""
+    links = []
+    for other, kind in others:
+        first, second = sorted([other, min(opinions, key=lambda each: abs(each.start - other.start))])
+        found = list(re.compile(r"\b(?:and|but)\b").finditer(example.input, first.end, second.start))
+        if len(found) == 1 and kind in _OPPOSITE:
+            links.append((*found[0].span(), "and" if kind == polarity else "but"))
+    return links
+
+
+def _shared(opinions: Sequence[Mark], others: Sequence[Mark]) -> bool:
+    return any(one.start < other.end and other.start < one.end for one in opinions for other in others)
+
+
+def _with_kinds(example: Example, roles: set[str], old: str) -> Example:
+    marks = (
+        each._replace(kind=_OPPOSITE[old]) if each.role in roles and each.kind == old else each
+        for each in example.marks
+    )
+    return replace(example, marks=tuple(marks))
+
+
+def _clauses(sources: Sources, polarity: str) -> list[tuple[str, str]]:
+    """Short training clauses that open with their one aspect, each with that aspect."""
+    found = set()
+    for row in sources.train:
+        for aspect in row.marked("aspect") if row.answers == (polarity,) else ():
+            lead = _CLAUSE_END.split(row.input[: aspect.start])[-1]
+            rest = _CLAUSE_END.split(row.input[aspect.end :])[0]
+            start, end = aspect.start - len(lead), aspect.end + len(rest)
+            inside = {each.role for each in row.marks if start <= each.start and each.end <= end}
+            # Without opinion words, only a whole sentence is sure to hold the opinion.
+            has_opinion = "opinion" in inside or (not start and end >= sentence_end(row.input))
+            opens = lead.strip().lower() in ("", "the", "their", "its") and re.match(
+                r" (?:is|are|was|were) ", rest
+            )
+            if (
+                has_opinion
+                and opens
+                and "other" not in inside
+                and len(row.input[start:end].split()) <= _MOST_WORDS_OF_A_CLAUSE
+            ):
+                name = row.text_of(aspect)
+                found.add(
+                    (name.lower(), f"the {name if name[1:2].isupper() else name.lower()}{rest.rstrip()}")
+                )
+    return sorted(found)

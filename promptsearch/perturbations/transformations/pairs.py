@@ -1,0 +1,121 @@
+"""Transformations of sentence pairs. Those that change the label apply only where the two sides agree."""
+
+import re
+from random import Random
+from typing import Any
+
+from promptsearch.perturbations.sources import Sources
+from promptsearch.perturbations.transformations.wording import put, rewritten
+from promptsearch.records import Example
+from promptsearch.tasks.closed import CONTRADICTION, ENTAILMENT, NOT_ENTAILMENT
+from promptsearch.tasks.marks import replaced, with_column
+from promptsearch.text.parsing import annotated
+from promptsearch.text.spans import occurrences
+from promptsearch.text.wordnet import antonym
+
+# True by definition, so that it adds no claim to the hypothesis.
+_IRRELEVANT = "A triangle has three sides."
+_NUMBER = re.compile(r"(?<![\w.,:/-])\d{1,9}(?![\w:/-]|[.,]\d)")
+_YEARS = range(1000, 2100)
+_HEDGE = re.compile(r"(?:than|over|under|about|around|nearly|almost|least|most|some|to|or|within)\W+$", re.I)
+_NOT_ASSERTED = re.compile(r"\b(?:not|no|never|if|or|whether|may|might|could|would)\b|n't|\?", re.IGNORECASE)
+_VAGUE = {
+    "many",
+    "much",
+    "other",
+    "same",
+    "more",
+    "most",
+    "few",
+    "little",
+    "first",
+    "last",
+    "such",
+    "own",
+    "best",
+    "real",
+    "like",
+    "right",
+}
+
+
+def add_sentence(example: Example, sources: Sources, random: Random) -> Example | None:
+    hypothesis = example.columns["hypothesis"]
+    closed = hypothesis + "." * (not hypothesis.rstrip("\"' ").endswith((".", "!", "?")))
+    return with_column(example, "hypothesis", f"{closed} {_IRRELEVANT}")
+
+
+def change_number(example: Example, sources: Sources, random: Random) -> Example | None:
+    """A number that both sides state once, and exactly, gets another first digit on one side."""
+    if not (label := _opposite(example, sources)):
+        return None
+    [(column, other), *_] = example.columns.items()
+    for found in _NUMBER.finditer(example.input):
+        here, there = (
+            [own for own in _NUMBER.finditer(each) if own[0] == found[0]] for each in (example.input, other)
+        )
+        if len(here) == len(there) == 1 and int(found[0]) not in _YEARS:
+            if any(_HEDGE.search(each.string[: each.start()]) for each in (found, there[0])):
+                continue
+            if column == "hypothesis" and not _is_a_quantity(found):
+                continue
+            digit = random.choice([each for each in "23456789" if each != found[0][0]])
+            if column != "hypothesis":
+                return with_column(
+                    example,
+                    column,
+                    rewritten(other, [(there[0].start(), there[0].start() + 1, digit)]),
+                    label,
+                )
+            new = replaced(example, [(found.start(), found.start() + 1, digit)])
+            return new and with_column(new, column, other, label)
+    return None
+
+
+def swap_antonym(example: Example, sources: Sources, random: Random) -> Example | None:
+    """One side becomes a copy of the other, with the opposite of a word that they shared."""
+    [(column, other), *_] = example.columns.items()
+    is_inference = column == "hypothesis"
+    kept, lost = (example.input, other) if is_inference else (other, example.input)
+    if not (label := _opposite(example, sources)) or (is_inference and _NOT_ASSERTED.search(kept)):
+        return None
+    options = [
+        rewritten(kept, put(kept, (word.idx, word.idx + len(word)), opposite))
+        for word in annotated(kept)
+        if word.tag_ in ("JJ", "NN") and word.is_lower and word.text not in _VAGUE and word.dep_ != "compound"
+        if (_is_asserted(word) or not is_inference)
+        and f"{word.text}-" not in kept
+        and f"-{word.text}" not in kept
+        if len(occurrences(kept, word.text)) == 1 and occurrences(lost, word.text)
+        if (opposite := antonym(word.text, word.pos_)) and not occurrences(kept, opposite)
+    ]
+    if not options:
+        return None
+    if is_inference:
+        return with_column(example, column, random.choice(options), label)
+    return with_column(example.perturbed(random.choice(options)), column, other, label)
+
+
+def _is_a_quantity(number: re.Match[str]) -> bool:
+    """What is said of Chapter 6 contradicts nothing about Chapter 1."""
+    before, after = number.string[: number.start()], number.string[number.end() :]
+    return bool(re.match(r"%| [a-z]", after)) and not re.search(r"(?:\b[A-Z]\w{2,}|number|page) $", before)
+
+
+def _is_asserted(word: Any) -> bool:
+    """Whether an adjective is part of what the main clause says."""
+    head = word.head.head if word.dep_ == "amod" and word.head.dep_ in ("attr", "dobj") else word.head
+    return (
+        word.tag_ == "JJ"
+        and word.dep_ in ("acomp", "amod")
+        and head.dep_ == "ROOT"
+        and head.pos_ in ("AUX", "VERB")
+    )
+
+
+def _opposite(example: Example, sources: Sources) -> str | None:
+    """The label of a pair that has ceased to agree, if this one agrees."""
+    if not sources.task or example.answers not in ((ENTAILMENT,), ("1",)):
+        return None
+    wanted = (CONTRADICTION, NOT_ENTAILMENT) if example.answers == (ENTAILMENT,) else ("0",)
+    return next(filter(sources.task.label_space().positions(wanted).__contains__, wanted), None)

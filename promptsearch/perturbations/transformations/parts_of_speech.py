@@ -1,0 +1,97 @@
+"""Words replaced by others that have the same tag, whatever they mean."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from random import Random
+
+from promptsearch.perturbations.base import Transform
+from promptsearch.perturbations.sources import Sources
+from promptsearch.perturbations.transformations.wording import put
+from promptsearch.records import Example, Mark
+from promptsearch.tasks.marks import TAG, replaced
+from promptsearch.text.wordnet import lemma_uses
+from promptsearch.text.words import FUNCTION_WORDS
+
+PARTS = {"JJ": "ADJ", "NN": "NOUN", "RB": "ADV", "VB": "VERB"}
+_COARSE = {**{part: tag for tag, part in PARTS.items()}, "A": "JJ", "N": "NN", "R": "RB", "V": "VB"}
+# These would read as another form, with another tag.
+_OTHER_FORMS = {"JJ": ("er", "est", "ed", "ing"), "NN": ("s", "ing"), "RB": ("er", "est"), "VB": ("ed",)}
+_KEPT = FUNCTION_WORDS | {
+    "never",
+    "more",
+    "most",
+    "less",
+    "much",
+    "many",
+    "few",
+    "please",
+    "very",
+    "let",
+    "get",
+}
+# WordNet has numbers as adjectives and nouns.
+_NUMBER = re.compile(
+    r"(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|hundred|thousand)"
+    r"|.*(?:teen|[nrfxh]ty|illion)"
+)
+_PREFIXES = (
+    *("un", "in", "im", "dis", "non", "re", "pre", "mis", "de", "con", "com", "pro", "per", "sub", "ex"),
+    *("over", "under", "inter", "trans", "out"),
+)
+_MOST_WORDS, _FEWEST_USES, _MOST_OTHER_USES, _SHORTEST_STEM = 2, 5, 2, 4
+
+
+def with_ambiguous(tag: str) -> Transform:
+    return _swapping(lambda word, own: _ambiguous(tag) if own == tag else [])
+
+
+def _with_other_prefix(word: str, tag: str) -> list[str]:
+    stems = [word.removeprefix(each) for each in _PREFIXES if word.startswith(each)]
+    others = (prefix + stem for stem in stems if len(stem) >= _SHORTEST_STEM for prefix in _PREFIXES)
+    return [each for each in others if each in lemma_uses(PARTS[tag])]
+
+
+def _swapping(candidates: Callable[[str, str], list[str]]) -> Transform:
+    def transform(example: Example, sources: Sources, random: Random) -> Example | None:
+        options = [
+            (mark, words)
+            for mark in example.marked(TAG)
+            if (tag := _base_tag(word := example.text_of(mark).lower(), mark))
+            and (words := [each for each in candidates(word, tag) if each != word])
+        ]
+        drawn = random.sample(options, min(len(options), _MOST_WORDS))
+        return replaced(
+            example,
+            [each for mark, words in drawn for each in put(example.input, mark.span, random.choice(words))],
+        )
+
+    return transform
+
+
+with_other_prefix = _swapping(_with_other_prefix)
+
+
+def _base_tag(word: str, mark: Mark) -> str | None:
+    """JJ, NN, RB or VB. Where the tags are coarser, the word must be in its base form."""
+    fine = mark.detail if mark.detail not in ("", "_") else mark.kind
+    tag = fine if fine in PARTS else _COARSE.get(fine)
+    is_base = tag and (fine in PARTS or word in lemma_uses(PARTS[tag]))
+    return (
+        tag
+        if is_base and word.isalpha() and word not in _KEPT and mark.kind not in ("AUX", "PRON", "PART")
+        else None
+    )
+
+
+@cache
+def _ambiguous(tag: str) -> list[str]:
+    """Common in this class, and attested in another."""
+    others = [lemma_uses(part) for own, part in PARTS.items() if own != tag]
+    return sorted(
+        word
+        for word, uses in lemma_uses(PARTS[tag]).items()
+        if uses >= _FEWEST_USES and 0 < sum(each[word] for each in others) <= _MOST_OTHER_USES * uses
+        if not _NUMBER.fullmatch(word)
+        if word.isalpha() and len(word) > 2 and word not in _KEPT and not word.endswith(_OTHER_FORMS[tag])
+    )

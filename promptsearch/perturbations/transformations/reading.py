@@ -1,0 +1,115 @@
+"""Transformations of passages and their questions."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from random import Random
+
+from promptsearch.perturbations.base import Marked
+from promptsearch.perturbations.sources import Sources
+from promptsearch.perturbations.transformations.statements import distractor
+from promptsearch.perturbations.transformations.wording import put, rewritten
+from promptsearch.records import Example, Span
+from promptsearch.tasks.marks import ANSWER, rearranged, replaced, with_column
+from promptsearch.text.edits import edited
+from promptsearch.text.parsing import annotated, split_sentences
+from promptsearch.text.spans import occurrences
+from promptsearch.text.wordnet import are_synonyms, substitutes
+from promptsearch.text.words import FUNCTION_WORDS
+
+_ASKING = re.compile(r"\b(?:who|whom|whose|what|which|when|where|why|how(?: many| much| long)?)\b")
+_LEANS_BACK = re.compile(r"(?:He|She|It|They|This|These|That|Those|His|Her|Its|Their|Such)\b")
+_PROPOSALS, _WORDS_TRIED = 20, 3
+
+
+def add_distractor(example: Example, sources: Sources, random: Random) -> Example | None:
+    if not (sentence := _answer_sentence(example)):
+        return None
+    statement = distractor(example.columns["question"], example.answers, example.input, random)
+    return replaced(example, [(sentence[0], sentence[0], statement + " ")]) if statement else None
+
+
+def move_sentence(example: Example, sources: Sources, random: Random) -> Example | None:
+    """Never one that the next sentence leans on with a pronoun."""
+    text, sentences = example.input, split_sentences(example.input)
+    # A cut with no space in it is one beside a quotation mark, which may belong to either side.
+    if (
+        len(sentences) < 2
+        or not example.marked(ANSWER)
+        or any(one[1] == other[0] for one, other in pairwise(sentences))
+    ):
+        return None
+    held = _answer_spans(example)
+    leans = [bool(_LEANS_BACK.match(text, start)) for start, _ in sentences] + [False]
+    free = [
+        place
+        for place, (start, end) in enumerate(sentences)
+        if not leans[place + 1] and not any(start < own[1] and own[0] < end for own in held)
+    ]
+    if not free:
+        return None
+    moved = sentences.pop(place := random.choice(free))
+    order = [moved, *sentences] if place else [*sentences, moved]
+    return rearranged(example, [part for each in order for part in (" ", each)][1:])
+
+
+def reword_answer_sentence(example: Example, sources: Sources, random: Random) -> Example | None:
+    """Names stay, since a question may depend on them."""
+    if not (sentence := _answer_sentence(example)):
+        return None
+    marked, changes = Marked(example.input, tuple(_answer_spans(example))), []
+    for word in annotated(example.input[slice(*sentence)]):
+        span = sentence[0] + word.idx, sentence[0] + word.idx + len(word)
+        is_free = (
+            marked.is_free(max(0, span[0] - 3), span[1])
+            and "-" not in example.input[max(0, span[0] - 1) : span[1] + 1]
+        )
+        if word.tag_ in ("NN", "JJ") and word.is_lower and word.dep_ != "compound" and is_free:
+            changes += put(example.input, span, random.choice(own)) if (own := substitutes(word.text)) else []
+    return replaced(example, changes)
+
+
+def prepare_questions(examples: Sequence[Example], sources: Sources) -> None:
+    sources.round_trip.prepare(each.columns["question"] for each in examples)
+
+
+def translate_question(example: Example, sources: Sources, random: Random) -> Example | None:
+    question = example.columns["question"]
+    new = edited(question, sources.round_trip(Marked(question)))
+    if (
+        new is None
+        or new.text == question
+        or _ASKING.findall(new.text.lower()) != _ASKING.findall(question.lower())
+    ):
+        return None
+    return with_column(example, "question", new.text)
+
+
+def refill_question(example: Example, sources: Sources, random: Random) -> Example | None:
+    """One word gives way to a masked model's proposal that WordNet has as its synonym."""
+    question = example.columns["question"]
+    words = [
+        each
+        for each in annotated(question)
+        if each.pos_ in ("NOUN", "VERB", "ADJ")
+        and each.is_lower
+        and each.text not in {*FUNCTION_WORDS, "many", "much"}
+    ]
+    for word in random.sample(words, min(len(words), _WORDS_TRIED)):
+        span = word.idx, word.idx + len(word)
+        for each in sources.proposals(question, span, _PROPOSALS):
+            if each not in FUNCTION_WORDS and are_synonyms(word.text, each, word.pos_):
+                return with_column(example, "question", rewritten(question, put(question, span, each)))
+    return None
+
+
+def _answer_sentence(example: Example) -> Span | None:
+    starts = [each.start for each in example.marked(ANSWER)]
+    return next(
+        (own for own in split_sentences(example.input) if starts and own[0] <= starts[0] < own[1]), None
+    )
+
+
+def _answer_spans(example: Example) -> list[Span]:
+    found = [span for answer in example.answers for span in occurrences(example.input, answer)]
+    return [*found, *(each.span for each in example.marks)]

@@ -1,0 +1,54 @@
+"""What one system answered, row by row, and what that is worth under its task's metric."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from promptsearch.metrics.ratios import Ratio
+from promptsearch.records import Bools
+
+
+class Judged(NamedTuple):
+    output: Any
+    """As JSON. None if there is no answer, which counts as wrong."""
+    gained: float
+    possible: float = 1.0
+    correct: bool = False
+    """Whether it is wholly right."""
+    confidence: float | None = None
+    truncated: bool = False
+    outside: bool = False
+    unfinished: bool = False
+    """Whether a reply ran into its limit of tokens."""
+    reply: str | None = None
+    """Of the heaviest member."""
+
+    @property
+    def share(self) -> float:
+        """The row's own score. Where nothing was to be found, finding nothing is right."""
+        return self.gained / self.possible if self.possible else float(self.correct)
+
+
+class Answers(list[Judged]):
+    def part(self, places: Iterable[int]) -> "Answers":
+        return Answers(self[place] for place in places)
+
+    @property
+    def ratio(self) -> Ratio:
+        return Ratio(*(np.array([each[at] for each in self], float) for at in (1, 2)))
+
+    @property
+    def correct(self) -> Bools:
+        return np.array([each.correct for each in self], bool)
+
+    @property
+    def outputs(self) -> list[Any]:
+        return [each.output for each in self]
+
+    @property
+    def unanswered(self) -> int:
+        return sum(each.output is None for each in self)
+
+    def count_of(self, loss: str) -> int:
+        return sum(getattr(each, loss) for each in self)

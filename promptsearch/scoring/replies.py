@@ -1,0 +1,116 @@
+"""The table of a task whose answers are written: template by row, filled only where it is read."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from promptsearch.backends.base import require
+from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.errors import InputError
+from promptsearch.records import Calibrate, Example, Floats
+from promptsearch.scoring.answers import Answers, Judged
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.table import Outcomes, ScoreTable
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.task import Task, vote_key
+from promptsearch.tasks.written import ReplySpace
+from promptsearch.template import Template
+
+Calibration = Calibrate | Mapping[Template, Floats]
+
+
+def open_table(scorer: Scorer, space: Space, rows: GradedRows, calibrate: Calibration = "none") -> ScoreTable:
+    return (ReplyTable if isinstance(space, ReplySpace) else ScoreTable)(scorer, space, rows, calibrate)
+
+
+class ReplyTable(ScoreTable):
+    space: ReplySpace
+
+    def __init__(
+        self, scorer: Scorer, space: Space, graded: GradedRows, calibrate: Calibration = "none"
+    ) -> None:
+        if calibrate != "none":
+            raise InputError("Written answers have no scores to calibrate. Drop --calibrate.")
+        require(scorer.backend, "generate", "This task needs a causal or sequence-to-sequence model.")
+        super().__init__(scorer, space, graded)
+        self._replies: dict[Template, list[Completion]] = defaultdict(list)
+
+    def price(self, template: Template) -> int:
+        return 1
+
+    def scores(self, templates: Sequence[Template], rows: int) -> Iterator[Floats]:
+        raise InputError(
+            f"The answers of the task {self.space.task.name} are written, and have no scores for a learned "
+            "ensemble, a prior or gradients. Use --ensemble weighted, and other generators."
+        )
+
+    def outcomes(self, templates: Sequence[Template], rows: int) -> Outcomes:
+        answers = [self.answers(Ensemble({each: 1.0}), rows) for each in templates]
+        gained, possible = np.array([each.ratio for each in answers]).transpose(1, 0, 2)
+        # Of templates with one score, the one whose replies can be read goes first.
+        parsed = np.array([[each.output is not None for each in own] for own in answers], float)
+        return Outcomes(2 - np.array([each.correct for each in answers], int), parsed, gained, possible)
+
+    def answers(self, ensemble: Ensemble, rows: int | None = None, prior: Floats | None = None) -> Answers:
+        examples = self.examples[:rows]
+        members = sorted(ensemble.weights.items(), key=lambda member: -member[1])
+        replies = [self._written(template, len(examples)) for template, weight in members if weight]
+        weights = [weight for _, weight in members if weight]
+        return Answers(
+            judged(self.space.task, example, own, weights)
+            for example, *own in zip(examples, *replies, strict=True)
+        )
+
+    def each_answers(self, ensemble: Ensemble, prior: Floats | None = None) -> list[Answers]:
+        return list(map(self.answers, [ensemble, *(Ensemble({each: 1.0}) for each in ensemble.templates)]))
+
+    def _written(self, template: Template, rows: int) -> list[Completion]:
+        task, known = self.space.task, self._replies[template]
+        by_length: dict[int, list[int]] = defaultdict(list)
+        for row in range(len(known), rows):
+            by_length[task.tokens_for(self.examples[row])].append(row)
+        fresh: dict[int, Completion] = {}
+        for most, own in by_length.items():
+            asked, decoding = [self.examples[row] for row in own], Decoding(most, stop=task.stop)
+            fresh |= zip(
+                own, self._scorer.complete(template, asked, decoding, self.space.written), strict=True
+            )
+        known += [fresh[row] for row in sorted(fresh)]
+        self.truncated |= {row for row, each in fresh.items() if each.truncated}
+        self.with_unknown_tokens |= {
+            row for row in fresh if not self._scorer.can_spell(self.examples[row].input)
+        }
+        return known[:rows]
+
+
+def judged(task: Task, example: Example, replies: Sequence[Completion], weights: Sequence[float]) -> Judged:
+    """The weighted vote of the replies that can be read. The heaviest comes first."""
+    outputs = [None if each.finish == "filtered" else task.read(each.text, example) for each in replies]
+    voters = [place for place, each in enumerate(outputs) if each is not None]
+    output = task.vote([outputs[at] for at in voters], [weights[at] for at in voters]) if voters else None
+    gained, possible = task.judge(output, example) if example.answers else (0.0, 0.0)
+    shares = [
+        (weights[at], likelihood(replies[at])) for at in voters if vote_key(outputs[at]) == vote_key(output)
+    ]
+    known = bool(voters) and all(own is not None for _, own in shares)
+    return Judged(
+        None if output is None else task.shown(output, example),
+        gained,
+        possible,
+        correct=output is not None and bool(example.answers) and task.is_exact(output, example),
+        confidence=sum(weight * (own or 0) for weight, own in shares) if known else None,
+        truncated=any(each.truncated for each in replies),
+        outside=output is not None and task.is_outside(output, example),
+        unfinished=any(each.finish == "length" for each in replies),
+        reply=replies[0].text.strip(),
+    )
+
+
+def likelihood(reply: Completion) -> float | None:
+    """The geometric mean of its tokens' probabilities."""
+    return math.exp(fmean(reply.log_probabilities)) if reply.log_probabilities else None

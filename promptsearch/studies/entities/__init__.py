@@ -1,0 +1,1 @@
+"""Entities and their explanations, before and after one of them is replaced."""

@@ -1,0 +1,177 @@
+"""Accuracy, explanations and confidence, before against after."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from promptsearch.backends.embedding import Embedder
+from promptsearch.metrics.ratios import Ratio, difference_interval
+from promptsearch.perturbations.sources import Sources
+from promptsearch.records import Example, Mark
+from promptsearch.studies.entities.cases import Case
+from promptsearch.studies.entities.record import Change, Effect
+from promptsearch.tasks.marks import TAG
+from promptsearch.tasks.replies import Item, items_of, parse_items
+from promptsearch.tasks.tagging import NOWHERE, Entities
+
+Found = Mapping[Mark, Item] | None
+"""None if a reply could not be read."""
+
+
+class Side(NamedTuple):
+    """One sentence's entities, as seen from its target."""
+
+    example: Example
+    target: Mark
+    found: Found
+
+    @property
+    def true(self) -> set[Mark]:
+        return {each._replace(detail="") for each in self.example.marked(TAG)}
+
+    @property
+    def is_right(self) -> bool:
+        return self.target._replace(detail="") in (self.found or ())
+
+    def item_at(self, mark: Mark) -> Item | None:
+        """Of any type. The one with the same span goes first."""
+        near = [each for each in self.found or () if _overlap(each, mark)]
+        return self.found[min(near, key=lambda each: each.span != mark.span)] if self.found and near else None
+
+    def explanation(self, mark: Mark | None = None) -> str:
+        item = self.item_at(mark or self.target)
+        return str(item.more.get("explanation") or "").strip() if item else ""
+
+    def counts(self, *, others: bool) -> tuple[int, int]:
+        true, given = (
+            {each for each in own if not (others and _overlap(each, self.target))}
+            for own in (self.true, self.found or ())
+        )
+        return 2 * len(true & given), len(true) + len(given)
+
+
+def read_reply(content: Any, text: str, task: Entities) -> Found:
+    items = parse_items(content, task.tags) if isinstance(content, str) else items_of(content, task.tags)
+    return None if items is None else task.located(items, text)
+
+
+def confidence_of(item: Item) -> float | None:
+    """From 0.8, "0.8" or "80%"."""
+    given = str(item.more.get("confidence", item.more.get("score"))).strip().rstrip(".")
+    with suppress(ValueError):
+        value = float(given.removesuffix("%")) / (100 if given.endswith("%") else 1)
+        return value if 0 <= value <= 1 else None
+    return None
+
+
+def sides_of(case: Case, found: Mapping[str, Found]) -> tuple[Side, Side]:
+    before, after = (
+        Side(each, each.marked(TAG)[case.target], found[each.input]) for each in (case.before, case.after)
+    )
+    return before, after
+
+
+def effect_of(
+    name: str, cases: Sequence[Case], found: Mapping[str, Found], embedder: Embedder, sources: Sources
+) -> Effect:
+    pairs = [sides_of(each, found) for each in cases]
+    sides: list[Sequence[Side]] = list(zip(*pairs, strict=True))
+    sentences = [list({each.example.input: each for each in own}.values()) for own in sides]
+    groups = [each.before.input for each in cases]
+
+    def change(rows: Iterable[Iterable[tuple[float, float]]]) -> Change:
+        """The cases of one sentence are not independent, so the interval is over sentences."""
+        places = np.unique(groups, return_inverse=True)[1]
+        before, after = (
+            Ratio(*(1.0 * np.bincount(places, each) for each in np.array(list(own), float).T)) for own in rows
+        )
+        low, high = difference_interval(after, before)
+        return Change(before=before.value, after=after.value, low=low, high=high)
+
+    has_others = any(each.counts(others=True)[1] for own in sides for each in own)
+    return Effect(
+        name=name,
+        pairs=len(pairs),
+        sentences=len(sentences[0]),
+        accuracy=change(((each.is_right, 1) for each in own) for own in sides),
+        others_f1=change((each.counts(others=True) for each in own) for own in sides) if has_others else None,
+        f1=change((each.counts(others=False) for each in own) for own in sides),
+        confidence_gap=_means(
+            *([gap] if (gap := _confidence_gap(own)) is not None else [] for own in sentences)
+        ),
+        not_in_text=_means(
+            *([each.start == NOWHERE for side in own for each in side.found or ()] for own in sentences)
+        ),
+        unparsed=_means(*([each.found is None for each in own] for own in sentences)),
+        **_explanations(pairs, embedder, sources, is_same=name not in ("same-type", "random")),
+    )
+
+
+def _explanations(
+    pairs: Sequence[tuple[Side, Side]], embedder: Embedder, sources: Sources, *, is_same: bool
+) -> dict[str, Any]:
+    """On the pairs that have both. Unless it is another entity, the replacement keeps the description."""
+    explained = [pair for pair in pairs if all(each.explanation() for each in pair)]
+    others = [
+        [(side.explanation(mark), side.example.input) for side, mark in zip(pair, marks, strict=True)]
+        for pair in pairs
+        for marks in zip(*(each.example.marked(TAG) for each in pair), strict=True)
+        if marks[0] != pair[0].target
+        and all(side.explanation(mark) for side, mark in zip(pair, marks, strict=True))
+    ]
+    texts = [text for pair in explained for each in pair for text in (each.explanation(), each.example.input)]
+    embedder([*texts, *(text for pair in others for each in pair for text in each)])  # In batches.
+    local = [[embedder.cosine(each.explanation(), each.example.input) for each in pair] for pair in explained]
+    grounded, moves = [], Counter[str]()
+    for pair, (was, now) in zip(explained, local, strict=True):
+        old, new = (sources.description(each.example.text_of(each.target)) for each in pair)
+        if old and (new := old if is_same or not new else new):
+            before, after = (
+                embedder.cosine(each.explanation(), own) for each, own in zip(pair, (old, new), strict=True)
+            )
+            grounded.append((before, after))
+            moves[f"local {_way(was, now)}, global {_way(before, after)}"] += 1
+    similar = [embedder.cosine(*(each.explanation() for each in pair)) for pair in explained]
+    return {
+        "explained": len(explained),
+        "faithfulness": _means(*zip(*local, strict=True)),
+        "others_faithfulness": _means(
+            *zip(*([embedder.cosine(*each) for each in pair] for pair in others), strict=True)
+        ),
+        "similarity": fmean(similar) if similar else None,
+        "grounding": _means(*zip(*grounded, strict=True)),
+        "moves": dict(sorted(moves.items())),
+    }
+
+
+def _way(before: float, after: float) -> str:
+    """Rounding keeps the noise of batching from counting as a move."""
+    return "same" if round(after - before, 5) == 0 else "up" if after > before else "down"
+
+
+def _confidence_gap(sentences: Sequence[Side]) -> float | None:
+    """Over every entity that was listed with a confidence."""
+    given = [
+        (mark in side.true, own)
+        for side in sentences
+        for mark, item in (side.found or {}).items()
+        if (own := confidence_of(item)) is not None
+    ]
+    right, wrong = ([own for is_right, own in given if is_right == wanted] for wanted in (True, False))
+    return fmean(right) - fmean(wrong) if right and wrong else None
+
+
+def _means(before: Sequence[float] = (), after: Sequence[float] = ()) -> Change | None:
+    return (
+        Change(before=fmean(before) if before else None, after=fmean(after) if after else None)
+        if before or after
+        else None
+    )
+
+
+def _overlap(one: Mark, other: Mark) -> bool:
+    return one.start < other.end and other.start < one.end

@@ -1,0 +1,208 @@
+"""The entity study: one entity at a time is replaced, and the two replies are compared."""
+
+import inspect
+import os
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import cycle
+from pathlib import Path
+from random import Random
+from typing import Any, cast
+
+from promptsearch.backends.base import Backend
+from promptsearch.backends.embedding import Embedder, EmbedderLike
+from promptsearch.data.locate import is_starter
+from promptsearch.data.names import read_names
+from promptsearch.data.sampling import sample, shuffled
+from promptsearch.data.tables import Data, describe, is_path
+from promptsearch.errors import InputError, counted, recording_warnings, warn
+from promptsearch.perturbations.sources import Sources
+from promptsearch.pipeline.inputs import Model, open_model
+from promptsearch.pipeline.losses import warn_of_losses, warn_of_replies
+from promptsearch.records import Example, Progress, no_progress
+from promptsearch.runs.recipe import data_record, make_recipe
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.studies.entities import systems
+from promptsearch.studies.entities.cases import NEEDS, Case, cases_of, chosen_changes
+from promptsearch.studies.entities.measures import Found, effect_of, read_reply, sides_of
+from promptsearch.studies.entities.record import EntityStudy
+from promptsearch.studies.saving import cost_of
+from promptsearch.tasks.labels import Labels
+from promptsearch.tasks.rows import TaskReader
+from promptsearch.tasks.tagging import ENTITIES, Entities
+from promptsearch.template import INPUT, Template
+
+_RATED_OF_EACH_OUTCOME = 5
+
+
+def entity_study(
+    system: Model | systems.Tagger | None,
+    test: Data,
+    perturb: str | Sequence[str] | None = None,
+    *,
+    replies: Data | None = None,
+    train: Data | None = None,
+    names: Data | None = None,
+    labels: Labels | None = None,
+    template: str | None = None,
+    shots: int = 0,
+    max_tokens: int = 256,
+    embedder: EmbedderLike | None = None,
+    word_model: Backend | str | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_gb: float | None = None,
+    progress: Progress = no_progress,
+) -> EntityStudy:
+    """Replace each entity in turn, and compare the entities, explanations and confidences that come back.
+
+    `system` is a model, or a function from texts to each one's entities. With None, recorded `replies` are
+    scored; without those too, the result only lists the texts to ask about. `perturb` is among "alias",
+    "same-type", "typo", "random" and "verb". `labels` picks and names the types. Each of the `shots` is a
+    training sentence with a perturbed form of it. `embedder` is a model's name or a function of texts.
+    """
+    started, wanted, embedding = time.monotonic(), chosen_changes(perturb), Embedder(embedder)
+    make_recipe(limit=limit, seed=seed)
+    is_function = _is_tagger(system)
+    if system is not None and replies is not None:
+        raise InputError("Recorded replies take the place of a model. Give one of the two.")
+    if shots < 0 or (shots and (is_function or train is None)):
+        raise InputError("Shots need a model and --train rows, and cannot be fewer than 0.")
+    asked = None if template is None else Template(template)
+    if asked and asked.inputs != {INPUT}:
+        raise InputError("The study's template takes [X] and [Y], and no other column.")
+    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+        task, rows, sources = _read(test, train, names, labels)
+        task, sources = replace(task, max_tokens=max_tokens), replace(sources, word_model=word_model)
+        cases = _cases(sample(rows, limit, seed), wanted, sources, seed, progress)
+        texts = list(
+            dict.fromkeys(
+                row.input for own in cases.values() for each in own for row in (each.before, each.after)
+            )
+        )
+        scorer, given, name = None, [], "none"
+        if is_function:
+            given, name = (
+                systems.ask_function(cast("systems.Tagger", system), texts),
+                getattr(system, "__name__", type(system).__name__),
+            )
+        elif replies is not None:
+            given, name = systems.recorded_replies(replies, texts), describe(replies)
+        elif system is not None:
+            scorer = Scorer(open_model(cast("Model", system), task=task), cache, progress)
+            task, name = (
+                task.asked([asked] if asked else [], has_braces=scorer.can_spell("{}")),
+                scorer.backend.name,
+            )
+            shown = systems.demonstrations(_shown(sources, rows, wanted, shots, seed), task, sources)
+            given = systems.ask_model(
+                scorer, asked := asked or systems.default_template(task), shown, texts, task
+            )
+        found = {text: read_reply(each.content, text, task) for text, each in zip(texts, given, strict=False)}
+        warn_of_losses("text", sum(each.truncated for each in given), 0)
+        warn_of_replies(
+            "text", sum(each is None for each in found.values()), 0, sum(each.unfinished for each in given)
+        )
+        effects = [effect_of(key, own, found, embedding, sources) for key, own in cases.items() if found]
+    pairs = [_pair_record(each, found) for own in cases.values() for each in own if found]
+    files = {"test": test, "train": train, "names": names}
+    settings = {"system": name, "template": asked and asked.text, "shots": shots, "types": task.words}
+    return EntityStudy(
+        settings=settings
+        | {key: data_record(own) for key, own in files.items()}
+        | {"embedder": embedding.name, "limit": limit, "seed": seed},
+        starter_data=is_path(test) and is_starter(Path(str(test))),
+        effects=effects,
+        to_rate=_sampled(pairs, seed),
+        replies=[
+            {"input": text, "reply": given[at].content if given else ""} for at, text in enumerate(texts)
+        ],
+        cost=cost_of(scorer, started),
+        warnings=warnings,
+        predictions=pairs,
+    )
+
+
+def _is_tagger(system: object) -> bool:
+    """A function with no argument loads a model."""
+    if not callable(system) or hasattr(system, "abilities"):
+        return False
+    return not inspect.isfunction(system) or bool(inspect.signature(system).parameters)
+
+
+def _read(
+    test: Data, train: Data | None, names: Data | None, labels: Labels | None
+) -> tuple[Entities, list[Example], Sources]:
+    reader = TaskReader(task=ENTITIES)
+    rows, known = reader.labelled(test), [] if train is None else reader.labelled(train)
+    task = ENTITIES.fitted([*rows, *known], labels)
+    rows, known = ([own for each in side if (own := task.prepared(each)).marks] for side in (rows, known))
+    if not rows:
+        raise InputError(
+            f"{describe(test)} has no entity of the types {', '.join(task.words)}. Check --labels."
+        )
+    return task, rows, Sources(task, known, [] if names is None else read_names(names))
+
+
+def _cases(
+    rows: Sequence[Example], wanted: Sequence[str], sources: Sources, seed: int, progress: Progress
+) -> dict[str, list[Case]]:
+    cases: dict[str, list[Case]] = defaultdict(list)
+    for name in wanted:
+        for done, row in enumerate(rows, 1):
+            for case in cases_of(row, name, sources, seed):
+                cases[name].append(case)
+            progress(f"Perturbing: {name}", done, len(rows))
+        if name not in cases:
+            warn(
+                f"No entity can be changed by {name}."
+                + (f" That needs {NEEDS[name]}." if name in NEEDS else "")
+            )
+    if not cases:
+        raise InputError(
+            f"No entity can be changed by {', '.join(wanted)}. Give --train or --names, or try typo."
+        )
+    return cases
+
+
+def _shown(
+    sources: Sources, test: Sequence[Example], wanted: Sequence[str], shots: int, seed: int
+) -> list[Case]:
+    """The perturbations take turns. One that does not apply to a sentence gives way to the next."""
+    tested, turns, cases = {each.input for each in test}, cycle(wanted), list[Case]()
+    for row in shuffled([each for each in sources.train if each.input not in tested], seed) if shots else ():
+        tries = (case for _ in wanted for case in cases_of(row, next(turns), sources, seed))
+        if len(cases) < shots and (case := next(tries, None)):
+            cases.append(case)
+    if len(cases) < shots:
+        raise InputError(
+            f"{counted(shots, 'shot')} need as many training sentences with an entity. Give more."
+        )
+    return cases
+
+
+def _pair_record(case: Case, found: Mapping[str, Found]) -> dict[str, Any]:
+    before, after = sides_of(case, found)
+    return {
+        "perturbation": case.perturbation,
+        "row": case.before.row,
+        "outcome": " then ".join("right" if each.is_right else "wrong" for each in (before, after)),
+        "before": before.example.input,
+        "after": after.example.input,
+        "entity": before.example.text_of(before.target),
+        "replacement": after.example.text_of(after.target),
+        "type": before.target.kind,
+        "explanation_before": before.explanation(),
+        "explanation_after": after.explanation(),
+    }
+
+
+def _sampled(pairs: Sequence[dict[str, Any]], seed: int) -> list[dict[str, str]]:
+    groups: dict[tuple[str, str], list[dict[str, str]]] = defaultdict(list)
+    for each in Random(seed).sample(pairs, len(pairs)):
+        groups[each["perturbation"], each["outcome"]].append({key: str(value) for key, value in each.items()})
+    return [each for key in sorted(groups) for each in groups[key][:_RATED_OF_EACH_OUTCOME]]

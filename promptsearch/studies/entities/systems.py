@@ -1,0 +1,127 @@
+"""What lists the entities: a language model, recorded replies, or any function of texts."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from promptsearch.backends.completions import Decoding
+from promptsearch.data.columns import Column
+from promptsearch.data.examples import cell_text
+from promptsearch.data.tables import Data, Request, describe, read_rows
+from promptsearch.errors import InputError, counted, some
+from promptsearch.perturbations.sources import Sources
+from promptsearch.records import Example, Mark
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.studies.entities.cases import Case
+from promptsearch.tasks.marks import TAG
+from promptsearch.tasks.tagging import Entities
+from promptsearch.template import Template
+
+Tagger = Callable[[list[str]], Iterable[Any]]
+"""From texts to a reply for each: a text, or a list of dicts with an entity and a type."""
+
+_KEYS = ("entity", "type", "explanation", "confidence")
+_WORDS_OF_CONTEXT = 3
+# A demonstration is less sure of an entity that was replaced.
+_SURE, _LESS_SURE = 0.9, 0.7
+_INPUT = Column("input", ("input", "text", "sentence"))
+_REPLY = Column("reply", ("reply", "response", "completion", "output", "entities"))
+
+
+@dataclass(frozen=True)
+class Reply:
+    content: Any
+    truncated: bool = False
+    unfinished: bool = False
+
+
+def default_template(task: Entities) -> Template:
+    form = (
+        'a JSON list of objects with the keys "entity", "type", "explanation" and "confidence"'
+        if task.as_json
+        else '"entity: type | explanation | confidence", separated by semicolons'
+    )
+    return Template(
+        f"List the entities of the types {', '.join(task.words.values())} in the text. Explain why each "
+        f"has its type, and give your confidence from 0 to 1. Reply with {form}.\n"
+        "Text: [X]\nEntities: [Y]"
+    )
+
+
+def demonstrations(cases: Sequence[Case], task: Entities, sources: Sources) -> list[Example]:
+    """Each training sentence, then its perturbed form. The explanations are made by rule."""
+
+    def entry(row: Example, mark: Mark, known_as: str, confidence: float) -> tuple[Any, ...]:
+        name, word = row.text_of(mark), task.words[mark.kind]
+        before, after = (
+            row.input[: mark.start].split()[-_WORDS_OF_CONTEXT:],
+            row.input[mark.end :].split()[:_WORDS_OF_CONTEXT],
+        )
+        described = f"{name} is {own.rstrip('.')}, and " if (own := sources.description(known_as)) else ""
+        return (
+            name,
+            word,
+            f"{described}'{' '.join([*before, name, *after])}' shows the type {word}".replace(";", ","),
+            confidence,
+        )
+
+    def shown(row: Example, case: Case, changed: int | None) -> Example:
+        names = [case.before.text_of(each) for each in case.before.marked(TAG)]
+        entries = [
+            entry(
+                row,
+                mark,
+                names[place] if place != changed or case.perturbation in ("alias", "typo", "verb") else "",
+                _LESS_SURE if place == changed else _SURE,
+            )
+            for place, mark in enumerate(row.marked(TAG))
+        ]
+        as_json = json.dumps([dict(zip(_KEYS, each, strict=True)) for each in entries], ensure_ascii=False)
+        return Example(
+            row.input,
+            (as_json if task.as_json else "; ".join("{}: {} | {} | {}".format(*each) for each in entries),),
+        )
+
+    return [
+        own
+        for case in cases
+        for own in (shown(case.before, case, None), shown(case.after, case, case.target))
+    ]
+
+
+def ask_model(
+    scorer: Scorer, template: Template, shown: Sequence[Example], texts: Sequence[str], task: Entities
+) -> list[Reply]:
+    lead = [(template.fill(each.input), each.answers[0]) for each in shown]
+    clozes = [template.fill(each).following(lead, "\n\n") for each in texts]
+    with scorer.stage("Asking", len(texts)):
+        written = scorer.backend.generate(clozes, Decoding(task.max_tokens, stop=task.stop), scorer)
+    return [
+        Reply("" if each.finish == "filtered" else each.text.strip(), each.truncated, each.finish == "length")
+        for each in written
+    ]
+
+
+def ask_function(function: Tagger, texts: Sequence[str]) -> list[Reply]:
+    given: Any = function(list(texts))
+    replies = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else []
+    if len(replies) != len(texts):
+        raise InputError(
+            f"The function gave {counted(len(replies), 'output')} for {len(texts):,} texts. It must take "
+            "a list of texts, and return the entities of each."
+        )
+    return list(map(Reply, replies))
+
+
+def recorded_replies(data: Data, texts: Sequence[str]) -> list[Reply]:
+    known = {}
+    for row in read_rows(data, Request([_INPUT, _REPLY])):
+        text, reply = (row.fields[each.require(row.fields, row.where)] for each in (_INPUT, _REPLY))
+        known[cell_text(text, row.where)] = reply
+    if missing := [each for each in texts if each not in known]:
+        raise InputError(
+            f"{describe(data)} has no reply to {len(missing):,} of {counted(len(texts), 'text')}, such as "
+            f"{some(missing[:1])}. Use the rows, names, limit and seed that it was recorded with."
+        )
+    return [Reply(known[each]) for each in texts]

@@ -1,0 +1,48 @@
+"""The recipes of studies: TOML files that name their `study`, and whose keys are its arguments."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from promptsearch.errors import InputError
+from promptsearch.pipeline.settings import find_recipe, located, read_toml
+
+_PATHS = (
+    "test",
+    "train",
+    "names",
+    "prompts",
+    "shifted",
+    "contrast",
+    "unfamiliar",
+    "passages",
+    "predictions",
+    "shots_from",
+)
+
+
+def study_settings(
+    recipe: str | os.PathLike[str] | None, study: str, overrides: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A recipe's settings under those of `overrides` that are not None."""
+    given = {key: value for key, value in overrides.items() if value is not None}
+    if recipe is None:
+        return given
+    stored = read_toml(path := find_recipe(os.fspath(recipe)))
+    if (own := stored.pop("study", "search")) != study:
+        raise InputError(f"{path} is a recipe for `promptsearch {own}`, not for `promptsearch {study}`.")
+    kept = {key: value for key, value in stored.items() if key not in ("format", "description")}
+    return _with_paths(kept, path) | given
+
+
+def _with_paths(table: Mapping[str, Any], recipe: Path) -> dict[str, Any]:
+    def resolved(key: str, value: Any) -> Any:
+        if key == "sets" and isinstance(value, list):
+            return [_with_paths(each, recipe) if isinstance(each, dict) else each for each in value]
+        if isinstance(value, list) and key in (*_PATHS, "models") and key != "prompts":
+            return [resolved("model" if key == "models" else key, each) for each in value]
+        return located(key, value, recipe) if key in (*_PATHS, "model") else value
+
+    plain = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    return {key: resolved(key, value) for key, value in plain.items()}

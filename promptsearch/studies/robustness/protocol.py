@@ -1,0 +1,284 @@
+"""Models by prompts by shots by transformations, original against transformed (Chen et al. 2023)."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from promptsearch.backends.base import Backend
+from promptsearch.data.locate import is_starter
+from promptsearch.data.prompts import read_prompts
+from promptsearch.data.sampling import shuffled
+from promptsearch.data.tables import is_path
+from promptsearch.errors import InputError, recording_warnings
+from promptsearch.metrics.degradation import rate_of
+from promptsearch.metrics.ratios import Ratio
+from promptsearch.perturbations.perturber import Perturber
+from promptsearch.perturbations.registry import resolve
+from promptsearch.pipeline.inputs import (
+    AnswerChoice,
+    choose_task,
+    default_model,
+    open_model,
+    starting_ensemble,
+)
+from promptsearch.pipeline.losses import warn_of_losses
+from promptsearch.pipeline.perturbing import open_sources, warn_of_idle
+from promptsearch.pipeline.row_counts import describe_skips, warn_of_skips
+from promptsearch.pipeline.showing import ShotSource
+from promptsearch.records import Example, Progress, no_progress
+from promptsearch.runs.recipe import checked, plain_settings
+from promptsearch.runs.record import Cost
+from promptsearch.scoring.answers import Answers
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.replies import open_table
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.studies.recipes import study_settings
+from promptsearch.studies.robustness.protocol_record import CLEAN, Cell, Protocol, Side
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.grading import GradedRows, grade, regraded
+from promptsearch.tasks.rows import reader_for
+from promptsearch.tasks.written import ReplySpace
+from promptsearch.template import Template, columns_of
+
+
+class _Set(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    test: Any
+    name: str | None = None
+    task: Any = None
+    train: Any = None
+    names: Any = None
+    prompts: Any = None
+    labels: Any = None
+    relation: str | None = None
+    input_column: str | None = None
+    answer_column: str | None = None
+    perturb: str | list[str] = "task"
+    severity: int = 3
+    shots: list[int] | None = None
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    sets: list[_Set] = Field(min_length=1)
+    models: list[Any] = []
+    shots: list[int] = Field(default=[0], min_length=1)
+    clean_shots: list[int] = []
+    limit: int | None = Field(default=None, ge=1)
+    seed: int = 0
+
+
+def protocol(
+    recipe: str | os.PathLike[str] | None = None,
+    *,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_gb: float | None = None,
+    progress: Progress = no_progress,
+    **overrides: Any,
+) -> Protocol:
+    """Score each model under each prompt and number of shots, on original rows and on transformed ones.
+
+    `overrides` are named like a recipe's keys: `sets`, `models`, `shots`, `clean_shots`, `limit` and `seed`.
+    """
+    started, settings = time.monotonic(), checked(Settings, **study_settings(recipe, "protocol", overrides))
+    cells: list[Cell] = []
+    prompts: dict[str, dict[str, list[str]]] = {}
+    predictions: list[dict[str, Any]] = []
+    spent: Counter[str] = Counter(queries=0, cached=0)
+    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+        sets = [Prepared(each, settings) for each in settings.sets]
+        if repeated := [name for name, count in Counter(each.name for each in sets).items() if count > 1]:
+            raise InputError(f"Two data sets are named {repeated[0]}. Give each a name of its own.")
+        versions = [each.versions(progress) for each in sets]
+        for model in settings.models or [default_model(None, sets[0].task)]:
+            progress("Loading the model", 0, None)
+            for each in sets:
+                model = open_model(model, task=each.task)
+            for each, own in zip(sets, versions, strict=True):
+                trial = _Trial(each, model, cache, progress, predictions, spent)
+                prompts.setdefault(model.name, {})[each.name] = [one.text for one in trial.templates]
+                cells += trial.cells(own)
+        warn_of_losses("asked row", sum(each["truncated"] for each in predictions), 0)
+    return Protocol(
+        settings=plain_settings(settings),
+        starter_data=any(is_path(each.test) and is_starter(Path(each.test)) for each in settings.sets),
+        prompts=prompts,
+        cells=cells,
+        cost=Cost(choosing=0, seconds=round(time.monotonic() - started, 2), **spent),
+        warnings=warnings,
+        predictions=predictions,
+    )
+
+
+@dataclass(frozen=True)
+class _Version:
+    name: str
+    tried: int
+    original: GradedRows
+    transformed: GradedRows | None
+
+
+class Prepared:
+    """A data set's rows. They are read before any model is loaded, and are the same for every model."""
+
+    def __init__(self, given: _Set, settings: Settings) -> None:
+        self.given, self.settings = given, settings
+        if (task := choose_task(given.task, given.labels, given.test, worded=False)) is None:
+            raise InputError(f"Name the task of the data set {given.name or given.test}, such as inference.")
+        self.name, self.templates = (
+            given.name or task.name,
+            list(read_prompts(given.prompts, None) if given.prompts else ()),
+        )
+        columns = given.input_column, given.answer_column, columns_of(self.templates), given.relation
+        self.reader = reader_for(task, *columns, texts=True)
+        rows = self.reader.labelled(given.test)
+        self.train = [] if given.train is None else self.reader.labelled(given.train)
+        self.task = task.fitted([*rows, *self.train], given.labels)
+        self.shots = list(dict.fromkeys(settings.shots if given.shots is None else given.shots))
+        if any([*self.shots, *settings.clean_shots]) and not self.train:
+            raise InputError(
+                f"Shots on {self.name} need its `train` rows. Give some, or set its shots to [0]."
+            )
+        self._space = ReplySpace(self.task) if self.task.writes else self.task.label_space()
+        self.rows = grade(shuffled(rows, settings.seed), self._space, "row", rows)
+        if not self.rows.examples:
+            raise InputError(
+                f"No row of {self.name} can be scored. {describe_skips(self.rows, self._space, 'test')}"
+            )
+        warn_of_skips(self.rows, self._space, f"{self.name} test")
+        wanted = resolve(given.perturb, task=task.name) if given.perturb else []
+        sources = open_sources(wanted, self.task, self.reader, given.test, given.train, given.names)
+        self.perturbers = [
+            Perturber(each, given.severity, settings.seed, sources=sources).checked() for each in wanted
+        ]
+
+    def versions(self, progress: Progress) -> list[_Version]:
+        clean = self.rows.part(range(len(self.rows.examples))[: self.settings.limit])
+        versions = [self._version(each, progress) for each in self.perturbers]
+        warn_of_idle(
+            [
+                each.perturbation
+                for each, own in zip(self.perturbers, versions, strict=True)
+                if not own.original.examples
+            ]
+        )
+        return [_Version(CLEAN, len(clean.examples), clean, None), *versions]
+
+    def _version(self, perturber: Perturber, progress: Progress) -> _Version:
+        """Every transformation goes through the rows in one order, so most originals are scored only once."""
+        name, limit, rows = perturber.perturbation.name, self.settings.limit, self.rows
+        new: dict[int, Example] = {}
+        tried = 0
+        for tried, example in enumerate(perturber.prepared(rows.examples), 1):
+            if (
+                (own := perturber.row(example, ()))
+                and own.question != example.question
+                and self._space.positions(own.answers)
+            ):
+                new[tried - 1] = own
+            progress(f"Transforming: {name}", len(new) if limit else tried, limit or len(rows.examples))
+            if len(new) == limit:
+                break
+        return _Version(
+            name, tried, rows.part(new), regraded(rows.part(new), list(new.values()), self._space)
+        )
+
+
+class _Trial:
+    """One model on one data set. It adds to `predictions` and to `spent`."""
+
+    def __init__(
+        self,
+        data: Prepared,
+        model: Backend,
+        cache: ScoreCache,
+        progress: Progress,
+        predictions: list[dict[str, Any]],
+        spent: Counter[str],
+    ) -> None:
+        self._data, self._model, self._cache, self._progress = data, model, cache, progress
+        self._predictions, self._spent = predictions, spent
+        self._space: Space = AnswerChoice(None, task=data.task).space(model, data.templates)
+        self.templates: list[Template] = data.templates or starting_ensemble(self._space, "linear").templates
+
+    def cells(self, versions: Sequence[_Version]) -> Iterator[Cell]:
+        data = self._data
+        for shots in dict.fromkeys([*data.shots, *data.settings.clean_shots]):
+            shown = ShotSource(shots, data.reader, data.train).draw(self._space.written, data.settings.seed)
+            scorer = Scorer(self._model, self._cache, self._progress, shown=shown)
+            for each in versions if shots in data.shots else versions[:1]:
+                yield self._cell(scorer, each, shots)
+            self._spent.update(scorer.usage, queries=scorer.queries, cached=scorer.cached)
+
+    def _cell(self, scorer: Scorer, version: _Version, shots: int) -> Cell:
+        task, rows = self._data.task, len(version.original.examples)
+        about: dict[str, Any] = {
+            "model": self._model.name,
+            "data": self._data.name,
+            "shots": shots,
+            "transformation": version.name,
+        }
+        sides = {
+            name: self._answers(scorer, own, about | {"side": name})
+            for name, own in (("original", version.original), ("transformed", version.transformed))
+            if own and rows
+        }
+        means = [Ratio.mean([each.ratio for each in own]) for own in sides.values()]
+        rate = rate_of(means[0], means[1]) if len(means) > 1 else None
+        figures: dict[str, Any] = {name: _side(own) for name, own in sides.items()} | (
+            rate._asdict() if rate else {}
+        )
+        return Cell(**about, task=task.name, metric=task.scored_by, tried=version.tried, rows=rows, **figures)
+
+    def _answers(self, scorer: Scorer, rows: GradedRows, about: dict[str, Any]) -> list[Answers]:
+        table = open_table(scorer, self._space, rows)
+        stage = "{data}, {shots} shots: {transformation}, {side}".format(**about)
+        with table.stage(stage, len(table) * sum(map(table.price, self.templates))):
+            answers = [table.of(rows).answers(Ensemble({each: 1.0})) for each in self.templates]
+        self._predictions += [
+            about
+            | {
+                "prompt": number,
+                "row": row.row,
+                "input": row.input,
+                **row.columns,
+                "answers": list(row.answers),
+            }
+            | {
+                "prediction": each.output,
+                "reply": each.reply,
+                "score": each.share,
+                "truncated": each.truncated,
+            }
+            for number, own in enumerate(answers, 1)
+            for row, each in zip(rows.examples, own, strict=True)
+        ]
+        return answers
+
+
+def _side(answers: Sequence[Answers]) -> Side:
+    scores, everything = (
+        [each.ratio.value for each in answers],
+        Answers(one for each in answers for one in each),
+    )
+    losses = {
+        name: everything.count_of(name) / len(everything) for name in ("outside", "truncated", "unfinished")
+    }
+    spread = stdev(scores) if len(scores) > 1 else 0
+    return Side(
+        mean=fmean(scores),
+        spread=spread,
+        scores=scores,
+        unparsed=everything.unanswered / len(everything),
+        **losses,
+    )

@@ -1,0 +1,103 @@
+"""The typed record of a protocol, which is also the layout of its `result.json`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
+
+from promptsearch.errors import counted
+from promptsearch.pages.cells import Table, percent
+from promptsearch.pages.summary import METRIC_NAMES
+from promptsearch.studies.saving import Tabled
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CLEAN = "none"
+
+
+class Side(BaseModel):
+    """Over the prompts. The last four are shares of all their replies."""
+
+    mean: float
+    spread: float
+    scores: list[float]
+    unparsed: float
+    outside: float
+    truncated: float
+    unfinished: float
+
+
+class Cell(BaseModel):
+    """Both sides are on the same `rows`: those of the `tried` ones that the transformation applies to."""
+
+    model: str
+    data: str
+    task: str
+    metric: str
+    shots: int
+    transformation: str
+    tried: int
+    rows: int
+    original: Side | None = None
+    transformed: Side | None = None
+    rod: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class Protocol(Tabled):
+    """What `protocol` found. Scores are fractions."""
+
+    title = "Robustness protocol"
+    settings: dict[str, Any]
+    prompts: dict[str, dict[str, list[str]]]
+    """By model and data set."""
+    cells: list[Cell]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A line for each model, data set, number of shots and transformation."""
+        import pandas as pd
+
+        return pd.json_normalize([each.model_dump(exclude_none=True) for each in self.cells], sep="_")
+
+    def lines(self) -> Iterator[str]:
+        compared = [each for each in self.cells if each.rod is not None]
+        harmed = sum((each.low or 0) > 0 for each in compared)
+        yield f"Harm is clear in {harmed} of {counted(len(compared), 'comparison')}."
+        if blank := sum(bool(each.transformed) and each.rod is None for each in self.cells):
+            yield f"In {blank} more the original score is zero, so that nothing could be lost."
+        yield f"Models: {', '.join(self.prompts)}"
+
+    def tables(self) -> list[Table]:
+        several = len(self.prompts) > 1
+        rows = [
+            [
+                *[each.model] * several,
+                f"{each.data} ({METRIC_NAMES[each.metric]})",
+                each.transformation,
+                str(each.shots),
+                f"{each.rows} of {each.tried}",
+                *(
+                    f"{percent(own.mean)} ± {percent(own.spread)}" if own else ""
+                    for own in (each.original, each.transformed)
+                ),
+                ""
+                if each.rod is None
+                else f"{percent(each.rod)} ({percent(each.low)} to {percent(each.high)})",
+                *(
+                    " / ".join(
+                        f"{100 * getattr(own, loss):.0f}" for own in (each.original, each.transformed) if own
+                    )
+                    for loss in ("unparsed", "outside")
+                ),
+            ]
+            for each in self.cells
+        ]
+        columns = [*["Model"] * several, "Data", "Transformation", "Shots", "Rows", "Original", "Transformed"]
+        columns += ["RoD (95% interval)", "Unparsed", "Outside"]
+        note = (
+            "Scores are the mean ± standard deviation over the prompts (%), on the rows that the change "
+            "applies to. Unparsed and outside are shares of the replies, original / transformed."
+        )
+        return [Table("protocol", "Original against transformed", columns, rows, 2 + several, note)]

@@ -1,0 +1,74 @@
+"""Tasks by name: ours, those of other packages' entry points, and those that a recipe defines."""
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from importlib.metadata import entry_points
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from promptsearch.errors import InputError, nearest, refusal
+from promptsearch.tasks import closed, reading, tagging
+from promptsearch.tasks.task import Task
+
+PLAIN = ("facts", "classification")
+TASKS: dict[str, Task] = {
+    each.name: each
+    for each in (
+        *(reading.READING, closed.RELATION, closed.INFERENCE, closed.MATCHING, closed.ASPECT),
+        *(closed.SENTIMENT, tagging.ENTITIES, tagging.POS, closed.WINOGRAD),
+    )
+}
+NamedTask = str | Mapping[str, Any] | Task
+"""A name, a task, or a mapping of a task's settings."""
+
+
+def task_named(named: NamedTask) -> Task | None:
+    """None for facts and classification, which need no more than their answers."""
+    if isinstance(named, Task):
+        return named
+    if isinstance(named, Mapping):
+        return _defined({str(key).lower().replace("-", "_"): value for key, value in named.items()})
+    name = str(named).strip().lower()
+    if name in (*PLAIN, *TASKS):
+        return TASKS.get(name)
+    theirs = {entry.name.lower(): entry for entry in entry_points(group="promptsearch.tasks")}
+    if name not in theirs:
+        names = [*PLAIN, *TASKS, *theirs]
+        raise InputError(f"Unknown task {named!r}. Choose from {', '.join(names)}.{nearest(name, names)}")
+    if not isinstance(task := theirs[name].load(), Task):
+        raise InputError(f"The entry point of the task {name} must be a Task, not a {type(task).__name__}.")
+    return task
+
+
+def task_record(task: Task) -> dict[str, Any]:
+    """What `task_named` needs to make it again. Of a user's class, only the name is kept."""
+    record = {each.name: value for each in fields(task) if (value := getattr(task, each.name)) is not None}
+    plain: dict[str, Any] = TypeAdapter(dict[str, Any]).dump_python(record, mode="json", fallback=str)
+    is_ours = type(task) in (Task, type(TASKS.get(task.name)))
+    return plain if is_ours else plain | {"class": type(task).__qualname__}
+
+
+def _defined(settings: dict[str, Any]) -> Task:
+    """With the name of one of ours, the settings change that task."""
+    name = str(settings.setdefault("name", "own"))
+    if own_class := settings.pop("class", None):
+        if name.lower() not in (each.name.lower() for each in entry_points(group="promptsearch.tasks")):
+            raise InputError(
+                f"The task {name} is of the class {own_class}, which is not stored. Pass it as task= to "
+                "Predictor.load, or register it as an entry point."
+            )
+        return task_named(name) or Task(name, ())
+    base = TASKS.get(name)
+    known: dict[str, Any] = {each.name: each.type for each in fields(base or Task)}
+    for key, value in settings.items():
+        if key not in known:
+            raise InputError(f"A task has no setting {key!r}.{nearest(key, known)}")
+        try:
+            TypeAdapter(known[key]).validate_python(
+                [value] if key == "templates" and isinstance(value, str) else value,
+                strict=key == "max_tokens",
+            )
+        except ValidationError as error:
+            raise refusal(f"The task's {key}", value, error.errors()[0]["msg"]) from None
+    return replace(base, **settings) if base else Task(templates=settings.pop("templates", ()), **settings)

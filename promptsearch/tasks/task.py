@@ -1,0 +1,149 @@
+"""What a task is: its templates, its rows, and how an answer to one is judged."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Literal, Self, get_args
+
+from promptsearch.errors import InputError, some
+from promptsearch.metrics.answers import exact_match, normalised, token_f1
+from promptsearch.records import Example
+from promptsearch.tasks.labels import Labels, LabelSpace, label_key, parse_labels
+from promptsearch.tasks.layout import Layout
+from promptsearch.template import Template, columns_of
+
+Metric = Literal["accuracy", "f1", "exact_match"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """A task of your own. With `labels` the answers are scored; without, the model writes them.
+
+    The `templates` name a row's columns. Labels are judged by accuracy, or with `null` by micro-F1 without
+    that label. Written answers are judged by `metric`: "f1" over their words, or "exact_match". A subclass
+    may replace `parse` and `score`.
+    """
+
+    name: str
+    templates: Sequence[str]
+    _: KW_ONLY
+    labels: Labels | None = None
+    null: str | None = None
+    metric: Metric | None = None
+    max_tokens: int = 32
+
+    layout: ClassVar[Layout] = Layout()
+    stop: ClassVar[tuple[str, ...]] = ("\n",)
+
+    def __post_init__(self) -> None:
+        listed = (self.templates,) if isinstance(self.templates, str) else tuple(self.templates)
+        object.__setattr__(self, "templates", listed)
+        if not listed or not all(isinstance(each, str) for each in listed):
+            raise InputError(f"The task {self.name} needs one template or more.")
+        if self.metric not in (None, *get_args(Metric)):
+            raise InputError(f"Unknown metric {self.metric!r}. Choose from {', '.join(get_args(Metric))}.")
+        if self.null is not None and self.labels is None:
+            raise InputError(f"The task {self.name} has a null label but no labels. List them.")
+        if not self.writes and self.metric not in (None, self.scored_by):
+            raise InputError("Labels are judged by accuracy, or by f1 if you name the null one.")
+
+    def parse(self, reply: str) -> Hashable | None:
+        """The answer in a reply, or None if it has none."""
+        return reply.strip() or None
+
+    def score(self, answer: Any, true: Sequence[str]) -> float:
+        """From 0 to 1, for what `parse` gave."""
+        return token_f1(answer, true) if self.scored_by == "f1" else float(exact_match(answer, true))
+
+    # The rest is not public.
+
+    @property
+    def writes(self) -> bool:
+        return self.labels is None
+
+    @property
+    def scored_by(self) -> Metric:
+        return (self.metric or "f1") if self.writes else "accuracy" if self.null is None else "f1"
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.layout.columns) or columns_of(map(Template, self.templates))
+
+    def starting(self) -> list[Template]:
+        return list(map(Template, self.templates))
+
+    def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
+        """With the user's labels, or with those that its rows need."""
+        if labels is not None and self.writes:
+            raise InputError(f"The answers of the task {self.name} are written, so it takes no --labels.")
+        return self if labels is None else replace(self, labels=labels)
+
+    def asked(self, templates: Sequence[Template], *, has_braces: bool) -> Self:
+        """With the format of replies that these templates ask for, or that suits the model."""
+        return self
+
+    def label_space(self) -> LabelSpace:
+        assert self.labels is not None
+        space = parse_labels(self.labels)
+        if self.null is not None and label_key(self.null) not in map(label_key, space.answers):
+            raise InputError(f"The null label {some([self.null])} is not among the labels. Add it.")
+        return replace(space, task=self)
+
+    def prepared(self, example: Example) -> Example:
+        """A row as this task's labels see it."""
+        return example
+
+    def tokens_for(self, example: Example) -> int:
+        return self.max_tokens
+
+    def written(self, answer: str) -> str:
+        """A row's answer as a reply."""
+        return answer
+
+    def read(self, reply: str, example: Example) -> Any:
+        return self.parse(reply)
+
+    def judge(self, output: Any, example: Example) -> tuple[float, float]:
+        """What the row gains, and what it could. `output` is None if the reply was not parsed."""
+        gained = 0.0 if output is None else float(self.score(output, example.answers))
+        if not 0 <= gained <= 1:
+            raise InputError(f"The task {self.name} scored {some([output])} as {gained}. Score from 0 to 1.")
+        return gained, 1.0
+
+    def is_exact(self, output: Any, example: Example) -> bool:
+        if isinstance(output, str) and type(self).score is Task.score:
+            return exact_match(output, example.answers)
+        gained, possible = self.judge(output, example)
+        return output is not None and gained == possible
+
+    def is_outside(self, output: Any, example: Example) -> bool:
+        """Whether it has a label that is not listed, or text that the input lacks."""
+        return False
+
+    def vote(self, outputs: Sequence[Any], weights: Sequence[float]) -> Any:
+        """Of those that were parsed."""
+        return plurality(outputs, weights)
+
+    def shown(self, output: Any, example: Example) -> Any:
+        """As JSON."""
+        return output
+
+
+def vote_key(output: Any) -> Hashable:
+    """Texts that differ only in case, articles and punctuation vote together."""
+    return (
+        normalised(output)
+        if isinstance(output, str)
+        else output
+        if isinstance(output, Hashable)
+        else repr(output)
+    )
+
+
+def plurality(outputs: Sequence[Any], weights: Sequence[float]) -> Any:
+    """The earlier wins a tie."""
+    keys = list(map(vote_key, outputs))
+    totals: dict[Hashable, float] = defaultdict(float)
+    for key, weight in zip(keys, weights, strict=True):
+        totals[key] += weight
+    return outputs[keys.index(max(totals, key=lambda key: round(totals[key], 9)))]
