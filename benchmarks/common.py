@@ -70,8 +70,10 @@ def record_searches(searches: Mapping[str, Callable[[], ps.Result]]) -> None:
         seed, adjusted = result.baselines.seed, result.baselines.seed_adjusted
         done[name] = {
             "rows": result.rows.scored,
+            **({} if result.recipe.metric == "accuracy" else {"f1": result.metrics.f1, "seed_f1": seed.f1}),
             "accuracy": result.metrics.accuracy,
             "macro": result.metrics.macro_accuracy,
+            "template": result.recipe.template,
             "seed": seed.accuracy,
             "seed_macro": seed.macro_accuracy,
             "seed_adjusted": adjusted and adjusted.accuracy,

@@ -36,7 +36,7 @@ def defaults_for(ranker: Ranker, task: Task | None, *, classifies: bool) -> Defa
     if task and needs_labels(ranker):
         # An instruction names its label words, and is too long to vary word by word.
         name = "weighted" if task.writes else "top-k" if component_name(ranker) == "robust" else "learned"
-        return Defaults(({"name": "edits", "parents": 3, "most": 4},), {"name": name})
+        return Defaults(({"name": "edits", "parents": 1, "most": 9},), {"name": name})
     if component_name(ranker) == "robust":
         # Learned weights would fit the clean rows alone.
         plain = Defaults(AUGMENTERS, calibrate="balanced", words=8) if classifies else Defaults()

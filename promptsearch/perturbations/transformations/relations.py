@@ -19,11 +19,12 @@ _TITLE_BEFORE_NAME = re.compile(rf"(?: ?'s)? (?:[\w-]+ ){{0,3}}{_TITLE}(?: ?,)? 
 _TITLE_AFTER_NAME = re.compile(
     rf" ?, (?:an? |the )?(?:[\w-]+ ){{0,3}}{_TITLE} (?:of|at|for|with) (?=(?:the )?$)", re.IGNORECASE
 )
+_PAST = "grew|is|was|has|became|went|spent|took|came|began|left|won|wrote"
 _BORN_ASIDE = re.compile(
     r" ?(?:\( ?born (?P<one>[^()]+?) ?\)|, (?:who was )?born (?P<other>.+?) ?,(?= (?!\d)[a-z]))"
 )
 _BORN_FIRST = re.compile(
-    r" was born (?P<born>.+?)(?: ?,)? and (?P<rest>[a-z]+ed\b.*|(?:grew|is|was|has)\b.*)"
+    rf" was born (?P<born>.+?)(?: ?,)? and (?P<rest>(?!raised|educated)(?:[a-z]+ed|{_PAST})\b.*)"
 )
 
 
