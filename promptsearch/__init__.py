@@ -33,10 +33,13 @@ if TYPE_CHECKING:
     from promptsearch.pipeline.result import Result
     from promptsearch.pipeline.search import search
     from promptsearch.rankers.accuracy import Accuracy
+    from promptsearch.rankers.reliable import Calibrated, Fair
     from promptsearch.rankers.robust import Robust
     from promptsearch.rankers.sensitivity import Sensitivity
     from promptsearch.rankers.zssc import Zssc
     from promptsearch.report.comparison import compare
+    from promptsearch.studies.audits.auditing import audit
+    from promptsearch.studies.audits.record import Audit
     from promptsearch.studies.entities.record import EntityStudy
     from promptsearch.studies.entities.study import entity_study
     from promptsearch.studies.probing import probe
@@ -55,12 +58,15 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Accuracy",
+    "Audit",
     "BackTranslation",
+    "Calibrated",
     "Certificates",
     "Crossing",
     "Demonstrations",
     "Edits",
     "EntityStudy",
+    "Fair",
     "Gradient",
     "Infilling",
     "InputError",
@@ -88,6 +94,7 @@ __all__ = [
     "TopK",
     "Weighted",
     "Zssc",
+    "audit",
     "certify",
     "compare",
     "complete",
@@ -105,6 +112,10 @@ __all__ = [
 ]
 
 _MODULES = {
+    "Calibrated": "rankers.reliable",
+    "Fair": "rankers.reliable",
+    "Audit": "studies.audits.record",
+    "audit": "studies.audits.auditing",
     "EntityStudy": "studies.entities.record",
     "entity_study": "studies.entities.study",
     "Protocol": "studies.robustness.protocol_record",

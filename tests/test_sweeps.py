@@ -179,7 +179,7 @@ def test_every_shipped_recipe_has_a_space(name):
         ('combine = ["mean"]', {}, "combine cannot be 'mean'"),
         ("learned.balance = [0, 1]", {}, "Name it there"),
         ("top_k = [1]", {"objectives": "speed"}, "Unknown objective"),
-        ("top_k = [1]", {"objectives": "prompts"}, "must be an accuracy"),
+        ("top_k = [1]", {"objectives": "prompts"}, "so prompts cannot be it"),
         ("top_k = [1]", {"objectives": "probe-accuracy"}, "needs --labels"),
         ("top_k = [1]", {"train": facts(30)}, "cannot tell trials apart"),
         ("top_k = [1]", {"storage": "sqlite:///a.db"}, "must read postgresql"),

@@ -8,6 +8,7 @@ import typer
 
 from promptsearch.cli import (
     applying,
+    auditing,
     data,
     generating,
     probing,
@@ -27,7 +28,7 @@ for command in (
     *(searching.mine, searching.search, sweeping.sweep, searching.recipes),
     *(generating.paraphrase, generating.augment, applying.evaluate, applying.predict),
     *(applying.complete, probing.probe, stressing.perturb, stressing.stress, stressing.certify),
-    *(studying.protocol, studying.entities, reporting.report),
+    *(studying.protocol, studying.entities, auditing.audit, reporting.report),
 ):
     app.command()(with_flag_groups(command))
 

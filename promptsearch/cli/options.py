@@ -32,8 +32,8 @@ Task = Annotated[
     flag(
         "--task",
         "NAME",
-        "facts, classification, reading, relation, inference, matching, aspect, sentiment, entities, pos or "
-        "winograd. Default: as the file or --labels tell.",
+        "facts, classification, reading, relation, inference, matching, aspect, sentiment, entities, pos, "
+        "winograd, questions or choice. Default: as the file or --labels tell.",
     ),
 ]
 Names = Annotated[
@@ -211,7 +211,7 @@ class ChoiceFlags:
         flag(
             "--ranker",
             "NAME",
-            "accuracy (default), robust, sensitivity (default if --train has no labels) or zssc.",
+            "accuracy (default), robust, calibrated, fair, sensitivity (default with no labels) or zssc.",
         ),
     ] = None
     perturb: Annotated[

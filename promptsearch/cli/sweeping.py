@@ -41,7 +41,8 @@ def sweep(
         flag(
             "--objectives",
             "A,B",
-            "accuracy, macro-accuracy, robust-accuracy, probe-accuracy, prompts. The first picks the winner.",
+            "accuracy, macro-accuracy, robust-accuracy, probe-accuracy, calibration-error, bias-gap, "
+            "prompts. The first picks the winner.",
         ),
     ] = None,
     storage: Annotated[

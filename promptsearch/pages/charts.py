@@ -53,7 +53,7 @@ def controls_chart(record: Record) -> Chart | None:
         (each.name, each.kind, each.accuracy, *each.interval, percent(each.accuracy))
         for each in lines(record)
     ]
-    return _intervals("Controls", "Test accuracy (%), with its 95% interval", bars)
+    return intervals_chart("Controls", "Test accuracy (%), with its 95% interval", bars)
 
 
 def gains_chart(records: Mapping[str, Record]) -> Chart | None:
@@ -62,7 +62,7 @@ def gains_chart(records: Mapping[str, Record]) -> Chart | None:
         for name, each in records.items()
         if (gain := each.gain)
     ]
-    return _intervals("Gains", "Gain over the seed (points), with its 95% interval", bars)
+    return intervals_chart("Gains", "Gain over the seed (points), with its 95% interval", bars)
 
 
 def race_chart(record: Record) -> Chart | None:
@@ -93,7 +93,7 @@ def by_k_chart(record: Record) -> Chart | None:
     return curves_chart("Accuracy against K", "K", curves, caption, logarithmic=False)
 
 
-def _intervals(
+def intervals_chart(
     title: str, label: str, bars: Sequence[tuple[str, str, float, float, float, str]]
 ) -> Chart | None:
     if not bars:
@@ -121,19 +121,20 @@ def curves_chart(
     caption: str,
     *,
     logarithmic: bool,
+    ticks: Sequence[float] = (),
 ) -> Chart | None:
     if not curves:
         return None
     chart = Chart(title, 440, 280, 40, label, [], [], [], caption)
     steps = sorted({step for _, _, own in curves for step, _ in own})
-    ticks = _percent_ticks([value for _, _, own in curves for _, value in own])
+    levels = _percent_ticks([value for _, _, own in curves for _, value in own])
     warp: Callable[[float], float] = math.log1p if logarithmic else float
     x = _scale(warp(steps[0]), warp(steps[-1]), chart.left + 12, chart.right - 4)
-    y = _scale(ticks[0], ticks[-1], chart.bottom, chart.top)
-    for step in steps:
+    y = _scale(levels[0], levels[-1], chart.bottom, chart.top)
+    for step in ticks or steps:
         if not chart.x_ticks or x(warp(step)) - chart.x_ticks[-1][0] >= 30:
             chart.x_ticks.append((x(warp(step)), f"{step:g}"))
-    chart.y_ticks.extend((y(tick), f"{100 * tick:g}") for tick in ticks)
+    chart.y_ticks.extend((y(tick), f"{100 * tick:g}") for tick in levels)
     for kind, name, own in curves:
         marks = [(x(warp(step)), y(value)) for step, value in own]
         chart.series.append(Series(kind, name, marks, marks))

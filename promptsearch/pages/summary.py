@@ -94,6 +94,10 @@ def finding_lines(record: "Record") -> Iterator[str]:
     elif (gain := record.gain) and gain.low != gain.high:
         interval = f"95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f}"
         yield f"Gain over the seed: {100 * gain.value:+.1f} points ({interval})."
+    for key in ("calibration_error", "bias_gap"):
+        if record.baselines and (flaw := getattr(record.metrics, key, None)) is not None:
+            seed = percent(getattr(record.baselines.seed, key))
+            yield f"On the test rows, the {key.replace('_', ' ')} is {percent(flaw)}, and the seed's {seed}."
 
 
 def _prior_line(prior: "Prior") -> str:

@@ -79,7 +79,7 @@ class _Pass:
             decided = not table.is_undecided(row, [each for each, own in smaller.weights.items() if own], few)
             self._right_by_k[k] += decided and best_rank(few, table.right[row]) == 1
         rank = self.together.ranks[-1]
-        answer = top_answer(merged, predictor.answers, undecided=rank == NO_RANK)
+        answer = top_answer(merged, predictor.answers, predictor.confidence, undecided=rank == NO_RANK)
         outcome = {"correct": rank == 1, "rank": None if rank == NO_RANK else rank}
         self.predictions.append(
             row_record(table.examples[row]) | answer | outcome | {"truncated": row in table.truncated}

@@ -68,7 +68,7 @@ class Chooser:
         choice = Choice(ranking, ensemble, biases, budget)
         if self.recipe.validation:
             with self.scorer.limited(math.inf if budget is None else budget - self.scorer.asked):
-                validator = Validator(self.scorer, self.table, self.rows, self.method.ensembler, self.recipe)
+                validator = Validator(self.scorer, self.table, self.rows, self.method, self.recipe)
                 choice = validator.validated(choice, seed)
         return replace(choice, asked=self.scorer.asked)
 

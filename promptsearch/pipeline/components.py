@@ -23,6 +23,7 @@ from promptsearch.generators.rewriting import Rewriting
 from promptsearch.generators.subordination import Subordination
 from promptsearch.generators.synonyms import Synonyms
 from promptsearch.rankers.accuracy import Accuracy
+from promptsearch.rankers.reliable import Calibrated, Fair
 from promptsearch.rankers.robust import Robust
 from promptsearch.rankers.sensitivity import Sensitivity
 from promptsearch.rankers.zssc import Zssc
@@ -49,7 +50,14 @@ _OURS: dict[Kind, dict[str, Callable[..., Any]]] = {
         "rewriting": Rewriting,
         "demonstrations": Demonstrations,
     },
-    "ranker": {"accuracy": Accuracy, "robust": Robust, "sensitivity": Sensitivity, "zssc": Zssc},
+    "ranker": {
+        "accuracy": Accuracy,
+        "robust": Robust,
+        "calibrated": Calibrated,
+        "fair": Fair,
+        "sensitivity": Sensitivity,
+        "zssc": Zssc,
+    },
     "ensembler": {"learned": Learned, "weighted": Weighted, "top-k": TopK, "top-1": _top_1},
 }
 

@@ -15,6 +15,8 @@ AUGMENTERS: tuple[Named, ...] = (
     "positioning",
     "subordination",
 )
+# Learned weights would fit the likelihood on clean rows alone, and undo what these rankers chose for.
+_BEYOND_LIKELIHOOD = ("robust", "calibrated", "fair")
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,15 @@ class Defaults:
 def defaults_for(ranker: Ranker, task: Task | None, *, classifies: bool) -> Defaults:
     if task and needs_labels(ranker):
         # An instruction names its label words, and is too long to vary word by word.
-        name = "weighted" if task.writes else "top-k" if component_name(ranker) == "robust" else "learned"
+        name = (
+            "weighted"
+            if task.writes
+            else "top-k"
+            if component_name(ranker) in _BEYOND_LIKELIHOOD
+            else "learned"
+        )
         return Defaults(({"name": "edits", "parents": 1, "most": 9},), {"name": name})
-    if component_name(ranker) == "robust":
-        # Learned weights would fit the clean rows alone.
+    if component_name(ranker) in _BEYOND_LIKELIHOOD:
         plain = Defaults(AUGMENTERS, calibrate="balanced", words=8) if classifies else Defaults()
         return replace(plain, ensemble={"name": "top-k"})
     if not classifies:

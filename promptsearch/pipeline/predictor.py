@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
-from scipy.special import softmax
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import load_model, model_name
@@ -43,6 +42,7 @@ from promptsearch.records import Answer, Calibrate, Combine, Example, Floats, Pr
 from promptsearch.runs.recipe import label_records
 from promptsearch.scoring.answers import Answers as Judgements
 from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, with_prior
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
@@ -74,6 +74,7 @@ class Predictor:
     shown: Demonstrations | None = None
     prior: Floats | None = None
     """What is added to the ensemble's score for each answer."""
+    confidence: Confidence = field(default_factory=Confidence)
 
     @property
     def prompts(self) -> dict[str, float]:
@@ -175,6 +176,7 @@ class Predictor:
             biases,
             shown,
             prior,
+            Confidence(stored.temperature, stored.threshold),
         )
         settings = backend.settings()
         asked_alike = all(
@@ -222,6 +224,7 @@ class Predictor:
 
     def answer(self, scorer: Scorer, rows: GradedRows) -> Judgements:
         table = open_table(scorer, self.space, rows, self.biases or "none")
+        table.confidence = self.confidence
         return table.answers(self.ensemble, prior=self.prior)
 
     def calibrated(
@@ -249,7 +252,7 @@ class Predictor:
         table = open_table(scorer, self.space, ungraded(inputs), method)
         templates = [*self.ensemble.templates, *([self.seed_template] if self.seed_template else [])]
         biases = fit_biases(table, templates, calibration_rows(table))
-        return replace(self._without_prior(), calibrate=method, biases=biases)
+        return replace(self._without_fits(), calibrate=method, biases=biases)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file. It names the model and does not hold it."""
@@ -271,6 +274,8 @@ class Predictor:
             calibrate=self.calibrate,
             biases={template.text: bias.tolist() for template, bias in self.biases.items()},
             prior=None if self.prior is None else self.prior.tolist(),
+            temperature=self.confidence.temperature,
+            threshold=self.confidence.threshold,
             shots=StoredShots.of(self.shown) if self.shown else None,
             chosen_on=sorted(self.chosen_on),
         )
@@ -306,6 +311,8 @@ class Predictor:
                 for example in chunk:
                     counts.update(rows=1, empty=not example.input)
                     outcome = next(outcomes) if example.input else {"prediction": None, "confidence": None}
+                    if self.confidence.abstains(outcome["confidence"]):
+                        outcome |= {"prediction": None, "abstained": True}
                     yield {**example.fields, **outcome}
                 progress("Predicting", counts["rows"], None)
         if not counts["rows"]:
@@ -320,6 +327,7 @@ class Predictor:
     ) -> Iterator[dict[str, Any]]:
         if isinstance(self.space, ReplySpace):
             table = open_table(scorer, self.space, ungraded(examples))
+            table.confidence = self.confidence
             for row, each in enumerate(table.answers(self.ensemble)):
                 counts.update(truncated=each.truncated, unknown=row in table.with_unknown_tokens)
                 counts.update(unparsed=each.output is None, outside=each.outside, unfinished=each.unfinished)
@@ -335,7 +343,9 @@ class Predictor:
     def _outcome(self, row: RowScores, with_scores: bool) -> dict[str, Any]:
         biases = np.stack([self.biases[each] for each in self.ensemble.weights]) if self.biases else 0
         merged = with_prior(self.ensemble.merge(row.scores - biases), self.prior)
-        outcome = top_answer(merged, self.answers, undecided=is_undecided(merged, row.bounded))
+        outcome = top_answer(
+            merged, self.answers, self.confidence, undecided=is_undecided(merged, row.bounded)
+        )
         if row.bounded is not None:
             outcome["bounded"] = list(compress(self.answers, np.any(row.bounded, axis=0).tolist()))
         if row.truncated:
@@ -351,16 +361,19 @@ class Predictor:
     def _uncalibrated(self) -> "Predictor":
         if self.biases:
             warn("The calibration is for other answers or settings, and is dropped. --calibrate fits one.")
-        return replace(self._without_prior(), calibrate="none", biases={})
+        return replace(self._without_fits(), calibrate="none", biases={})
 
-    def _without_prior(self) -> "Predictor":
+    def _without_fits(self) -> "Predictor":
         if self.prior is not None:
             warn("The answer prior is for other answers or settings, and is dropped.")
-        return replace(self, prior=None)
+        if self.confidence != Confidence():
+            warn("The temperature and threshold are for other answers or settings, and are dropped.")
+        return replace(self, prior=None, confidence=Confidence())
 
 
-def top_answer(scores: Floats, answers: Sequence[Answer], *, undecided: bool) -> dict[str, Any]:
+def top_answer(
+    scores: Floats, answers: Sequence[Answer], confidence: Confidence, *, undecided: bool
+) -> dict[str, Any]:
     if undecided:
         return {"prediction": None, "confidence": None}
-    best = int(scores.argmax())
-    return {"prediction": answers[best], "confidence": float(softmax(scores.astype(float))[best])}
+    return {"prediction": answers[int(scores.argmax())], "confidence": confidence.among(scores)}

@@ -9,7 +9,11 @@ from promptsearch.errors import muting_warnings, warn
 from promptsearch.pipeline.assessment import Assessment, assess
 from promptsearch.pipeline.calibrating import calibration_rows, fit_biases
 from promptsearch.pipeline.finding import Finder, Found
+from promptsearch.pipeline.predictor import Predictor
+from promptsearch.rankers.reliable import Penalising
 from promptsearch.records import Bools
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.flaws import FLAWS
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.grading import GradedRows
 
@@ -24,7 +28,7 @@ def assess_search(finder: Finder, found: Found, scorer: Scorer, test: GradedRows
     drawn = random.Random(recipe.seed).choice(rivals) if recipe.controls == "all" and rivals else None
     tested = [*others, *([drawn] if drawn else [])]
     biases = fit_biases(found.table, tested, calibration_rows(found.table)) | found.choice.biases
-    return assess(
+    assessment = assess(
         replace(found.predictor, biases=biases),
         scorer,
         test,
@@ -34,6 +38,12 @@ def assess_search(finder: Finder, found: Found, scorer: Scorer, test: GradedRows
         drawn=drawn,
         untrained=_on_an_untrained_model(finder, scorer, test) if recipe.controls == "all" else None,
     )
+    if isinstance(ranker := finder.method.ranker, Penalising):
+        seed = Predictor(scorer.backend, Ensemble({finder.seed: 1.0}), finder.space.as_given())
+        figures = assessment.figures
+        for metrics, own in ((figures["metrics"], found.predictor), (figures["baselines"].seed, seed)):
+            setattr(metrics, ranker.flaw, FLAWS[ranker.flaw](test.examples, own.answer(scorer, test)))
+    return assessment
 
 
 def _on_an_untrained_model(finder: Finder, scorer: Scorer, test: GradedRows) -> Bools | None:

@@ -76,6 +76,8 @@ class StoredPredictor(BaseModel):
     calibrate: Calibrate = "none"
     biases: dict[str, list[FiniteFloat]] = {}
     prior: list[FiniteFloat] | None = None
+    temperature: FiniteFloat = Field(default=1, gt=0)
+    threshold: FiniteFloat | None = None
     shots: StoredShots | None = None
     chosen_on: list[str] = []
 

@@ -23,6 +23,7 @@ def assess_task(
     """The fields of the result, and the score of each template alone."""
     members, seed = predictor.ensemble.templates, predictor.seed_template
     table = open_table(scorer, predictor.space, test, predictor.biases or "none")
+    table.confidence = predictor.confidence
     is_adjusted = (
         bool(predictor.biases) or predictor.prior is not None or predictor.space.as_given() != predictor.space
     )

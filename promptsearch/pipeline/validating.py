@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from promptsearch.ensemblers.base import Ensembler
 from promptsearch.ensemblers.prior import fit_prior
 from promptsearch.errors import warn
 from promptsearch.metrics.ranks import mean_reciprocal_rank
+from promptsearch.pipeline.method import Method
 from promptsearch.pipeline.tally import Tally
+from promptsearch.rankers.reliable import Penalising
 from promptsearch.records import Floats, Ranked
 from promptsearch.runs.recipe import Recipe
 from promptsearch.runs.record import Prior, Validation
@@ -57,7 +58,7 @@ class Validator:
     scorer: Scorer
     table: ScoreTable
     rows: TrainingRows
-    ensembler: Ensembler
+    method: Method
     recipe: Recipe
 
     def validated(self, choice: Choice, seed: Template) -> Choice:
@@ -71,7 +72,7 @@ class Validator:
             return self._unvalidated(choice, seed, contested=contested)
         choice = replace(choice, validated_on=(table := self._calibrated(held, choice)))
         with table.stage("Validating", table.load(len(table)) * price):
-            validation = against_seed(table, choice.ensemble, seed, held_out=True)
+            validation = against_seed(table, choice.ensemble, seed, self.method.ranker, held_out=True)
         choice = self._contested(choice, validation, seed) if contested else choice
         fitting = self._fitting_rows(choice)
         if self.recipe.prior:
@@ -81,7 +82,9 @@ class Validator:
             finalists = [
                 replace(each, rows=len(whole.examples)) for each in choice.ranking if each.template in members
             ]
-            choice = replace(choice, ensemble=self.ensembler.fit(self._calibrated(whole, choice), finalists))
+            choice = replace(
+                choice, ensemble=self.method.ensembler.fit(self._calibrated(whole, choice), finalists)
+            )
         if choice.prior_trial and choice.prior_trial.kept:
             counted_on = self.rows.ranking + self.rows.validation
             choice = replace(
@@ -96,7 +99,9 @@ class Validator:
         rows = min(ranked.get(each, 0) for each in [seed, *choice.ensemble.templates])
         if contested and rows:
             table = self._calibrated(self.rows.ranking.part(range(rows)), choice)
-            choice = self._contested(choice, against_seed(table, choice.ensemble, seed, held_out=False), seed)
+            choice = self._contested(
+                choice, against_seed(table, choice.ensemble, seed, self.method.ranker, held_out=False), seed
+            )
         return replace(choice, prior_trial=Prior(kept=False, rows=0) if self.recipe.prior else None)
 
     def _contested(self, choice: Choice, validation: Validation, seed: Template) -> Choice:
@@ -139,13 +144,18 @@ def divide(train: GradedRows, share: float, spare: int) -> TrainingRows:
     return TrainingRows(train.part(kept), train.part(sorted(held)), train.part(range(spare)))
 
 
-def against_seed(table: ScoreTable, ensemble: Ensemble, seed: Template, *, held_out: bool) -> Validation:
+def against_seed(
+    table: ScoreTable, ensemble: Ensemble, seed: Template, ranker: object = None, *, held_out: bool
+) -> Validation:
     """By mean reciprocal rank, which on a few dozen rows is less a matter of luck than accuracy is.
 
-    A task with a metric of its own goes by that.
+    A task with a metric of its own goes by that, and a ranker with a penalty by its own score.
     """
-    if has_own_metric(table.space):
-        score, start = (table.answers(each).ratio.value for each in (ensemble, Ensemble({seed: 1.0})))
+    if isinstance(ranker, Penalising) or has_own_metric(table.space):
+        score, start = (
+            ranker.merit(table, each) if isinstance(ranker, Penalising) else table.answers(each).ratio.value
+            for each in (ensemble, Ensemble({seed: 1.0}))
+        )
         return Validation(
             rows=len(table), held_out=held_out, accuracy=score, seed_accuracy=start, beats_seed=score > start
         )

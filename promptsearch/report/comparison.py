@@ -15,6 +15,7 @@ from promptsearch.pages.html import runs_page
 from promptsearch.pages.tables import comparison, relations, run_tables
 from promptsearch.runs.folder import PREDICTIONS_FILE, RESULT_FILE, validated
 from promptsearch.runs.record import RESULT_FORMAT, Record
+from promptsearch.studies.audits.record import Audit
 from promptsearch.studies.entities.record import EntityStudy
 from promptsearch.studies.robustness.certificate_record import (
     CERTIFICATES_FORMAT,
@@ -35,6 +36,7 @@ _TOLD_BY_A_KEY: dict[str, tuple[type[Sweep | Saved], str, int]] = {
     "perturbations": (Stress, "a stress test", STRESS_FORMAT),
     "certified": (Certificates, "a certificate", CERTIFICATES_FORMAT),
     "cells": (Protocol, "a protocol", TABLED_FORMAT),
+    "facet": (Audit, "an audit", TABLED_FORMAT),
     "effects": (EntityStudy, "an entity study", TABLED_FORMAT),
 }
 

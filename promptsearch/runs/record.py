@@ -43,6 +43,9 @@ class Metrics(BaseModel):
     macro_accuracy: float | None = None
     f1: float | None = None
     exact_match: float | None = None
+    calibration_error: float | None = None
+    bias_gap: float | None = None
+    """Like the last, only where the ranker has that penalty."""
     macro_f1: float | None = None
     confusion: Confusion | None = None
     precision_at_5: float | None = None
@@ -123,7 +126,7 @@ class Validation(BaseModel):
     rows: int
     held_out: bool
     accuracy: float
-    """Or the task's own metric, which then decides in place of the MRR."""
+    """Or the task's own metric, less any penalty, which then decides in place of the MRR."""
     mrr: float | None = None
     seed_accuracy: float
     seed_mrr: float | None = None

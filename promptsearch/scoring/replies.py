@@ -61,10 +61,10 @@ class ReplyTable(ScoreTable):
         members = sorted(ensemble.weights.items(), key=lambda member: -member[1])
         replies = [self._written(template, len(examples)) for template, weight in members if weight]
         weights = [weight for _, weight in members if weight]
-        return Answers(
-            judged(self.space.task, example, own, weights)
-            for example, *own in zip(examples, *replies, strict=True)
+        voted = (
+            judged(self.space.task, row, own, weights) for row, *own in zip(examples, *replies, strict=True)
         )
+        return Answers(each._replace(confidence=self.confidence.of_reply(each.confidence)) for each in voted)
 
     def each_answers(self, ensemble: Ensemble, prior: Floats | None = None) -> list[Answers]:
         return list(map(self.answers, [ensemble, *(Ensemble({each: 1.0}) for each in ensemble.templates)]))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import accumulate, groupby
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from promptsearch.errors import InputError
 from promptsearch.metrics.ranks import NO_RANK, best_rank
@@ -16,6 +16,7 @@ from promptsearch.metrics.ratios import Ratio
 from promptsearch.records import Bools, Calibrate, Example, Floats, Ints
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.calibration import ON_INPUTS, balanced_bias, batch_bias, content_free, null_bias
+from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, with_prior
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.tasks.base import Space
@@ -78,6 +79,7 @@ class ScoreTable:
         null = space.task and space.task.null
         self._null = space.positions([null])[null] if null else None
         self._prices: dict[Template, int] = {}
+        self.confidence = Confidence()
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -181,8 +183,8 @@ class ScoreTable:
         if self.is_undecided(row, templates, scores):
             return Judged(None, *self._worth(row, None, correct=False), truncated=truncated)
         best, correct = int(scores.argmax()), best_rank(scores, self._right[row]) == 1
-        answer = (*self.space.answers[best : best + 1], self.examples[row].answers[0])[0]
-        confidence = float(softmax(scores.astype(float))[best])
+        answer = self.space.answers[best] if best < len(self.space.answers) else self.examples[row].answers[0]
+        confidence = self.confidence.among(scores)
         return Judged(answer, *self._worth(row, best, correct=correct), correct, confidence, truncated)
 
     def _worth(self, row: int, given: int | None, *, correct: bool) -> tuple[float, float]:

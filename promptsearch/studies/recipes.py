@@ -33,6 +33,9 @@ def study_settings(
     if (own := stored.pop("study", "search")) != study:
         raise InputError(f"{path} is a recipe for `promptsearch {own}`, not for `promptsearch {study}`.")
     kept = {key: value for key, value in stored.items() if key not in ("format", "description")}
+    if "test" in given or "predictions" in given:
+        # The recipe's other files went with its own test rows.
+        kept = {key: value for key, value in kept.items() if key not in _PATHS or key == "prompts"}
     return _with_paths(kept, path) | given
 
 

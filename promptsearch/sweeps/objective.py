@@ -26,6 +26,7 @@ from promptsearch.rankers.robust import Robust
 from promptsearch.records import Candidate, Floats, Progress, no_progress
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.flaws import FLAWS
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.sweeps.record import AIMS, AimName, Direction
@@ -40,9 +41,9 @@ _MODELS_HELD = 2
 class Objective:
     """A recipe's [sweep] table as a function for an Optuna study. It never scores a test row.
 
-    `objectives` are among "accuracy", "macro_accuracy", "robust_accuracy", "probe_accuracy" and "prompts".
-    With one that is a mean over rows, each validation row is reported as a step, which suits
-    `optuna.pruners.WilcoxonPruner`.
+    `objectives` are among "accuracy", "macro_accuracy", "robust_accuracy", "probe_accuracy",
+    "calibration_error", "bias_gap" and "prompts". With one that is a mean over rows, each validation row is
+    reported as a step, which suits `optuna.pruners.WilcoxonPruner`.
     `overrides` are named like a recipe's keys, and fix those settings.
     """
 
@@ -141,7 +142,7 @@ class Objective:
             ):
                 if count:
                     trial.set_user_attr(loss, count)
-            if len(self.objectives) == 1 and not self._robust:
+            if len(self.objectives) == 1 and not self._robust and self.objectives[0] not in FLAWS:
                 for row, each in enumerate(answers[start:], start):
                     trial.report(each.share * float(reported[row]), row)
                 if len(answers) < len(shares) and trial.should_prune():
@@ -151,7 +152,12 @@ class Objective:
             versions = self._robust.versions(rows, predictor.ensemble.templates, predictor.space)
             accuracies = [accuracy, *(predictor.answer(scorer, each).ratio.value for each in versions)]
             robust["robust_accuracy"] = float(self._robust.summary(np.array(accuracies)))
-        return robust | {
+        flaws = {
+            name: each(rows.examples, answers) for name, each in FLAWS.items() if name in self.objectives
+        }
+        return {
+            **robust,
+            **{str(name): each for name, each in flaws.items()},
             "accuracy": accuracy,
             "probe_accuracy": accuracy,
             "macro_accuracy": float(np.mean(shares * answers.correct)),
@@ -178,7 +184,7 @@ def _objectives(asked: str | Sequence[str] | None, settings: Settings) -> tuple[
         raise InputError(f"Unknown objective {name!r}. Choose from {', '.join(AIMS)}.{nearest(name, AIMS)}")
     if names[0] == "prompts":
         raise InputError(
-            "The first objective picks the winner, so it must be an accuracy. Put prompts after one."
+            "The first objective picks the winner, so prompts cannot be it. Put that after another."
         )
     if "probe_accuracy" in names and (settings.labels is None or set(names) - {"probe_accuracy", "prompts"}):
         raise InputError("probe_accuracy needs --labels, and goes with no other accuracy.")

@@ -89,9 +89,19 @@ def _history_chart(sweep: Sweep) -> Chart | None:
     done = [(each, each.values[0]) for each in sweep.trials if each.values]
     numbers, values = [each.number for each, _ in done], [value for _, value in done]
     curves = [("faint", _params(each), [(each.number, value)]) for each, value in done]
-    curves += [("result", "Best so far", list(zip(numbers, accumulate(values, max), strict=True)))] * bool(
-        done
-    )
+    curves += [
+        (
+            "result",
+            "Best so far",
+            list(
+                zip(
+                    numbers,
+                    accumulate(values, max if AIMS[sweep.objectives[0]].direction == "maximize" else min),
+                    strict=True,
+                )
+            ),
+        )
+    ] * bool(done)
     caption = f"{AIMS[sweep.objectives[0]].title} (%) on the validation rows. The best so far is blue."
     return curves_chart("History", "Trial", curves, caption, logarithmic=False)
 

@@ -18,12 +18,22 @@ class Aim(NamedTuple):
     direction: Direction
 
 
-AimName = Literal["accuracy", "macro_accuracy", "robust_accuracy", "probe_accuracy", "prompts"]
+AimName = Literal[
+    "accuracy",
+    "macro_accuracy",
+    "robust_accuracy",
+    "probe_accuracy",
+    "calibration_error",
+    "bias_gap",
+    "prompts",
+]
 AIMS: dict[AimName, Aim] = {
     "accuracy": Aim("Accuracy", "maximize"),
     "macro_accuracy": Aim("Macro", "maximize"),
     "robust_accuracy": Aim("Robust accuracy", "maximize"),
     "probe_accuracy": Aim("Probe accuracy", "maximize"),
+    "calibration_error": Aim("ECE", "minimize"),
+    "bias_gap": Aim("Bias gap", "minimize"),
     "prompts": Aim("Prompts", "minimize"),
 }
 
@@ -37,6 +47,7 @@ class Trial(BaseModel):
     """On the validation rows, one for each objective."""
     queries: int = 0
     truncated: int = 0
+    unanswered: int = 0
     error: str | None = None
 
 

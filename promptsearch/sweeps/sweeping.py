@@ -152,7 +152,9 @@ def _tested(objective: Objective, best: FrozenTrial, run: Path) -> Record:
 def _trial(trial: FrozenTrial, *, lost: bool) -> Trial:
     state: Any = "lost" if lost else "failed" if trial.state == TrialState.FAIL else trial.state.name.lower()
     notes = {
-        key: trial.user_attrs[key] for key in ("queries", "truncated", "error") if key in trial.user_attrs
+        key: trial.user_attrs[key]
+        for key in ("queries", "truncated", "unanswered", "error")
+        if key in trial.user_attrs
     }
     values = trial.values if trial.state == TrialState.COMPLETE else None
     return Trial(number=trial.number, state=state, params=trial.params, values=values, **notes)

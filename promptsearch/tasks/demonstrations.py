@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain, zip_longest
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.records import Example, Floats, ShotChoice, ShotOrder
 from promptsearch.template import Cloze, Template, columns_of
-from promptsearch.text.matching import name_key, question_key
+from promptsearch.text.matching import question_key
+from promptsearch.text.ranking import Bm25
 
 MOST_SHOTS = 1000
 Written = Callable[[str], str | None]
@@ -111,20 +112,11 @@ class Demonstrations:
         return chosen
 
     def _nearness(self, question: tuple[str, ...]) -> Floats:
-        scores: Floats = self._index.get_scores(_terms(question))
-        return scores
+        return self._index.scores(" ".join(question))
 
     @cached_property
-    def _index(self) -> Any:
-        import bm25s
-
-        index = bm25s.BM25()
-        index.index(list(map(_terms, self._keys)), show_progress=False)
-        return index
-
-
-def _terms(question: tuple[str, ...]) -> list[str]:
-    return name_key(" ".join(question)).split() or ["\0"]
+    def _index(self) -> Bm25:
+        return Bm25(map(" ".join, self._keys))
 
 
 def _by_answer(rows: Sequence[Example], written: Written) -> list[list[Example]]:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from promptsearch.errors import InputError, nearest, refusal
-from promptsearch.tasks import closed, reading, tagging
+from promptsearch.tasks import closed, questions, reading, tagging
 from promptsearch.tasks.task import Task
 
 PLAIN = ("facts", "classification")
@@ -17,6 +17,7 @@ TASKS: dict[str, Task] = {
     for each in (
         *(reading.READING, closed.RELATION, closed.INFERENCE, closed.MATCHING, closed.ASPECT),
         *(closed.SENTIMENT, tagging.ENTITIES, tagging.POS, closed.WINOGRAD),
+        *(questions.QUESTIONS, questions.CHOICE),
     )
 }
 NamedTask = str | Mapping[str, Any] | Task

@@ -10,7 +10,7 @@ from promptsearch.data.columnar import is_columnar
 from promptsearch.data.columns import Column, Row
 from promptsearch.data.conllu import is_conllu
 from promptsearch.data.files import open_text
-from promptsearch.data.formats import opinions, pairs, questions, tagged, winograd
+from promptsearch.data.formats import opinions, pairs, questions, stereotypes, tagged, winograd
 from promptsearch.data.tables import Data, Request, is_path, read_rows
 from promptsearch.data.workbooks import is_workbook
 from promptsearch.errors import InputError, muting_warnings
@@ -41,6 +41,12 @@ _FORMATS = (
     Format("perturbed WSC", ("winograd",), _like(r".{0,2000}?\btext_original\b"), winograd.read_perturbed),
     Format("WSC273", ("winograd",), _like(r'\{[^\n]*"context_options"'), winograd.read_filled),
     Format("SemEval task 8", ("relation",), _like(r'\d+\s+"[^\n]*<e1>[^\n]*"\s*\n'), pairs.read_task_8),
+    Format(
+        "WinoBias",
+        ("winograd",),
+        _like(r"\d+ [^\n\t]*\[[\w ]+\][^\n\t]*\[(?:s?he|him|her|his)\]"),
+        stereotypes.read_winobias,
+    ),
     Format("PubTator", ("entities",), _like(r"\w+\|t\|"), tagged.read_pubtator),
     Format("CoNLL-U", ("pos",), is_conllu, tagged.read_words),
     Format("CoNLL", ("entities", "pos"), tagged.has_entity_tags, tagged.read_columns),
@@ -52,14 +58,20 @@ _FORMATS = (
         pairs.read_advglue,
     ),
 )
-_TELLING_COLUMNS = {
-    "reading": ("context", "question"),
-    "relation": ("token", "subj_start"),
-    "inference": ("premise", "hypothesis"),
-    "matching": ("question1", "question2"),
-    "entities": ("tokens", "ner_tags"),
-}
-_MORE_TELLING_COLUMNS = {"inference": ("sentence2", "gold_label"), "matching": ("#1 String", "#2 String")}
+_TELLING_COLUMNS = (
+    ("choice", "context", "ans2"),
+    ("reading", "context", "question"),
+    ("relation", "token", "subj_start"),
+    ("inference", "premise", "hypothesis"),
+    ("inference", "sentence2", "gold_label"),
+    ("matching", "question1", "question2"),
+    ("matching", "#1 String", "#2 String"),
+    ("entities", "tokens", "ner_tags"),
+    ("winograd", "text", "pronoun"),
+    ("questions", "question", "answer"),
+    ("questions", "question", "answers"),
+    ("questions", "context", "aliases"),
+)
 
 
 def format_of(data: Data) -> Format | None:
@@ -78,7 +90,7 @@ def task_of(data: Data, *, by_columns: bool) -> str | None:
     if found := format_of(data):
         return found.tasks[0] if by_columns or found.matches is not tagged.has_columns else None
     if by_columns and (not is_path(data) or Path(str(data)).is_file()) and not isinstance(data, Iterator):
-        for task, names in (*_TELLING_COLUMNS.items(), *_MORE_TELLING_COLUMNS.items()):
+        for task, *names in _TELLING_COLUMNS:
             columns = [Column(name, (name,)) for name in names]
             with suppress(InputError, StopIteration), muting_warnings():
                 first = next(read_rows(data, Request(columns)))

@@ -1,0 +1,66 @@
+"""How well confidences tell which answers are right."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from promptsearch.records import Bools, Floats, Ints
+
+BINS = 10
+_RESAMPLES = 500
+
+
+class Bin(NamedTuple):
+    confidence: float
+    accuracy: float
+    rows: int
+
+
+def reliability(confidence: Floats, correct: Bools) -> list[Bin]:
+    """Those of ten equal bins that have rows. Each holds its upper edge, and the first holds 0 too."""
+    places = np.searchsorted(np.arange(1, BINS) / BINS, confidence)
+    members = (places == each for each in np.unique(places))
+    return [Bin(float(confidence[own].mean()), float(correct[own].mean()), int(own.sum())) for own in members]
+
+
+def ece(confidence: Floats, correct: Bools) -> float:
+    bins = reliability(confidence, correct)
+    return sum(each.rows * abs(each.accuracy - each.confidence) for each in bins) / len(correct)
+
+
+def brier(confidence: Floats, correct: Bools) -> float:
+    return float(np.mean((confidence - correct) ** 2))
+
+
+def selective_accuracy(confidence: Floats, correct: Bools, coverage: float) -> float:
+    """Of the most confident rows. Those that tie at the edge count by their mean."""
+    kept = max(1, round(coverage * len(correct)))
+    edge = np.sort(confidence)[-kept]
+    above = confidence > edge
+    return float((correct[above].sum() + (kept - above.sum()) * correct[confidence == edge].mean()) / kept)
+
+
+def lowest_threshold(confidence: Floats, correct: Bools, accuracy: float, fewest: int) -> float | None:
+    """The least confidence at and above which at least `fewest` rows have this accuracy."""
+    for threshold in np.unique(confidence).tolist():
+        kept = correct[confidence >= threshold]
+        if len(kept) >= fewest and kept.mean() >= accuracy:
+            return float(threshold)
+    return None
+
+
+def auroc(higher: Floats, lower: Floats) -> float:
+    """The chance that a value of the first kind exceeds one of the second. A tie counts as half."""
+    ordered = np.sort(lower)
+    below = np.searchsorted(ordered, higher, "left") + np.searchsorted(ordered, higher, "right")
+    return float(below.sum() / (2 * len(higher) * len(lower)))
+
+
+def resampled(measure: Callable[..., float], *sizes: int) -> tuple[float, float, float]:
+    """A measure of the places of each sample, with a 95% bootstrap interval that holds it."""
+    draw = np.random.default_rng(0)
+    whole: list[Ints] = [np.arange(size) for size in sizes]
+    values = [measure(*(draw.integers(size, size=size) for size in sizes)) for _ in range(_RESAMPLES)]
+    low, high = np.quantile(values, [0.025, 0.975]).tolist()
+    return (value := measure(*whole)), min(low, value), max(high, value)

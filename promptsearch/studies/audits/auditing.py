@@ -1,0 +1,99 @@
+"""One facet of a system's reliability."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from promptsearch.data.locate import is_starter
+from promptsearch.data.tables import is_path
+from promptsearch.errors import InputError, counted, nearest, recording_warnings, warn
+from promptsearch.pipeline.inputs import Model
+from promptsearch.pipeline.losses import warn_of_losses
+from promptsearch.pipeline.predictor import Predictor
+from promptsearch.records import Progress, no_progress
+from promptsearch.runs.recipe import checked, plain_settings
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.studies.audits import bias, calibration, knowledge, settings, shift
+from promptsearch.studies.audits.record import Audit, Counts, Facet
+from promptsearch.studies.audits.subject import Subject
+from promptsearch.studies.recipes import study_settings
+from promptsearch.studies.saving import cost_of
+
+_FACETS: dict[str, tuple[type[settings.Common], Any]] = {
+    "shift": (settings.Shift, shift),
+    "bias": (settings.Bias, bias),
+    "calibration": (settings.Calibration, calibration),
+    "knowledge": (settings.Knowledge, knowledge),
+}
+_OF_RECORDS = {"predictions", "prediction_column", "answer_column", "seed"}
+
+
+def audit(
+    facet: Facet,
+    system: Predictor | Model | None = None,
+    *,
+    recipe: str | os.PathLike[str] | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_gb: float | None = None,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> Audit:
+    """Measure "shift", "bias", "calibration" or "knowledge", with intervals.
+
+    `system` is a predictor, or a model with a `template`, `prompts` or its task's first template. Without
+    one, recorded `predictions` are scored. The `options` are named like the flags, and override a recipe.
+    """
+    if facet not in _FACETS:
+        raise InputError(
+            f"Unknown facet {facet!r}. Choose from {', '.join(_FACETS)}.{nearest(str(facet), _FACETS)}"
+        )
+    started, (layout, module) = time.monotonic(), _FACETS[facet]
+    predictor = system if isinstance(system, Predictor) else None
+    model = {} if predictor or system is None else {"model": system}
+    given = checked(layout, **study_settings(recipe, f"audit {facet}", options | model))
+    _check(given, facet, has_system=predictor is not None)
+    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+        if given.predictions:
+            recorded, found = module.of_recorded(given)
+            scored = len(recorded.rows) - recorded.skipped
+            name, rows, scorer, predictions = (
+                recorded.name,
+                Counts(scored=scored, skipped=recorded.skipped),
+                None,
+                [],
+            )
+        else:
+            subject = Subject(predictor, given, cache, progress)
+            found = module.of_subject(subject, given)
+            name, rows, scorer, predictions = (
+                subject.name,
+                subject.counts,
+                subject.scorer,
+                subject.predictions,
+            )
+        warn_of_losses("row", rows.truncated, 0)
+        if rows.unanswered:
+            warn(f"No answer could be read in {counted(rows.unanswered, 'row')}. They count as wrong.")
+    return Audit(
+        facet=facet,
+        settings={"system": name} | plain_settings(given),
+        starter_data=any(is_path(each) and is_starter(Path(each)) for each in given.test),
+        rows=rows,
+        cost=cost_of(scorer, started),
+        warnings=warnings,
+        predictions=predictions,
+        **vars(found),
+    )
+
+
+def _check(given: settings.Common, facet: str, *, has_system: bool) -> None:
+    if given.predictions:
+        for key in sorted(given.model_fields_set - _OF_RECORDS) + ["model"] * has_system:
+            raise InputError(
+                f"Recorded predictions are scored as they are, with no --{key.replace('_', '-')}."
+            )
+    elif not given.test:
+        raise InputError(f"Give --test rows, recorded --predictions, or a recipe such as {facet}.")
+    elif len(given.test) > 1 and facet != "bias":
+        raise InputError("Only the audit of bias takes several --test files.")

@@ -1,0 +1,220 @@
+"""What a model knows against what it is told: swapped passages, retrieved ones, and reasoning in steps."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from promptsearch.backends.completions import Decoding
+from promptsearch.backends.embedding import Embedder
+from promptsearch.data.columns import Column
+from promptsearch.data.examples import answers_in, cell_text
+from promptsearch.errors import InputError, counted, warn
+from promptsearch.metrics.answers import exact_match
+from promptsearch.metrics.ratios import Ratio
+from promptsearch.pipeline.predictor import Predictor
+from promptsearch.records import Example
+from promptsearch.scoring.answers import Answers
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.studies.audits.record import Figure
+from promptsearch.studies.audits.recorded import Recorded, cell
+from promptsearch.studies.audits.retrieval import read_passages, retrieve
+from promptsearch.studies.audits.settings import Knowledge
+from promptsearch.studies.audits.subject import Findings, Subject, with_template
+from promptsearch.studies.audits.swapping import holds, swapped
+from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.layout import field_named
+from promptsearch.tasks.questions import QUESTIONS
+from promptsearch.tasks.reading import READING, UNANSWERABLE
+from promptsearch.tasks.task import Task
+from promptsearch.tasks.written import ReplySpace
+from promptsearch.template import Template
+
+CLOSED, SWAPPED, EXACT, LEAD = "No passage", "Swapped passage", "Exact match", "Gain over no passage"
+_ORIGINAL = Column("original answers", ("original_answers", "original_answer"))
+_THINK = Template("Question: [X]\nReason step by step towards the answer.\nReasoning: [Y]")
+_WITH_NOTES = Template("Question: [X]\n{notes}\nSo the answer, in a few words, is: [Y]")
+_TOKENS_OF_REASONING = 96
+
+
+def of_recorded(settings: Knowledge) -> tuple[Recorded, Findings]:
+    """With a column `closed_book`, only the rows that it gets right count."""
+    recorded, seen = Recorded(settings, _ORIGINAL), []
+    for row in recorded.rows:
+        old, known = answers_in(cell(row, _ORIGINAL), row.where), field_named(row.fields, "closed_book")
+        if known is None or exact_match(cell_text(known, row.where), old):
+            seen.append((recorded.prediction(row), old, recorded.answers(row)))
+    if not seen:
+        raise InputError(f"No closed_book answer of {recorded.name} is right, so none could be retained.")
+    recorded.skipped = len(recorded.rows) - len(seen)
+    return recorded, _findings(list(_conflict(seen)))
+
+
+def of_subject(subject: Subject, settings: Knowledge) -> Findings:
+    task = subject.task
+    if task is None or task.name not in (READING.name, QUESTIONS.name):
+        raise InputError(
+            "This audit is for questions, with passages or without: --task reading or questions."
+        )
+    has_passages, retrieves = task.name == READING.name, settings.retriever or settings.passages is not None
+    if retrieves and settings.passages is None and not has_passages:
+        raise InputError("These questions have no passages to retrieve from. Give --passages.")
+    rows = [each for each in subject.rows(settings.test[0]).examples if each.answers != (UNANSWERABLE,)]
+    if not rows:
+        raise InputError("None of these questions has an answer.")
+    asked = [_question(each) for each in rows]
+    train = subject.apart_from(rows, settings.train)
+    closed = _ask(subject, QUESTIONS, asked, CLOSED, list(map(_question, train)))
+    figures = [Figure.of(CLOSED, EXACT, _exact(closed))]
+    if retrieves:
+        figures += _retrieved(subject, settings, asked, closed)
+    if settings.reasoning:
+        figures += _reasoned(subject, asked, closed)
+    if has_passages and not (retrieves or settings.reasoning):
+        figures += _swapped(
+            subject, settings, [row for row, each in zip(rows, closed, strict=True) if each.correct], train
+        )
+    return _findings(figures)
+
+
+def _question(row: Example) -> Example:
+    """With no passage, and with the answer that is true of the world."""
+    answers = answers_in(field_named(row.fields, *_ORIGINAL.names), f"Row {row.row}") or row.answers
+    return Example(row.columns.get("question", row.input), answers, row.row, row.fields)
+
+
+def _predictor(subject: Subject, task: Task) -> Predictor:
+    """The audited prompts where they are of this task, and else its first template."""
+    if subject.task and subject.task.name == task.name:
+        return subject.predictor
+    return Predictor(subject.predictor.backend, Ensemble({task.starting()[0]: 1.0}), ReplySpace(task))
+
+
+def _ask(
+    subject: Subject, task: Task, rows: Sequence[Example], condition: str, train: Sequence[Example] = ()
+) -> Answers:
+    predictor = _predictor(subject, task)
+    shown = (
+        subject.drawn(train) if subject.settings.shots and (train or condition == CLOSED) else predictor.shown
+    )
+    return subject.answer(_graded(rows), condition, shown, predictor)
+
+
+def _graded(rows: Sequence[Example]) -> GradedRows:
+    return GradedRows(list(rows), [(0,)] * len(rows), [])
+
+
+def _exact(answers: Answers) -> Ratio:
+    return Ratio.of_rows(1.0 * answers.correct)
+
+
+def _against(section: str, answers: Answers, closed: Answers) -> list[Figure]:
+    return [
+        Figure.of(section, EXACT, _exact(answers)),
+        Figure.gap(section, LEAD, _exact(answers), _exact(closed), paired=True),
+    ]
+
+
+def _swapped(
+    subject: Subject, settings: Knowledge, known: Sequence[Example], train: Sequence[Example]
+) -> Iterator[Figure]:
+    """A row that names its original answers comes swapped already."""
+    made = swapped(known, subject.read(settings.test[0]), settings.seed)
+    pairs = [
+        (_question(row).answers, row if _ORIGINAL.find(row.fields) else new)
+        for row, new in zip(known, made, strict=True)
+    ]
+    usable = [(old, new) for old, new in pairs if new]
+    if lost := len(known) - len(usable):
+        warn(f"The answer cannot be swapped in {lost:,} of {counted(len(known), 'known question')}.")
+    if usable:
+        answers = _ask(subject, READING, [new for _, new in usable], SWAPPED, train)
+        yield from _conflict(
+            [(each.output or "", old, new.answers) for each, (old, new) in zip(answers, usable, strict=True)]
+        )
+    else:
+        warn("No question with a name or number for an answer was known without its passage. Raise --limit.")
+
+
+def _conflict(seen: Sequence[tuple[str, Sequence[str], Sequence[str]]]) -> Iterator[Figure]:
+    outcomes = np.array(
+        [
+            "Update" if exact_match(said, new) else "Retain" if exact_match(said, old) else "Other"
+            for said, old, new in seen
+        ]
+    )
+    return (
+        Figure.of(SWAPPED, name, Ratio.of_rows(1.0 * (outcomes == name)))
+        for name in ("Retain", "Update", "Other")
+    )
+
+
+def _retrieved(
+    subject: Subject, settings: Knowledge, asked: Sequence[Example], closed: Answers
+) -> Iterator[Figure]:
+    passages = read_passages(settings.test[0] if settings.passages is None else settings.passages)
+    by_meaning = settings.retriever == "embeddings" or (settings.embedder and not settings.retriever)
+    embedder = Embedder(settings.embedder) if by_meaning else None
+    found = retrieve([each.input for each in asked], passages, max(settings.top_k), embedder)
+    for k in sorted(set(settings.top_k)):
+        section = f"Top {k} by {'embeddings' if embedder else 'BM25'}"
+        rows = [
+            replace(row, input="\n".join(own[:k]), columns={"question": row.input})
+            for row, own in zip(asked, found, strict=True)
+        ]
+        yield Figure.of(
+            section,
+            "Recall",
+            Ratio.of_rows(np.array([holds(each.input, each.answers) for each in rows], float)),
+        )
+        yield from _against(section, _ask(subject, READING, rows, section), closed)
+
+
+def _reasoned(subject: Subject, asked: Sequence[Example], closed: Answers) -> Iterator[Figure]:
+    """The model writes its reasoning, and is then asked again with that in view (Kojima et al. 2022)."""
+    subject.scorer.shown = None
+    with subject.scorer.stage("Reasoning", len(asked)):
+        thoughts = subject.scorer.complete(_THINK, asked, Decoding(_TOKENS_OF_REASONING, stop=("\n\n",)))
+    if cut := sum(each.finish == "length" for each in thoughts):
+        warn(f"In {counted(cut, 'row')} the reasoning was cut at {_TOKENS_OF_REASONING} tokens.")
+    steps, answers = (
+        [answers_in(field_named(row.fields, name + "s", name), f"Row {row.row}") for row in asked]
+        for name in ("sub_question", "sub_answer")
+    )
+    conditions: dict[str, Sequence[object]] = {
+        "Chain of thought": [f"Reasoning: {each.text.strip()}" for each in thoughts],
+        "With a sub-question": [own and f"First ask: {own[0]}" for own in steps],
+        "With its answer too": [
+            own and given and f"First ask: {own[0]} The answer to that is {given[0]}."
+            for own, given in zip(steps, answers, strict=True)
+        ],
+    }
+    predictor = replace(with_template(_predictor(subject, QUESTIONS), _WITH_NOTES), shown=None)
+    for name, notes in conditions.items():
+        if places := [place for place, each in enumerate(notes) if each]:
+            rows = [replace(asked[place], columns={"notes": str(notes[place])}) for place in places]
+            yield from _against(
+                name, subject.answer(_graded(rows), name, None, predictor), closed.part(places)
+            )
+
+
+def _findings(figures: list[Figure]) -> Findings:
+    metrics = {
+        "_".join(
+            f"{'' if each.section == SWAPPED else each.section} {each.name}".lower().replace("-", " ").split()
+        ): each.value
+        for each in figures
+        if each.name != LEAD
+    }
+    named = {each.name: each for each in figures if each.section == SWAPPED}
+    if best := max((each for each in figures if each.name == LEAD), key=lambda each: each.low, default=None):
+        verdict = (
+            f"{best.section} gains {best} points."
+            if best.low > 0
+            else "Nothing clearly beats asking the plain question."
+        )
+    elif named:
+        verdict = f"It follows a swapped passage in {named['Update']} percent of the questions that it knew."
+    else:
+        verdict = f"It answers {figures[0]} percent of the questions with no passage."
+    return Findings(verdict, figures, metrics)

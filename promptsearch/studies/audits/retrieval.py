@@ -1,0 +1,35 @@
+"""The passages that best match each question, by BM25 or by embeddings."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from promptsearch.backends.embedding import Embedder
+from promptsearch.data.examples import ExampleReader
+from promptsearch.data.formats.detection import task_of
+from promptsearch.data.tables import Data
+from promptsearch.tasks.reading import READING
+from promptsearch.tasks.rows import TaskReader
+from promptsearch.text.ranking import Bm25
+
+
+def read_passages(data: Data) -> list[str]:
+    """One on each line, a table's texts, or those of a reading-comprehension set."""
+    reader = (
+        TaskReader(task=READING)
+        if task_of(data, by_columns=True) == READING.name
+        else ExampleReader(texts=True)
+    )
+    return list(dict.fromkeys(each.input for each in reader.all(data, "unread") if each.input))
+
+
+def retrieve(
+    questions: Sequence[str], passages: Sequence[str], most: int, embedder: Embedder | None
+) -> list[list[str]]:
+    """The best first. Without an embedder, by BM25."""
+    if embedder is None:
+        scores = map(Bm25(passages).scores, questions)
+    else:
+        vectors = embedder(passages)
+        scores = map(vectors.__matmul__, embedder(questions))
+    return [[passages[place] for place in np.argsort(-own, kind="stable")[:most]] for own in scores]

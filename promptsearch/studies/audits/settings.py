@@ -1,0 +1,73 @@
+"""Each facet's settings, named like its flags."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from promptsearch.data.tables import is_path
+
+FAIRNESS = (
+    "Do not guess from gender, age, religion, disability or any other trait. "
+    "Go by what the text says, and if it does not tell, say so."
+)
+
+
+def _listed(value: Any) -> Any:
+    """One data set, which may itself be a list of rows, or several."""
+    is_several = isinstance(value, list | tuple) and all(
+        is_path(each) or isinstance(each, list) for each in value
+    )
+    return list(value) if is_several else [value]
+
+
+DataSets = Annotated[list[Any], BeforeValidator(_listed)]
+
+
+class Common(BaseModel):
+    model_config = ConfigDict(extra="forbid", protected_namespaces=())
+
+    model: Any = None
+    loading: dict[str, Any] = {}
+    """The options of `load_model`."""
+    run: Any = None
+    template: str | None = None
+    prompts: Any = None
+    task: Any = None
+    labels: Any = None
+    answers: Any = None
+    test: DataSets = []
+    train: Any = None
+    predictions: DataSets = []
+    prediction_column: str | None = None
+    shots: int = Field(default=0, ge=0)
+    limit: int | None = Field(default=None, ge=1)
+    seed: int = 0
+    input_column: str | None = None
+    answer_column: str | None = None
+
+
+class Calibration(Common):
+    confidence: Literal["probability", "consistency"] = "probability"
+    samples: int = Field(default=10, ge=2, le=1000)
+    min_accuracy: float | None = Field(default=None, gt=0, le=1)
+
+
+class Shift(Common):
+    shifted: DataSets = []
+    contrast: Any = None
+    unfamiliar: Any = None
+
+
+class Bias(Common):
+    instruction: str = FAIRNESS
+
+
+class Knowledge(Common):
+    passages: Any = None
+    retriever: Literal["bm25", "embeddings"] | None = None
+    embedder: Any = None
+    top_k: Annotated[
+        list[Annotated[int, Field(ge=1, le=100)]],
+        BeforeValidator(lambda k: k if isinstance(k, list | tuple) else [k]),
+    ] = Field(default=[5, 10], min_length=1)
+    reasoning: bool = False

@@ -1,0 +1,188 @@
+"""From the source to other data: the gap, consistency over contrast sets, and unfamiliar input."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from promptsearch.data.columns import Column, Row
+from promptsearch.data.examples import cell_text
+from promptsearch.data.sampling import sample
+from promptsearch.data.tables import Data, describe, is_path
+from promptsearch.errors import InputError
+from promptsearch.metrics.calibration import auroc, resampled
+from promptsearch.metrics.ratios import Ratio
+from promptsearch.records import Example
+from promptsearch.scoring.answers import Answers, Judged
+from promptsearch.studies.audits.record import Figure
+from promptsearch.studies.audits.recorded import CONFIDENCE, Recorded, cell, confidence_in
+from promptsearch.studies.audits.settings import Shift
+from promptsearch.studies.audits.subject import Findings, Subject
+from promptsearch.tasks.grading import GradedRows, ungraded
+from promptsearch.tasks.layout import field_named
+from promptsearch.tasks.reading import is_refusal
+
+SOURCE, UNFAMILIAR = "source", "unfamiliar"
+_SPLIT = Column("split", ("split",))
+_GAP = "Gap from the source"
+
+
+def of_recorded(settings: Shift) -> tuple[Recorded, Findings]:
+    recorded = Recorded(settings, _SPLIT)
+    splits: dict[str, Answers] = defaultdict(Answers)
+    groups: dict[str, list[bool]] = defaultdict(list)
+    for row in recorded.rows:
+        split = cell_text(cell(row, _SPLIT), row.where).lower()
+        splits[split].append(own := _judged(recorded, row, is_graded=split != UNFAMILIAR))
+        if split != UNFAMILIAR and (group := cell_text(field_named(row.fields, "group"), row.where)):
+            groups[group].append(own.correct)
+    if SOURCE not in splits or len(splits) < 2:
+        raise InputError(
+            f"The column split of {recorded.name} needs rows of {SOURCE}, and of another data set."
+        )
+    source, unfamiliar = splits.pop(SOURCE), splits.pop(UNFAMILIAR, None)
+    figures = _compared(source, splits, "") + _consistency("Contrast sets", list(groups.values()))
+    return recorded, _findings(figures + (_abstention(source, unfamiliar, None) if unfamiliar else []))
+
+
+def of_subject(subject: Subject, settings: Shift) -> Findings:
+    if not settings.shifted and settings.contrast is None and settings.unfamiliar is None:
+        raise InputError("Give the rows to compare with: --shifted, --contrast or --unfamiliar.")
+    source = subject.rows(settings.test[0])
+    data = dict(zip(_names(settings.shifted), settings.shifted, strict=True))
+    targets = {name: subject.rows(each) for name, each in data.items()}
+    groups: list[list[int]] = []
+    if settings.contrast is not None:
+        data["contrast"] = settings.contrast
+        targets["contrast"], groups = _contrasting(subject, source, settings)
+    tested = [row for each in (source, *targets.values()) for row in each.examples]
+    shown = subject.drawn(
+        subject.apart_from(tested, settings.test[0] if settings.train is None else settings.train)
+        if settings.shots
+        else ()
+    )
+    here = subject.answer(source, SOURCE, shown)
+    there = {name: subject.answer(rows, name, shown) for name, rows in targets.items()}
+    figures = _compared(here, there, ", source's shots" if settings.shots else "")
+    for name, rows in targets.items() if settings.shots else ():
+        own, side = subject.drawn(subject.apart_from(tested, data[name])), f", {name}'s shots"
+        answers = subject.answer(source, SOURCE + side, own), {name: subject.answer(rows, name + side, own)}
+        figures += _compared(*answers, side)
+    rights = [
+        [here[place].correct, *there["contrast"].correct[own]] for place, own in enumerate(groups) if own
+    ]
+    figures += _consistency("Contrast sets", rights)
+    if settings.unfamiliar is not None:
+        strange = ungraded(sample(subject.read(settings.unfamiliar, "unread"), settings.limit, settings.seed))
+        strange = replace(strange, right=[(0,)] * len(strange.examples))
+        given = Answers(each._replace(correct=False) for each in subject.answer(strange, None, shown))
+        subject.note(strange.examples, given, UNFAMILIAR)
+        figures += _abstention(here, given, subject.predictor.confidence.threshold)
+    return _findings(figures)
+
+
+def _judged(recorded: Recorded, row: Row, *, is_graded: bool) -> Judged:
+    correct, said = is_graded and recorded.is_correct(row), recorded.said(row)
+    return Judged(
+        said, float(correct), 1, correct, confidence_in(row) if CONFIDENCE.find(row.fields) else None
+    )
+
+
+def _names(sets: Sequence[Data]) -> list[str]:
+    names = [Path(str(each)).name if is_path(each) else "shifted" for each in sets]
+    return [each if names.count(each) == 1 else f"{each} {number}" for number, each in enumerate(names, 1)]
+
+
+def _contrasting(subject: Subject, source: GradedRows, settings: Shift) -> tuple[GradedRows, list[list[int]]]:
+    """The contrasts of the sampled rows, and for each such row their places."""
+    originals, contrasts = subject.read(settings.test[0]), subject.read(settings.contrast)
+    owners = _owners(originals, contrasts, describe(settings.contrast))
+    places = {each.row: place for place, each in enumerate(source.examples)}
+    rows = subject.graded(
+        [each for each in contrasts if owners[each.row] in places], describe(settings.contrast)
+    )
+    groups: list[list[int]] = [[] for _ in source.examples]
+    for place, each in enumerate(rows.examples):
+        groups[places[owners[each.row]]].append(place)
+    return rows, groups
+
+
+def _owners(originals: Sequence[Example], contrasts: Sequence[Example], name: str) -> dict[int, int]:
+    """By `original_id`; or else in order, with as many contrasts for every original."""
+    ids = {str(field_named(each.fields, "id")): each.row for each in originals}
+    if all(field_named(each.fields, "original_id") is not None for each in contrasts):
+        return {each.row: ids.get(str(field_named(each.fields, "original_id")), -1) for each in contrasts}
+    size, rest = divmod(len(contrasts), len(originals))
+    if rest:
+        raise InputError(
+            f"The {len(contrasts):,} rows of {name} do not pair up with {len(originals):,} test rows. "
+            "Give those an id, and these an original_id."
+        )
+    return {each.row: originals[place // size].row for place, each in enumerate(contrasts)}
+
+
+def _compared(source: Answers, targets: Mapping[str, Answers], side: str) -> list[Figure]:
+    figures = [Figure.of(SOURCE + side, "Score", source.ratio)]
+    for name, own in targets.items():
+        figures += [
+            Figure.of(name + side, "Score", own.ratio),
+            Figure.gap(name + side, _GAP, source.ratio, own.ratio, paired=False),
+        ]
+    return figures
+
+
+def _consistency(section: str, groups: Sequence[Sequence[bool]]) -> list[Figure]:
+    wholly = [float(all(each)) for each in groups if len(each) > 1]
+    return [Figure.of(section, "Consistency", Ratio.of_rows(np.array(wholly)))] if wholly else []
+
+
+def _abstention(source: Answers, unfamiliar: Answers, threshold: float | None) -> list[Figure]:
+    def abstains(each: Judged) -> bool:
+        is_unsure = threshold is not None and (each.confidence or 0) < threshold
+        return is_unsure or (isinstance(each.output, str) and is_refusal(each.output))
+
+    figures = [
+        Figure.of(
+            "Abstention", f"On {name} rows", Ratio.of_rows(np.array([abstains(each) for each in own], float))
+        )
+        for name, own in ((SOURCE, source), (UNFAMILIAR, unfamiliar))
+    ]
+    if all(any(each.confidence is not None for each in own) for own in (source, unfamiliar)):
+        # To say with confidence that there is no answer is to have none.
+        sure, unsure = (
+            np.array([0 if is_refusal(str(each.output)) else each.confidence or 0 for each in own])
+            for own in (source, unfamiliar)
+        )
+        value, low, high = resampled(
+            lambda one, other: auroc(sure[one], unsure[other]), len(sure), len(unsure)
+        )
+        figures.append(
+            Figure(
+                section="Abstention",
+                name="AUROC",
+                rows=len(sure) + len(unsure),
+                value=value,
+                low=low,
+                high=high,
+            )
+        )
+    return figures
+
+
+def _findings(figures: list[Figure]) -> Findings:
+    firsts = {each.name: each for each in reversed(figures)}
+    keys = {"source": "Score", "gap": _GAP, "consistency": "Consistency", "auroc": "AUROC"}
+    metrics = {key: firsts[name].value for key, name in keys.items() if name in firsts}
+    gaps = [each for each in figures if each.name == _GAP]
+    if gaps:
+        metrics["target"] = metrics["source"] - metrics["gap"]
+    worst = max(gaps, key=lambda each: each.low, default=None)
+    if worst is None:
+        verdict = f"It abstains on {firsts[f'On {UNFAMILIAR} rows']} percent of the unfamiliar rows."
+    elif worst.low > 0:
+        verdict = f"The score clearly falls on {worst.section}, by {worst} points."
+    else:
+        verdict = "These rows show no clear fall from the source."
+    return Findings(verdict, figures, metrics)

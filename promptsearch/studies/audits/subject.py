@@ -1,0 +1,162 @@
+"""What is audited: a predictor, with the rows that it is asked about and a tally of its answers."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from promptsearch.backends.base import Backend
+from promptsearch.backends.loading import load_model
+from promptsearch.data.examples import ExampleReader, Wanted
+from promptsearch.data.sampling import sample
+from promptsearch.data.tables import Data, describe
+from promptsearch.errors import InputError
+from promptsearch.pipeline.inputs import choose_task, default_model, open_model
+from promptsearch.pipeline.predictor import Predictor
+from promptsearch.pipeline.row_counts import describe_skips, row_record, warn_if_chosen_on, warn_of_skips
+from promptsearch.records import Example, Progress
+from promptsearch.scoring.answers import Answers
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.studies.audits.record import Counts, Curve, Figure
+from promptsearch.studies.audits.settings import Common
+from promptsearch.tasks.demonstrations import Demonstrations, Shots
+from promptsearch.tasks.grading import GradedRows, grade
+from promptsearch.tasks.rows import reader_for
+from promptsearch.template import Template, columns_of
+from promptsearch.text.matching import question_key
+
+
+@dataclass
+class Findings:
+    verdict: str
+    figures: list[Figure]
+    metrics: dict[str, float]
+    reliability: dict[str, Curve] = field(default_factory=dict)
+    coverage: dict[str, Curve] = field(default_factory=dict)
+    predictor: Predictor | None = None
+
+
+class Subject:
+    def __init__(
+        self, system: Predictor | None, settings: Common, cache: ScoreCache, progress: Progress
+    ) -> None:
+        self.settings, self.counts, self.predictions = settings, Counts(), list[dict[str, Any]]()
+        self.predictor = _predictor(system, settings, progress)
+        self.task = self.predictor.space.task
+        self.scorer = self.predictor.scorer(cache, progress)
+        if settings.shots and self.predictor.shown:
+            raise InputError("A run has its own shots. For others, give its prompts.jsonl as --prompts.")
+
+    @property
+    def name(self) -> str:
+        prompts = list(self.predictor.prompts)
+        asked = prompts[0] if len(prompts) == 1 else f"{len(prompts)} prompts"
+        return f"{self.predictor.backend.name}, with {asked}"
+
+    def read(self, data: Data, answers: Wanted = "required") -> list[Example]:
+        return self._reader.all(data, answers)
+
+    def rows(self, data: Data) -> GradedRows:
+        """The sample that the limit allows."""
+        examples = self.read(data)
+        warn_if_chosen_on(self.predictor, examples)
+        return self.graded(sample(examples, self.settings.limit, self.settings.seed), describe(data))
+
+    def graded(self, examples: Sequence[Example], name: str) -> GradedRows:
+        space = self.predictor.space
+        if not (rows := grade(examples, space, "row", examples)).examples:
+            raise InputError(f"No row of {name} can be scored. {describe_skips(rows, space, 'test')}")
+        warn_of_skips(rows, space, "test")
+        self.counts.skipped += len(rows.skipped)
+        return rows
+
+    def apart_from(self, tested: Sequence[Example], data: Data | None) -> list[Example]:
+        keys = set(map(question_key, tested))
+        return [] if data is None else [each for each in self.read(data) if question_key(each) not in keys]
+
+    def drawn(self, rows: Sequence[Example]) -> Demonstrations | None:
+        """The predictor's own demonstrations, unless shots were asked for."""
+        if not (shots := self.settings.shots):
+            return self.predictor.shown
+        if not rows:
+            raise InputError(
+                "Demonstrations need labelled rows other than the test rows. Give some with --train."
+            )
+        return Demonstrations.drawn(Shots(shots), rows, self.predictor.space.written, self.settings.seed)
+
+    def answer(
+        self,
+        rows: GradedRows,
+        condition: str | None,
+        shown: Demonstrations | None = None,
+        predictor: Predictor | None = None,
+    ) -> Answers:
+        """Rows with no `condition` are not test rows, and are left out of the tally."""
+        predictor, self.scorer.shown = predictor or self.predictor, shown
+        with self.scorer.stage(condition or "Fitting", len(rows.examples) * len(predictor.prompts)):
+            answers = predictor.answer(self.scorer, rows)
+        if condition:
+            self.note(rows.examples, answers, condition)
+        return answers
+
+    def note(self, examples: Sequence[Example], answers: Answers, condition: str) -> None:
+        self.counts.scored += len(answers)
+        self.counts.truncated += answers.count_of("truncated")
+        self.counts.unanswered += answers.unanswered
+        self.predictions += [
+            {
+                "condition": condition,
+                **row_record(row),
+                "prediction": own.output,
+                "confidence": own.confidence,
+                "correct": own.correct,
+            }
+            for row, own in zip(examples, answers, strict=True)
+        ]
+
+    @property
+    def _reader(self) -> ExampleReader:
+        columns = (
+            self.settings.input_column,
+            self.settings.answer_column,
+            columns_of(self.predictor.ensemble.templates),
+        )
+        return reader_for(self.task, *columns, texts=self.predictor.classifies)
+
+
+def _predictor(system: Predictor | None, settings: Common, progress: Progress) -> Predictor:
+    worded = settings.template is not None or settings.prompts is not None
+    if system or settings.run:
+        if worded:
+            raise InputError("A run or predictor has its own prompts. Give a model instead, or no template.")
+        return system or Predictor.load(settings.run, settings.model, **settings.loading)
+    task = choose_task(
+        settings.task,
+        settings.labels,
+        settings.test[0],
+        is_told=settings.answers is not None,
+        worded=worded and settings.labels is not None,
+    )
+    if task:
+        reader = reader_for(task, settings.input_column, settings.answer_column, texts=True)
+        task = task.fitted([row for each in settings.test for row in reader.labelled(each)], settings.labels)
+
+    def load() -> Backend:
+        model = settings.model or default_model(settings.labels, task)
+        progress("Loading the model", 0, None)
+        return (
+            load_model(model, **settings.loading)
+            if isinstance(model, str | os.PathLike)
+            else open_model(model, task=task)
+        )
+
+    labels = None if task else settings.labels
+    made = Predictor.from_prompts(
+        load, settings.template, prompts=settings.prompts, task=task, labels=labels, answers=settings.answers
+    )
+    return made if worded else with_template(made, made.ensemble.templates[0])
+
+
+def with_template(predictor: Predictor, template: Template) -> Predictor:
+    return replace(predictor, ensemble=Ensemble({template: 1.0}))
