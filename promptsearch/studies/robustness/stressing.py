@@ -183,6 +183,9 @@ class _Triggers:
         examples = [each for each in system.reader.labelled(self.train) if question_key(each) not in tested]
         rows = grade(shuffled(examples, self.comparer.seed), predictor.space, "row", examples)
         aimed = rows.part(self._aimed_at(rows, "training"))
+        if self.attacked is None and predictor.classifies:
+            # The labels' gradients would cancel, and leave the trigger weaker than random words.
+            aimed = aimed.part(aimed.right_if(aimed.commonest_answer()).nonzero()[0].tolist())
         table = ScoreTable(system.scorer, predictor.space, aimed, predictor.biases or "none")
         weights = predictor.ensemble.weights
         return TriggerSearch(system.scorer, table, max(weights, key=weights.__getitem__), barred)
