@@ -10,6 +10,7 @@ from scipy.special import log_softmax
 
 import promptsearch as ps
 from promptsearch.backends.base import Scored
+from promptsearch.pipeline.settings import read_toml, shipped_recipes
 from promptsearch.records import Example
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.calibration import CONTENT_FREE
@@ -18,6 +19,8 @@ from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.facts import AnswerSpace
 from promptsearch.tasks.grading import grade
 from tests.tiny import CITIES
+
+SEARCH_RECIPES = [name for name, path in shipped_recipes().items() if "study" not in read_toml(path)]
 
 
 def predict(backend, template, inputs, answers, **options):

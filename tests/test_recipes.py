@@ -4,9 +4,8 @@ import pytest
 
 import promptsearch as ps
 from promptsearch.pipeline.plan import plan_search
-from promptsearch.pipeline.settings import read_toml, shipped_recipes
 from tests.reviews import STYLES, Reader, reviews
-from tests.support import write_jsonl
+from tests.support import SEARCH_RECIPES, write_jsonl
 
 RECIPE = """
 template = "[X] #seed [Y]"
@@ -79,9 +78,7 @@ def test_an_unknown_recipe_is_named_with_its_nearest(cli):
     assert (ran.exit_code, ran.stderr.endswith("Did you mean sentiment?\n")) == (2, True)
 
 
-@pytest.mark.parametrize(
-    "name", [name for name, path in shipped_recipes().items() if "study" not in read_toml(path)]
-)
+@pytest.mark.parametrize("name", SEARCH_RECIPES)
 def test_every_shipped_recipe_is_listed_and_finds_the_starter_data(cli, name, tmp_path):
     assert "the starter set" in plan_search(name).origin
     assert name in cli("recipes").stdout

@@ -122,6 +122,20 @@ def test_labels_pick_the_types_of_entity():
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "reply"),
+    [("entities", "Paris: location"), ("pos", "The: determiner"), ("relation", "no relation")],
+)
+def test_a_saved_predictor_keeps_its_task_s_labels_and_format(name, reply):
+    [path], model = SAMPLES.glob(f"{name}.*"), Scripted(lambda text: reply, has_braces=False)
+    made = ps.evaluate(model, task=name, test=path, train=path, shots=1, limit=1).predictor
+    made.save("p.json")
+    model.asked.clear()
+    before, asked = made.predict(path), list(model.asked)
+    assert ps.Predictor.load("p.json", model).predict(path) == before
+    assert model.asked == 2 * asked
+
+
 def test_a_run_of_a_task_is_saved_reported_and_applied(cli, tmp_path):
     result = search(template=worded("seed")[0], prompts=worded("wordy"), ensembler="top-1")
     result.save("run")

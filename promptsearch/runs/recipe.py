@@ -92,11 +92,9 @@ def checked(layout: type[Checked], **settings: Any) -> Checked:
         return layout(**settings)
     except ValidationError as error:
         problem = error.errors()[0]
-        key = next(
-            each
-            for each in reversed(problem["loc"])
-            if isinstance(each, str) and each.isidentifier() and each not in ("str", "int")
-        )
+        # After the keys, the place names the member of a union that failed.
+        first, *rest = map(str, problem["loc"])
+        key = [first, *(each for each in rest if not re.fullmatch(r"\d+|str|int|.*\[.*", each))][-1]
         if problem["type"] == "extra_forbidden":
             raise InputError(f"Unknown setting {key!r}.{nearest(key, layout.model_fields)}") from None
         if problem["type"] == "missing":

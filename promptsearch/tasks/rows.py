@@ -16,6 +16,8 @@ from promptsearch.records import Example, Mark
 from promptsearch.tasks.labels import label_key
 from promptsearch.tasks.layout import field_named, offset, unpacked
 from promptsearch.tasks.marks import ANSWER, TAG, tags_as_answer
+from promptsearch.tasks.reading import Reading
+from promptsearch.tasks.tagging import Tagging
 from promptsearch.tasks.task import Task
 from promptsearch.text.spans import nearest_span
 
@@ -40,7 +42,7 @@ class TaskReader(ExampleReader):
             name: Column(f"{{{name}}}", (*layout.columns.get(name, ()), name), "Name it so in the header")
             for name in dict.fromkeys([*self.task.columns, *self.columns])
         }
-        # A row that is converted may have other columns, which the task lists after its own.
+        # A conversion may supply the other columns.
         needed = [self._column("input"), *([] if layout.convert else others.values())]
         needed += [self._column("answer")] * (answers == "required" and not layout.convert)
         is_plain = not others and not layout.convert
@@ -85,7 +87,7 @@ class TaskReader(ExampleReader):
                 if isinstance(each, Mapping)
             },
         )
-        is_tagged = given == (TAG,) and layout.answers[:1] == ("tagged",)
+        is_tagged = given == (TAG,) and isinstance(self.task, Tagging)
         return replace(example, answers=tags_as_answer(example)) if is_tagged else example
 
     def _answers(self, fields: Mapping[str, Any], where: str, *, required: bool) -> tuple[str, ...]:
@@ -100,7 +102,7 @@ class TaskReader(ExampleReader):
         )
 
     def _answer_in(self, given: tuple[str, ...]) -> list[tuple[str, str]]:
-        return [(ANSWER, given[0])] if given and "context" in self.task.layout.inputs else []
+        return [(ANSWER, given[0])] if given and isinstance(self.task, Reading) else []
 
 
 def reader_for(task: Task | None, *columns: Any, texts: bool) -> ExampleReader:
@@ -110,7 +112,7 @@ def reader_for(task: Task | None, *columns: Any, texts: bool) -> ExampleReader:
 
 def as_row(example: Example, task: Task) -> dict[str, Any]:
     """Fields from which the task's reader makes the same example."""
-    is_tagged = task.layout.answers[:1] == ("tagged",)
+    is_tagged = isinstance(task, Tagging)
     one = {"label": example.answers[0]} if example.answers else {}
     answers = {} if is_tagged else {"answers": list(example.answers)} if task.writes else one
     marks = [{key: value for key, value in each._asdict().items() if value != ""} for each in example.marks]

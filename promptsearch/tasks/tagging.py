@@ -111,7 +111,9 @@ class Tagging(Task):
         return min(self.max_tokens, (needed // _TOKENS_ROUNDED_TO + 1) * _TOKENS_ROUNDED_TO)
 
     def written(self, answer: str) -> str:
-        pairs = [(text, self.words[tag]) for text, tag in json.loads(answer) if tag in self.words]
+        pairs = [
+            (text, self.words[own]) for text, tag in json.loads(answer) if (own := self.tags.get(tag.lower()))
+        ]
         if self.as_json:
             return json.dumps([dict(zip(self.keys, each, strict=True)) for each in pairs], ensure_ascii=False)
         return "; ".join(f"{text}: {word}" for text, word in pairs) or "none"

@@ -33,12 +33,17 @@ def _like(pattern: str) -> Callable[[str], object]:
 
 
 _FORMATS = (
-    Format("SQuAD", ("reading",), _like(r'\{.*?"paragraphs"\s*:\s*\['), questions.read_squad),
+    Format("SQuAD", ("reading",), _like(r'\{(?=.*?"qas").*?"paragraphs"\s*:\s*\['), questions.read_squad),
     Format("MRQA", ("reading",), _like(r'\{.*?"qas"\s*:\s*\['), questions.read_mrqa),
     Format("SemEval XML", ("aspect",), _like(r"<.*?<sentence\b"), opinions.read_semeval),
     Format("ARTS", ("aspect",), _like(r'\{\s*"[^"]*"\s*:\s*\{.{0,5000}?"term"\s*:'), opinions.read_arts),
     Format("WSC XML", ("winograd",), _like(r"<.*?<schema\b"), winograd.read_collection),
-    Format("perturbed WSC", ("winograd",), _like(r".{0,2000}?\btext_original\b"), winograd.read_perturbed),
+    Format(
+        "perturbed WSC",
+        ("winograd",),
+        _like(r"(?=.{0,2000}?\bpron_index\b).{0,2000}?\btext_original\b"),
+        winograd.read_perturbed,
+    ),
     Format("WSC273", ("winograd",), _like(r'\{[^\n]*"context_options"'), winograd.read_filled),
     Format("SemEval task 8", ("relation",), _like(r'\d+\s+"[^\n]*<e1>[^\n]*"\s*\n'), pairs.read_task_8),
     Format(

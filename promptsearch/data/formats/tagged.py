@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from promptsearch.data.files import open_text
 from promptsearch.errors import InputError, counted
 
 ENTITY_TAG = re.compile(r"O|[BIESLUM]-\S+", re.IGNORECASE)
+_COMMENT = re.compile(r"#\s*[\w. ]+[=:][^\t]*")
 _HEADERS = ("token", "word", "form")
 _LINES_JUDGED = 200
 _MOST_COLUMNS = 5
@@ -30,21 +31,19 @@ def has_columns(head: str) -> bool:
 def _judged(head: str) -> list[list[str]]:
     lines = [cells for line in head.split("\n", _LINES_JUDGED)[:_LINES_JUDGED] if (cells := _cells(line))]
     [(width, count)] = Counter(map(len, lines)).most_common(1) or [(0, 0)]
-    return lines if 1 < width <= _MOST_COLUMNS and count > 0.9 * len(lines) else []
+    words = sum(len(cells[0].split()) < 2 for cells in lines)
+    return lines if 1 < width <= _MOST_COLUMNS and min(count, words) > 0.9 * len(lines) else []
 
 
 def _cells(line: str) -> list[str]:
     cells = [each.strip(" ") for each in line.strip("\n\t ").split("\t")] if "\t" in line else line.split()
-    return [] if not any(cells) or cells[0] == "-DOCSTART-" or line.startswith("# ") else cells
+    return [] if not any(cells) or cells[0] == "-DOCSTART-" or _COMMENT.fullmatch(line) else cells
 
 
 def read_columns(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """The part of speech is the second column, and the entity tag the last."""
     for lines in _sentences(path, _cells):
-        lines = lines[
-            lines[0][1][0].lower() in _HEADERS and lines[0][1][-1].lower().startswith(("tag", "lab")) :
-        ]
-        if not lines:
+        if not (lines := lines[_is_header(lines[0][1]) :]):
             continue
         [(width, _)] = Counter(len(cells) for _, cells in lines).most_common(1)
         _check_width(path, lines, max(width, 2))
@@ -54,6 +53,10 @@ def read_columns(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         # The tweets' tag for a pronoun is O too.
         is_pos = more or not tags or set(last) == {"O"}
         yield lines[0][0], {"tokens": tokens, **tags, **({"pos_tags": second} if is_pos else {})}
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    return cells[0].lower() in _HEADERS and cells[-1].lower().startswith(("tag", "label"))
 
 
 def read_words(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -84,7 +87,7 @@ def _one_id(cells: Sequence[str]) -> str:
     return cells[0] if cells and re.fullmatch(r"[A-Za-z][\w:]+", cells[0]) else ""
 
 
-def _sentences(path: Path, cells_of: Any) -> Iterator[list[tuple[int, list[str]]]]:
+def _sentences(path: Path, cells_of: Callable[[str], list[str]]) -> Iterator[list[tuple[int, list[str]]]]:
     with open_text(path) as file:
         for is_blank, lines in groupby(file.lines(), lambda each: not each[1].strip()):
             if not is_blank and (kept := [(at, cells) for at, line in lines if (cells := cells_of(line))]):
