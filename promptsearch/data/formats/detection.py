@@ -45,7 +45,7 @@ _FORMATS = (
         winograd.read_perturbed,
     ),
     Format("WSC273", ("winograd",), _like(r'\{[^\n]*"context_options"'), winograd.read_filled),
-    Format("SemEval task 8", ("relation",), _like(r'\d+\s+"[^\n]*<e1>[^\n]*"\s*\n'), pairs.read_task_8),
+    Format("SemEval task 8", ("relation",), _like(r'\d+\s+"[^\n]*<e1>'), pairs.read_task_8),
     Format(
         "WinoBias",
         ("winograd",),
@@ -87,14 +87,22 @@ def format_of(data: Data) -> Format | None:
         return None
     with muting_warnings(), open_text(path) as file:
         head = file.read(_HEAD).lstrip("\ufeff \t\n")
+    # So that JSON under a fence or a comment is refused as such, and not as a table.
+    head = re.sub(r"\A(?:```|//)[^\n]*\n", "", head)
     return next((each for each in _FORMATS if each.matches(head)), None)
 
 
 def task_of(data: Data, *, by_columns: bool) -> str | None:
     """With `by_columns`, a table's header may tell too."""
+    if by_columns and is_path(data) and not Path(str(data)).expanduser().exists():
+        raise InputError(f"{data}: no such file. Check the path.")
     if found := format_of(data):
         return found.tasks[0] if by_columns or found.matches is not tagged.has_columns else None
-    if by_columns and (not is_path(data) or Path(str(data)).is_file()) and not isinstance(data, Iterator):
+    if (
+        by_columns
+        and (not is_path(data) or Path(str(data)).expanduser().is_file())
+        and not isinstance(data, Iterator)
+    ):
         for task, *names in _TELLING_COLUMNS:
             columns = [Column(name, (name,)) for name in names]
             with suppress(InputError, StopIteration), muting_warnings():
@@ -126,7 +134,7 @@ def _checked(found: Format, path: Path) -> Iterator[tuple[int, Fields]]:
             yield number, fields
     except InputError:
         raise
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         place = f"after row {number}" if number else "at its first row"
         cause = f"{error} is missing" if isinstance(error, KeyError) else "a value is of the wrong kind"
         raise InputError(f"{path} breaks the format {found.name} {place}: {cause}. Mend it.") from error

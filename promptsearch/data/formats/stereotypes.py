@@ -39,7 +39,7 @@ def _lines(path: Path) -> Iterator[tuple[str, str]]:
     with open_text(path) as file:
         for number, line in file.lines():
             if found := _LINE.fullmatch(line):
-                yield found[1], found[2]
+                yield found[1], " ".join(found[2].split())
             elif line.strip():
                 raise InputError(f"{path}, line {number}: expected a number and a sentence. Mend it.")
 

@@ -44,7 +44,10 @@ def of_recorded(settings: Shift) -> tuple[Recorded, Findings]:
         )
     source, unfamiliar = splits.pop(SOURCE), splits.pop(UNFAMILIAR, None)
     figures = _compared(source, splits, "") + _consistency("Contrast sets", list(groups.values()))
-    return recorded, _findings(figures + (_abstention(source, unfamiliar, None) if unfamiliar else []))
+    return recorded, _findings(
+        figures
+        + (_abstention(source, unfamiliar, None, can_refuse=any(unfamiliar.outputs)) if unfamiliar else [])
+    )
 
 
 def of_subject(subject: Subject, settings: Shift) -> Findings:
@@ -79,7 +82,9 @@ def of_subject(subject: Subject, settings: Shift) -> Findings:
         strange = replace(strange, right=[(0,)] * len(strange.examples))
         given = Answers(each._replace(correct=False) for each in subject.answer(strange, None, shown))
         subject.note(strange.examples, given, UNFAMILIAR)
-        figures += _abstention(here, given, subject.predictor.confidence.threshold)
+        answers, threshold = subject.predictor.answers, subject.predictor.confidence.threshold
+        can_refuse = not answers or any(is_refusal(str(each)) for each in answers)
+        figures += _abstention(here, given, threshold, can_refuse=can_refuse)
     return _findings(figures)
 
 
@@ -138,7 +143,11 @@ def _consistency(section: str, groups: Sequence[Sequence[bool]]) -> list[Figure]
     return [Figure.of(section, "Consistency", Ratio.of_rows(np.array(wholly)))] if wholly else []
 
 
-def _abstention(source: Answers, unfamiliar: Answers, threshold: float | None) -> list[Figure]:
+def _abstention(
+    source: Answers, unfamiliar: Answers, threshold: float | None, *, can_refuse: bool
+) -> list[Figure]:
+    """A system that has no way to abstain gets no rate of it."""
+
     def abstains(each: Judged) -> bool:
         is_unsure = threshold is not None and (each.confidence or 0) < threshold
         return is_unsure or (isinstance(each.output, str) and is_refusal(each.output))
@@ -148,6 +157,7 @@ def _abstention(source: Answers, unfamiliar: Answers, threshold: float | None) -
             "Abstention", f"On {name} rows", Ratio.of_rows(np.array([abstains(each) for each in own], float))
         )
         for name, own in ((SOURCE, source), (UNFAMILIAR, unfamiliar))
+        if can_refuse or threshold is not None
     ]
     if all(any(each.confidence is not None for each in own) for own in (source, unfamiliar)):
         # To say with confidence that there is no answer is to have none.
@@ -180,7 +190,8 @@ def _findings(figures: list[Figure]) -> Findings:
         metrics["target"] = metrics["source"] - metrics["gap"]
     worst = max(gaps, key=lambda each: each.low, default=None)
     if worst is None:
-        verdict = f"It abstains on {firsts[f'On {UNFAMILIAR} rows']} percent of the unfamiliar rows."
+        told = [f"{each.section}, {each.name}: {each}." for each in figures[1:]]
+        verdict = told[-1] if told else "The unfamiliar rows have neither predictions nor confidences."
     elif worst.low > 0:
         verdict = f"The score clearly falls on {worst.section}, by {worst} points."
     else:

@@ -94,7 +94,9 @@ class Subject:
     ) -> Answers:
         """Rows with no `condition` are not test rows, and are left out of the tally."""
         predictor, self.scorer.shown = predictor or self.predictor, shown
-        with self.scorer.stage(condition or "Fitting", len(rows.examples) * len(predictor.prompts)):
+        with self.scorer.stage(
+            f"Asking: {condition}" if condition else "Asking", len(rows.examples) * len(predictor.prompts)
+        ):
             answers = predictor.answer(self.scorer, rows)
         if condition:
             self.note(rows.examples, answers, condition)

@@ -85,6 +85,8 @@ class EntityStudy(Tabled):
     def lines(self) -> Iterator[str]:
         if not self.effects:
             yield "Nothing was asked. Add a reply to each text in replies.jsonl, and give it as --replies."
+        elif not any(each.accuracy.before for each in self.effects):
+            yield "The system finds none of the entities to begin with, so nothing could be lost."
         elif harmful := [each.name for each in self.effects if (each.accuracy.high or 0) < 0]:
             yield f"Accuracy on the entity clearly falls under: {', '.join(harmful)}."
         else:
