@@ -100,8 +100,10 @@ def _findings(conditions: dict[str, tuple[Floats, Bools]]) -> Findings:
             for name, own in conditions.items()
         },
         {
-            name: [(tenths / 10, selective_accuracy(*own, tenths / 10)) for tenths in range(1, 11)]
-            for name, own in conditions.items()
+            AS_GIVEN: [
+                (tenths / 10, selective_accuracy(*conditions[AS_GIVEN], tenths / 10))
+                for tenths in range(1, 11)
+            ]
         },
     )
 

@@ -101,13 +101,13 @@ class Audit(Tabled):
     def tables(self) -> list[Table]:
         rows = [
             [
-                each.section * (each.section != before),
+                each.section,
                 each.name,
                 f"{each.rows:,}",
                 percent(each.value),
                 f"{percent(each.low)} to {percent(each.high)}",
             ]
-            for each, before in zip(self.figures, ["", *(own.section for own in self.figures)], strict=False)
+            for each in self.figures
         ]
         tables = [
             Table(
@@ -118,7 +118,7 @@ class Audit(Tabled):
                 2,
             )
         ]
-        for name, curve in list(self.coverage.items())[:1]:
+        for name, curve in self.coverage.items():
             columns = ["Coverage (%)", *(f"{share:.0%}"[:-1] for share, _ in curve)]
             tables.append(
                 Table(
