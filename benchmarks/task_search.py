@@ -18,7 +18,7 @@ record_searches(
             train=file("snli/train"),
             test=file("snli/test.tsv"),
             limit=200,
-            budget=1200,
+            budget=1500,
             ensembler=ps.Learned(4),
         ),
         "reading": partial(search, train=file("squad/xquad"), limit=80, budget=600),

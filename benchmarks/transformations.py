@@ -15,7 +15,7 @@ from task_sets import sets
 from promptsearch.studies.robustness.protocol import Prepared, Settings
 
 SHOWN, CONTEXT = 20, 7
-SAMPLED = {"question-back-translation": 144, "question-mlm": 100}
+SAMPLED = {"question-back-translation": 240, "question-mlm": 100}
 
 
 def difference(old: str, new: str) -> str:

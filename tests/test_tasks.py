@@ -69,6 +69,22 @@ def test_without_a_seed_the_best_of_the_task_s_templates_is_the_baseline():
     assert (result.baselines.seed.f1, result.gain.value) == (1, 0)
 
 
+def test_a_search_on_labels_calibrates_a_word_that_never_wins():
+    words, labels = ["yes", "maybe", "no"], ["entailment", "neutral", "contradiction"]
+    rows = [
+        {"premise": f"p{at} is {words[at % 3]}!", "hypothesis": "h", "label": labels[at % 3]}
+        for at in range(150)
+    ]
+
+    def shy_of_maybe(text):
+        return {
+            each: (0.5 if f"is {each}!" in text else 0.1) / (100 if each == "maybe" else 1) for each in words
+        }
+
+    result = ps.search(Scripted(shy_of_maybe), train=rows[:120], test=rows[120:], generators=[])
+    assert (result.baselines.seed.accuracy, result.metrics.accuracy) == pytest.approx((2 / 3, 1))
+
+
 def test_a_budget_holds_for_written_answers_and_a_dry_run_foresees_it():
     options = {"prompts": worded(*"abcdefgh"), "budget": 200}
     assert 100 < search(**options).cost.choosing <= 200

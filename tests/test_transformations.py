@@ -146,7 +146,13 @@ def test_the_robust_ranker_takes_a_transformation():
     model = Scripted(lambda text: "no" if "#frail" in text and "triangle" in text else "yes")
     frail, firm = (f"#{tag} [X] {{hypothesis}} [Y]" for tag in ("frail", "firm"))
     result = ps.search(
-        model, frail, task="inference", train=rows, prompts=[firm], ranker=ps.Robust(["add-sent"])
+        model,
+        frail,
+        task="inference",
+        train=rows,
+        prompts=[firm],
+        ranker=ps.Robust(["add-sent"]),
+        calibrate="none",
     )
     assert [(each.template, each.score) for each in result.prompts] == [(firm, 1), (frail, 0)]
 

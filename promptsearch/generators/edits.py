@@ -37,7 +37,10 @@ class Edits:
             raise InputError("Edits need inputs and a word for the slot: --train, with --labels or answers.")
         families = []
         for parent in islice(state.pool, self.parents):
-            words = word_spans(parent)[:_MOST_PLACES]
+            # An instruction that lists the label words must keep them.
+            listed = set(map(str.lower, state.labels.words if state.labels else ()))
+            words = [each for each in word_spans(parent) if parent.text[slice(*each)].lower() not in listed]
+            words = words[:_MOST_PLACES]
             gaps = [each.start() for each in re.finditer(" ", parent.text)][:_MOST_PLACES]
             spaced = [
                 (Template(f"{parent.text[:gap]} {parent.text[gap:]}"), (gap + 1, gap + 1)) for gap in gaps

@@ -44,7 +44,9 @@ def defaults_for(ranker: Ranker, task: Task | None, *, classifies: bool) -> Defa
             if component_name(ranker) in _BEYOND_LIKELIHOOD
             else "learned"
         )
-        return Defaults(({"name": "edits", "parents": 1, "most": 9},), {"name": name})
+        # A null class is rightly the commonest, so its lead is no bias.
+        calibrate: Calibrate = "none" if task.writes or task.null else "balanced"
+        return Defaults(({"name": "edits", "parents": 1, "most": 9},), {"name": name}, calibrate)
     if component_name(ranker) in _BEYOND_LIKELIHOOD:
         plain = Defaults(AUGMENTERS, calibrate="balanced", words=8) if classifies else Defaults()
         return replace(plain, ensemble={"name": "top-k"})
