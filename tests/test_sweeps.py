@@ -8,7 +8,7 @@ import pytest
 
 import promptsearch as ps
 from tests.reviews import reviews
-from tests.support import SKILLS, Simulated, facts, tagged, write_jsonl
+from tests.support import SEARCH_RECIPES, SKILLS, Simulated, facts, tagged, write_jsonl
 from tests.sweeping import sweep, write_recipe
 from tests.tiny import CITIES
 
@@ -159,9 +159,7 @@ def test_a_sweep_without_labels_from_the_command_line(cli, tiny_folder):
     assert cli("search", "runs/sentiment-sweep/best.toml").exit_code == 0
 
 
-@pytest.mark.parametrize(
-    "name", sorted(each.stem for each in Path(__file__).parents[1].glob("recipes/*.toml"))
-)
+@pytest.mark.parametrize("name", SEARCH_RECIPES)
 def test_every_shipped_recipe_has_a_space(name):
     trial = optuna.create_study().ask()
     assert ps.Objective(name).space.suggest(trial).top_k == trial.params["top_k"]

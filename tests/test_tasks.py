@@ -81,8 +81,11 @@ def test_a_search_on_labels_calibrates_a_word_that_never_wins():
             each: (0.5 if f"is {each}!" in text else 0.1) / (100 if each == "maybe" else 1) for each in words
         }
 
-    result = ps.search(Scripted(shy_of_maybe), train=rows[:120], test=rows[120:], generators=[])
-    assert (result.baselines.seed.accuracy, result.metrics.accuracy) == pytest.approx((2 / 3, 1))
+    result = ps.search(
+        Scripted(shy_of_maybe), train=rows[:120], test=[*rows[120:-2], rows[-1]], generators=[]
+    )
+    assert (result.baselines.seed.accuracy, result.metrics.accuracy) == pytest.approx((20 / 29, 1))
+    assert result.controls["uniform_answers"].gain.value == pytest.approx(1 / 3)
 
 
 def test_a_budget_holds_for_written_answers_and_a_dry_run_foresees_it():

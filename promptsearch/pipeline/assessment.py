@@ -149,7 +149,7 @@ def assess(
     found: dict[str, Control] = {}
     if blanks:
         found = blind_controls(train, test, correct) | blanks.controls(correct, table)
-        found |= uniform_answers(test, correct, seed_correct)
+        found |= uniform_answers(test, correct, seed_correct, classifies=predictor.classifies)
     if drawn:
         found["random_candidate"] = rival(read.alone[drawn].correct, test, correct, drawn.text)
     if untrained is not None:

@@ -38,8 +38,13 @@ def blind_controls(train: GradedRows | None, test: GradedRows, result: Bools) ->
     }
 
 
-def uniform_answers(test: GradedRows, result: Bools, seed: Bools | None) -> dict[str, Control]:
-    """As many rows of each answer as the median answer has. Rarer answers are left out."""
+def uniform_answers(
+    test: GradedRows, result: Bools, seed: Bools | None, *, classifies: bool
+) -> dict[str, Control]:
+    """As many rows of each answer as the median answer has. Rarer answers are left out.
+
+    One of a few labels may hold the whole gain, so there any with half as many rows stays in.
+    """
     places = {id(example): place for place, example in enumerate(test.examples)}
     by_answer: dict[int, list[int]] = defaultdict(list)
     for example in shuffled(test.examples, 0):
@@ -47,6 +52,8 @@ def uniform_answers(test: GradedRows, result: Bools, seed: Bools | None) -> dict
     if len(by_answer) < 2:
         return {}
     size = median_low(map(len, by_answer.values()))
+    if classifies:
+        size = min(len(rows) for rows in by_answer.values() if 2 * len(rows) >= size)
     sample = [place for rows in by_answer.values() if len(rows) >= size for place in rows[:size]]
     return {
         "uniform_answers": _condition(

@@ -82,8 +82,8 @@ def of_subject(subject: Subject, settings: Shift) -> Findings:
         strange = replace(strange, right=[(0,)] * len(strange.examples))
         given = Answers(each._replace(correct=False) for each in subject.answer(strange, None, shown))
         subject.note(strange.examples, given, UNFAMILIAR)
-        answers, threshold = subject.predictor.answers, subject.predictor.confidence.threshold
-        can_refuse = not answers or any(is_refusal(str(each)) for each in answers)
+        listed, threshold = subject.predictor.answers, subject.predictor.confidence.threshold
+        can_refuse = not listed or any(is_refusal(str(each)) for each in listed)
         figures += _abstention(here, given, threshold, can_refuse=can_refuse)
     return _findings(figures)
 
