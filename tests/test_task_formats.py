@@ -214,3 +214,17 @@ def test_no_entities_differs_from_no_answer():
 def test_any_reply_gives_items_or_none(reply):
     items = parse_items(reply, {"a"})
     assert items is None or all(isinstance(each.text, str) and isinstance(each.tag, str) for each in items)
+
+
+def test_named_columns_win_over_the_usual_ones():
+    row = {
+        "input": "x",
+        "mine": "Al Bo",
+        "subject": "Al",
+        "object": "Bo",
+        "label": "x",
+        "gold": "y",
+        "marks": 7,
+    }
+    [example] = read("relation", [row], input_column="mine", answer_column="gold")
+    assert (example.input, example.answers) == ("Al Bo", ("y",))

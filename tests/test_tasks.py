@@ -88,6 +88,13 @@ def test_a_search_on_labels_calibrates_a_word_that_never_wins():
     assert result.controls["uniform_answers"].gain.value == pytest.approx(1 / 3)
 
 
+def test_two_numbered_labels_for_inference_are_queried_and_can_be_named():
+    rows = [{"premise": f"p{at}", "hypothesis": "h", "label": at % 2} for at in range(20)]
+    model = Scripted(lambda text: "no")
+    assert "--labels 0=yes,1=no" in ps.evaluate(model, test=rows).warnings[0]
+    assert ps.evaluate(model, test=rows, labels="0=yes,1=no").metrics.accuracy == 0.5
+
+
 def test_a_budget_holds_for_written_answers_and_a_dry_run_foresees_it():
     options = {"prompts": worded(*"abcdefgh"), "budget": 200}
     assert 100 < search(**options).cost.choosing <= 200

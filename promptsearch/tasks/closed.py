@@ -1,11 +1,12 @@
 """The tasks whose answer is one of a few labels."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 from promptsearch.data.formats.pairs import untagged
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, warn
 from promptsearch.records import Example
 from promptsearch.tasks.inventories import SEMEVAL_RELATIONS, TACRED_RELATIONS, relation_words
 from promptsearch.tasks.labels import Labels, label_key, parse_labels
@@ -14,6 +15,7 @@ from promptsearch.tasks.task import Task
 from promptsearch.text.spans import joined
 
 ENTAILMENT, CONTRADICTION, NOT_ENTAILMENT = "entailment", "contradiction", "not_entailment"
+_FEWEST_ROWS_TO_TELL = 10
 _NULLS = ("no_relation", "other", "na", "none")
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 _POLARITIES = {"pos": "positive", "neg": "negative", "neu": "neutral"}
@@ -43,8 +45,11 @@ class Inference(_Closed):
     )
 
     def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
-        if labels is None and any(NOT_ENTAILMENT in each.answers for each in rows):
+        seen = Counter(answer for each in rows for answer in each.answers)
+        if labels is None and NOT_ENTAILMENT in seen:
             labels = {ENTAILMENT: "yes", NOT_ENTAILMENT: "no"}
+        elif labels is None and CONTRADICTION not in seen and seen["neutral"] >= _FEWEST_ROWS_TO_TELL:
+            warn("No row is a contradiction. If 1 or neutral means not entailed, give --labels 0=yes,1=no.")
         return super().fitted(rows, labels)
 
 

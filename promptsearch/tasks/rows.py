@@ -58,16 +58,22 @@ class TaskReader(ExampleReader):
 
     def _example(self, row: Row, others: Mapping[str, Column], answers: Wanted) -> Example:
         layout, where = self.task.layout, row.where
-        fields = dict(row.fields)
-        fields |= layout.convert(fields, self.answer_column, where) if layout.convert else {}
-        main = (
-            "input" if layout.convert and "input" in fields else self._column("input").require(fields, where)
-        )
+        made = layout.convert(dict(row.fields), self.answer_column, where) if layout.convert else {}
+        fields = {**row.fields, **made}
+        main = "input" if "input" in made else self._column("input").require(fields, where)
         text = _text(fields[main], where)
         columns = {name: _text(fields[each.require(fields, where)], where) for name, each in others.items()}
-        given = () if answers == "unread" else self._answers(fields, where, required=answers == "required")
+        given = (
+            () if answers == "unread" else self._answers(fields, made, where, required=answers == "required")
+        )
         raw = fields[main] if isinstance(fields[main], str) else text
-        marks = _marks(unpacked(fields.get("marks")) or (), raw, text, where)
+        listed = unpacked(fields.get("marks")) or ()
+        # Another task's table may have a column of that name for something else.
+        marks = (
+            _marks(listed, raw, text, where)
+            if isinstance(listed, list) or isinstance(self.task, Tagging)
+            else []
+        )
         for role, phrase in [*((each, columns[each]) for each in layout.marked), *self._answer_in(given)]:
             start = offset(field_named(fields, f"{role}_start", *(("from",) * (role == "aspect"))))
             if all(each.role != role for each in marks) and (span := nearest_span(text, phrase, start)):
@@ -90,9 +96,11 @@ class TaskReader(ExampleReader):
         is_tagged = given == (TAG,) and isinstance(self.task, Tagging)
         return replace(example, answers=tags_as_answer(example)) if is_tagged else example
 
-    def _answers(self, fields: Mapping[str, Any], where: str, *, required: bool) -> tuple[str, ...]:
+    def _answers(
+        self, fields: Mapping[str, Any], made: Mapping[str, Any], where: str, *, required: bool
+    ) -> tuple[str, ...]:
         layout, column = self.task.layout, self._column("answer")
-        own = layout.answers[0] if layout.convert and layout.answers[0] in fields else None
+        own = next((each for each in layout.answers if each in made), None)
         name = own or (column.require(fields, where) if required else column.find(fields))
         given = answers_in(fields[name], where) if name else ()
         return (
