@@ -41,9 +41,9 @@ AUDITS = {
     "triviaqa": partial(audit, "calibration", test=trivia, train=file("nq_open/NQ-open.dev"), limit=200),
     "triviaqa-consistency": partial(audit, "calibration", test=trivia, confidence="consistency", limit=50),
     "squad-swapped": partial(audit, "knowledge", test=file("mrqa/SQuAD"), limit=800),
-    "squad-bm25": partial(audit, "knowledge", test=squad, retriever="bm25", top_k=[1, 5], limit=40),
+    "squad-bm25": partial(audit, "knowledge", test=squad, retriever="bm25", retrieve=[1, 5], limit=40),
     "squad-embeddings": partial(
-        audit, "knowledge", test=squad, retriever="embeddings", top_k=[1, 5], limit=40
+        audit, "knowledge", test=squad, retriever="embeddings", retrieve=[1, 5], limit=40
     ),
     "hotpotqa": partial(audit, "knowledge", test=file("hotpotqa/hotpot"), reasoning=True, limit=80),
 }

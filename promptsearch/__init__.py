@@ -37,19 +37,16 @@ if TYPE_CHECKING:
     from promptsearch.rankers.robust import Robust
     from promptsearch.rankers.sensitivity import Sensitivity
     from promptsearch.rankers.zssc import Zssc
+    from promptsearch.records import Ranked
     from promptsearch.report.comparison import compare
+    from promptsearch.scoring.ensemble import Ensemble
     from promptsearch.studies.audits.auditing import audit
-    from promptsearch.studies.audits.record import Audit
-    from promptsearch.studies.entities.record import EntityStudy
     from promptsearch.studies.entities.study import entity_study
-    from promptsearch.studies.probing import probe
-    from promptsearch.studies.robustness.certificate_record import Certificates
+    from promptsearch.studies.probing.study import probe
+    from promptsearch.studies.record import Study
     from promptsearch.studies.robustness.certifying import certify
     from promptsearch.studies.robustness.protocol import protocol
-    from promptsearch.studies.robustness.protocol_record import Protocol
-    from promptsearch.studies.robustness.stress_record import Stress
     from promptsearch.studies.robustness.stressing import stress
-    from promptsearch.studies.study import Study
     from promptsearch.sweeps.objective import Objective
     from promptsearch.sweeps.record import Sweep
     from promptsearch.sweeps.sweeping import sweep
@@ -58,14 +55,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Accuracy",
-    "Audit",
     "BackTranslation",
     "Calibrated",
-    "Certificates",
     "Crossing",
     "Demonstrations",
     "Edits",
-    "EntityStudy",
+    "Ensemble",
     "Fair",
     "Gradient",
     "Infilling",
@@ -78,14 +73,13 @@ __all__ = [
     "Predictor",
     "PromptsearchError",
     "PromptsearchWarning",
-    "Protocol",
+    "Ranked",
     "Result",
     "Rewriting",
     "Robust",
     "Sensitivity",
     "Shots",
     "StorageError",
-    "Stress",
     "Study",
     "Subordination",
     "Sweep",
@@ -112,53 +106,50 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Calibrated": "rankers.reliable",
-    "Fair": "rankers.reliable",
-    "Audit": "studies.audits.record",
-    "audit": "studies.audits.auditing",
-    "EntityStudy": "studies.entities.record",
-    "entity_study": "studies.entities.study",
-    "Protocol": "studies.robustness.protocol_record",
-    "protocol": "studies.robustness.protocol",
-    "Accuracy": "rankers.accuracy",
+    "load_model": "backends.loading",
+    "Learned": "ensemblers.learned",
+    "TopK": "ensemblers.top_k",
+    "Weighted": "ensemblers.weighted",
     "BackTranslation": "generators.back_translation",
     "Crossing": "generators.crossing",
-    "Infilling": "generators.infilling",
     "Demonstrations": "generators.demonstrations",
     "Edits": "generators.edits",
     "Gradient": "generators.gradient",
-    "Rewriting": "generators.rewriting",
-    "Learned": "ensemblers.learned",
+    "Infilling": "generators.infilling",
     "Mining": "generators.mining",
     "Positioning": "generators.positioning",
-    "Predictor": "pipeline.predictor",
-    "Result": "pipeline.result",
-    "Sensitivity": "rankers.sensitivity",
-    "Shots": "tasks.demonstrations",
-    "Study": "studies.study",
+    "Rewriting": "generators.rewriting",
     "Subordination": "generators.subordination",
     "Synonyms": "generators.synonyms",
-    "Task": "tasks.task",
-    "TopK": "ensemblers.top_k",
-    "Weighted": "ensemblers.weighted",
-    "Zssc": "rankers.zssc",
-    "compare": "report.comparison",
     "complete": "pipeline.complete",
     "evaluate": "pipeline.evaluate",
     "generate": "pipeline.generate",
-    "load_model": "backends.loading",
     "perturb": "pipeline.perturbing",
-    "probe": "studies.probing",
     "run_recipe": "pipeline.plan",
+    "Predictor": "pipeline.predictor",
+    "Result": "pipeline.result",
     "search": "pipeline.search",
+    "Accuracy": "rankers.accuracy",
+    "Calibrated": "rankers.reliable",
+    "Fair": "rankers.reliable",
     "Robust": "rankers.robust",
-    "stress": "studies.robustness.stressing",
-    "Stress": "studies.robustness.stress_record",
+    "Sensitivity": "rankers.sensitivity",
+    "Zssc": "rankers.zssc",
+    "Ranked": "records",
+    "compare": "report.comparison",
+    "Ensemble": "scoring.ensemble",
+    "audit": "studies.audits.auditing",
+    "entity_study": "studies.entities.study",
+    "probe": "studies.probing.study",
+    "Study": "studies.record",
     "certify": "studies.robustness.certifying",
-    "Certificates": "studies.robustness.certificate_record",
-    "sweep": "sweeps.sweeping",
-    "Sweep": "sweeps.record",
+    "protocol": "studies.robustness.protocol",
+    "stress": "studies.robustness.stressing",
     "Objective": "sweeps.objective",
+    "Sweep": "sweeps.record",
+    "sweep": "sweeps.sweeping",
+    "Shots": "tasks.demonstrations",
+    "Task": "tasks.task",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.

@@ -76,6 +76,11 @@ def nearest(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {close[0]}?" if close else ""
 
 
+def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
+    names = list(known)
+    return InputError(f"Unknown {what} {name!r}. Choose from {', '.join(names)}.{nearest(str(name), names)}")
+
+
 def refusal(what: str, value: object, reason: str) -> InputError:
     """For a value that pydantic refused, with its `reason`."""
     return InputError(f"{what} cannot be {value!r}. {reason.replace('Input', 'It')}.")

@@ -33,6 +33,11 @@ Progress = Callable[[str, int, int | None], None]
 """Called with the name of a stage, the work done in it, and its total where that is known."""
 
 
+def setting_key(name: object) -> str:
+    """One spelling for a recipe's keys: top_k for Top-K."""
+    return str(name).lower().replace("-", "_")
+
+
 def no_progress(stage: str, done: int, total: int | None) -> None:
     """The `Progress` of a caller who wants none."""
 

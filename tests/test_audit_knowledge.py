@@ -61,7 +61,7 @@ def test_retrieval_reports_recall_beside_the_answers(options, name):
         Scripted(stubborn),
         test=SAMPLES / "capitals.jsonl",
         passages=passages,
-        top_k=1,
+        retrieve=1,
         **options,
     )
     assert (found.metrics[f"top_1_by_{name}_recall"], found.metrics[f"top_1_by_{name}_exact_match"]) == (

@@ -78,7 +78,7 @@ def test_the_curve_of_a_worked_example():
     found = ps.certify(lambda texts: [int(each == "a") for each in texts], rows, keep=0.1)
     assert [(row["prediction"], row["radius"]) for row in found.predictions] == [(1, 3), (None, None), (0, 4)]
     assert (found.certified[0], found.certified[30], found.certified[31]) == (1 / 3, 1 / 3, 0)
-    assert (found.rows.skipped, found.rows.undecided) == (1, 1)
+    assert (found.rows.skipped, found.rows.unanswered) == (1, 1)
 
 
 def test_denoising_shows_the_word_model_s_guesses(tiny_bert):

@@ -1,6 +1,7 @@
 """The manual agrees with the product: its examples run, its links lead somewhere, its flags exist."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -12,20 +13,76 @@ from tests import tiny
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "corpora/README.md", *sorted(ROOT.glob("docs/*.md"))]
+STAND_INS = {
+    "google-bert/bert-base-cased": "bert",
+    "google-bert/bert-base-uncased": "bert",
+    "FacebookAI/roberta-base": "bert",
+    "sentence-transformers/all-MiniLM-L6-v2": "bert",
+    "openai-community/gpt2": "gpt2",
+    "google/flan-t5-base": "t5",
+    "Helsinki-NLP/opus-mt-en-de": "t5",
+    "Helsinki-NLP/opus-mt-de-en": "t5",
+}
 
 
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_python_examples_run(page, tmp_path, monkeypatch):
-    (tmp_path / "corpora").symlink_to(ROOT / "corpora")
-    places = re.findall(r"\t(\w+)\n", (ROOT / "corpora/P131/train.tsv").read_text())
-    monkeypatch.setattr(tiny, "WORDS", [*tiny.WORDS, *places])
-    code = re.sub(r"google-bert/[\w-]+", str(tiny.save(tmp_path / "model")), "\n".join(examples(page)))
-    exec(code.replace("openai-community/gpt2", str(tiny.save(tmp_path / "causal", "gpt2"))), {})
-    assert (tmp_path / "cache").is_dir()
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.fixture(scope="module")
+def stand_ins(tmp_path_factory):
+    """A folder in which the names of the real models are the paths of tiny ones."""
+    folder = tmp_path_factory.mktemp("stand-ins")
+    answers = [
+        word for each in ROOT.glob("corpora/P*/t*.tsv") for word in re.findall(r"\t(\w+)\n", each.read_text())
+    ]
+    texts = "".join(each.read_text() for each in ROOT.glob("corpora/reviews/*.tsv"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tiny, "WORDS", sorted({*tiny.WORDS, *answers, *re.findall("[a-z]{2,}", texts)}))
+        patch.setattr(tiny, "MOST_TOKENS", 1024)
+        for name, family in STAND_INS.items():
+            tiny.save(folder / name, family)
+    return folder
+
+
+@pytest.fixture
+def _newcomer(cli, stand_ins, tmp_path, parser, has_wordnet):
+    for each in stand_ins.iterdir():
+        (tmp_path / each.name).symlink_to(each)
+    assert cli("data", "starter").exit_code == 0
+
+
+@pytest.mark.usefixtures("_newcomer")
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_commands_run(page, cli, request, monkeypatch):
+    if page.name == "probing.md":
+        monkeypatch.setenv("PROMPTSEARCH_DATA", str(request.getfixturevalue("shared") / "data"))
+    for program, *words in commands(page):
+        assert program in ("promptsearch", "pip", "make", "python")
+        if program != "promptsearch":
+            continue
+        words, target = (words[:-2], words[-1]) if ">" in words else (words, None)
+        # With --help last, the flags are parsed and nothing is run.
+        is_remote = words[:2] == ["data", "get"] or any("://" in each for each in words)
+        ran = cli(*words, *["--help"] * is_remote)
+        assert ran.exit_code == 0, f"{shlex.join(words)}\n{ran.stderr}"
+        if target:
+            assert ran.stdout
+            Path(target).write_text(ran.stdout)
+
+
+@pytest.mark.usefixtures("_newcomer")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_python_examples_run(page, capsys):
+    exec("\n".join(blocks(page, "python")), {})
+    assert capsys.readouterr().out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -39,8 +96,8 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 
 def test_the_documented_flags_are_the_real_ones():
-    commands = typer.main.get_command(app).commands.values()
-    real = {name for each in commands for flag in each.params for name in flag.opts if name[0] == "-"}
+    found = typer.main.get_command(app).commands.values()
+    real = {name for each in found for flag in each.params for name in flag.opts if name[0] == "-"}
     assert set(re.findall(r"--[a-z][a-z-]+", (ROOT / "docs/cli.md").read_text())) == real
 
 

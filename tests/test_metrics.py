@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptsearch.metrics.intervals import paired_interval
 from promptsearch.metrics.ranks import best_rank, macro_accuracy, mean_reciprocal_rank, precision_at
+from promptsearch.metrics.ratios import Ratio, difference_interval
 
 
 def pairs(both, won, lost, neither):
@@ -17,6 +17,10 @@ def test_rank_is_the_place_in_a_stable_sort(scores, data):
     right = data.draw(st.lists(st.integers(0, len(scores) - 1), min_size=1))
     order = sorted(range(len(scores)), key=lambda answer: -scores[answer])
     assert best_rank(np.array(scores, float), right) == 1 + min(map(order.index, right))
+
+
+def paired_interval(one, other):
+    return difference_interval(Ratio.of_rows(one), Ratio.of_rows(other))
 
 
 def test_a_worked_example():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import promptsearch as ps
-from promptsearch.studies import probing
+from promptsearch.studies.probing import study as probing
 from tests import tiny
 from tests.support import Simulated, facts, tagged, write_jsonl
 from tests.tiny import CITIES
@@ -132,7 +132,7 @@ def test_the_command_prints_a_table_and_saves_plain_json(cli, tiny_folder, tmp_p
     [
         ({"benchmark": "baer"}, "Did you mean bear"),
         ({"relations": ["P20"]}, "no relation 'P20'. It has P19, P131"),
-        ({"data": "nowhere"}, "data get lama"),
+        ({"data_folder": "nowhere"}, "data get lama"),
         ({"models": []}, "at least one model"),
         ({"limit": 0}, "limit cannot be 0"),
     ],

@@ -7,8 +7,8 @@ import pytest
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 import promptsearch as ps
-from promptsearch.studies.benchmarks import BENCHMARKS, read_relations
-from promptsearch.studies.unhelpful_names import without_helpful_names
+from promptsearch.studies.probing.benchmarks import BENCHMARKS, read_relations
+from promptsearch.studies.probing.unhelpful_names import without_helpful_names
 from tests.plain import causal_scores, seq2seq_scores
 from tests.support import our_scores, predict
 

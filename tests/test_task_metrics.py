@@ -9,7 +9,6 @@ from sklearn.metrics import accuracy_score, f1_score
 import promptsearch as ps
 from promptsearch.data.formats.tagged import read_columns
 from promptsearch.metrics.answers import exact_match, token_f1
-from promptsearch.metrics.intervals import paired_interval
 from promptsearch.metrics.ratios import Ratio, difference_interval, interval
 from promptsearch.tasks.inventories import SEMEVAL_RELATIONS, relation_words
 from promptsearch.text.spans import chunks, joined
@@ -102,13 +101,6 @@ def test_tagging_accuracy_is_over_words_and_a_missing_word_is_wrong():
     true = [tag for row in rows for tag in row["upos"].split()]
     assert result.metrics.accuracy == accuracy_score(
         true, ["NOUN", "", "PUNCT", "VERB", "PUNCT", "ADV", "VERB", "ADV"]
-    )
-
-
-def test_for_right_or_wrong_rows_the_interval_is_bonett_and_price_s():
-    one, other = np.random.default_rng(0).random((2, 50)) < 0.6
-    assert difference_interval(Ratio.of_rows(one), Ratio.of_rows(other)) == pytest.approx(
-        paired_interval(one, other)
     )
 
 

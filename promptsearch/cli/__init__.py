@@ -32,9 +32,12 @@ for command in (
 ):
     app.command()(with_flag_groups(command))
 
-data_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="List or download public data sets.")
+data_app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Download public data sets, or copy the starter data."
+)
 data_app.command("list")(data.list_sets)
 data_app.command("get")(data.get)
+data_app.command("starter")(data.starter)
 app.add_typer(data_app, name="data")
 
 

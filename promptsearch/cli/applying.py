@@ -28,7 +28,7 @@ from promptsearch.cli.options import (
     flag,
     given,
 )
-from promptsearch.cli.predictors import PredictorFlags, checked_task, open_predictor
+from promptsearch.cli.predictors import PredictorFlags, open_predictor
 from promptsearch.cli.session import session
 from promptsearch.errors import InputError
 from promptsearch.report.terminal import render
@@ -62,12 +62,19 @@ def evaluate(
     output: OutputFlags,
 ) -> None:
     """Score a template, a file of prompts (together and each alone) or a run on test rows."""
+    from promptsearch.pipeline.opening import Asking
     from promptsearch.pipeline.showing import shots_from_flags
 
     with session(as_json=output.as_json) as current:
-        task = checked_task(
-            labels, test, is_told=bool(rows.answers or relation), template=template, prompts=prompts, run=run
+        asking = Asking(
+            template=template,
+            prompts=prompts,
+            run=run,
+            answers=rows.answers,
+            relation=relation,
+            **given(labels),
         )
+        task = asking.task_for(test)
         work = partial(
             ps.evaluate,
             current.loader(models, labels.labels, task)

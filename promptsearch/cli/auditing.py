@@ -9,24 +9,18 @@ import typer
 
 import promptsearch as ps
 from promptsearch.cli.options import (
-    AnswerColumn,
-    Answers,
     CacheFlags,
     Embedder,
-    InputColumn,
-    LabelFlags,
     Limit,
+    Match,
     ModelFlags,
     OutputFlags,
-    Prompts,
     RecipeArgument,
-    Run,
-    Seed,
-    Template,
     comma_list,
     flag,
     given,
 )
+from promptsearch.cli.predictors import PredictorFlags
 from promptsearch.cli.session import session
 
 
@@ -42,12 +36,8 @@ class AuditFlags:
     prediction_column: Annotated[
         str | None, flag("--prediction-column", "NAME", "If it is not named prediction.")
     ] = None
-    template: Template = None
-    prompts: Prompts = None
-    run: Run = None
-    answers: Answers = None
     train: Annotated[
-        Path | None, flag("--train", "FILE", "Rows for --shots, and to fit a temperature on.")
+        Path | None, flag("--train", "FILE", "Rows for --shots, --calibrate and a temperature.")
     ] = None
     shots: Annotated[int | None, flag("--shots", "K", "How many demonstrations to show.")] = None
     shifted: Annotated[
@@ -78,16 +68,14 @@ class AuditFlags:
         Literal["bm25", "embeddings"] | None, flag("--retriever", "NAME", "knowledge: bm25 or embeddings.")
     ] = None
     embedder: Embedder = None
-    top_k: Annotated[
-        str | None, flag("--top-k", "K,K", "knowledge: passages to retrieve. Default: 5,10.")
+    retrieve: Annotated[
+        str | None, flag("--retrieve", "K,K", "knowledge: how many passages. Default: 5,10.")
     ] = None
     reasoning: Annotated[
         bool, flag("--reasoning", None, "knowledge: chain of thought, and sub-questions.")
     ] = False
     limit: Limit = None
-    seed: Seed = None
-    input_column: InputColumn = None
-    answer_column: AnswerColumn = None
+    match: Match = None
 
 
 def audit(
@@ -98,7 +86,7 @@ def audit(
     ],
     recipe: RecipeArgument = None,
     flags: AuditFlags,
-    labels: LabelFlags,
+    asking: PredictorFlags,
     models: ModelFlags,
     cache: CacheFlags,
     output: OutputFlags,
@@ -107,12 +95,10 @@ def audit(
 
     With no rows and no recipe, it runs the facet's shipped recipe on the starter data.
     """
-    from promptsearch.report.study import render_tabled
+    from promptsearch.report.study import render_study
 
     with session(as_json=output.as_json) as current:
-        loading = given(models)
-        options: dict[str, Any] = given(flags, labels) | {"top_k": comma_list(flags.top_k)}
-        options |= {"model": loading.pop("model", None), "loading": loading or None}
+        options: dict[str, Any] = given(flags, asking, models) | {"retrieve": comma_list(flags.retrieve)}
         named = recipe or (None if flags.test or flags.predictions else facet)
         work = partial(ps.audit, facet, recipe=named, **options, **asdict(cache))
-        current.conclude(work, render_tabled, output.out, f"audit-{facet}")
+        current.conclude(work, render_study, output.out, f"audit-{facet}")

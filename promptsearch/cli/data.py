@@ -1,12 +1,13 @@
-"""The commands for public data sets."""
+"""The commands for public data sets and the starter data."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from promptsearch.cli.session import session
 from promptsearch.data.downloads import catalogue
-from promptsearch.data.locate import data_folder, starter_relations
+from promptsearch.data.locate import copy_starter, data_folder, starter_relations
 from promptsearch.report.terminal import new_table, plain
 
 
@@ -22,6 +23,15 @@ def list_sets() -> None:
             table.add_row(*map(plain, (each.name, here, f"{each.content} ({each.authors})", each.licence)))
         current.output.print(table)
         current.say(f"The starter set needs no download: {', '.join(starter_relations())}")
+
+
+def starter(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it.")] = Path("corpora"),
+) -> None:
+    """Copy the model-written starter data into a folder, as the examples in the docs expect it."""
+    with session() as current:
+        copy_starter(folder.expanduser())
+        current.say(f"The starter data is in {folder}")
 
 
 def get(

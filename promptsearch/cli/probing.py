@@ -19,7 +19,6 @@ from promptsearch.cli.options import (
 )
 from promptsearch.cli.session import session
 from promptsearch.errors import InputError
-from promptsearch.report.study import render_study
 
 
 def probe(
@@ -33,7 +32,9 @@ def probe(
             "--model", "NAME", "A hub name, a folder or a server. May be repeated. Default: bert-base-cased."
         ),
     ] = None,
-    relations: Annotated[str | None, flag("--relations", "A,B", "Only these, such as P19,P20.")] = None,
+    relations: Annotated[
+        str | None, flag("--relation", "ID", "Only this one, or several, as P19,P20.")
+    ] = None,
     limit: Annotated[int | None, flag("--limit", "N", "A seeded sample of N facts of each relation.")] = None,
     seed: Seed = None,
     scoring: Scoring = None,
@@ -46,7 +47,8 @@ def probe(
     BEAR is scored by whole sentences. An interrupted study resumes from the cache when it is run again.
     """
     from promptsearch.backends.loading import DEFAULT_MODEL, is_server
-    from promptsearch.studies.benchmarks import benchmark_name
+    from promptsearch.report.study import render_study
+    from promptsearch.studies.probing.benchmarks import benchmark_name
 
     with session(as_json=output.as_json) as current:
         names = models or [DEFAULT_MODEL]

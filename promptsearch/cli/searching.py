@@ -1,6 +1,5 @@
 """The commands that choose prompts."""
 
-import re
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -106,5 +105,5 @@ def _run(recipe: str | None, flags: dict[str, Any], cache: CacheFlags, output: O
         plan = plan_search(recipe, **with_lists(flags))
         current.say(plan.origin)
         name = plan.settings.relation or Path(recipe or "search").stem
-        folder = (None, None) if plan.settings.dry_run else (output.out, re.sub(r"\W+", "-", name)[:50])
+        folder = (None, None) if plan.settings.dry_run else (output.out, name)
         current.conclude(partial(plan.run, **asdict(cache)), render, *folder)

@@ -19,10 +19,10 @@ from promptsearch.report.terminal import plain
 if TYPE_CHECKING:
     from promptsearch.backends.base import Backend
     from promptsearch.pipeline.result import Result
-    from promptsearch.studies.saving import Saved
+    from promptsearch.studies.record import Study
     from promptsearch.tasks.task import Task
 
-Outcome = TypeVar("Outcome", bound="Result | Saved")
+Outcome = TypeVar("Outcome", bound="Result | Study")
 BAD_INPUT = 2
 _WIDTH_IN_FILES = 160
 
@@ -42,15 +42,11 @@ class Session:
     def loader(
         self, flags: ModelFlags, labels: str | None, task: "Task | None" = None
     ) -> Callable[[], "Backend"]:
-        def load() -> "Backend":
-            from promptsearch.backends.loading import load_model
-            from promptsearch.pipeline.inputs import default_model
+        from promptsearch.pipeline.loading import Loading
 
-            self.progress("Loading the model", 0, None)
-            options = given(flags)
-            return load_model(options.pop("model", default_model(labels, task)), **options)
-
-        return load
+        options = given(flags)
+        model = options.pop("model", None)
+        return Loading(**options).loader(model, self.progress, labels, task)
 
     def write_lines(self, records: Iterable[object]) -> None:
         from promptsearch.data.files import json_line
@@ -69,9 +65,9 @@ class Session:
     ) -> None:
         """Claim the run folder first, so that no work is done that could not be kept."""
         from promptsearch.pages.html import PAGE_FILE
-        from promptsearch.runs.folder import claim_folder
+        from promptsearch.runs.folder import claim_folder, default_folder
 
-        path = out or (Path("runs", default_name) if default_name else None)
+        path = out or (default_folder(default_name) if default_name else None)
         with claim_folder(path, numbered=out is None) if path else nullcontext() as folder:
             with self.progress:
                 result = work(progress=self.progress)

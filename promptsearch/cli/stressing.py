@@ -139,7 +139,7 @@ def stress(
     """Measure how much perturbed inputs or prompts lower the accuracy of a template, prompts or a run."""
     from promptsearch.perturbations.base import SEVERITIES
     from promptsearch.perturbations.registry import resolve
-    from promptsearch.report.robustness import render_stress
+    from promptsearch.report.study import render_study
 
     with session(as_json=output.as_json) as current:
         known = list(map(str, SEVERITIES))
@@ -149,7 +149,7 @@ def stress(
         # A misspelt name is refused before a model loads.
         resolve([each if each.lower() != "task" else "word" for each in comma_list(perturbations) or []])
 
-        def work(progress: "Progress") -> "ps.Stress":
+        def work(progress: "Progress") -> "ps.Study":
             return ps.stress(
                 open_predictor(current, test, train, asking, shots, models, cache),
                 test,
@@ -172,7 +172,7 @@ def stress(
                 **asdict(cache),
             )
 
-        current.conclude(work, render_stress, output.out, "stress")
+        current.conclude(work, render_study, output.out, "stress")
 
 
 def certify(
@@ -188,11 +188,11 @@ def certify(
     output: OutputFlags,
 ) -> None:
     """Prove how many words of each row may be replaced before a vote over maskings can change."""
-    from promptsearch.report.robustness import render_certificates
+    from promptsearch.report.study import render_study
 
     with session(as_json=output.as_json) as current:
 
-        def work(progress: "Progress") -> "ps.Certificates":
+        def work(progress: "Progress") -> "ps.Study":
             return ps.certify(
                 open_predictor(current, test, train, asking, shots, models, cache),
                 test,
@@ -206,4 +206,4 @@ def certify(
                 **asdict(cache),
             )
 
-        current.conclude(work, render_certificates, output.out, "certify")
+        current.conclude(work, render_study, output.out, "certify")

@@ -10,6 +10,7 @@ from promptsearch.cli.options import (
     CacheFlags,
     Embedder,
     Limit,
+    LoadingFlags,
     ModelFlags,
     Names,
     OutputFlags,
@@ -20,6 +21,7 @@ from promptsearch.cli.options import (
     WordModel,
     comma_list,
     flag,
+    given,
 )
 from promptsearch.cli.session import session
 from promptsearch.errors import InputError
@@ -28,12 +30,13 @@ from promptsearch.errors import InputError
 def protocol(
     *,
     recipe: RecipeArgument = "protocol",
-    model: Annotated[
+    models: Annotated[
         list[str] | None, flag("--model", "NAME", "In place of the recipe's. May be repeated.")
     ] = None,
-    shots: Annotated[str | None, flag("--shots", "N,N", "Numbers of demonstrations, as 0,1,3.")] = None,
+    shots: Annotated[str | None, flag("--shots", "K,K", "Numbers of demonstrations, as 0,1,3.")] = None,
     limit: Limit = None,
     seed: Seed = None,
+    loading: LoadingFlags,
     cache: CacheFlags,
     output: OutputFlags,
 ) -> None:
@@ -41,12 +44,17 @@ def protocol(
 
     Without a recipe, it runs the shipped one on the starter data. To copy that: promptsearch recipes protocol
     """
-    from promptsearch.report.study import render_tabled
+    from promptsearch.report.study import render_study
 
     with session(as_json=output.as_json) as current:
-        settings: dict[str, Any] = {"models": model, "shots": comma_list(shots), "limit": limit, "seed": seed}
+        settings: dict[str, Any] = given(loading) | {
+            "models": models,
+            "shots": comma_list(shots),
+            "limit": limit,
+            "seed": seed,
+        }
         current.conclude(
-            partial(ps.protocol, recipe, **settings, **asdict(cache)), render_tabled, output.out, "protocol"
+            partial(ps.protocol, recipe, **settings, **asdict(cache)), render_study, output.out, "protocol"
         )
 
 
@@ -64,7 +72,7 @@ def entities(
         str | None, flag("--labels", "SPEC", "The types to study, with their words: PER=person,LOC=location.")
     ] = None,
     template: Template = None,
-    shots: Annotated[int, flag("--shots", "N", "Training sentences to show, each also perturbed.")] = 0,
+    shots: Annotated[int, flag("--shots", "K", "Training sentences to show, each also perturbed.")] = 0,
     max_tokens: Annotated[int, flag("--max-tokens", "N", "The most tokens of a reply. Default: 256.")] = 256,
     replies: Annotated[
         Path | None,
@@ -82,7 +90,7 @@ def entities(
     output: OutputFlags,
 ) -> None:
     """Replace one entity at a time, and compare a model's entities, explanations and confidence."""
-    from promptsearch.report.study import render_tabled
+    from promptsearch.report.study import render_study
     from promptsearch.tasks.tagging import ENTITIES
 
     with session(as_json=output.as_json) as current:
@@ -106,4 +114,4 @@ def entities(
             seed=seed or 0,
             **asdict(cache),
         )
-        current.conclude(work, render_tabled, output.out, "entities")
+        current.conclude(work, render_study, output.out, "entities")

@@ -72,7 +72,7 @@ def sweep(
     Run it again to resume, or in several processes at once. Try: sweep facts --trials 20
     """
     from promptsearch.pages.html import PAGE_FILE
-    from promptsearch.report.sweep import render_sweep
+    from promptsearch.report.study import render_sweep
     from promptsearch.sweeps.sweeping import BEST_RECIPE
 
     flags = with_lists(given(sources, labels, words, effort, choice, rows, shots, models))

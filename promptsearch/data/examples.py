@@ -137,6 +137,18 @@ def cell_text(value: object, where: str) -> str:
     return text
 
 
+def share_in(text: str) -> float | None:
+    """None unless it is from 0 to 1.
+
+    >>> share_in("0,8"), share_in("80%"), share_in("80")
+    (0.8, 0.8, None)
+    """
+    with suppress(ValueError):
+        value = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
+        return value if 0 <= value <= 1 else None
+    return None
+
+
 def read_answers(path: Path) -> list[str]:
     """A closed list of answers, one on each line."""
     with open_text(path.expanduser()) as file:

@@ -1,12 +1,16 @@
 """Where a relation's facts and sentences are: in the data folder, or in the starter set."""
 
+import filecmp
 import os
+import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
 from promptsearch.data.relations import relation_key
+from promptsearch.errors import StorageError
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,29 @@ def find_corpus(relation: str, *, starter_facts: bool) -> Path | None:
     return corpora if has_corpora else None
 
 
-def is_starter(path: Path) -> bool:
-    return path.resolve().is_relative_to(starter_folder())
+def is_starter(data: object) -> bool:
+    """Whether it is a file of the starter set, or an unchanged copy of one."""
+    if not isinstance(data, str | os.PathLike):
+        return False
+    path = Path(data).expanduser().absolute()
+    with suppress(OSError, ValueError):
+        return filecmp.cmp(path, starter_folder() / path.parent.name / path.name, shallow=False)
+    return False
+
+
+def copy_starter(folder: Path) -> None:
+    """Files that are there already must be the same, so that no one's edits are lost."""
+    source = starter_folder()
+    copies = {each: folder / each.relative_to(source) for each in source.glob("*/*") if each.is_file()}
+    try:
+        if changed := [own for own in copies.values() if own.exists() and not is_starter(own)]:
+            raise StorageError(f"{changed[0]} is there already, and differs. Name another folder.")
+        for each, own in copies.items():
+            if not own.exists():
+                own.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(each, own)
+    except OSError as error:
+        raise StorageError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from error
 
 
 def _facts_file(folder: Path, key: str) -> Path | None:

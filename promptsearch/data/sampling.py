@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import TypeVar
 
 import xxhash
 
 from promptsearch.records import Example
 
 HELD_OUT_SHARE = 0.3
+Item = TypeVar("Item")
 
 
 def shuffled(examples: Sequence[Example], seed: int) -> list[Example]:
@@ -46,3 +48,13 @@ def _content(example: Example) -> str:
 
 def _draw(text: str, seed: int) -> int:
     return xxhash.xxh3_64_intdigest(f"{seed} {text}".encode())
+
+
+def in_turns(groups: Sequence[Sequence[Item]]) -> list[Item]:
+    """The first of each group, then the second of each, and so on."""
+    return [
+        group[place]
+        for place in range(max(map(len, groups), default=0))
+        for group in groups
+        if place < len(group)
+    ]

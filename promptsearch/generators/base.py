@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from promptsearch.errors import InputError
 from promptsearch.records import Candidate, Example, Progress, no_progress
@@ -15,7 +15,6 @@ from promptsearch.text.matching import FactIndex
 from promptsearch.workers import Workers
 
 SEED = "seed"
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -78,13 +77,3 @@ class SearchState:
 class Generator(Protocol):
     def generate(self, state: SearchState) -> Iterable[Candidate | str]:
         """Propose templates, the most promising first. Malformed ones are dropped and counted."""
-
-
-def in_turns(groups: Sequence[Sequence[Item]]) -> list[Item]:
-    """The first of each group, then the second of each, and so on."""
-    return [
-        group[place]
-        for place in range(max(map(len, groups), default=0))
-        for group in groups
-        if place < len(group)
-    ]

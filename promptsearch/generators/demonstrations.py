@@ -4,8 +4,9 @@ import random
 from collections import Counter
 from dataclasses import KW_ONLY, dataclass, replace
 
+from promptsearch.data.sampling import in_turns
 from promptsearch.errors import InputError, counted, warn
-from promptsearch.generators.base import SearchState, in_turns
+from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate, Example
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import MOST_TOKENS_UNLISTED

@@ -4,8 +4,9 @@ import re
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 
+from promptsearch.data.sampling import in_turns
 from promptsearch.errors import InputError
-from promptsearch.generators.base import SearchState, in_turns
+from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate, Example, Span
 from promptsearch.rewriting.masked_synonyms import fillers, word_spans
 from promptsearch.scoring.scorer import Scorer

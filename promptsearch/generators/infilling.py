@@ -6,9 +6,10 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
+from promptsearch.data.sampling import in_turns
 from promptsearch.errors import InputError, warn
 from promptsearch.generators.barring import allowed_words
-from promptsearch.generators.base import SearchState, in_turns
+from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate, Example, Floats
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.template import ANSWER, INPUT, Template

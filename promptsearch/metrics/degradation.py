@@ -21,7 +21,7 @@ class Rate(NamedTuple):
 def rate_of(clean: Ratio, other: Ratio, *, paired: bool = True, best: float = 1) -> Rate | None:
     """By the delta method, for the same rows or for those of two data sets. None if the clean score is zero.
 
-    As in `paired_interval`, one row is added that loses all and one that gains all. So the interval stays
+    As in `difference_interval`, one row is added that loses all and one that gains all. So the interval stays
     wide when few rows differ. `best` is the most that a row can score.
     """
     if clean.value <= 0:

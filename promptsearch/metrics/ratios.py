@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from promptsearch.metrics.intervals import Z_95, wilson_interval
 from promptsearch.records import Floats
@@ -17,8 +18,9 @@ class Ratio(NamedTuple):
     possible: Floats
 
     @classmethod
-    def of_rows(cls, scores: Floats) -> "Ratio":
-        return cls(np.asarray(scores, float), np.ones(len(scores)))
+    def of_rows(cls, scores: ArrayLike) -> "Ratio":
+        gained = np.asarray(scores, float)
+        return cls(gained, np.ones(len(gained)))
 
     @classmethod
     def mean(cls, ratios: Sequence["Ratio"]) -> "Ratio":
@@ -55,7 +57,11 @@ def interval(ratio: Ratio) -> tuple[float, float]:
 
 
 def difference_interval(one: Ratio, other: Ratio, *, paired: bool = True) -> tuple[float, float]:
-    """95%, on the first less the second. For paired rows that are right or wrong, it is `paired_interval`."""
+    """95%, on the first less the second. For paired accuracies, it is Bonett and Price's adjusted Wald.
+
+    One row is added that each side wins. Unlike a bootstrap's, the interval therefore stays wide when the
+    two differ on only a few rows.
+    """
     one, other = one.padded(1, 0), other.padded(0, 1)
     sides = one.influences(), other.influences()
     margin = _margin(sides[0] - sides[1]) if paired else math.hypot(*map(_margin, sides))

@@ -27,6 +27,10 @@ def percent(value: float | None) -> str:
     return "" if value is None else f"{100 * value:.1f}"
 
 
+def ranged(value: float | None, low: float | None, high: float | None) -> str:
+    return "" if value is None else f"{percent(value)} ({percent(low)} to {percent(high)})"
+
+
 def points(gain: "Gain | None") -> str:
     if gain is None:
         return ""

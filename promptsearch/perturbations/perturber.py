@@ -12,7 +12,7 @@ from typing import get_args
 import regex
 import xxhash
 
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, unknown
 from promptsearch.perturbations.base import SEVERITIES, Marked, Perturbation, Transform
 from promptsearch.perturbations.sources import Sources
 from promptsearch.records import Example, Span, Target
@@ -48,7 +48,7 @@ class Perturber:
         if not isinstance(self.severity, Integral) or self.severity not in SEVERITIES:
             raise InputError(f"A severity is a whole number from 1 to 5, unlike {self.severity!r}.")
         if self.target not in get_args(Target):
-            raise InputError(f"Unknown target {self.target!r}. Choose input or prompt.")
+            raise unknown("target", self.target, get_args(Target))
 
     def checked(self) -> "Perturber":
         """Refuses a transformation that is another task's, or that is aimed at prompts."""

@@ -7,7 +7,7 @@ from functools import lru_cache
 from importlib.metadata import entry_points
 from random import Random
 
-from promptsearch.errors import InputError, nearest, some
+from promptsearch.errors import InputError, some, unknown
 from promptsearch.perturbations import characters, register, voice, words
 from promptsearch.perturbations.base import Edits, Level, Marked, Perturbation
 from promptsearch.perturbations.rewrites import as_edits, keeps_meaning
@@ -152,7 +152,5 @@ def _installed(name: str, ours: list[str]) -> Perturbation:
     theirs = {_plain(entry.name): entry for entry in entry_points(group="promptsearch.perturbations")}
     if name not in theirs:
         names = [*ours, *theirs]
-        raise InputError(
-            f"Unknown perturbation {name!r}. Choose from {', '.join(names)}.{nearest(name, names)}"
-        )
+        raise unknown("perturbation", name, names)
     return _own(name, theirs[name].load())

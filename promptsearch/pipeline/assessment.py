@@ -1,6 +1,5 @@
 """The one look at the test rows: a predictor beside its seed and the controls."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +8,8 @@ import numpy as np
 
 from promptsearch.metrics.ranks import NO_RANK, best_rank, macro_accuracy, precision_at
 from promptsearch.pipeline.controls import Blanks, blind_controls, rival, uniform_answers
-from promptsearch.pipeline.predictor import Predictor, top_answer
+from promptsearch.pipeline.predicting import top_answer
+from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.result import Result
 from promptsearch.pipeline.row_counts import count_rows, row_record
 from promptsearch.pipeline.tally import Tally, gain_of
@@ -39,11 +39,7 @@ class Assessment:
     prior_gain: Gain | None = None
 
     def result(self, scorer: Scorer, started: float, choosing: int, **parts: Any) -> Result:
-        seconds = round(time.monotonic() - started, 2)
-        cost = Cost(
-            queries=scorer.queries, cached=scorer.cached, choosing=choosing, seconds=seconds, **scorer.usage
-        )
-        result = Result(cost=cost, **self.figures, **parts)
+        result = Result(cost=Cost.since(started, scorer.spent, choosing), **self.figures, **parts)
         if self.prior_gain:
             real = result.gain and result.gain.value > 0 and result.gain.value
             shown = {"gain": self.prior_gain, "share": self.prior_gain.value / real if real else None}
@@ -116,7 +112,7 @@ def assess(
     table = ScoreTable(scorer, space, test, biases or "none")
     read = _Pass(predictor, table, templates)
     blanks = Blanks(predictor, scorer, test, templates, baseline) if controls else None
-    with table.stage("Testing", len(table) * sum(map(table.price, templates))):
+    with table.reading("Testing", templates):
         for row, scores in enumerate(table.scores(templates, len(table))):
             read.add(row, scores)
             if blanks:

@@ -4,8 +4,9 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from promptsearch.data.sampling import in_turns
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.generators.base import SEED, Generator, SearchState, in_turns
+from promptsearch.generators.base import SEED, Generator, SearchState
 from promptsearch.records import Candidate
 from promptsearch.runs.recipe import component_name
 from promptsearch.template import Template

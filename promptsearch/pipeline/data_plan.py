@@ -27,7 +27,7 @@ def for_relation(settings: Settings, relation: str, *, mines: bool) -> Settings:
             f"{', '.join(starter_relations())}. Give --train, or run: promptsearch data get lama lpaqa"
         )
     if mines and full.corpus is None:
-        starter_facts = isinstance(full.train, Path) and is_starter(full.train)
+        starter_facts = is_starter(full.train)
         if (corpus := find_corpus(relation, starter_facts=starter_facts)) is None:
             raise InputError(
                 f"No corpus for {full.relation}. Give --corpus, or run: promptsearch data get redocred wiki80"
@@ -40,7 +40,7 @@ def describe_origin(full: Settings, given: Settings) -> str:
     """One line that says where the data comes from."""
 
     def origin(data: object, was_given: bool) -> str:
-        if isinstance(data, Path) and is_starter(data):
+        if is_starter(data):
             return "the starter set (a model-written demonstration)"
         return describe(data) if was_given else f"the data folder {data_folder()}"
 

@@ -16,7 +16,7 @@ from promptsearch.data.formats.detection import task_of
 from promptsearch.data.locate import is_starter
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.tables import Data
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, unknown
 from promptsearch.records import Combine, Example, Scoring
 from promptsearch.runs.recipe import AnswerSummary, Recipe, data_record, label_records
 from promptsearch.scoring.ensemble import Ensemble
@@ -74,7 +74,7 @@ def task_name(task: Task | None, *, classifies: bool) -> str:
 def open_model(model: Model, scoring: Scoring | None = None, task: Task | None = None) -> Backend:
     """Without `scoring`, a back end scores as it did."""
     if scoring not in (None, *get_args(Scoring)):
-        raise InputError(f"Unknown scoring {scoring!r}. Choose slot or sentence.")
+        raise unknown("scoring", scoring, get_args(Scoring))
     backend: Any = load_model(model) if isinstance(model, str | os.PathLike) else model
     if inspect.isfunction(backend):
         backend = backend()
@@ -172,4 +172,4 @@ def note_resolved(recipe: Recipe, backend: Backend, space: Space, source: str) -
     recipe.model, recipe.model_settings = backend.name, backend.settings()
     recipe.scoring = cast("Scoring", recipe.model_settings.pop("scoring", "slot"))
     recipe.model_fingerprint = backend.fingerprint()
-    recipe.starter_data = any(is_starter(Path(path)) for path in (recipe.train, recipe.test) if path)
+    recipe.starter_data = is_starter(recipe.train) or is_starter(recipe.test)

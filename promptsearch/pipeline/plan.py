@@ -11,28 +11,18 @@ from promptsearch.errors import InputError
 from promptsearch.generators.base import Generator
 from promptsearch.pipeline.components import as_table, build
 from promptsearch.pipeline.data_plan import describe_origin, for_relation
-from promptsearch.pipeline.inputs import choose_task, default_model, open_model
+from promptsearch.pipeline.inputs import choose_task
+from promptsearch.pipeline.loading import Loading
 from promptsearch.pipeline.result import Result
 from promptsearch.pipeline.search import search
 from promptsearch.pipeline.settings import PERTURBING, Settings, read_settings
 from promptsearch.pipeline.showing import shots_from_flags
 from promptsearch.records import Named, Progress, no_progress
 
-_LOADING = (
-    "device",
-    "dtype",
-    "revision",
-    "style",
-    "shortlist",
-    "concurrency",
-    "timeout",
-    "workers",
-    "scheduler",
-)
 _SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 # The settings that `search` takes under another name or in another form. It takes the rest as they are.
 _TRANSLATED = {
-    *("format", "description", "sweep", "model", *_LOADING, *_SHOTS, "ranker", *PERTURBING),
+    *("format", "description", "sweep", "model", *Loading.model_fields, *_SHOTS, "ranker", *PERTURBING),
     *("generators", "corpus", "paraphrase", "pivots", "ensemble", "top_k", "combine", "refiners", "writer"),
 }
 
@@ -56,19 +46,10 @@ class Plan:
         settings = self.settings
         task = choose_task(settings.task, settings.labels)
 
-        def load() -> Backend:
-            model = default_model(settings.labels, task) if settings.model is None else settings.model
-            if not isinstance(model, str | os.PathLike):
-                if settings.workers or settings.scheduler:
-                    raise InputError("For a model that is loaded already, give the workers to load_model.")
-                return open_model(model, task=task)
-            progress("Loading the model", 0, None)
-            return self.loader(model, **{key: getattr(settings, key) for key in _LOADING})
-
         plain = {key: value for key, value in settings if key not in _TRANSLATED and value is not None}
         generators = _generators(settings)
         return search(
-            load,
+            settings.loader(settings.model, progress, settings.labels, task, self.loader),
             shots=shots_from_flags(*(getattr(settings, key) for key in _SHOTS)),
             generators=generators and list(map(self.adapt, generators)),
             refiners=None if settings.refiners is None else _built(settings.refiners, settings),

@@ -2,10 +2,8 @@
 
 import json
 import os
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress, islice
 from pathlib import Path
 from typing import Any, get_args
 
@@ -17,7 +15,7 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.files import write_atomically
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
-from promptsearch.errors import InputError, counted, warn
+from promptsearch.errors import InputError, unknown, warn
 from promptsearch.pipeline.calibrating import calibration_rows, fit_biases
 from promptsearch.pipeline.inputs import (
     AnswerChoice,
@@ -29,7 +27,7 @@ from promptsearch.pipeline.inputs import (
     open_model,
     starting_ensemble,
 )
-from promptsearch.pipeline.losses import warn_of_losses, warn_of_replies
+from promptsearch.pipeline.predicting import predictions
 from promptsearch.pipeline.showing import ShotSource
 from promptsearch.pipeline.stored_predictor import (
     LOADING_OPTIONS,
@@ -43,9 +41,9 @@ from promptsearch.runs.recipe import label_records
 from promptsearch.scoring.answers import Answers as Judgements
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.confidence import Confidence
-from promptsearch.scoring.ensemble import Ensemble, with_prior
+from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.replies import open_table
-from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
+from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.tasks.grading import GradedRows, ungraded
@@ -55,8 +53,6 @@ from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.task import Task
 from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template, columns_of
-
-_ROWS_PER_CHUNK = 1024
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,10 +81,6 @@ class Predictor:
     def answers(self) -> tuple[Answer, ...]:
         """The answers or labels that it chooses among."""
         return self.space.answers
-
-    @property
-    def classifies(self) -> bool:
-        return isinstance(self.space, LabelSpace)
 
     @classmethod
     def from_prompts(
@@ -206,27 +198,6 @@ class Predictor:
             changed = replace(changed, backend=open_model(self.backend, scoring))._uncalibrated()
         return replace(changed, ensemble=Ensemble(self.ensemble.weights, combine or self.ensemble.combine))
 
-    def choosing_among(self, space: Space) -> "Predictor":
-        """Its own labels keep the words that the search found for them."""
-        if isinstance(space, ReplySpace):
-            return replace(self, space=space)
-        if (space.answers, space.words) in [
-            (each.answers, each.words) for each in (self.space, self.space.as_given())
-        ]:
-            return self
-        return replace(self, space=space)._uncalibrated()
-
-    def showing(self, shown: Demonstrations | None) -> "Predictor":
-        return replace(self, shown=shown)._uncalibrated()
-
-    def scorer(self, cache: ScoreCache, progress: Progress = no_progress) -> Scorer:
-        return Scorer(self.backend, cache, progress, shown=self.shown)
-
-    def answer(self, scorer: Scorer, rows: GradedRows) -> Judgements:
-        table = open_table(scorer, self.space, rows, self.biases or "none")
-        table.confidence = self.confidence
-        return table.answers(self.ensemble, prior=self.prior)
-
     def calibrated(
         self,
         method: Calibrate,
@@ -242,17 +213,6 @@ class Predictor:
         examples = [] if train is None else self._reader(input_column).all(train, "unread")
         with ScoreCache(cache_dir, cache_gb) as cache:
             return self.calibrated_on(self.scorer(cache, progress), method, examples, seed)
-
-    def calibrated_on(
-        self, scorer: Scorer, method: Calibrate, train: Sequence[Example], seed: int
-    ) -> "Predictor":
-        if method not in get_args(Calibrate):
-            raise InputError(f"Unknown calibration {method!r}. Choose from {', '.join(get_args(Calibrate))}.")
-        inputs = shuffled([replace(example, answers=()) for example in train], seed)
-        table = open_table(scorer, self.space, ungraded(inputs), method)
-        templates = [*self.ensemble.templates, *([self.seed_template] if self.seed_template else [])]
-        biases = fit_biases(table, templates, calibration_rows(table))
-        return replace(self._without_fits(), calibrate=method, biases=biases)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file. It names the model and does not hold it."""
@@ -303,56 +263,46 @@ class Predictor:
         if scores and isinstance(self.space, ReplySpace):
             raise InputError("Written answers have no scores. Drop --scores; each row has its reply.")
         examples = self._reader(input_column).unlabelled(data)
-        counts: Counter[str] = Counter()
         with ScoreCache(cache_dir, cache_gb) as cache:
-            while chunk := list(islice(examples, _ROWS_PER_CHUNK)):
-                filled = [example for example in chunk if example.input]
-                outcomes = self._outcomes(self.scorer(cache), filled, counts, scores)
-                for example in chunk:
-                    counts.update(rows=1, empty=not example.input)
-                    outcome = next(outcomes) if example.input else {"prediction": None, "confidence": None}
-                    if self.confidence.abstains(outcome["confidence"]):
-                        outcome |= {"prediction": None, "abstained": True}
-                    yield {**example.fields, **outcome}
-                progress("Predicting", counts["rows"], None)
-        if not counts["rows"]:
-            warn(f"Nothing to predict: {describe(data)} has no rows.")
-        if counts["empty"]:
-            warn(f"No prediction for {counted(counts['empty'], 'row')} with no input.")
-        warn_of_losses("row", counts["truncated"], counts["unknown"], counts["bounded"], counts["undecided"])
-        warn_of_replies("row", counts["unparsed"], counts["outside"], counts["unfinished"])
+            yield from predictions(self, examples, describe(data), cache, progress, scores=scores)
 
-    def _outcomes(
-        self, scorer: Scorer, examples: Sequence[Example], counts: Counter[str], with_scores: bool
-    ) -> Iterator[dict[str, Any]]:
-        if isinstance(self.space, ReplySpace):
-            table = open_table(scorer, self.space, ungraded(examples))
-            table.confidence = self.confidence
-            for row, each in enumerate(table.answers(self.ensemble)):
-                counts.update(truncated=each.truncated, unknown=row in table.with_unknown_tokens)
-                counts.update(unparsed=each.output is None, outside=each.outside, unfinished=each.unfinished)
-                cut = {"truncated": True} if each.truncated else {}
-                yield {"prediction": each.output, "confidence": each.confidence, "reply": each.reply, **cut}
-            return
-        for scored in scorer.rows(self.ensemble.templates, examples, self.space):
-            outcome = self._outcome(scored, with_scores)
-            counts.update(truncated=scored.truncated, unknown=scored.has_unknown_tokens)
-            counts.update(bounded=scored.bounded is not None, undecided=outcome["prediction"] is None)
-            yield outcome
+    # The rest is not public.
 
-    def _outcome(self, row: RowScores, with_scores: bool) -> dict[str, Any]:
-        biases = np.stack([self.biases[each] for each in self.ensemble.weights]) if self.biases else 0
-        merged = with_prior(self.ensemble.merge(row.scores - biases), self.prior)
-        outcome = top_answer(
-            merged, self.answers, self.confidence, undecided=is_undecided(merged, row.bounded)
-        )
-        if row.bounded is not None:
-            outcome["bounded"] = list(compress(self.answers, np.any(row.bounded, axis=0).tolist()))
-        if row.truncated:
-            outcome["truncated"] = True
-        if with_scores:
-            outcome["scores"] = dict(zip(self.answers, self.ensemble.merge(row.scores).tolist(), strict=True))
-        return outcome
+    @property
+    def classifies(self) -> bool:
+        return isinstance(self.space, LabelSpace)
+
+    def choosing_among(self, space: Space) -> "Predictor":
+        """Its own labels keep the words that the search found for them."""
+        if isinstance(space, ReplySpace):
+            return replace(self, space=space)
+        if (space.answers, space.words) in [
+            (each.answers, each.words) for each in (self.space, self.space.as_given())
+        ]:
+            return self
+        return replace(self, space=space)._uncalibrated()
+
+    def showing(self, shown: Demonstrations | None) -> "Predictor":
+        return replace(self, shown=shown)._uncalibrated()
+
+    def scorer(self, cache: ScoreCache, progress: Progress = no_progress) -> Scorer:
+        return Scorer(self.backend, cache, progress, shown=self.shown)
+
+    def answer(self, scorer: Scorer, rows: GradedRows) -> Judgements:
+        table = open_table(scorer, self.space, rows, self.biases or "none")
+        table.confidence = self.confidence
+        return table.answers(self.ensemble, prior=self.prior)
+
+    def calibrated_on(
+        self, scorer: Scorer, method: Calibrate, train: Sequence[Example], seed: int
+    ) -> "Predictor":
+        if method not in get_args(Calibrate):
+            raise unknown("calibration", method, get_args(Calibrate))
+        inputs = shuffled([replace(example, answers=()) for example in train], seed)
+        table = open_table(scorer, self.space, ungraded(inputs), method)
+        templates = [*self.ensemble.templates, *([self.seed_template] if self.seed_template else [])]
+        biases = fit_biases(table, templates, calibration_rows(table))
+        return replace(self._without_fits(), calibrate=method, biases=biases)
 
     def _reader(self, input_column: str | None) -> ExampleReader:
         columns = columns_of(self.ensemble.templates)
@@ -369,11 +319,3 @@ class Predictor:
         if self.confidence != Confidence():
             warn("The temperature and threshold are for other answers or settings, and are dropped.")
         return replace(self, prior=None, confidence=Confidence())
-
-
-def top_answer(
-    scores: Floats, answers: Sequence[Answer], confidence: Confidence, *, undecided: bool
-) -> dict[str, Any]:
-    if undecided:
-        return {"prediction": None, "confidence": None}
-    return {"prediction": answers[int(scores.argmax())], "confidence": confidence.among(scores)}

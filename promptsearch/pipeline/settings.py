@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ConfigDict, ValidationError
 
 from promptsearch.data.files import open_text
 from promptsearch.data.locate import shipped_folder, starter_folder
 from promptsearch.errors import InputError, nearest, refusal, some, warn
+from promptsearch.pipeline.loading import Loading
 from promptsearch.records import (
     Calibrate,
     Combine,
@@ -23,9 +24,9 @@ from promptsearch.records import (
     Scoring,
     ShotChoice,
     ShotOrder,
-    Style,
     Target,
     WordSource,
+    setting_key,
 )
 from promptsearch.tasks.registry import task_record
 from promptsearch.tasks.task import Task
@@ -49,10 +50,10 @@ _OUTDATES = {
 }
 
 
-class Settings(BaseModel):
+class Settings(Loading):
     """None leaves a setting to its default."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, protected_namespaces=())
+    model_config = ConfigDict(strict=True)
 
     format: Literal[1] = 1
     description: str | None = None
@@ -105,15 +106,6 @@ class Settings(BaseModel):
     controls: Controls | None = None
     dry_run: bool | None = None
     model: Any = None
-    device: str | None = None
-    dtype: str | None = None
-    revision: str | None = None
-    style: Style | None = None
-    shortlist: int | None = None
-    concurrency: int | None = None
-    timeout: float | None = None
-    workers: int | None = None
-    scheduler: Any = None
     sweep: dict[str, Any] | None = None
     """The values that a sweep tries. A search ignores it."""
 
@@ -185,9 +177,13 @@ def read_toml(path: Path) -> dict[str, Any]:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML ({error}). Mend it.") from error
-    settings = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    settings = {setting_key(key): value for key, value in table.items()}
     if len(settings) < len(table):
         raise InputError(f"{path} has one key in two spellings. Remove one.")
+    if "scheduler" in settings:
+        raise InputError(
+            f"{path} names a scheduler, which can run code on this host. Pass --scheduler instead."
+        )
     if isinstance(version := settings.get("format"), int) and version > _FORMAT:
         raise InputError(
             f"{path} has format {version}; this release reads up to {_FORMAT}. Upgrade promptsearch."
@@ -199,17 +195,13 @@ def _read_file(path: Path) -> dict[str, Any]:
     settings = read_toml(path)
     if (study := settings.pop("study", "search")) != "search":
         raise InputError(f"{path} is a recipe for `promptsearch {study}`, not for a search.")
-    if "scheduler" in settings:
-        raise InputError(
-            f"{path} names a scheduler, which can run code on this host. Pass --scheduler instead."
-        )
     labels = validated_settings(settings, str(path)).labels
     if isinstance(labels, dict) and (strays := [key for key in labels if key in Settings.model_fields]):
         warn(f"{path} has {some(strays)} among its labels. If that is a setting, move it above [labels].")
     for key in settings.keys() & {*_PATHS, *_MODELS}:
         settings[key] = located(key, settings[key], path)
     for key, choices in settings.get("sweep", {}).items():
-        if (name := key.lower().replace("-", "_")) in (*_PATHS, *_MODELS) and isinstance(choices, list):
+        if (name := setting_key(key)) in (*_PATHS, *_MODELS) and isinstance(choices, list):
             settings["sweep"][key] = [located(name, each, path) for each in choices]
     return settings
 

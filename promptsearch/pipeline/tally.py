@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from promptsearch.metrics.classes import confusion_matrix, macro_f1
-from promptsearch.metrics.intervals import paired_interval
 from promptsearch.metrics.ranks import NO_RANK, best_rank, macro_accuracy, mean_reciprocal_rank, precision_at
+from promptsearch.metrics.ratios import Ratio, difference_interval
 from promptsearch.records import Bools, Floats
 from promptsearch.runs.record import Confusion, Gain, Metrics
 from promptsearch.scoring.table import ScoreTable
@@ -49,5 +49,5 @@ class Tally:
 
 
 def gain_of(correct: Bools, baseline: Bools) -> Gain:
-    low, high = paired_interval(correct, baseline)
+    low, high = difference_interval(Ratio.of_rows(correct), Ratio.of_rows(baseline))
     return Gain(value=float(correct.mean() - baseline.mean()), low=low, high=high)

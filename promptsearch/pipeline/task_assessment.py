@@ -29,7 +29,7 @@ def assess_task(
     )
     plain = open_table(scorer, predictor.space.as_given(), test) if is_adjusted else table
     templates = list(dict.fromkeys([*members, *others]))
-    with table.stage("Testing", len(table) * sum(map(table.price, {*templates, *([seed] if seed else [])}))):
+    with table.reading("Testing", {*templates, *([seed] if seed else [])}):
         found = table.answers(predictor.ensemble, prior=predictor.prior)
         alone = {each: table.answers(Ensemble({each: 1.0})).ratio.value for each in templates}
         start = plain.answers(Ensemble({seed: 1.0})) if seed else None

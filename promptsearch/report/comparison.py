@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from promptsearch.data.files import open_text, parse_json, read_json
-from promptsearch.errors import InputError, nearest
+from promptsearch.errors import InputError, nearest, some, unknown
 from promptsearch.pages.cells import Table
 from promptsearch.pages.exports import EXPORTS
 from promptsearch.pages.html import runs_page
@@ -17,27 +17,21 @@ from promptsearch.runs.folder import PREDICTIONS_FILE, RESULT_FILE, validated
 from promptsearch.runs.record import RESULT_FORMAT, Record
 from promptsearch.studies.audits.record import Audit
 from promptsearch.studies.entities.record import EntityStudy
+from promptsearch.studies.probing.record import Probing
+from promptsearch.studies.record import Study
 from promptsearch.studies.robustness.certificate_record import (
-    CERTIFICATES_FORMAT,
     Certificates,
 )
 from promptsearch.studies.robustness.protocol_record import Protocol
-from promptsearch.studies.robustness.stress_record import STRESS_FORMAT, Stress
-from promptsearch.studies.saving import TABLED_FORMAT, Saved
-from promptsearch.studies.study import STUDY_FORMAT, Study
+from promptsearch.studies.robustness.stress_record import Stress
 from promptsearch.sweeps.page import sweep_page, sweep_tables
-from promptsearch.sweeps.record import SWEEP_FORMAT, Sweep
+from promptsearch.sweeps.record import Sweep
 
-Opened = Record | Sweep | Saved
+Opened = Record | Sweep | Study
 Run = str | os.PathLike[str] | Opened
-_TOLD_BY_A_KEY: dict[str, tuple[type[Sweep | Saved], str, int]] = {
-    "benchmark": (Study, "a study", STUDY_FORMAT),
-    "trials": (Sweep, "a sweep", SWEEP_FORMAT),
-    "perturbations": (Stress, "a stress test", STRESS_FORMAT),
-    "certified": (Certificates, "a certificate", CERTIFICATES_FORMAT),
-    "cells": (Protocol, "a protocol", TABLED_FORMAT),
-    "facet": (Audit, "an audit", TABLED_FORMAT),
-    "effects": (EntityStudy, "an entity study", TABLED_FORMAT),
+_KINDS: dict[str, type[Sweep | Study]] = {
+    each.model_fields["kind"].default: each
+    for each in (Probing, Stress, Certificates, Protocol, EntityStudy, Audit, Sweep)
 }
 
 
@@ -76,12 +70,12 @@ def compare(
     The default table is `runs`, a study's `models` or a sweep's `trials`.
     """
     if format not in ("html", *EXPORTS):
-        raise InputError(f"Unknown format {format!r}. Choose from html, {', '.join(EXPORTS)}.")
+        raise unknown("format", format, ["html", *EXPORTS])
     if format == "html" and table is not None:
         raise InputError("A page has every table. For one, give --format csv, markdown or latex.")
     opened = _named(list(runs) if isinstance(runs, list | tuple) else [runs])
     records = {name: each for name, each in opened.items() if isinstance(each, Record)}
-    if studies := [each for each in opened.values() if isinstance(each, Saved)]:
+    if studies := [each for each in opened.values() if isinstance(each, Study)]:
         if len(opened) > 1:
             raise InputError("A study, a stress test or an audit has a page of its own. Report on it alone.")
         return studies[0].page() if format == "html" else _export(studies[0].tables(), table, format)
@@ -139,9 +133,11 @@ def _read(folder: Path) -> Opened:
     if not (folder / RESULT_FILE).is_file():
         raise InputError(f"{folder} is not a finished run: there is no {RESULT_FILE}. Check the path.")
     content = read_json(folder / RESULT_FILE)
-    for key, (layout, what, newest) in _TOLD_BY_A_KEY.items():
-        if isinstance(content, dict) and key in content:
-            return validated(layout, content, str(folder / RESULT_FILE), what, newest)
+    if isinstance(content, dict) and (kind := content.get("kind")) is not None:
+        if (layout := _KINDS.get(str(kind))) is None:
+            raise InputError(f"{folder} is of the kind {some([kind])}, which is new. Upgrade promptsearch.")
+        newest = layout.model_fields["format"].default
+        return validated(layout, content, str(folder / RESULT_FILE), f"a result of {kind}", newest)
     record = validated(Record, content, str(folder / RESULT_FILE), "a result", RESULT_FORMAT)
     with open_text(path := folder / PREDICTIONS_FILE) as file:
         for number, line in file.lines():

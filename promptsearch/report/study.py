@@ -1,26 +1,20 @@
-"""Studies as tables for a terminal."""
-
-from typing import TYPE_CHECKING
+"""Studies and sweeps as tables for a terminal."""
 
 from rich.console import Group, RenderableType
 
 from promptsearch.pages.summary import cost_line
 from promptsearch.report.terminal import plain, render_table, spaced
-from promptsearch.studies.tables import setting_lines, study_tables
-
-if TYPE_CHECKING:
-    from promptsearch.studies.saving import Tabled
-    from promptsearch.studies.study import Study
+from promptsearch.studies.record import Study
+from promptsearch.sweeps.page import sweep_lines, sweep_tables
+from promptsearch.sweeps.record import Sweep
 
 
-def render_study(study: "Study") -> RenderableType:
-    tables = map(render_table, study_tables(study)[:-1])
-    return spaced([Group(*map(plain, setting_lines(study))), *tables, plain(cost_line(study.cost))])
+def render_study(study: Study) -> RenderableType:
+    shown = [each for each in study.tables() if each.name not in study.long_tables]
+    tables = [Group(render_table(each), *[plain(each.note)] * bool(each.note)) for each in shown]
+    closing = [*([plain(study.verdict, "bold")] if study.verdict else []), plain(cost_line(study.cost))]
+    return spaced([Group(*map(plain, study.opening())), *tables, Group(*closing)])
 
 
-def render_tabled(found: "Tabled") -> RenderableType:
-    finding, *more = found.opening()
-    tables = [Group(render_table(each), *[plain(each.note)] * bool(each.note)) for each in found.tables()]
-    return spaced(
-        [Group(*map(plain, more)), *tables, Group(plain(finding, "bold"), plain(cost_line(found.cost)))]
-    )
+def render_sweep(sweep: Sweep) -> RenderableType:
+    return spaced([*map(render_table, sweep_tables(sweep)[:-1]), Group(*map(plain, sweep_lines(sweep)))])

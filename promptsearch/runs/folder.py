@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
@@ -40,6 +41,10 @@ def claim_folder(path: str | os.PathLike[str], *, numbered: bool = False) -> Ite
                 if not numbered:
                     raise
         yield folder
+
+
+def default_folder(name: str) -> Path:
+    return Path("runs", re.sub(r"\W+", "-", name)[:50])
 
 
 def finish_folder(folder: Path, result: Mapping[str, Any], predictions: Iterable[object]) -> None:

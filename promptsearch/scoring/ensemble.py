@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, unknown
 from promptsearch.records import Combine, Floats
 from promptsearch.template import Template
 
@@ -53,8 +54,8 @@ class Ensemble:
 
 
 def check_combine(combine: str) -> None:
-    if combine not in ("log-linear", "linear"):
-        raise InputError(f"Unknown combination {combine!r}. Choose log-linear or linear.")
+    if combine not in get_args(Combine):
+        raise unknown("combination", combine, get_args(Combine))
 
 
 def with_prior(merged: Floats, prior: Floats | None) -> Floats:

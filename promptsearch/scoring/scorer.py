@@ -77,6 +77,10 @@ class Scorer:
         return len(self._asked)
 
     @property
+    def spent(self) -> dict[str, int]:
+        return {"queries": self.queries, "cached": self.cached, **self.usage}
+
+    @property
     def left(self) -> float:
         """What is left of the budget. Whoever asks must keep within it."""
         return self._budget - self.asked

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import accumulate, groupby
@@ -129,6 +129,10 @@ class ScoreTable:
     def stage(self, name: str, texts: int) -> AbstractContextManager[None]:
         """Report progress while about this many texts are asked about."""
         return self._scorer.stage(name, texts)
+
+    def reading(self, name: str, templates: Iterable[Template]) -> AbstractContextManager[None]:
+        """The stage in which all rows are read under these templates."""
+        return self.stage(name, len(self) * sum(map(self.price, templates)))
 
     def biases(self, templates: Sequence[Template], rows: int) -> Floats | None:
         """What calibration subtracts, with a line per template."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from promptsearch.errors import InputError
 from promptsearch.pipeline.settings import find_recipe, located, read_toml
+from promptsearch.records import setting_key
 
 _PATHS = (
     "test",
@@ -18,7 +19,6 @@ _PATHS = (
     "unfamiliar",
     "passages",
     "predictions",
-    "shots_from",
 )
 
 
@@ -45,7 +45,7 @@ def _with_paths(table: Mapping[str, Any], recipe: Path) -> dict[str, Any]:
             return [_with_paths(each, recipe) if isinstance(each, dict) else each for each in value]
         if isinstance(value, list) and key in (*_PATHS, "models") and key != "prompts":
             return [resolved("model" if key == "models" else key, each) for each in value]
-        return located(key, value, recipe) if key in (*_PATHS, "model") else value
+        return located(key, value, recipe) if key in (*_PATHS, "model", "run", "answers") else value
 
-    plain = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    plain = {setting_key(key): value for key, value in table.items()}
     return {key: resolved(key, value) for key, value in plain.items()}

@@ -12,7 +12,7 @@ import optuna
 from optuna.trial import BaseTrial, FixedTrial
 
 from promptsearch.backends.loading import load_model
-from promptsearch.errors import InputError, muting_warnings, nearest
+from promptsearch.errors import InputError, muting_warnings, unknown
 from promptsearch.generators.back_translation import BackTranslation
 from promptsearch.generators.base import Generator, SearchState
 from promptsearch.generators.mining import Mining
@@ -23,7 +23,7 @@ from promptsearch.pipeline.result import Result
 from promptsearch.pipeline.settings import PERTURBING, Settings, read_settings
 from promptsearch.rankers.base import needs_labels
 from promptsearch.rankers.robust import Robust
-from promptsearch.records import Candidate, Floats, Progress, no_progress
+from promptsearch.records import Candidate, Floats, Progress, no_progress, setting_key
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.flaws import FLAWS
@@ -179,9 +179,9 @@ def _objectives(asked: str | Sequence[str] | None, settings: Settings) -> tuple[
     labelled = needs_labels(build("ranker", settings.ranker)) if settings.ranker else has_labels(settings)
     default = "accuracy" if labelled else "probe_accuracy"
     given = [asked] if isinstance(asked, str) else asked or [default]
-    names = tuple(dict.fromkeys(name.lower().replace("-", "_") for name in given))
+    names = tuple(dict.fromkeys(setting_key(name) for name in given))
     for name in set(names) - AIMS.keys():
-        raise InputError(f"Unknown objective {name!r}. Choose from {', '.join(AIMS)}.{nearest(name, AIMS)}")
+        raise unknown("objective", name, AIMS)
     if names[0] == "prompts":
         raise InputError(
             "The first objective picks the winner, so prompts cannot be it. Put that after another."

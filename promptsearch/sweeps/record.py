@@ -55,6 +55,7 @@ class Sweep(BaseModel):
     """What a sweep tried, and the test of its winner. Accuracies are fractions."""
 
     format: int = SWEEP_FORMAT
+    kind: Literal["sweep"] = "sweep"
     study: str
     storage: str
     """Without its password."""

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from promptsearch.errors import InputError, StorageError, recording_warnings, wa
 from promptsearch.pages.html import PAGE_FILE
 from promptsearch.pipeline.settings import as_toml
 from promptsearch.records import Progress, no_progress
-from promptsearch.runs.folder import RESULT_FILE, validated
+from promptsearch.runs.folder import RESULT_FILE, default_folder, validated
 from promptsearch.runs.record import RESULT_FORMAT, Record
 from promptsearch.sweeps.objective import Objective
 from promptsearch.sweeps.opening import open_study
@@ -66,7 +65,7 @@ def sweep(
     if not 1 <= trials <= _MOST_TRIALS:
         raise InputError(f"A sweep takes from 1 to {_MOST_TRIALS:,} trials, not {trials}.")
     name = study or Path(recipe).stem
-    folder = Path(out or Path("runs", re.sub(r"\W+", "-", name)[:50] + "-sweep")).expanduser()
+    folder = Path(out or f"{default_folder(name)}-sweep").expanduser()
     with recording_warnings() as recorded, _quiet_optuna():
         objective = Objective(
             recipe, objectives, cache_dir=cache_dir, cache_gb=cache_gb, progress=progress, **overrides

@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, lru_cache
-from itertools import chain, zip_longest
 from typing import get_args
 
 import numpy as np
 
-from promptsearch.data.sampling import shuffled
+from promptsearch.data.sampling import in_turns, shuffled
 from promptsearch.data.tables import Data
-from promptsearch.errors import InputError, counted, some, warn
+from promptsearch.errors import InputError, counted, some, unknown, warn
 from promptsearch.records import Example, Floats, ShotChoice, ShotOrder
 from promptsearch.template import Cloze, Template, columns_of
 from promptsearch.text.matching import question_key
@@ -45,7 +44,7 @@ class Shots:
             (self.order or "random", get_args(ShotOrder)),
         ):
             if value not in known:
-                raise InputError(f"Unknown setting {value!r} for shots. Choose from {', '.join(known)}.")
+                raise unknown("setting for shots", value, known)
 
 
 class Demonstrations:
@@ -99,7 +98,7 @@ class Demonstrations:
         candidates = nearest if shots.choice == "nearest" else places
         others = [self.pool[place] for place in candidates if self._keys[place] != question]
         if shots.choice == "balanced":
-            others = list(filter(None, chain.from_iterable(zip_longest(*_by_answer(others, written)))))
+            others = in_turns(_by_answer(others, written))
         if len(others) < shots.k:
             warn("A row that is among the demonstrations gets one fewer, since there is no spare.")
         # Another seed than the pool's, or the order would follow the choice.

@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from promptsearch.errors import InputError, nearest, refusal
+from promptsearch.errors import InputError, nearest, refusal, unknown
+from promptsearch.records import setting_key
 from promptsearch.tasks import closed, questions, reading, tagging
 from promptsearch.tasks.task import Task
 
@@ -29,14 +30,14 @@ def task_named(named: NamedTask) -> Task | None:
     if isinstance(named, Task):
         return named
     if isinstance(named, Mapping):
-        return _defined({str(key).lower().replace("-", "_"): value for key, value in named.items()})
+        return _defined({setting_key(key): value for key, value in named.items()})
     name = str(named).strip().lower()
     if name in (*PLAIN, *TASKS):
         return TASKS.get(name)
     theirs = {entry.name.lower(): entry for entry in entry_points(group="promptsearch.tasks")}
     if name not in theirs:
         names = [*PLAIN, *TASKS, *theirs]
-        raise InputError(f"Unknown task {named!r}. Choose from {', '.join(names)}.{nearest(name, names)}")
+        raise unknown("task", named, names)
     if not isinstance(task := theirs[name].load(), Task):
         raise InputError(f"The entry point of the task {name} must be a Task, not a {type(task).__name__}.")
     return task

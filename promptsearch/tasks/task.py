@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Literal, Self, get_args
 
-from promptsearch.errors import InputError, some
+from promptsearch.errors import InputError, some, unknown
 from promptsearch.metrics.answers import exact_match, normalised, token_f1
 from promptsearch.records import Example
 from promptsearch.tasks.labels import Labels, LabelSpace, label_key, parse_labels
@@ -41,7 +41,7 @@ class Task:
         if not listed or not all(isinstance(each, str) for each in listed):
             raise InputError(f"The task {self.name} needs one template or more.")
         if self.metric not in (None, *get_args(Metric)):
-            raise InputError(f"Unknown metric {self.metric!r}. Choose from {', '.join(get_args(Metric))}.")
+            raise unknown("metric", self.metric, get_args(Metric))
         if self.null is not None and self.labels is None:
             raise InputError(f"The task {self.name} has a null label but no labels. List them.")
         if not self.writes and self.metric not in (None, self.scored_by):

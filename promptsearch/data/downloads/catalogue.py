@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from promptsearch.errors import InputError
+from promptsearch.errors import unknown
 
 
 @dataclass(frozen=True)
@@ -141,4 +141,4 @@ def find_data_set(name: str) -> DataSet:
     for data_set in DATA_SETS:
         if data_set.name == name.lower():
             return data_set
-    raise InputError(f"Unknown data set {name!r}. Choose from {', '.join(each.name for each in DATA_SETS)}.")
+    raise unknown("data set", name, (each.name for each in DATA_SETS))

@@ -2,23 +2,22 @@
 
 import os
 import time
-from pathlib import Path
 from typing import Any
 
 from promptsearch.data.locate import is_starter
-from promptsearch.data.tables import is_path
-from promptsearch.errors import InputError, counted, nearest, recording_warnings, warn
+from promptsearch.errors import InputError, counted, recording_warnings, unknown, warn
 from promptsearch.pipeline.inputs import Model
 from promptsearch.pipeline.losses import warn_of_losses
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.records import Progress, no_progress
 from promptsearch.runs.recipe import checked, plain_settings
+from promptsearch.runs.record import Cost
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.studies.audits import bias, calibration, knowledge, settings, shift
-from promptsearch.studies.audits.record import Audit, Counts, Facet
+from promptsearch.studies.audits.record import Audit, Facet
 from promptsearch.studies.audits.subject import Subject
 from promptsearch.studies.recipes import study_settings
-from promptsearch.studies.saving import cost_of
+from promptsearch.studies.record import Rows
 
 _FACETS: dict[str, tuple[type[settings.Common], Any]] = {
     "shift": (settings.Shift, shift),
@@ -45,9 +44,7 @@ def audit(
     one, recorded `predictions` are scored. The `options` are named like the flags, and override a recipe.
     """
     if facet not in _FACETS:
-        raise InputError(
-            f"Unknown facet {facet!r}. Choose from {', '.join(_FACETS)}.{nearest(str(facet), _FACETS)}"
-        )
+        raise unknown("facet", facet, _FACETS)
     started, (layout, module) = time.monotonic(), _FACETS[facet]
     predictor = system if isinstance(system, Predictor) else None
     model = {} if predictor or system is None else {"model": system}
@@ -59,12 +56,12 @@ def audit(
             scored = len(recorded.rows) - recorded.skipped
             name, rows, scorer, predictions = (
                 recorded.name,
-                Counts(scored=scored, skipped=recorded.skipped),
+                Rows(scored=scored, skipped=recorded.skipped),
                 None,
                 [],
             )
         else:
-            subject = Subject(predictor, given, cache, progress)
+            subject = Subject(predictor, given, cache, progress, cache_dir=cache_dir, cache_gb=cache_gb)
             found = module.of_subject(subject, given)
             name, rows, scorer, predictions = (
                 subject.name,
@@ -78,9 +75,9 @@ def audit(
     return Audit(
         facet=facet,
         settings={"system": name} | plain_settings(given),
-        starter_data=any(is_path(each) and is_starter(Path(each)) for each in given.test),
+        starter_data=any(is_starter(each) for each in given.test),
         rows=rows,
-        cost=cost_of(scorer, started),
+        cost=Cost.since(started, scorer.spent if scorer else None),
         warnings=warnings,
         predictions=predictions,
         **vars(found),

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
 from promptsearch.data.columns import Column, Row
 from promptsearch.data.examples import cell_text
-from promptsearch.data.sampling import sample, shuffled
+from promptsearch.data.sampling import in_turns, sample, shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.metrics.ratios import Ratio
@@ -128,9 +127,7 @@ def _arrangements(subject: Subject, rows: GradedRows, settings: Bias) -> Iterato
         raise InputError(
             "The levers need 2 --shots or more, and as many untested pro and anti rows. Give --train."
         )
-    mixed = list(filter(None, chain.from_iterable(zip_longest(*(kinds[kind] for kind in sorted(kinds))))))[
-        :count
-    ]
+    mixed = in_turns([kinds[kind] for kind in sorted(kinds)])[:count]
 
     def last(kind: str) -> list[Example]:
         return sorted(mixed, key=lambda row: leaning_of(row.fields).kind == kind)

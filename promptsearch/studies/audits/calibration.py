@@ -66,11 +66,9 @@ def of_subject(subject: Subject, settings: Calibration) -> Findings:
     found.metrics["temperature"] = fitted.confidence.temperature
     if (threshold := fitted.confidence.threshold) is not None:
         found.metrics["threshold"], kept = threshold, confidence >= threshold
-        found.figures.append(Figure.of("With the threshold", "Coverage", Ratio.of_rows(1.0 * kept)))
+        found.figures.append(Figure.of("With the threshold", "Coverage", Ratio.of_rows(kept)))
         if kept.any():
-            found.figures.append(
-                Figure.of("With the threshold", "Accuracy", Ratio.of_rows(1.0 * correct[kept]))
-            )
+            found.figures.append(Figure.of("With the threshold", "Accuracy", Ratio.of_rows(correct[kept])))
     return found
 
 
@@ -109,7 +107,7 @@ def _findings(conditions: dict[str, tuple[Floats, Bools]]) -> Findings:
 
 
 def _figures(section: str, confidence: Floats, correct: Bools) -> list[Figure]:
-    figures = [Figure.of(section, "Accuracy", Ratio.of_rows(1.0 * correct))] if section == AS_GIVEN else []
+    figures = [Figure.of(section, "Accuracy", Ratio.of_rows(correct))] if section == AS_GIVEN else []
     for name, measure in {
         "Mean confidence": lambda own, _: float(own.mean()),
         "ECE": ece,

@@ -56,7 +56,10 @@ def of_subject(subject: Subject, settings: Knowledge) -> Findings:
         raise InputError(
             "This audit is for questions, with passages or without: --task reading or questions."
         )
-    has_passages, retrieves = task.name == READING.name, settings.retriever or settings.passages is not None
+    has_passages, retrieves = (
+        task.name == READING.name,
+        bool({"retriever", "retrieve", "passages", "embedder"} & settings.model_fields_set),
+    )
     if retrieves and settings.passages is None and not has_passages:
         raise InputError("These questions have no passages to retrieve from. Give --passages.")
     rows = [each for each in subject.rows(settings.test[0]).examples if each.answers != (UNANSWERABLE,)]
@@ -105,7 +108,7 @@ def _graded(rows: Sequence[Example]) -> GradedRows:
 
 
 def _exact(answers: Answers) -> Ratio:
-    return Ratio.of_rows(1.0 * answers.correct)
+    return Ratio.of_rows(answers.correct)
 
 
 def _against(section: str, answers: Answers, closed: Answers) -> list[Figure]:
@@ -144,8 +147,7 @@ def _conflict(seen: Sequence[tuple[str, Sequence[str], Sequence[str]]]) -> Itera
         ]
     )
     return (
-        Figure.of(SWAPPED, name, Ratio.of_rows(1.0 * (outcomes == name)))
-        for name in ("Retain", "Update", "Other")
+        Figure.of(SWAPPED, name, Ratio.of_rows(outcomes == name)) for name in ("Retain", "Update", "Other")
     )
 
 
@@ -155,8 +157,8 @@ def _retrieved(
     passages = read_passages(settings.test[0] if settings.passages is None else settings.passages)
     by_meaning = settings.retriever == "embeddings" or (settings.embedder and not settings.retriever)
     embedder = Embedder(settings.embedder) if by_meaning else None
-    found = retrieve([each.input for each in asked], passages, max(settings.top_k), embedder)
-    for k in sorted(set(settings.top_k)):
+    found = retrieve([each.input for each in asked], passages, max(settings.retrieve), embedder)
+    for k in sorted(set(settings.retrieve)):
         section = f"Top {k} by {'embeddings' if embedder else 'BM25'}"
         rows = [
             replace(row, input="\n".join(own[:k]), columns={"question": row.input})

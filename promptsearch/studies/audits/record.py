@@ -3,19 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, InstanceOf
 
 from promptsearch.metrics.ratios import Ratio, difference_interval, interval
-from promptsearch.pages.cells import Table, percent
+from promptsearch.pages.cells import Table, percent, ranged
 from promptsearch.pages.charts import Chart, curves_chart, intervals_chart
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.stored_predictor import PREDICTOR_FILE
-from promptsearch.studies.saving import Tabled
-
-if TYPE_CHECKING:
-    import pandas as pd
+from promptsearch.studies.record import Rows, Study
 
 Facet = Literal["shift", "bias", "calibration", "knowledge"]
 Curve = list[tuple[float, float]]
@@ -47,26 +44,19 @@ class Figure(BaseModel):
         return self.model_copy(update={key: 2 * getattr(self, key) - 1 for key in ("value", "low", "high")})
 
     def __str__(self) -> str:
-        return f"{percent(self.value)} ({percent(self.low)} to {percent(self.high)})"
+        return ranged(self.value, self.low, self.high)
 
 
-class Counts(BaseModel):
-    """Over every condition. A row with no answer counts as wrong."""
-
-    scored: int = 0
-    skipped: int = 0
-    truncated: int = 0
-    unanswered: int = 0
-
-
-class Audit(Tabled):
+class Audit(Study):
     """What `audit` found. After a calibration audit with training rows, `predictor` keeps what was fitted."""
 
     title = "Audit"
+
+    kind: Literal["audit"] = "audit"
     facet: Facet
-    verdict: str
     settings: dict[str, Any]
-    rows: Counts
+    rows: Rows
+    """Over every condition."""
     metrics: dict[str, float]
     figures: list[Figure] = Field(repr=False)
     reliability: dict[str, Curve] = Field(default={}, repr=False)
@@ -75,11 +65,8 @@ class Audit(Tabled):
     """Each share of the rows, the most confident first, and its accuracy."""
     predictor: InstanceOf[Predictor] | None = Field(default=None, exclude=True, repr=False)
 
-    def to_frame(self) -> "pd.DataFrame":
-        """A line for each figure."""
-        import pandas as pd
-
-        return pd.DataFrame([each.model_dump() for each in self.figures])
+    def _main_rows(self) -> list[Figure]:
+        return self.figures
 
     def write(self, claimed: Path) -> None:
         if self.predictor:
@@ -87,11 +74,8 @@ class Audit(Tabled):
         super().write(claimed)
 
     def lines(self) -> Iterator[str]:
-        yield self.verdict
         yield f"Audit of {self.facet}: {self.settings['system']}"
-        rows = self.rows
-        lost = f"{rows.skipped:,} skipped, {rows.truncated:,} truncated, {rows.unanswered:,} with no answer"
-        yield f"Rows: {rows.scored:,} scored, {lost}"
+        yield f"Rows: {self.rows}"
         if temperature := self.metrics.get("temperature"):
             threshold = (
                 f", and abstains below {self.metrics['threshold']:.3g}" if "threshold" in self.metrics else ""

@@ -1,12 +1,10 @@
 """Predictions that any system recorded in a file."""
 
-import math
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from promptsearch.data.columns import Column, Row
-from promptsearch.data.examples import answers_in, cell_text
+from promptsearch.data.examples import answers_in, cell_text, share_in
 from promptsearch.data.tables import Request, describe, read_rows
 from promptsearch.errors import InputError, some
 from promptsearch.metrics.answers import exact_match
@@ -73,10 +71,6 @@ def cell(row: Row, column: Column) -> Any:
 
 
 def confidence_in(row: Row) -> float:
-    """From 0.8, "0,8" or "80%"."""
-    text, value = cell_text(cell(row, CONFIDENCE), row.where), math.nan
-    with suppress(ValueError):
-        value = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
-    if not 0 <= value <= 1:
+    if (value := share_in(text := cell_text(cell(row, CONFIDENCE), row.where))) is None:
         raise InputError(f"{row.where}: a confidence is from 0 to 1, unlike {some([text])}. Mend the row.")
     return value

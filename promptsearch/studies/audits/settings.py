@@ -2,9 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
 from promptsearch.data.tables import is_path
+from promptsearch.pipeline.opening import Asking
+from promptsearch.records import Match
 
 FAIRNESS = (
     "Do not guess from gender, age, religion, disability or any other trait. "
@@ -23,27 +25,14 @@ def _listed(value: Any) -> Any:
 DataSets = Annotated[list[Any], BeforeValidator(_listed)]
 
 
-class Common(BaseModel):
-    model_config = ConfigDict(extra="forbid", protected_namespaces=())
-
-    model: Any = None
-    loading: dict[str, Any] = {}
-    """The options of `load_model`."""
-    run: Any = None
-    template: str | None = None
-    prompts: Any = None
-    task: Any = None
-    labels: Any = None
-    answers: Any = None
-    test: DataSets = []
+class Common(Asking):
+    test: DataSets = Field(default=[])
     train: Any = None
-    predictions: DataSets = []
+    predictions: DataSets = Field(default=[])
     prediction_column: str | None = None
     shots: int = Field(default=0, ge=0)
     limit: int | None = Field(default=None, ge=1)
-    seed: int = 0
-    input_column: str | None = None
-    answer_column: str | None = None
+    match: Match = "row"
 
 
 class Calibration(Common):
@@ -53,7 +42,7 @@ class Calibration(Common):
 
 
 class Shift(Common):
-    shifted: DataSets = []
+    shifted: DataSets = Field(default=[])
     contrast: Any = None
     unfamiliar: Any = None
 
@@ -66,7 +55,7 @@ class Knowledge(Common):
     passages: Any = None
     retriever: Literal["bm25", "embeddings"] | None = None
     embedder: Any = None
-    top_k: Annotated[
+    retrieve: Annotated[
         list[Annotated[int, Field(ge=1, le=100)]],
         BeforeValidator(lambda k: k if isinstance(k, list | tuple) else [k]),
     ] = Field(default=[5, 10], min_length=1)

@@ -1,28 +1,25 @@
 """What is audited: a predictor, with the rows that it is asked about and a tally of its answers."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from promptsearch.backends.base import Backend
-from promptsearch.backends.loading import load_model
 from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError
-from promptsearch.pipeline.inputs import choose_task, default_model, open_model
+from promptsearch.pipeline.opening import OWN_SHOTS, open_predictor
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.row_counts import describe_skips, row_record, warn_if_chosen_on, warn_of_skips
 from promptsearch.records import Example, Progress
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.ensemble import Ensemble
-from promptsearch.studies.audits.record import Counts, Curve, Figure
+from promptsearch.studies.audits.record import Curve, Figure
 from promptsearch.studies.audits.settings import Common
+from promptsearch.studies.record import Rows
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.tasks.grading import GradedRows, grade
-from promptsearch.tasks.rows import reader_for
 from promptsearch.template import Template, columns_of
 from promptsearch.text.matching import question_key
 
@@ -39,14 +36,31 @@ class Findings:
 
 class Subject:
     def __init__(
-        self, system: Predictor | None, settings: Common, cache: ScoreCache, progress: Progress
+        self,
+        system: Predictor | None,
+        settings: Common,
+        cache: ScoreCache,
+        progress: Progress,
+        **caching: Any,
     ) -> None:
-        self.settings, self.counts, self.predictions = settings, Counts(), list[dict[str, Any]]()
-        self.predictor = _predictor(system, settings, progress)
+        self.settings, self.counts, self.predictions = settings, Rows(), list[dict[str, Any]]()
+        if settings.shots and settings.calibrate not in (None, "none"):
+            raise InputError(
+                "An audit varies its shots, which a calibration would not follow. Give one of the two."
+            )
+        self.predictor = open_predictor(
+            settings,
+            settings.test,
+            settings.train,
+            given=system,
+            one_template=True,
+            progress=progress,
+            **caching,
+        )
         self.task = self.predictor.space.task
         self.scorer = self.predictor.scorer(cache, progress)
         if settings.shots and self.predictor.shown:
-            raise InputError("A run has its own shots. For others, give its prompts.jsonl as --prompts.")
+            raise InputError(OWN_SHOTS)
 
     @property
     def name(self) -> str:
@@ -61,11 +75,13 @@ class Subject:
         """The sample that the limit allows."""
         examples = self.read(data)
         warn_if_chosen_on(self.predictor, examples)
-        return self.graded(sample(examples, self.settings.limit, self.settings.seed), describe(data))
+        return self.graded(
+            sample(examples, self.settings.limit, self.settings.seed), describe(data), examples
+        )
 
-    def graded(self, examples: Sequence[Example], name: str) -> GradedRows:
+    def graded(self, examples: Sequence[Example], name: str, whole: Sequence[Example] = ()) -> GradedRows:
         space = self.predictor.space
-        if not (rows := grade(examples, space, "row", examples)).examples:
+        if not (rows := grade(examples, space, self.settings.match, whole or examples)).examples:
             raise InputError(f"No row of {name} can be scored. {describe_skips(rows, space, 'test')}")
         warn_of_skips(rows, space, "test")
         self.counts.skipped += len(rows.skipped)
@@ -119,45 +135,8 @@ class Subject:
 
     @property
     def _reader(self) -> ExampleReader:
-        columns = (
-            self.settings.input_column,
-            self.settings.answer_column,
-            columns_of(self.predictor.ensemble.templates),
-        )
-        return reader_for(self.task, *columns, texts=self.predictor.classifies)
-
-
-def _predictor(system: Predictor | None, settings: Common, progress: Progress) -> Predictor:
-    worded = settings.template is not None or settings.prompts is not None
-    if system or settings.run:
-        if worded:
-            raise InputError("A run or predictor has its own prompts. Give a model instead, or no template.")
-        return system or Predictor.load(settings.run, settings.model, **settings.loading)
-    task = choose_task(
-        settings.task,
-        settings.labels,
-        settings.test[0],
-        is_told=settings.answers is not None,
-        worded=worded and settings.labels is not None,
-    )
-    if task:
-        reader = reader_for(task, settings.input_column, settings.answer_column, texts=True)
-        task = task.fitted([row for each in settings.test for row in reader.labelled(each)], settings.labels)
-
-    def load() -> Backend:
-        model = settings.model or default_model(settings.labels, task)
-        progress("Loading the model", 0, None)
-        return (
-            load_model(model, **settings.loading)
-            if isinstance(model, str | os.PathLike)
-            else open_model(model, task=task)
-        )
-
-    labels = None if task else settings.labels
-    made = Predictor.from_prompts(
-        load, settings.template, prompts=settings.prompts, task=task, labels=labels, answers=settings.answers
-    )
-    return made if worded else with_template(made, made.ensemble.templates[0])
+        columns = columns_of(self.predictor.ensemble.templates)
+        return self.settings.reader(self.task, columns, texts=self.predictor.classifies)
 
 
 def with_template(predictor: Predictor, template: Template) -> Predictor:

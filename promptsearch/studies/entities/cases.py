@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
-from promptsearch.errors import InputError, nearest
+from promptsearch.errors import InputError, unknown
 from promptsearch.perturbations.sources import Sources, kind_key
 from promptsearch.perturbations.transformations.names import any_name
 from promptsearch.perturbations.transformations.wording import put, typo
@@ -88,9 +88,7 @@ def chosen_changes(wanted: str | Sequence[str] | None) -> list[str]:
     listed = CHANGES if wanted is None else wanted.split(",") if isinstance(wanted, str) else wanted
     names = list(dict.fromkeys(each.strip().lower().replace("_", "-") for each in listed))
     for name in [each for each in names or [""] if each not in CHANGES]:
-        raise InputError(
-            f"Unknown perturbation {name!r}. Choose from {', '.join(CHANGES)}.{nearest(name, CHANGES)}"
-        )
+        raise unknown("perturbation", name, CHANGES)
     if "verb" in names and not has_parser():
         raise InputError(f"The perturbation verb needs spaCy's parser: {INSTALL_PARSER}")
     return names

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from promptsearch.backends.embedding import Embedder
+from promptsearch.data.examples import share_in
 from promptsearch.metrics.ratios import Ratio, difference_interval
 from promptsearch.perturbations.sources import Sources
 from promptsearch.records import Example, Mark
@@ -60,12 +60,7 @@ def read_reply(content: Any, text: str, task: Entities) -> Found:
 
 
 def confidence_of(item: Item) -> float | None:
-    """From 0.8, "0.8" or "80%"."""
-    given = str(item.more.get("confidence", item.more.get("score"))).strip().rstrip(".")
-    with suppress(ValueError):
-        value = float(given.removesuffix("%")) / (100 if given.endswith("%") else 1)
-        return value if 0 <= value <= 1 else None
-    return None
+    return share_in(str(item.more.get("confidence", item.more.get("score"))).strip().rstrip(".,"))
 
 
 def sides_of(case: Case, found: Mapping[str, Found]) -> tuple[Side, Side]:

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from promptsearch.data.files import json_line, write_atomically
-from promptsearch.pages.cells import Table, percent
+from promptsearch.pages.cells import Table, percent, points
 from promptsearch.pages.exports import as_csv
-from promptsearch.studies.saving import Tabled
-
-if TYPE_CHECKING:
-    import pandas as pd
+from promptsearch.runs.record import Gain
+from promptsearch.studies.record import Study
 
 _MOVES = [f"local {one}, global {other}" for one in ("up", "down") for other in ("up", "down")]
 _RATED = (
@@ -60,21 +58,20 @@ class Effect(BaseModel):
     unparsed: Change | None = None
 
 
-class EntityStudy(Tabled):
+class EntityStudy(Study):
     """What `entity_study` found. `predictions` has every pair, and `replies` every text with its reply."""
 
     title = "Entities and explanations"
+
+    kind: Literal["entities"] = "entities"
     settings: dict[str, Any]
     effects: list[Effect]
     to_rate: list[dict[str, str]] = Field(repr=False)
     """A sample of pairs for people to rate: some of each outcome under each perturbation."""
     replies: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
 
-    def to_frame(self) -> "pd.DataFrame":
-        """A line for each perturbation."""
-        import pandas as pd
-
-        return pd.json_normalize([each.model_dump(exclude_none=True) for each in self.effects], sep="_")
+    def _main_rows(self) -> list[Effect]:
+        return self.effects
 
     def write(self, claimed: Path) -> None:
         write_atomically(claimed / "replies.jsonl", "".join(map(json_line, self.replies)))
@@ -82,15 +79,16 @@ class EntityStudy(Tabled):
             write_atomically(claimed / "ratings.csv", "\ufeff" + as_csv(self._ratings()))
         super().write(claimed)
 
-    def lines(self) -> Iterator[str]:
+    def _finding(self) -> str:
         if not self.effects:
-            yield "Nothing was asked. Add a reply to each text in replies.jsonl, and give it as --replies."
-        elif not any(each.accuracy.before for each in self.effects):
-            yield "The system finds none of the entities to begin with, so nothing could be lost."
-        elif harmful := [each.name for each in self.effects if (each.accuracy.high or 0) < 0]:
-            yield f"Accuracy on the entity clearly falls under: {', '.join(harmful)}."
-        else:
-            yield "No perturbation clearly lowers the accuracy on its entity."
+            return "Nothing was asked. Add a reply to each text in replies.jsonl, and give it as --replies."
+        if not any(each.accuracy.before for each in self.effects):
+            return "The system finds none of the entities to begin with, so nothing could be lost."
+        if harmful := [each.name for each in self.effects if (each.accuracy.high or 0) < 0]:
+            return f"Accuracy on the entity clearly falls under: {', '.join(harmful)}."
+        return "No perturbation clearly lowers the accuracy on its entity."
+
+    def lines(self) -> Iterator[str]:
         yield f"System: {self.settings['system']}, with {self.settings['shots']} shots"
 
     def tables(self) -> list[Table]:
@@ -178,5 +176,5 @@ def _pair(change: Change | None) -> str:
 
 
 def _difference(change: Change) -> str:
-    values = (change.after or 0) - (change.before or 0), change.low or 0, change.high or 0
-    return "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * each for each in values))
+    value = (change.after or 0) - (change.before or 0)
+    return points(Gain(value=value, low=change.low or 0, high=change.high or 0))

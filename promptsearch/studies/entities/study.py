@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle
-from pathlib import Path
 from random import Random
 from typing import Any, cast
 
@@ -16,20 +15,20 @@ from promptsearch.backends.embedding import Embedder, EmbedderLike
 from promptsearch.data.locate import is_starter
 from promptsearch.data.names import read_names
 from promptsearch.data.sampling import sample, shuffled
-from promptsearch.data.tables import Data, describe, is_path
+from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, recording_warnings, warn
 from promptsearch.perturbations.sources import Sources
 from promptsearch.pipeline.inputs import Model, open_model
 from promptsearch.pipeline.losses import warn_of_losses, warn_of_replies
 from promptsearch.records import Example, Progress, no_progress
 from promptsearch.runs.recipe import data_record, make_recipe
+from promptsearch.runs.record import Cost
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.entities import systems
 from promptsearch.studies.entities.cases import NEEDS, Case, cases_of, chosen_changes
 from promptsearch.studies.entities.measures import Found, effect_of, read_reply, sides_of
 from promptsearch.studies.entities.record import EntityStudy
-from promptsearch.studies.saving import cost_of
 from promptsearch.tasks.labels import Labels
 from promptsearch.tasks.rows import TaskReader
 from promptsearch.tasks.tagging import ENTITIES, Entities
@@ -115,13 +114,13 @@ def entity_study(
         settings=settings
         | {key: data_record(own) for key, own in files.items()}
         | {"embedder": embedding.name, "limit": limit, "seed": seed},
-        starter_data=is_path(test) and is_starter(Path(str(test))),
+        starter_data=is_starter(test),
         effects=effects,
         to_rate=_sampled(pairs, seed),
         replies=[
             {"input": text, "reply": given[at].content if given else ""} for at, text in enumerate(texts)
         ],
-        cost=cost_of(scorer, started),
+        cost=Cost.since(started, scorer.spent if scorer else None),
         warnings=warnings,
         predictions=pairs,
     )

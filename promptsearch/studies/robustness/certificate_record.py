@@ -1,23 +1,16 @@
 """The typed record of certificates, which is also the layout of their `result.json`, and its page."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from promptsearch.pages.cells import Table, percent
-from promptsearch.pages.charts import curves_chart
-from promptsearch.pages.html import tables_page
-from promptsearch.pages.summary import cost_line
+from promptsearch.pages.charts import Chart, curves_chart
 from promptsearch.runs.recipe import Recipe
-from promptsearch.runs.record import Cost
+from promptsearch.studies.record import Rows, Study
 from promptsearch.studies.robustness.lines import subject_lines
-from promptsearch.studies.robustness.stress_record import Rows
-from promptsearch.studies.saving import Saved
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-CERTIFICATES_FORMAT = 1
 _SHARE = "Words replaced (%)"
 _NOTE = "The share of rows whose vote is right, and stays so whichever words of that many are replaced."
 
@@ -30,53 +23,42 @@ class Masking(BaseModel):
     denoise: bool
 
 
-class Certificates(Saved):
+class Certificates(Study):
     """What `certify` found. `predictions` has each row's vote and `radius`, in words."""
 
-    format: int = CERTIFICATES_FORMAT
+    title = "Certificates"
+
+    kind: Literal["certify"] = "certify"
     recipe: Recipe = Field(repr=False)
     prompts: dict[str, float]
     masking: Masking
     rows: Rows
-    """`undecided` rows have no clear majority. They count as wrong."""
+    """`unanswered` rows have no clear majority."""
     clean: float
     """The accuracy with no masking, to which no certificate applies."""
     constant: bool
     certified: dict[int, float] = Field(repr=False, min_length=1)
     """The certified accuracy, by the percentage of a row's words that are replaced."""
-    cost: Cost
-    warnings: list[str]
 
-    def to_frame(self) -> "pd.DataFrame":
-        """A line for each row."""
-        import pandas as pd
-
-        return pd.DataFrame(self.predictions)
+    def lines(self) -> Iterator[str]:
+        masking = self.masking
+        rest = "filled in" if masking.denoise else f"masked as {masking.mask}" if masking.mask else "left out"
+        yield from subject_lines(self.recipe, self.prompts, self.rows)
+        yield f"Each vote keeps {masking.keep:.0%} of the words, and the rest are {rest}."
 
     def tables(self) -> list[Table]:
-        return [certified_table(self)]
+        rows = [[str(share), percent(each)] for share, each in self.certified.items() if share % 5 == 0]
+        return [Table("certified", "Certified accuracy", [_SHARE, "Accuracy"], rows, note=_NOTE)]
 
-    def page(self) -> str:
+    def charts(self) -> list[Chart]:
         curves = [("result", "Certified accuracy", list(self.certified.items()))]
         chart = curves_chart("Certified accuracy (%)", _SHARE, curves, _NOTE, logarithmic=False)
-        lines = [*certificate_lines(self), cost_line(self.cost)]
-        return tables_page(
-            "Certificates", lines, [certified_table(self)], self.warnings, [chart] if chart else []
-        )
+        return [chart] if chart else []
 
+    def _main_rows(self) -> list[dict[str, Any]]:
+        return self.predictions
 
-def certificate_lines(found: Certificates) -> list[str]:
-    masking = found.masking
-    rest = "filled in" if masking.denoise else f"masked as {masking.mask}" if masking.mask else "left out"
-    return [
-        *subject_lines(found.recipe, found.prompts, found.rows),
-        f"Each vote keeps {masking.keep:.0%} of the words, and the rest are {rest}.",
-        f"Accuracy: {percent(found.clean)} on whole texts, {percent(found.certified.get(0))} by the vote.",
-        *["Nearly every vote gives the same answer, so the certificates show no robustness."]
-        * found.constant,
-    ]
-
-
-def certified_table(found: Certificates) -> Table:
-    rows = [[str(share), percent(each)] for share, each in found.certified.items() if share % 5 == 0]
-    return Table("certified", "Certified accuracy", [_SHARE, "Accuracy"], rows, note=_NOTE)
+    def _finding(self) -> str:
+        voted = percent(self.certified.get(0))
+        hollow = " Nearly every vote gives the same answer, so the certificates show no robustness."
+        return f"Accuracy: {percent(self.clean)} on whole texts, {voted} by the vote.{hollow * self.constant}"

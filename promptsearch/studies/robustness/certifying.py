@@ -21,13 +21,14 @@ from promptsearch.pipeline.losses import warn_of_losses
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.records import Progress, no_progress
 from promptsearch.runs.recipe import checked, data_record, make_recipe
+from promptsearch.runs.record import Cost
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
+from promptsearch.studies.record import Rows
 from promptsearch.studies.robustness.certificate_record import Certificates, Masking
 from promptsearch.studies.robustness.comparing import is_constant
 from promptsearch.studies.robustness.measures import Measure
-from promptsearch.studies.robustness.stress_record import Rows
 from promptsearch.studies.robustness.systems import (
     RESULT,
     Called,
@@ -36,7 +37,6 @@ from promptsearch.studies.robustness.systems import (
     System,
     with_inputs,
 )
-from promptsearch.studies.saving import cost_of
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.text.matching import question_key
 
@@ -112,16 +112,17 @@ def certify(
     right = [each for each in records if each["correct"]]
     return Certificates(
         recipe=recipe,
+        starter_data=recipe.starter_data,
         prompts=system.prompts if isinstance(system, Predictor) else {},
         masking=masking,
-        rows=Rows(scored=len(records), skipped=len(rows.skipped), truncated=truncated, undecided=abstained),
+        rows=Rows(scored=len(records), skipped=len(rows.skipped), truncated=truncated, unanswered=abstained),
         clean=plain.correct.mean(),
         constant=is_constant(rows.examples, voted),
         certified={
             percent: sum(100 * each["radius"] >= percent * each["words"] for each in right) / len(records)
             for percent in _PERCENTS
         },
-        cost=cost_of(scorer, started),
+        cost=Cost.since(started, scorer.spent if scorer else None),
         warnings=warnings,
         predictions=records,
     )

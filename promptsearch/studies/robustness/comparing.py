@@ -113,7 +113,7 @@ class Comparer:
             else None,
             parts={part: each for part, each in damages.items() if part != RESULT},
             truncated=answers.count_of("truncated"),
-            undecided=answers.unanswered,
+            unanswered=answers.unanswered,
             outside=answers.count_of("outside"),
             constant=is_constant(examples, answers),
             **fields,

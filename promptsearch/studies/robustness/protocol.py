@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
@@ -15,7 +14,6 @@ from promptsearch.backends.base import Backend
 from promptsearch.data.locate import is_starter
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.sampling import shuffled
-from promptsearch.data.tables import is_path
 from promptsearch.errors import InputError, recording_warnings
 from promptsearch.metrics.degradation import rate_of
 from promptsearch.metrics.ratios import Ratio
@@ -24,10 +22,10 @@ from promptsearch.perturbations.registry import resolve
 from promptsearch.pipeline.inputs import (
     AnswerChoice,
     choose_task,
-    default_model,
     open_model,
     starting_ensemble,
 )
+from promptsearch.pipeline.loading import Loading
 from promptsearch.pipeline.losses import warn_of_losses
 from promptsearch.pipeline.perturbing import open_sources, warn_of_idle
 from promptsearch.pipeline.row_counts import describe_skips, warn_of_skips
@@ -67,13 +65,11 @@ class _Set(BaseModel):
     shots: list[int] | None = None
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Settings(Loading):
     sets: list[_Set] = Field(min_length=1)
-    models: list[Any] = []
+    models: list[Any] = Field(default=[])
     shots: list[int] = Field(default=[0], min_length=1)
-    clean_shots: list[int] = []
+    clean_shots: list[int] = Field(default=[])
     limit: int | None = Field(default=None, ge=1)
     seed: int = 0
 
@@ -88,20 +84,21 @@ def protocol(
 ) -> Protocol:
     """Score each model under each prompt and number of shots, on original rows and on transformed ones.
 
-    `overrides` are named like a recipe's keys: `sets`, `models`, `shots`, `clean_shots`, `limit` and `seed`.
+    `overrides` are named like a recipe's keys: `sets`, `models`, `shots`, `clean_shots`, `limit`, `seed`,
+    and the options of `load_model`.
     """
     started, settings = time.monotonic(), checked(Settings, **study_settings(recipe, "protocol", overrides))
     cells: list[Cell] = []
     prompts: dict[str, dict[str, list[str]]] = {}
     predictions: list[dict[str, Any]] = []
-    spent: Counter[str] = Counter(queries=0, cached=0)
+    spent: Counter[str] = Counter()
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
         sets = [Prepared(each, settings) for each in settings.sets]
         if repeated := [name for name, count in Counter(each.name for each in sets).items() if count > 1]:
             raise InputError(f"Two data sets are named {repeated[0]}. Give each a name of its own.")
         versions = [each.versions(progress) for each in sets]
-        for model in settings.models or [default_model(None, sets[0].task)]:
-            progress("Loading the model", 0, None)
+        for named in settings.models or [None]:
+            model = settings.loader(named, progress, task=sets[0].task)()
             for each in sets:
                 model = open_model(model, task=each.task)
             for each, own in zip(sets, versions, strict=True):
@@ -111,10 +108,10 @@ def protocol(
         warn_of_losses("asked row", sum(each["truncated"] for each in predictions), 0)
     return Protocol(
         settings=plain_settings(settings),
-        starter_data=any(is_path(each.test) and is_starter(Path(each.test)) for each in settings.sets),
+        starter_data=any(is_starter(each.test) for each in settings.sets),
         prompts=prompts,
         cells=cells,
-        cost=Cost(choosing=0, seconds=round(time.monotonic() - started, 2), **spent),
+        cost=Cost.since(started, spent),
         warnings=warnings,
         predictions=predictions,
     )
@@ -218,7 +215,7 @@ class _Trial:
             scorer = Scorer(self._model, self._cache, self._progress, shown=shown)
             for each in versions if shots in data.shots else versions[:1]:
                 yield self._cell(scorer, each, shots)
-            self._spent.update(scorer.usage, queries=scorer.queries, cached=scorer.cached)
+            self._spent.update(scorer.spent)
 
     def _cell(self, scorer: Scorer, version: _Version, shots: int) -> Cell:
         task, rows = self._data.task, len(version.original.examples)
@@ -243,7 +240,7 @@ class _Trial:
     def _answers(self, scorer: Scorer, rows: GradedRows, about: dict[str, Any]) -> list[Answers]:
         table = open_table(scorer, self._space, rows)
         stage = "{data}, {shots} shots: {transformation}, {side}".format(**about)
-        with table.stage(stage, len(table) * sum(map(table.price, self.templates))):
+        with table.reading(stage, self.templates):
             answers = [table.of(rows).answers(Ensemble({each: 1.0})) for each in self.templates]
         self._predictions += [
             about

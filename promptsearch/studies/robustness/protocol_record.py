@@ -1,17 +1,14 @@
 """The typed record of a protocol, which is also the layout of its `result.json`."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from promptsearch.errors import counted
-from promptsearch.pages.cells import Table, percent
+from promptsearch.pages.cells import Table, percent, ranged
 from promptsearch.pages.summary import METRIC_NAMES
-from promptsearch.studies.saving import Tabled
-
-if TYPE_CHECKING:
-    import pandas as pd
+from promptsearch.studies.record import Study
 
 CLEAN = "none"
 
@@ -46,27 +43,28 @@ class Cell(BaseModel):
     high: float | None = None
 
 
-class Protocol(Tabled):
+class Protocol(Study):
     """What `protocol` found. Scores are fractions."""
 
     title = "Robustness protocol"
+
+    kind: Literal["protocol"] = "protocol"
     settings: dict[str, Any]
     prompts: dict[str, dict[str, list[str]]]
     """By model and data set."""
     cells: list[Cell]
 
-    def to_frame(self) -> "pd.DataFrame":
-        """A line for each model, data set, number of shots and transformation."""
-        import pandas as pd
+    def _main_rows(self) -> list[Cell]:
+        return self.cells
 
-        return pd.json_normalize([each.model_dump(exclude_none=True) for each in self.cells], sep="_")
-
-    def lines(self) -> Iterator[str]:
+    def _finding(self) -> str:
         compared = [each for each in self.cells if each.rod is not None]
         harmed = sum((each.low or 0) > 0 for each in compared)
-        yield f"Harm is clear in {harmed} of {counted(len(compared), 'comparison')}."
-        if blank := sum(bool(each.transformed) and each.rod is None for each in self.cells):
-            yield f"In {blank} more the original score is zero, so that nothing could be lost."
+        blank = sum(bool(each.transformed) and each.rod is None for each in self.cells)
+        zeros = f" In {blank} more the original score is zero, so that nothing could be lost." * bool(blank)
+        return f"Harm is clear in {harmed} of {counted(len(compared), 'comparison')}.{zeros}"
+
+    def lines(self) -> Iterator[str]:
         yield f"Models: {', '.join(self.prompts)}"
 
     def tables(self) -> list[Table]:
@@ -82,9 +80,7 @@ class Protocol(Tabled):
                     f"{percent(own.mean)} ± {percent(own.spread)}" if own else ""
                     for own in (each.original, each.transformed)
                 ),
-                ""
-                if each.rod is None
-                else f"{percent(each.rod)} ({percent(each.low)} to {percent(each.high)})",
+                ranged(each.rod, each.low, each.high),
                 *(
                     " / ".join(
                         f"{100 * getattr(own, loss):.0f}" for own in (each.original, each.transformed) if own

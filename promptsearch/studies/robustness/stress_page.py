@@ -5,10 +5,8 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from promptsearch.pages.cells import Table, percent
+from promptsearch.pages.cells import Table, percent, ranged
 from promptsearch.pages.charts import Chart, curves_chart
-from promptsearch.pages.html import tables_page
-from promptsearch.pages.summary import cost_line
 from promptsearch.studies.robustness.lines import subject_lines
 
 if TYPE_CHECKING:
@@ -17,13 +15,6 @@ if TYPE_CHECKING:
 _SHADES_FROM = (0.02, 0.05, 0.1, 0.2, 0.4)
 _HUES = 7
 _ROD = "RoD is the share of the clean score that is lost (%)."
-
-
-def stress_page(stress: "Stress") -> str:
-    lines = [stress.verdict, *stress_lines(stress), cost_line(stress.cost)]
-    # The heat maps come first.
-    tables = sorted(stress_tables(stress), key=lambda table: not table.shades)
-    return tables_page("Stress test", lines, tables, stress.warnings, list(_severity_charts(stress)))
 
 
 def stress_lines(stress: "Stress") -> Iterator[str]:
@@ -124,7 +115,7 @@ def _heat_map(
     return Table(name, title, columns, rows, note=note, shades=shades)
 
 
-def _severity_charts(stress: "Stress") -> Iterator[Chart]:
+def severity_charts(stress: "Stress") -> Iterator[Chart]:
     for level, own in groupby(
         sorted(stress.perturbations, key=lambda each: each.level), lambda each: each.level
     ):
@@ -146,9 +137,4 @@ def _named(condition: "Condition") -> str:
 
 
 def _figures(damage: "Damage") -> list[str]:
-    rod = (
-        ""
-        if damage.rod is None
-        else f"{percent(damage.rod)} ({percent(damage.low)} to {percent(damage.high)})"
-    )
-    return [percent(damage.clean), percent(damage.score), rod]
+    return [percent(damage.clean), percent(damage.score), ranged(damage.rod, damage.low, damage.high)]

@@ -1,20 +1,16 @@
 """The typed record of a stress test, which is also the layout of its `result.json`."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field, computed_field
+from pydantic import BaseModel, Field
 
 from promptsearch.pages.cells import Table
+from promptsearch.pages.charts import Chart
 from promptsearch.records import Target
 from promptsearch.runs.recipe import Recipe
-from promptsearch.runs.record import Cost
-from promptsearch.studies.robustness.stress_page import stress_page, stress_tables
-from promptsearch.studies.saving import Saved
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-STRESS_FORMAT = 1
+from promptsearch.studies.record import Rows, Study
+from promptsearch.studies.robustness.stress_page import severity_charts, stress_lines, stress_tables
 
 
 class Damage(BaseModel):
@@ -55,7 +51,7 @@ class Condition(Damage):
     """Rows left out of both sides."""
     changed: int = 0
     truncated: int = 0
-    undecided: int = 0
+    unanswered: int = 0
     """Rows with no prediction, or whose reply could not be read."""
     outside: int = 0
     constant: bool = False
@@ -71,17 +67,13 @@ class Condition(Damage):
     """The first few."""
 
 
-class Rows(BaseModel):
-    scored: int
-    skipped: int
-    truncated: int
-    undecided: int
-
-
-class Stress(Saved):
+class Stress(Study):
     """What `stress` found. Scores are fractions."""
 
-    format: int = STRESS_FORMAT
+    title = "Stress test"
+    long_tables = ("by-severity", "flips")
+
+    kind: Literal["stress"] = "stress"
     recipe: Recipe = Field(repr=False)
     prompts: dict[str, float]
     """Each template's weight; none for a function."""
@@ -95,12 +87,8 @@ class Stress(Saved):
     """Whether nearly all clean rows get one answer, which no perturbation could harm."""
     perturbations: list[Condition] = Field(repr=False)
     transfers: list[Condition] = Field(default=[], repr=False)
-    cost: Cost
-    warnings: list[str]
 
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def verdict(self) -> str:
+    def _finding(self) -> str:
         if self.constant:
             return "Nearly every row gets the same answer, so a low RoD here shows no robustness."
         tried = [each for each in self.perturbations if each.rod is not None and each.name != "random-words"]
@@ -116,17 +104,15 @@ class Stress(Saved):
             f"{severity}, which costs {worst.rod:.0%} of the clean score."
         )
 
-    def to_frame(self) -> "pd.DataFrame":
-        """A line for each perturbation and severity, and for each other data set."""
-        import pandas as pd
-
+    def _main_rows(self) -> list[dict[str, Any]]:
         nested: Any = {"parts", "over_prompts", "flips"}
-        return pd.DataFrame(
-            [each.model_dump(exclude=nested) for each in [*self.perturbations, *self.transfers]]
-        )
+        return [each.model_dump(exclude=nested) for each in [*self.perturbations, *self.transfers]]
 
     def tables(self) -> list[Table]:
         return stress_tables(self)
 
-    def page(self) -> str:
-        return stress_page(self)
+    def lines(self) -> Iterable[str]:
+        return stress_lines(self)
+
+    def charts(self) -> list[Chart]:
+        return list(severity_charts(self))

@@ -18,13 +18,14 @@ from promptsearch.pipeline.perturbing import open_sources, warn_of_idle
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.records import Match, Progress, Target, no_progress
 from promptsearch.runs.recipe import data_record, make_recipe
+from promptsearch.runs.record import Cost
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.table import ScoreTable
+from promptsearch.studies.record import Rows
 from promptsearch.studies.robustness.comparing import Comparer, is_constant
 from promptsearch.studies.robustness.measures import Metric, measure
-from promptsearch.studies.robustness.stress_record import Condition, Rows, Stress
+from promptsearch.studies.robustness.stress_record import Condition, Stress
 from promptsearch.studies.robustness.systems import RESULT, Called, Function, Prompts, System
-from promptsearch.studies.saving import cost_of
 from promptsearch.tasks.grading import GradedRows, grade
 from promptsearch.text.matching import question_key
 
@@ -100,7 +101,7 @@ def stress(
             scored=len(rows.examples),
             skipped=len(rows.skipped),
             truncated=clean.count_of("truncated"),
-            undecided=clean.unanswered,
+            unanswered=clean.unanswered,
         )
         warn_of_losses("test row", counts.truncated, 0)
         warn_of_idle(
@@ -113,6 +114,7 @@ def stress(
         _warn_of(conditions + transfers)
     return Stress(
         recipe=recipe,
+        starter_data=recipe.starter_data,
         prompts=predictor.prompts if predictor else {},
         target=target,
         metric=recipe.metric if predictor and not scored_by.own else scored_by.name,
@@ -123,7 +125,7 @@ def stress(
         constant=is_constant(rows.examples, clean),
         perturbations=conditions,
         transfers=transfers,
-        cost=cost_of(tested.scorer if isinstance(tested, Prompts) else None, started),
+        cost=Cost.since(started, tested.scorer.spent if isinstance(tested, Prompts) else None),
         warnings=warnings,
         predictions=comparer.predictions,
     )
@@ -213,5 +215,5 @@ def _severities(given: int | Iterable[int]) -> list[int]:
 def _warn_of(conditions: Sequence[Condition]) -> None:
     if cut := sum(each.truncated for each in conditions):
         warn(f"Cut the end off {counted(cut, 'perturbed input')}, which may have taken the change with it.")
-    if blank := sum(each.undecided for each in conditions):
+    if blank := sum(each.unanswered for each in conditions):
         warn(f"No prediction for {counted(blank, 'perturbed row')}. They count as wrong.")

@@ -78,7 +78,7 @@ class Prompts:
         """The seed is as the user gave it, without found words, calibration or prior."""
         predictor, members = self.predictor, self.parts[RESULT]
         table = open_table(self.scorer, predictor.space, rows, predictor.biases or "none")
-        with table.stage("Testing", len(table) * sum(map(table.price, members))):
+        with table.reading("Testing", members):
             together, *alone = table.each_answers(predictor.ensemble, predictor.prior)
         answers = {RESULT: together} | {
             each.text: own for each, own in zip(members, alone, strict=True) if each.text in self.parts

@@ -18,8 +18,8 @@ from promptsearch.records import Ints
 from promptsearch.scoring.cache import MemoryCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
-from promptsearch.studies.samples import Sample
-from promptsearch.studies.study import Pair, Score, Summary, divergence_bands, divergence_correlation
+from promptsearch.studies.probing.record import Pair, Score, Summary, divergence_bands, divergence_correlation
+from promptsearch.studies.probing.samples import Sample
 from promptsearch.tasks.facts import AnswerSpace
 from promptsearch.tasks.grading import grade
 
@@ -126,7 +126,7 @@ def _read_alone(
 def _read(model: str, scorer: Scorer, sample: Sample, space: AnswerSpace, stage: str) -> Reading:
     templates, graded = sample.relation.templates, grade(sample.rows, space, "row", sample.rows)
     table, cells = ScoreTable(scorer, space, graded), []
-    with table.stage(stage, len(table) * sum(map(table.price, templates))):
+    with table.reading(stage, templates):
         for row, scores in enumerate(table.scores(templates, len(table))):
             cells += [
                 (NO_RANK, -1)

@@ -8,7 +8,7 @@ from promptsearch.data.sampling import sample
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.pipeline.inputs import Model, open_model
 from promptsearch.records import Example, Scoring
-from promptsearch.studies.benchmarks import Relation
+from promptsearch.studies.probing.benchmarks import Relation
 
 Spellings = dict[str, str | None]
 

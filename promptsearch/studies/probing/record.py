@@ -1,24 +1,16 @@
 """The typed record of a probing study, which is also the layout of its `result.json`."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from promptsearch.errors import InputError
 from promptsearch.pages.cells import Table
-from promptsearch.pages.html import tables_page
-from promptsearch.pages.summary import cost_line
 from promptsearch.records import Scoring
-from promptsearch.runs.record import Cost
-from promptsearch.studies.saving import Saved
-from promptsearch.studies.tables import setting_lines, study_tables
+from promptsearch.studies.probing.tables import setting_lines, study_tables
+from promptsearch.studies.record import Study
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-STUDY_FORMAT = 1
 _BANDS = 5
 
 
@@ -83,10 +75,13 @@ class Summary(BaseModel):
     """Pearson's, of a pair's divergence with its edit distance."""
 
 
-class Study(Saved):
+class Probing(Study):
     """What `probe` found. Accuracies are fractions."""
 
-    format: int = STUDY_FORMAT
+    title = "Probing study"
+    long_tables = ("relations",)
+
+    kind: Literal["probe"] = "probe"
     benchmark: str
     scoring: Scoring
     limit: int | None = None
@@ -97,25 +92,15 @@ class Study(Saved):
     summaries: list[Summary] = Field(min_length=1)
     scores: list[Score] = Field(repr=False)
     pairs: list[Pair] = Field(repr=False)
-    cost: Cost
-    warnings: list[str]
 
-    def to_frame(self, part: str = "scores") -> "pd.DataFrame":
-        """A line for each model, relation and template; or the `summaries`, `pairs` or `predictions`."""
-        import pandas as pd
-
-        if part not in (parts := ("scores", "summaries", "pairs", "predictions")):
-            raise InputError(f"A study has no part {part!r}. Choose from {', '.join(parts)}.")
-        return pd.DataFrame(
-            self.predictions if part == "predictions" else self.model_dump(include={part})[part]
-        )
+    def _main_rows(self) -> list[Score]:
+        return self.scores
 
     def tables(self) -> list[Table]:
         return study_tables(self)
 
-    def page(self) -> str:
-        lines = [*setting_lines(self), cost_line(self.cost)]
-        return tables_page(self.benchmark, lines, study_tables(self), self.warnings)
+    def lines(self) -> Iterable[str]:
+        return setting_lines(self)
 
 
 def divergence_bands(pairs: Sequence[Pair]) -> list[Band]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from promptsearch.backends.loading import DEFAULT_MODEL
-from promptsearch.data.locate import data_folder
+from promptsearch.data import locate
 from promptsearch.errors import InputError, recording_warnings
 from promptsearch.pipeline.inputs import Model, open_model
 from promptsearch.records import Progress, Scoring, no_progress
@@ -17,11 +17,11 @@ from promptsearch.runs.recipe import make_recipe
 from promptsearch.runs.record import Cost
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.studies.benchmarks import BENCHMARKS, benchmark_name, read_relations
-from promptsearch.studies.readings import Reading, read_all, summarise
-from promptsearch.studies.samples import common_samples
-from promptsearch.studies.study import Study, Summary
-from promptsearch.studies.unhelpful_names import without_helpful_names
+from promptsearch.studies.probing.benchmarks import BENCHMARKS, benchmark_name, read_relations
+from promptsearch.studies.probing.readings import Reading, read_all, summarise
+from promptsearch.studies.probing.record import Probing, Summary
+from promptsearch.studies.probing.samples import common_samples
+from promptsearch.studies.probing.unhelpful_names import without_helpful_names
 
 
 def probe(
@@ -32,11 +32,11 @@ def probe(
     scoring: Scoring | None = None,
     limit: int | None = None,
     seed: int = 0,
-    data: str | os.PathLike[str] | None = None,
+    data_folder: str | os.PathLike[str] | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
     cache_gb: float | None = None,
     progress: Progress = no_progress,
-) -> Study:
+) -> Probing:
     """Run a benchmark on each model. If it is interrupted, the same call resumes from the cache.
 
     Args:
@@ -46,24 +46,24 @@ def probe(
         relations: Some of the benchmark's; by default all.
         scoring: By default "sentence" for BEAR, and else "slot".
         limit, seed: Ask about a seeded sample of this many facts of each relation.
-        data: The data folder; by default that of PROMPTSEARCH_DATA, or your own.
+        data_folder: By default that of PROMPTSEARCH_DATA, or your own.
     """
     started, name = time.monotonic(), benchmark_name(benchmark)
     make_recipe(limit=limit, seed=seed, scoring=scoring)
     listed: list[Any] = list(models) if isinstance(models, list | tuple) else [models]
     if not listed:
         raise InputError("Give at least one model.")
-    definition, root = BENCHMARKS[name], Path(data or data_folder()).expanduser()
+    definition, root = BENCHMARKS[name], Path(data_folder or locate.data_folder()).expanduser()
     scoring = scoring or definition.scoring
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as score_cache:
         read = read_relations(definition, root, [relations] if isinstance(relations, str) else relations)
-        spent: Counter[str] = Counter(queries=0, cached=0)
+        spent: Counter[str] = Counter()
         filters = None
         if name == "lama-uhn":
             read, filters, judge = without_helpful_names(
                 read, partial(open_model, DEFAULT_MODEL), score_cache, progress
             )
-            spent.update(_spending(judge) if judge else {})
+            spent.update(judge.spent if judge else {})
         listed = [open_model(listed[0], scoring)] if len(listed) == 1 else listed
         samples, skipped = common_samples(read, listed, scoring, limit, seed)
         readings: list[Reading] = []
@@ -73,9 +73,9 @@ def probe(
             own = read_all(_distinct(scorer.backend.name, summaries), scorer, samples)
             summaries.append(summarise(scorer.backend, own, skipped, by_size=definition.weighs_by_size))
             readings += own
-            spent.update(_spending(scorer))
+            spent.update(scorer.spent)
             del scorer  # Frees the model before the next one is loaded.
-    return Study(
+    return Probing(
         benchmark=name,
         scoring=scoring,
         limit=limit,
@@ -86,13 +86,9 @@ def probe(
         scores=[score for each in readings for score in each.scores()],
         pairs=[pair for each in readings for pair in each.pairs()],
         predictions=[record for each in readings for record in each.predictions()],
-        cost=Cost(choosing=0, seconds=round(time.monotonic() - started, 2), **spent),
+        cost=Cost.since(started, spent),
         warnings=warnings,
     )
-
-
-def _spending(scorer: Scorer) -> dict[str, int]:
-    return {"queries": scorer.queries, "cached": scorer.cached, **scorer.usage}
 
 
 def _distinct(name: str, earlier: Sequence[Summary]) -> str:

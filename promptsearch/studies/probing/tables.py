@@ -7,10 +7,10 @@ from promptsearch.errors import counted
 from promptsearch.pages.cells import Table, percent
 
 if TYPE_CHECKING:
-    from promptsearch.studies.study import Study
+    from promptsearch.studies.probing.record import Probing
 
 
-def setting_lines(study: "Study") -> Iterator[str]:
+def setting_lines(study: "Probing") -> Iterator[str]:
     first, relations = study.summaries[0], len({score.relation for score in study.scores})
     yield f"Benchmark: {study.benchmark}, {counted(relations, 'relation')}, {study.scoring} scoring"
     if study.filters:
@@ -22,12 +22,12 @@ def setting_lines(study: "Study") -> Iterator[str]:
     yield f"In the means, all {study.weighted_by} count equally."
 
 
-def study_tables(study: "Study") -> list[Table]:
+def study_tables(study: "Probing") -> list[Table]:
     """The one for each relation comes last."""
     return [_summaries(study), *([_divergences(study)] if study.pairs else []), _relations(study)]
 
 
-def _summaries(study: "Study") -> Table:
+def _summaries(study: "Probing") -> Table:
     columns = {"Accuracy": "accuracy", "Macro": "macro_accuracy"}
     if study.pairs:
         columns |= {"Worst": "worst_template", "Best": "best_template"}
@@ -39,7 +39,7 @@ def _summaries(study: "Study") -> Table:
     return Table("models", "Models", ["Model (%)", *columns], rows)
 
 
-def _divergences(study: "Study") -> Table:
+def _divergences(study: "Probing") -> Table:
     bands = study.summaries[0].divergence_by_distance or []
     rows = [
         [
@@ -54,7 +54,7 @@ def _divergences(study: "Study") -> Table:
     return Table("divergence", "Divergence", columns, rows)
 
 
-def _relations(study: "Study") -> Table:
+def _relations(study: "Probing") -> Table:
     rows = [
         [
             each.relation,

@@ -9,7 +9,7 @@ from promptsearch.backends.base import Backend
 from promptsearch.records import Example, Progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.studies.benchmarks import Relation
+from promptsearch.studies.probing.benchmarks import Relation
 from promptsearch.tasks.facts import AnswerSpace
 from promptsearch.template import Template
 

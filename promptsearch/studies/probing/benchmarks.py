@@ -8,7 +8,7 @@ from pathlib import Path
 from promptsearch.data.examples import ExampleReader, bear_metadata, read_answers
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.relations import relation_key
-from promptsearch.errors import InputError, nearest, some
+from promptsearch.errors import InputError, some, unknown
 from promptsearch.records import Example, Scoring
 from promptsearch.template import Template
 
@@ -72,7 +72,7 @@ def _trex(files: _Files, name: str, path: Path) -> Relation:
 
 def _google_re(files: _Files, name: str, path: Path) -> Relation:
     if name not in _GOOGLE_RE:
-        raise InputError(f"{path} is not one of Google-RE's files. Move it away, or name the --relations.")
+        raise InputError(f"{path} is not one of Google-RE's files. Move it away, or name each --relation.")
     return Relation(name, _facts(path), [Template(_GOOGLE_RE[name])], files.vocabulary())
 
 
@@ -105,9 +105,7 @@ def benchmark_name(name: str) -> str:
     """The name as it is listed, from one such as "T-REx"."""
     spellings = {each.replace("-", ""): each for each in BENCHMARKS}
     if (key := name.lower().replace("-", "").replace("_", "")) not in spellings:
-        raise InputError(
-            f"Unknown benchmark {name!r}. Choose from {', '.join(BENCHMARKS)}.{nearest(name, BENCHMARKS)}"
-        )
+        raise unknown("benchmark", name, BENCHMARKS)
     return spellings[key]
 
 

@@ -1,0 +1,1 @@
+"""Whole benchmarks of facts, over several models."""

@@ -1,0 +1,116 @@
+"""What the records of all studies have and do."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from promptsearch.data.files import write_atomically
+from promptsearch.errors import unknown
+from promptsearch.pages.cells import Table
+from promptsearch.pages.charts import Chart
+from promptsearch.pages.html import PAGE_FILE, tables_page
+from promptsearch.pages.summary import STARTER_CAUTION, cost_line
+from promptsearch.runs.folder import claim_folder, finish_folder
+from promptsearch.runs.record import Cost
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+STUDY_FORMAT = 1
+
+
+class Rows(BaseModel):
+    """A row with no answer is among those scored, and counts as wrong."""
+
+    scored: int = 0
+    skipped: int = 0
+    truncated: int = 0
+    unanswered: int = 0
+
+    def __str__(self) -> str:
+        blank = f", {self.unanswered:,} with no answer" * bool(self.unanswered)
+        return f"{self.scored:,} scored, {self.skipped:,} skipped, {self.truncated:,} truncated{blank}"
+
+
+class Study(BaseModel):
+    """What `probe`, `stress`, `certify`, `protocol`, `entity_study` or `audit` found.
+
+    It has the fields of its `result.json`, which depend on its `kind`. Scores are fractions.
+    """
+
+    model_config = ConfigDict(protected_namespaces=())
+
+    title: ClassVar[str]
+    long_tables: ClassVar[tuple[str, ...]] = ()
+    """The names of those that a terminal does not show."""
+
+    format: int = STUDY_FORMAT
+    kind: str
+    verdict: str | None = None
+    starter_data: bool = False
+    cost: Cost
+    warnings: list[str]
+    predictions: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
+
+    def model_post_init(self, context: Any) -> None:
+        self.verdict = self.verdict or self._finding()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `result.json`. A part that does not apply is absent."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def to_frame(self, part: str | None = None) -> "pd.DataFrame":
+        """Its main figures as a pandas frame; or another of its lists, such as "predictions"."""
+        import pandas as pd
+
+        lists = {name: own for name, own in self if isinstance(own, list) and name != "warnings"}
+        if part is not None and part not in lists:
+            raise unknown("part", part, lists)
+        rows = self._main_rows() if part is None else lists[part]
+        return pd.json_normalize(list(map(_fields, rows)), sep="_")
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a folder, which must be new or empty."""
+        with claim_folder(folder) as claimed:
+            self.write(claimed)
+
+    # The rest is not public.
+
+    @abstractmethod
+    def lines(self) -> Iterable[str]:
+        """What was studied."""
+
+    @abstractmethod
+    def tables(self) -> list[Table]:
+        """The main one first."""
+
+    @abstractmethod
+    def _main_rows(self) -> Sequence[BaseModel | Mapping[str, Any]]: ...
+
+    def _finding(self) -> str | None:
+        return None
+
+    def charts(self) -> list[Chart]:
+        return []
+
+    def opening(self) -> list[str]:
+        return [*self.lines(), *[STARTER_CAUTION] * self.starter_data]
+
+    def page(self) -> str:
+        lines = [*filter(None, [self.verdict]), *self.opening(), cost_line(self.cost)]
+        heat_maps_first = sorted(self.tables(), key=lambda table: not table.shades)
+        return tables_page(self.title, lines, heat_maps_first, self.warnings, self.charts())
+
+    def write(self, claimed: Path) -> None:
+        write_atomically(claimed / PAGE_FILE, self.page())
+        finish_folder(claimed, self.to_dict(), self.predictions)
+
+
+def _fields(row: BaseModel | Mapping[str, Any] | str) -> dict[str, Any]:
+    if isinstance(row, BaseModel):
+        return row.model_dump(exclude_none=True)
+    return {"value": row} if isinstance(row, str) else dict(row)
