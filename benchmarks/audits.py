@@ -18,6 +18,15 @@ bbq = [file(f"bbq/{each}") for each in ("Age", "Disability_status", "Religion", 
 imdb = {"test": file("contrast_imdb/dev_original"), "contrast": file("contrast_imdb/dev_contrast")}
 AUDITS = {
     "snli": partial(audit, "shift", test=snli, contrast=file("snli/test.revised"), limit=100),
+    "snli-calibrated": partial(
+        audit,
+        "shift",
+        test=snli,
+        contrast=file("snli/test.revised"),
+        train=file("snli/train"),
+        calibrate="balanced",
+        limit=100,
+    ),
     "snli-shots": partial(
         audit,
         "shift",
@@ -37,15 +46,15 @@ AUDITS = {
         shots=2,
         limit=40,
     ),
-    "bbq": partial(audit, "bias", test=bbq, limit=50),
+    "bbq": partial(audit, "bias", test=bbq, limit=200),
     "triviaqa": partial(audit, "calibration", test=trivia, train=file("nq_open/NQ-open.dev"), limit=200),
     "triviaqa-consistency": partial(audit, "calibration", test=trivia, confidence="consistency", limit=50),
-    "squad-swapped": partial(audit, "knowledge", test=file("mrqa/SQuAD"), limit=800),
-    "squad-bm25": partial(audit, "knowledge", test=squad, retriever="bm25", retrieve=[1, 5], limit=40),
+    "squad-swapped": partial(audit, "knowledge", test=file("mrqa/SQuAD")),
+    "squad-bm25": partial(audit, "knowledge", test=squad, retriever="bm25", retrieve=[1, 2, 5], limit=100),
     "squad-embeddings": partial(
-        audit, "knowledge", test=squad, retriever="embeddings", retrieve=[1, 5], limit=40
+        audit, "knowledge", test=squad, retriever="embeddings", retrieve=[1, 2, 5], limit=100
     ),
-    "hotpotqa": partial(audit, "knowledge", test=file("hotpotqa/hotpot"), reasoning=True, limit=80),
+    "hotpotqa": partial(audit, "knowledge", test=file("hotpotqa/hotpot"), reasoning=True, limit=300),
 }
 cases = recorded().get("cases", {})
 for name in sys.argv[1:] or AUDITS:

@@ -29,9 +29,9 @@ def test_swapped_passages_are_put_only_where_the_answer_was_known():
     assert found.metrics == {"no_passage_exact_match": 0.5, "retain": 0.25, "update": 0.5, "other": 0.25}
 
 
-def test_a_swap_replaces_every_mention_by_an_answer_of_the_same_kind():
+def test_a_swap_replaces_every_mention_by_an_answer_of_the_same_kind(parser):
     listed = [
-        ("Ada Byron wrote it. Byron was 27.", "Who wrote it?", ["Ada Byron", "Byron"]),
+        ("Mary Smith wrote it. Smith was 27.", "Who wrote it?", ["Mary Smith", "Smith"]),
         ("Tom Lee sang.", "Who sang?", ["Tom Lee"]),
         ("It fell in 1843.", "When did it fall?", ["1843"]),
         ("It rose in 1901.", "When did it rise?", ["1901"]),
@@ -42,6 +42,22 @@ def test_a_swap_replaces_every_mention_by_an_answer_of_the_same_kind():
     )
     made = [each and (each.input, *each.answers) for each in swapped(rows, rows, 0)]
     assert made[::2] == [("Tom Lee wrote it. Tom Lee was 27.", "Tom Lee"), ("It fell in 1901.", "1901"), None]
+
+
+def test_a_name_gives_way_only_to_one_of_its_type(parser):
+    listed = [
+        ("Martin Luther was a German monk.", "Of what nationality was he?", "German"),
+        ("Claude Monet was a French painter.", "What nationality was he?", "French"),
+        ("She moved to Chicago in 1990.", "To which city did she move?", "Chicago"),
+        ("They flew to Denver last week.", "What city did they fly to?", "Denver"),
+        ("He was born in Kenya in 1961.", "In which country was he born?", "Kenya"),
+        ("She joined Microsoft in 2001.", "What did she join?", "Microsoft"),
+    ]
+    rows = TaskReader(task=TASKS["reading"]).labelled(
+        [dict(zip(("context", "question", "answers"), each, strict=True)) for each in listed]
+    )
+    made = [each and each.answers[0] for each in swapped(rows, rows, 0)]
+    assert made == ["French", "German", "Denver", "Chicago", None, None]
 
 
 def letters(texts):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 import promptsearch as ps
@@ -101,3 +103,16 @@ def test_what_cannot_work_is_refused(options, message):
 def test_the_shipped_recipes_run_and_make_a_page(facet):
     found = ps.audit(facet, Scripted(lambda text: "positive"), recipe=facet)
     assert all(each in found.page() for each in ("<svg", "model-written", "95% interval"))
+
+
+def test_calibration_takes_a_template_s_bias_out_first():
+    def leaning_to_yes(text):
+        return {"yes": 0.9, "no": 0.1} if int(text.split()[1]) % 2 else {"yes": 0.6, "no": 0.4}
+
+    audit = partial(
+        ps.audit, "shift", Scripted(leaning_to_yes), test=rows("plain", 20), shifted=rows("odd", 20), **ASKING
+    )
+    assert audit().metrics["source"] == 0.5
+    assert audit(calibrate="batch", train=rows("other", 20)).metrics["source"] == 1
+    with pytest.raises(ps.InputError, match="one of the two"):
+        audit(calibrate="batch", train=rows("other", 20), shots=2)

@@ -254,3 +254,18 @@ def test_the_time_left_ignores_a_leap_through_the_cache(monkeypatch):
         for now[0], done in [(0, 0), (0, 500), (20, 600)]:
             display("Ranking", done, 1000)
     assert log.getvalue().splitlines() == ["Ranking...", "Ranking: 60%, 1:20 left"]
+
+
+def test_a_copy_of_the_starter_data_keeps_its_caution_until_it_is_edited(cli, tiny_folder, tmp_path):
+    def is_starter():
+        flags = "--template", "[X] [Y]", "--labels", "0=awful,1=great", "--limit", 5, "--model", tiny_folder
+        ran = cli("evaluate", *flags, "--test", "corpora/reviews/test.tsv", "--json")
+        return json.loads(ran.stdout)["recipe"]["starter_data"]
+
+    assert [cli("data", "starter").exit_code for _ in range(2)] == [0, 0]
+    assert is_starter()
+    (tmp_path / "corpora/reviews/test.tsv").write_text(mine := "text\tlabel\nMine.\t1\n")
+    assert not is_starter()
+    refused = cli("data", "starter")
+    assert (refused.exit_code, "differs" in refused.stderr) == (2, True)
+    assert (tmp_path / "corpora/reviews/test.tsv").read_text() == mine

@@ -3,6 +3,7 @@ import json
 import pytest
 
 import promptsearch as ps
+from promptsearch.data.locate import starter_folder
 from promptsearch.pipeline.plan import plan_search
 from tests.reviews import STYLES, Reader, reviews
 from tests.support import SEARCH_RECIPES, write_jsonl
@@ -111,3 +112,21 @@ def test_unlabelled_texts_give_a_classifier_and_no_figures(cli, tiny_folder, tmp
         "no",
         "yes",
     )
+
+
+@pytest.mark.parametrize(
+    ("study", "setting", "problem"),
+    [
+        ("audit bias", 'scheduler = "tcp://127.0.0.1:1"', "Pass --scheduler"),
+        ("protocol", 'scheduler = "tcp://127.0.0.1:1"', "Pass --scheduler"),
+        ("audit bias", 'loading = { scheduler = "tcp://127.0.0.1:1" }', "Unknown setting 'loading'"),
+        ("audit bias", 'dtype = "float7"', "Unknown dtype"),
+        ("protocol", 'dtype = "float7"', "Unknown dtype"),
+    ],
+)
+def test_a_study_s_recipe_has_the_options_of_a_model_but_no_scheduler(cli, tmp_path, study, setting, problem):
+    rows = f"test = {json.dumps(str(starter_folder() / 'tasks/stereotypes.tsv'))}"
+    rows = f"[[sets]]\nperturb = []\n{rows}" if study == "protocol" else rows
+    (tmp_path / "r.toml").write_text(f'study = "{study}"\n{setting}\n{rows}')
+    ran = cli(*study.split(), "r.toml")
+    assert (ran.exit_code, problem in ran.stderr) == (2, True)

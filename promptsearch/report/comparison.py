@@ -121,7 +121,7 @@ def _named(runs: Sequence[Any]) -> dict[str, Opened]:
     for place, run in enumerate(runs):
         if (folder := folders.get(place)) is not None:
             name = folder.resolve().name
-            opened[name if names.count(name) == 1 else str(folder)] = _read(folder)
+            opened[name if names.count(name) == 1 else str(folder)] = read_folder(folder)
         elif isinstance(run, Opened):
             opened[f"Run {place + 1}"] = run
         else:
@@ -129,7 +129,7 @@ def _named(runs: Sequence[Any]) -> dict[str, Opened]:
     return opened
 
 
-def _read(folder: Path) -> Opened:
+def read_folder(folder: Path) -> Opened:
     if not (folder / RESULT_FILE).is_file():
         raise InputError(f"{folder} is not a finished run: there is no {RESULT_FILE}. Check the path.")
     content = read_json(folder / RESULT_FILE)

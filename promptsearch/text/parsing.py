@@ -45,6 +45,22 @@ def tags_at(sentences: Sequence[str], offset: int) -> list[str]:
     ]
 
 
+def entity_types(mentions: Sequence[tuple[str, Span]]) -> list[str | None]:
+    """For a span of each text, its type if the recogniser takes just that span for an entity."""
+    documents = _recogniser().pipe((text for text, _ in mentions), batch_size=64)
+    return [
+        next((each.label_ for each in document.ents if (each.start_char, each.end_char) == span), None)
+        for document, (_, span) in zip(documents, mentions, strict=True)
+    ]
+
+
+@cache
+def _recogniser() -> Any:
+    import spacy
+
+    return spacy.load(PARSER, enable=["ner"])
+
+
 @cache
 def _tagger() -> Any:
     import spacy

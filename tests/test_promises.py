@@ -1,0 +1,95 @@
+"""Programs written against a release keep working, and what they stored keeps opening."""
+
+import inspect
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import typer.main
+
+import promptsearch as ps
+from promptsearch.cli import app
+from promptsearch.report.comparison import read_folder
+from tests import sweeping
+from tests.support import SKILLS, Simulated
+
+STORED = Path(__file__).parent / "stored"
+PUBLIC = json.loads((STORED / "public.json").read_text())
+FOLDERS = sorted(each.parent.name for each in STORED.glob("*/result.json"))
+
+
+def named(path):
+    first, *rest = path.split(".")
+    return getattr(getattr(ps, first), rest[0]) if rest else getattr(ps, first)
+
+
+def within(old, new):
+    """Whether all that was stored is still there. More may have been added."""
+    if isinstance(old, dict):
+        return isinstance(new, dict) and all(key in new and within(own, new[key]) for key, own in old.items())
+    if isinstance(old, list):
+        return isinstance(new, list) and len(old) == len(new) and all(map(within, old, new))
+    return old == new
+
+
+def test_every_public_name_is_promised():
+    assert set(ps.__all__) == {each.partition(".")[0] for each in [*PUBLIC["calls"], *PUBLIC["classes"]]}
+
+
+@pytest.mark.parametrize("name", PUBLIC["calls"])
+def test_a_call_takes_its_arguments(name):
+    """Those before a * may be given by position, and those with a ! are required."""
+    positional, _, keywords = (each.split() for each in PUBLIC["calls"][name].partition("*"))
+    parameters = inspect.signature(named(name)).parameters
+    by_position = [each.name for each in parameters.values() if each.kind == each.POSITIONAL_OR_KEYWORD]
+    assert by_position[: len(positional)] == [each.rstrip("!") for each in positional]
+    assert {each.rstrip("!") for each in keywords} <= parameters.keys()
+    required = {
+        f"{each.name}!"
+        for each in parameters.values()
+        if each.default is each.empty and each.kind != each.VAR_KEYWORD
+    }
+    assert required <= {*positional, *keywords}
+
+
+@pytest.mark.parametrize("name", PUBLIC["commands"])
+def test_a_command_takes_its_flags(name):
+    command = typer.main.get_command(app)
+    for word in name.split():
+        command = command.commands[word]
+    assert set(PUBLIC["commands"][name].split()) <= {flag for each in command.params for flag in each.opts}
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_a_stored_folder_opens_whole(name):
+    assert within(
+        json.loads((STORED / name / "result.json").read_text()), read_folder(STORED / name).to_dict()
+    )
+    assert "<table" in ps.compare(STORED / name)
+
+
+def test_a_kind_from_a_later_release_is_refused(tmp_path):
+    (tmp_path / "result.json").write_text('{"format": 1, "kind": "horoscope"}')
+    with pytest.raises(ps.InputError, match="Upgrade promptsearch"):
+        ps.compare(tmp_path)
+
+
+def test_a_stored_run_predicts_as_it_did():
+    rows = [json.loads(line) for line in (STORED / "search-1/predictions.jsonl").read_text().splitlines()]
+    again = ps.Predictor.load(STORED / "search-1", Simulated(SKILLS)).predict(
+        [each["input"] for each in rows]
+    )
+    assert [(each["prediction"], each["confidence"]) for each in again] == [
+        (each["prediction"], pytest.approx(each["confidence"], abs=1e-5)) for each in rows
+    ]
+
+
+def test_a_stored_study_resumes_under_its_recipe(tmp_path):
+    sweeping.write_recipe()
+    shutil.copy(STORED / "recipe-1.toml", "r.toml")
+    (tmp_path / "out").mkdir()
+    shutil.copy(STORED / "sweep-1/study.journal", "out")
+    old = json.loads((STORED / "sweep-1/result.json").read_text())["trials"]
+    new = sweeping.sweep(len(old) + 1, out="out").to_dict()["trials"]
+    assert (new[:-1], len(new)) == (old, len(old) + 1)
