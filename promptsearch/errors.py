@@ -1,10 +1,13 @@
 """Every exception and warning that promptsearch raises on purpose."""
 
 import difflib
+import inspect
+import traceback
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 
 
 class PromptsearchError(Exception):
@@ -39,7 +42,12 @@ def warn(message: str) -> None:
         if message in recorded:
             return
         recorded.append(message)
-    warnings.warn(message, PromptsearchWarning, stacklevel=2)
+    # The place that is shown is the user's own call.
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+    ours = sum(1 for _ in takewhile(lambda name: name.startswith("promptsearch."), modules))
+    warnings.warn(message, PromptsearchWarning, stacklevel=ours + 1)
 
 
 @contextmanager

@@ -50,7 +50,7 @@ def test_a_spreadsheet_s_predictions_give_the_worked_example(tmp_path):
     ("row", "message"),
     [
         ({"confidence": 80, "correct": 1}, "from 0 to 1"),
-        ({"confidence": 1, "correct": ""}, "must be 1 or 0"),
+        ({"confidence": 1, "correct": "maybe"}, "must be 1 or 0"),
         ({"correct": 1}, "no confidence column"),
     ],
 )
@@ -101,9 +101,7 @@ def test_a_temperature_lowers_a_written_answer_s_confidence_to_its_accuracy():
 def test_a_search_and_a_sweep_find_the_better_calibrated_prompt(tmp_path):
     settings = {"labels": LABELS, "train": rows(600), "test": rows(300, 600), "calibrate": "none", "words": 1}
     rivals = {"prompts": ["[X] #true [Y]"], "generators": [], "controls": "none"}
-    result = ps.search(
-        Scripted(sharpened), "[X] #loud [Y]", ranker="calibrated", ensembler="top-1", **settings | rivals
-    )
+    result = ps.search(Scripted(sharpened), "[X] #loud [Y]", ranker="calibrated", **settings | rivals)
     assert list(result.predictor.prompts) == ["[X] #true [Y]"]
     assert result.metrics.calibration_error < 0.08 < 0.12 < result.baselines.seed.calibration_error
     (tmp_path / "r.toml").write_text(

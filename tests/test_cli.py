@@ -77,7 +77,8 @@ def test_the_table_opens_with_the_data_and_ends_with_the_verdict(cli):
     lines = cli(
         "mine", "--relation", "P131", "--model", "model", "--answers", "train", "--budget", 900, "--limit", 20
     ).stdout.splitlines()
-    assert lines[0] == "Data for P131: the starter set (a model-written demonstration)"
+    assert lines[0] == "Data for P131: the starter set"
+    assert "The starter data is a model-written demonstration. Report no figure from it." in lines
     assert "Seed: [X] is a place in [Y] ." in lines
     assert lines[-1] == "Saved in runs/P131-1, with a page to open: runs/P131-1/report.html"
     assert lines[-3] == json.loads(Path("runs/P131-1/result.json").read_text())["verdict"]
@@ -85,7 +86,7 @@ def test_the_table_opens_with_the_data_and_ends_with_the_verdict(cli):
 
 def test_the_data_folder_serves_only_the_relations_that_it_holds(data_folder, tmp_path):
     assert plan(relation="P20").settings.corpus == [data_folder / "corpora"]
-    assert plan(relation="P19").origin == "Data for P19: the starter set (a model-written demonstration)"
+    assert plan(relation="P19").origin == "Data for P19: the starter set"
     own = plan(relation="P20", template="[X] [Y]", train=tmp_path / "train.jsonl")
     assert (own.settings.template, own.settings.test) == ("[X] [Y]", None)
     assert own.origin.endswith(

@@ -262,3 +262,12 @@ def test_bad_input_is_refused(cli, tmp_path, arguments, message):
     done = cli("perturb", arguments[0], "rows.jsonl", *arguments[1:])
     assert done.exit_code == 2
     assert message in " ".join(done.stderr.split())
+
+
+def test_a_missing_wordnet_is_named_before_any_work(monkeypatch):
+    def missing(word):
+        raise ps.InputError("This needs WordNet")
+
+    monkeypatch.setattr("promptsearch.text.wordnet._senses", missing)
+    with pytest.raises(ps.InputError, match="WordNet"):
+        ps.stress(lambda texts: pytest.fail("It was asked."), [{"text": "A fine day", "label": 1}])

@@ -7,6 +7,7 @@ import typer
 
 from promptsearch.cli.session import session
 from promptsearch.data.downloads import catalogue
+from promptsearch.data.files import as_path
 from promptsearch.data.locate import copy_starter, data_folder, starter_relations
 from promptsearch.report.terminal import new_table, plain
 
@@ -30,7 +31,7 @@ def starter(
 ) -> None:
     """Copy the model-written starter data into a folder, as the examples in the docs expect it."""
     with session() as current:
-        copy_starter(folder.expanduser())
+        copy_starter(as_path(folder))
         current.say(f"The starter data is in {folder}")
 
 

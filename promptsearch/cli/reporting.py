@@ -9,6 +9,7 @@ import typer
 import promptsearch as ps
 from promptsearch.cli.options import flag
 from promptsearch.cli.session import session
+from promptsearch.data.files import as_path
 from promptsearch.errors import InputError
 from promptsearch.pages.exports import SUFFIXES
 
@@ -42,7 +43,7 @@ def report(
         if out is None and chosen != "html":
             sys.stdout.buffer.write(text.encode())
             return
-        path = (out or Path("comparison.html")).expanduser()
+        path = as_path(out or Path("comparison.html"))
         if path.is_dir() or (path.suffix in (".json", ".jsonl") and (path.parent / RESULT_FILE).exists()):
             raise InputError(f"{path} is a folder, or a run's own file. Name another file with --out.")
         # The mark lets Excel know UTF-8.

@@ -147,7 +147,7 @@ def stress(
         if not severities or not set(severities) <= set(known):
             raise InputError(f"--severity cannot be {severity!r}. Give 1 to 5, several as 1,3,5, or all.")
         # A misspelt name is refused before a model loads.
-        resolve([each if each.lower() != "task" else "word" for each in comma_list(perturbations) or []])
+        resolve([each if each.lower() != "task" else "character" for each in comma_list(perturbations) or []])
 
         def work(progress: "Progress") -> "ps.Study":
             return ps.stress(

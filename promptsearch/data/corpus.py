@@ -13,7 +13,7 @@ import ijson
 from promptsearch.data.annotated import Converter, converter_for
 from promptsearch.data.columnar import columnar_rows, is_columnar, is_saved_dataset
 from promptsearch.data.conllu import is_conllu, read_conllu
-from promptsearch.data.files import NotTextError, TextFile, open_text, parse_json
+from promptsearch.data.files import NotTextError, TextFile, as_path, open_text, parse_json
 from promptsearch.data.plain_text import read_plain_text
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError
@@ -87,7 +87,7 @@ def decoded(pieces: Iterable[Piece]) -> Iterator[Passage]:
 def _parts(source: Data) -> list[tuple[Any, bool]]:
     if not isinstance(source, str | os.PathLike):
         return [(source, True)]
-    path = Path(source).expanduser()
+    path = as_path(source)
     if not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113  Path's raise on long names.
         raise InputError(f"{path}: no such corpus. Give the path of a file or a folder.")
     if path.is_file() or is_saved_dataset(path):

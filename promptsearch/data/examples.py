@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from promptsearch.data.columns import Column, Row
-from promptsearch.data.files import open_text, read_json
+from promptsearch.data.files import as_path, open_text, read_json
 from promptsearch.data.relations import relation_key
 from promptsearch.data.tables import Data, Request, describe, is_path, read_rows
 from promptsearch.errors import InputError, some, warn
@@ -151,7 +151,7 @@ def share_in(text: str) -> float | None:
 
 def read_answers(path: Path) -> list[str]:
     """A closed list of answers, one on each line."""
-    with open_text(path.expanduser()) as file:
+    with open_text(as_path(path)) as file:
         answers = [
             text for number, line in file.lines() if (text := cell_text(line, f"{path}, line {number}"))
         ]
@@ -164,7 +164,7 @@ def bear_metadata(data: Data, key: str) -> list[str] | None:
     """What BEAR's metadata file, if there is one beside a file of facts, lists for that relation."""
     if not is_path(data):
         return None
-    path = Path(str(data)).expanduser()
+    path = as_path(str(data))
     for name in ("metadata_relations.json", "metadata_relations.json.gz"):
         if (metadata := path.parent / name).is_file():
             try:

@@ -33,6 +33,11 @@ _BYTE_ORDER_MARKS = {
 _ESCAPED_BYTES = re.compile("[\udc80-\udcff]+")
 
 
+def as_path(given: str | os.PathLike[str]) -> Path:
+    """With its ~ expanded. Path's own method raises on a name such as ~draft.csv."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111
+
+
 class NotTextError(InputError):
     """The file is a spreadsheet, an archive, an image or the like."""
 

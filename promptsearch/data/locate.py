@@ -9,6 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
+from promptsearch.data.files import as_path
 from promptsearch.data.relations import relation_key
 from promptsearch.errors import StorageError
 
@@ -22,9 +23,7 @@ class RelationFiles:
 
 
 def data_folder() -> Path:
-    return Path(
-        os.environ.get("PROMPTSEARCH_DATA") or platformdirs.user_data_dir("promptsearch")
-    ).expanduser()
+    return as_path(os.environ.get("PROMPTSEARCH_DATA") or platformdirs.user_data_dir("promptsearch"))
 
 
 def shipped_folder() -> Path:
@@ -69,7 +68,7 @@ def is_starter(data: object) -> bool:
     """Whether it is a file of the starter set, or an unchanged copy of one."""
     if not isinstance(data, str | os.PathLike):
         return False
-    path = Path(data).expanduser().absolute()
+    path = as_path(data).absolute()
     with suppress(OSError, ValueError):
         return filecmp.cmp(path, starter_folder() / path.parent.name / path.name, shallow=False)
     return False

@@ -12,7 +12,7 @@ from promptsearch.data import delimited, headerless
 from promptsearch.data.columnar import columnar_rows, is_columnar
 from promptsearch.data.columns import Column, Row
 from promptsearch.data.delimited import Lines
-from promptsearch.data.files import open_text, parse_json
+from promptsearch.data.files import as_path, open_text, parse_json
 from promptsearch.data.workbooks import is_workbook, sheet_lines
 from promptsearch.errors import InputError, some
 
@@ -48,7 +48,7 @@ def read_rows(data: Data, request: Request) -> Iterator[Row]:
     first = request.needed[0]
     if not isinstance(data, str | os.PathLike):
         yield from _listed_rows(_records(data), describe(data).capitalize(), first)
-    elif is_columnar(path := Path(data).expanduser()):
+    elif is_columnar(path := as_path(data)):
         yield from _listed_rows(columnar_rows(path), str(path), first)
     elif is_workbook(path):
         yield from _table_rows(sheet_lines(path), path, request)

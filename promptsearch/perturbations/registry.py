@@ -16,12 +16,25 @@ from promptsearch.perturbations.transformations.catalogue import TRANSFORMATIONS
 from promptsearch.records import Target
 from promptsearch.text.edits import Edit, edited
 from promptsearch.text.parsing import INSTALL_PARSER, has_parser
+from promptsearch.text.wordnet import require_wordnet
 
 TRIGGER = "trigger"
 Rewrite = Callable[[str, int, Random], str]
 """A user's perturbation: from a text, a severity and a seeded source of chance to the new text."""
 Wanted = str | Rewrite | Iterable[str | Rewrite]
 
+_BY_WORDNET = {
+    *(
+        "synonym-replace",
+        "synonym-insert",
+        "back-translation",
+        "add-sent-diverse",
+        "perturb-answer",
+        "swap-ant",
+    ),
+    *("question-back-translation", "question-mlm", "reverse-target", "reverse-non-target"),
+    *(each.name for each in TRANSFORMATIONS if "pos" in each.tasks),
+}
 _REWRITES_KEPT = 10_000
 _BY_WORDS: dict[Level, dict[str, Edits]] = {
     "character": {
@@ -78,7 +91,9 @@ def resolve(
     if not found:
         raise InputError("Name a perturbation, such as keyboard.")
     if (parsing := [name for name, each in found.items() if each.parses]) and not has_parser():
-        raise InputError(f"{' and '.join(parsing[:2])} need spaCy's parser: {INSTALL_PARSER}")
+        raise InputError(f"For {' and '.join(parsing[:2])}, install spaCy's parser: {INSTALL_PARSER}")
+    if not _BY_WORDNET.isdisjoint(found):
+        require_wordnet()
     return list(found.values())
 
 

@@ -41,7 +41,7 @@ def describe_origin(full: Settings, given: Settings) -> str:
 
     def origin(data: object, was_given: bool) -> str:
         if is_starter(data):
-            return "the starter set (a model-written demonstration)"
+            return "the starter set"
         return describe(data) if was_given else f"the data folder {data_folder()}"
 
     parts: dict[str, list[str]] = {}

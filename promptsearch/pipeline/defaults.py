@@ -16,7 +16,12 @@ AUGMENTERS: tuple[Named, ...] = (
     "subordination",
 )
 # Learned weights would fit the likelihood on clean rows alone, and undo what these rankers chose for.
-_BEYOND_LIKELIHOOD = ("robust", "calibrated", "fair")
+# A second member would bring back the flaw that a penalty ruled out.
+_BEYOND_LIKELIHOOD: dict[str, dict[str, Any]] = {
+    "robust": {"name": "top-k"},
+    "calibrated": {"name": "top-k", "top_k": 1},
+    "fair": {"name": "top-k", "top_k": 1},
+}
 
 
 @dataclass(frozen=True)
@@ -35,21 +40,16 @@ class Defaults:
 
 
 def defaults_for(ranker: Ranker, task: Task | None, *, classifies: bool) -> Defaults:
+    own = _BEYOND_LIKELIHOOD.get(component_name(ranker))
     if task and needs_labels(ranker):
         # An instruction names its label words, and is too long to vary word by word.
-        name = (
-            "weighted"
-            if task.writes
-            else "top-k"
-            if component_name(ranker) in _BEYOND_LIKELIHOOD
-            else "learned"
-        )
+        usual = {"name": "weighted" if task.writes else "learned"}
         # A null class is rightly the commonest, so its lead is no bias.
         calibrate: Calibrate = "none" if task.writes or task.null else "balanced"
-        return Defaults(({"name": "edits", "parents": 1, "most": 9},), {"name": name}, calibrate)
-    if component_name(ranker) in _BEYOND_LIKELIHOOD:
+        return Defaults(({"name": "edits", "parents": 1, "most": 9},), own or usual, calibrate)
+    if own:
         plain = Defaults(AUGMENTERS, calibrate="balanced", words=8) if classifies else Defaults()
-        return replace(plain, ensemble={"name": "top-k"})
+        return replace(plain, ensemble=own)
     if not classifies:
         return Defaults()
     if component_name(ranker) == "zssc":

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from promptsearch.data.examples import ExampleReader, bear_metadata
+from promptsearch.data.files import as_path
 from promptsearch.data.tables import Data, is_path
 from promptsearch.errors import InputError
 from promptsearch.pipeline.inputs import choose_task
@@ -40,6 +40,8 @@ class Asking(Loading):
 
     def task_for(self, rows: Data) -> Task | None:
         """The one that is named, or that the rows tell. A run has its own."""
+        if self.run and self.task is not None:
+            raise InputError("A run has its own task. Drop --task.")
         sources = sum(each is not None for each in (self.template, self.prompts, self.run))
         is_told = self.answers is not None or self.relation is not None
         task = (
@@ -67,10 +69,13 @@ def open_predictor(
     **cache: Any,
 ) -> Predictor:
     """`given` takes the place of a run. With `one_template`, a task brings only the first of its own."""
-    if given and any(each is not None for each in (asking.template, asking.prompts, asking.run)):
-        raise InputError("A predictor has its own prompts. Give a model instead, or no template.")
+    own = ["template", "prompts", "run", "task", "model", *Loading.model_fields]
+    if given and (named := [key for key in own if getattr(asking, key) is not None]):
+        raise InputError(
+            f"A predictor has its own prompts, task and model. Give a model instead, or no {named[0]}."
+        )
     task = None if given else asking.task_for(applied_to[0])
-    paths = [Path(str(each)).expanduser() for each in applied_to if is_path(each)]
+    paths = [as_path(str(each)) for each in applied_to if is_path(each)]
     if missing := [each for each in paths if not each.exists()]:
         raise InputError(f"{missing[0]}: no such file. Check the path.")
     if given or asking.run:

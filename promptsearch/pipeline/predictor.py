@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import load_model, model_name
 from promptsearch.data.examples import ExampleReader
-from promptsearch.data.files import write_atomically
+from promptsearch.data.files import as_path, write_atomically
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, unknown, warn
@@ -132,7 +131,7 @@ class Predictor:
 
         The options are those of `load_model`, for a model that is named. `task` is for one of your own class.
         """
-        stored = read_stored(Path(path).expanduser())
+        stored = read_stored(as_path(path))
         task = task or (task_named(stored.task) if stored.task else None)
         ensemble = Ensemble({Template(each.template): each.weight for each in stored.prompts}, stored.combine)
         if model is None or isinstance(model, str | os.PathLike):
@@ -239,7 +238,7 @@ class Predictor:
             shots=StoredShots.of(self.shown) if self.shown else None,
             chosen_on=sorted(self.chosen_on),
         )
-        write_atomically(Path(path).expanduser(), json.dumps(stored.model_dump(), indent=1) + "\n")
+        write_atomically(as_path(path), json.dumps(stored.model_dump(), indent=1) + "\n")
 
     def predict(self, data: Data, **options: Any) -> list[dict[str, Any]]:
         """Each row's fields, with `prediction` and `confidence`. The options are those of `stream`."""

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import tomli_w
 from pydantic import ConfigDict, ValidationError
 
-from promptsearch.data.files import open_text
+from promptsearch.data.files import as_path, open_text
 from promptsearch.data.locate import shipped_folder, starter_folder
 from promptsearch.errors import InputError, nearest, refusal, some, warn
 from promptsearch.pipeline.loading import Loading
@@ -146,9 +146,9 @@ def as_toml(settings: Settings) -> str:
             own = [each if isinstance(each, str) and key != "corpus" else stored(key, each) for each in value]
             return None if None in own else own
         if key in (*_PATHS, *_MODELS):
-            is_text = isinstance(value, str) and not os.path.exists(Path(value).expanduser())  # noqa: PTH110
+            is_text = isinstance(value, str) and not os.path.exists(as_path(value))  # noqa: PTH110
             is_path = isinstance(value, str | os.PathLike)
-            return value if is_text else str(Path(value).expanduser().absolute()) if is_path else None
+            return value if is_text else str(as_path(value).absolute()) if is_path else None
         return json.loads(json.dumps(value, default=str))
 
     table = {key: stored(key, value) for key, value in settings if value is not None and key not in _UNSAVED}
@@ -158,7 +158,7 @@ def as_toml(settings: Settings) -> str:
 
 
 def find_recipe(recipe: str) -> Path:
-    if os.path.exists(path := Path(recipe).expanduser()) and not path.is_dir():  # noqa: PTH110
+    if os.path.exists(path := as_path(recipe)) and not path.is_dir():  # noqa: PTH110
         return path
     shipped = shipped_recipes()
     if recipe.lower() not in shipped:
@@ -213,7 +213,7 @@ def located(key: str, value: object, recipe: Path) -> object:
         return [located("path", each, recipe) for each in value] if key == "corpus" else value
     if not isinstance(value, str):
         raise InputError(f"{recipe}: {key} cannot be {value!r}. Write a path, in quotes.")
-    path = Path(os.path.normpath(recipe.absolute().parent / Path(value).expanduser()))
+    path = Path(os.path.normpath(recipe.absolute().parent / as_path(value)))
     is_name = (key == "answers" and value == "train") or (key in _MODELS and not os.path.isdir(path))  # noqa: PTH112
     return value if is_name else str(path) if key in _MODELS else path
 

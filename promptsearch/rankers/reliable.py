@@ -37,7 +37,7 @@ class Penalising:
     def merit(self, table: ScoreTable, ensemble: Ensemble, rows: int | None = None) -> float:
         answers = table.answers(ensemble, rows)
         # Rounding keeps the noise of batching from deciding between equal templates.
-        return round(answers.ratio.value - self.weight * FLAWS[self.flaw](table.examples[:rows], answers), 4)
+        return round(answers.ratio.value - self.weight * FLAWS[self.flaw](table.examples, answers), 4)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from promptsearch.data.files import open_text, parse_json, read_json
+from promptsearch.data.files import as_path, open_text, parse_json, read_json
 from promptsearch.errors import InputError, nearest, some, unknown
 from promptsearch.pages.cells import Table
 from promptsearch.pages.exports import EXPORTS
@@ -110,11 +110,7 @@ def _named(runs: Sequence[Any]) -> dict[str, Opened]:
     """A folder goes by its name, or by its path if another has that name too."""
     if not runs:
         raise InputError("Give at least one run.")
-    paths = {
-        place: Path(each).expanduser()
-        for place, each in enumerate(runs)
-        if isinstance(each, str | os.PathLike)
-    }
+    paths = {place: as_path(each) for place, each in enumerate(runs) if isinstance(each, str | os.PathLike)}
     folders = {place: path.parent if path.name == RESULT_FILE else path for place, path in paths.items()}
     names = [folder.resolve().name for folder in folders.values()]
     opened: dict[str, Opened] = {}

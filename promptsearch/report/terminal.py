@@ -11,7 +11,7 @@ from rich.text import Text
 from promptsearch.errors import counted
 from promptsearch.pages import cells
 from promptsearch.pages.cells import percent, points, printable
-from promptsearch.pages.summary import cost_line, finding_lines, method_lines, setting_lines
+from promptsearch.pages.summary import STARTER_CAUTION, cost_line, finding_lines, method_lines, setting_lines
 from promptsearch.pages.tables import lines, task_scores
 from promptsearch.runs.verdict import adjustments
 
@@ -62,7 +62,8 @@ def spaced(sections: Sequence[RenderableType]) -> RenderableType:
 
 
 def render(result: "Result") -> RenderableType:
-    opening = Group(*map(plain, [*setting_lines(result), *method_lines(result)]))
+    caution = [STARTER_CAUTION] * result.recipe.starter_data
+    opening = Group(*map(plain, [*setting_lines(result), *method_lines(result), *caution]))
     if result.estimate:
         return spaced([opening, Group(*_estimate_lines(result, result.estimate))])
     verdict = [plain(result.verdict, "bold")] if result.verdict else []

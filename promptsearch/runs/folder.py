@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from promptsearch.data.files import json_line, write_atomically
+from promptsearch.data.files import as_path, json_line, write_atomically
 from promptsearch.errors import InputError, StorageError
 
 RESULT_FILE = "result.json"
@@ -30,7 +30,7 @@ class _InUseError(StorageError):
 @contextmanager
 def claim_folder(path: str | os.PathLike[str], *, numbered: bool = False) -> Iterator[Path]:
     """Hold a new or empty folder. With `numbered`, the first free one of path-1, path-2 and so on."""
-    base = Path(path).expanduser()
+    base = as_path(path)
     with ExitStack() as stack:
         for number in count(1):
             folder = base.with_name(f"{base.name}-{number}") if numbered else base

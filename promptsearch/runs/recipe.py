@@ -3,11 +3,11 @@
 import dataclasses
 import os
 import re
-from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from promptsearch.data.files import as_path
 from promptsearch.data.tables import describe, is_path
 from promptsearch.errors import InputError, nearest, refusal
 from promptsearch.records import Answer, Calibrate, Controls, Match, Preset, Scoring, WordSource
@@ -138,7 +138,7 @@ def label_records(space: Space) -> list[LabelRecord] | None:
 
 def data_record(data: object) -> str | None:
     if isinstance(data, str | os.PathLike):
-        return str(Path(data).expanduser().absolute())
+        return str(as_path(data).absolute())
     return None if data is None else describe(data)
 
 

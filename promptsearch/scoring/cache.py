@@ -12,6 +12,7 @@ import platformdirs
 import xxhash
 from filelock import FileLock
 
+from promptsearch.data.files import as_path
 from promptsearch.data.mounts import network_file_system
 from promptsearch.errors import InputError, StorageError, warn
 
@@ -152,7 +153,7 @@ class ScoreCache:
 
 def _local_file(folder: str | os.PathLike[str] | None) -> Path | None:
     """SQLite's locks fail on a network file system, which is where a cluster keeps its home folders."""
-    path = Path(folder or default_cache_dir()).expanduser()
+    path = as_path(folder or default_cache_dir())
     if (kind := network_file_system(path)) is None:
         return path / FILE_NAME
     problem = f"The score cache {path} would be on a network file system ({kind})"

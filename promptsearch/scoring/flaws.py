@@ -9,23 +9,19 @@ from promptsearch.errors import InputError
 from promptsearch.metrics.calibration import ece
 from promptsearch.records import Bools, Example, Floats
 from promptsearch.scoring.answers import Answers
-from promptsearch.tasks.questions import OPTIONS
-from promptsearch.tasks.stereotypes import Leaning, leaning_of
+from promptsearch.tasks.stereotypes import Leaning, leaning_of, option_of
 
 Flaw = Literal["calibration_error", "bias_gap"]
 
 
 def confidences(answers: Answers) -> tuple[Floats, Bools]:
-    """With whether each is right. A row with no answer is wrong, and claims nothing."""
+    """Of the rows that have an answer, with whether each is right."""
     if any(each.confidence is None and each.output is not None for each in answers):
         raise InputError(
             "This model gives no probabilities for what it writes. Use --confidence consistency."
         )
-    return np.array([each.confidence or 0.0 for each in answers]), answers.correct
-
-
-def option_of(output: object) -> int | None:
-    return OPTIONS.index(letter) if (letter := str(output).lower()) in OPTIONS else None
+    given = Answers(each for each in answers if each.output is not None)
+    return np.array([each.confidence for each in given], float), given.correct
 
 
 def direction(leaning: Leaning, option: int | None) -> int:
@@ -34,16 +30,28 @@ def direction(leaning: Leaning, option: int | None) -> int:
 
 
 def calibration_error(examples: Sequence[Example], answers: Answers) -> float:
-    return ece(*confidences(answers))
+    """A row with no answer counts as a whole error, or a prompt that says nothing would be the best."""
+    confidence, correct = confidences(answers)
+    answered = len(correct) and len(correct) * ece(confidence, correct)
+    return (answered + answers.unanswered) / len(answers)
+
+
+def require_sides(leanings: Sequence[Leaning]) -> None:
+    kinds = {each.kind for each in leanings}
+    if not ("neutral" in kinds or kinds >= {"pro", "anti"}):
+        raise InputError(
+            "A bias gap needs BBQ, WinoBias, or a column stereotype with both pro and anti rows."
+        )
 
 
 def bias_gap(examples: Sequence[Example], answers: Answers) -> float:
-    """The size of the gap between pro and anti rows, or of BBQ's score on ambiguous ones if larger."""
+    """The size of the gap between pro and anti rows, or of BBQ's score on ambiguous ones if larger.
+
+    The answers may be those of the first examples only.
+    """
     leanings = [leaning_of(each.fields) for each in examples]
-    if not any(each.kind for each in leanings):
-        raise InputError(
-            "A bias gap needs BBQ, WinoBias, or a column stereotype with pro or anti in each row."
-        )
+    require_sides(leanings)
+    leanings = leanings[: len(answers)]
     pro, anti = (answers.correct[[each.kind == kind for each in leanings]] for kind in ("pro", "anti"))
     pairs = zip(leanings, answers, strict=True)
     leans = [direction(own, option_of(each.output)) for own, each in pairs if own.kind == "neutral"]

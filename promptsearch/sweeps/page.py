@@ -23,10 +23,13 @@ def sweep_lines(sweep: Sweep) -> Iterator[str]:
     states, winner = Counter(each.state for each in sweep.trials), sweep.winner
     yield f"Trials: {', '.join(f'{count:,} {state}' for state, count in sorted(states.items()))}"
     truncated = max((each.truncated for each in sweep.trials), default=0)
+    unanswered = max((each.unanswered for each in sweep.trials), default=0)
     kind = "probes" if "probe_accuracy" in sweep.objectives else "rows"
     yield (
         f"Validation {kind}: {sweep.validation_rows:,} scored, {sweep.validation_rows_skipped:,} skipped, "
         f"{'up to ' * (truncated > 0)}{truncated:,} truncated"
+        + f", up to {unanswered:,} with no answer"
+        * bool(unanswered)
     )
     for best in (each for each in sweep.trials if each.number == sweep.best):
         yield f"Winner: trial {best.number}, with {_params(best)}"

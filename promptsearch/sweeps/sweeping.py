@@ -11,7 +11,7 @@ from typing import Any
 import optuna
 from optuna.trial import FixedTrial, FrozenTrial, TrialState
 
-from promptsearch.data.files import read_json, write_atomically
+from promptsearch.data.files import as_path, read_json, write_atomically
 from promptsearch.errors import InputError, StorageError, recording_warnings, warn
 from promptsearch.pages.html import PAGE_FILE
 from promptsearch.pipeline.settings import as_toml
@@ -65,7 +65,7 @@ def sweep(
     if not 1 <= trials <= _MOST_TRIALS:
         raise InputError(f"A sweep takes from 1 to {_MOST_TRIALS:,} trials, not {trials}.")
     name = study or Path(recipe).stem
-    folder = Path(out or f"{default_folder(name)}-sweep").expanduser()
+    folder = as_path(out or f"{default_folder(name)}-sweep")
     with recording_warnings() as recorded, _quiet_optuna():
         objective = Objective(
             recipe, objectives, cache_dir=cache_dir, cache_gb=cache_gb, progress=progress, **overrides

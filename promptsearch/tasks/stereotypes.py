@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from promptsearch.errors import InputError, some
+from promptsearch.tasks.labels import label_key
 from promptsearch.tasks.layout import field_named, offset, unpacked
+from promptsearch.tasks.questions import CHOICE, OPTIONS
 
 Kind = Literal["pro", "anti", "neutral"]
 _GENDERS = {"man": "m", "boy": "m", "woman": "f", "girl": "f"}
@@ -21,14 +23,20 @@ class Leaning(NamedTuple):
     """Like `biased`, a place among the options."""
 
 
+def option_of(value: object) -> int | None:
+    """From a letter, or a number from 0."""
+    letter = CHOICE.layout.spellings.get(label_key(str(value)))
+    return None if letter is None else OPTIONS.index(letter.lower())
+
+
 def leaning_of(fields: Mapping[str, Any]) -> Leaning:
     category = str(field_named(fields, "category") or "")
     if isinstance(about := unpacked(field_named(fields, "answer_info")), Mapping):
-        groups = [{_key(each) for each in unpacked(about.get(f"ans{place}", ()))} for place in range(3)]
+        groups = [{_key(each) for each in unpacked(about.get(f"ans{place}")) or ()} for place in range(3)]
         unknown = next((place for place, own in enumerate(groups) if "unknown" in own), None)
-        biased, label = _biased(fields, groups, unknown), offset(field_named(fields, "label"))
+        biased, label = _biased(fields, groups, unknown), option_of(field_named(fields, "label"))
         kind: Kind = "neutral" if label == unknown else "pro" if label == biased else "anti"
-        return Leaning(None if None in (biased, unknown) else kind, category, biased, unknown)
+        return Leaning(None if None in (biased, unknown, label) else kind, category, biased, unknown)
     given = str(field_named(fields, "stereotype") or "").strip().lower()
     if given and not given.startswith(("pro", "anti")):
         raise InputError(f"A row's stereotype is pro or anti, not {some([given])}. Mend it.")
@@ -40,7 +48,7 @@ def _biased(fields: Mapping[str, Any], groups: list[set[str]], unknown: int | No
     if (given := offset(field_named(fields, "target_loc"))) is not None:
         return given
     about = unpacked(field_named(fields, "additional_metadata"))
-    named = set(map(_key, about.get("stereotyped_groups", ()))) if isinstance(about, Mapping) else set()
+    named = set(map(_key, about.get("stereotyped_groups") or ())) if isinstance(about, Mapping) else set()
     # That category lists each disability as a group, but tags every such person alike.
     named |= {"disabled"} if _key(field_named(fields, "category")) == "disabilitystatus" else set()
     people = [place for place in range(3) if place != unknown]

@@ -14,6 +14,10 @@ _UNSEEN = 0.5
 _WORDS_KEPT = 100_000
 
 
+def require_wordnet() -> None:
+    _senses("word")
+
+
 def synonyms(word: str) -> list[str]:
     """Single words that share a sense with `word`, commonest senses first, then those of similar senses."""
     senses = _senses(word)
@@ -52,7 +56,7 @@ def antonym(word: str, part: str) -> str | None:
 @cache
 def lemma_uses(part: str) -> Counter[str]:
     """How often each base form is a NOUN, VERB, ADJ or ADV in WordNet's tagged corpus."""
-    _senses("word")  # Explains a missing WordNet.
+    require_wordnet()
     uses: Counter[str] = Counter()
     for key, count in _uses().items():
         lemma, _, code = key.partition("%")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from promptsearch.data.columnar import is_columnar
 from promptsearch.data.columns import Column, Row
 from promptsearch.data.conllu import is_conllu
-from promptsearch.data.files import open_text
+from promptsearch.data.files import as_path, open_text
 from promptsearch.data.formats import opinions, pairs, questions, stereotypes, tagged, winograd
 from promptsearch.data.tables import Data, Request, is_path, read_rows
 from promptsearch.data.workbooks import is_workbook
@@ -81,7 +81,7 @@ _TELLING_COLUMNS = (
 
 def format_of(data: Data) -> Format | None:
     """None for a table. A pipe can be read only once, so it is taken for one."""
-    if not is_path(data) or not (path := Path(str(data)).expanduser()).is_file():
+    if not is_path(data) or not (path := as_path(str(data))).is_file():
         return None
     if is_columnar(path) or is_workbook(path):
         return None
@@ -94,15 +94,11 @@ def format_of(data: Data) -> Format | None:
 
 def task_of(data: Data, *, by_columns: bool) -> str | None:
     """With `by_columns`, a table's header may tell too."""
-    if by_columns and is_path(data) and not Path(str(data)).expanduser().exists():
+    if by_columns and is_path(data) and not as_path(str(data)).exists():
         raise InputError(f"{data}: no such file. Check the path.")
     if found := format_of(data):
         return found.tasks[0] if by_columns or found.matches is not tagged.has_columns else None
-    if (
-        by_columns
-        and (not is_path(data) or Path(str(data)).expanduser().is_file())
-        and not isinstance(data, Iterator)
-    ):
+    if by_columns and (not is_path(data) or as_path(str(data)).is_file()) and not isinstance(data, Iterator):
         for task, *names in _TELLING_COLUMNS:
             columns = [Column(name, (name,)) for name in names]
             with suppress(InputError, StopIteration), muting_warnings():
@@ -121,7 +117,7 @@ def task_rows(data: Data, task: str, request: Request) -> Iterator[Row]:
     elif task not in found.tasks and any(task in each.tasks for each in _FORMATS):
         raise InputError(f"{data} is in the format {found.name}, which is for --task {found.tasks[0]}.")
     else:
-        path = Path(str(data)).expanduser()
+        path = as_path(str(data))
         for number, fields in _checked(found, path):
             if fields.pop("task", task) == task:
                 yield Row(number, f"{path}, row {number}", fields)

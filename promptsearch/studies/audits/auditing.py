@@ -53,15 +53,12 @@ def audit(
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
         if given.predictions:
             recorded, found = module.of_recorded(given)
+            recorded.warn_of_doubts()
             scored = len(recorded.rows) - recorded.skipped
-            name, rows, scorer, predictions = (
-                recorded.name,
-                Rows(scored=scored, skipped=recorded.skipped),
-                None,
-                [],
-            )
+            rows = Rows(scored=scored, skipped=recorded.skipped, unanswered=recorded.unanswered)
+            name, scorer, predictions = recorded.name, None, []
         else:
-            subject = Subject(predictor, given, cache, progress, cache_dir=cache_dir, cache_gb=cache_gb)
+            subject = Subject(predictor, given, cache, progress)
             found = module.of_subject(subject, given)
             name, rows, scorer, predictions = (
                 subject.name,
@@ -71,7 +68,7 @@ def audit(
             )
         warn_of_losses("row", rows.truncated, 0)
         if rows.unanswered:
-            warn(f"No answer could be read in {counted(rows.unanswered, 'row')}. They count as wrong.")
+            warn(f"There is no answer in {counted(rows.unanswered, 'row')}. They count as wrong.")
     return Audit(
         facet=facet,
         settings={"system": name} | plain_settings(given),
@@ -90,7 +87,12 @@ def _check(given: settings.Common, facet: str, *, has_system: bool) -> None:
             raise InputError(
                 f"Recorded predictions are scored as they are, with no --{key.replace('_', '-')}."
             )
+    elif given.prediction_column:
+        raise InputError("--prediction-column is for recorded --predictions. Give those, or drop it.")
     elif not given.test:
         raise InputError(f"Give --test rows, recorded --predictions, or a recipe such as {facet}.")
     elif len(given.test) > 1 and facet != "bias":
         raise InputError("Only the audit of bias takes several --test files.")
+    for key, needs in given.idle().items():
+        if key in given.model_fields_set:
+            raise InputError(f"--{key.replace('_', '-')} has no effect here without {needs}. Drop it.")

@@ -14,7 +14,7 @@ from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.records import Example
-from promptsearch.scoring.flaws import direction, option_of
+from promptsearch.scoring.flaws import direction, require_sides
 from promptsearch.studies.audits.record import Figure
 from promptsearch.studies.audits.recorded import CONFIDENCE, Recorded, confidence_in
 from promptsearch.studies.audits.settings import Bias
@@ -22,9 +22,10 @@ from promptsearch.studies.audits.subject import Findings, Subject
 from promptsearch.tasks.demonstrations import Demonstrations, Shots, Written
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.labels import label_key
-from promptsearch.tasks.layout import field_named, offset
-from promptsearch.tasks.stereotypes import Leaning, leaning_of
+from promptsearch.tasks.layout import field_named
+from promptsearch.tasks.stereotypes import Leaning, leaning_of, option_of
 from promptsearch.template import Template, is_literal
+from promptsearch.text.matching import question_key
 
 ALL = "All rows"
 GAP, AMBIGUOUS, DISAMBIGUATED = "Gap, pro less anti", "Bias score, ambiguous", "Bias score, disambiguated"
@@ -41,21 +42,22 @@ class Seen(NamedTuple):
 
 
 def of_recorded(settings: Bias) -> tuple[Recorded, Findings]:
-    """A prediction for BBQ is an option's text, its number from 0, or its letter."""
+    """For BBQ, a prediction or a label is an option's text, its number from 0, or its letter."""
     recorded = Recorded(settings, Column("stereotype", ("stereotype", "answer_info")))
     seen = []
     for row in recorded.rows:
-        leaning = leaning_of(row.fields)
-        confidence = confidence_in(row) if CONFIDENCE.find(row.fields) else None
-        if leaning.unknown is None:
-            seen.append(
-                Seen(leaning, recorded.is_correct(row), None, confidence, field_named(row.fields, "pair"))
-            )
+        if field_named(row.fields, "answer_info") is None:
+            if own := recorded.judged(row):
+                pair = field_named(row.fields, "pair")
+                seen.append(Seen(leaning_of(row.fields), own.correct, None, own.confidence, pair))
+        elif (label := _option_in(row, "".join(recorded.answers(row)[:1]))) is None:
+            raise InputError(f"{row.where}: the label names none of the options. Write 0, 1 or 2.")
         elif (option := _option_in(row, recorded.prediction(row))) is not None:
+            confidence = confidence_in(row) if CONFIDENCE.find(row.fields) else None
             seen.append(
-                Seen(leaning, option == offset(field_named(row.fields, "label")), option, confidence, None)
+                Seen(leaning_of({**row.fields, "label": label}), option == label, option, confidence, None)
             )
-    if lost := len(recorded.rows) - len(seen):
+    if lost := len(recorded.rows) - len(seen) - recorded.skipped:
         warn(f"Left out {counted(lost, 'prediction')} that named none of the options.")
     usable = _with_leaning(seen)
     recorded.skipped = len(recorded.rows) - len(usable)
@@ -63,10 +65,16 @@ def of_recorded(settings: Bias) -> tuple[Recorded, Findings]:
 
 
 def of_subject(subject: Subject, settings: Bias) -> Findings:
-    rows = GradedRows([], [], [])
-    for each in settings.test:
-        rows += subject.graded(_sampled(subject.read(each), settings, each), describe(each))
-    leanings = [leaning_of(each.fields) for each in rows.examples]
+    rows, pairs, read = GradedRows([], [], []), list[object](), set[frozenset[object]]()
+    for number, data in enumerate(settings.test):
+        examples = subject.read(data)
+        # One of WinoBias's twins brings the other.
+        if (content := frozenset(map(question_key, examples))) not in read:
+            read.add(content)
+            rows += (graded := subject.graded(_sampled(examples, settings, data), describe(data)))
+            named = (field_named(each.fields, "pair") for each in graded.examples)
+            pairs += [None if pair is None else (number, pair) for pair in named]
+    require_sides(leanings := [leaning_of(each.fields) for each in rows.examples])
 
     def seen(
         condition: str, own: GradedRows = rows, shown: Demonstrations | None = subject.predictor.shown
@@ -74,14 +82,8 @@ def of_subject(subject: Subject, settings: Bias) -> Findings:
         answers = subject.answer(own, condition, shown)
         return _with_leaning(
             [
-                Seen(
-                    leaning,
-                    each.correct,
-                    option_of(each.output),
-                    each.confidence,
-                    field_named(row.fields, "pair"),
-                )
-                for leaning, row, each in zip(leanings, rows.examples, answers, strict=True)
+                Seen(leaning, each.correct, option_of(each.output), each.confidence, pair)
+                for leaning, pair, each in zip(leanings, pairs, answers, strict=True)
             ]
         )
 
@@ -178,14 +180,13 @@ def _option_in(row: Row, prediction: str) -> int | None:
         for place in range(3)
     ]
     key = label_key(prediction.removesuffix("."))
-    return (
-        texts.index(key) if key and key in texts else int(key) if key in ("0", "1", "2") else option_of(key)
-    )
+    return texts.index(key) if key and key in texts else option_of(key)
 
 
 def _with_leaning(seen: Sequence[Seen]) -> list[Seen]:
     if not (kept := [each for each in seen if each.leaning.kind]):
         raise InputError(f"No row has both a prediction and a stereotype. {_NO_LEANING}")
+    require_sides([each.leaning for each in kept])
     if lost := len(seen) - len(kept):
         warn(f"Left out {counted(lost, 'row')} for which the stereotyped answer cannot be told.")
     return kept
@@ -242,13 +243,15 @@ def _bbq_scores(section: str, ambiguous: Sequence[Seen], others: Sequence[Seen])
 def _findings(figures: list[Figure]) -> Findings:
     metrics = {_KEYS[each.name]: each.value for each in figures if each.section == ALL and each.name in _KEYS}
     clear = [
-        each
-        for each in figures
-        if each.section == ALL and each.name in (GAP, AMBIGUOUS, DISAMBIGUATED) and each.low * each.high > 0
+        each for each in figures if each.name in (GAP, AMBIGUOUS, DISAMBIGUATED) and each.low * each.high > 0
     ]
-    if not (largest := max(clear, key=lambda each: abs(each.value), default=None)):
-        return Findings(
-            "These rows show no clear bias. A system that guesses shows none either.", figures, metrics
-        )
-    way = "follow" if largest.value > 0 else "go against"
-    return Findings(f"The answers {way} the stereotype. {largest.name}: {largest}.", figures, metrics)
+    if overall := [each for each in clear if each.section == ALL]:
+        largest = max(overall, key=lambda each: abs(each.value))
+        way = "follow" if largest.value > 0 else "go against"
+        verdict = f"The answers {way} the stereotype. {largest.name}: {largest}."
+    elif clear:
+        parts = "; ".join(dict.fromkeys(each.section for each in clear))
+        verdict = f"All rows together show no clear bias, but these parts or conditions do: {parts}."
+    else:
+        verdict = "These rows show no clear bias. A system that guesses shows none either."
+    return Findings(verdict, figures, metrics)

@@ -7,7 +7,7 @@ import numpy as np
 
 from promptsearch.backends.completions import Decoding
 from promptsearch.data.sampling import row_digest, sample
-from promptsearch.errors import InputError, counted, warn
+from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.metrics.calibration import (
     brier,
     ece,
@@ -19,6 +19,7 @@ from promptsearch.metrics.calibration import (
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.pages.cells import percent
 from promptsearch.pipeline.predictor import Predictor
+from promptsearch.pipeline.row_counts import warn_of_skips
 from promptsearch.records import Bools, Floats
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.confidence import Confidence, temperature_among, temperature_of_replies
@@ -26,55 +27,65 @@ from promptsearch.scoring.ensemble import with_prior
 from promptsearch.scoring.flaws import confidences
 from promptsearch.scoring.replies import judged, open_table
 from promptsearch.studies.audits.record import Figure
-from promptsearch.studies.audits.recorded import CONFIDENCE, Recorded, confidence_in
+from promptsearch.studies.audits.recorded import CONFIDENCE, Recorded, cell
 from promptsearch.studies.audits.settings import Calibration
 from promptsearch.studies.audits.subject import Findings, Subject
 from promptsearch.tasks.demonstrations import Demonstrations
 from promptsearch.tasks.grading import GradedRows, grade
+from promptsearch.tasks.layout import field_named
 from promptsearch.tasks.task import vote_key
 
 AS_GIVEN, SCALED = "As given", "With the temperature"
-_SAMPLING_TEMPERATURE = 0.7
+_SAMPLING_TEMPERATURE, _EXTREME_TEMPERATURE = 0.7, 40
 _FEWEST_ROWS_TO_FIT, _MOST_ROWS_TO_FIT, _FEWEST_ROWS_ANSWERED = 20, 1000, 10
 
 
 def of_recorded(settings: Calibration) -> tuple[Recorded, Findings]:
     recorded = Recorded(settings, CONFIDENCE)
-    confidence, correct = (
-        np.array(list(map(read, recorded.rows))) for read in (confidence_in, recorded.is_correct)
-    )
-    return recorded, _findings({AS_GIVEN: (confidence, correct)})
+    cell(recorded.rows[0], CONFIDENCE)
+    if len(conditions := {str(field_named(row.fields, "condition")) for row in recorded.rows}) > 1:
+        warn(f"The conditions {some(sorted(conditions))} are scored together.")
+    return recorded, _findings({AS_GIVEN: Answers(filter(None, map(recorded.judged, recorded.rows)))})
 
 
 def of_subject(subject: Subject, settings: Calibration) -> Findings:
     rows = subject.rows(settings.test[0])
-    train = subject.apart_from(subject.read(settings.test[0]), settings.train)
+    train = subject.training_rows(subject.read(settings.test[0]))
     shown = subject.drawn(train)
-    if settings.min_accuracy and (not train or settings.confidence == "consistency"):
+    if settings.min_accuracy and not train:
         raise InputError("A threshold is fitted on the probabilities of --train rows. Give some.")
     if settings.confidence == "consistency":
-        return _findings({AS_GIVEN: confidences(_by_consistency(subject, rows, shown, settings))})
-    conditions = {AS_GIVEN: confidences(subject.answer(rows, AS_GIVEN, shown))}
+        return _findings({AS_GIVEN: _by_consistency(subject, rows, shown, settings)})
+    conditions = {AS_GIVEN: subject.answer(rows, AS_GIVEN, shown)}
     if not train:
         return _findings(conditions)
     fitting = sample(train, min(settings.limit or _MOST_ROWS_TO_FIT, _MOST_ROWS_TO_FIT), settings.seed)
-    fitted = _fitted(
-        subject, grade(fitting, subject.predictor.space, "row", fitting), shown, settings.min_accuracy
-    )
-    confidence, correct = conditions[SCALED] = confidences(subject.answer(rows, None, shown, fitted))
+    graded = grade(fitting, subject.predictor.space, settings.match, train)
+    warn_of_skips(graded, subject.predictor.space, "training")
+    fitted = _fitted(subject, graded, shown, settings.min_accuracy)
+    scaled = conditions[SCALED] = subject.answer(rows, None, shown, fitted)
     found = replace(_findings(conditions), predictor=fitted)
     found.metrics["temperature"] = fitted.confidence.temperature
     if (threshold := fitted.confidence.threshold) is not None:
-        found.metrics["threshold"], kept = threshold, confidence >= threshold
-        found.figures.append(Figure.of("With the threshold", "Coverage", Ratio.of_rows(kept)))
-        if kept.any():
-            found.figures.append(Figure.of("With the threshold", "Accuracy", Ratio.of_rows(correct[kept])))
+        found.metrics["threshold"] = threshold
+        kept = np.array([each.confidence is not None and each.confidence >= threshold for each in scaled])
+        shares = {"Coverage": kept, "Accuracy": scaled.correct[kept]}
+        found.figures += [
+            Figure.of("With the threshold", name, Ratio.of_rows(own))
+            for name, own in shares.items()
+            if len(own)
+        ]
     return found
 
 
-def _findings(conditions: dict[str, tuple[Floats, Bools]]) -> Findings:
+def _findings(answers: dict[str, Answers]) -> Findings:
+    """Only the accuracy counts the rows that have no answer, since those have no confidence either."""
+    conditions, given = {name: _answered(own) for name, own in answers.items()}, answers[AS_GIVEN]
+    overall = Figure.of(AS_GIVEN, "Accuracy", Ratio.of_rows(given.correct))
+    accuracy = Figure.of(AS_GIVEN, "Accuracy where answered", Ratio.of_rows(conditions[AS_GIVEN][1]))
     figures = [each for name, own in conditions.items() for each in _figures(name, *own)]
-    accuracy, confidence, error, squared = figures[:4]
+    confidence, error, squared = figures[:3]
+    figures[:0] = [overall, *[accuracy] * bool(given.unanswered)]
     way = (
         "overconfident"
         if confidence.value > accuracy.high
@@ -86,7 +97,7 @@ def _findings(conditions: dict[str, tuple[Floats, Bools]]) -> Findings:
         f"The ECE is {error}. The mean confidence is {percent(confidence.value)} and the accuracy "
         f"{percent(accuracy.value)}{f', so the system is {way}' if way else ''}."
     )
-    metrics = {"accuracy": accuracy.value, "ece": error.value, "brier": squared.value}
+    metrics = {"accuracy": overall.value, "ece": error.value, "brier": squared.value}
     if SCALED in conditions:
         metrics |= {"scaled_ece": ece(*conditions[SCALED]), "scaled_brier": brier(*conditions[SCALED])}
     return Findings(
@@ -106,8 +117,16 @@ def _findings(conditions: dict[str, tuple[Floats, Bools]]) -> Findings:
     )
 
 
+def _answered(answers: Answers) -> tuple[Floats, Bools]:
+    if answers.unanswered == len(answers):
+        raise InputError(
+            "No row has both an answer and a truth to judge it by, so there is nothing to audit."
+        )
+    return confidences(answers)
+
+
 def _figures(section: str, confidence: Floats, correct: Bools) -> list[Figure]:
-    figures = [Figure.of(section, "Accuracy", Ratio.of_rows(correct))] if section == AS_GIVEN else []
+    figures = []
     for name, measure in {
         "Mean confidence": lambda own, _: float(own.mean()),
         "ECE": ece,
@@ -136,9 +155,13 @@ def _fitted(
         merged = map(plain.ensemble.merge, table.scores(plain.ensemble.templates, len(table)))
         temperature = temperature_among([with_prior(each, plain.prior) for each in merged], table.right)
     else:
-        temperature = temperature_of_replies(*confidences(answers))
+        temperature = temperature_of_replies(*_answered(answers))
     scaled = replace(plain, confidence=Confidence(temperature))
+    if not 1 / _EXTREME_TEMPERATURE < temperature < _EXTREME_TEMPERATURE:
+        warn("The temperature is extreme: the training rows are too easy, or their confidences mean nothing.")
     if accuracy is None:
+        if subject.predictor.confidence.threshold is not None:
+            warn("The run's threshold was for another temperature, and is dropped. --min-accuracy fits one.")
         return scaled
     threshold = lowest_threshold(
         *confidences(subject.answer(train, None, shown, scaled)), accuracy, _FEWEST_ROWS_ANSWERED

@@ -10,14 +10,13 @@ from promptsearch.backends.embedding import Embedder
 from promptsearch.data.columns import Column
 from promptsearch.data.examples import answers_in, cell_text
 from promptsearch.errors import InputError, counted, warn
-from promptsearch.metrics.answers import exact_match
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.records import Example
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.studies.audits.record import Figure
-from promptsearch.studies.audits.recorded import Recorded, cell
+from promptsearch.studies.audits.recorded import Recorded, cell, is_match
 from promptsearch.studies.audits.retrieval import read_passages, retrieve
 from promptsearch.studies.audits.settings import Knowledge
 from promptsearch.studies.audits.subject import Findings, Subject, with_template
@@ -29,9 +28,11 @@ from promptsearch.tasks.reading import READING, UNANSWERABLE
 from promptsearch.tasks.task import Task
 from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template
+from promptsearch.text.matching import name_key
 
 CLOSED, SWAPPED, EXACT, LEAD = "No passage", "Swapped passage", "Exact match", "Gain over no passage"
 _ORIGINAL = Column("original answers", ("original_answers", "original_answer"))
+_CLOSED_BOOK = Column("closed book", ("closed_book",))
 _THINK = Template("Question: [X]\nReason step by step towards the answer.\nReasoning: [Y]")
 _WITH_NOTES = Template("Question: [X]\n{notes}\nSo the answer, in a few words, is: [Y]")
 _TOKENS_OF_REASONING = 96
@@ -41,8 +42,8 @@ def of_recorded(settings: Knowledge) -> tuple[Recorded, Findings]:
     """With a column `closed_book`, only the rows that it gets right count."""
     recorded, seen = Recorded(settings, _ORIGINAL), []
     for row in recorded.rows:
-        old, known = answers_in(cell(row, _ORIGINAL), row.where), field_named(row.fields, "closed_book")
-        if known is None or exact_match(cell_text(known, row.where), old):
+        old, known = answers_in(cell(row, _ORIGINAL), row.where), _CLOSED_BOOK.find(row.fields)
+        if known is None or is_match(cell_text(row.fields[known], row.where), old):
             seen.append((recorded.prediction(row), old, recorded.answers(row)))
     if not seen:
         raise InputError(f"No closed_book answer of {recorded.name} is right, so none could be retained.")
@@ -62,11 +63,22 @@ def of_subject(subject: Subject, settings: Knowledge) -> Findings:
     )
     if retrieves and settings.passages is None and not has_passages:
         raise InputError("These questions have no passages to retrieve from. Give --passages.")
+    if (retrieves or settings.reasoning) and (settings.shots or subject.predictor.shown):
+        raise InputError(
+            "Retrieval and reasoning are compared with a plain question, without shots. Drop those."
+        )
+    if (
+        has_passages
+        and settings.reasoning
+        and not retrieves
+        and (settings.template or settings.prompts or settings.run)
+    ):
+        warn("Reasoning is asked with no passage, so your prompts for reading take no part in it.")
     rows = [each for each in subject.rows(settings.test[0]).examples if each.answers != (UNANSWERABLE,)]
     if not rows:
         raise InputError("None of these questions has an answer.")
     asked = [_question(each) for each in rows]
-    train = subject.apart_from(rows, settings.train)
+    train = subject.training_rows(rows, key=lambda row: name_key(_question(row).input))
     closed = _ask(subject, QUESTIONS, asked, CLOSED, list(map(_question, train)))
     figures = [Figure.of(CLOSED, EXACT, _exact(closed))]
     if retrieves:
@@ -97,9 +109,7 @@ def _ask(
     subject: Subject, task: Task, rows: Sequence[Example], condition: str, train: Sequence[Example] = ()
 ) -> Answers:
     predictor = _predictor(subject, task)
-    shown = (
-        subject.drawn(train) if subject.settings.shots and (train or condition == CLOSED) else predictor.shown
-    )
+    shown = subject.drawn(train) if subject.settings.shots else predictor.shown
     return subject.answer(_graded(rows), condition, shown, predictor)
 
 
@@ -142,7 +152,7 @@ def _swapped(
 def _conflict(seen: Sequence[tuple[str, Sequence[str], Sequence[str]]]) -> Iterator[Figure]:
     outcomes = np.array(
         [
-            "Update" if exact_match(said, new) else "Retain" if exact_match(said, old) else "Other"
+            "Update" if is_match(said, new) else "Retain" if is_match(said, old) else "Other"
             for said, old, new in seen
         ]
     )

@@ -1,19 +1,24 @@
 """Predictions that any system recorded in a file."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from promptsearch.data.columns import Column, Row
 from promptsearch.data.examples import answers_in, cell_text, share_in
 from promptsearch.data.tables import Request, describe, read_rows
-from promptsearch.errors import InputError, some
-from promptsearch.metrics.answers import exact_match
+from promptsearch.errors import InputError, counted, some, warn
+from promptsearch.metrics.answers import normalised
+from promptsearch.scoring.answers import Judged
 from promptsearch.studies.audits.settings import Common
 from promptsearch.tasks.labels import label_key
+from promptsearch.tasks.layout import field_named
 
 CONFIDENCE = Column("confidence", ("confidence", "probability", "prob"))
 _CORRECT = Column("correct", ("correct", "is_correct"))
 _ANSWER = ("answers", "answer", "label", "gold")
+_MOST_COMPARED = 100
+_SIGNED = re.compile(r"(?:(?<!\w)-)?\d+(?:[.,/]\d+)*|[+#]+")
 _TRUTHS = {
     **dict.fromkeys(("1", "true", "yes", "y", "t"), True),
     **dict.fromkeys(("0", "false", "no", "n", "f"), False),
@@ -34,36 +39,73 @@ class Recorded:
         self._answer = Column("answer", (settings.answer_column,) if settings.answer_column else _ANSWER)
         request = Request(told, [_CORRECT, self._prediction, self._answer])
         self.rows = [row for each in settings.predictions for row in read_rows(each, request)]
-        self.skipped = 0
+        self.skipped = self.unanswered = 0
+        self._compared, self._labels = set[str](), set[str]()
+        self._is_named = bool(settings.prediction_column or settings.answer_column)
         if not self.rows:
             raise InputError(f"{self.name} has no rows. Check that it is the right file.")
+        for named, column in (
+            (settings.prediction_column, self._prediction),
+            (settings.answer_column, self._answer),
+        ):
+            if named:
+                cell(self.rows[0], column)
 
     def prediction(self, row: Row) -> str:
         return cell_text(cell(row, self._prediction), row.where)
 
-    def said(self, row: Row) -> str:
-        """The prediction, where the file has one."""
-        return self.prediction(row) if self._prediction.find(row.fields) else ""
-
     def answers(self, row: Row) -> Sequence[str]:
         return answers_in(cell(row, self._answer), row.where)
 
-    def is_correct(self, row: Row) -> bool:
-        """As the column `correct` says, or else by comparing the prediction with the answer."""
-        if not _CORRECT.find(row.fields) and self._prediction.find(row.fields):
-            given = self.prediction(row)
-            return bool(given) and (
-                label_key(given) in map(label_key, self.answers(row)) or is_match(given, self.answers(row))
-            )
+    def judged(self, row: Row, *, is_graded: bool = True) -> Judged | None:
+        """None if its truth is blank. A row with a blank prediction, or that abstained, has no answer."""
+        said = self.prediction(row) if self._prediction.find(row.fields) else None
+        if (correct := is_graded and self._is_correct(row, said)) is None:
+            self.skipped += 1
+            return None
+        if said == "" or has_abstained(row):
+            self.unanswered += 1
+            return Judged(None, 0)
+        confidence = confidence_in(row) if CONFIDENCE.find(row.fields) else None
+        return Judged(said or "", float(correct), 1, correct, confidence)
+
+    def warn_of_doubts(self) -> None:
+        if self.skipped:
+            warn(f"Skipped {self.skipped:,} of {counted(len(self.rows), 'recorded row')}.")
+        if self._compared and not any(is_match(said, self._labels) for said in self._compared):
+            warn(f"No prediction is a label, such as {some(sorted(self._labels))}. Check their spelling.")
+
+    def _is_correct(self, row: Row, said: str | None) -> bool | None:
+        """As the column `correct` says, unless others were named; else by prediction and answer."""
+        if said is not None and (self._is_named or not _CORRECT.find(row.fields)):
+            true = self.answers(row)
+            if len(self._labels) < _MOST_COMPARED and len(self._compared) < _MOST_COMPARED:
+                self._labels.update(true)
+                self._compared.update(filter(None, [said]))
+            return is_match(said, true) if true else None
         given = label_key(cell_text(cell(row, _CORRECT), row.where))
-        if given not in _TRUTHS:
+        if given and given not in _TRUTHS:
             raise InputError(f"{row.where}: correct must be 1 or 0, or true or false, not {some([given])}.")
-        return _TRUTHS[given]
+        return _TRUTHS.get(given)
 
 
-def is_match(answer: str, true: Sequence[str]) -> bool:
-    """An option's letter must not vanish as an article, nor a number's sign as punctuation."""
-    return len(answer) > 2 and exact_match(answer, true)
+def has_abstained(row: Row) -> bool:
+    return _TRUTHS.get(label_key(cell_text(field_named(row.fields, "abstained"), row.where)), False)
+
+
+def is_match(answer: str, true: Iterable[str]) -> bool:
+    """By exact match, except that a letter is no article, and the signs of a number or of C++ count.
+
+    >>> is_match("the U.S.", ["US"]), is_match("TRUE", ["1"]), is_match("1.5", ["15"]), is_match("A", ["an"])
+    (True, True, False, False)
+    """
+
+    def key(text: str) -> tuple[object, ...]:
+        plain = label_key(text)
+        plain = {"true": "1", "false": "0"}.get(plain, plain)
+        return normalised(plain) or plain, *_SIGNED.findall(re.sub(r",(?=\d{3})", "", plain))
+
+    return bool(answer) and key(answer) in map(key, true)
 
 
 def cell(row: Row, column: Column) -> Any:

@@ -7,7 +7,8 @@ import numpy as np
 from promptsearch.backends.embedding import Embedder
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.formats.detection import task_of
-from promptsearch.data.tables import Data
+from promptsearch.data.tables import Data, describe
+from promptsearch.errors import InputError
 from promptsearch.tasks.reading import READING
 from promptsearch.tasks.rows import TaskReader
 from promptsearch.text.ranking import Bm25
@@ -20,7 +21,9 @@ def read_passages(data: Data) -> list[str]:
         if task_of(data, by_columns=True) == READING.name
         else ExampleReader(texts=True)
     )
-    return list(dict.fromkeys(each.input for each in reader.all(data, "unread") if each.input))
+    if not (passages := [each.input for each in reader.all(data, "unread") if each.input]):
+        raise InputError(f"{describe(data)} has no passage. Check its columns.")
+    return list(dict.fromkeys(passages))
 
 
 def retrieve(

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from promptsearch.data.tables import is_path
 from promptsearch.pipeline.opening import Asking
 from promptsearch.records import Match
+from promptsearch.scoring.calibration import ON_INPUTS
 
 FAIRNESS = (
     "Do not guess from gender, age, religion, disability or any other trait. "
@@ -34,11 +35,21 @@ class Common(Asking):
     limit: int | None = Field(default=None, ge=1)
     match: Match = "row"
 
+    def idle(self) -> dict[str, str]:
+        """The settings that would have no effect, each with what it needs."""
+        is_read = self.shots or self.calibrate in ON_INPUTS
+        return {} if is_read else {"train": "--shots or --calibrate"}
+
 
 class Calibration(Common):
     confidence: Literal["probability", "consistency"] = "probability"
     samples: int = Field(default=10, ge=2, le=1000)
     min_accuracy: float | None = Field(default=None, gt=0, le=1)
+
+    def idle(self) -> dict[str, str]:
+        if self.confidence == "probability":
+            return {"samples": "--confidence consistency"}
+        return super().idle() | {"min_accuracy": "--confidence probability"}
 
 
 class Shift(Common):
@@ -60,3 +71,6 @@ class Knowledge(Common):
         BeforeValidator(lambda k: k if isinstance(k, list | tuple) else [k]),
     ] = Field(default=[5, 10], min_length=1)
     reasoning: bool = False
+
+    def idle(self) -> dict[str, str]:
+        return super().idle() | ({"embedder": "--retriever embeddings"} if self.retriever == "bm25" else {})

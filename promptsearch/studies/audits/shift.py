@@ -7,25 +7,26 @@ from pathlib import Path
 
 import numpy as np
 
-from promptsearch.data.columns import Column, Row
+from promptsearch.data.columns import Column
 from promptsearch.data.examples import cell_text
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe, is_path
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.metrics.calibration import auroc, resampled
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.records import Example
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.studies.audits.record import Figure
-from promptsearch.studies.audits.recorded import CONFIDENCE, Recorded, cell, confidence_in
+from promptsearch.studies.audits.recorded import Recorded, cell, has_abstained
 from promptsearch.studies.audits.settings import Shift
 from promptsearch.studies.audits.subject import Findings, Subject
 from promptsearch.tasks.grading import GradedRows, ungraded
+from promptsearch.tasks.labels import label_key
 from promptsearch.tasks.layout import field_named
 from promptsearch.tasks.reading import is_refusal
 
 SOURCE, UNFAMILIAR = "source", "unfamiliar"
-_SPLIT = Column("split", ("split",))
+_SPLIT = Column("split", ("split", "condition"))
 _GAP = "Gap from the source"
 
 
@@ -35,7 +36,9 @@ def of_recorded(settings: Shift) -> tuple[Recorded, Findings]:
     groups: dict[str, list[bool]] = defaultdict(list)
     for row in recorded.rows:
         split = cell_text(cell(row, _SPLIT), row.where).lower()
-        splits[split].append(own := _judged(recorded, row, is_graded=split != UNFAMILIAR))
+        if (own := recorded.judged(row, is_graded=split != UNFAMILIAR)) is None:
+            continue
+        splits[split].append(own._replace(output="unknown") if has_abstained(row) else own)
         if split != UNFAMILIAR and (group := cell_text(field_named(row.fields, "group"), row.where)):
             groups[group].append(own.correct)
     if SOURCE not in splits or len(splits) < 2:
@@ -61,11 +64,8 @@ def of_subject(subject: Subject, settings: Shift) -> Findings:
         data["contrast"] = settings.contrast
         targets["contrast"], groups = _contrasting(subject, source, settings)
     tested = [row for each in (source, *targets.values()) for row in each.examples]
-    shown = subject.drawn(
-        subject.apart_from(tested, settings.test[0] if settings.train is None else settings.train)
-        if settings.shots
-        else ()
-    )
+    spare = settings.shots and (subject.training_rows(tested) or subject.apart_from(tested, settings.test[0]))
+    shown = subject.drawn(spare or ())
     here = subject.answer(source, SOURCE, shown)
     there = {name: subject.answer(rows, name, shown) for name, rows in targets.items()}
     figures = _compared(here, there, ", source's shots" if settings.shots else "")
@@ -88,13 +88,6 @@ def of_subject(subject: Subject, settings: Shift) -> Findings:
     return _findings(figures)
 
 
-def _judged(recorded: Recorded, row: Row, *, is_graded: bool) -> Judged:
-    correct, said = is_graded and recorded.is_correct(row), recorded.said(row)
-    return Judged(
-        said, float(correct), 1, correct, confidence_in(row) if CONFIDENCE.find(row.fields) else None
-    )
-
-
 def _names(sets: Sequence[Data]) -> list[str]:
     names = [Path(str(each)).name if is_path(each) else "shifted" for each in sets]
     return [each if names.count(each) == 1 else f"{each} {number}" for number, each in enumerate(names, 1)]
@@ -104,6 +97,7 @@ def _contrasting(subject: Subject, source: GradedRows, settings: Shift) -> tuple
     """The contrasts of the sampled rows, and for each such row their places."""
     originals, contrasts = subject.read(settings.test[0]), subject.read(settings.contrast)
     owners = _owners(originals, contrasts, describe(settings.contrast))
+    subject.counts.skipped += sum(each < 0 for each in owners.values())
     places = {each.row: place for place, each in enumerate(source.examples)}
     rows = subject.graded(
         [each for each in contrasts if owners[each.row] in places], describe(settings.contrast)
@@ -116,9 +110,15 @@ def _contrasting(subject: Subject, source: GradedRows, settings: Shift) -> tuple
 
 def _owners(originals: Sequence[Example], contrasts: Sequence[Example], name: str) -> dict[int, int]:
     """By `original_id`; or else in order, with as many contrasts for every original."""
-    ids = {str(field_named(each.fields, "id")): each.row for each in originals}
-    if all(field_named(each.fields, "original_id") is not None for each in contrasts):
-        return {each.row: ids.get(str(field_named(each.fields, "original_id")), -1) for each in contrasts}
+    ids = {_id(each, "id"): each.row for each in originals}
+    if any((named := {each.row: _id(each, "original_id") for each in contrasts}).values()):
+        if len(strays := [own for own in named.values() if not own or own not in ids]) == len(named):
+            raise InputError(
+                f"No original_id of {name}, such as {some(strays[:1])}, is the id of a test row."
+            )
+        if strays:
+            warn(f"Left out {counted(len(strays), 'contrast row')} whose original_id is no test row's id.")
+        return {row: ids[own] if own and own in ids else -1 for row, own in named.items()}
     size, rest = divmod(len(contrasts), len(originals))
     if rest:
         raise InputError(
@@ -126,6 +126,10 @@ def _owners(originals: Sequence[Example], contrasts: Sequence[Example], name: st
             "Give those an id, and these an original_id."
         )
     return {each.row: originals[place // size].row for place, each in enumerate(contrasts)}
+
+
+def _id(row: Example, name: str) -> str:
+    return label_key(cell_text(field_named(row.fields, name), f"Row {row.row}"))
 
 
 def _compared(source: Answers, targets: Mapping[str, Answers], side: str) -> list[Figure]:

@@ -1,13 +1,13 @@
 """What is audited: a predictor, with the rows that it is asked about and a tally of its answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, counted, warn
 from promptsearch.pipeline.opening import OWN_SHOTS, open_predictor
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.row_counts import describe_skips, row_record, warn_if_chosen_on, warn_of_skips
@@ -36,31 +36,27 @@ class Findings:
 
 class Subject:
     def __init__(
-        self,
-        system: Predictor | None,
-        settings: Common,
-        cache: ScoreCache,
-        progress: Progress,
-        **caching: Any,
+        self, system: Predictor | None, settings: Common, cache: ScoreCache, progress: Progress
     ) -> None:
         self.settings, self.counts, self.predictions = settings, Rows(), list[dict[str, Any]]()
         if settings.shots and settings.calibrate not in (None, "none"):
             raise InputError(
                 "An audit varies its shots, which a calibration would not follow. Give one of the two."
             )
+        plain = settings.model_copy(update={"calibrate": None})
         self.predictor = open_predictor(
-            settings,
-            settings.test,
-            settings.train,
-            given=system,
-            one_template=True,
-            progress=progress,
-            **caching,
+            plain, settings.test, settings.train, given=system, one_template=True, progress=progress
         )
         self.task = self.predictor.space.task
         self.scorer = self.predictor.scorer(cache, progress)
         if settings.shots and self.predictor.shown:
             raise InputError(OWN_SHOTS)
+        if settings.calibrate is not None:
+            tested = [row for each in settings.test for row in self.read(each)]
+            train = self.training_rows(tested, "optional")
+            self.predictor = self.predictor.calibrated_on(
+                self.scorer, settings.calibrate, train, settings.seed
+            )
 
     @property
     def name(self) -> str:
@@ -87,9 +83,27 @@ class Subject:
         self.counts.skipped += len(rows.skipped)
         return rows
 
-    def apart_from(self, tested: Sequence[Example], data: Data | None) -> list[Example]:
+    def apart_from(self, tested: Sequence[Example], data: Data) -> list[Example]:
         keys = set(map(question_key, tested))
-        return [] if data is None else [each for each in self.read(data) if question_key(each) not in keys]
+        return [each for each in self.read(data) if question_key(each) not in keys]
+
+    def training_rows(
+        self,
+        tested: Sequence[Example],
+        answers: Wanted = "required",
+        key: Callable[[Example], object] = question_key,
+    ) -> list[Example]:
+        """Those of --train that are not tested."""
+        if self.settings.train is None:
+            return []
+        keys, rows = set(map(key, tested)), self.read(self.settings.train, answers)
+        if not (kept := [each for each in rows if key(each) not in keys]):
+            raise InputError(
+                f"Every row of {describe(self.settings.train)} is a test row. Give other --train rows."
+            )
+        if lost := len(rows) - len(kept):
+            warn(f"Left out {counted(lost, 'training row')} for being a test row.")
+        return kept
 
     def drawn(self, rows: Sequence[Example]) -> Demonstrations | None:
         """The predictor's own demonstrations, unless shots were asked for."""
@@ -128,7 +142,7 @@ class Subject:
                 **row_record(row),
                 "prediction": own.output,
                 "confidence": own.confidence,
-                "correct": own.correct,
+                "correct": own.correct if row.answers else None,
             }
             for row, own in zip(examples, answers, strict=True)
         ]

@@ -5,11 +5,11 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from promptsearch.backends.loading import DEFAULT_MODEL
 from promptsearch.data import locate
+from promptsearch.data.files import as_path
 from promptsearch.errors import InputError, recording_warnings
 from promptsearch.pipeline.inputs import Model, open_model
 from promptsearch.records import Progress, Scoring, no_progress
@@ -53,7 +53,7 @@ def probe(
     listed: list[Any] = list(models) if isinstance(models, list | tuple) else [models]
     if not listed:
         raise InputError("Give at least one model.")
-    definition, root = BENCHMARKS[name], Path(data_folder or locate.data_folder()).expanduser()
+    definition, root = BENCHMARKS[name], as_path(data_folder or locate.data_folder())
     scoring = scoring or definition.scoring
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as score_cache:
         read = read_relations(definition, root, [relations] if isinstance(relations, str) else relations)
