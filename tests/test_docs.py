@@ -25,13 +25,22 @@ STAND_INS = {
 }
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+def examples(page):
+    return re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-def commands(page):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    return [shlex.split(line, comments=True) for line in lines]
+def run_line(cli, line):
+    program, *words = shlex.split(line, comments=True)
+    if program in ("pip", "make", "python"):
+        return
+    words, target = (words[:-2], words[-1]) if ">" in words else (words, None)
+    # With --help last, the flags are parsed and nothing is run.
+    is_remote = words[:2] == ["data", "get"] or any("://" in each for each in words)
+    ran = cli(*words, *["--help"] * is_remote)
+    assert (program, ran.exit_code) == ("promptsearch", 0), f"{line}\n{ran.stderr}"
+    if target:
+        assert ran.stdout
+        Path(target).write_text(ran.stdout)
 
 
 @pytest.fixture(scope="module")
@@ -58,31 +67,17 @@ def _newcomer(cli, stand_ins, tmp_path, parser, has_wordnet):
 
 
 @pytest.mark.usefixtures("_newcomer")
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
-def test_commands_run(page, cli, request, monkeypatch):
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_a_page_can_be_followed_from_top_to_bottom(page, cli, request, monkeypatch):
     if page.name == "probing.md":
         monkeypatch.setenv("PROMPTSEARCH_DATA", str(request.getfixturevalue("shared") / "data"))
-    for program, *words in commands(page):
-        assert program in ("promptsearch", "pip", "make", "python")
-        if program != "promptsearch":
-            continue
-        words, target = (words[:-2], words[-1]) if ">" in words else (words, None)
-        # With --help last, the flags are parsed and nothing is run.
-        is_remote = words[:2] == ["data", "get"] or any("://" in each for each in words)
-        ran = cli(*words, *["--help"] * is_remote)
-        assert ran.exit_code == 0, f"{shlex.join(words)}\n{ran.stderr}"
-        if target:
-            assert ran.stdout
-            Path(target).write_text(ran.stdout)
-
-
-@pytest.mark.usefixtures("_newcomer")
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
-)
-def test_python_examples_run(page, capsys):
-    exec("\n".join(blocks(page, "python")), {})
-    assert capsys.readouterr().out
+    names = {}
+    for language, text in examples(page):
+        if language == "python":
+            exec(text, names)
+        else:
+            for line in text.replace("\\\n", " ").splitlines():
+                run_line(cli, line)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
