@@ -141,6 +141,16 @@ def test_a_damaged_file_is_named_and_left_alone(tmp_path):
     assert (tmp_path / FILE_NAME).read_bytes() == b"not a database" * 100
 
 
+@pytest.mark.parametrize(("sound", "damaged"), [(b"CREATE", b"CRE\xa6TE"), (b"checksum", b"checksun")])
+def test_a_damaged_schema_is_named_as_damage(tmp_path, sound, damaged):
+    with ScoreCache(tmp_path) as cache:
+        cache.put({b"key": b"value"})
+    file = tmp_path / FILE_NAME
+    file.write_bytes(file.read_bytes().replace(sound, damaged))
+    with pytest.raises(ps.StorageError, match=f"{FILE_NAME} is damaged"), ScoreCache(tmp_path) as cache:
+        cache.get([b"key"])
+
+
 def test_a_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(ps.StorageError, match="--cache-dir"):

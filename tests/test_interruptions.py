@@ -1,5 +1,6 @@
 """A search that is killed, runs out of disk or meets a damaged cache never ends with another result."""
 
+import itertools
 import json
 import os
 import random
@@ -8,6 +9,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -77,7 +79,11 @@ def test_a_full_disk_is_named_and_the_next_run_is_right(command, tiny_folder):
         assert_same(str(each), "whole")
 
 
-def test_a_damaged_cache_is_named_or_gives_the_same_result(cli, command):
+def test_a_damaged_cache_is_named_or_gives_the_same_result(cli, command, monkeypatch):
+    # The file holds times of use, which would move the damage from run to run.
+    monkeypatch.setattr(
+        "promptsearch.scoring.cache.time", SimpleNamespace(time_ns=itertools.count().__next__)
+    )
     cli(*command("whole"))
     sound, statuses = Path("whole-cache", FILE_NAME).read_bytes(), set()
     used = [place for place, byte in enumerate(sound) if byte]

@@ -31,7 +31,6 @@ class AnswerGroup:
     """Answers that fill a frame with the same number of tokens between the same neighbours."""
 
     masked: Ids
-    first_mask: int
     answers: Ints
     targets: Ints
     """One row per mask, one column per answer."""
@@ -98,7 +97,6 @@ class Masker:
         return tuple(
             AnswerGroup(
                 masked=left + (self.mask_id,) * width + right,
-                first_mask=len(left),
                 answers=np.array([index for index, _ in group]),
                 targets=np.array([targets for _, targets in group]).T.copy(),
             )

@@ -16,9 +16,9 @@ AUGMENTERS: tuple[Named, ...] = (
     "subordination",
 )
 # Learned weights would fit the likelihood on clean rows alone, and undo what these rankers chose for.
-# A second member would bring back the flaw that a penalty ruled out.
 _BEYOND_LIKELIHOOD: dict[str, dict[str, Any]] = {
     "robust": {"name": "top-k"},
+    # A second member would bring back the flaw that these two penalise.
     "calibrated": {"name": "top-k", "top_k": 1},
     "fair": {"name": "top-k", "top_k": 1},
 }

@@ -140,15 +140,29 @@ class ScoreCache:
         where = self._path or "in the temporary folder"
         try:
             yield
-        except (sqlite3.OperationalError, OSError) as error:
+        except UnicodeDecodeError as error:
+            # SQLite's message quotes the damaged bytes, and the driver cannot decode it.
+            raise _damaged(where, "its schema is unreadable") from error
+        except (sqlite3.DatabaseError, OSError) as error:
+            if _shows_damage(error):
+                raise _damaged(where, error) from error
             raise StorageError(
                 f"Cannot use the score cache {where}: {error}. Free some space, or name a writable folder "
                 "on a local disk with --cache-dir."
             ) from error
-        except sqlite3.DatabaseError as error:
-            raise StorageError(
-                f"The score cache {where} is damaged: {error}. Delete it; its scores can be computed again."
-            ) from error
+
+
+def _shows_damage(error: Exception) -> bool:
+    if isinstance(error, sqlite3.OperationalError):
+        # The generic code, as for a missing column. A full disk, a lock and a denied write have their own.
+        return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR
+    return isinstance(error, sqlite3.DatabaseError)
+
+
+def _damaged(where: Path | str, cause: Exception | str) -> StorageError:
+    return StorageError(
+        f"The score cache {where} is damaged: {cause}. Delete it; its scores can be computed again."
+    )
 
 
 def _local_file(folder: str | os.PathLike[str] | None) -> Path | None:
@@ -168,7 +182,7 @@ def _connect(path: str) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=_SECONDS_TO_WAIT, isolation_level=None)
     try:
         connection.executescript(_SCHEMA)
-    except sqlite3.Error:
+    except BaseException:
         connection.close()
         raise
     return connection
