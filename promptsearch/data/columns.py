@@ -15,10 +15,13 @@ class Column:
     role: str
     names: tuple[str, ...]
     remedy: str = "Name it so in the header"
+    preferred: str | None = None
+    """A name that goes before the usual ones, where the rows have it."""
 
     def find(self, fields: Iterable[str]) -> str | None:
         present = {plain_name(name): name for name in reversed(list(fields))}
-        return next((present[name] for name in map(plain_name, self.names) if name in present), None)
+        wanted = (self.preferred, *self.names) if self.preferred else self.names
+        return next((present[name] for name in map(plain_name, wanted) if name in present), None)
 
     def require(self, fields: Iterable[str], where: str) -> str:
         fields = list(fields)

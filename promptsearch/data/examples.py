@@ -4,9 +4,9 @@ import ast
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -49,6 +49,14 @@ class ExampleReader:
     """Whether rows are texts to classify, and not facts."""
     either_kind: bool = False
     """Whether they may be either, as when no model tells."""
+    preferred: Mapping[str, str] = field(default_factory=dict)
+    """By role, the columns that a predictor was made with."""
+
+    @property
+    def named(self) -> dict[str, str]:
+        """By role, the columns that were chosen. A number says nothing about another file."""
+        chosen = {"input": self.input_column, "answer": self.answer_column}
+        return {role: name for role, name in chosen.items() if name and not name.isdecimal()}
 
     def labelled(self, data: Data) -> list[Example]:
         return self.all(data, "required")
@@ -85,7 +93,9 @@ class ExampleReader:
         }[role]
         usual = (*of_texts, *of_facts) if self.either_kind else of_texts if self.texts else of_facts
         remedy = f"Give its name with --{role}-column, or, if the file has no header, each column's number"
-        return Column(role, (chosen,) if chosen else tuple(dict.fromkeys(usual)), remedy)
+        if chosen:
+            return Column(role, (chosen,), remedy)
+        return Column(role, tuple(dict.fromkeys(usual)), remedy, self.preferred.get(role))
 
     def _read(self, data: Data, answers: Wanted) -> Iterator[Example]:
         main, answer = self._column("input"), self._column("answer")

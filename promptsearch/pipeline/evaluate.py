@@ -105,6 +105,7 @@ def evaluate(
         raise InputError("A random candidate and an untrained model are controls of a search. Use cheap.")
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
         reader = example_reader(recipe, [*worded_by, *([seed_template] if seed_template else [])], its_task)
+        reader = fitted.reading(reader) if fitted else reader
         test_rows = reader.labelled(test)
         if fitted:
             warn_if_chosen_on(fitted, test_rows)
@@ -121,7 +122,7 @@ def evaluate(
             backend = open_model(model, scoring, its_task)
             space = choice.space(backend, worded_by)
             ensemble = ensemble or starting_ensemble(space, combine or "log-linear")
-            predictor = Predictor(backend, ensemble, space, seed_template)
+            predictor = Predictor(backend, ensemble, space, seed_template, named_columns=reader.named)
         space, ensemble = predictor.space, predictor.ensemble
         graded_test = grade_test_rows(test_rows, space, recipe)
         if shots is not None:

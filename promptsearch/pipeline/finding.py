@@ -8,6 +8,7 @@ from promptsearch.data.sampling import row_digest
 from promptsearch.generators.base import SEED, SearchState
 from promptsearch.pipeline.candidates import Pool
 from promptsearch.pipeline.choosing import Chooser
+from promptsearch.pipeline.inputs import example_reader
 from promptsearch.pipeline.method import Method
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.row_counts import count_rows
@@ -101,6 +102,7 @@ class Finder:
             choice.biases,
             scorer.shown,
             choice.prior,
+            named_columns=example_reader(recipe, ()).named,
         )
         counts = count_rows(self.train, [chooser.table, *validated], "training")
         return Found(pool, choice, predictor, chooser.table, counts)

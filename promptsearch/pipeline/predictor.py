@@ -70,6 +70,7 @@ class Predictor:
     prior: Floats | None = None
     """What is added to the ensemble's score for each answer."""
     confidence: Confidence = field(default_factory=Confidence)
+    named_columns: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def prompts(self) -> dict[str, float]:
@@ -116,7 +117,9 @@ class Predictor:
         backend = open_model(model, scoring, its_task)
         space = choice.space(backend, worded_by)
         ensemble = ensemble or starting_ensemble(space, combine)
-        return cls(backend, ensemble, space, shown=source.draw(space.written, seed))
+        return cls(
+            backend, ensemble, space, shown=source.draw(space.written, seed), named_columns=reader.named
+        )
 
     @classmethod
     def load(
@@ -168,6 +171,7 @@ class Predictor:
             shown,
             prior,
             Confidence(stored.temperature, stored.threshold),
+            stored.named_columns,
         )
         settings = backend.settings()
         asked_alike = all(
@@ -237,6 +241,7 @@ class Predictor:
             threshold=self.confidence.threshold,
             shots=StoredShots.of(self.shown) if self.shown else None,
             chosen_on=sorted(self.chosen_on),
+            named_columns=dict(self.named_columns),
         )
         write_atomically(as_path(path), json.dumps(stored.model_dump(), indent=1) + "\n")
 
@@ -284,6 +289,9 @@ class Predictor:
     def showing(self, shown: Demonstrations | None) -> "Predictor":
         return replace(self, shown=shown)._uncalibrated()
 
+    def reading(self, reader: ExampleReader) -> ExampleReader:
+        return replace(reader, preferred=self.named_columns)
+
     def scorer(self, cache: ScoreCache, progress: Progress = no_progress) -> Scorer:
         return Scorer(self.backend, cache, progress, shown=self.shown)
 
@@ -305,7 +313,7 @@ class Predictor:
 
     def _reader(self, input_column: str | None) -> ExampleReader:
         columns = columns_of(self.ensemble.templates)
-        return reader_for(self.space.task, input_column, None, columns, texts=self.classifies)
+        return self.reading(reader_for(self.space.task, input_column, None, columns, texts=self.classifies))
 
     def _uncalibrated(self) -> "Predictor":
         if self.biases:

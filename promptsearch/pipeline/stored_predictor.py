@@ -80,6 +80,7 @@ class StoredPredictor(BaseModel):
     threshold: FiniteFloat | None = None
     shots: StoredShots | None = None
     chosen_on: list[str] = []
+    named_columns: dict[str, str] = {}
 
     @model_validator(mode="after")
     def _check_biases(self) -> Self:

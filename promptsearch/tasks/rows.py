@@ -58,7 +58,7 @@ class TaskReader(ExampleReader):
 
     def _example(self, row: Row, others: Mapping[str, Column], answers: Wanted) -> Example:
         layout, where = self.task.layout, row.where
-        made = layout.convert(dict(row.fields), self.answer_column, where) if layout.convert else {}
+        made = layout.convert(dict(row.fields), self._named_answer(row), where) if layout.convert else {}
         fields = {**row.fields, **made}
         main = "input" if "input" in made else self._column("input").require(fields, where)
         text = _text(fields[main], where)
@@ -95,6 +95,9 @@ class TaskReader(ExampleReader):
         )
         is_tagged = given == (TAG,) and isinstance(self.task, Tagging)
         return replace(example, answers=tags_as_answer(example)) if is_tagged else example
+
+    def _named_answer(self, row: Row) -> str | None:
+        return self.answer_column or replace(self._column("answer"), names=()).find(row.fields)
 
     def _answers(
         self, fields: Mapping[str, Any], made: Mapping[str, Any], where: str, *, required: bool

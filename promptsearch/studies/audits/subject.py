@@ -150,7 +150,8 @@ class Subject:
     @property
     def _reader(self) -> ExampleReader:
         columns = columns_of(self.predictor.ensemble.templates)
-        return self.settings.reader(self.task, columns, texts=self.predictor.classifies)
+        reader = self.settings.reader(self.task, columns, texts=self.predictor.classifies)
+        return self.predictor.reading(reader)
 
 
 def with_template(predictor: Predictor, template: Template) -> Predictor:

@@ -59,7 +59,8 @@ class Prompts:
         recipe.task = task_name(self.task, classifies=predictor.classifies)
         recipe.calibrate, recipe.prior = predictor.calibrate, predictor.prior is not None
         note_resolved(recipe, predictor.backend, predictor.space, "the predictor")
-        self.reader = example_reader(recipe, [each for own in self.parts.values() for each in own], self.task)
+        templates = [each for own in self.parts.values() for each in own]
+        self.reader = predictor.reading(example_reader(recipe, templates, self.task))
 
     def rows(self, data: Data) -> GradedRows:
         examples = self.reader.labelled(data)
