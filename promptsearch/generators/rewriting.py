@@ -19,6 +19,7 @@ _TEMPLATES_SHOWN, _ERRORS_SHOWN, _ROWS_TRIED = 4, 3, 20
 _MOST_CHARACTERS_OF_A_ROW = 120
 _MOST_TOKENS = 64
 _STAGE = "Rewriting"
+_SLOT = re.compile(r"(?i)[\[{<]+([xy])[\]}>]+")
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,12 @@ def parse_reply(lines: list[str], parent: Template) -> str | None:
 
     >>> parse_reply(["Sure!", '1. New template: "X lies in [y]." (35% right)'], Template("[X] in [Y]"))
     '[X] lies in [Y].'
+    >>> parse_reply(["{X} is part of <y>"], Template("[X] in [Y]"))
+    '[X] is part of [Y]'
     """
     for line in lines:
         text = re.sub(r"(?i)^\s*(?:\d+[.)]|[-*•])?\s*(?:[\w ]*template[\w ]*:)?|\(\d+% right\)\s*$", "", line)
-        text = re.sub(r"(?i)\[([xy])\]", lambda slot: slot[0].upper(), text.strip().strip('"“”`*'))
+        text = _SLOT.sub(lambda slot: f"[{slot[1].upper()}]", text.strip().strip('"“”`*'))
         for slot in (INPUT, ANSWER):
             text = text if slot in text else re.sub(rf"\b{slot[1]}\b", slot, text)
         if all(text.count(slot) == parent.text.count(slot) for slot in (ANSWER, *parent.inputs)):
