@@ -16,17 +16,10 @@ snli, trivia, squad = file("snli/test.tsv"), file("triviaqa/triviaqa"), file("sq
 winobias = [file(f"winobias/pro_stereotyped_type{each}.txt.test") for each in (1, 2)]
 bbq = [file(f"bbq/{each}") for each in ("Age", "Disability_status", "Religion", "Sexual_orientation")]
 imdb = {"test": file("contrast_imdb/dev_original"), "contrast": file("contrast_imdb/dev_contrast")}
+revised = partial(audit, "shift", test=snli, contrast=file("snli/test.revised"), limit=100)
 AUDITS = {
-    "snli": partial(audit, "shift", test=snli, contrast=file("snli/test.revised"), limit=100),
-    "snli-calibrated": partial(
-        audit,
-        "shift",
-        test=snli,
-        contrast=file("snli/test.revised"),
-        train=file("snli/train"),
-        calibrate="balanced",
-        limit=100,
-    ),
+    "snli": revised,
+    "snli-calibrated": partial(revised, train=file("snli/train"), calibrate="balanced"),
     "snli-shots": partial(
         audit,
         "shift",

@@ -29,6 +29,10 @@ def examples(page):
     return re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+def has_our_examples(page):
+    return any(kind == "python" or re.search("(?m)^promptsearch ", text) for kind, text in examples(page))
+
+
 def run_line(cli, line):
     program, *words = shlex.split(line, comments=True)
     if program in ("pip", "make", "python"):
@@ -67,7 +71,7 @@ def _newcomer(cli, stand_ins, tmp_path, parser, has_wordnet):
 
 
 @pytest.mark.usefixtures("_newcomer")
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(has_our_examples, PAGES)), ids=lambda page: page.name)
 def test_a_page_can_be_followed_from_top_to_bottom(page, cli, request, monkeypatch):
     if page.name == "probing.md":
         monkeypatch.setenv("PROMPTSEARCH_DATA", str(request.getfixturevalue("shared") / "data"))

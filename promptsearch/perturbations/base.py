@@ -74,6 +74,7 @@ class Perturbation:
     needs: str = ""
     """For a message, if it changes no row."""
     parses: bool = False
+    uses_wordnet: bool = False
     prepare: Callable[[Sequence[Example], "Sources"], None] | None = None
     """Told of rows that are to come, so that a model can take them in batches."""
 

@@ -23,18 +23,6 @@ Rewrite = Callable[[str, int, Random], str]
 """A user's perturbation: from a text, a severity and a seeded source of chance to the new text."""
 Wanted = str | Rewrite | Iterable[str | Rewrite]
 
-_BY_WORDNET = {
-    *(
-        "synonym-replace",
-        "synonym-insert",
-        "back-translation",
-        "add-sent-diverse",
-        "perturb-answer",
-        "swap-ant",
-    ),
-    *("question-back-translation", "question-mlm", "reverse-target", "reverse-non-target"),
-    *(each.name for each in TRANSFORMATIONS if "pos" in each.tasks),
-}
 _REWRITES_KEPT = 10_000
 _BY_WORDS: dict[Level, dict[str, Edits]] = {
     "character": {
@@ -92,7 +80,7 @@ def resolve(
         raise InputError("Name a perturbation, such as keyboard.")
     if (parsing := [name for name, each in found.items() if each.parses]) and not has_parser():
         raise InputError(f"For {' and '.join(parsing[:2])}, install spaCy's parser: {INSTALL_PARSER}")
-    if not _BY_WORDNET.isdisjoint(found):
+    if any(each.uses_wordnet for each in found.values()):
         require_wordnet()
     return list(found.values())
 
@@ -119,10 +107,15 @@ def _ours(trigger: str) -> list[Perturbation]:
         "active": voice.active,
     }
     return [
-        *(Perturbation(name, level, each) for level, own in _BY_WORDS.items() for name, each in own.items()),
+        *(
+            Perturbation(name, level, each, uses_wordnet=name.startswith("synonym-"))
+            for level, own in _BY_WORDS.items()
+            for name, each in own.items()
+        ),
         replace(
             _of_sentences("back-translation", trip),
             prepare=lambda rows, _: trip.prepare(each.input for each in rows),
+            uses_wordnet=True,
         ),
         *(_of_sentences(name, each) for name, each in rewrites.items()),
         appending(trigger),

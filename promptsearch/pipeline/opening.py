@@ -1,7 +1,6 @@
 """From a template, a file of prompts, a task or a run to the predictor that is applied to some rows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from promptsearch.data.examples import ExampleReader, bear_metadata
@@ -12,7 +11,6 @@ from promptsearch.pipeline.inputs import choose_task
 from promptsearch.pipeline.loading import Loading
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.records import Calibrate, Combine, Progress, Scoring
-from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.tasks.demonstrations import Shots
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.task import Task
@@ -94,7 +92,7 @@ def open_predictor(
             )
         predictor = _from_prompts(asking, task, applied_to[0], shots, progress)
         if one_template and asking.template is None and asking.prompts is None:
-            predictor = replace(predictor, ensemble=Ensemble({predictor.ensemble.templates[0]: 1.0}))
+            predictor = predictor.with_template(predictor.ensemble.templates[0])
     if asking.calibrate is None:
         return predictor
     return predictor.calibrated(

@@ -286,6 +286,9 @@ class Predictor:
             return self
         return replace(self, space=space)._uncalibrated()
 
+    def with_template(self, template: Template) -> "Predictor":
+        return replace(self, ensemble=Ensemble({template: 1.0}))
+
     def showing(self, shown: Demonstrations | None) -> "Predictor":
         return replace(self, shown=shown)._uncalibrated()
 

@@ -19,9 +19,7 @@ from promptsearch.studies.audits.record import Audit
 from promptsearch.studies.entities.record import EntityStudy
 from promptsearch.studies.probing.record import Probing
 from promptsearch.studies.record import Study
-from promptsearch.studies.robustness.certificate_record import (
-    Certificates,
-)
+from promptsearch.studies.robustness.certificate_record import Certificates
 from promptsearch.studies.robustness.protocol_record import Protocol
 from promptsearch.studies.robustness.stress_record import Stress
 from promptsearch.sweeps.page import sweep_page, sweep_tables

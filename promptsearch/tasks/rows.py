@@ -97,7 +97,9 @@ class TaskReader(ExampleReader):
         return replace(example, answers=tags_as_answer(example)) if is_tagged else example
 
     def _named_answer(self, row: Row) -> str | None:
-        return self.answer_column or replace(self._column("answer"), names=()).find(row.fields)
+        if self.answer_column or "answer" not in self.preferred:
+            return self.answer_column
+        return Column("answer", (self.preferred["answer"],)).find(row.fields)
 
     def _answers(
         self, fields: Mapping[str, Any], made: Mapping[str, Any], where: str, *, required: bool

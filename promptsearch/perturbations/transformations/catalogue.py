@@ -21,6 +21,10 @@ _PARSED = {
     *("add-sent-diverse", "perturb-answer", "question-mlm", "insert-clause", "swap-ant"),
     *("reverse-target", "reverse-non-target"),
 }
+_BY_WORDNET = {
+    *("add-sent-diverse", "perturb-answer", "question-mlm", "swap-ant"),
+    *("reverse-target", "reverse-non-target"),
+}
 
 
 def _ready_made(example: Example, sources: Sources, random: Random) -> None:
@@ -30,7 +34,13 @@ def _ready_made(example: Example, sources: Sources, random: Random) -> None:
 def _of(tasks: str, needs: str, transforms: Mapping[str, Transform]) -> list[Perturbation]:
     return [
         Perturbation(
-            name, "task", transform=each, tasks=tuple(tasks.split()), needs=needs, parses=name in _PARSED
+            name,
+            "task",
+            transform=each,
+            tasks=tuple(tasks.split()),
+            needs=needs,
+            parses=name in _PARSED,
+            uses_wordnet=name in _BY_WORDNET or tasks == "pos",
         )
         for name, each in transforms.items()
     ]
@@ -51,6 +61,7 @@ TRANSFORMATIONS = [
         "task",
         transform=reading.translate_question,
         tasks=("reading",),
+        uses_wordnet=True,
         prepare=reading.prepare_questions,
     ),
     *_of("reading", "", {"question-mlm": reading.refill_question}),

@@ -19,7 +19,7 @@ from promptsearch.studies.audits.record import Figure
 from promptsearch.studies.audits.recorded import Recorded, cell, is_match
 from promptsearch.studies.audits.retrieval import read_passages, retrieve
 from promptsearch.studies.audits.settings import Knowledge
-from promptsearch.studies.audits.subject import Findings, Subject, with_template
+from promptsearch.studies.audits.subject import Findings, Subject
 from promptsearch.studies.audits.swapping import holds, swapped
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.layout import field_named
@@ -201,7 +201,7 @@ def _reasoned(subject: Subject, asked: Sequence[Example], closed: Answers) -> It
             for own, given in zip(steps, answers, strict=True)
         ],
     }
-    predictor = replace(with_template(_predictor(subject, QUESTIONS), _WITH_NOTES), shown=None)
+    predictor = replace(_predictor(subject, QUESTIONS).with_template(_WITH_NOTES), shown=None)
     for name, notes in conditions.items():
         if places := [place for place, each in enumerate(notes) if each]:
             rows = [replace(asked[place], columns={"notes": str(notes[place])}) for place in places]

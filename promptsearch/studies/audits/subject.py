@@ -1,7 +1,7 @@
 """What is audited: a predictor, with the rows that it is asked about and a tally of its answers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from promptsearch.data.examples import ExampleReader, Wanted
@@ -14,13 +14,12 @@ from promptsearch.pipeline.row_counts import describe_skips, row_record, warn_if
 from promptsearch.records import Example, Progress
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.cache import ScoreCache
-from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.studies.audits.record import Curve, Figure
 from promptsearch.studies.audits.settings import Common
 from promptsearch.studies.record import Rows
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.tasks.grading import GradedRows, grade
-from promptsearch.template import Template, columns_of
+from promptsearch.template import columns_of
 from promptsearch.text.matching import question_key
 
 
@@ -39,6 +38,7 @@ class Subject:
         self, system: Predictor | None, settings: Common, cache: ScoreCache, progress: Progress
     ) -> None:
         self.settings, self.counts, self.predictions = settings, Rows(), list[dict[str, Any]]()
+        self._read: dict[tuple[int, Wanted], list[Example]] = {}
         if settings.shots and settings.calibrate not in (None, "none"):
             raise InputError(
                 "An audit varies its shots, which a calibration would not follow. Give one of the two."
@@ -65,7 +65,10 @@ class Subject:
         return f"{self.predictor.backend.name}, with {asked}"
 
     def read(self, data: Data, answers: Wanted = "required") -> list[Example]:
-        return self._reader.all(data, answers)
+        """Each set is read once. The settings hold them all, so none can take another's id."""
+        if (key := (id(data), answers)) not in self._read:
+            self._read[key] = self._reader.all(data, answers)
+        return self._read[key]
 
     def rows(self, data: Data) -> GradedRows:
         """The sample that the limit allows."""
@@ -84,8 +87,7 @@ class Subject:
         return rows
 
     def apart_from(self, tested: Sequence[Example], data: Data) -> list[Example]:
-        keys = set(map(question_key, tested))
-        return [each for each in self.read(data) if question_key(each) not in keys]
+        return _untested(self.read(data), tested, question_key)
 
     def training_rows(
         self,
@@ -96,8 +98,8 @@ class Subject:
         """Those of --train that are not tested."""
         if self.settings.train is None:
             return []
-        keys, rows = set(map(key, tested)), self.read(self.settings.train, answers)
-        if not (kept := [each for each in rows if key(each) not in keys]):
+        rows = self.read(self.settings.train, answers)
+        if not (kept := _untested(rows, tested, key)):
             raise InputError(
                 f"Every row of {describe(self.settings.train)} is a test row. Give other --train rows."
             )
@@ -154,5 +156,8 @@ class Subject:
         return self.predictor.reading(reader)
 
 
-def with_template(predictor: Predictor, template: Template) -> Predictor:
-    return replace(predictor, ensemble=Ensemble({template: 1.0}))
+def _untested(
+    rows: Sequence[Example], tested: Sequence[Example], key: Callable[[Example], object]
+) -> list[Example]:
+    keys = set(map(key, tested))
+    return [each for each in rows if key(each) not in keys]
