@@ -5,7 +5,8 @@ import statistics
 from common import DATA, MODEL, VOCABULARY, facts, manual_template, record
 
 import promptsearch as ps
-from promptsearch.data.examples import ExampleReader, read_answers
+from promptsearch.data.answer_lists import read_answers
+from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import shuffled
 
 # The five lowest-numbered relations with 300 training facts inside the common vocabulary.

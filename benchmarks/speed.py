@@ -10,7 +10,8 @@ from common import MODEL, VOCABULARY, facts, manual_template, record
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 import promptsearch as ps
-from promptsearch.data.examples import ExampleReader, read_answers
+from promptsearch.data.answer_lists import read_answers
+from promptsearch.data.examples import ExampleReader
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.facts import AnswerSpace

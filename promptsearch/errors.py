@@ -2,9 +2,10 @@
 
 import difflib
 import inspect
+import re
 import traceback
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import takewhile
@@ -31,6 +32,7 @@ class PromptsearchWarning(UserWarning):
 
 
 _recorded: ContextVar[list[str] | None] = ContextVar("recorded_warnings", default=None)
+_totals: ContextVar[dict[str, set[Hashable]] | None] = ContextVar("warning_totals", default=None)
 _muted = ContextVar("muted_warnings", default=False)
 
 
@@ -50,14 +52,25 @@ def warn(message: str) -> None:
     warnings.warn(message, PromptsearchWarning, stacklevel=ours + 1)
 
 
+def warn_in_total(message: str, case: Hashable) -> None:
+    """Count a case. When the run ends it warns once, with the number of distinct cases in place of {}."""
+    if (totals := _totals.get()) is not None and not _muted.get():
+        totals.setdefault(message, set()).add(case)
+
+
 @contextmanager
 def recording_warnings() -> Iterator[list[str]]:
     """Collect the warnings of a run for its result. Each is still shown when it first occurs."""
     recorded = _recorded.get()
     token = _recorded.set(recorded := [] if recorded is None else recorded)
+    totals: dict[str, set[Hashable]] = {}
+    totals_token = _totals.set(totals)
     try:
         yield recorded
+        for message, cases in totals.items():
+            warn(message.format(f"{len(cases):,}"))
     finally:
+        _totals.reset(totals_token)
         _recorded.reset(token)
 
 
@@ -92,6 +105,12 @@ def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
 def refusal(what: str, value: object, reason: str) -> InputError:
     """For a value that pydantic refused, with its `reason`."""
     return InputError(f"{what} cannot be {value!r}. {reason.replace('Input', 'It')}.")
+
+
+def no_such_file(path: object) -> InputError:
+    is_text = isinstance(path, str) and not re.search(r"[/\\]|\.\w{2,7}$", path)
+    advice = " A string is taken for a path: give texts in a list, as in ['some text']." * is_text
+    return InputError(f"{path}: no such file. Check the path.{advice}")
 
 
 def counted(number: int, noun: str) -> str:

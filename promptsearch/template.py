@@ -8,7 +8,11 @@ from promptsearch.errors import InputError
 
 INPUT = "[X]"
 ANSWER = "[Y]"
-_PLACEHOLDER = re.compile(r"(\[X\]|\[Y\]|\{[^\W\d]\w*\})")
+_LONGEST_WORD = 30
+_ESCAPES = {"\n": r"\n", "\t": r"\t", "\\": r"\\"}
+_PLACEHOLDER = re.compile(r"(\[X\]|\[Y\]|\[Y in \w+\]|\{[^\W\d]\w*\})")
+_OWN_SLOT = "Y in "
+_MASK = re.compile(r"\[MASK\]|<mask>")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +23,15 @@ class Cloze:
     slot: int
     inputs: tuple[tuple[int, int], ...]
     """The spans that came from the row, in order. Only these may be cut."""
-    start: int = 0
-    """Where the row's own text begins, after any demonstrations."""
+    shots: tuple[int, ...] = ()
+    """Where each demonstration ends, with its separator."""
+    ended: bool = False
+    """Whether an answer's end is scored with it, as it must be where one answer starts another."""
+
+    @property
+    def start(self) -> int:
+        """Where the row's own text begins, after any demonstrations."""
+        return self.shots[-1] if self.shots else 0
 
     @property
     def before(self) -> str:
@@ -29,6 +40,14 @@ class Cloze:
     @property
     def after(self) -> str:
         return self.text[self.slot :]
+
+    @property
+    def ending(self) -> str:
+        """What shows that the answer is over."""
+        return self.after or "\n"
+
+    def up_to_slot(self) -> "Cloze":
+        return replace(self, text=self.before)
 
     @property
     def answer_first(self) -> bool:
@@ -40,16 +59,24 @@ class Cloze:
 
         >>> fill = Template("[X] : [Y]").fill
         >>> fill("b").following([(fill("a"), "1")], "; ")
-        Cloze(text='a : 1; b : ', slot=11, inputs=((0, 1), (7, 8)), start=7)
+        Cloze(text='a : 1; b : ', slot=11, inputs=((0, 1), (7, 8)), shots=(7,), ended=False)
         """
-        lead, spans = "", []
+        lead, spans, shots = "", [], []
         for cloze, answer in shown:
             for start, end in cloze.inputs:
                 shift = len(lead) + (len(answer) if end > cloze.slot else 0)
                 spans.append((start + shift, end + shift))
             lead += cloze.before + answer + cloze.after + separator
+            shots.append(len(lead))
         spans += [(start + len(lead), end + len(lead)) for start, end in self.inputs]
-        return Cloze(lead + self.text, len(lead) + self.slot, tuple(spans), len(lead) + self.start)
+        return Cloze(lead + self.text, len(lead) + self.slot, tuple(spans), tuple(shots))
+
+    def without_shots(self, count: int) -> "Cloze":
+        """Without the first so many demonstrations."""
+        gone = self.shots[count - 1] if count else 0
+        inputs = tuple((start - gone, end - gone) for start, end in self.inputs if start >= gone)
+        shots = tuple(end - gone for end in self.shots[count:])
+        return Cloze(self.text[gone:], self.slot - gone, inputs, shots, self.ended)
 
     def as_sentence(self, answers: tuple[str, ...]) -> tuple["Cloze", tuple[str, ...]]:
         """With a capital at the start of its own text, which may be the answer's."""
@@ -58,28 +85,29 @@ class Cloze:
         return replace(self, text=self.text[: self.start] + _capitalised(self.text[self.start :])), answers
 
     def with_inputs_cut(self, most_characters: int) -> "Cloze":
-        """Keep the start of each input, up to a word's end where there is one."""
+        """Keep the start of each input, up to a word's end if one is near. For a cloze with no shots."""
         if len(self.text) <= most_characters:
             return self
-        text, slot, own, spans, removed = self.text, self.slot, self.start, [], 0
+        text, slot, spans, removed = self.text, self.slot, [], 0
         for start, end in self.inputs:
             kept = self.text[start:end]
             if len(kept) > most_characters:
-                kept = kept[: most_characters + 1].rpartition(" ")[0] or kept[:most_characters]
+                blank = kept.rfind(" ", max(1, most_characters - _LONGEST_WORD), most_characters + 1)
+                kept = kept[: blank if blank > 0 else most_characters]
             text = text[: start - removed] + kept + text[end - removed :]
             spans.append((start - removed, start - removed + len(kept)))
             lost = end - start - len(kept)
             removed += lost
             if end <= self.slot:
                 slot -= lost
-            if end <= self.start:
-                own -= lost
-        return Cloze(text, slot, tuple(spans), own)
+        return Cloze(text, slot, tuple(spans), ended=self.ended)
 
 
 @dataclass(frozen=True)
 class Template:
     """Text with one answer slot, `[Y]` or `[MASK]`, and inputs: `[X]`, or `{name}` for another column.
+
+    `[Y in name]` is both: that column's text, with the slot at its own `[MASK]`.
 
     >>> cloze = Template("[X] lies in [MASK] .").fill("Reno")
     >>> cloze.text[: cloze.slot] + "Nevada" + cloze.text[cloze.slot :]
@@ -90,17 +118,22 @@ class Template:
     _parts: tuple[str, ...] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        given = self.text
+        if not isinstance(given := self.text, str):
+            raise InputError(
+                f"A template is one string, such as '[X] lies in [Y] .', and not a {type(given).__name__}. "
+                "Give several as prompts=[...]."
+            )
         text = given.strip().replace("[MASK]", ANSWER)
         object.__setattr__(self, "text", text)
         object.__setattr__(self, "_parts", tuple(_PLACEHOLDER.split(text)))
         if re.search("[\ud800-\udfff]", text):
             raise InputError(f"The template {given!r} has bytes that are not UTF-8. Type it again.")
-        slots = text.count(ANSWER)
+        slots = sum(part.startswith("[Y") for part in self._parts[1::2])
         if slots != 1:
             found = "no answer slot" if slots == 0 else f"{slots} answer slots"
             raise InputError(
-                f"The template {given!r} has {found}. Write [Y] once, as in '[X] lies in [Y] .'."
+                f"The template {given!r} has {found}. Write [Y] once, as in '[X] lies in [Y] .'. "
+                "For rows with a [MASK] of their own, write [Y in COLUMN]."
             )
         if not self.inputs:
             raise InputError(
@@ -124,12 +157,12 @@ class Template:
     def slot_touches_input(self) -> bool:
         """Whether a row can change how its answers are cut into tokens."""
         words = self.with_slots_as(lambda slot: "\0" if slot == ANSWER else "\1").split()
-        return any("\0" in word and "\1" in word for word in words)
+        return ANSWER not in self._parts or any("\0" in word and "\1" in word for word in words)
 
     @property
     def answer_first(self) -> bool:
         """Whether an input follows the slot."""
-        return self._parts[-2] != ANSWER
+        return not self._parts[-2].startswith("[Y")
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -149,15 +182,45 @@ class Template:
                 slot = len(text)
             else:
                 value = main_input if part == INPUT else (columns or {})[part[1:-1]]
-                spans.append((len(text), len(text) + len(value)))
+                if mask_column(part[1:-1]):
+                    # A stand-in for a row, such as calibration's, has no mask.
+                    before, value = _MASK.split(value if has_mask(value) else f"{value} [MASK]", 1)
+                    spans.append((len(text), slot := len(text) + len(before)))
+                    text += before
+                if not mask_column(part[1:-1]) or any(map(str.isalnum, value)):
+                    spans.append((len(text), len(text) + len(value)))
                 text += value
         return Cloze(text, slot, tuple(spans))
+
+
+def mask_column(name: str) -> str | None:
+    """Of one of `columns_of`, the column itself if that holds the slot."""
+    return name.removeprefix(_OWN_SLOT) if name.startswith(_OWN_SLOT) else None
+
+
+def has_mask(text: str) -> bool:
+    return _MASK.search(text) is not None
 
 
 def _capitalised(text: str) -> str:
     # The capital of ß is two letters, which would move every offset.
     capital = text[:1].upper()
     return capital + text[1:] if len(capital) == 1 else text
+
+
+def escaped(text: str) -> str:
+    """The text on one line, as a file of one template a line has it."""
+    return text.translate(str.maketrans(_ESCAPES))
+
+
+def unescaped(text: str) -> str:
+    r"""Read `\n`, `\t` and `\\`. Any other backslash is text.
+
+    >>> unescaped(r"a\nb \alpha \\n")
+    'a\nb \\alpha \\n'
+    """
+    meanings = {escape: character for character, escape in _ESCAPES.items()}
+    return re.sub(r"\\[nt\\]", lambda escape: meanings[escape[0]], text)
 
 
 def is_literal(text: str) -> bool:

@@ -40,6 +40,11 @@ class Workers:
             raise InputError("Workers need Dask: pip install distributed cryptography")
         self._count, self._scheduler = count, scheduler
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy connects afresh. A client stands for its scheduler's address."""
+        scheduler = getattr(self._scheduler, "scheduler", None)
+        return type(self), (self._count, self._scheduler if scheduler is None else scheduler.address)
+
     def __len__(self) -> int:
         """A scheduler's may come and go."""
         with self._explained():

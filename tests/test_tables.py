@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 import promptsearch as ps
 from promptsearch.data import files
-from promptsearch.data.examples import ExampleReader, read_answers
+from promptsearch.data.answer_lists import read_answers
+from promptsearch.data.examples import ExampleReader
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.relations import RELATIONS
 from promptsearch.template import Template

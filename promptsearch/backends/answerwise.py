@@ -11,13 +11,15 @@ import numpy as np
 import torch
 
 from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Memo, Scored
+from promptsearch.backends.fitting import Cut, fit
 from promptsearch.backends.local import LocalModel
-from promptsearch.backends.memoising import as_bytes, as_floats, recall
+from promptsearch.backends.memoising import as_bytes, as_floats
 from promptsearch.backends.output_layer import finite
-from promptsearch.backends.tokens import Ids, fit
+from promptsearch.backends.tokens import Ids
 from promptsearch.errors import warn
 from promptsearch.records import Bools, Floats
 from promptsearch.template import Cloze
+from promptsearch.usage import used
 
 DEFAULT_SHORTLIST = 16
 _TEXTS_PER_BLOCK = 8192
@@ -81,7 +83,11 @@ class Answerwise(LocalModel):
         return [len(set(map(self._asked, self._fitted(cloze, answers)[0]))) for cloze in clozes]
 
     def score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
-        size = self._shortlist(answers)
+        return self._current()._score(clozes, answers, memo)
+
+    def _score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
+        if size := self._shortlist(answers):
+            used("shortlist")
         step = max(1, _TEXTS_PER_BLOCK // (size or len(answers)))
         step = step if size is None else min(step, _MOST_SHORTLISTED_CLOZES)
         for start in range(0, len(clozes), step):
@@ -95,7 +101,7 @@ class Answerwise(LocalModel):
         given = self._options.shortlist
         return given or DEFAULT_SHORTLIST if len(answers) > (given or MOST_ANSWERS_ONE_BY_ONE) else None
 
-    def _fitted(self, cloze: Cloze, answers: tuple[str, ...]) -> tuple[list[Text], bool]:
+    def _fitted(self, cloze: Cloze, answers: tuple[str, ...]) -> tuple[list[Text], Cut]:
         def longest(texts: list[Text]) -> int:
             return max(map(self._length, texts))
 
@@ -109,7 +115,7 @@ class Answerwise(LocalModel):
     def _computed(self, texts: Sequence[Text], memo: Memo) -> dict[Text, Floats]:
         compute = partial(self._spread, self._compute)
         identities = {text: text.identity() for text in dict.fromkeys(texts)}
-        stored = recall(memo, self._salt(f"answerwise {self._output.name}"), identities, compute)
+        stored = self._recall(memo, f"answerwise {self._output.name}", identities, compute)
         return {text: as_floats(value) for text, value in stored.items()}
 
     def _exactly(self, questions: Sequence[tuple[Cloze, tuple[str, ...]]], memo: Memo) -> list[Scored]:
@@ -126,8 +132,8 @@ class Answerwise(LocalModel):
             scores[places] = finite(read).numpy()
         parts = np.split(scores, np.cumsum([len(own) for own, _ in layouts]))
         return [
-            Scored(part, truncated, self._has_unknown_tokens(own[0]))
-            for part, (own, truncated) in zip(parts, layouts, strict=False)
+            cut.of(Scored(part, has_unknown_tokens=self._has_unknown_tokens(own[0])))
+            for part, (own, cut) in zip(parts, layouts, strict=False)
         ]
 
     def _shortlisted(
@@ -159,5 +165,5 @@ class Answerwise(LocalModel):
             scores[order[:size]] = listed.scores
             if len(rest):
                 scores[rest] -= max(0, scores[rest[0]] - listed.scores.min() + _BELOW)
-            truncated = rough.truncated or listed.truncated
-            yield replace(rough, scores=scores, truncated=truncated, shortlisted=bool(len(rest)))
+            cut = Cut(listed.truncated, listed.dropped_shots)
+            yield cut.of(replace(rough, scores=scores, shortlisted=bool(len(rest))))

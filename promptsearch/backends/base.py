@@ -1,6 +1,6 @@
 """What the rest of promptsearch knows about a model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -26,6 +26,7 @@ class Scored:
     """The scores that are only upper bounds, since a server did not list their tokens."""
     shortlisted: bool = False
     """Whether some scores tell only an order."""
+    dropped_shots: int = 0
 
 
 class Memo(Protocol):
@@ -39,6 +40,12 @@ class Memo(Protocol):
 
     def charge(self, usage: Mapping[str, int]) -> None:
         """Count a server's requests and tokens."""
+
+    def keep_private(self) -> None:
+        """From now on, take nothing from other runs and leave nothing to them."""
+
+    def note(self, key: bytes, update: Callable[[bytes | None], bytes]) -> bytes:
+        """Replace a value that is no query by what `update` makes of it, and return that."""
 
 
 class Backend(Protocol):
@@ -100,12 +107,29 @@ class OpenBackend(Backend, Protocol):
         It has a line for each of `words`, which are of the vocabulary, and a column for each word of that.
         """
 
+    def unspaced_words(self) -> list[str]:
+        """The words that are one token where no blank comes before them, as in Chinese."""
+
+    def control_tokens(self, text: str) -> list[str]:
+        """The control tokens that are typed in the text. The model gets them as plain text."""
+
     def randomised(self, seed: int) -> Backend:
         """The same architecture and tokenizer, untrained."""
 
 
+def as_read(backend: Backend, cloze: Cloze, answers: tuple[str, ...]) -> Cloze:
+    """The cloze without any text that the model never sees, and `ended` if one answer starts another.
+
+    With no answers, the model is to write. A back end that lacks the method reads all and needs no end.
+    """
+    return getattr(backend, "as_read", lambda cloze, _: cloze)(cloze, answers)  # type: ignore[no-any-return]
+
+
 def require(backend: Backend, ability: Ability, remedy: str) -> None:
     if not hasattr(backend, "abilities"):
-        raise ModelError(f"A {type(backend).__name__} is not a back end. Pass it to load_model first.")
+        raise ModelError(
+            f"A {type(backend).__name__} is not a back end. Give a model's name, or pass a "
+            "transformers model to load_model first."
+        )
     if ability not in backend.abilities:
         raise ModelError(f"The model {backend.name} cannot {ability}. {remedy}")

@@ -9,8 +9,9 @@ import torch
 
 from promptsearch.backends.answerwise import Rough, Text
 from promptsearch.backends.base import AnswerFirst, Memo
+from promptsearch.backends.chat import chat_frame
 from promptsearch.backends.decoding import Writer
-from promptsearch.backends.instructions import as_instruction, invites_reply
+from promptsearch.backends.instructions import as_asked, as_instruction, invites_reply
 from promptsearch.backends.left_to_right import Frame, LeftToRight
 from promptsearch.backends.local import Options
 from promptsearch.backends.tokens import Ids
@@ -20,7 +21,6 @@ from promptsearch.template import Cloze
 
 # Up to the last space that follows a word: there, every tokenizer starts a new token.
 _SETTLED = re.compile(r".*\S(?= )", re.DOTALL)
-_MESSAGE = "MESSAGE0OF0THE0USER"
 _NEUTRAL_INPUT = "It"
 
 
@@ -29,31 +29,49 @@ class CausalModel(LeftToRight):
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)
-        self._chat = self._chat_tokens() if tokenizer.chat_template and options.style != "cloze" else None
+        has_chat = tokenizer.chat_template and options.style != "cloze"
+        self._chat = chat_frame(tokenizer, self.name) if has_chat else None
         if options.style == "instruction" and self._chat is None:
             raise ModelError(f"{self.name} has no chat template. Drop --style, or use an instruct model.")
         marks = (tokenizer.bos_token_id, tokenizer.eos_token_id, *self._tokens.encode(["\n"])[0], 0)
         self._start: Ids = self._tokens.opening or (next(mark for mark in marks if mark is not None),)
+        self._has_line_breaks = "\n" in self._tokens.decode(self._tokens.encode(["a\nb"])[0])
         probe = self._tokens.encode(["a b c d e"])[0][-4:]
-        self._forward = TreeForward(model, self._batcher, self._most_tokens, probe)
+        self._forward = TreeForward(
+            model, self._batcher, self._most_tokens, probe, shortcuts=self._takes_shortcuts
+        )
         self._output = self._forward.output
 
     @property
     def answer_first(self) -> AnswerFirst:
         return "free" if self._options.style == "instruction" else "costly"
 
+    def skips_a_thought(self, cloze: Cloze) -> bool:
+        return bool(self._chat and self._chat.skips_a_thought and self._is_message(cloze))
+
+    def _is_message(self, cloze: Cloze) -> bool:
+        return bool(self._chat) and (self._options.style == "instruction" or invites_reply(cloze))
+
+    def _as_read(self, cloze: Cloze) -> Cloze:
+        if self._is_message(cloze):
+            return as_asked(cloze)
+        return cloze if cloze.answer_first or cloze.ended else cloze.up_to_slot()
+
     def _frame(self, cloze: Cloze, *, whole: bool) -> Frame:
-        if self._chat and not whole and (self._options.style == "instruction" or invites_reply(cloze)):
-            opening, closing = self._chat
-            return Frame((), opening + self._tokens.encode([as_instruction(cloze)])[0] + closing)
+        if self._chat and not whole and self._is_message(cloze):
+            [message], chat = self._tokens.encode([as_instruction(cloze)]), self._chat
+            return Frame((), chat.opening + message + chat.closing, closing=chat.end if cloze.ended else ())
         settled = found[0] if (found := _SETTLED.match(cloze.before)) else ""
         [ids] = self._tokens.encode([settled])
         lead = cloze.before[len(settled) :]
+        rest = cloze.ending if cloze.ended else cloze.after if whole or cloze.answer_first else ""
+        # Some tokenizers drop a line break, and the end of the text then stands in for it.
+        is_lost = cloze.ended and not cloze.after and not self._has_line_breaks
+        closing = tuple(sorted(self._end_ids))[:1] if is_lost else ()
         if not whole:
-            rest = cloze.after if cloze.answer_first else ""
-            return Frame((), self._tokens.opening + ids, lead, bool(settled), rest)
+            return Frame((), self._tokens.opening + ids, lead, bool(settled), rest, closing)
         shown = self._tokens.encode([cloze.text[: cloze.start].rstrip()])[0] if cloze.start else ()
-        return Frame((), self._start + ids, lead, bool(settled), cloze.after, (), len(self._start + shown))
+        return Frame((), self._start + ids, lead, bool(settled), rest, closing, len(self._start + shown))
 
     def _lay_out(self, cloze: Cloze, answers: tuple[str, ...]) -> list[Text]:
         return super()._lay_out(
@@ -70,7 +88,7 @@ class CausalModel(LeftToRight):
 
     def _has_unknown_tokens(self, text: Text) -> bool:
         # GPT-2's family uses one token for the unknown and for the start of a text.
-        marks = (*self._start, *(token for part in self._chat or () for token in part))
+        marks = self._start + (self._chat.opening + self._chat.closing if self._chat else ())
         return self._tokens.unknown_id in text.ids and self._tokens.unknown_id not in marks
 
     def _run(self, texts: list[Text]) -> Iterator[dict[Text, torch.Tensor]]:
@@ -102,17 +120,3 @@ class CausalModel(LeftToRight):
             return []
         late = " ".join(cloze.text[start:end] for start, end in cloze.inputs if end > cloze.slot)
         return [Cloze(f"{each}, ", len(each) + 2, ((0, len(each)),)) for each in (late, _NEUTRAL_INPUT)]
-
-    def _chat_tokens(self) -> tuple[Ids, Ids]:
-        """What the chat template puts before a user's message, and between that and the reply."""
-        tokenizer = self._tokens.tokenizer
-        message = [{"role": "user", "content": _MESSAGE}]
-        parts = tokenizer.apply_chat_template(message, add_generation_prompt=True, tokenize=False).split(
-            _MESSAGE
-        )
-        if len(parts) != 2:
-            raise ModelError(
-                f"The chat template of {self.name} does not hold a message once. Use --style cloze."
-            )
-        opening, closing = tokenizer(parts, add_special_tokens=False)["input_ids"]
-        return tuple(opening), tuple(closing)

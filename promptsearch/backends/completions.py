@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import accumulate
 from typing import Literal
 
@@ -53,20 +53,26 @@ class Completion:
     """Before temperature and top_p. Like the tokens, None if a server gives none."""
     finish: Finish
     truncated: bool = False
+    dropped_shots: int = 0
+    ended_by_itself: bool = False
+    """Whether it is known that no stop string cut it."""
+    thought: str = ""
+    """What a server's model reasoned before it, if anything."""
 
     def stopped(self, decoding: Decoding) -> "Completion":
         """Cut before the first stop string, without the tokens that lie wholly past the text."""
         end = decoding.stop_at(self.text)
         text, finish = self.text[:end], self.finish if end is None else "stop"
+        cut = replace(self, text=text, finish=finish, ended_by_itself=self.ended_by_itself and end is None)
         if self.tokens is None or self.log_probabilities is None:
-            return Completion(text, None, None, finish)
+            return replace(cut, tokens=None, log_probabilities=None)
         starts = list(accumulate(map(len, self.tokens), initial=0))[:-1]
         kept = len(starts) if finish == "length" else sum(start < len(text) for start in starts)
-        return Completion(text, self.tokens[:kept], self.log_probabilities[:kept], finish)
+        return replace(cut, tokens=self.tokens[:kept], log_probabilities=self.log_probabilities[:kept])
 
     def to_bytes(self) -> bytes:
         return json.dumps(asdict(self)).encode()
 
     @classmethod
-    def from_bytes(cls, stored: bytes, *, truncated: bool = False) -> "Completion":
-        return cls(**json.loads(stored) | {"truncated": truncated})
+    def from_bytes(cls, stored: bytes) -> "Completion":
+        return cls(**json.loads(stored))

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 import xxhash
 
-from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.backends.completions import Completion, Decoding, Finish
 from promptsearch.backends.output_layer import OutputLayer, finite
 from promptsearch.backends.tokens import Ids, Tokens
 
@@ -47,9 +47,8 @@ class _Draft:
         return self._decoding.stop_at(self._text) is None and len(self.ids) < self._decoding.max_tokens
 
     def completion(self) -> Completion:
-        whole = Completion(
-            self._text, self._pieces, self._log_probabilities, "stop" if self._ended else "length"
-        )
+        finish: Finish = "stop" if self._ended else "length"
+        whole = Completion(self._text, self._pieces, self._log_probabilities, finish, ended_by_itself=True)
         return whole.stopped(self._decoding)
 
     def _choose(self, log_probabilities: torch.Tensor) -> int:

@@ -12,6 +12,7 @@ import numpy as np
 from promptsearch.backends.loading import loading
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.records import Floats
+from promptsearch.usage import used
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 EmbedderLike = str | Callable[[list[str]], Any]
@@ -34,6 +35,7 @@ class Embedder:
 
     def __call__(self, texts: Sequence[str]) -> Floats:
         """A unit vector for each."""
+        used("embedder")
         if fresh := sorted(set(texts) - self._known.keys(), key=lambda text: (len(text), text)):
             vectors = np.asarray(self._model(fresh) if callable(self._model) else self._encoded(fresh), float)
             if vectors.ndim != 2 or len(vectors) != len(fresh) or not np.isfinite(vectors).all():

@@ -23,7 +23,7 @@ def embedding_gradients(
         # A copy, since some models add the positions in place.
         return looked_up[-1][1].clone()
 
-    with table.register_forward_hook(detach), evaluating(model), torch.enable_grad():
+    with evaluating(model), table.register_forward_hook(detach), torch.enable_grad():
         score = log_probability()
         # An encoder comes first, if its decoder shares the table.
         ids, embedded = looked_up[0]

@@ -22,6 +22,11 @@ def as_instruction(cloze: Cloze) -> str:
     )
 
 
+def as_asked(cloze: Cloze) -> Cloze:
+    """Without the punctuation after the slot, which an instruction leaves out."""
+    return cloze.up_to_slot() if _ends_at_slot(cloze) else cloze
+
+
 def invites_reply(cloze: Cloze) -> bool:
     """Whether the slot ends the template and opens a sentence or a line, as after a question.
 

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,11 +13,12 @@ from promptsearch.backends.answerwise import Answerwise, Rough, Text
 from promptsearch.backends.base import Ability, Memo, Scored
 from promptsearch.backends.completions import Completion, Decoding, unseen_input
 from promptsearch.backends.decoding import Writer, decode
+from promptsearch.backends.fitting import Cut, fit
 from promptsearch.backends.gradients import summed
 from promptsearch.backends.local import LOCAL_ABILITIES, Options
-from promptsearch.backends.memoising import recall
 from promptsearch.backends.output_layer import VECTORS_PER_READOUT
-from promptsearch.backends.tokens import Ids, fit
+from promptsearch.backends.overlaps import any_starts_another, overlapping
+from promptsearch.backends.tokens import Ids
 from promptsearch.errors import InputError
 from promptsearch.records import Bools, Floats, Ints
 from promptsearch.template import Cloze
@@ -67,6 +69,10 @@ class LeftToRight(Answerwise):
         """With `whole`, for scoring the whole sentence."""
 
     @abstractmethod
+    def _as_read(self, cloze: Cloze) -> Cloze:
+        """Without the text after the slot, unless the model reads that when it scores a slot."""
+
+    @abstractmethod
     def _write(
         self, prompts: list[Text], most: int, work: Callable[[Sequence[Text], Writer], dict[Text, bytes]]
     ) -> Iterator[dict[Text, bytes]]:
@@ -76,7 +82,16 @@ class LeftToRight(Answerwise):
         start = len(frame.before) + first if frame.scored_from is None else frame.scored_from
         return Text(frame.context, frame.before + ids + frame.closing, start)
 
+    def as_read(self, cloze: Cloze, answers: tuple[str, ...]) -> Cloze:
+        if doubtful := overlapping(answers):
+            texts = self._lay_out(cloze, doubtful)
+            cloze = replace(cloze, ended=any_starts_another([text.ids for text in texts]))
+        return cloze if answers and self._scoring == "sentence" else self._as_read(cloze)
+
     def generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
+        return self._current()._generate(clozes, decoding, memo)
+
+    def _generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
         if decoding.max_tokens >= self._most_tokens:
             raise InputError(f"{self.name} reads {self._most_tokens} tokens in all. Lower --max-tokens.")
 
@@ -84,13 +99,13 @@ class LeftToRight(Answerwise):
             return self._length(prompt._replace(ids=prompt.ids + (0,) * decoding.max_tokens))
 
         prompts = [fit(cloze, self._prompt, length, self._most_tokens) for cloze in clozes]
-        stored = recall(
+        stored = self._recall(
             memo,
-            self._salt(f"generate {sorted(self._end_ids)}") + decoding.key(),
+            f"generate {sorted(self._end_ids)} {decoding.key()!r}",
             {prompt: prompt.identity() for prompt, _ in prompts},
             lambda missing: self._spread(self._complete, missing, decoding=decoding),
         )
-        return [Completion.from_bytes(stored[prompt], truncated=truncated) for prompt, truncated in prompts]
+        return [cut.of(Completion.from_bytes(stored[prompt])) for prompt, cut in prompts]
 
     def _complete(self, prompts: list[Text], decoding: Decoding) -> Iterator[dict[Text, bytes]]:
         def work(batch: Sequence[Text], writer: Writer) -> dict[Text, bytes]:
@@ -163,24 +178,21 @@ class LeftToRight(Answerwise):
             block = fitted[start : start + VECTORS_PER_READOUT]
             stacked = torch.from_numpy(np.stack([vectors[text] for text, _, _ in block]))
             rows = self._output.log_probabilities(stacked).numpy()
-            for row, (text, openers, truncated) in zip(rows, block, strict=True):
-                yield Rough(
-                    Scored(
-                        row[openers.tokens] + openers.continuations, truncated, self._has_unknown_tokens(text)
-                    ),
-                    openers.whole,
-                )
+            for row, (text, openers, cut) in zip(rows, block, strict=True):
+                scores = row[openers.tokens] + openers.continuations
+                scored = Scored(scores, has_unknown_tokens=self._has_unknown_tokens(text))
+                yield Rough(cut.of(scored), openers.whole)
 
     def _count_shortlisted(self, cloze: Cloze, answers: tuple[str, ...], size: int) -> int:
         return 1 + min(size, int((~self._fitted_opening(cloze, answers)[1].whole).sum()))
 
-    def _fitted_opening(self, cloze: Cloze, answers: tuple[str, ...]) -> tuple[Text, _Openers, bool]:
+    def _fitted_opening(self, cloze: Cloze, answers: tuple[str, ...]) -> tuple[Text, _Openers, Cut]:
         def opening(each: Cloze) -> tuple[Text, _Openers]:
-            frame = self._frame(each, whole=False)
+            frame = self._frame(replace(each, ended=False), whole=False)
             openers = self._openers(frame.lead, frame.anchored, answers)
-            if frame.rest or self._scoring == "sentence":
+            if frame.rest or each.ended or self._scoring == "sentence":
                 openers = openers._replace(whole=np.zeros_like(openers.whole))
             return self._text(frame, openers.lead, len(openers.lead)), openers
 
-        (text, openers), truncated = fit(cloze, opening, lambda own: self._length(own[0]), self._most_tokens)
-        return text, openers, truncated
+        (text, openers), cut = fit(cloze, opening, lambda own: self._length(own[0]), self._most_tokens)
+        return text, openers, cut

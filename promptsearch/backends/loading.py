@@ -11,6 +11,7 @@ from promptsearch.backends.base import Backend
 from promptsearch.backends.remote import Copies
 from promptsearch.errors import ModelError, some
 from promptsearch.records import Style
+from promptsearch.usage import accounted, used
 from promptsearch.workers import Workers
 
 DEFAULT_MODEL = "google-bert/bert-base-cased"
@@ -29,6 +30,7 @@ def model_name(model: str | os.PathLike[str]) -> str:
     return str(Path(model).resolve()) if str(model) and os.path.isdir(model) else os.fspath(model)  # noqa: PTH112
 
 
+@accounted("model", "shortlist")
 def load_model(
     model: Any = DEFAULT_MODEL,
     tokenizer: Any = None,
@@ -58,11 +60,13 @@ def load_model(
     style = style or "auto"
     _check_options(style, shortlist, concurrency, timeout)
     copies = None
+    used("model", "device", "dtype", "revision", "workers", "scheduler")
     if workers is not None or scheduler is not None:
         if is_server(model) or tokenizer is not None or not isinstance(model, str | os.PathLike):
             raise ModelError(
                 "Workers load a model by its name or folder. For a server, use --concurrency instead."
             )
+        used("shortlist")  # By the workers, who keep no account.
         own = {"device": device, "dtype": dtype, "revision": revision, "style": style, "shortlist": shortlist}
         copies, device = Copies(Workers(workers, scheduler), own | {"model": model_name(model)}), "cpu"
     if is_server(model):
@@ -70,6 +74,7 @@ def load_model(
 
         if device or dtype or revision:
             raise ModelError("A server chooses its own device, dtype and revision. Drop those options.")
+        used("concurrency", "timeout", "style")
         return ServedModel(model, style, concurrency or _DEFAULT_CONCURRENCY, timeout or _DEFAULT_TIMEOUT)
 
     from promptsearch.backends.kinds import kind_of  # torch takes seconds to import
@@ -79,6 +84,11 @@ def load_model(
         name = model_name(model)
         model, own_tokenizer = _load_named(name, device, dtype or "float32", revision)
         tokenizer = own_tokenizer if tokenizer is None else tokenizer
+    elif not hasattr(model, "config"):
+        raise ModelError(
+            f"A {type(model).__name__} is not a model. Give one name, folder or server's address, or a "
+            "transformers model with its tokenizer."
+        )
     elif tokenizer is None:
         raise ModelError("A model in memory needs its tokenizer: load_model(model, tokenizer).")
     elif device or dtype or revision:
@@ -86,7 +96,12 @@ def load_model(
     else:
         name = getattr(model, "name_or_path", "") or type(model).__name__
     kind = kind_of(name, getattr(model, "config", None), model)
-    return kind.backend(model, tokenizer, Options(name, named, revision, style, shortlist, copies))
+    backend: Backend = kind.backend(
+        model, tokenizer, Options(name, named, revision, style, shortlist, copies)
+    )
+    if "generate" in backend.abilities:
+        used("style")
+    return backend
 
 
 def _check_options(style: str, shortlist: int | None, concurrency: int | None, timeout: float | None) -> None:

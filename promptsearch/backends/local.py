@@ -4,7 +4,7 @@ import copy
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -12,32 +12,42 @@ import numpy as np
 import torch
 import xxhash
 
+from promptsearch.backends import identity
 from promptsearch.backends.base import Ability, Memo
 from promptsearch.backends.batching import Batcher
 from promptsearch.backends.gradients import embedding_gradients
 from promptsearch.backends.memoising import Question, as_bytes, as_floats, recall
-from promptsearch.backends.output_layer import OutputLayer
+from promptsearch.backends.output_layer import OutputLayer, lock_of
 from promptsearch.backends.remote import Copies
 from promptsearch.backends.tokens import Tokens
-from promptsearch.errors import ModelError
+from promptsearch.errors import ModelError, warn
 from promptsearch.records import Floats, Scoring, Style
 from promptsearch.template import Cloze
 
 LOCAL_ABILITIES: frozenset[Ability] = frozenset(
     {"score", "list words", "give gradients", "forget its weights"}
 )
-_SETTINGS_WITHOUT_EFFECT = ("_name_or_path", "transformers_version")
 
 
 @dataclass(frozen=True)
 class Options:
     name: str
     frozen: bool
-    """A promise that the weights will not change, so that they are hashed only once."""
+    """Whether no user holds the model, so that its weights need not be hashed at every call."""
     revision: str | None = None
     style: Style = "auto"
     shortlist: int | None = None
     copies: Copies | None = None
+
+
+@dataclass
+class _Known:
+    """What was found out about a model. The back ends that wrap it in other ways share this."""
+
+    weights_version: object = None
+    weights_digest: str = ""
+    has_warned: bool = False
+    by_shortcuts: dict[bool, Any] = field(default_factory=dict)
 
 
 class LocalModel(ABC):
@@ -51,16 +61,25 @@ class LocalModel(ABC):
         self._tokens = Tokens(tokenizer)
         self._most_tokens = _most_tokens(model, tokenizer)
         self._batcher = Batcher(model.device)
-        # Shared with the copies that score another way.
-        self._known: dict[str, str] = {}
+        self._known = _Known()
+        # A hook may count on every position being there, in its usual place.
+        self._takes_shortcuts = self._foreign_code() is None
         if max(tokenizer.get_vocab().values()) >= model.config.get_text_config(decoder=True).vocab_size:
             raise ModelError(
                 f"The tokenizer has more tokens than {self.name}. Use the model's own tokenizer."
             )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._model, self._tokens.tokenizer, self._options), {"_scoring": self._scoring}
+
     def settings(self) -> dict[str, str]:
         options = self._options
-        chosen = {"revision": options.revision, "style": options.style, "shortlist": options.shortlist}
+        chosen = {
+            "revision": options.revision,
+            "style": options.style,
+            "shortlist": options.shortlist,
+            "altered_by": self._foreign_code(),
+        }
         return {
             "device": "workers" if self.copies else str(self._model.device),
             "dtype": str(self._model.dtype).removeprefix("torch."),
@@ -68,14 +87,17 @@ class LocalModel(ABC):
         } | {name: str(value) for name, value in chosen.items() if value is not None}
 
     def scored_by(self, scoring: Scoring) -> Self:
-        other = copy.copy(self)
-        other._scoring = scoring
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _scoring=scoring)
         return other
 
     def fingerprint(self) -> str:
-        if not (self._options.frozen and self._known):
-            self._known["fingerprint"] = self._hash_model()
-        return self._known["fingerprint"]
+        known, version = self._known, identity.weights_version(self._model)
+        if not self._options.frozen or version != known.weights_version:
+            known.weights_digest = identity.weights_digest(self._model, self._tokenizer_digest)
+            known.weights_version = version
+        altered_by = self._foreign_code()
+        return f"{known.weights_digest} with {altered_by}" if altered_by else known.weights_digest
 
     def signature(self) -> bytes:
         """Equal for models whose values can stand in for each other's."""
@@ -84,8 +106,14 @@ class LocalModel(ABC):
     def vocabulary(self) -> Sequence[str]:
         return self._whole_words
 
+    def unspaced_words(self) -> list[str]:
+        return self._tokens.unspaced_words()
+
+    def control_tokens(self, text: str) -> list[str]:
+        return self._tokens.control_tokens(text)
+
     def word_vectors(self, words: Sequence[str]) -> Floats:
-        table = self._model.get_input_embeddings().weight.detach().float().cpu().numpy()
+        table = self._embeddings()
         tokens = self._tokens.encode([" " + word for word in words])
         return np.stack([table[list(ids)].mean(axis=0) for ids in tokens])
 
@@ -105,10 +133,10 @@ class LocalModel(ABC):
             for text in missing:
                 yield {text: as_bytes(embedding_gradients(self._model, table, tokens, passes[text]).numpy())}
 
-        stored = recall(memo, self._salt(f"gradients {tokens}"), {text: text for text in passes}, compute)
+        stored = self._recall(memo, f"gradients {tokens}", {text: text for text in passes}, compute)
         gradients = np.sum([as_floats(each).reshape(len(words), -1) for each in stored.values()], axis=0)
         present = (gradients * self.word_vectors(words)).sum(axis=1, keepdims=True)
-        gains: Floats = gradients @ self._vocabulary_vectors.T - present
+        gains: Floats = gradients @ self._embeddings()[self._word_ids].T - present
         return gains
 
     def randomised(self, seed: int) -> Self:
@@ -141,15 +169,50 @@ class LocalModel(ABC):
     def _batch_of(self, ids: Sequence[int]) -> torch.Tensor:
         return torch.tensor([ids], device=self._model.device)
 
-    @cached_property
-    def _vocabulary_vectors(self) -> Floats:
-        return self.word_vectors(self._whole_words)
+    def _embeddings(self) -> Floats:
+        table: Floats = self._model.get_input_embeddings().weight.detach().float().cpu().numpy()
+        return table
+
+    def _foreign_code(self) -> str | None:
+        with lock_of(self._model):  # Or it would find the hooks of another thread's pass.
+            return identity.foreign_code(self._model)
+
+    def _current(self) -> Self:
+        """This back end, or its twin with or without shortcuts if hooks have gone or come since loading."""
+        wanted = self._foreign_code() is None
+        if wanted == self._takes_shortcuts:
+            return self
+        if wanted not in self._known.by_shortcuts:
+            twin = type(self)(self._model, self._tokens.tokenizer, self._options)
+            twin._known, self._known.by_shortcuts[wanted] = self._known, twin
+        current: Self = self._known.by_shortcuts[wanted].scored_by(self._scoring)
+        return current
+
+    def _recall(
+        self,
+        memo: Memo,
+        route: str,
+        questions: Mapping[Question, bytes],
+        compute: Callable[[list[Question]], Iterable[Mapping[Question, bytes]]],
+    ) -> dict[Question, bytes]:
+        if altered_by := self._foreign_code():
+            memo.keep_private()
+            if not self._known.has_warned:
+                self._known.has_warned = True
+                warn(
+                    f"{self.name} has {altered_by}, whose effect cannot be known in advance. So the score "
+                    "cache is not used, and every text runs in a plain forward pass."
+                )
+        return recall(memo, self._salt(route), questions, compute)
 
     def _salt(self, route: str) -> bytes:
-        """All that a cache key holds besides the text. A setting counts unless known to be harmless."""
-        config = {k: v for k, v in self._model.config.to_dict().items() if k not in _SETTINGS_WITHOUT_EFFECT}
-        described = json.dumps([self.fingerprint(), route, config], sort_keys=True, default=str)
-        return xxhash.xxh3_128_digest(described.encode())
+        """All that a cache key holds besides the text."""
+        described = [self.fingerprint(), identity.structure_digest(self._model), route]
+        return xxhash.xxh3_128_digest(json.dumps(described).encode())
+
+    @cached_property
+    def _word_ids(self) -> list[int]:
+        return [ids[0] for ids in self._tokens.encode([" " + word for word in self._whole_words])]
 
     @cached_property
     def _whole_words(self) -> tuple[str, ...]:
@@ -160,13 +223,6 @@ class LocalModel(ABC):
         # Keys hold token ids, so the tokenizer's rules for cutting text are already in them.
         vocabulary = sorted(self._tokens.tokenizer.get_vocab().items())
         return xxhash.xxh3_128_digest(json.dumps(vocabulary).encode())
-
-    def _hash_model(self) -> str:
-        digest = xxhash.xxh3_128(self._tokenizer_digest)
-        for name, tensor in sorted(self._model.state_dict().items()):
-            digest.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
-            digest.update(tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy())
-        return digest.hexdigest()
 
 
 def _answers(

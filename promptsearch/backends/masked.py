@@ -1,7 +1,6 @@
 """The back end for Hugging Face masked language models."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from promptsearch.backends.gradients import summed
 from promptsearch.backends.local import LOCAL_ABILITIES, Options
 from promptsearch.backends.masked_sentences import lay_out_sentences, pseudo_log_likelihoods
 from promptsearch.backends.masking import Layout, Masker
-from promptsearch.backends.memoising import as_bytes, as_floats, recall
+from promptsearch.backends.memoising import as_bytes, as_floats
 from promptsearch.backends.output_layer import VECTORS_PER_READOUT, finite
 from promptsearch.backends.slot_forward import SlotForward
 from promptsearch.backends.tokens import Ids
@@ -42,7 +41,7 @@ class MaskedModel(Answerwise):
         texts = [layout.texts()[0] for layout in self._masker.lay_out(probes, ("a",))]
         length = max(map(len, texts))
         padded = [text + text[-1:] * (length - len(text)) for text in texts]
-        self._forward = SlotForward(model, self._masker.mask_id, padded)
+        self._forward = SlotForward(model, self._masker.mask_id, padded, shortcuts=self._takes_shortcuts)
         self._output = self._forward.output
 
     def count_texts(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> list[int]:
@@ -50,22 +49,19 @@ class MaskedModel(Answerwise):
             return super().count_texts(clozes, answers)
         return [len(layout.groups) for layout in self._masker.lay_out(clozes, answers)]
 
-    def score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
-        return (super().score if self._scoring == "sentence" else self._score_slots)(clozes, answers, memo)
+    def _score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
+        return (super()._score if self._scoring == "sentence" else self._score_slots)(clozes, answers, memo)
 
     def generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
         raise ModelError(f"The masked model {self.name} cannot generate.")
 
     def fill_blanks(self, texts: Sequence[Sequence[str]], memo: Memo) -> Floats:
         masked = [self._masker.around_blanks(pieces) for pieces in texts]
-        vectors = self._vectors(masked, memo)
+        current = self._current()
+        vectors = current._vectors(masked, memo)
         stacked = torch.from_numpy(np.concatenate([vectors[text] for text in masked]))
-        scores = self._output.log_probabilities(stacked).numpy()[:, self._word_ids]
+        scores = current._output.log_probabilities(stacked).numpy()[:, self._word_ids]
         return scores.reshape(len(texts), -1, len(self._word_ids))
-
-    @cached_property
-    def _word_ids(self) -> list[int]:
-        return [ids[0] for ids in self._tokens.encode([" " + word for word in self.vocabulary()])]
 
     def _differentiable(self, cloze: Cloze, answer: str) -> tuple[bytes, Callable[[], torch.Tensor]]:
         [layout] = self._masker.lay_out([cloze], (answer,))
@@ -100,9 +96,9 @@ class MaskedModel(Answerwise):
     def _vectors(self, texts: list[Ids], memo: Memo) -> dict[Ids, Floats]:
         """The vectors at each text's masks."""
         mask = self._masker.mask_id
-        stored = recall(
+        stored = self._recall(
             memo,
-            self._salt(self._forward.route),
+            self._forward.route,
             {text: np.array(text, "<u4").tobytes() for text in texts},
             lambda missing: self._spread(self._compute_vectors, sorted(missing, key=len)),
         )
@@ -116,7 +112,9 @@ class MaskedModel(Answerwise):
             for group in layout.groups:
                 total = sum(next(masks)[targets] for targets in group.targets)
                 scores[group.answers] = total / len(group.targets)
-            yield Scored(scores, layout.truncated, self._tokens.unknown_id in layout.texts()[0])
+            yield layout.cut.of(
+                Scored(scores, has_unknown_tokens=self._tokens.unknown_id in layout.texts()[0])
+            )
 
     def _lay_out(self, cloze: Cloze, answers: tuple[str, ...]) -> list[Text]:
         return lay_out_sentences(self._tokens, cloze, answers)

@@ -6,13 +6,14 @@ So the answers are tokenised once per frame, and those that leave the same masks
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from promptsearch.backends.tokens import Ids, Tokens, fit
+from promptsearch.backends.fitting import Cut, fit
+from promptsearch.backends.tokens import Ids, Tokens
 from promptsearch.errors import ModelError
 from promptsearch.records import Ints
 from promptsearch.template import Cloze
@@ -43,7 +44,7 @@ class Layout:
     before: Ids
     groups: tuple[AnswerGroup, ...]
     after: Ids
-    truncated: bool = False
+    cut: Cut = field(default_factory=Cut)
 
     def texts(self) -> list[Ids]:
         return [self.before + group.masked + self.after for group in self.groups]
@@ -73,7 +74,7 @@ class Masker:
             return Layout(tokens.opening + before, groups_of(frame), after + tokens.closing)
 
         fitted = (fit(cloze, whole, lambda layout: layout.longest, self._most_tokens) for cloze in clozes)
-        return [replace(layout, truncated=True) if cut else layout for layout, cut in fitted]
+        return [replace(layout, cut=cut) if any(cut) else layout for layout, cut in fitted]
 
     def around_blanks(self, pieces: Sequence[str]) -> Ids:
         """With a mask between each two pieces."""

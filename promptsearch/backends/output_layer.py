@@ -5,9 +5,11 @@ logits, and the layer then need run only at the positions that are read.
 """
 
 import inspect
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +21,7 @@ from promptsearch.errors import ModelError
 VECTORS_PER_READOUT = 128
 # A CPU multiplies nearly twice as fast when the logits stay in its cache.
 _VECTORS_PER_TILE, _WORDS_PER_TILE = 512, 2048
+_LOCKS: WeakKeyDictionary[nn.Module, threading.RLock] = WeakKeyDictionary()
 
 
 class OutputLayer:
@@ -34,9 +37,11 @@ class OutputLayer:
         )
 
     @classmethod
-    def checked(cls, model: Any, **probe: Tensor) -> "OutputLayer":
-        """The shortcut, if it gives the model's own logits for the inputs `probe`."""
+    def checked(cls, model: Any, *, shortcuts: bool, **probe: Tensor) -> "OutputLayer":
+        """The shortcut, if it is allowed and gives the model's own logits for the inputs `probe`."""
         plain, short = cls(model, None), cls(model, model.get_output_embeddings())
+        if not shortcuts:
+            return plain
         expected = finite(plain.run(**probe)[0].float())
         # Both ways do the same arithmetic, so low precision excuses no difference.
         same = agrees(lambda: short.logits(short.run(**probe)[0]), expected, torch.float32)
@@ -50,7 +55,7 @@ class OutputLayer:
             entering.append(given[0])
             return given[0][:, :0]
 
-        with ExitStack() as hooks, evaluating(self._model), torch.inference_mode(), fast_layers(self._model):
+        with evaluating(self._model), ExitStack() as hooks, torch.inference_mode(), fast_layers(self._model):
             if self._layer is not None:
                 hooks.enter_context(self._layer.register_forward_pre_hook(intercept))
             output = self._model(**inputs, return_dict=True)
@@ -60,7 +65,7 @@ class OutputLayer:
     def logits(self, vectors: Tensor) -> Tensor:
         if self._layer is None:
             return vectors.float()
-        with fast_layers(self._model):
+        with lock_of(self._model), fast_layers(self._model):
             logits: Tensor = self._layer(vectors.to(self._model.device, self._model.dtype))
         return logits.float()
 
@@ -115,14 +120,20 @@ def finite(values: Tensor) -> Tensor:
     return values
 
 
+def lock_of(model: nn.Module) -> threading.RLock:
+    """A pass sets hooks on its model, which would catch another thread's pass too."""
+    return _LOCKS.setdefault(model, threading.RLock())
+
+
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """Switch dropout off, and hand a user's model back in the mode it came in."""
-    training = [module for module in model.modules() if module.training]
-    for module in training:
-        module.training = False
-    try:
-        yield
-    finally:
+    """Hold the model, switch dropout off, and hand it back in the mode it came in."""
+    with lock_of(model):
+        training = [module for module in model.modules() if module.training]
         for module in training:
-            module.training = True
+            module.training = False
+        try:
+            yield
+        finally:
+            for module in training:
+                module.training = True

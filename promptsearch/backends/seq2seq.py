@@ -12,7 +12,7 @@ from torch import Tensor
 from promptsearch.backends.answerwise import Text
 from promptsearch.backends.base import AnswerFirst
 from promptsearch.backends.decoding import Writer
-from promptsearch.backends.instructions import as_instruction
+from promptsearch.backends.instructions import as_asked, as_instruction
 from promptsearch.backends.left_to_right import Frame, LeftToRight
 from promptsearch.backends.local import Options
 from promptsearch.backends.output_layer import OutputLayer
@@ -38,6 +38,7 @@ class Seq2SeqModel(LeftToRight):
         self._opening: Ids = (start, *self._tokens.opening)
         self._output = OutputLayer.checked(
             model,
+            shortcuts=self._takes_shortcuts,
             input_ids=torch.tensor([self._wrapped("a b")], device=model.device),
             decoder_input_ids=torch.tensor([self._opening], device=model.device),
         )
@@ -53,9 +54,12 @@ class Seq2SeqModel(LeftToRight):
     def settings(self) -> dict[str, str]:
         return super().settings() | {"style": "cloze" if self._sentinels else "instruction"}
 
+    def _as_read(self, cloze: Cloze) -> Cloze:
+        return cloze if self._sentinels else as_asked(cloze)
+
     def _frame(self, cloze: Cloze, *, whole: bool) -> Frame:
         """The whole of the reply is the answer and the token that ends it."""
-        closing = (self._sentinels[1:] or self._tokens.closing) if whole else ()
+        closing = (self._sentinels[1:] or self._tokens.closing) if whole or cloze.ended else ()
         if self._sentinels:
             return Frame(self._with_sentinel(cloze), self._opening, closing=closing)
         return Frame(self._wrapped(as_instruction(cloze)), self._opening, closing=closing)

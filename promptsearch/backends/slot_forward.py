@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from promptsearch.backends.output_layer import OutputLayer, agrees, finite
+from promptsearch.backends.output_layer import OutputLayer, agrees, finite, lock_of
 from promptsearch.backends.tokens import Ids
 
 # The module of the last layer from which on no position looks at another.
@@ -31,10 +31,12 @@ class _Route:
 class SlotForward:
     """Runs unpadded batches of one model. `probe` is any two texts of one length with a mask each."""
 
-    def __init__(self, model: Any, mask_id: int, probe: list[Ids]) -> None:
+    def __init__(self, model: Any, mask_id: int, probe: list[Ids], *, shortcuts: bool) -> None:
         self._model = model
         self._mask_id = mask_id
-        self._route = self._choose_route(torch.tensor(probe, device=model.device))
+        self._route = _Route("plain", OutputLayer(model, None))
+        if shortcuts:
+            self._route = self._choose_route(self._route, torch.tensor(probe, device=model.device))
         self.route, self.output = self._route.name, self._route.output
 
     def vectors(self, texts: Sequence[Ids], positions: Sequence[int] | None = None) -> Tensor:
@@ -53,7 +55,7 @@ class SlotForward:
             output["last_hidden_state"] = output["last_hidden_state"][wanted][None]
             return output
 
-        with ExitStack() as hooks:
+        with lock_of(self._model), ExitStack() as hooks:
             if route.narrow_before is not None:
                 hooks.enter_context(route.narrow_before.register_forward_pre_hook(narrow_inputs))
             if route.narrow_after is not None:
@@ -62,11 +64,10 @@ class SlotForward:
         narrowed = route.narrow_before is not None or route.narrow_after is not None
         return states[0] if narrowed else states[:, : ids.shape[1]][wanted]
 
-    def _choose_route(self, probe: Tensor) -> _Route:
+    def _choose_route(self, plain: _Route, probe: Tensor) -> _Route:
         def logits(route: _Route) -> Tensor:
             return route.output.logits(self._run(route, probe, probe == self._mask_id))
 
-        plain = _Route("plain", OutputLayer(self._model, None))
         expected = finite(logits(plain))
         precision = self._model.dtype
         sound = (each for each in self._shortcuts() if agrees(partial(logits, each), expected, precision))

@@ -1,15 +1,15 @@
 """From text to tokens, in such a way that a user's text is never taken for a control token."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from promptsearch.errors import InputError, some
+from promptsearch.errors import InputError
 from promptsearch.records import Span
-from promptsearch.template import Cloze
+from promptsearch.text.words import is_unspaced
 
 Ids = tuple[int, ...]
-Layout = TypeVar("Layout")
-_MOST_CHARACTERS_PER_TOKEN = 100
+_LIKE_A_CONTROL_TOKEN = re.compile(r"<\|\w+\|>")
 
 
 class Located(NamedTuple):
@@ -44,13 +44,28 @@ class Tokens:
 
     def whole_words(self) -> list[str]:
         """The words that are one token after a blank, in the vocabulary's order."""
+        words = self._decoded_words()
+        encoded = self.encode([" " + word for _, word in words])
+        return [word for (token, word), again in zip(words, encoded, strict=True) if again == (token,)]
+
+    def unspaced_words(self) -> list[str]:
+        """The tokens in scripts without spaces, such as Chinese and Thai, where each may be a word."""
+        return list(dict.fromkeys(word for _, word in self._decoded_words() if is_unspaced(word)))
+
+    def control_tokens(self, text: str) -> list[str]:
+        """Those that the text spells out: the tokenizer's own, and any in ChatML's manner."""
+        added = self.tokenizer.added_tokens_decoder.values()
+        special = [*self.tokenizer.all_special_tokens, *(each.content for each in added if each.special)]
+        read_as_tokens = {each.content for each in added if not each.special}
+        typed = [*(each for each in special if each in text), *_LIKE_A_CONTROL_TOKEN.findall(text)]
+        return [each for each in dict.fromkeys(typed) if each not in read_as_tokens]
+
+    def _decoded_words(self) -> list[tuple[int, str]]:
         tokenizer = self.tokenizer
         excluded = set(tokenizer.all_special_ids) | set(tokenizer.get_added_vocab().values())
         ids = sorted(set(tokenizer.get_vocab().values()) - excluded)
         decoded = (word.strip() for word in tokenizer.batch_decode([[token] for token in ids]))
-        words = [(token, word) for token, word in zip(ids, decoded, strict=True) if _is_word(word)]
-        encoded = self.encode([" " + word for _, word in words])
-        return [word for (token, word), again in zip(words, encoded, strict=True) if again == (token,)]
+        return [(token, word) for token, word in zip(ids, decoded, strict=True) if _is_word(word)]
 
     def locate(self, lead: str, answers: Sequence[str], rest: str) -> list[Located]:
         """Each answer, tokenised in place between `lead` and `rest`."""
@@ -108,31 +123,6 @@ class Tokens:
             [spans[place] for place in origins],
             tuple(words[place] for place in origins),
         )
-
-
-def fit(
-    cloze: Cloze, lay_out: Callable[[Cloze], Layout], length: Callable[[Layout], int], most_tokens: int
-) -> tuple[Layout, bool]:
-    """The layout with the longest inputs that fit, and whether they had to be cut."""
-    # Cutting a huge input first saves tokenising what could never fit.
-    short = cloze.with_inputs_cut(most_tokens * _MOST_CHARACTERS_PER_TOKEN)
-    if length(whole := lay_out(short)) <= most_tokens:
-        return whole, short != cloze
-    best = None
-    low, high = 1, max((end - start for start, end in short.inputs), default=0)
-    while low <= high:
-        middle = (low + high) // 2
-        if length(layout := lay_out(short.with_inputs_cut(middle))) <= most_tokens:
-            best, low = layout, middle + 1
-        else:
-            high = middle - 1
-    if best is None:
-        fewer = ", or use fewer --shots" if cloze.start else ""
-        raise InputError(
-            f"The template {some([cloze.with_inputs_cut(0).text])} and the longest answer leave no room "
-            f"for an input in the model's {most_tokens} tokens. Shorten them{fewer}."
-        )
-    return best, True
 
 
 def shared_prefix(one: Sequence[object], other: Sequence[object]) -> int:

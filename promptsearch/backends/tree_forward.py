@@ -35,15 +35,17 @@ _MOST_PROMPTS = 64
 class TreeForward:
     """`probe` is any four tokens."""
 
-    def __init__(self, model: Any, batcher: Batcher, most_tokens: int, probe: Ids) -> None:
+    def __init__(
+        self, model: Any, batcher: Batcher, most_tokens: int, probe: Ids, *, shortcuts: bool
+    ) -> None:
         self._model = model
         self._batcher = batcher
-        self.output = OutputLayer.checked(model, input_ids=self._tensor([probe]))
+        self.output = OutputLayer.checked(model, shortcuts=shortcuts, input_ids=self._tensor([probe]))
         config = model.config.get_text_config()
         windows = [getattr(config, name, None) for name in _WINDOWS]
         # Some models mask by a token's place in the pass, which therefore must stay within their limits.
         self._span = min([most_tokens, *(each for each in windows if isinstance(each, int) and each > 0)])
-        self.shares_prefixes = self._suits_trees(probe)
+        self.shares_prefixes = shortcuts and self._suits_trees(probe)
 
     def read(self, texts: list[Text]) -> Iterator[dict[Text, Tensor]]:
         shared, apart = self._split(texts, 0)

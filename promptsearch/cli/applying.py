@@ -148,7 +148,7 @@ def complete(
             template,
             file,
             max_tokens=max_tokens,
-            stop=[each.replace(r"\n", "\n") for each in stop or ()],
+            stop=stop or (),
             temperature=temperature,
             top_p=top_p,
             samples=samples,

@@ -25,6 +25,7 @@ from promptsearch.cli.options import (
 from promptsearch.cli.session import Session, session
 from promptsearch.pages.cells import printable
 from promptsearch.report.terminal import render_candidates
+from promptsearch.template import escaped
 
 TemplateArgument = Annotated[str, typer.Argument(metavar="TEMPLATE", help="Such as '[X] . It was [Y] .'.")]
 
@@ -76,14 +77,12 @@ def augment(
 
 def _show(current: Session, work: Callable[..., list[dict[str, Any]]], as_json: bool) -> None:
     """Away from a terminal, one template a line, which is what --prompts reads."""
-    from promptsearch.runs.record import RESULT_FORMAT
-
     with current.progress:
         prompts = work(progress=current.progress)
     if as_json:
         weighed = [prompt | {"weight": 1 / len(prompts)} for prompt in prompts]
-        typer.echo(json.dumps({"format": RESULT_FORMAT, "prompts": weighed}, indent=2))
+        typer.echo(json.dumps({"format": 1, "prompts": weighed}, indent=2))
     elif current.output.is_terminal:
         current.output.print(render_candidates(prompts))
     else:
-        typer.echo("\n".join(printable(prompt["template"]) for prompt in prompts))
+        typer.echo("\n".join(printable(escaped(prompt["template"])) for prompt in prompts))

@@ -25,7 +25,7 @@ Prompts = Annotated[
 Run = Annotated[Path | None, flag("--run", "DIR", "A run folder, whose prompts, answers and model are used.")]
 Labels = Annotated[
     str | None,
-    flag("--labels", "SPEC", "For classification, each label and its words: 0=terrible,1=great|good."),
+    flag("--labels", "SPEC", "Each label and its words, as 0=terrible,1=great|good, or a file of them."),
 ]
 Task = Annotated[
     str | None,
@@ -87,7 +87,7 @@ Answers = Annotated[
     flag(
         "--answers",
         "FILE|train",
-        "The answers that compete: a list, one a line, or the training answers. "
+        "The answers that compete: a list or a table, or the training answers. "
         "Default: BEAR's own list, else the model's one-token words.",
     ),
 ]

@@ -23,6 +23,7 @@ from promptsearch.cli.options import (
     given,
 )
 from promptsearch.cli.session import Session
+from promptsearch.usage import used
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ def open_predictor(
     from promptsearch.pipeline.showing import shots_from_flags
 
     if shots.shots and shots.shots_from is None:
+        used("train")
         shots = replace(shots, shots_from=train)
     asking, shown = opening.Asking(**given(flags, models)), shots_from_flags(**asdict(shots))
     return opening.open_predictor(

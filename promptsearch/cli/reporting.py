@@ -10,8 +10,11 @@ import promptsearch as ps
 from promptsearch.cli.options import flag
 from promptsearch.cli.session import session
 from promptsearch.data.files import as_path
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, warn
 from promptsearch.pages.exports import SUFFIXES
+from promptsearch.usage import used
+
+_NOT_TEXT = (".pdf", ".svg", ".png", ".jpg", ".jpeg", ".eps", ".xlsx", ".xls", ".docx", ".parquet")
 
 
 def report(
@@ -37,7 +40,19 @@ def report(
     from promptsearch.runs.folder import RESULT_FILE
 
     with session() as current:
-        by_suffix = {suffix: name for name, suffix in SUFFIXES.items()}.get(out.suffix.lower() if out else "")
+        by_suffix = ({suffix: name for name, suffix in SUFFIXES.items()} | {".htm": "html"}).get(
+            out.suffix.lower() if out else ""
+        )
+        if out and out.suffix.lower() in _NOT_TEXT:
+            raise InputError(
+                f"A report cannot be a {out.suffix} file. Name --out with {', '.join(SUFFIXES.values())}. "
+                "For a PDF, print the page from a browser."
+            )
+        if out and out.suffix and not (form or by_suffix or table):
+            warn(f"{out} holds a page in HTML, whatever its name says.")
+        if form and by_suffix and form != by_suffix:
+            warn(f"{out} is named as {by_suffix}, but holds {form}.")
+        used("out")
         chosen: Any = form or by_suffix or ("markdown" if table else "html")
         text = ps.compare(runs, format=chosen, table=table)
         if out is None and chosen != "html":

@@ -1,6 +1,7 @@
 """What every command does around its library call: streams, errors, progress and the run folder."""
 
 import json
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +16,7 @@ from promptsearch.cli.options import ModelFlags, given
 from promptsearch.errors import PromptsearchError, PromptsearchWarning
 from promptsearch.report.progress import ProgressDisplay
 from promptsearch.report.terminal import plain
+from promptsearch.usage import settle, used
 
 if TYPE_CHECKING:
     from promptsearch.backends.base import Backend
@@ -71,6 +73,8 @@ class Session:
         with claim_folder(path, numbered=out is None) if path else nullcontext() as folder:
             with self.progress:
                 result = work(progress=self.progress)
+            used(*["out"] * bool(folder))
+            settle(result)
             if folder:
                 result.write(folder)
         if self._as_json:
@@ -85,14 +89,34 @@ class Session:
 def session(*, as_json: bool = False, streams: bool = False) -> Iterator[Session]:
     current = Session(as_json=as_json, streams=streams)
 
+    shown: set[str] = set()
+
     def show(message: Warning | str, *details: object, **more: object) -> None:
-        current.messages.print(plain("Warning: ", "yellow") + plain(str(message)))
+        if str(message) not in shown:
+            shown.add(str(message))
+            current.messages.print(plain("Warning: ", "yellow") + plain(str(message)))
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", PromptsearchWarning)
         warnings.showwarning = show
         try:
             yield current
-        except PromptsearchError as error:
-            current.messages.print(plain("Error: ", "red") + plain(str(error)))
+            settle()
+            sys.stdout.flush()
+        except BrokenPipeError:
+            raise
+        except (PromptsearchError, OSError) as error:
+            current.messages.print(plain("Error: ", "red") + plain(_explained(error)))
             raise typer.Exit(BAD_INPUT) from None
+
+
+def _explained(error: Exception) -> str:
+    if not isinstance(error, OSError) or isinstance(error, PromptsearchError):
+        return str(error)
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Or Python would try again as it exits, and change the status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    place = error.filename or "the output"
+    return f"Cannot use {place}: {error.strerror or error}. Check the disk and the path."

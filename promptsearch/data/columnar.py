@@ -1,12 +1,16 @@
-"""Parquet files, and `datasets` sets saved to a folder."""
+"""Parquet files and `datasets` sets, with the names that they keep for numbered classes."""
 
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from promptsearch.data.files import starts_with
+from promptsearch.data.files import MOST_CHARACTERS_PER_ROW, starts_with, too_large
 from promptsearch.errors import InputError
+
+_ROWS_PER_BATCH = 256
+_MOST_BYTES_PER_ROW = 4 * MOST_CHARACTERS_PER_ROW
 
 
 def is_saved_dataset(folder: Path) -> bool:
@@ -17,18 +21,53 @@ def is_columnar(path: Path) -> bool:
     return is_saved_dataset(path) or starts_with(path, b"PAR1")
 
 
-def columnar_rows(path: Path) -> Iterator[Any]:
-    import pyarrow.parquet
-
+def columnar_rows(path: Path, class_names: dict[str, list[str]] | None = None) -> Iterator[Any]:
+    """Before the first row, `class_names` is filled with those of each column."""
     try:
-        if path.is_dir():
-            import datasets
-
-            yield from datasets.load_from_disk(str(path))
-        else:
-            for batch in pyarrow.parquet.ParquetFile(path).iter_batches(256):
-                yield from batch.to_pylist()
+        features, batches = _saved_dataset(path) if path.is_dir() else _parquet(path)
+        if class_names is not None:
+            class_names |= names_in(features)
+        for batch in batches:
+            rows = (batch.slice(place, 1) for place in range(len(batch)))
+            if batch.nbytes > _MOST_BYTES_PER_ROW and any(row.nbytes > _MOST_BYTES_PER_ROW for row in rows):
+                raise too_large(path)
+            yield from batch.to_pylist()
+    except InputError:
+        raise
     except ImportError as error:
         raise InputError(f"Reading {path} needs the datasets library: pip install datasets") from error
+    except MemoryError as error:
+        raise too_large(path) from error
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read: {error}. Check that it is whole.") from error
+
+
+def names_in(features: Any) -> dict[str, list[str]]:
+    """By column, the names of each ClassLabel among a data set's features, or of a list of them."""
+    described = features.to_dict() if hasattr(features, "to_dict") else features
+    found = {}
+    for column, feature in described.items() if isinstance(described, Mapping) else ():
+        item = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        if isinstance(item, Mapping) and item.get("_type") == "ClassLabel" and item.get("names"):
+            found[column] = list(map(str, item["names"]))
+    return found
+
+
+def _saved_dataset(path: Path) -> tuple[Any, Iterator[Any]]:
+    import datasets
+
+    saved = datasets.load_from_disk(str(path))
+    return saved.features, saved.with_format("arrow").iter(_ROWS_PER_BATCH)
+
+
+def _parquet(path: Path) -> tuple[Any, Iterator[Any]]:
+    import pyarrow.parquet
+
+    file = pyarrow.parquet.ParquetFile(path)
+    # The footer gives a large row away before it is unpacked.
+    for group in map(file.metadata.row_group, range(file.num_row_groups)):
+        values = sum(group.column(place).num_values for place in range(group.num_columns))
+        if max(group.total_byte_size, 8 * values) > _MOST_BYTES_PER_ROW * max(1, group.num_rows):
+            raise too_large(path)
+    described = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
+    return described.get("info", {}).get("features"), file.iter_batches(_ROWS_PER_BATCH)

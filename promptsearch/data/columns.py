@@ -1,11 +1,11 @@
 """Rows, and the columns that a caller needs of them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from promptsearch.errors import InputError, some
+from promptsearch.errors import InputError, some, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +33,52 @@ class Column:
         return name
 
 
+@dataclass(frozen=True)
+class Request:
+    """The columns by which the header is found. If the needed ones go by number, there is none."""
+
+    needed: Sequence[Column]
+    optional: Sequence[Column] = ()
+    may_be_bare: bool = False
+    """Whether a file with no header may have a value of the first needed column on each line."""
+    labelled_texts: bool = False
+    """Whether a file with no header may have the two columns `text` and `label`."""
+    names_for: Callable[[Sequence[Sequence[str]]], Sequence[str]] | None = None
+    """For a table with no header: from its columns' first cells to their names, if those can be told."""
+    holds_lists: bool = False
+    """Whether the first needed column may hold a list, as of tokens."""
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     number: int
     where: str
     fields: Mapping[str, Any]
+    class_names: Mapping[str, Sequence[str]] | None = None
+    """By column, the names that a data set keeps for its numbered classes."""
+    is_line: bool = False
+    """Whether it is a line of a plain list, and no row of a table."""
+
+
+class Outputs:
+    """Adds a command's fields to rows. A row's own field of the same name is kept as `previous_NAME`."""
+
+    def __init__(self) -> None:
+        self._renamed: set[str] = set()
+
+    def added(self, fields: Mapping[str, Any], outputs: Mapping[str, Any]) -> dict[str, Any]:
+        if outputs.keys().isdisjoint(fields):
+            return {**fields, **outputs}
+        kept = {}
+        for name, value in fields.items():
+            free = name
+            while free in outputs or (free != name and free in fields):
+                free = f"previous_{free}"
+            if free != name and name not in self._renamed:
+                self._renamed.add(name)
+                warn(f"The rows have their own {name!r}, which is kept as {free!r}.")
+            kept[free] = value
+        return kept | dict(outputs)
 
 
 def plain_name(name: str) -> str:

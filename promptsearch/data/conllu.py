@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
-from promptsearch.data.files import TextFile
+from promptsearch.data.files import TextFile, within_one_row
 from promptsearch.errors import InputError
 from promptsearch.records import Passage, Token
 
@@ -15,23 +16,28 @@ def is_conllu(head: str) -> bool:
 
 
 def read_conllu(file: TextFile) -> Iterator[Passage]:
-    words: list[tuple[int, list[str]]] = []
-    for number, line in file.lines():
-        cells = line.rstrip("\n").split("\t")
-        if not line.strip():
-            if words:
-                yield _sentence(words, file)
-            words = []
-        elif not line.startswith("#"):
-            if len(cells) != 10:
+    for lines in blocks(file):
+        words = []
+        for number, line in lines:
+            if line.startswith("#"):
+                continue
+            if len(cells := line.rstrip("\n").split("\t")) != 10:
                 raise InputError(
                     f"{file.path}, line {number}: {len(cells)} columns, not CoNLL-U's 10. Mend it."
                 )
             # Ranges and empty nodes, such as 3-4 and 5.1, are not part of the tree.
             if cells[0].isdecimal():
                 words.append((number, cells))
-    if words:
-        yield _sentence(words, file)
+        if words:
+            yield _sentence(words, file)
+
+
+def blocks(file: TextFile) -> Iterator[list[tuple[int, str]]]:
+    """The runs of lines that blank ones part. Each is a row."""
+    for is_blank, lines in groupby(file.lines(), lambda numbered: numbered[1].isspace()):
+        if not is_blank:
+            first = next(lines)
+            yield [first, *within_one_row(lines, f"{file.path}, line {first[0]}")]  # noqa: B031
 
 
 def _sentence(words: list[tuple[int, list[str]]], file: TextFile) -> Passage:

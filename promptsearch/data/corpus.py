@@ -8,19 +8,16 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import ijson
-
 from promptsearch.data.annotated import Converter, converter_for
 from promptsearch.data.columnar import columnar_rows, is_columnar, is_saved_dataset
 from promptsearch.data.conllu import is_conllu, read_conllu
 from promptsearch.data.files import NotTextError, TextFile, as_path, open_text, parse_json
+from promptsearch.data.json_stream import LIST_START, JsonStream
 from promptsearch.data.plain_text import read_plain_text
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError
 from promptsearch.records import Lines, Passage
 
-_HEAD_CHARACTERS = 65536
-_JSON_LIST = re.compile(r'\s*\[\s*[\]{"]')
 _JSON_OBJECT = re.compile(r'\s*\{\s*["}]')
 _LISTS_BY_RELATION = re.compile(
     r'\s*\{\s*"(?!(?:vertexSet|edgeSet|labels|triples|entities)")[^"]*"\s*:\s*\[\s*\{'
@@ -73,10 +70,8 @@ class Corpus:
         elif is_columnar(part):
             yield from _passages(_numbered(columnar_rows(part), str(part)))
         else:
-            with open_text(part) as file:
-                head = file.read(_HEAD_CHARACTERS)
             with open_text(part) as self._open:
-                yield from _read_text(self._open, head)
+                yield from _read_text(self._open)
 
 
 def decoded(pieces: Iterable[Piece]) -> Iterator[Passage]:
@@ -107,9 +102,10 @@ def _parts(source: Data) -> list[tuple[Any, bool]]:
     return parts
 
 
-def _read_text(file: TextFile, head: str) -> Iterator[Piece]:
-    if _JSON_LIST.match(head) or (_LISTS_BY_RELATION.match(head) and not _begins_with_record(head)):
-        return _passages(_streamed_json(file, by_relation=not _JSON_LIST.match(head)))
+def _read_text(file: TextFile) -> Iterator[Piece]:
+    head = file.head()
+    if LIST_START.match(head) or (_LISTS_BY_RELATION.match(head) and not _begins_with_record(head)):
+        return _passages(_numbered(_streamed_json(JsonStream(file)), str(file.path)))
     if _JSON_OBJECT.match(head):
         if not head.lstrip().partition("\n")[0].rstrip().endswith("}") and "\n" in head.strip():
             raise _UnknownFormatError(str(file.path))
@@ -148,37 +144,18 @@ def _numbered(records: Iterable[Any], source: str) -> Records:
     return ((f"{source}, record {number}", record) for number, record in enumerate(records, 1))
 
 
-class _Utf8:
-    def __init__(self, file: TextFile) -> None:
-        self._file = file
-
-    def read(self, size: int) -> bytes:
-        return self._file.read(size).encode()
-
-
-def _streamed_json(file: TextFile, *, by_relation: bool) -> Records:
+def _streamed_json(stream: JsonStream) -> Iterator[Any]:
     """The items of a list, or those of FewRel's lists, which are filed under their relation."""
-    relation = None
-
-    def as_one_list(events: Iterator[tuple[str, str, Any]]) -> Iterator[tuple[str, str, Any]]:
-        nonlocal relation
-        for prefix, event, value in events:
-            if not prefix and event == "map_key":
-                relation = value
-            yield prefix if relation is None else prefix[len(relation) + 1 :], event, value
-
-    number = 0
-    try:
-        # Given the file itself, ijson builds the items several times as fast.
-        source = as_one_list(ijson.parse(_Utf8(file))) if by_relation else _Utf8(file)
-        for number, item in enumerate(ijson.items(source, "item"), 1):
-            filed = relation is not None and isinstance(item, dict)
-            yield f"{file.path}, record {number}", {"relation": relation, **item} if filed else item
-    except ijson.JSONError as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(
-            f"{file.path}, after record {number}: not valid JSON ({reason}). Mend it."
-        ) from error
+    if stream.peek() == "[":
+        yield from stream.values()
+    else:
+        for relation in stream.keys():  # noqa: SIM118
+            if stream.peek() != "[":
+                stream.value()
+                continue
+            for item in stream.values():
+                yield {"relation": relation, **item} if isinstance(item, dict) else item
+    stream.finish()
 
 
 def _passages(records: Records) -> Iterator[Passage]:

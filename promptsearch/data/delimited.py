@@ -4,37 +4,40 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 
 from promptsearch.data.columns import Column, Row, plain_name
-from promptsearch.data.files import MOST_CHARACTERS_PER_LINE
-from promptsearch.errors import InputError, counted, some
+from promptsearch.data.files import MOST_CHARACTERS_PER_ROW, Lines, within_one_row
+from promptsearch.errors import InputError, counted, some, warn
 
-Lines = Iterator[tuple[int, str]]
 Head = list[tuple[int, str]]
 """The first lines, by which a file's layout is told."""
 
 SEPARATORS = "\t,;|"
 _LINES_BEFORE_HEADER = 20
 _MOST_LINES_PER_CELL = 200
-_OPEN_QUOTE = re.compile(r'"(?:[^"]|"")*')
-_WHOLLY_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_MOST_LINES_OF_A_HEAD, _MOST_CHARACTERS_OF_A_HEAD = 1000, 1_000_000
+_OPEN_QUOTE = re.compile(r'"(?:[^"]++|"")*+')
+_WHOLLY_QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
 
 
 def read_head(lines: Lines) -> Head:
     head: Head = []
-    filled = 0
+    filled = characters = 0
     for number, line in lines:
         if head or line.strip():
             head.append((number, line))
-        filled += bool(line.strip())
-        if filled > _LINES_BEFORE_HEADER:
+        filled, characters = filled + bool(line.strip()), characters + len(line)
+        is_long = len(head) > _MOST_LINES_OF_A_HEAD or (
+            filled > 2 and characters > _MOST_CHARACTERS_OF_A_HEAD
+        )
+        if filled > _LINES_BEFORE_HEADER or is_long:
             break
     return head
 
 
 def cells_of(line: str, separator: str) -> list[str]:
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_CHARACTERS_PER_LINE))
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_CHARACTERS_PER_ROW))
     reader = csv.reader([re.sub("[\r\n]", " ", line)], delimiter=separator, skipinitialspace=True)
     return [cell.strip() for cell in next(reader, [])]
 
@@ -85,14 +88,8 @@ def rows_under_header(lines: Lines, separator: str, source: str) -> Iterator[Row
             f"{source}, line {number}: two columns are named {some(sorted(repeated))}. Rename one."
         )
     width = max(position for position, name in enumerate(header, 1) if name)
-    if len(header) == 1 or separator == "\t":
-        lines = whole_cells(lines, len(header))
-    for number, line in lines:
+    for number, line, cells in split_rows(lines, separator, len(header), source, quoted='"' in header_line):
         where = f"{source}, line {number}"
-        if len(header) == 1:
-            cells = [unquoted(line.rstrip("\n"), always=True)]
-        else:
-            cells = split_row(line, lines, separator, len(header), '"' in header_line, where)
         is_blank = not any(cell.strip() for cell in cells) and line.strip() != '""'
         if is_blank or [cell.strip() for cell in cells] == header:
             continue
@@ -116,31 +113,69 @@ def numbered_rows(head: Head, rest: Lines, source: str) -> Iterator[Row]:
     return rows_under_header(chain([(0, header)], head, rest), separator, source)
 
 
-def whole_cells(lines: Lines, width: int) -> Lines:
+def whole_cells(lines: Lines, width: int, source: str) -> Lines:
     """Join the lines of a quoted last cell, in a table of `width` tab-separated columns.
 
     A quote that no line soon closes, or only a line that is a row of its own, is text.
     """
     ahead: deque[tuple[int, str]] = deque()
+
+    def following() -> Lines:
+        yield from list(ahead)
+        for numbered in lines:
+            ahead.append(numbered)
+            yield numbered
+
     while first := (ahead.popleft() if ahead else next(lines, None)):
         number, line = first
-        if _OPEN_QUOTE.fullmatch(line.rpartition("\t")[2]):
-            ahead.extend(islice(lines, _MOST_LINES_PER_CELL - len(ahead)))
-            inside = list(takewhile(lambda each: '"' not in each[1].replace('""', ""), ahead))
-            rest = "".join(text for _, text in islice(ahead, len(inside) + 1))
-            if (
-                line.count("\t") == width - 1
-                and "\t" not in rest
-                and _WHOLLY_QUOTED.fullmatch(f'"{rest}'.rstrip("\n"))
+        if line.count("\t") == width - 1 and _OPEN_QUOTE.fullmatch(line.rpartition("\t")[2]):
+            rest = []
+            for _, text in within_one_row(
+                islice(following(), _MOST_LINES_PER_CELL), f"{source}, line {number}"
             ):
-                line += rest
-                for _ in range(len(inside) + 1):
+                rest.append(text)
+                if "\t" in text or '"' in text.replace('""', ""):
+                    break
+            if "\t" not in (joined := "".join(rest)) and _WHOLLY_QUOTED.fullmatch(f'"{joined}'.rstrip("\n")):
+                line += joined
+                for _ in rest:
                     ahead.popleft()
         yield number, line
 
 
-def split_row(
-    line: str, rest: Lines, separator: str, width: int, all_quoted: bool, where: str, *, ragged: bool = False
+def split_rows(
+    lines: Lines, separator: str, width: int, source: str, *, quoted: bool = False, ragged: bool = False
+) -> Iterator[tuple[int, str, list[str]]]:
+    """Each row's number, first line and cells. `quoted` says that the writer is known to quote its cells."""
+    if separator == "\t":
+        lines = chain(head := read_head(lines), lines)
+        rows = [cells for _, line in head if len(cells := line.rstrip("\n").split("\t")) == width]
+        filled = (list(filter(None, column)) for column in zip(*rows, strict=True))
+        quoted = quoted or any(column and all(map(_WHOLLY_QUOTED.fullmatch, column)) for column in filled)
+    if width == 1 or separator == "\t":
+        lines = whole_cells(lines, width, source)
+    has_warned = False
+    for number, line in lines:
+        if width == 1:
+            yield number, line, [unquoted(line.rstrip("\n"), always=True)]
+            continue
+        where = f"{source}, line {number}"
+        cells = _split_row(line, lines, separator, width, where, quoted=quoted, ragged=ragged)
+        if '"' in line and not has_warned and (merged := _merged_rows(cells, separator)):
+            has_warned = True
+            warn(f"{where}: a double quote makes one row of {merged} lines that look like rows. Check it.")
+        yield number, line, cells
+
+
+def _merged_rows(cells: Sequence[str], separator: str) -> int:
+    """How many lines the row takes, if they are several and each has a row's separators. Else 0."""
+    lines = list(filter(str.strip, separator.join(cells).split("\n")))
+    counts = {len(re.findall(rf"{re.escape(separator)}(?! )", line)) for line in lines}
+    return len(lines) if len(lines) > 1 and counts == {len(cells) - 1} != {0} else 0
+
+
+def _split_row(
+    line: str, rest: Lines, separator: str, width: int, where: str, *, quoted: bool, ragged: bool
 ) -> list[str]:
     """One row's cells, with more lines taken from `rest` while a quote is open."""
     cells = line.rstrip("\n").split(separator)
@@ -148,8 +183,8 @@ def split_row(
         return cells
     # Most TSV is written without quoting, so a quote there is text unless the row makes no sense so.
     if separator == "\t" and len(cells) == width:
-        return [unquoted(cell, always=all_quoted) for cell in cells]
-    continued = chain([line.rstrip(" \n") + "\n"], (following for _, following in rest))
+        return [unquoted(cell, always=quoted) for cell in cells]
+    continued = chain([line.rstrip(" \n") + "\n"], (text for _, text in within_one_row(rest, where)))
     try:
         return next(csv.reader(continued, delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error as error:

@@ -1,38 +1,45 @@
 """From rows to examples: which column is what, and what a cell's text is."""
 
-import ast
-import math
-import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
-from promptsearch.data.columns import Column, Row
-from promptsearch.data.files import as_path, open_text, read_json
-from promptsearch.data.relations import relation_key
-from promptsearch.data.tables import Data, Request, describe, is_path, read_rows
+from promptsearch.data.cells import answers_in, cell_text
+from promptsearch.data.columns import Column, Request, Row
+from promptsearch.data.files import as_path, read_json
+from promptsearch.data.relations import relation_column, relation_key
+from promptsearch.data.sampling import streamed_sample
+from promptsearch.data.tables import Data, can_read_again, describe, is_path, read_rows
 from promptsearch.errors import InputError, some, warn
-from promptsearch.records import Example
+from promptsearch.records import Example, Match
+from promptsearch.template import has_mask, mask_column
+from promptsearch.usage import used
 
 # The labels come first, because Google-RE's `sub` and `obj` hold identifiers.
-_INPUT_NAMES = ("input", "sub_label", "subject", "subj", "sub", "x", "head", "entity", "text", "sentence")
+_INPUT_NAMES = (
+    "input",
+    "sub_label",
+    "subject",
+    "subj",
+    "sub",
+    "x",
+    "head",
+    "entity",
+    "text",
+    "sentence",
+    "masked_sentences",
+    "masked_sentence",
+)
 _ANSWER_NAMES = ("obj_label", "object", "objects", "obj", "y", "tail", "answer", "answers", "label", "target")
 _TEXT_NAMES = (
     *("input", "text", "sentence", "review", "reviews", "review_text", "tweet", "comment", "question"),
     *("message", "content", "body", "document", "utterance", "x"),
 )
 _LABEL_NAMES = ("label", "labels", "class", "category", "sentiment", "polarity", "target", "answer", "y")
-# A list of strings in one cell, as JSON or pandas writes it.
-_WRITTEN_LIST = re.compile(r"""\[(?:\s*(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')\s*(?:,|(?=\])))+\]""")
-RELATION = Column("relation", ("predicate_id", "relation"))
 _SUBJECT_ID = Column("subject id", ("sub_uri", "sub_id", "sub_w"))
 _OBJECT_ID = Column("object id", ("obj_uri", "obj_id", "obj_w"))
-_OF_FACTS = (RELATION, _SUBJECT_ID, _OBJECT_ID)
+_OF_FACTS = (_SUBJECT_ID, _OBJECT_ID)
 
 Wanted = Literal["required", "optional", "unread"]
 
@@ -51,6 +58,8 @@ class ExampleReader:
     """Whether they may be either, as when no model tells."""
     preferred: Mapping[str, str] = field(default_factory=dict)
     """By role, the columns that a predictor was made with."""
+    labels: frozenset[str] = frozenset()
+    """Those that the user gave, in lower case. They tell whether a class goes by its name or its number."""
 
     @property
     def named(self) -> dict[str, str]:
@@ -62,21 +71,31 @@ class ExampleReader:
         return self.all(data, "required")
 
     def all(self, data: Data, answers: Wanted) -> list[Example]:
-        """Every row; of `relation` only, where the rows name theirs."""
-        rows = list(self._read(data, answers))
-        named = list(dict.fromkeys(row.relation for row in rows if row.relation))
-        wanted = self.relation and relation_key(self.relation)
-        examples = [
-            row for row in rows if not (wanted and row.relation) or relation_key(row.relation) == wanted
-        ]
-        if not examples:
+        return list(self.each(data, answers))
+
+    def sampled(self, data: Data, limit: int | None, seed: int, match: Match = "row") -> list[Example]:
+        """Labelled rows: only the sample where a file is streamed, and else all, to be sampled later."""
+        if limit is None or match == "any" or not can_read_again(data):
+            return self.labelled(data)
+        return streamed_sample(self.each(data, "required"), limit, seed)
+
+    def each(self, data: Data, answers: Wanted) -> Iterator[Example]:
+        """Stream the rows; of `relation` only, where the rows name theirs."""
+        wanted, is_empty = self.relation and relation_key(self.relation), True
+        named: dict[str, None] = {}
+        for example in self._read(data, answers):
+            if example.relation:
+                named[example.relation] = None
+            if not (wanted and example.relation) or relation_key(example.relation) == wanted:
+                is_empty = False
+                yield replace(example, fields={}) if answers == "unread" else example
+        if is_empty:
             reason = f"no row of the relation {self.relation}, only of {some(named)}" if named else "no rows"
             raise InputError(f"{describe(data)} has {reason}. Check that it is the right file.")
         if len(named) > 1 and not wanted:
             warn(f"{describe(data)} mixes the relations {some(named)}. Choose one with --relation.")
-        if answers == "unread":
-            return [replace(example, fields={}) for example in examples]
-        return examples
+        if named or (is_path(data) and wanted == relation_key(Path(str(data)).name.partition(".")[0])):
+            used("relation")
 
     def unlabelled(self, data: Data) -> Iterator[Example]:
         """Stream the inputs. A text file with no header has one on each line."""
@@ -99,10 +118,12 @@ class ExampleReader:
 
     def _read(self, data: Data, answers: Wanted) -> Iterator[Example]:
         main, answer = self._column("input"), self._column("answer")
-        others = [Column(f"{{{name}}}", (name,), "Add it, or change the template") for name in self.columns]
+        others = {name: self._other_column(name) for name in self.columns}
+        relation = relation_column(self.relation)
         required = answers == "required"
-        needed = [main, *([answer] if required else []), *others]
+        needed = [main, *([answer] if required else []), *others.values()]
         optional = [*([] if required else [answer]), *([] if self.texts else _OF_FACTS)]
+        optional += [relation] * bool(self.relation or not self.texts)
         named = self.input_column is not None or self.answer_column is not None
         request = Request(
             needed,
@@ -122,52 +143,43 @@ class ExampleReader:
             cells = {column: _cell(row, name, column in needed) for column, name in names.items()}
             ids = (str(cells.get(_SUBJECT_ID) or ""), str(cells.get(_OBJECT_ID) or ""))
             yield Example(
-                input=cell_text(cells[main], row.where),
-                answers=answers_in(cells.get(answer), row.where),
+                input=input_text(cells[main], row.where),
+                answers=self._answers_in(row, names[answer], cells.get(answer)),
                 row=row.number,
                 fields=row.fields,
-                relation=str(cells.get(RELATION) or "").strip(),
+                relation=str(cells.get(relation) or "").strip(),
                 ids=ids if all(ids) else None,
-                columns={column.names[0]: cell_text(cells[column], row.where) for column in others},
+                columns={name: input_text(cells[column], row.where, name) for name, column in others.items()},
             )
 
+    def _other_column(self, name: str) -> Column:
+        return Column(f"{{{name}}}", (mask_column(name) or name,), "Add it, or change the template")
 
-def cell_text(value: object, where: str) -> str:
-    if isinstance(value, str) and value.isascii():
-        return str(value).strip()
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, dict | list | tuple | np.ndarray | bytes):
-        raise InputError(f"{where}: expected text, not {some([value])}. Check the columns.")
-    text = unicodedata.normalize("NFC", str(value)).replace("\u00a0", " ").strip()
-    if re.search("[\ud800-\udfff]", text):
-        raise InputError(f"{where}: half of a Unicode surrogate pair. Mend or remove the row.")
+    def _answers_in(self, row: Row, column: str | None, cell: object) -> tuple[str, ...]:
+        used(*["answer_column"] * (column is not None))
+        answers = answers_in(cell, row.where)
+        names = (row.class_names or {}).get(column or "")
+        return by_name(answers, names) if names and not self._goes_by_number(names) else answers
+
+    def _goes_by_number(self, names: Sequence[str]) -> bool:
+        """A data set's names for its classes decide, unless the labels that were given are the numbers."""
+        is_named = not self.labels.isdisjoint(map(str.casefold, names))
+        return bool(self.labels) and all(map(str.isdecimal, self.labels)) and not is_named
+
+
+def by_name(numbers: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
+    """A class of -1 is no answer."""
+    return tuple(names[int(each)] for each in numbers if each.isdecimal() and int(each) < len(names))
+
+
+def input_text(cell: object, where: str, placeholder: str = "") -> str:
+    """LAMA keeps a sentence with a mask in a list."""
+    if isinstance(cell, list) and all(isinstance(each, str) for each in cell) and any(map(has_mask, cell)):
+        cell = " ".join(cell)
+    text = cell_text(cell, where)
+    if (column := mask_column(placeholder)) and not has_mask(text):
+        raise InputError(f"{where}: {column} has no [MASK] to probe at. Mend or remove the row.")
     return text
-
-
-def share_in(text: str) -> float | None:
-    """None unless it is from 0 to 1.
-
-    >>> share_in("0,8"), share_in("80%"), share_in("80")
-    (0.8, 0.8, None)
-    """
-    with suppress(ValueError):
-        value = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
-        return value if 0 <= value <= 1 else None
-    return None
-
-
-def read_answers(path: Path) -> list[str]:
-    """A closed list of answers, one on each line."""
-    with open_text(as_path(path)) as file:
-        answers = [
-            text for number, line in file.lines() if (text := cell_text(line, f"{path}, line {number}"))
-        ]
-    if not answers:
-        raise InputError(f"{path} has no answers. Write one on each line.")
-    return answers
 
 
 def bear_metadata(data: Data, key: str) -> list[str] | None:
@@ -195,13 +207,3 @@ def _cell(row: Row, name: str | None, required: bool) -> object:
     if required:
         raise InputError(f"{row.where}: the field {name!r} is missing. Add it, or remove the row.")
     return None
-
-
-def answers_in(value: object, where: str) -> tuple[str, ...]:
-    if value is None:
-        return ()
-    if isinstance(value, str) and _WRITTEN_LIST.fullmatch(value.strip()):
-        with suppress(SyntaxError, ValueError):
-            value = ast.literal_eval(value.strip())
-    values = value if isinstance(value, list | tuple | np.ndarray) else [value]
-    return tuple(dict.fromkeys(text for each in values if (text := cell_text(each, where))))

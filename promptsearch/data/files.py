@@ -1,36 +1,30 @@
 """Opening users' files as they come, and writing ours whole or not at all."""
 
-import bz2
 import codecs
-import gzip
 import io
 import json
-import lzma
 import os
 import re
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
-from promptsearch.errors import InputError, StorageError, warn
+from promptsearch.errors import InputError, StorageError, no_such_file, some, warn
 
-MOST_CHARACTERS_PER_LINE = 10_000_000
-_CHARACTERS_PER_STRETCH = 50_000
-_DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9]1AY&SY": bz2.open,
-    rb"\xfd7zXZ\x00": lzma.open,
-}
-# UTF-32 comes first, since its little-endian mark begins with UTF-16's.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_ESCAPED_BYTES = re.compile("[\udc80-\udcff]+")
+MOST_CHARACTERS_PER_ROW = 10_000_000
+_MOST_LINES_PER_ROW = 1_000_000
+_BYTES_PER_CHUNK = 65536
+_ENCODINGS = ("utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# How UTF-8 looks when it is read as Windows-1252.
+_MOJIBAKE = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|[\xe2\xf0][\x80-\xbf]{2}|(?:[\xc6-\xef][\x80-\xbf]{1,2}){2}")
+ZIP_MARK = b"PK\x03\x04"
+
+Lines = Iterator[tuple[int, str]]
+"""Each line with its number."""
 
 
 def as_path(given: str | os.PathLike[str]) -> Path:
@@ -42,78 +36,153 @@ class NotTextError(InputError):
     """The file is a spreadsheet, an archive, an image or the like."""
 
 
-class TextFile:
-    """A stream of text. Bytes that are not UTF-8 are read as Windows-1252, with a warning."""
+def too_large(where: object) -> InputError:
+    return InputError(
+        f"{where}: a row of over {MOST_CHARACTERS_PER_ROW:,} characters or {_MOST_LINES_PER_ROW:,} lines, "
+        "which is the limit. Split it, and check for a quote or bracket that is left open."
+    )
 
-    def __init__(self, path: Path, raw: BinaryIO, text: io.TextIOWrapper) -> None:
+
+class TextFile:
+    """A stream of text, in which any kind of line end reads as one newline."""
+
+    def __init__(self, path: Path, raw: IO[bytes], chunks: Iterator[str]) -> None:
         self.path = path
-        self._raw = raw
-        self._text = text
-        self._warned = False
+        self._raw, self._chunks = raw, chunks
+        self._ahead: list[str] = []
 
     @property
     def bytes_read(self) -> int:
         return self._raw.tell()
 
-    def read(self, size: int = -1) -> str:
-        return self._repaired(self._text.read(size))
+    def head(self, size: int = _BYTES_PER_CHUNK) -> str:
+        """The first characters. They are still there to be read."""
+        length = sum(map(len, self._ahead))
+        while length < size and (chunk := next(self._chunks, None)) is not None:
+            self._ahead.append(chunk)
+            length += len(chunk)
+        return "".join(self._ahead)[:size]
 
-    def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line with its number. Any kind of line end reads as one newline."""
-        number = 0
-        while line := self._text.readline(MOST_CHARACTERS_PER_LINE + 1):
-            number += 1
-            self._check_length(number, len(line))
-            # Files that were joined together have a byte-order mark at each seam.
-            yield number, self._repaired(line).removeprefix("\ufeff")
+    def chunks(self) -> Iterator[str]:
+        return chain(self._ahead, self._chunks)
 
-    def stretches(self) -> Iterator[tuple[int, str]]:
+    def lines(self) -> Lines:
+        for first, text in self.stretches():
+            yield from enumerate(io.StringIO(text), first)
+
+    def stretches(self) -> Lines:
         """As `lines`, but many at a time, with the number of the first."""
-        number = 1
-        while text := self._text.read(_CHARACTERS_PER_STRETCH):
-            rest = self._text.readline(MOST_CHARACTERS_PER_LINE + 1)
-            last = number + text.count("\n")
-            self._check_length(last, len(text.rpartition("\n")[2]) + len(rest))
-            yield number, self._repaired(text + rest).removeprefix("\ufeff").replace("\n\ufeff", "\n")
-            number = last + 1
+        number, rest = 1, ""
+        for chunk in self.chunks():
+            # Blank lines are held back, so that an endless run of them meets the limit too.
+            end = 0 if chunk.isspace() else chunk.rfind("\n") + 1
+            if len(rest) + (chunk.find("\n") if end else len(chunk)) > MOST_CHARACTERS_PER_ROW:
+                raise too_large(f"{self.path}, line {number}")
+            if end:
+                yield number, _without_marks(text := rest + chunk[:end])
+                number, rest = number + text.count("\n"), ""
+            rest += chunk[end:]
+        if rest:
+            yield number, _without_marks(rest)
 
-    def _check_length(self, number: int, characters: int) -> None:
-        if characters > MOST_CHARACTERS_PER_LINE:
-            raise InputError(
-                f"{self.path}, line {number}: over {MOST_CHARACTERS_PER_LINE:,} characters long. "
-                "Write one row or paragraph per line."
-            )
 
-    def _repaired(self, text: str) -> str:
-        if text.isascii() or not _ESCAPED_BYTES.search(text):
-            return text
-        if not self._warned:
-            self._warned = True
-            warn(
-                f"{self.path} is not UTF-8, and is read as Windows-1252. If it is neither, save it as UTF-8."
-            )
-        return _ESCAPED_BYTES.sub(
-            lambda run: run[0].encode(errors="surrogateescape").decode("cp1252", "replace"), text
-        )
+def _without_marks(text: str) -> str:
+    """Files that were joined together have a byte-order mark at each seam."""
+    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+
+
+def within_one_row(lines: Iterable[tuple[int, str]], where: object) -> Lines:
+    """The lines of a row that runs over several, up to the limits."""
+    characters = 0
+    for count, numbered in enumerate(lines, 1):
+        characters += len(numbered[1])
+        if characters > MOST_CHARACTERS_PER_ROW or count > _MOST_LINES_PER_ROW:
+            raise too_large(where)
+        yield numbered
 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextFile]:
     """Open a file or a pipe, telling its compression and encoding from its content."""
+    from xopen import xopen
+
+    with ExitStack() as stack:
+        with _explained(path):
+            raw: Any = stack.enter_context(path.open("rb"))
+            stream = stack.enter_context(xopen(stack.enter_context(_nameless(path, raw)), "rb", threads=0))
+        yield TextFile(path, raw.raw, _decoded(path, stream))
+
+
+def _nameless(path: Path, raw: IO[bytes]) -> Any:
+    """The file, or the only one in a zip archive. Given a name such as a.gz, xopen would go by that."""
+    if not starts_with(path, ZIP_MARK):
+        return os.fdopen(raw.fileno(), "rb", closefd=False)
+    names = [name for name in zip_names(path) if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
+    if len(names) != 1:
+        held = f", but an archive of {some(names)}. Unpack it" if names else ". Check that it is whole"
+        raise NotTextError(f"{path} is not a text file{held}.")
+    return zipfile.ZipFile(raw).open(names[0])
+
+
+def zip_names(path: Path) -> list[str]:
+    """Empty unless it is a zip archive that can be read."""
+    if starts_with(path, ZIP_MARK):
+        with suppress(OSError, ValueError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return archive.namelist()
+    return []
+
+
+def _decoded(path: Path, stream: IO[bytes]) -> Iterator[str]:
+    """The encoding is chosen where the first character comes that ASCII lacks."""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    with _explained(path):
+        chunks = iter(partial(stream.read, _BYTES_PER_CHUNK), b"")
+        for place, chunk in enumerate(chunks):
+            if chunk.isascii() and (place or b"\0" not in chunk):
+                yield newlines.decode(chunk.decode())
+                continue
+            encoding = _encoding(path, sample := chunk + next(chunks, b""))
+            rest = chain([sample], chunks)
+            checked = map(_unmixed, rest) if encoding == "cp1252" else rest
+            yield from map(newlines.decode, codecs.iterdecode(checked, encoding))
+        yield newlines.decode("", final=True)
+
+
+def _encoding(path: Path, sample: bytes) -> str:
+    import chardet
+
+    # Repeated, since a few bytes are too little for it to go by.
+    found = chardet.detect(sample * (1 + 32 // len(sample)), include_encodings=_ENCODINGS)["encoding"]
+    if found is None or "\0" in sample[:1024].decode(found, "ignore"):
+        raise NotTextError(
+            f"{path} is not a text file, or holds NUL bytes. Save it as CSV, TSV, JSON Lines or plain text."
+        )
+    if (encoding := codecs.lookup(found).name) == "cp1252":
+        warn(f"{path} is not UTF-8, and is read as Windows-1252. If it is neither, save it as UTF-8.")
+    return encoding
+
+
+def _unmixed(chunk: bytes) -> bytes:
+    if _MOJIBAKE.search(chunk):
+        raise UnicodeError
+    return chunk
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as raw:
-            magic = raw.peek(16)
-            opener = next((each for mark, each in _DECOMPRESSORS.items() if re.match(mark, magic)), None)
-            stream: Any = raw if opener is None else opener(raw)
-            encoding = _encoding(path, stream.peek(1024)[:1024])
-            errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
-            with io.TextIOWrapper(stream, encoding, errors) as text:
-                yield TextFile(path, raw, text)
+        yield
+    except (InputError, Warning):
+        raise
     except FileNotFoundError as error:
-        raise InputError(f"{path}: no such file. Check the path.") from error
+        raise no_such_file(path) from error
     except IsADirectoryError as error:
         raise InputError(f"{path} is a folder. Name a file in it.") from error
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, UnicodeError) as error:
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} mixes encodings, or is in none of UTF-8, UTF-16 and Windows-1252. Save it as UTF-8."
+        ) from error
+    except Exception as error:  # Each decompressor has errors of its own.
         raise InputError(f"{path} cannot be read: {error}. Check that it is whole and readable.") from error
 
 
@@ -124,20 +193,6 @@ def starts_with(path: Path, mark: bytes) -> bool:
             with path.open("rb") as file:
                 return file.read(len(mark)) == mark
     return False
-
-
-def _encoding(path: Path, head: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    if b"\0" not in head and not head.startswith((b"PK\x03\x04", b"PAR1", b"%PDF")):
-        return "utf-8-sig"
-    for encoding, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-        if high_bytes.count(0) > 0.6 * len(high_bytes) and b"\0\0\0" not in head:
-            return encoding
-    raise NotTextError(
-        f"{path} is not a text file, or holds NUL bytes. Save it as CSV, TSV, JSON Lines or plain text."
-    )
 
 
 def parse_json(text: str, where: str) -> Any:
@@ -153,7 +208,7 @@ def parse_json(text: str, where: str) -> Any:
 
 def read_json(path: Path) -> Any:
     with open_text(path) as file:
-        return parse_json(file.read(), str(path))
+        return parse_json("".join(file.chunks()), str(path))
 
 
 def json_line(value: object) -> str:

@@ -1,11 +1,12 @@
-"""Texts and labels with no header, as MR, CR and the original SST-2 files have them."""
+"""Tables with no header, such as the texts and labels of MR, CR and the original SST-2 files."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from promptsearch.data.columns import Column, Row
-from promptsearch.data.delimited import SEPARATORS, Head, Lines, cells_of, split_row, unquoted, whole_cells
+from promptsearch.data.columns import Column, Request, Row
+from promptsearch.data.delimited import SEPARATORS, Head, cells_of, split_rows, unquoted
+from promptsearch.data.files import Lines
 from promptsearch.errors import warn
 
 _LABELLED_SHARE = 0.7
@@ -47,24 +48,55 @@ def _suits(layout: Layout, lines: list[str]) -> bool:
     return len(set(words)) <= len(words) / 2 and not has_header
 
 
-def labelled_texts(lines: Lines, layout: Layout, source: str) -> Iterator[Row]:
+def labelled_texts(lines: Lines, layout: Layout, source: str, *, has_cells: bool) -> Iterator[Row]:
     separator = layout.separator
     if separator == " ":
         warn(f"{source} has no header. The number that begins a line is read as its label.")
-    for number, line in (lines := whole_cells(lines, 2) if separator == "\t" else lines):
+        rows = ((number, line, _after_a_number(line)) for number, line in lines)
+    else:
+        if separator != "\t" and not has_cells:
+            part = (
+                f"before the first {separator!r}" if layout.label_first else f"after the last {separator!r}"
+            )
+            warn(
+                f"{source} has no header. What stands {part} is read as a line's label. To keep whole "
+                "lines, put the header `text` above them."
+            )
+        rows = split_rows(lines, separator, 2, source, ragged=True)  # type: ignore[assignment]
+    for number, line, cells in rows:
         where = f"{source}, line {number}"
         if not line.strip(f"{separator} \n"):
             continue
-        if separator == " ":
-            label, _, text = line.strip().partition(" ")
-            cells = [label, text] if _NUMBER_LABEL.fullmatch(label) else [line]
-        else:
-            cells = split_row(line, lines, separator, 2, False, where, ragged=True)
         while len(cells) > 2 and not cells[-1].strip():
             cells.pop()
         label = cells.pop(0 if layout.label_first else -1) if len(cells) > 1 else ""
         # With two columns, a separator that was left unquoted can only belong to the text.
         yield Row(number, where, {"text": separator.join(cells), "label": label})
+
+
+def _after_a_number(line: str) -> list[str]:
+    label, _, text = line.strip().partition(" ")
+    return [label, text] if _NUMBER_LABEL.fullmatch(label) else [line]
+
+
+def made_up_header(head: Head, request: Request, *, has_cells: bool) -> tuple[str, str] | None:
+    """A header line and its separator, if all columns but one are empty or the request can name them."""
+    for separator in SEPARATORS if has_cells else "\t":
+        rows = [cells for _, line in head if any(cells := cells_of(line, separator))]
+        if len({len(cells) for cells in rows}) != 1 or len(rows[0]) < 2:
+            continue
+        columns = list(zip(*rows, strict=True))
+        names: Sequence[str] = ()
+        if request.may_be_bare and sum(map(any, columns)) == 1:
+            names = [request.needed[0].names[0] * any(column) for column in columns]
+        elif request.names_for:
+            names = request.names_for(columns)
+        if names:
+            # The cells of a column that is not wanted still need a name, or they would be taken for strays.
+            return separator.join(
+                name or str(place) * any(columns[place - 1]) for place, name in enumerate(names, 1)
+            ), separator
+    return None
 
 
 def is_one_column(head: Head, *, has_cells: bool) -> bool:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from promptsearch.data.columns import Column, Row
-from promptsearch.data.examples import answers_in, cell_text
-from promptsearch.data.tables import Data, Request, describe, read_rows
+from promptsearch.data.cells import answers_in, cell_text
+from promptsearch.data.columns import Column, Request, Row
+from promptsearch.data.tables import Data, describe, read_rows
 from promptsearch.errors import InputError
 
 _NAME = Column("name", ("name", "ent_text", "instance_title", "instances", "title", "entity", "text"))

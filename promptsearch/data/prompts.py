@@ -4,16 +4,18 @@ import math
 import re
 from collections.abc import Mapping
 
-from promptsearch.data.columns import Column, Row
-from promptsearch.data.examples import RELATION, cell_text
+from promptsearch.data.cells import cell_text
+from promptsearch.data.columns import Column, Request, Row
 from promptsearch.data.files import json_line
-from promptsearch.data.relations import relation_key
-from promptsearch.data.tables import Data, Request, describe, read_rows
-from promptsearch.errors import InputError, some
-from promptsearch.template import Template
+from promptsearch.data.relations import relation_column, relation_key
+from promptsearch.data.tables import Data, describe, read_rows
+from promptsearch.errors import InputError, some, warn
+from promptsearch.template import Template, unescaped
+from promptsearch.usage import used
 
-_TEMPLATE = Column("template", ("template", "pattern", "prompt"))
-_WEIGHT = Column("weight", ("weight",))
+_TEMPLATE = Column("template", ("template", "pattern", "prompt", "templates", "patterns", "prompts"))
+_WEIGHT = Column("weight", ("weight", "weights"))
+_LIKE_A_WEIGHT = re.compile(r"wei|wie|^w$|^wt|score|prob|share|coef", re.IGNORECASE)
 
 
 def read_prompts(data: Data | Mapping[str, float], relation: str | None = None) -> dict[Template, float]:
@@ -24,11 +26,13 @@ def read_prompts(data: Data | Mapping[str, float], relation: str | None = None) 
         list(read_rows(data, Request([_TEMPLATE], [_WEIGHT], may_be_bare=True))), relation, describe(data)
     )
     weighted = any(_WEIGHT.find(row.fields) for row in rows)
+    if rows and not weighted and (alike := [name for name in rows[0].fields if _LIKE_A_WEIGHT.search(name)]):
+        warn(f"The column {some(alike)} of {describe(data)} is not read. If it has weights, name it weight.")
     weights: dict[Template, float] = {}
     for row in rows:
         text = cell_text(row.fields[_TEMPLATE.require(row.fields, row.where)], row.where)
         try:
-            template = Template(text)
+            template = Template(unescaped(text) if row.is_line else text)
         except InputError as error:
             raise InputError(f"{row.where}: {error}") from None
         weights[template] = weights.get(template, 0.0) + _weight(row) if weighted else 1.0
@@ -45,12 +49,15 @@ def format_prompts(weights: Mapping[str, float]) -> str:
 
 
 def _of_relation(rows: list[Row], relation: str | None, source: str) -> list[Row]:
-    named = [str(row.fields.get(RELATION.find(row.fields) or "") or "").strip() for row in rows]
+    named = [
+        str(row.fields.get(relation_column(relation).find(row.fields) or "") or "").strip() for row in rows
+    ]
     relations = list(dict.fromkeys(filter(None, named)))
     if relation is None and len(relations) > 1:
         raise InputError(f"{source} has templates for {some(relations)}. Choose one with --relation.")
     if relation is None or not relations:
         return rows
+    used("relation")
     kept = [
         row for row, name in zip(rows, named, strict=True) if relation_key(name) == relation_key(relation)
     ]

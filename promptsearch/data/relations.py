@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from promptsearch.data.columns import Column
+
 
 class Relation(NamedTuple):
     name: str
@@ -113,5 +115,11 @@ _IDS_BY_NAME = {name.upper(): identifier for identifier, name in _NAMES.items()}
 
 def relation_key(relation: str) -> str:
     """One spelling per relation, since some corpora give Wikidata's identifier and some its name."""
-    spelled = " ".join(relation.replace("_", " ").upper().split())
+    spelled = " ".join(relation.rpartition("=")[2].replace("_", " ").upper().split())
     return _IDS_BY_NAME.get(spelled, spelled)
+
+
+def relation_column(relation: str | None) -> Column:
+    """The one that the relation names, as prop=capital does, or else one with a usual name."""
+    named = (relation or "").rpartition("=")[0].strip()
+    return Column("relation", (named,) if named else ("predicate_id", "relation"), "Check --relation")

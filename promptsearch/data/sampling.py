@@ -1,18 +1,23 @@
 """Seeded orders and splits. They hash each row's content, so a file's row order changes nothing."""
 
+import heapq
+import sqlite3
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from typing import TypeVar
 
 import xxhash
 
 from promptsearch.records import Example
+from promptsearch.usage import used
 
 HELD_OUT_SHARE = 0.3
 Item = TypeVar("Item")
 
 
 def shuffled(examples: Sequence[Example], seed: int) -> list[Example]:
+    used("seed")
     repeats: Counter[str] = Counter()
 
     def draw(example: Example) -> int:
@@ -25,7 +30,26 @@ def shuffled(examples: Sequence[Example], seed: int) -> list[Example]:
 
 def sample(examples: Sequence[Example], size: int | None, seed: int) -> list[Example]:
     """A seeded sample, in the file's order."""
-    return sorted(shuffled(examples, seed)[:size], key=lambda example: example.row)
+    used("limit")
+    drawn = examples if size is None or size >= len(examples) else shuffled(examples, seed)[:size]
+    return sorted(drawn, key=lambda example: example.row)
+
+
+def streamed_sample(examples: Iterable[Example], size: int, seed: int) -> list[Example]:
+    """The same sample, with no more than it in memory. The repeats are counted in a scratch file."""
+    used("seed")
+    with closing(sqlite3.connect("")) as scratch:
+        scratch.execute("CREATE TABLE seen (content INTEGER PRIMARY KEY, times)")
+
+        def draw(example: Example) -> int:
+            key = [_draw(content := _content(example), 0) - 2**63]
+            scratch.execute(
+                "INSERT INTO seen VALUES (?, 1) ON CONFLICT (content) DO UPDATE SET times = times + 1", key
+            )
+            [times] = scratch.execute("SELECT times FROM seen WHERE content = ?", key).fetchone()
+            return _draw(f"{times} {content}", seed)
+
+        return sorted(heapq.nsmallest(size, examples, key=draw), key=lambda example: example.row)
 
 
 def hold_out(examples: Sequence[Example], seed: int) -> tuple[list[Example], list[Example]]:

@@ -3,40 +3,42 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from promptsearch.data import delimited, headerless
-from promptsearch.data.columnar import columnar_rows, is_columnar
-from promptsearch.data.columns import Column, Row
-from promptsearch.data.delimited import Lines
-from promptsearch.data.files import as_path, open_text, parse_json
-from promptsearch.data.workbooks import is_workbook, sheet_lines
-from promptsearch.errors import InputError, some
+from promptsearch.data.columnar import columnar_rows, is_columnar, names_in
+from promptsearch.data.columns import Column, Request, Row
+from promptsearch.data.files import (
+    MOST_CHARACTERS_PER_ROW,
+    Lines,
+    TextFile,
+    as_path,
+    open_text,
+    parse_json,
+    too_large,
+)
+from promptsearch.data.json_stream import LIST_START, JsonStream
+from promptsearch.data.json_tables import MOST_CHARACTERS_OF_AN_OBJECT, rows_of_object
+from promptsearch.data.workbooks import is_workbook, open_sheets
+from promptsearch.errors import InputError, some, warn
 
 Data = str | os.PathLike[str] | Iterable[Any]
 """A path, a list of dicts, a pandas frame or a `datasets.Dataset`."""
 
 MOST_NESTING = 100
 _JSON_RECORD = re.compile(r'\{\s*"[^"]*"\s*:.*\}')
-
-
-@dataclass(frozen=True)
-class Request:
-    """The columns by which the header is found. If the needed ones go by number, there is none."""
-
-    needed: Sequence[Column]
-    optional: Sequence[Column] = ()
-    may_be_bare: bool = False
-    """Whether a file with no header may have a value of the first needed column on each line."""
-    labelled_texts: bool = False
-    """Whether a file with no header may have the two columns `text` and `label`."""
+_BY_COLUMNS = re.compile(r'\s*\{\s*"[^"]*"\s*:\s*\{\s*"0"\s*:')
 
 
 def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
+
+
+def can_read_again(data: object) -> bool:
+    """Whether it is on disk, and no pipe."""
+    return is_path(data) and ((path := as_path(str(data))).is_file() or path.is_dir())
 
 
 def describe(data: object) -> str:
@@ -47,30 +49,47 @@ def read_rows(data: Data, request: Request) -> Iterator[Row]:
     """Stream the rows, whatever the format."""
     first = request.needed[0]
     if not isinstance(data, str | os.PathLike):
-        yield from _listed_rows(_records(data), describe(data).capitalize(), first)
+        # Asked of the class, since a frame has an attribute for each of its columns.
+        names = names_in(cast("Any", data).features if hasattr(type(data), "features") else None)
+        yield from _listed_rows(_records(data), describe(data).capitalize(), first, names, in_memory=True)
     elif is_columnar(path := as_path(data)):
-        yield from _listed_rows(columnar_rows(path), str(path), first)
+        yield from _listed_rows(columnar_rows(path, names := {}), str(path), first, names)
     elif is_workbook(path):
-        yield from _table_rows(sheet_lines(path), path, request)
+        yield from _workbook_rows(path, request)
     else:
         with open_text(path) as file:
-            head = delimited.read_head(lines := file.lines())
-            opening = "".join(line for _, line in head).lstrip()
-            lines = chain(head, lines)
-            if re.match(r'\[\s*[\]{"]', opening):
-                values = parse_json("".join(line for _, line in lines), str(path))
-                yield from _listed_rows(values, str(path), first)
-            elif re.match(r"""\{\s*["'}]""", opening):
-                yield from _json_lines(lines, path)
+            if LIST_START.match(file.head()):
+                yield from _listed_rows((stream := JsonStream(file)).values(), str(path), first)
+                stream.finish()
+            elif re.match(r"""\s*\{\s*["'}]""", file.head()):
+                yield from _json_objects(file, request)
             else:
-                yield from _table_rows(lines, path, request)
+                has_cells = not {".csv", ".tsv"}.isdisjoint(map(str.lower, path.suffixes))
+                yield from _table_rows(file.lines(), str(path), request, has_cells=has_cells)
 
 
-def _table_rows(lines: Lines, path: Path, request: Request) -> Iterator[Row]:
+def _workbook_rows(path: Path, request: Request) -> Iterator[Row]:
+    """From the first sheet that has the header, or else from the first."""
+    with open_sheets(path) as sheets:
+
+        def has_header(title: str) -> bool:
+            head = delimited.read_head(sheets[title]())
+            return bool(delimited.find_header(head, request.needed, request.optional, may_be_bare=False))
+
+        if not sheets:
+            return
+        title, source = next(iter(sheets)), str(path)
+        if len(sheets) > 1:
+            title = next(filter(has_header, sheets), title)
+            source = f"{path}, sheet {title!r} of {some(sheets, 10)}"
+            warn(f"Read only one sheet of {len(sheets)}: {source}.")
+        yield from _table_rows(sheets[title](), source, request, has_cells=True)
+
+
+def _table_rows(lines: Lines, source: str, request: Request, *, has_cells: bool) -> Iterator[Row]:
     if not (head := delimited.read_head(lines)):
         return
-    source, needed = str(path), request.needed
-    has_cells = is_workbook(path) or not {".csv", ".tsv"}.isdisjoint(map(str.lower, path.suffixes))
+    needed, every = request.needed, chain(head, lines)
     # Names and templates may hold any sign, so only texts are judged by their look alone.
     judged = has_cells or request.labelled_texts
     bare = request.may_be_bare and not any("\t" in line for _, line in head)
@@ -81,20 +100,23 @@ def _table_rows(lines: Lines, path: Path, request: Request) -> Iterator[Row]:
         position, separator = header
         yield from delimited.rows_under_header(chain(head[position:], lines), separator, source)
     elif records := [number for number, line in head if _JSON_RECORD.fullmatch(line.strip())]:
-        raise InputError(f"{path}, line {records[0]}: JSON Lines begin here. Remove the lines above.")
+        raise InputError(f"{source}, line {records[0]}: JSON Lines begin here. Remove the lines above.")
     elif request.labelled_texts and (layout := headerless.guess_layout(head, [*needed, *request.optional])):
-        yield from headerless.labelled_texts(chain(head, lines), layout, source)
+        yield from headerless.labelled_texts(every, layout, source, has_cells=has_cells)
+    elif made_up := headerless.made_up_header(head, request, has_cells=has_cells):
+        line, separator = made_up
+        yield from delimited.rows_under_header(chain([(0, line)], every), separator, source)
     elif bare:
-        yield from _bare_rows(chain(head, lines), needed[0], source, has_cells)
+        yield from _bare_rows(every, needed[0], source, has_cells)
     else:
         delimited.name_missing_column(head, needed, source)
 
 
 def _bare_rows(lines: Lines, column: Column, source: str, quoted: bool) -> Iterator[Row]:
-    for number, line in delimited.whole_cells(lines, 1) if quoted else lines:
+    for number, line in delimited.whole_cells(lines, 1, source) if quoted else lines:
         if text := line.strip():
             value = delimited.unquoted(text, always=True) if quoted else text
-            yield Row(number, f"{source}, line {number}", {column.names[0]: value})
+            yield Row(number, f"{source}, line {number}", {column.names[0]: value}, is_line=True)
 
 
 def _records(table: Any) -> Iterable[Any]:
@@ -109,25 +131,51 @@ def _records(table: Any) -> Iterable[Any]:
     return table
 
 
-def _listed_rows(values: Iterable[Any], source: str, first: Column) -> Iterator[Row]:
+def _listed_rows(
+    values: Iterable[Any],
+    source: str,
+    first: Column,
+    class_names: Mapping[str, Sequence[str]] | None = None,
+    *,
+    in_memory: bool = False,
+) -> Iterator[Row]:
     for number, value in enumerate(values, 1):
         where = f"{source}, row {number}"
-        yield Row(number, where, {first.names[0]: value} if isinstance(value, str) else _fields(value, where))
+        fields = {first.names[0]: value} if isinstance(value, str | int | float) else value
+        yield Row(number, where, _fields(fields, where, in_memory=in_memory), class_names)
 
 
-def _json_lines(lines: Lines, path: Path) -> Iterator[Row]:
-    for number, line in lines:
-        if line.strip():
-            where = f"{path}, line {number}"
-            yield Row(number, where, _fields(parse_json(line, where), where))
+def _json_objects(file: TextFile, request: Request) -> Iterator[Row]:
+    """One that holds the table, several that are printed over many lines, or JSON Lines."""
+    source, first = str(file.path), request.needed[0]
+    if (rows := rows_of_object(file, request)) is not None:
+        yield from _listed_rows(rows, source, first)
+    elif _BY_COLUMNS.match(file.head()) and "}\n" not in file.head(MOST_CHARACTERS_PER_ROW):
+        raise InputError(
+            f"{source} is a table by columns that is damaged, or past the limit of "
+            f"{MOST_CHARACTERS_OF_AN_OBJECT:,} characters. Save it with orient='records'."
+        )
+    elif re.match(r"\s*\{[^\S\n]*\n", file.head()):
+        stream = JsonStream(file)
+        yield from _listed_rows((stream.value() for _ in iter(stream.peek, "")), source, first)
+    else:
+        for number, line in file.lines():
+            if line.strip():
+                where = f"{source}, line {number}"
+                yield Row(number, where, _fields(parse_json(line, where), where))
 
 
-def _fields(value: object, where: str) -> dict[str, Any]:
+def _fields(value: object, where: str, *, in_memory: bool = False) -> dict[str, Any]:
+    """The row's cells by name, if it is within the limits."""
     if not isinstance(value, Mapping):
         raise InputError(f"{where}: a row needs named fields, but this one is {some([value])}.")
     level: list[Any] = [dict(value)]
+    size = 0
     for _ in range(MOST_NESTING):
-        inner = (cell for each in level for cell in (each.values() if isinstance(each, dict) else each))
+        inner = [cell for each in level for cell in (each.values() if isinstance(each, dict) else each)]
+        size += len(inner) + sum(len(cell) for cell in inner if isinstance(cell, str))
+        if size > MOST_CHARACTERS_PER_ROW and not in_memory:
+            raise too_large(where)
         if not (level := [cell for cell in inner if isinstance(cell, dict | list)]):
             return {str(name): cell for name, cell in value.items()}
     raise InputError(f"{where}: nested too deeply, past {MOST_NESTING} levels. Flatten the row.")

@@ -2,50 +2,63 @@
 
 import csv
 import io
+import re
 import warnings
 import zipfile
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from promptsearch.data.delimited import Lines
-from promptsearch.data.files import starts_with
-from promptsearch.errors import InputError, warn
+from promptsearch.data.files import MOST_CHARACTERS_PER_ROW, Lines, too_large, zip_names
+from promptsearch.errors import InputError
 
 MOST_UNPACKED_BYTES = 10**9
 _ROWS_THAT_SET_THE_WIDTH = 1000
+_HOLDS_CELLS = re.compile(r"worksheets/[^/]*xml$|sharedStrings", re.IGNORECASE)
+_ROW_END = re.compile(rb"</(?:\w+:)?(?:row|si)>|<(?:\w+:)?row ")
 
 
 def is_workbook(path: Path) -> bool:
-    return starts_with(path, b"PK\x03\x04")
+    return any(name.startswith("xl/") for name in zip_names(path))
 
 
-def sheet_lines(path: Path) -> Lines:
-    """The first visible sheet that is not empty. A formula gives the value that it was saved with."""
+@contextmanager
+def open_sheets(path: Path) -> Iterator[dict[str, Callable[[], Lines]]]:
+    """By title, the visible sheets that are not empty. A formula gives the value that it was saved with."""
     import openpyxl
 
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MOST_UNPACKED_BYTES:
-                raise InputError(f"{path} unpacks to over {MOST_UNPACKED_BYTES:,} bytes. Save it as CSV.")
+        _check_size(path)
         with path.open("rb") as file:
             with warnings.catch_warnings(action="ignore"):  # Of styles and extensions, which we do not read.
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             with closing(book):
-                sheets = [
-                    each for each in book.worksheets if each.sheet_state == "visible" and any(_rows(each))
-                ]
-                if len(sheets) > 1:
-                    warn(f"Read only the sheet {sheets[0].title!r} of {path}, the first of {len(sheets)}.")
-                yield from _lines(_rows(sheets[0])) if sheets else ()
-    except InputError:
+                shown = (each for each in book.worksheets if each.sheet_state == "visible")
+                yield {each.title: partial(_lines, each) for each in shown if any(_rows(each))}
+    except (InputError, Warning):
         raise
     except Exception as error:  # A damaged workbook raises whatever its XML reader happens to.
         raise InputError(
             f"{path} is not a text file, nor a workbook that can be read ({error}). Save it as xlsx or CSV."
         ) from error
+
+
+def _check_size(path: Path) -> None:
+    """Before openpyxl, which would hold a row or a string of any size."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MOST_UNPACKED_BYTES:
+            raise InputError(f"{path} unpacks to over {MOST_UNPACKED_BYTES:,} bytes. Save it as CSV.")
+        for entry in archive.infolist():
+            if entry.file_size > MOST_CHARACTERS_PER_ROW and _HOLDS_CELLS.search(entry.filename):
+                with archive.open(entry) as part:
+                    row_bytes = 0
+                    for chunk in iter(partial(part.read, 2**20), b""):
+                        row_bytes = 0 if _ROW_END.search(chunk) else row_bytes + len(chunk)
+                        if row_bytes > MOST_CHARACTERS_PER_ROW:
+                            raise too_large(path)
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
@@ -58,8 +71,8 @@ def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
             yield number, cells
 
 
-def _lines(rows: Iterator[tuple[int, list[str]]]) -> Lines:
-    first = list(islice(rows, _ROWS_THAT_SET_THE_WIDTH))
+def _lines(sheet: Any) -> Lines:
+    first = list(islice(rows := _rows(sheet), _ROWS_THAT_SET_THE_WIDTH))
     width = max(len(cells) for _, cells in first)
     for number, cells in chain(first, rows):
         line = io.StringIO()

@@ -19,6 +19,7 @@ from promptsearch.scoring.likelihood import (
     row_shares,
 )
 from promptsearch.scoring.table import ScoreTable
+from promptsearch.usage import used
 
 # Every member costs a query per prediction, which so small a share of the top weight cannot repay.
 _NEGLIGIBLE_SHARE = 0.01
@@ -52,6 +53,7 @@ class Learned:
     def fit(self, table: ScoreTable, finalists: Sequence[Ranked]) -> Ensemble:
         templates = [ranked.template for ranked in finalists]
         shares = row_shares(table, min(ranked.rows for ranked in finalists), self.balance)
+        used("combine")
         loss = (log_linear_loss if self.combine == "log-linear" else linear_loss)(table, templates, shares)
         weights = self._minimise(loss, np.arange(len(templates)), len(templates))
         while self.sparsity and len(members := np.flatnonzero(weights)) > 1:

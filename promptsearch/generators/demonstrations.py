@@ -11,6 +11,7 @@ from promptsearch.records import Candidate, Example
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import MOST_TOKENS_UNLISTED
 from promptsearch.template import Template, is_literal
+from promptsearch.usage import used
 
 _MOST_ROWS = 64
 _ROWS_PER_SHOT = 3
@@ -38,6 +39,7 @@ class Demonstrations:
 
     def generate(self, state: SearchState) -> list[Candidate]:
         _, table = state.searching("demonstrations", with_labels=True)
+        used("seed")
         parent, draw = next(iter(state.pool)), random.Random(state.seed)
         shown = [pair for row in state.spare if (pair := _written(parent, row, table))]
         counts = Counter(rows_with_placeholders=len(state.spare) - len(shown), too_long=0)

@@ -14,6 +14,7 @@ from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import ANSWER, INPUT, Cloze, Template
+from promptsearch.usage import used
 
 _TEMPLATES_SHOWN, _ERRORS_SHOWN, _ROWS_TRIED = 4, 3, 20
 _MOST_CHARACTERS_OF_A_ROW = 120
@@ -44,6 +45,7 @@ class Rewriting:
         counts, found = Counter(replies=samples, unparsed=0), []
         for number in range(samples):
             state.progress(_STAGE, number, samples)
+            used("seed")
             decoding = Decoding(_MOST_TOKENS, self.temperature, 0.95, (), state.seed * self.samples + number)
             written = scorer.write(writer, request, decoding, like=f"{parents[0]} {number}")
             # The last line of a reply that was cut short may be half a template.

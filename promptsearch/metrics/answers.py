@@ -1,30 +1,53 @@
-"""Written answers against true ones, as SQuAD compares them (Rajpurkar et al. 2016)."""
+"""Written answers against true ones: by exact match, and by F1 over their words."""
 
 import re
 import string
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
+Normaliser = Callable[[str], str]
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
+_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?!\d)")
+_IDLE_DECIMALS = re.compile(r"(?<![\d.])(\d+)\.0+(?![\d.]*\d)")
+_SIGN_OR_PUNCTUATION = re.compile(
+    rf"""(
+        (?<=\d)[^\w\s]+(?=\d)          # inside a number, a date or a sum
+      | (?<![\w.])(?:-[$€£]?\.?|\.)(?=\d)  # before a number
+      | (?<=\w)-(?![\w-])              # after a grade or a blood group
+      | [+#<>=]
+    ) | [{re.escape(string.punctuation)}“”‘’。，、！？]""",
+    re.VERBOSE,
+)
 
 
 def normalised(answer: str) -> str:
-    """Without case, punctuation and articles.
+    """Without case, punctuation and articles, as SQuAD compares answers (Rajpurkar et al. 2016).
 
-    >>> normalised("The  U.S. Navy!")
-    'us navy'
+    >>> normalised("The  U.S. Navy!"), normalised("-3.5")
+    ('us navy', '35')
     """
     return " ".join(re.sub(r"\b(?:a|an|the)\b", " ", answer.lower().translate(_PUNCTUATION)).split())
 
 
-def exact_match(answer: str, true: Iterable[str]) -> bool:
-    return normalised(answer) in map(normalised, true)
+def normalised_with_signs(answer: str) -> str:
+    """As `normalised`, but signs that carry meaning stay, and so does an article with no word after it.
+
+    >>> [normalised_with_signs(each) for each in ("The U.S. Navy!", "-3.5", "1,000.0", "C++", "A.", "?")]
+    ['us navy', '-3.5', '1000', 'c++', 'a', '?']
+    """
+    text = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), answer.lower().replace("−", "-"))
+    text = _SIGN_OR_PUNCTUATION.sub(r"\1", _IDLE_DECIMALS.sub(r"\1", text))
+    return " ".join(re.sub(r"(?<!\S)(?:a|an|the)\s+(?=\w)", "", text).split()) or answer.strip()
 
 
-def token_f1(answer: str, true: Iterable[str]) -> float:
+def exact_match(answer: str, true: Iterable[str], normalise: Normaliser = normalised) -> bool:
+    return normalise(answer) in map(normalise, true)
+
+
+def token_f1(answer: str, true: Iterable[str], normalise: Normaliser = normalised) -> float:
     """Against the true answer that suits it best."""
-    given = Counter(normalised(answer).split())
-    others = (Counter(normalised(each).split()) for each in true)
+    given = Counter(normalise(answer).split())
+    others = (Counter(normalise(each).split()) for each in true)
     return max(
         (
             2 * (given & own).total() / (given.total() + own.total()) if given or own else 1.0

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -21,6 +21,15 @@ class Table:
     note: str = ""
     shades: Sequence[Sequence[int]] = ()
     """For a heat map, the first cells of each row, from 0 to 5."""
+    caveats: Sequence[str] = ()
+    """What a page says elsewhere, and an exported table must carry with it."""
+
+    def noting(self, caveats: Sequence[str]) -> "Table":
+        return replace(self, caveats=caveats)
+
+    @property
+    def remarks(self) -> list[str]:
+        return [*self.caveats, *filter(None, [self.note.strip()])]
 
 
 def percent(value: float | None) -> str:

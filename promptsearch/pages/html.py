@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 
 from promptsearch.pages import charts, summary
+from promptsearch.pages.caveats import comparison_cautions, run_caveats
 from promptsearch.pages.cells import Table, printable
 from promptsearch.pages.exports import EXPORTS, SUFFIXES
 from promptsearch.pages.tables import comparison, relations, run_tables
@@ -35,7 +36,10 @@ def runs_page(records: Mapping[str, Record]) -> str:
                 summary.cost_line(record.cost),
             ],
             "findings": list(summary.finding_lines(record)),
-            "tables": {table.name: _shortened(table, most) for table in run_tables(record)},
+            "tables": {
+                table.name: _shortened(table.noting(run_caveats({name: record})), most)
+                for table in run_tables(record)
+            },
             "controls_chart": charts.controls_chart(record),
             "charts": [each for each in (charts.race_chart(record), charts.by_k_chart(record)) if each],
         }
@@ -46,10 +50,10 @@ def runs_page(records: Mapping[str, Record]) -> str:
         title=f"{len(records)} runs" if several else next(iter(records)),
         runs=runs,
         starter_caution=summary.STARTER_CAUTION,
-        comparison=comparison(records) if several else None,
+        comparison=comparison(records).noting(run_caveats(records)) if several else None,
         gains_chart=charts.gains_chart(records),
-        cautions=_cautions(records),
-        relations=relations(records),
+        cautions=comparison_cautions(records),
+        relations=relations(records).noting(run_caveats(records)),
     )
 
 
@@ -62,23 +66,6 @@ def tables_page(
 ) -> str:
     shown = [_shortened(table, _MOST_ROWS) for table in tables]
     return _render("tables.html", title=title, lines=lines, tables=shown, warnings=warnings, charts=figures)
-
-
-def _cautions(records: Mapping[str, Record]) -> list[str]:
-    """Runs of one relation, or of none, are compared directly, which takes the same rows and answers."""
-    rows: dict[str | None, set[object]] = {}
-    answers: dict[str | None, set[object]] = {}
-    for each in records.values():
-        scored = frozenset((row["input"], *row["answers"]) for row in each.predictions if "correct" in row)
-        rows.setdefault(each.recipe.relation, set()).add(scored)
-        own = None if each.recipe.labels else each.recipe.answers and each.recipe.answers.digest
-        answers.setdefault(each.recipe.relation, set()).add(own)
-    differing = {"were tested on different rows": rows, "chose among different answers": answers}
-    return [
-        f"Some of these runs {what}, so their accuracies do not compare."
-        for what, groups in differing.items()
-        if any(len(group) > 1 for group in groups.values())
-    ]
 
 
 def _shortened(table: Table, most: int) -> Table:

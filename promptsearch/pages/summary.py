@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from promptsearch.runs.record import Cost, Prior, Record, RowCounts
 
 STARTER_CAUTION = "The starter data is a model-written demonstration. Report no figure from it."
-METRIC_NAMES = {"accuracy": "accuracy", "f1": "F1", "exact_match": "exact match"}
+METRIC_NAMES = {"accuracy": "accuracy", "f1": "F1", "exact_match": "exact match", "score": "score"}
 _MOST_LABELS_LISTED = 12
 
 
@@ -19,7 +19,8 @@ def setting_lines(record: "Record") -> Iterator[str]:
     recipe = record.recipe
     yield f"Model: {recipe.model}"
     if recipe.task not in ("facts", "classification"):
-        yield f"Task: {recipe.task}, judged by {METRIC_NAMES[recipe.metric]}"
+        whose = "its own " * (recipe.metric == "score")
+        yield f"Task: {recipe.task}, judged by {whose}{METRIC_NAMES[recipe.metric]}"
     if server := recipe.model_settings.get("server"):
         yield f"The server {server}"
     if recipe.scoring == "sentence":
@@ -74,6 +75,8 @@ def _row_counts(rows: "RowCounts") -> str:
     undecided = f", {rows.undecided:,} undecided and so wrong" if rows.undecided else ""
     unlisted = f" ({rows.unlisted:,} with an answer outside the list)" if rows.unlisted else ""
     lost = f"{rows.skipped:,} skipped, {rows.truncated:,} truncated{bounded}{undecided}"
+    if rows.dropped_shots:
+        lost += f", {rows.dropped_shots:,} with fewer demonstrations"
     if rows.unparsed is not None:
         lost += f", {rows.unparsed:,} unparsed, {rows.outside:,} outside the labels or the text"
     return f"{rows.scored:,} scored{unlisted}, {lost}"

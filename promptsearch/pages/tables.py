@@ -25,7 +25,7 @@ CONTROLS = {
 
 
 class Line(NamedTuple):
-    """One accuracy on test rows. `kind` is result, seed, rival or condition."""
+    """One accuracy on test rows. `kind` is result, seed, baseline, rival or condition."""
 
     name: str
     kind: str
@@ -43,7 +43,8 @@ class Line(NamedTuple):
 def lines(record: "Record") -> Iterator[Line]:
     if not (record.metrics and record.baselines and record.baselines.test_majority and record.rows):
         return
-    rows, baselines = record.rows.scored, record.baselines
+    rows, baselines, common = record.rows.scored, record.baselines, record.baselines.test_majority
+    leads = baselines.leads or {}
     for name, kind, metrics, lead in (
         ("Result", "result", record.metrics, None),
         (
@@ -53,10 +54,23 @@ def lines(record: "Record") -> Iterator[Line]:
             record.prior.gain if record.prior else None,
         ),
         ("Seed", "seed", baselines.seed, record.gain),
-        (f"Seed, with the same {adjustments(record)}", "seed", baselines.seed_adjusted, None),
+        (
+            f"Seed, with the same {adjustments(record)}",
+            "seed",
+            baselines.seed_adjusted,
+            leads.get("seed_adjusted"),
+        ),
     ):
         if metrics:
             yield Line(name, kind, metrics.accuracy, metrics.macro_accuracy, rows, lead)
+    yield Line(
+        "Commonest test answer",
+        "baseline",
+        common.accuracy,
+        common.macro_accuracy,
+        rows,
+        leads.get("test_majority"),
+    )
     for key, name in CONTROLS.items():
         if each := (record.controls or {}).get(key):
             kind = "rival" if each.lead else "condition"
@@ -77,14 +91,20 @@ def run_tables(record: "Record") -> list[Table]:
 
 def task_scores(record: "Record") -> Table:
     """Empty unless the task has a metric of its own."""
-    names = {"f1": "F1", "exact_match": "Exact match", "accuracy": "Accuracy"}
+    names = {"score": "Score", "f1": "F1", "exact_match": "Exact match", "accuracy": "Accuracy"}
     baselines, shown = record.baselines, {}
     if record.metrics and baselines and not baselines.test_majority:
-        shown = {"Result": record.metrics, **({"Seed": baselines.seed} if baselines.seed else {})}
+        shown = {
+            "Result": record.metrics,
+            "Seed": baselines.seed,
+            "Commonest test answer": baselines.constant_reply,
+        }
     keys = [key for key in names if getattr(record.metrics, key, None) is not None]
+    if "score" in keys:
+        keys = ["score"]
     if "exact_match" in keys and record.recipe.metric != "accuracy":
         keys.remove("accuracy")
-    rows = [[name, *(percent(getattr(own, key)) for key in keys)] for name, own in shown.items()]
+    rows = [[name, *(percent(getattr(own, key)) for key in keys)] for name, own in shown.items() if own]
     return Table("scores", "Scores", ["On the test rows (%)", *map(names.__getitem__, keys)], rows)
 
 

@@ -23,6 +23,7 @@ from promptsearch.tasks.tagging import PartsOfSpeech
 from promptsearch.template import ANSWER, INPUT, Template
 from promptsearch.text.edits import Edit, Edited, edited
 from promptsearch.text.spans import occurrences
+from promptsearch.usage import used
 
 # Names that a parser and a translator take for names.
 _STAND_INS = {INPUT: "Xan", ANSWER: "Yul"}
@@ -59,6 +60,7 @@ class Perturber:
             )
         if own.tasks and self.target == "prompt":
             raise InputError(f"{own.name} transforms rows, not prompts. Drop --target.")
+        used("seed", *["severity"] * (not own.tasks))
         return self
 
     @property

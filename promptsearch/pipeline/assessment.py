@@ -8,6 +8,7 @@ import numpy as np
 
 from promptsearch.metrics.ranks import NO_RANK, best_rank, macro_accuracy, precision_at
 from promptsearch.pipeline.controls import Blanks, blind_controls, rival, uniform_answers
+from promptsearch.pipeline.losses import require_an_answer
 from promptsearch.pipeline.predicting import top_answer
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.result import Result
@@ -23,6 +24,7 @@ from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space, has_own_metric
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.template import Template
+from promptsearch.usage import used
 
 _MOST_K = 10
 
@@ -81,6 +83,11 @@ class _Pass:
             row_record(table.examples[row]) | answer | outcome | {"truncated": row in table.truncated}
         )
 
+    def require_an_answer(self) -> None:
+        if set(self.together.ranks) == {NO_RANK}:
+            predictor = self._predictor
+            require_an_answer("test row", self._table.answers(predictor.ensemble, prior=predictor.prior))
+
     def accuracy_by_k(self) -> dict[int, float] | None:
         whole = {len(self._predictor.ensemble.weights): float(self.without_prior.correct.mean())}
         return (
@@ -105,6 +112,7 @@ def assess(
     space, biases = predictor.space, predictor.biases
     if space.task and has_own_metric(space):
         return Assessment(*assess_task(space.task, predictor, scorer, test, others))
+    used("controls", "train")
     members, seed = predictor.ensemble.templates, predictor.seed_template
     # A baseline that came after the calibration has no bias of its own.
     baseline = [seed] if seed and (seed in biases or not biases) else []
@@ -118,6 +126,7 @@ def assess(
             if blanks:
                 blanks.watch(scores)
 
+    read.require_an_answer()
     correct, metrics = read.together.correct, read.together.metrics()
     if len(oracle := {*members, *others}) > 1:
         metrics.oracle_accuracy = precision_at(np.min([read.alone[each].ranks for each in oracle], axis=0), 1)
@@ -129,12 +138,16 @@ def assess(
         majority=_majority(train, test, space) if train else None,
         test_majority=_majority(test, test, space),
     )
+    majorities = {"majority": train, "test_majority": test}
+    rivals = {name: test.right_if(rows.commonest_answer()) for name, rows in majorities.items() if rows}
+    rivals |= {"without_prior": read.without_prior.correct} if has_prior else {}
     gain, seed_correct = None, None
     if seed is not None:
         rescored = bool(biases) or space.as_given() != space
         plain = _unadjusted(seed, scorer, space, test) if rescored else read.alone[seed]
         adjusted = read.seed_adjusted if rescored or has_prior else None
         baselines.seed, baselines.seed_adjusted = plain.metrics(), adjusted.metrics() if adjusted else None
+        rivals |= {"seed_adjusted": adjusted.correct} if adjusted and members != [seed] else {}
         # The seed cannot differ from itself on any other rows either.
         is_seed = members == [seed] and not (rescored or has_prior)
         gain = Gain(value=0, low=0, high=0) if is_seed else gain_of(correct, plain.correct)
@@ -142,6 +155,7 @@ def assess(
         for record, right in zip(read.predictions, plain.correct.tolist(), strict=True):
             record["seed_correct"] = right
 
+    baselines.leads = {name: gain_of(correct, own) for name, own in rivals.items()}
     found: dict[str, Control] = {}
     if blanks:
         found = blind_controls(train, test, correct) | blanks.controls(correct, table)
@@ -161,8 +175,7 @@ def assess(
         "predictions": sorted(skipped + read.predictions, key=lambda record: record["row"]),
     }
     accuracies = {template: float(tally.correct.mean()) for template, tally in read.alone.items()}
-    prior_gain = gain_of(correct, read.without_prior.correct) if has_prior else None
-    return Assessment(figures, accuracies, correct, prior_gain)
+    return Assessment(figures, accuracies, correct, baselines.leads.get("without_prior"))
 
 
 def _unadjusted(template: Template, scorer: Scorer, space: Space, test: GradedRows) -> Tally:

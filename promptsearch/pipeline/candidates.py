@@ -9,7 +9,8 @@ from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.generators.base import SEED, Generator, SearchState
 from promptsearch.records import Candidate
 from promptsearch.runs.recipe import component_name
-from promptsearch.template import Template
+from promptsearch.scoring.reading import distinct_templates, reading_of
+from promptsearch.template import ANSWER, Template
 from promptsearch.text.matching import name_key
 from promptsearch.text.words import FUNCTION_WORDS
 
@@ -39,13 +40,17 @@ class Pool:
         self._showing_rows: set[Template] = set()
         self._state = state
         self._answers = _answer_keys(state)
+        self._words = () if state.table is None else state.table.space.words
         answer_first = self._answer_first = state.scorer.backend.answer_first if state.scorer else "free"
         unscorable = [each for each in given if answer_first == "impossible" and each.answer_first]
         if unscorable:
             warn(f"Left out {counted(len(unscorable), 'given template')} {_UNSCORABLE}")
-        for template in given:
-            if template not in unscorable:
-                self._add(template, "given")
+        usable = [each for each in given if each not in unscorable]
+        if state.scorer:
+            distinct = distinct_templates(state.scorer.backend, [state.seed_template, *usable], self._words)
+            usable = [each for each in usable if each in distinct]
+        for template in usable:
+            self._add(template, "given")
         self._by_reading = {self._reading(template): template for template in reversed(self.sources)}
         if leaking := [template for template in self.sources if self._holds_answer(template)]:
             warn(f"Kept {counted(len(leaking), 'given template')} naming an answer: {some(leaking)}.")
@@ -109,9 +114,12 @@ class Pool:
             sources.append(source)
 
     def _reading(self, template: Template) -> str:
-        """Equal for templates that the model cannot tell apart, as by case or spacing."""
-        scorer = self._state.scorer
-        return (scorer and scorer.backend.spell([template.text])[0]) or template.text
+        """Equal for templates that the model cannot tell apart, as by case, spacing or unread words."""
+        if (scorer := self._state.scorer) is None:
+            return template.text
+        read = reading_of(scorer.backend, template, self._words)
+        text = read.before + ANSWER + read.after
+        return scorer.backend.spell([text])[0] or text
 
     def _parse(self, text: str) -> Template | None:
         try:

@@ -9,21 +9,24 @@ from typing import Any
 
 from promptsearch.backends.base import require
 from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.data.columns import Outputs
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.pipeline.inputs import Model, open_model
-from promptsearch.pipeline.losses import warn_of_losses
+from promptsearch.pipeline.losses import cut_fields, warn_of_losses
 from promptsearch.pipeline.showing import ShotSource
 from promptsearch.records import Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.demonstrations import Shots
 from promptsearch.template import Template, columns_of
+from promptsearch.usage import accounted
 
 _ROWS_PER_CHUNK = 256
 
 
+@accounted()
 def complete(
     model: Model,
     template: str,
@@ -63,7 +66,7 @@ def complete(
 
     def rows() -> Iterator[dict[str, Any]]:
         counts: Counter[str] = Counter()
-        chunk = first_chunk
+        chunk, outputs = first_chunk, Outputs()
         with ScoreCache(cache_dir, cache_gb) as cache:
             while chunk:
                 scorer, filled = Scorer(backend, cache, shown=shown), [each for each in chunk if each.input]
@@ -73,16 +76,13 @@ def complete(
                 ]
                 for example in chunk:
                     written = [next(own) if example.input else None for own in drafts]
-                    counts.update(
-                        rows=1, empty=not example.input, cut=bool(written[0] and written[0].truncated)
-                    )
+                    counts.update(rows=1, empty=not example.input)
+                    counts.update(cut_fields(written[0]).keys() if written[0] else ())
                     for number, each in enumerate(written):
                         counts["filtered"] += bool(each and each.finish == "filtered")
-                        yield {
-                            **example.fields,
-                            **({"sample": number} if samples > 1 else {}),
-                            **_outcome(each),
-                        }
+                        counts["thought"] += bool(each and each.thought and not each.text.strip())
+                        sample = {"sample": number} if samples > 1 else {}
+                        yield outputs.added(example.fields, sample | _outcome(each))
                 progress("Writing", counts["rows"], None)
                 chunk = list(islice(examples, _ROWS_PER_CHUNK))
         if not counts["rows"]:
@@ -91,7 +91,12 @@ def complete(
             warn(f"No completion for {counted(counts['empty'], 'row')} with no input.")
         if counts["filtered"]:
             warn(f"The server's content filter cut short {counted(counts['filtered'], 'completion')}.")
-        warn_of_losses("row", counts["cut"], 0)
+        if counts["thought"]:
+            warn(
+                f"In {counted(counts['thought'], 'completion')} the model wrote only a thought, as in "
+                "reasoning_content. Switch thinking off on the server, or raise --max-tokens."
+            )
+        warn_of_losses("row", counts["truncated"], 0, dropped_shots=counts["dropped_shots"])
 
     # An inner generator, so that bad arguments are refused at the call.
     return rows()
@@ -105,4 +110,4 @@ def _outcome(written: Completion | None) -> dict[str, Any]:
         "tokens": written.tokens,
         "log_probabilities": written.log_probabilities,
         "finish": written.finish,
-    } | ({"truncated": True} if written.truncated else {})
+    } | cut_fields(written)

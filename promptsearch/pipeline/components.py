@@ -81,7 +81,13 @@ def build(kind: Kind, component: object) -> Any:
     except TypeError as error:
         unknown = [key for key in settings if key not in signature.parameters]
         hint = nearest(unknown[0], signature.parameters) if unknown else ""
-        raise InputError(f"The settings do not suit the {kind} {name}: {error}.{hint}") from None
+        if not unknown:
+            raise InputError(f"The settings do not suit the {kind} {name}: {error}.") from None
+        others = [
+            each for each, own in _OURS[kind].items() if unknown[0] in inspect.signature(own).parameters
+        ]
+        remedy = f"Drop it, or choose {' or '.join(others)}." if others else f"Drop it.{hint}"
+        raise InputError(f"The {kind} {name} has no setting {unknown[0]!r}. {remedy}") from None
     if name in _OURS[kind]:
         for key in settings.keys() - {"corpus"}:
             settings[key] = _typed(settings[key], signature.parameters[key].annotation, f"{key} of {name}")

@@ -19,6 +19,7 @@ from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.template import Template
+from promptsearch.text.words import spaced_out
 
 
 def rival(own: Bools, test: GradedRows, result: Bools, template: str | None = None) -> Control:
@@ -29,7 +30,7 @@ def blind_controls(train: GradedRows | None, test: GradedRows, result: Bools) ->
     """Those that use no language model."""
     if train is None:
         return {}
-    texts, asked = ([" ".join(row.question) for row in rows.examples] for rows in (train, test))
+    texts, asked = ([spaced_out(" ".join(row.question)) for row in rows.examples] for rows in (train, test))
     guesses = naive_bayes(texts, [right[0] for right in train.right], asked)
     correct = np.array([guess in right for guess, right in zip(guesses, test.right, strict=True)])
     return {

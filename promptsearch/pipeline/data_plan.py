@@ -9,17 +9,22 @@ from promptsearch.data.relations import RELATIONS, relation_key
 from promptsearch.data.tables import describe
 from promptsearch.errors import InputError, warn
 from promptsearch.pipeline.settings import Settings
+from promptsearch.usage import used
 
 
 def for_relation(settings: Settings, relation: str, *, mines: bool) -> Settings:
     """Fill in whatever was not given. A user's training facts are never tested on other people's."""
     key = relation_key(relation)
-    full = settings.model_copy(update={"relation": key if key in RELATIONS else relation})
+    full = settings.model_copy(
+        update={"relation": key if key in RELATIONS and "=" not in relation else relation}
+    )
     if os.environ.get("PROMPTSEARCH_DATA") and not data_folder().is_dir():
         warn(f"PROMPTSEARCH_DATA is {data_folder()}, which is not a folder.")
     if full.train is None and (found := find_facts(relation)):
+        used("relation")
         full.train, full.test = found.train, found.test if full.test is None else full.test
     if full.template is None:
+        used("relation")
         full.template = RELATIONS[key].seed if key in RELATIONS else _bear_template(relation, full.train)
     if full.train is None:
         raise InputError(

@@ -12,6 +12,7 @@ from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.rehearsal import Rehearsal
 from promptsearch.tasks.grading import GradedRows
+from promptsearch.usage import used
 
 _CLOZES_TIMED = 512
 
@@ -19,6 +20,7 @@ _CLOZES_TIMED = 512
 def rehearse(finder: Finder, scorer: Rehearsal, test: GradedRows | None, started: float) -> dict[str, Any]:
     """The parts of a result that has chosen nothing."""
     recipe, seed = finder.recipe, finder.seed
+    used("scoring", "shortlist", "combine", *("oracle", "controls") * bool(test))
     found = finder.find(scorer)
     overhead = time.monotonic() - started
     first = [each for each in found.pool.sources if found.pool.rounds.get(each, 1) == 1]
@@ -38,10 +40,12 @@ def rehearse(finder: Finder, scorer: Rehearsal, test: GradedRows | None, started
     templates = [each.template for each in found.choice.ranking[: finder.method.ensembler.top_k]] or [seed]
     pairs = zip(examples, cycle(templates))
     clozes = [
-        cloze for row, template in pairs for cloze in scorer.clozes([template], [row], finder.space.written)
+        cloze
+        for row, template in pairs
+        for cloze in scorer.clozes([template], [row], finder.space.written, finder.space.words)
     ]
     task = finder.space.task
-    decoding = Decoding(task.tokens_for(examples[0]), stop=task.stop) if task and task.writes else None
+    decoding = Decoding(task.tokens_for(examples[0]), stop=tuple(task.stop)) if task and task.writes else None
     rate = scorer.queries_per_second(clozes, finder.space.words, decoding)
     estimate = Estimate(
         queries=queries, choosing=choosing, seconds=round(overhead + queries / rate), queries_per_second=rate

@@ -3,8 +3,9 @@
 import os
 import time
 from dataclasses import replace
+from itertools import chain
 
-from promptsearch.data.tables import Data
+from promptsearch.data.tables import Data, can_read_again
 from promptsearch.errors import InputError, recording_warnings
 from promptsearch.pipeline.assessment import assess
 from promptsearch.pipeline.inputs import (
@@ -17,6 +18,7 @@ from promptsearch.pipeline.inputs import (
     given_ensemble,
     note_resolved,
     open_model,
+    require_relation_used,
     starting_ensemble,
     task_name,
 )
@@ -33,8 +35,10 @@ from promptsearch.tasks.grading import grade
 from promptsearch.tasks.labels import Labels
 from promptsearch.tasks.registry import NamedTask
 from promptsearch.template import Template
+from promptsearch.usage import accounted, used
 
 
+@accounted()
 def evaluate(
     model: Model | Predictor,
     template: str | None = None,
@@ -104,14 +108,20 @@ def evaluate(
     if controls == "all":
         raise InputError("A random candidate and an untrained model are controls of a search. Use cheap.")
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
-        reader = example_reader(recipe, [*worded_by, *([seed_template] if seed_template else [])], its_task)
+        reader = example_reader(
+            recipe, [*worded_by, *([seed_template] if seed_template else [])], its_task, labels
+        )
         reader = fitted.reading(reader) if fitted else reader
-        test_rows = reader.labelled(test)
+        test_rows = reader.sampled(test, limit, seed, match)
         if fitted:
             warn_if_chosen_on(fitted, test_rows)
         train_rows = None if train is None else reader.all(train, "optional")
         if its_task and not own_answers:
-            its_task = its_task.fitted([*test_rows, *(train_rows or ())], labels)
+            # The labels are those of the whole file, and not of its sample.
+            whole = reader.each(test, "required") if limit and can_read_again(test) else test_rows
+            its_task, unfitted = its_task.fitted(chain(whole, train_rows or ()), labels), its_task
+            used(*["train"] * (labels is None and its_task != unfitted))
+        require_relation_used()
         choice = AnswerChoice(answers, labels, train_rows, test, its_task)
         source = ShotSource(shots, reader, train_rows)
         if isinstance(model, Predictor):

@@ -9,7 +9,10 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data
 from promptsearch.errors import recording_warnings
+from promptsearch.generators.back_translation import BackTranslation
 from promptsearch.generators.base import Generator, SearchState
+from promptsearch.generators.positioning import Positioning
+from promptsearch.generators.subordination import Subordination
 from promptsearch.pipeline.candidates import Pool
 from promptsearch.pipeline.components import build
 from promptsearch.pipeline.inputs import Model, open_model
@@ -19,8 +22,12 @@ from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.labels import Labels, parse_labels
 from promptsearch.template import Template, columns_of
 from promptsearch.text.matching import FactIndex
+from promptsearch.usage import accounted, used
+
+_OF_WORDING_ALONE = (BackTranslation, Positioning, Subordination)
 
 
+@accounted()
 def generate(
     template: str,
     generators: Sequence[Generator | Named],
@@ -44,6 +51,7 @@ def generate(
     with recording_warnings(), ScoreCache(cache_dir, cache_gb) as cache:
         reader = ExampleReader(input_column, columns=columns_of([seed_template]), texts=space is not None)
         rows = [] if train is None else shuffled(reader.all(train, "unread" if space else "optional"), seed)
+        used(*["train"] * any(not isinstance(each, _OF_WORDING_ALONE) for each in makers))
         scorer = None if model is None else Scorer(open_model(model), cache, progress, word_model=word_model)
         state = SearchState(seed_template, rows, FactIndex(()), None, seed, progress, space, scorer)
         pool = Pool(state, [], makers)

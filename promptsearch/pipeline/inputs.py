@@ -9,14 +9,16 @@ from typing import Any, cast, get_args
 
 import xxhash
 
-from promptsearch.backends.base import Backend, require
+from promptsearch.backends.base import Backend, OpenBackend, require
 from promptsearch.backends.loading import DEFAULT_MODEL, DEFAULT_MODEL_FOR_LABELS, load_model
-from promptsearch.data.examples import ExampleReader, bear_metadata, cell_text, read_answers
+from promptsearch.data.answer_lists import read_answers
+from promptsearch.data.cells import cell_text
+from promptsearch.data.examples import ExampleReader, bear_metadata
 from promptsearch.data.formats.detection import task_of
 from promptsearch.data.locate import is_starter
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.tables import Data
-from promptsearch.errors import InputError, unknown
+from promptsearch.errors import InputError, ModelError, unknown
 from promptsearch.records import Combine, Example, Scoring
 from promptsearch.runs.recipe import AnswerSummary, Recipe, data_record, label_records
 from promptsearch.scoring.ensemble import Ensemble
@@ -28,6 +30,8 @@ from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.task import Task
 from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template, columns_of
+from promptsearch.text.words import has_unspaced
+from promptsearch.usage import refuse_unused, used
 
 Model = Backend | str | os.PathLike[str] | Callable[[], Backend]
 """A back end; or a name, a folder or a loader, to be loaded only once the other inputs prove sound."""
@@ -76,7 +80,16 @@ def open_model(model: Model, scoring: Scoring | None = None, task: Task | None =
     if scoring not in (None, *get_args(Scoring)):
         raise unknown("scoring", scoring, get_args(Scoring))
     backend: Any = load_model(model) if isinstance(model, str | os.PathLike) else model
+    used("model")
     if inspect.isfunction(backend):
+        if any(
+            each.default is each.empty and each.kind < each.VAR_POSITIONAL
+            for each in inspect.signature(backend).parameters.values()
+        ):
+            raise ModelError(
+                "A function of texts is no model. Give a model's name, a server's address or what load_model "
+                "returns. To test a function, use stress or certify."
+            )
         backend = backend()
     if task and task.writes:
         require(backend, "generate", f"The task {task.name} needs a causal or sequence-to-sequence model.")
@@ -108,9 +121,16 @@ def given_ensemble(
     raise InputError("Give either a template or prompts, or a task that has its own.")
 
 
-def example_reader(recipe: Recipe, templates: Iterable[Template], task: Task | None = None) -> ExampleReader:
+def example_reader(
+    recipe: Recipe, templates: Iterable[Template], task: Task | None = None, labels: Labels | None = None
+) -> ExampleReader:
     named = recipe.input_column, recipe.answer_column, columns_of(templates), recipe.relation
-    return reader_for(task, *named, texts=recipe.task == "classification")
+    return reader_for(task, *named, texts=recipe.task == "classification", labels=labels)
+
+
+def require_relation_used() -> None:
+    """Once the rows are read. All of them would be scored, where the user asked for some."""
+    refuse_unused("relation", "Name its column, as in --relation prop=capital, or drop it.")
 
 
 class AnswerChoice:
@@ -141,6 +161,7 @@ class AnswerChoice:
         elif isinstance(answers, str) and answers == "train":
             if train is None:
                 raise InputError("--answers train needs training rows. Give --train to search or evaluate.")
+            used("train")
             self._listed = sorted({answer for example in train for answer in example.answers})
             self.source = "the training answers"
         elif isinstance(answers, str | os.PathLike):
@@ -150,15 +171,19 @@ class AnswerChoice:
             self.source = "a given list"
 
     def space(self, backend: Backend, templates: Sequence[Template] = ()) -> Space:
-        """The user's `templates` tell in which format answers are written."""
+        """The user's `templates` tell the format of written answers, and the script of the default list."""
         if self._task and self._task.writes:
             return ReplySpace(self._task.asked(templates, has_braces=backend.spell(["{}"])[0] is not None))
         if self.labels is not None:
             self.labels.check(backend.spell)
             return replace(self.labels, task=self._task)
-        if self._listed is None:
-            require(backend, "list words", "List the answers with --answers.")
-        return AnswerSpace(backend.vocabulary() if self._listed is None else self._listed, backend.spell)
+        if self._listed is not None:
+            return AnswerSpace(self._listed, backend.spell)
+        require(backend, "list words", "List the answers with --answers.")
+        words = list(backend.vocabulary())
+        if any(has_unspaced(template.wording) for template in templates):
+            words += cast("OpenBackend", backend).unspaced_words()
+        return AnswerSpace(words, backend.spell)
 
 
 def note_resolved(recipe: Recipe, backend: Backend, space: Space, source: str) -> None:

@@ -52,7 +52,15 @@ class Asking(Loading):
         return task
 
     def reader(self, task: Task | None, columns: Sequence[str] = (), *, texts: bool = True) -> ExampleReader:
-        return reader_for(task, self.input_column, self.answer_column, columns, self.relation, texts=texts)
+        return reader_for(
+            task,
+            self.input_column,
+            self.answer_column,
+            columns,
+            self.relation,
+            texts=texts,
+            labels=self.labels,
+        )
 
 
 def open_predictor(
@@ -74,8 +82,6 @@ def open_predictor(
         )
     task = None if given else asking.task_for(applied_to[0])
     paths = [as_path(str(each)) for each in applied_to if is_path(each)]
-    if missing := [each for each in paths if not each.exists()]:
-        raise InputError(f"{missing[0]}: no such file. Check the path.")
     if given or asking.run:
         if shots is not None:
             raise InputError(OWN_SHOTS)
@@ -87,9 +93,8 @@ def open_predictor(
         # A pipe can be read only once.
         if task and all(each.is_file() for each in paths):
             sets = [*applied_to, *([] if train is None else [train])]
-            task = task.fitted(
-                [row for each in sets for row in asking.reader(task).all(each, "optional")], None
-            )
+            reader = asking.reader(task)
+            task = task.fitted((row for each in sets for row in reader.each(each, "optional")), None)
         predictor = _from_prompts(asking, task, applied_to[0], shots, progress)
         if one_template and asking.template is None and asking.prompts is None:
             predictor = predictor.with_template(predictor.ensemble.templates[0])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from promptsearch.data.columns import Column
+from promptsearch.data.columns import Column, Outputs
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.names import read_names
 from promptsearch.data.tables import Data, describe
@@ -24,11 +24,12 @@ from promptsearch.tasks.labels import Labels, parse_labels
 from promptsearch.tasks.registry import NamedTask
 from promptsearch.tasks.rows import as_row, reader_for
 from promptsearch.tasks.task import Task
+from promptsearch.usage import accounted, used
 
-_ADDED = ("original", "changed")
 _ROWS_BETWEEN_REPORTS = 20
 
 
+@accounted()
 def perturb(
     perturbation: str | Rewrite,
     data: Data,
@@ -66,7 +67,7 @@ def perturb(
     if its_task := choose_task(task or implied, labels, data, worded=not only.tasks):
         if spans_column:
             raise InputError("A task's rows keep their own marks. Drop --spans-column.")
-        reader = reader_for(its_task, input_column, texts=True)
+        reader = reader_for(its_task, input_column, texts=True, labels=labels)
         rows = reader.all(data, "optional")
         its_task = its_task.fitted(rows, labels)
         sources = replace(open_sources([only], its_task, reader, None, train, names), rows=rows)
@@ -89,6 +90,7 @@ def open_sources(
     """The files are read only if a transformation is wanted."""
     if not any(each.tasks for each in wanted):
         return Sources(task)
+    used("train", "names")
     rows, known = ([] if each is None else reader.all(each, "optional") for each in (test, train))
     return Sources(task, known, [] if names is None else read_names(names), rows)
 
@@ -117,14 +119,12 @@ def _rows(
     perturber: Perturber, data: Data, input_column: str | None, spans_column: str | None, progress: Progress
 ) -> Iterator[dict[str, Any]]:
     reader = ExampleReader(input_column, either_kind=True)
-    rows = unchangeable = 0
+    rows, unchangeable, outputs = 0, 0, Outputs()
     source, names, name = describe(data), None, ""
     for rows, example in enumerate(perturber.prepared(reader.unlabelled(data)), 1):
         fields, where = dict(example.fields), f"{source}, row {example.row}"
         if fields.keys() != names:
             names, name = example.fields.keys(), reader.field_of("input", example)
-            if taken := [each for each in _ADDED if each in fields]:
-                warn(f"The rows' own {some(taken)} is written over.")
         # Offsets count the characters as the file has them.
         text = fields[name] if isinstance(fields[name], str) else example.input
         held = spans_column and Column("spans", (spans_column,), "Check --spans-column").require(
@@ -137,7 +137,7 @@ def _rows(
             fields[name] = new.text
         if held:
             fields[held] = [list(span) for span in (new.spans if new else spans)]
-        yield fields | dict(zip(_ADDED, (text, changed), strict=True))
+        yield outputs.added(fields, {"original": text, "changed": changed})
         unchangeable += new is None
         if rows % _ROWS_BETWEEN_REPORTS == 0:
             progress("Perturbing", rows, None)

@@ -18,6 +18,7 @@ from promptsearch.pipeline.search import search
 from promptsearch.pipeline.settings import PERTURBING, Settings, read_settings
 from promptsearch.pipeline.showing import shots_from_flags
 from promptsearch.records import Named, Progress, no_progress
+from promptsearch.usage import accounted
 
 _SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 # The settings that `search` takes under another name or in another form. It takes the rest as they are.
@@ -82,6 +83,7 @@ def plan_for(given: Settings) -> Plan:
     return Plan(full, describe_origin(full, given))
 
 
+@accounted()
 def run_recipe(
     recipe: str | os.PathLike[str],
     *,

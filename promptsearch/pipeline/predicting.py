@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from promptsearch.data.columns import Outputs
 from promptsearch.errors import counted, warn
-from promptsearch.pipeline.losses import warn_of_losses, warn_of_replies
+from promptsearch.pipeline.losses import cut_fields, warn_of_causes, warn_of_losses, warn_of_replies
 from promptsearch.records import Answer, Example, Floats, Progress
+from promptsearch.scoring.answers import Judged
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import with_prior
@@ -34,22 +36,32 @@ def predictions(
     scores: bool,
 ) -> Iterator[dict[str, Any]]:
     counts: Counter[str] = Counter()
+    outputs, unread = Outputs(), list[Judged]()
     while chunk := list(islice(examples, _ROWS_PER_CHUNK)):
         filled = [example for example in chunk if example.input]
-        outcomes = _outcomes(predictor, predictor.scorer(cache), filled, counts, scores)
+        outcomes = _outcomes(predictor, predictor.scorer(cache), filled, counts, unread, scores)
         for example in chunk:
             counts.update(rows=1, empty=not example.input)
             outcome = next(outcomes) if example.input else {"prediction": None, "confidence": None}
             if predictor.confidence.abstains(outcome["confidence"]):
                 outcome |= {"prediction": None, "abstained": True}
-            yield {**example.fields, **outcome}
+            counts["dropped_shots"] += "dropped_shots" in outcome
+            yield outputs.added(example.fields, outcome)
         progress("Predicting", counts["rows"], None)
     if not counts["rows"]:
         warn(f"Nothing to predict: {source} has no rows.")
     if counts["empty"]:
         warn(f"No prediction for {counted(counts['empty'], 'row')} with no input.")
-    warn_of_losses("row", counts["truncated"], counts["unknown"], counts["bounded"], counts["undecided"])
+    warn_of_losses(
+        "row",
+        counts["truncated"],
+        counts["unknown"],
+        counts["bounded"],
+        counts["undecided"],
+        dropped_shots=counts["dropped_shots"],
+    )
     warn_of_replies("row", counts["unparsed"], counts["outside"], counts["unfinished"])
+    warn_of_causes(unread)
 
 
 def top_answer(
@@ -65,6 +77,7 @@ def _outcomes(
     scorer: Scorer,
     examples: Sequence[Example],
     counts: Counter[str],
+    unread: list[Judged],
     with_scores: bool,
 ) -> Iterator[dict[str, Any]]:
     if isinstance(predictor.space, ReplySpace):
@@ -73,7 +86,9 @@ def _outcomes(
         for row, each in enumerate(table.answers(predictor.ensemble)):
             counts.update(truncated=each.truncated, unknown=row in table.with_unknown_tokens)
             counts.update(unparsed=each.output is None, outside=each.outside, unfinished=each.unfinished)
-            cut = {"truncated": True} if each.truncated else {}
+            if each.cause and len(unread) < _ROWS_PER_CHUNK:
+                unread.append(each)
+            cut = cut_fields(each)
             yield {"prediction": each.output, "confidence": each.confidence, "reply": each.reply, **cut}
         return
     for scored in scorer.rows(predictor.ensemble.templates, examples, predictor.space):
@@ -93,8 +108,7 @@ def _outcome(predictor: "Predictor", row: RowScores, with_scores: bool) -> dict[
     )
     if row.bounded is not None:
         outcome["bounded"] = list(compress(predictor.answers, np.any(row.bounded, axis=0).tolist()))
-    if row.truncated:
-        outcome["truncated"] = True
+    outcome |= cut_fields(row)
     if with_scores:
         outcome["scores"] = dict(
             zip(predictor.answers, predictor.ensemble.merge(row.scores).tolist(), strict=True)

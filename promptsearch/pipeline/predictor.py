@@ -39,19 +39,22 @@ from promptsearch.records import Answer, Calibrate, Combine, Example, Floats, Pr
 from promptsearch.runs.recipe import label_records
 from promptsearch.scoring.answers import Answers as Judgements
 from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.calibration import ON_INPUTS
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.reading import is_corrected
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.tasks.grading import GradedRows, ungraded
-from promptsearch.tasks.labels import Label, Labels, LabelSpace
+from promptsearch.tasks.labels import Label, Labels, LabelSpace, label_key
 from promptsearch.tasks.registry import NamedTask, task_named, task_record
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.task import Task
 from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template, columns_of
+from promptsearch.usage import accounted, used
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,6 +86,7 @@ class Predictor:
         return self.space.answers
 
     @classmethod
+    @accounted("combine", "scoring")
     def from_prompts(
         cls,
         model: Model,
@@ -108,7 +112,12 @@ class Predictor:
         ensemble = given_ensemble(template, prompts, combine, relation, its_task)
         worded_by = ensemble.templates if ensemble else []
         reader = reader_for(
-            its_task, input_column, answer_column, columns_of(worded_by), texts=labels is not None
+            its_task,
+            input_column,
+            answer_column,
+            columns_of(worded_by),
+            texts=labels is not None,
+            labels=labels,
         )
         source = ShotSource(shots, reader)
         # A task that was given whole has been fitted, or needs no fitting.
@@ -122,6 +131,7 @@ class Predictor:
         )
 
     @classmethod
+    @accounted("model", "shortlist")
     def load(
         cls,
         path: str | os.PathLike[str],
@@ -173,6 +183,8 @@ class Predictor:
             Confidence(stored.temperature, stored.threshold),
             stored.named_columns,
         )
+        if stored.format == 1 and loaded._has_corrected_scoring():
+            return loaded._to_fit_again()
         settings = backend.settings()
         asked_alike = all(
             settings.get(name, default) == str(getattr(stored, name) or default)
@@ -201,6 +213,7 @@ class Predictor:
             changed = replace(changed, backend=open_model(self.backend, scoring))._uncalibrated()
         return replace(changed, ensemble=Ensemble(self.ensemble.weights, combine or self.ensemble.combine))
 
+    @accounted()
     def calibrated(
         self,
         method: Calibrate,
@@ -223,8 +236,9 @@ class Predictor:
         settings: dict[str, Any] = {
             name: value for name, value in self.backend.settings().items() if name in kept
         }
+        task = task_record(self.space.task) if self.space.task else None
         stored = StoredPredictor(
-            format=1,
+            format=2 if self._has_corrected_scoring() or "stop" in (task or ()) else 1,
             model=self.backend.name,
             **settings,
             fingerprint=self.backend.fingerprint(),
@@ -232,7 +246,7 @@ class Predictor:
             combine=self.ensemble.combine,
             prompts=[StoredPrompt(template=text, weight=weight) for text, weight in self.prompts.items()],
             answers=list(self.answers),
-            task=task_record(self.space.task) if self.space.task else None,
+            task=task,
             labels=label_records(self.space),
             calibrate=self.calibrate,
             biases={template.text: bias.tolist() for template, bias in self.biases.items()},
@@ -249,6 +263,7 @@ class Predictor:
         """Each row's fields, with `prediction` and `confidence`. The options are those of `stream`."""
         return list(self.stream(data, **options))
 
+    @accounted()
     def stream(
         self,
         data: Data,
@@ -293,7 +308,8 @@ class Predictor:
         return replace(self, shown=shown)._uncalibrated()
 
     def reading(self, reader: ExampleReader) -> ExampleReader:
-        return replace(reader, preferred=self.named_columns)
+        own = frozenset(map(label_key, () if self.space.task else self.answers))
+        return replace(reader, preferred=self.named_columns, labels=reader.labels or own)
 
     def scorer(self, cache: ScoreCache, progress: Progress = no_progress) -> Scorer:
         return Scorer(self.backend, cache, progress, shown=self.shown)
@@ -308,8 +324,10 @@ class Predictor:
     ) -> "Predictor":
         if method not in get_args(Calibrate):
             raise unknown("calibration", method, get_args(Calibrate))
-        inputs = shuffled([replace(example, answers=()) for example in train], seed)
-        table = open_table(scorer, self.space, ungraded(inputs), method)
+        if method in ON_INPUTS:
+            used("train")
+            train = shuffled([replace(example, answers=()) for example in train], seed)
+        table = open_table(scorer, self.space, ungraded(train), method)
         templates = [*self.ensemble.templates, *([self.seed_template] if self.seed_template else [])]
         biases = fit_biases(table, templates, calibration_rows(table))
         return replace(self._without_fits(), calibrate=method, biases=biases)
@@ -317,6 +335,21 @@ class Predictor:
     def _reader(self, input_column: str | None) -> ExampleReader:
         columns = columns_of(self.ensemble.templates)
         return self.reading(reader_for(self.space.task, input_column, None, columns, texts=self.classifies))
+
+    def _has_corrected_scoring(self) -> bool:
+        templates = [*self.ensemble.templates, *filter(None, [self.seed_template])]
+        return any(is_corrected(self.backend, each, self.space.words) for each in templates)
+
+    def _to_fit_again(self) -> "Predictor":
+        if self.biases or self.prior is not None or self.confidence != Confidence():
+            method = "batch" if self.calibrate == "none" else self.calibrate
+            warn(
+                "The predictor was fitted by release 0.1, which scored its answers wrongly: without their "
+                "ends, or inside a thought. Its calibration, prior and temperature are dropped. To fit the "
+                f"calibration again, give --calibrate {method} --train FILE, or call calibrated({method!r}, "
+                "train). For the others, run the search or the audit again."
+            )
+        return replace(self, calibrate="none", biases={}, prior=None, confidence=Confidence())
 
     def _uncalibrated(self) -> "Predictor":
         if self.biases:

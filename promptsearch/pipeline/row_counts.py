@@ -66,6 +66,7 @@ def count_rows(
         bounded=bounded or None,
         undecided=undecided or None,
         unlisted=graded.right.count(UNLISTED) or None,
+        dropped_shots=sum(len(table.dropped_shots) for table in tables) or None,
         skip_reasons=Counter(reason for _, reason in graded.skipped),
     )
 

@@ -11,6 +11,7 @@ from promptsearch.data.tables import Data
 from promptsearch.ensemblers.base import Ensembler
 from promptsearch.errors import InputError, recording_warnings
 from promptsearch.generators.base import Generator
+from promptsearch.generators.mining import Mining
 from promptsearch.pipeline.assessment import Assessment
 from promptsearch.pipeline.components import build
 from promptsearch.pipeline.dry_run import rehearse
@@ -24,6 +25,7 @@ from promptsearch.pipeline.inputs import (
     example_reader,
     note_resolved,
     open_model,
+    require_relation_used,
     starting_ensemble,
     task_name,
 )
@@ -57,8 +59,10 @@ from promptsearch.tasks.labels import Labels, LabelSpace
 from promptsearch.tasks.registry import NamedTask
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
+from promptsearch.usage import accounted, used
 
 
+@accounted()
 def search(
     model: Model,
     template: str | None = None,
@@ -177,12 +181,16 @@ def search(
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
         named_ranker: Ranker | None = build("ranker", ranker)
         given = [] if prompts is None else list(read_prompts(prompts, relation))
-        reader = example_reader(recipe, [*starts, *given], its_task)
+        reader = example_reader(recipe, [*starts, *given], its_task, labels)
         splits = split(reader, train, test, _labels_wanted(named_ranker, classifies, its_task), seed)
         its_task = its_task and its_task.fitted([*splits.train, *(splits.test or ())], labels)
         its_ranker = named_ranker or build("ranker", "accuracy" if splits.labelled else "sensitivity")
         recipe.relation = relation or _only_relation(splits)
         method = settle(recipe, its_ranker, generators, refiners, ensembler, rounds, its_task)
+        # Mining picks sentences by the relation, and a user's own generator may read it too.
+        readers = [each for each in [*method.generators, *method.refiners] if _may_read_the_relation(each)]
+        used("train", *["relation"] * bool(readers))
+        require_relation_used()
         facts = train if test is None or splits.test is None else test
         answer_choice = AnswerChoice(answers, labels, splits.train, facts, its_task)
         shot_source = ShotSource(shots, reader, splits.train)
@@ -239,10 +247,18 @@ def search(
     )
 
 
+def _may_read_the_relation(generator: object) -> bool:
+    return isinstance(generator, Mining) or not type(generator).__module__.startswith(
+        "promptsearch.generators"
+    )
+
+
 def _counts_unlisted(recipe: Recipe, backend: Backend) -> bool:
     """Calibration has no bias for an answer outside the list, and a server may have no score."""
-    wanted = recipe.task == "facts" and not recipe.skip_unlisted
-    return wanted and recipe.calibrate == "none" and "list words" in backend.abilities
+    if recipe.task == "facts" and recipe.calibrate == "none" and "list words" in backend.abilities:
+        used("skip_unlisted")
+        return not recipe.skip_unlisted
+    return False
 
 
 def _labels_wanted(ranker: Ranker | None, classifies: bool, task: Task | None) -> Wanted:

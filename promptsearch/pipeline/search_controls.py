@@ -16,11 +16,13 @@ from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.flaws import FLAWS
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.grading import GradedRows
+from promptsearch.usage import used
 
 
 def assess_search(finder: Finder, found: Found, scorer: Scorer, test: GradedRows | None) -> Assessment:
     if test is None:
         return Assessment()
+    used("oracle")
     recipe, entrants = finder.recipe, finder.entrants(found.pool)
     others = entrants if recipe.oracle else []
     # Later rounds' templates descend from winners, so they are no fair draw.

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import tomli_w
 from pydantic import ConfigDict, ValidationError
 
+from promptsearch.data.answer_lists import is_label_file
 from promptsearch.data.files import as_path, open_text
 from promptsearch.data.locate import shipped_folder, starter_folder
 from promptsearch.errors import InputError, nearest, refusal, some, warn
@@ -28,8 +29,10 @@ from promptsearch.records import (
     WordSource,
     setting_key,
 )
+from promptsearch.tasks.labels import written_out
 from promptsearch.tasks.registry import task_record
 from promptsearch.tasks.task import Task
+from promptsearch.usage import also_given
 
 _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
@@ -117,7 +120,7 @@ def shipped_recipes() -> dict[str, Path]:
 def portable_text(recipe: str) -> str:
     """A recipe whose paths to the starter data hold wherever it is saved."""
     with open_text(find_recipe(recipe)) as file:
-        return file.read().replace(
+        return "".join(file.chunks()).replace(
             '"../corpora', json.dumps(starter_folder().as_posix(), ensure_ascii=False)[:-1]
         )
 
@@ -129,7 +132,11 @@ def read_settings(recipe: str | os.PathLike[str] | None, overrides: Mapping[str,
     outdated = {key for name in given if name in stored for key in _OUTDATES.get(name, ())}
     outdated |= {key for name in given.keys() - {"train", "model"} for key in _OUTDATES.get(name, ())}
     kept = {key: value for key, value in stored.items() if key not in outdated}
-    return validated_settings(kept | given, "The settings")
+    if "labels" in given:
+        given["labels"] = written_out(given["labels"])
+    settings = validated_settings(kept | given, "The settings")
+    also_given({key: value for key, value in (kept | given).items() if value is not False})
+    return settings
 
 
 def as_toml(settings: Settings) -> str:
@@ -170,7 +177,7 @@ def find_recipe(recipe: str) -> Path:
 def read_toml(path: Path) -> dict[str, Any]:
     """Of any kind of recipe, with its keys in one spelling."""
     with open_text(path) as file:
-        text = file.read(_MOST_CHARACTERS + 1)
+        text = file.head(_MOST_CHARACTERS + 1)
     if len(text) > _MOST_CHARACTERS:
         raise InputError(f"{path} is no recipe: it has over {_MOST_CHARACTERS:,} characters.")
     try:
@@ -198,6 +205,8 @@ def _read_file(path: Path) -> dict[str, Any]:
     labels = validated_settings(settings, str(path)).labels
     if isinstance(labels, dict) and (strays := [key for key in labels if key in Settings.model_fields]):
         warn(f"{path} has {some(strays)} among its labels. If that is a setting, move it above [labels].")
+    if isinstance(labels, str) and is_label_file(str(beside := path.parent / as_path(labels))):
+        settings["labels"] = written_out(beside)
     for key in settings.keys() & {*_PATHS, *_MODELS}:
         settings[key] = located(key, settings[key], path)
     for key, choices in settings.get("sweep", {}).items():

@@ -8,6 +8,7 @@ from promptsearch.errors import InputError
 from promptsearch.records import Example
 from promptsearch.runs.recipe import data_record
 from promptsearch.tasks.demonstrations import Demonstrations, Shots, Written
+from promptsearch.usage import used
 
 
 def shots_from_flags(
@@ -29,6 +30,8 @@ class ShotSource:
         self._shots = shots if isinstance(shots, Shots) else Shots(shots or 0)
         own = self._shots.rows
         self.rows = reader.labelled(own) if self._shots.k and own is not None else train or []
+        if self._shots.k:
+            used("shot_choice", "shot_order", "shots_from", *["train"] * (own is None))
         if self._shots.k and not any(row.answers for row in self.rows):
             raise InputError("Demonstrations need rows with labels or answers. Give some with --shots-from.")
 

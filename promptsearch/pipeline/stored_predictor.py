@@ -14,7 +14,7 @@ from promptsearch.tasks.demonstrations import Demonstrations, Shots
 
 PREDICTOR_FILE = "predictor.json"
 LOADING_OPTIONS = {"dtype", "revision", "style", "shortlist"}
-_FORMAT = 1
+_FORMAT = 2
 
 
 class StoredPrompt(BaseModel):
@@ -59,7 +59,8 @@ class StoredShots(BaseModel):
 
 
 class StoredPredictor(BaseModel):
-    format: Literal[1]
+    format: Literal[1, 2]
+    """2 only where release 0.1 would score the prompts another way, or not know the task's `stop`."""
     model: str
     dtype: str | None = None
     revision: str | None = None

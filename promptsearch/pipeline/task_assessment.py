@@ -1,16 +1,18 @@
 """The test of a task that is judged by F1, or whose answers are written."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from promptsearch.backends.completions import Completion
 from promptsearch.metrics.ratios import difference_interval
-from promptsearch.pipeline.losses import warn_of_replies
+from promptsearch.pipeline.losses import require_an_answer, warn_of_replies
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.row_counts import count_rows, row_record
 from promptsearch.runs.record import Baselines, Gain, Metrics
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.ensemble import Ensemble
-from promptsearch.scoring.replies import open_table
+from promptsearch.scoring.replies import judged, open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.task import Task
@@ -31,14 +33,14 @@ def assess_task(
     templates = list(dict.fromkeys([*members, *others]))
     with table.reading("Testing", {*templates, *([seed] if seed else [])}):
         found = table.answers(predictor.ensemble, prior=predictor.prior)
+        require_an_answer("test row", found)
         alone = {each: table.answers(Ensemble({each: 1.0})).ratio.value for each in templates}
         start = plain.answers(Ensemble({seed: 1.0})) if seed else None
     gain = None
     if seed and start is not None:
         alone.setdefault(seed, start.ratio.value)
         is_seed = members == [seed] and not is_adjusted
-        low, high = (0, 0) if is_seed else difference_interval(found.ratio, start.ratio)
-        gain = Gain(value=found.ratio.value - start.ratio.value, low=low, high=high)
+        gain = Gain(value=0, low=0, high=0) if is_seed else _lead(found, start)
     rows = count_rows(test, [table], "test", 0 if task.writes else found.unanswered)
     if task.writes:
         rows.unparsed, rows.outside, rows.unfinished = (
@@ -59,15 +61,34 @@ def assess_task(
     figures = {
         "rows": rows,
         "metrics": metrics_of(task, found),
-        "baselines": Baselines(seed=None if start is None else metrics_of(task, start)),
+        "baselines": _baselines(task, test, found, start),
         "gain": gain,
         "predictions": sorted(skipped + predictions, key=lambda record: record["row"]),
     }
     return figures, alone
 
 
+def _lead(answers: Answers, rival: Answers) -> Gain:
+    low, high = difference_interval(answers.ratio, rival.ratio)
+    return Gain(value=answers.ratio.value - rival.ratio.value, low=low, high=high)
+
+
+def _baselines(task: Task, test: GradedRows, found: Answers, seed: Answers | None) -> Baselines:
+    baselines = Baselines(seed=None if seed is None else metrics_of(task, seed))
+    [(commonest, times)] = Counter(row.answers[0] for row in test.examples).most_common(1)
+    # A user's own parser need not read a gold answer.
+    if task.writes and times > 1 and type(task).__module__.startswith("promptsearch."):
+        reply = Completion(task.written(commonest), None, None, "stop")
+        constant = Answers(judged(task, row, [reply], [1]) for row in test.examples)
+        baselines.constant_reply = metrics_of(task, constant)
+        baselines.leads = {"test_majority": _lead(found, constant)}
+    return baselines
+
+
 def metrics_of(task: Task, answers: Answers) -> Metrics:
     """Where accuracy is not the task's metric, it is the share of rows that are wholly right."""
     exact = float(answers.correct.mean())
     values = {"accuracy": exact} | ({"exact_match": exact} if task.writes else {})
-    return Metrics.model_validate(values | {task.scored_by: answers.ratio.value})
+    # Release 0.1 gave a task's own score under the name of its metric.
+    keys = [task.scored_by, *[task.metric or "f1"] * task.has_own_score]
+    return Metrics.model_validate(values | dict.fromkeys(keys, answers.ratio.value))

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from promptsearch.data.files import as_path, open_text, parse_json, read_json
 from promptsearch.errors import InputError, nearest, some, unknown
+from promptsearch.pages.caveats import run_caveats
 from promptsearch.pages.cells import Table
 from promptsearch.pages.exports import EXPORTS
 from promptsearch.pages.html import runs_page
@@ -76,7 +77,7 @@ def compare(
     if studies := [each for each in opened.values() if isinstance(each, Study)]:
         if len(opened) > 1:
             raise InputError("A study, a stress test or an audit has a page of its own. Report on it alone.")
-        return studies[0].page() if format == "html" else _export(studies[0].tables(), table, format)
+        return studies[0].page() if format == "html" else _export(studies[0].noted_tables(), table, format)
     if sweeps := [each for each in opened.values() if isinstance(each, Sweep)]:
         if len(opened) > 1:
             raise InputError(
@@ -90,7 +91,8 @@ def compare(
     if format == "html":
         return runs_page(records)
     own = run_tables(next(iter(records.values()))) if len(records) == 1 else []
-    return _export([comparison(records), relations(records), *own], table, format)
+    tables = [comparison(records), relations(records), *own]
+    return _export([each.noting(run_caveats(records)) for each in tables], table, format)
 
 
 def _export(tables: Sequence[Table], name: str | None, form: str) -> str:

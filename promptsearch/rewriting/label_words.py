@@ -12,6 +12,7 @@ from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import ANSWER, Template
 from promptsearch.text import wordnet
 from promptsearch.text.words import FUNCTION_WORDS
+from promptsearch.usage import used
 
 _NEIGHBOURS = 300
 _SAMPLE_INPUTS = 4
@@ -29,6 +30,7 @@ def find_label_words(
     """Top each label up to `words`. They are one token each, so they add no queries to a search."""
     if all(len(label.given) >= words for label in space.labels):
         return space
+    used("word_source")
     backend = scorer.word_model
     samples = examples[:_SAMPLE_INPUTS]
     if source == "wordnet":

@@ -18,7 +18,7 @@ from promptsearch.errors import InputError, StorageError
 RESULT_FILE = "result.json"
 PREDICTIONS_FILE = "predictions.jsonl"
 Stored = TypeVar("Stored", bound=BaseModel)
-# A killed run leaves this behind, unlocked, and the next run may then take the folder over.
+# A run that is killed, or fails while it writes, leaves this behind, unlocked. The next may take over.
 _UNFINISHED = ".unfinished"
 
 
@@ -85,14 +85,21 @@ def _claim(folder: Path) -> Iterator[None]:
         raise StorageError(
             f"Cannot write to {folder}: {error.strerror}. Choose another with --out."
         ) from error
+    is_half_written = False
     try:
         _check_free(folder)  # Another run may have finished since the first look.
         yield
+    except BaseException:
+        is_half_written = not (folder / RESULT_FILE).exists() and len(list(folder.glob("*"))) > 1
+        raise
     finally:
-        with suppress(OSError):
-            marker.unlink()
+        if not is_half_written:
+            with suppress(OSError):
+                marker.unlink()
         lock.release()
         with suppress(OSError):
+            if is_half_written:
+                marker.touch()  # Some locks remove their file.
             for each in created:
                 each.rmdir()  # Only an empty folder goes: that of a run which failed.
 

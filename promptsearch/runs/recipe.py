@@ -42,7 +42,7 @@ class Recipe(BaseModel):
     model_config = ConfigDict(extra="forbid", protected_namespaces=())
 
     task: str = "facts"
-    metric: Literal["accuracy", "f1", "exact_match"] = "accuracy"
+    metric: Literal["accuracy", "f1", "exact_match", "score"] = "accuracy"
     relation: str | None = None
     template: str | None = None
     """A search's seed, or the one template of an evaluation."""

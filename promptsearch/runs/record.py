@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field
 from promptsearch.records import Answer
 from promptsearch.runs.recipe import Recipe
 
-RESULT_FORMAT = 1
+RESULT_FORMAT = 2
+"""Written only where release 0.1 would not know the metric. Any other result has format 1."""
 
 
 class RowCounts(BaseModel):
@@ -31,6 +32,8 @@ class RowCounts(BaseModel):
     """Rows whose answer has a label that is not listed, or text that the input lacks."""
     unfinished: int | None = None
     """Rows in which a reply ran into its limit of tokens."""
+    dropped_shots: int | None = None
+    """Rows that got fewer demonstrations than were asked for, to fit the model."""
     skip_reasons: dict[str, int]
 
 
@@ -43,6 +46,8 @@ class Confusion(BaseModel):
 class Metrics(BaseModel):
     accuracy: float
     macro_accuracy: float | None = None
+    score: float | None = None
+    """Of a task that has its own `score`. The key that its `metric` names, by default `f1`, repeats it."""
     f1: float | None = None
     exact_match: float | None = None
     calibration_error: float | None = None
@@ -66,6 +71,14 @@ class Majority(BaseModel):
     macro_accuracy: float
 
 
+class Gain(BaseModel):
+    """What the recipe's metric gained over the seed on the test rows, with a paired 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
 class Baselines(BaseModel):
     seed: Metrics | None = None
     seed_adjusted: Metrics | None = None
@@ -73,14 +86,10 @@ class Baselines(BaseModel):
     without_prior: Metrics | None = None
     majority: Majority | None = None
     test_majority: Majority | None = None
-
-
-class Gain(BaseModel):
-    """What the recipe's metric gained over the seed on the test rows, with a paired 95% interval."""
-
-    value: float
-    low: float
-    high: float
+    constant_reply: Metrics | None = None
+    """Where answers are written, always giving the commonest test answer."""
+    leads: dict[str, Gain] | None = None
+    """Of the result over each of these but the seed."""
 
 
 class Prompt(BaseModel):
@@ -168,7 +177,7 @@ class Estimate(BaseModel):
 class Record(BaseModel):
     """Accuracies are fractions."""
 
-    format: int = RESULT_FORMAT
+    format: int = 1
     recipe: Recipe
     rows: RowCounts | None = None
     """Like the metrics and baselines, None after a label-free search with no test rows."""
@@ -191,6 +200,9 @@ class Record(BaseModel):
     warnings: list[str]
     predictions: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
     """One for each test row, the skipped ones too."""
+
+    def model_post_init(self, context: Any) -> None:
+        self.format = RESULT_FORMAT if self.recipe.metric == "score" else self.format
 
     def score_of(self, metrics: Metrics | None) -> float | None:
         """Under the metric that the gain is in."""

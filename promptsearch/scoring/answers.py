@@ -8,6 +8,11 @@ import numpy as np
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.records import Bools
 
+UNLISTED_BY_SERVER = (
+    "The server's lists of likely tokens leave the best answer unknown. Choose answers that the model would "
+    "write, in the case that it would use."
+)
+
 
 class Judged(NamedTuple):
     output: Any
@@ -23,6 +28,9 @@ class Judged(NamedTuple):
     """Whether a reply ran into its limit of tokens."""
     reply: str | None = None
     """Of the heaviest member."""
+    dropped_shots: int = 0
+    cause: str | None = None
+    """Why there is no answer, where that is known, with the remedy."""
 
     @property
     def share(self) -> float:

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import time
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from filelock import FileLock
 from promptsearch.data.files import as_path
 from promptsearch.data.mounts import network_file_system
 from promptsearch.errors import InputError, StorageError, warn
+from promptsearch.usage import used
 
 DEFAULT_GIGABYTES = 4.0
 # The format's version is in the name, so that releases with different formats can share a folder.
@@ -71,10 +73,12 @@ class ScoreCache:
             if self._path is None:
                 self._connection = _connect("")
             else:
+                used("cache_dir")
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 # SQLite does not wait for its turn when it switches a new file to WAL.
                 with FileLock(self._path.with_suffix(".lock"), timeout=_SECONDS_TO_WAIT):
                     self._connection = _connect(str(self._path))
+        self._close = weakref.finalize(self, self._connection.close)
         with self._writing():
             self._evict()
 
@@ -82,7 +86,7 @@ class ScoreCache:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._connection.close()
+        self._close()
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         """The intact entries among `keys`. A damaged one is a miss, and is replaced when computed."""
@@ -179,7 +183,10 @@ def _local_file(folder: str | os.PathLike[str] | None) -> Path | None:
 
 
 def _connect(path: str) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, timeout=_SECONDS_TO_WAIT, isolation_level=None)
+    # A stream of predictions has a connection of its own, but may be passed from one thread to the next.
+    connection = sqlite3.connect(
+        path, timeout=_SECONDS_TO_WAIT, isolation_level=None, check_same_thread=False
+    )
     try:
         connection.executescript(_SCHEMA)
     except BaseException:

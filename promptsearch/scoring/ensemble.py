@@ -10,6 +10,7 @@ from scipy.special import log_softmax, logsumexp
 from promptsearch.errors import InputError, unknown
 from promptsearch.records import Combine, Floats
 from promptsearch.template import Template
+from promptsearch.usage import used
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Ensemble:
         """From one line of log scores per template to the ensemble's line."""
         if len(self.weights) == 1:
             return scores[0, :]
+        used("combine")
         weights = np.array(list(self.weights.values()), np.float32)[:, None]
         merged: Floats
         if self.combine == "log-linear":

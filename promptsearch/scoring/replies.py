@@ -9,7 +9,7 @@ import numpy as np
 
 from promptsearch.backends.base import require
 from promptsearch.backends.completions import Completion, Decoding
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, some
 from promptsearch.records import Calibrate, Example, Floats
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.ensemble import Ensemble
@@ -76,12 +76,13 @@ class ReplyTable(ScoreTable):
             by_length[task.tokens_for(self.examples[row])].append(row)
         fresh: dict[int, Completion] = {}
         for most, own in by_length.items():
-            asked, decoding = [self.examples[row] for row in own], Decoding(most, stop=task.stop)
+            asked, decoding = [self.examples[row] for row in own], Decoding(most, stop=tuple(task.stop))
             fresh |= zip(
                 own, self._scorer.complete(template, asked, decoding, self.space.written), strict=True
             )
         known += [fresh[row] for row in sorted(fresh)]
         self.truncated |= {row for row, each in fresh.items() if each.truncated}
+        self.dropped_shots |= {row for row, each in fresh.items() if each.dropped_shots}
         self.with_unknown_tokens |= {
             row for row in fresh if not self._scorer.can_spell(self.examples[row].input)
         }
@@ -108,7 +109,26 @@ def judged(task: Task, example: Example, replies: Sequence[Completion], weights:
         outside=output is not None and task.is_outside(output, example),
         unfinished=any(each.finish == "length" for each in replies),
         reply=replies[0].text.strip(),
+        dropped_shots=max(each.dropped_shots for each in replies),
+        cause=None if voters else why_unread(replies[0], task),
     )
+
+
+def why_unread(reply: Completion, task: Task) -> str | None:
+    """What kept a reply from being read, if not its wording, and the remedy."""
+    if reply.finish == "filtered":
+        return "The server's content filter withheld a reply."
+    if reply.thought and not reply.text.strip():
+        return (
+            f"The model wrote only a thought, in reasoning_content or <think>: {some([reply.thought])}. "
+            "Switch thinking off on the server, or raise the task's max_tokens."
+        )
+    if reply.finish == "stop" and task.stop and not reply.ended_by_itself:
+        return (
+            f"A reply is cut at the task's stop, {some(task.stop)}. For replies over several lines, "
+            "give the task another stop, or stop=[] for none."
+        )
+    return None
 
 
 def likelihood(reply: Completion) -> float | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,15 +14,18 @@ import numpy as np
 from promptsearch.backends.base import Backend, FillingBackend, OpenBackend, Scored, require
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, load_model
-from promptsearch.errors import ModelError
+from promptsearch.errors import ModelError, warn_in_total
 from promptsearch.records import Bools, Example, Floats, Progress, no_progress
 from promptsearch.scoring.cache import MemoryCache, ScoreCache
+from promptsearch.scoring.reading import TemplateChecks
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Written
 from promptsearch.template import Cloze, Template
+from promptsearch.usage import used
 
 # Enough to fill batches of one length each, and few enough to hold their vectors.
 _CLOZES_PER_CALL = 4096
+_SHORT_OF_SHOTS = "Dropped demonstrations to fit the model, in {} of the rows that it was asked about."
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +38,7 @@ class RowScores:
     bounded: Bools | None
     """Shaped like `scores`, if some of them are only upper bounds."""
     shortlisted: bool
+    dropped_shots: int
 
 
 class _UncachedError(Exception):
@@ -69,7 +73,8 @@ class Scorer:
         self.progress = progress
         self._asked: set[bytes] = set()
         self._stage: tuple[str, int, int] | None = None
-        self._only_cached = False
+        self._only_cached = self._is_private = False
+        self._checks = TemplateChecks(backend)
 
     @property
     def asked(self) -> int:
@@ -88,6 +93,7 @@ class Scorer:
     @cached_property
     def word_model(self) -> Backend:
         """Proposes words for templates and labels, which takes a masked model. It is loaded on first use."""
+        used("word_model")
         model = self._word_model
         if model is None:
             model = self.backend if "fill masks" in self.backend.abilities else DEFAULT_MODEL_FOR_LABELS
@@ -110,7 +116,9 @@ class Scorer:
             count
             for start in range(0, len(examples), _CLOZES_PER_CALL)
             for count in self.backend.count_texts(
-                self.clozes([template], examples[start : start + _CLOZES_PER_CALL], space.written),
+                self.clozes(
+                    [template], examples[start : start + _CLOZES_PER_CALL], space.written, space.words
+                ),
                 space.words,
             )
         )
@@ -122,8 +130,8 @@ class Scorer:
         step = max(1, _CLOZES_PER_CALL // len(templates))
         for start in range(0, len(examples), step):
             chunk = examples[start : start + step]
-            scored = iter(self._score(self.clozes(templates, chunk, space.written), space.words))
-            for _ in chunk:
+            scored = iter(self._score(self.clozes(templates, chunk, space.written, space.words), space.words))
+            for example in chunk:
                 cells = list(islice(scored, len(templates)))
                 scores = np.stack([cell.scores for cell in cells])
                 if not np.isfinite(scores).all():
@@ -134,12 +142,15 @@ class Scorer:
                         np.zeros(scores.shape[1]) if cell.bounded is None else cell.bounded for cell in cells
                     ]
                     bounded = space.from_words(np.array(marks, float)) > 0
+                if dropped := max(cell.dropped_shots for cell in cells):
+                    warn_in_total(_SHORT_OF_SHOTS, example.question)
                 yield RowScores(
                     space.from_words(scores),
                     truncated=any(cell.truncated for cell in cells),
                     has_unknown_tokens=any(cell.has_unknown_tokens for cell in cells),
                     bounded=bounded,
                     shortlisted=any(cell.shortlisted for cell in cells),
+                    dropped_shots=dropped,
                 )
 
     def rows_with_own_answers(
@@ -206,7 +217,12 @@ class Scorer:
     def complete(
         self, template: Template, examples: Sequence[Example], decoding: Decoding, written: Written = str
     ) -> list[Completion]:
-        return self.backend.generate(self.clozes([template], examples, written), decoding, self)
+        used(*("seed", "top_p") * bool(decoding.temperature))
+        completions = self.backend.generate(self.clozes([template], examples, written), decoding, self)
+        for example, completion in zip(examples, completions, strict=True):
+            if completion.dropped_shots:
+                warn_in_total(_SHORT_OF_SHOTS, example.question)
+        return completions
 
     def can_spell(self, text: str) -> bool:
         return self.backend.spell([text])[0] is not None
@@ -240,7 +256,17 @@ class Scorer:
     def charge(self, usage: Mapping[str, int]) -> None:
         self.usage.update(usage)
 
+    def keep_private(self) -> None:
+        if not self._is_private:
+            self._is_private, self._cache = True, ScoreCache(gigabytes=0)
+
+    def note(self, key: bytes, update: Callable[[bytes | None], bytes]) -> bytes:
+        if (value := update(known := self._cache.get([key]).get(key))) != known:
+            self._cache.put({key: value})
+        return value
+
     def _score(self, clozes: Sequence[Cloze], words: tuple[str, ...]) -> Iterator[Scored]:
+        used("scoring")
         return self.backend.score(clozes, words, self)
 
     def _own_scores(self, templates: Sequence[Template], examples: Sequence[Example], space: Space) -> Floats:
@@ -250,12 +276,12 @@ class Scorer:
             by_length[len((spelling or "").split())].append(row)
         scores = np.empty((len(examples), len(templates)), np.float32)
         for alike in by_length.values():
-            first = self.clozes(templates, [examples[alike[0]]], space.written)
+            first = self.clozes(templates, [examples[alike[0]]], space.written, space.words)
             # A masked model scores all answers of one length in one text, so their rows can share batches.
             shared = max(self.backend.count_texts(first, tuple({own[row] for row in alike}))) == 1
             for rows in [alike] if shared else [[row] for row in alike]:
                 answers = tuple(dict.fromkeys(own[row] for row in rows))
-                clozes = self.clozes(templates, [examples[row] for row in rows], space.written)
+                clozes = self.clozes(templates, [examples[row] for row in rows], space.written, space.words)
                 for (row, column), cell in zip(
                     product(rows, range(len(templates))), self._score(clozes, answers), strict=True
                 ):
@@ -263,14 +289,25 @@ class Scorer:
         return scores
 
     def clozes(
-        self, templates: Sequence[Template], examples: Sequence[Example], written: Written
+        self,
+        templates: Sequence[Template],
+        examples: Sequence[Example],
+        written: Written,
+        answers: tuple[str, ...] = (),
     ) -> list[Cloze]:
-        return [
-            self.shown.fill(template, row, written) if self.shown else template.fill(row.input, row.columns)
-            for row in examples
-            for template in (
-                [row.wordings.get(each, each) for each in templates] if row.wordings else templates
+        """Row by row, a cloze for each template. With no `answers`, they are for the model to write in."""
+
+        def fill(template: Template, row: Example) -> Cloze:
+            worded = row.wordings.get(template, template) if row.wordings else template
+            return (
+                self.shown.fill(worded, row, written) if self.shown else worded.fill(row.input, row.columns)
             )
+
+        ends = [self._checks.is_ended(template, answers) for template in templates]
+        return [
+            replace(fill(template, row), ended=True) if ended else fill(template, row)
+            for row in examples
+            for template, ended in zip(templates, ends, strict=True)
         ]
 
     def _report(self) -> None:

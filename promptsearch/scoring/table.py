@@ -14,7 +14,7 @@ from promptsearch.errors import InputError
 from promptsearch.metrics.ranks import NO_RANK, best_rank
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.records import Bools, Calibrate, Example, Floats, Ints
-from promptsearch.scoring.answers import Answers, Judged
+from promptsearch.scoring.answers import UNLISTED_BY_SERVER, Answers, Judged
 from promptsearch.scoring.calibration import ON_INPUTS, balanced_bias, batch_bias, content_free, null_bias
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, with_prior
@@ -67,6 +67,7 @@ class ScoreTable:
         self.calibrate = calibrate
         self.truncated: set[int] = set()
         self.with_unknown_tokens: set[int] = set()
+        self.dropped_shots: set[int] = set()
         self.bounded: dict[int, dict[Template, Bools]] = defaultdict(dict)
         """For each row that has any, the scores that are only upper bounds."""
         self.counts: dict[str, int] = {}
@@ -185,7 +186,9 @@ class ScoreTable:
         """`scores` are those of the templates together, in a row that has been read."""
         truncated = row in self.truncated
         if self.is_undecided(row, templates, scores):
-            return Judged(None, *self._worth(row, None, correct=False), truncated=truncated)
+            return Judged(
+                None, *self._worth(row, None, correct=False), truncated=truncated, cause=UNLISTED_BY_SERVER
+            )
         best, correct = int(scores.argmax()), best_rank(scores, self._right[row]) == 1
         answer = self.space.answers[best] if best < len(self.space.answers) else self.examples[row].answers[0]
         confidence = self.confidence.among(scores)
@@ -233,6 +236,8 @@ class ScoreTable:
         for row, scored in enumerate(read, start):
             if scored.truncated:
                 self.truncated.add(row)
+            if scored.dropped_shots:
+                self.dropped_shots.add(row)
             if scored.has_unknown_tokens:
                 self.with_unknown_tokens.add(row)
             if scored.bounded is not None:

@@ -8,6 +8,7 @@ from typing import Any
 from promptsearch.errors import InputError
 from promptsearch.pipeline.settings import find_recipe, located, read_toml
 from promptsearch.records import setting_key
+from promptsearch.usage import also_given
 
 _PATHS = (
     "test",
@@ -36,7 +37,9 @@ def study_settings(
     if "test" in given or "predictions" in given:
         # The recipe's other files went with its own test rows.
         kept = {key: value for key, value in kept.items() if key not in _PATHS or key == "prompts"}
-    return _with_paths(kept, path) | given
+    settings = _with_paths(kept, path) | given
+    also_given(settings)
+    return settings
 
 
 def _with_paths(table: Mapping[str, Any], recipe: Path) -> dict[str, Any]:

@@ -100,9 +100,13 @@ class Study(BaseModel):
     def opening(self) -> list[str]:
         return [*self.lines(), *[STARTER_CAUTION] * self.starter_data]
 
+    def noted_tables(self) -> list[Table]:
+        caveats = [*filter(None, [self.verdict, STARTER_CAUTION * self.starter_data]), *self.warnings]
+        return [table.noting(caveats) for table in self.tables()]
+
     def page(self) -> str:
         lines = [*filter(None, [self.verdict]), *self.opening(), cost_line(self.cost)]
-        heat_maps_first = sorted(self.tables(), key=lambda table: not table.shades)
+        heat_maps_first = sorted(self.noted_tables(), key=lambda table: not table.shades)
         return tables_page(self.title, lines, heat_maps_first, self.warnings, self.charts())
 
     def write(self, claimed: Path) -> None:

@@ -5,17 +5,19 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from promptsearch.errors import counted
+from promptsearch.pages.caveats import run_caveats
 from promptsearch.pages.cells import Table, percent, points
 from promptsearch.pages.charts import Chart, curves_chart
 from promptsearch.pages.html import tables_page
-from promptsearch.pages.summary import STARTER_CAUTION
-from promptsearch.sweeps.record import AIMS, Sweep, Trial
+from promptsearch.pages.summary import METRIC_NAMES, STARTER_CAUTION
+from promptsearch.sweeps.record import AIMS, AimName, Sweep, Trial
 
 
 def sweep_page(sweep: Sweep) -> str:
     charts = [each for each in (_history_chart(sweep), _front_chart(sweep)) if each]
+    warnings = list(dict.fromkeys([*sweep.warnings, *sweep.winner.warnings]))
     return tables_page(
-        f"Sweep {sweep.study}", list(sweep_lines(sweep)), sweep_tables(sweep), sweep.warnings, charts
+        f"Sweep {sweep.study}", list(sweep_lines(sweep)), sweep_tables(sweep), warnings, charts
     )
 
 
@@ -36,7 +38,7 @@ def sweep_lines(sweep: Sweep) -> Iterator[str]:
     if winner.metrics and winner.rows:
         gain = f" Gain over the seed: {points(winner.gain)}." if winner.gain else ""
         rows = counted(winner.rows.scored, "test row")
-        yield f"Accuracy on {rows}: {percent(winner.metrics.accuracy)}.{gain}"
+        yield f"{_title(sweep, 'accuracy')} on {rows}: {percent(winner.score_of(winner.metrics))}.{gain}"
     yield winner.verdict or "Nothing was tested. To measure the gain, give labelled rows with --test."
     if winner.recipe.starter_data:
         yield STARTER_CAUTION
@@ -60,7 +62,8 @@ def sweep_tables(sweep: Sweep) -> list[Table]:
         ),
         _trials(sweep, "trials", "Trials", sweep.trials, flattered),
     ]
-    return [table for table in tables if table.rows]
+    caveats = list(dict.fromkeys([*run_caveats({"": sweep.winner}), *sweep.warnings]))
+    return [table.noting(caveats) for table in tables if table.rows]
 
 
 def _trials(sweep: Sweep, name: str, title: str, trials: Sequence[Trial], note: str) -> Table:
@@ -77,8 +80,14 @@ def _trials(sweep: Sweep, name: str, title: str, trials: Sequence[Trial], note: 
             f"{trial.queries:,}",
         ]
 
-    columns = ["Trial", "State", "Settings", *(AIMS[aim].title for aim in sweep.objectives), "Queries"]
+    columns = ["Trial", "State", "Settings", *(_title(sweep, aim) for aim in sweep.objectives), "Queries"]
     return Table(name, title, columns, list(map(row, trials)), 3, note)
+
+
+def _title(sweep: Sweep, aim: AimName) -> str:
+    """The objective named accuracy is the task's own metric."""
+    metric = METRIC_NAMES[sweep.winner.recipe.metric]
+    return metric[0].upper() + metric[1:] if aim == "accuracy" else AIMS[aim].title
 
 
 def _params(trial: Trial) -> str:
@@ -105,14 +114,14 @@ def _history_chart(sweep: Sweep) -> Chart | None:
             ),
         )
     ] * bool(done)
-    caption = f"{AIMS[sweep.objectives[0]].title} (%) on the validation rows. The best so far is blue."
+    caption = f"{_title(sweep, sweep.objectives[0])} (%) on the validation rows. The best so far is blue."
     return curves_chart("History", "Trial", curves, caption, logarithmic=False)
 
 
 def _front_chart(sweep: Sweep) -> Chart | None:
     if len(sweep.objectives) < 2:
         return None
-    first, second = (AIMS[aim].title for aim in sweep.objectives[:2])
+    first, second = (_title(sweep, aim) for aim in sweep.objectives[:2])
     scale = 1 if sweep.objectives[1] == "prompts" else 100
     curves = [
         (

@@ -71,7 +71,10 @@ def _splits(settings: Settings, wanted: Wanted) -> Splits:
     templates += [] if settings.prompts is None else read_prompts(settings.prompts, settings.relation)
     named = settings.input_column, settings.answer_column, columns_of(templates), settings.relation
     reader = reader_for(
-        choose_task(settings.task, settings.labels), *named, texts=settings.labels is not None
+        choose_task(settings.task, settings.labels),
+        *named,
+        texts=settings.labels is not None,
+        labels=settings.labels,
     )
     return split(reader, settings.train, settings.test, wanted, settings.seed or 0)
 

@@ -32,11 +32,13 @@ from promptsearch.sweeps.storage import (
     open_journal,
 )
 from promptsearch.sweeps.working import Worker
+from promptsearch.usage import NEEDS, accounted, settle, used
 
 BEST_RECIPE = "best.toml"
 _MOST_TRIALS = 10_000
 
 
+@accounted()
 def sweep(
     recipe: str | os.PathLike[str],
     trials: int,
@@ -71,11 +73,13 @@ def sweep(
             recipe, objectives, cache_dir=cache_dir, cache_gb=cache_gb, progress=progress, **overrides
         )
         _prepare(folder)
+        used("out")
         with open_journal(folder) if storage is None else open_database(storage) as store:
             opened = open_study(store, name, objective, folder)
             Worker(opened, store.locks, objective, progress).work(trials)
             with holding(store.locks, f"{name} winner"), holding(FileLocks(folder / LOCKS_FOLDER), "writing"):
                 record = _conclude(opened, store, objective, folder, recorded)
+                settle(record)
                 write_atomically(folder / PAGE_FILE, sweep_page(record))
                 write_atomically(folder / RESULT_FILE, json.dumps(record.to_dict(), indent=2) + "\n")
     return record
@@ -143,7 +147,9 @@ def _conclude(
 
 def _tested(objective: Objective, best: FrozenTrial, run: Path) -> Record:
     """An earlier call, or another process, may have tested it already."""
-    if not (run / RESULT_FILE).is_file():
+    if (run / RESULT_FILE).is_file():
+        used(*NEEDS)  # That call has judged the settings.
+    else:
         objective.search(best.params).save(run)
     return validated(Record, read_json(run / RESULT_FILE), str(run / RESULT_FILE), "a result", RESULT_FORMAT)
 

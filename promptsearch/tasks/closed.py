@@ -59,7 +59,8 @@ class Matching(_Closed):
         ("question1", "sentence1", "#1 String", "text1", "input"),
         ("is_duplicate", "quality", "label"),
         {"other": ("question2", "sentence2", "#2 String", "text2")},
-        spellings={"true": "1", "false": "0", "1": "1", "0": "0"},
+        spellings=dict.fromkeys(("1", "true", "equivalent", "duplicate", "paraphrase"), "1")
+        | dict.fromkeys(("0", "false", "not_equivalent", "not_duplicate", "not_paraphrase"), "0"),
     )
 
 

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import get_args
 
 import numpy as np
 
 from promptsearch.data.sampling import in_turns, shuffled
-from promptsearch.data.tables import Data
+from promptsearch.data.tables import Data, is_path
 from promptsearch.errors import InputError, counted, some, unknown, warn
 from promptsearch.records import Example, Floats, ShotChoice, ShotOrder
 from promptsearch.template import Cloze, Template, columns_of
@@ -54,6 +54,11 @@ class Demonstrations:
         self.shots, self.pool, self.seed = shots, list(pool), seed
         self._keys = list(map(question_key, pool))
         self._for_question = lru_cache(maxsize=4096)(self._choose)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Without the rows that the pool was drawn from, unless they are a path."""
+        shots = self.shots if is_path(self.shots.rows) else replace(self.shots, rows=None)
+        return type(self), (shots, self.pool, self.seed)
 
     @classmethod
     def drawn(cls, shots: Shots, rows: Sequence[Example], written: Written, seed: int) -> "Demonstrations":

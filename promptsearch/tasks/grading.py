@@ -10,6 +10,7 @@ from promptsearch.errors import warn
 from promptsearch.records import Bools, Example, Match
 from promptsearch.tasks.base import Space, Spell
 from promptsearch.text.matching import name_key
+from promptsearch.usage import used
 
 UNLISTED = (-1,)
 """What is right in a row whose own answer competes after those of the list."""
@@ -50,6 +51,7 @@ class GradedRows:
 
 def grade(examples: Sequence[Example], space: Space, match: Match, whole: Sequence[Example]) -> GradedRows:
     """Find each row's right answers. `whole` is the file of which `examples` may be a sample."""
+    used("match")
     if space.task:
         marks = sum(len(each.marks) for each in examples)
         examples, whole = ([space.task.prepared(each) for each in own] for own in (examples, whole))

@@ -1,14 +1,16 @@
 """Classification: a few labels, each with the words that stand for it in the slot."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from promptsearch.data.examples import cell_text
+from promptsearch.data.answer_lists import is_label_file, read_labels
+from promptsearch.data.cells import cell_text
 from promptsearch.errors import InputError, some
 from promptsearch.records import Answer, Floats
 from promptsearch.tasks.base import Spell
@@ -16,8 +18,8 @@ from promptsearch.tasks.base import Spell
 if TYPE_CHECKING:
     from promptsearch.tasks.task import Task
 
-Labels = str | Mapping[Answer, str | Sequence[str]]
-"""As "0=terrible,1=great|good", or as a mapping from each label to its word or words."""
+Labels = str | os.PathLike[str] | Mapping[Answer, str | Sequence[str]]
+"""As "0=terrible,1=great|good", as a mapping from each label to its word or words, or as a file."""
 
 _HOW = "Write them as 0=terrible,1=great, and several words as great|good."
 
@@ -91,7 +93,7 @@ def parse_labels(labels: Labels, fewest: int = 2) -> LabelSpace:
     >>> parse_labels("0=terrible, 1=great|good").words, parse_labels("sports,science").answers
     (('terrible', 'great', 'good'), ('sports', 'science'))
     """
-    if not isinstance(labels, str | Mapping):
+    if not isinstance(labels := written_out(labels), str | Mapping):
         raise InputError(f"Cannot read labels from {some([labels])}. Give a string or a mapping. {_HOW}")
     pairs = (
         labels.items()
@@ -105,6 +107,15 @@ def parse_labels(labels: Labels, fewest: int = 2) -> LabelSpace:
     if len(parsed) < fewest:
         raise InputError(f"A classifier needs at least two labels, unlike {some([labels])}. {_HOW}")
     return LabelSpace(parsed)
+
+
+def written_out(labels: Any) -> Any:
+    """The labels of a file, so that what is stored does not depend on it. Any others as they are."""
+    return read_labels(labels) if is_label_file(labels) else labels
+
+
+def label_keys(labels: Labels | None) -> frozenset[str]:
+    return frozenset(() if labels is None else map(label_key, parse_labels(labels, fewest=1).answers))
 
 
 def label_key(value: Answer) -> str:

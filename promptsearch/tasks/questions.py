@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from promptsearch.data.examples import answers_in
+from promptsearch.data.cells import answers_in
 from promptsearch.tasks.layout import Fields, Layout, field_named
 from promptsearch.tasks.task import Task
 

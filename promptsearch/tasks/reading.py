@@ -9,6 +9,7 @@ from promptsearch.metrics.answers import normalised
 from promptsearch.records import Example
 from promptsearch.tasks.layout import Fields, Layout, field_named, unpacked
 from promptsearch.tasks.task import Task
+from promptsearch.text.words import has_unspaced, spaced_out
 
 UNANSWERABLE = "unanswerable"
 _REFUSAL = re.compile(
@@ -51,6 +52,9 @@ class Reading(Task):
         text = re.sub(r"(?i)^\s*(?:the )?answer(?: is)?\s*:\s*", "", reply).strip()
         return text or None
 
+    def normalise(self, answer: str) -> str:
+        return spaced_out(normalised(answer))
+
     def read(self, reply: str, example: Example) -> str | None:
         """A passage may answer "none" or "unknown" in earnest."""
         text = self.parse(reply)
@@ -67,7 +71,9 @@ class Reading(Task):
 
 def _holds(example: Example, answer: str) -> bool:
     return normalised(answer).replace(" ", "") in normalised(example.input).replace(" ", "") and (
-        len(answer) > 3 or f" {normalised(answer)} " in f" {normalised(example.input)} "
+        len(answer) > 3
+        or has_unspaced(answer)
+        or f" {normalised(answer)} " in f" {normalised(example.input)} "
     )
 
 

@@ -46,6 +46,8 @@ def task_named(named: NamedTask) -> Task | None:
 def task_record(task: Task) -> dict[str, Any]:
     """What `task_named` needs to make it again. Of a user's class, only the name is kept."""
     record = {each.name: value for each in fields(task) if (value := getattr(task, each.name)) is not None}
+    if task.stop == type(task).stop:
+        del record["stop"]
     plain: dict[str, Any] = TypeAdapter(dict[str, Any]).dump_python(record, mode="json", fallback=str)
     is_ours = type(task) in (Task, type(TASKS.get(task.name)))
     return plain if is_ours else plain | {"class": type(task).__qualname__}
@@ -68,7 +70,7 @@ def _defined(settings: dict[str, Any]) -> Task:
             raise InputError(f"A task has no setting {key!r}.{nearest(key, known)}")
         try:
             TypeAdapter(known[key]).validate_python(
-                [value] if key == "templates" and isinstance(value, str) else value,
+                [value] if key in ("templates", "stop") and isinstance(value, str) else value,
                 strict=key == "max_tokens",
             )
         except ValidationError as error:

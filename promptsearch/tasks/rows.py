@@ -2,24 +2,28 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from promptsearch.data.columns import Column, Row
-from promptsearch.data.examples import ExampleReader, Wanted, answers_in, cell_text
+from promptsearch.data.cells import answers_in, cell_text
+from promptsearch.data.columns import Column, Request, Row
+from promptsearch.data.examples import ExampleReader, Wanted, by_name, input_text
 from promptsearch.data.formats.detection import task_rows
-from promptsearch.data.tables import Data, Request
-from promptsearch.errors import InputError, some
+from promptsearch.data.relations import relation_column
+from promptsearch.data.tables import Data
+from promptsearch.errors import InputError, some, warn
 from promptsearch.records import Example, Mark
-from promptsearch.tasks.labels import label_key
+from promptsearch.tasks.labels import Labels, label_key, label_keys
 from promptsearch.tasks.layout import field_named, offset, unpacked
 from promptsearch.tasks.marks import ANSWER, TAG, tags_as_answer
 from promptsearch.tasks.reading import Reading
 from promptsearch.tasks.tagging import Tagging
 from promptsearch.tasks.task import Task
+from promptsearch.template import mask_column
 from promptsearch.text.spans import nearest_span
+from promptsearch.usage import used
 
 # PAWS writes its sentences as Python's bytes.
 _BYTES = re.compile(r"""b(['"]).*\1""", re.DOTALL)
@@ -29,6 +33,8 @@ _BYTES = re.compile(r"""b(['"]).*\1""", re.DOTALL)
 class TaskReader(ExampleReader):
     task: Task
     texts: bool = True
+    either_kind: bool = True
+    _by_number: dict[tuple[str, ...], bool] = field(default_factory=dict, init=False)
 
     def _column(self, role: Any) -> Column:
         usual = super()._column(role)
@@ -39,7 +45,11 @@ class TaskReader(ExampleReader):
     def _read(self, data: Data, answers: Wanted) -> Iterator[Example]:
         layout = self.task.layout
         others = {
-            name: Column(f"{{{name}}}", (*layout.columns.get(name, ()), name), "Name it so in the header")
+            name: Column(
+                f"{{{name}}}",
+                (*layout.columns.get(name, ()), mask_column(name) or name),
+                "Name it so in the header",
+            )
             for name in dict.fromkeys([*self.task.columns, *self.columns])
         }
         # A conversion may supply the other columns.
@@ -52,9 +62,10 @@ class TaskReader(ExampleReader):
             [self._column("answer")] * (answers != "required" or bool(layout.convert)),
             may_be_bare=not others and answers != "required",
             labelled_texts=is_plain and not (named and answers == "required"),
+            holds_lists=bool(layout.convert),
         )
-        for row in task_rows(_with_named_tags(data), self.task.name, request):
-            yield self._example(row, others, answers)
+        for row in task_rows(data, self.task.name, request):
+            yield self._example(_with_named_tags(row), others, answers)
 
     def _example(self, row: Row, others: Mapping[str, Column], answers: Wanted) -> Example:
         layout, where = self.task.layout, row.where
@@ -62,9 +73,11 @@ class TaskReader(ExampleReader):
         fields = {**row.fields, **made}
         main = "input" if "input" in made else self._column("input").require(fields, where)
         text = _text(fields[main], where)
-        columns = {name: _text(fields[each.require(fields, where)], where) for name, each in others.items()}
+        columns = {
+            name: _text(fields[each.require(fields, where)], where, name) for name, each in others.items()
+        }
         given = (
-            () if answers == "unread" else self._answers(fields, made, where, required=answers == "required")
+            () if answers == "unread" else self._answers(row, fields, made, required=answers == "required")
         )
         raw = fields[main] if isinstance(fields[main], str) else text
         listed = unpacked(fields.get("marks")) or ()
@@ -84,7 +97,7 @@ class TaskReader(ExampleReader):
             given,
             row.number,
             row.fields,
-            relation=str(fields.get("set", "")) if "idx" in fields or self.relation else "",
+            relation=self._relation_of(fields),
             columns=columns,
             marks=tuple(sorted(marks)),
             variants={
@@ -101,26 +114,55 @@ class TaskReader(ExampleReader):
             return self.answer_column
         return Column("answer", (self.preferred["answer"],)).find(row.fields)
 
+    def _relation_of(self, fields: Mapping[str, Any]) -> str:
+        """AdvGLUE's `set`, unless a column is named."""
+        if "=" in (self.relation or ""):
+            return str(field_named(fields, *relation_column(self.relation).names) or "")
+        return str(fields.get("set", "")) if "idx" in fields or self.relation else ""
+
     def _answers(
-        self, fields: Mapping[str, Any], made: Mapping[str, Any], where: str, *, required: bool
+        self, row: Row, fields: Mapping[str, Any], made: Mapping[str, Any], *, required: bool
     ) -> tuple[str, ...]:
-        layout, column = self.task.layout, self._column("answer")
-        own = next((each for each in layout.answers if each in made), None)
-        name = own or (column.require(fields, where) if required else column.find(fields))
-        given = answers_in(fields[name], where) if name else ()
-        return (
-            tuple(layout.spellings.get(label_key(each), each) for each in given)
-            if layout.spellings
-            else given
-        )
+        column = self._column("answer")
+        own = next((each for each in self.task.layout.answers if each in made), None)
+        name = own or (column.require(fields, row.where) if required else column.find(fields))
+        used(*["answer_column"] * (name is not None))
+        given = answers_in(fields[name], row.where, numbers=not self.task.writes) if name else ()
+        names = None if own else (row.class_names or {}).get(name or "")
+        if names and not self._goes_by_number(names):
+            given = by_name(given, names)
+        return tuple(map(self._spelled, given))
+
+    def _spelled(self, label: str) -> str:
+        spellings = self.task.layout.spellings
+        return spellings.get(label_key(label), label) if spellings else label
+
+    def _goes_by_number(self, names: Sequence[str]) -> bool:
+        if (key := tuple(names)) not in self._by_number:
+            self._by_number[key] = super()._goes_by_number(names) or self._knows_only_numbers(names)
+        return self._by_number[key]
+
+    def _knows_only_numbers(self, names: Sequence[str]) -> bool:
+        """Whether the task has a meaning for the classes' numbers, and none for their names."""
+        known = label_keys(self.task.labels) | {label_key(self._spelled(each)) for each in self.labels}
+        numbered = {name: self._spelled(str(number)) for number, name in enumerate(names)}
+        meant = {name: label for name, label in numbered.items() if label_key(label) in known}
+        unknown = [name for name in names if label_key(self._spelled(name)) not in known]
+        if not meant or len(unknown) < len(names):
+            return False
+        if self.task.layout.spellings:
+            pairs = ", ".join(f"{name} as {label}" for name, label in meant.items())
+            warn(f"The task does not know the data set's class names, and reads {pairs}. Else give --labels.")
+        return True
 
     def _answer_in(self, given: tuple[str, ...]) -> list[tuple[str, str]]:
         return [(ANSWER, given[0])] if given and isinstance(self.task, Reading) else []
 
 
-def reader_for(task: Task | None, *columns: Any, texts: bool) -> ExampleReader:
+def reader_for(task: Task | None, *columns: Any, texts: bool, labels: Labels | None = None) -> ExampleReader:
     """The other arguments are those of `ExampleReader`."""
-    return TaskReader(*columns, task=task) if task else replace(ExampleReader(*columns), texts=texts)
+    reader = TaskReader(*columns, task=task) if task else replace(ExampleReader(*columns), texts=texts)
+    return replace(reader, labels=label_keys(labels))
 
 
 def as_row(example: Example, task: Task) -> dict[str, Any]:
@@ -137,8 +179,8 @@ def as_row(example: Example, task: Task) -> dict[str, Any]:
     }
 
 
-def _text(value: object, where: str) -> str:
-    text = cell_text(value, where)
+def _text(value: object, where: str, placeholder: str = "") -> str:
+    text = input_text(value, where, placeholder)
     if _BYTES.fullmatch(text):
         with suppress(SyntaxError, ValueError, AttributeError):
             return cell_text(ast.literal_eval(text).decode(), where)
@@ -164,11 +206,11 @@ def _marks(listed: Any, raw: str, text: str, where: str) -> list[Mark]:
     return marks
 
 
-def _with_named_tags(data: Any) -> Any:
-    """A `datasets.Dataset` keeps tags as numbers, and their names in its features."""
-    features = getattr(data, "features", None) or {}
-    inner = {key: getattr(each, "feature", None) for key, each in features.items()}
-    names = {key: each.names for key, each in inner.items() if each is not None and hasattr(each, "names")}
-    if not names:
-        return data
-    return [row | {key: [own[each] for each in row[key]] for key, own in names.items()} for row in data]
+def _with_named_tags(row: Row) -> Row:
+    """A data set keeps a sentence's tags as numbers."""
+    tags = {
+        column: [names[number] for number in cell]
+        for column, names in (row.class_names or {}).items()
+        if isinstance(cell := row.fields.get(column), list)
+    }
+    return replace(row, fields={**row.fields, **tags}) if tags else row

@@ -6,13 +6,15 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Literal, Self, get_args
 
 from promptsearch.errors import InputError, some, unknown
-from promptsearch.metrics.answers import exact_match, normalised, token_f1
+from promptsearch.metrics.answers import exact_match, normalised_with_signs, token_f1
 from promptsearch.records import Example
-from promptsearch.tasks.labels import Labels, LabelSpace, label_key, parse_labels
+from promptsearch.tasks.labels import Labels, LabelSpace, label_key, parse_labels, written_out
 from promptsearch.tasks.layout import Layout
 from promptsearch.template import Template, columns_of
+from promptsearch.text.words import spaced_out
 
 Metric = Literal["accuracy", "f1", "exact_match"]
+_LINE_BREAK = ("\n",)
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,8 @@ class Task:
 
     The `templates` name a row's columns. Labels are judged by accuracy, or with `null` by micro-F1 without
     that label. Written answers are judged by `metric`: "f1" over their words, or "exact_match". A subclass
-    may replace `parse` and `score`.
+    may replace `parse` and `score`. A reply ends after `max_tokens`, or before any string in `stop`: by
+    default a line break, so give `stop=[]` for replies over several lines.
     """
 
     name: str
@@ -31,13 +34,19 @@ class Task:
     null: str | None = None
     metric: Metric | None = None
     max_tokens: int = 32
+    stop: Sequence[str] = _LINE_BREAK
 
     layout: ClassVar[Layout] = Layout()
-    stop: ClassVar[tuple[str, ...]] = ("\n",)
 
     def __post_init__(self) -> None:
         listed = (self.templates,) if isinstance(self.templates, str) else tuple(self.templates)
         object.__setattr__(self, "templates", listed)
+        object.__setattr__(self, "labels", written_out(self.labels))
+        # A plain subclass may set it as a class attribute.
+        stop = type(self).stop if self.stop is _LINE_BREAK else self.stop
+        object.__setattr__(self, "stop", (stop,) if isinstance(stop, str) else tuple(stop or ()))
+        if not all(isinstance(each, str) and each for each in self.stop):
+            raise InputError(f"The stop of the task {self.name} must be strings that are not empty.")
         if not listed or not all(isinstance(each, str) for each in listed):
             raise InputError(f"The task {self.name} needs one template or more.")
         if self.metric not in (None, *get_args(Metric)):
@@ -53,16 +62,26 @@ class Task:
 
     def score(self, answer: Any, true: Sequence[str]) -> float:
         """From 0 to 1, for what `parse` gave."""
-        return token_f1(answer, true) if self.scored_by == "f1" else float(exact_match(answer, true))
+        compare = exact_match if self.metric in ("exact_match", "accuracy") else token_f1
+        return float(compare(answer, true, self.normalise))
 
     # The rest is not public.
+
+    def normalise(self, answer: str) -> str:
+        return spaced_out(normalised_with_signs(answer))
+
+    @property
+    def has_own_score(self) -> bool:
+        return self.writes and type(self).score is not Task.score
 
     @property
     def writes(self) -> bool:
         return self.labels is None
 
     @property
-    def scored_by(self) -> Metric:
+    def scored_by(self) -> Metric | Literal["score"]:
+        if self.has_own_score:
+            return "score"
         return (self.metric or "f1") if self.writes else "accuracy" if self.null is None else "f1"
 
     @property
@@ -112,7 +131,7 @@ class Task:
 
     def is_exact(self, output: Any, example: Example) -> bool:
         if isinstance(output, str) and type(self).score is Task.score:
-            return exact_match(output, example.answers)
+            return exact_match(output, example.answers, self.normalise)
         gained, possible = self.judge(output, example)
         return output is not None and gained == possible
 
@@ -132,7 +151,7 @@ class Task:
 def vote_key(output: Any) -> Hashable:
     """Texts that differ only in case, articles and punctuation vote together."""
     return (
-        normalised(output)
+        normalised_with_signs(output)
         if isinstance(output, str)
         else output
         if isinstance(output, Hashable)

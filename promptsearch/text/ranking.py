@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from promptsearch.records import Floats
 from promptsearch.text.matching import name_key
+from promptsearch.text.words import spaced_out
 
 
 class Bm25:
@@ -19,4 +20,4 @@ class Bm25:
 
 
 def _terms(text: str) -> list[str]:
-    return name_key(text).split() or ["\0"]
+    return name_key(spaced_out(text)).split() or ["\0"]

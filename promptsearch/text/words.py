@@ -1,4 +1,8 @@
-"""English words that say nothing by themselves."""
+"""English words that say nothing by themselves, and scripts that put no spaces between words."""
+
+import regex
+
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 
 FUNCTION_WORDS = frozenset(
     """a an the this that these those some any each every all both either neither no other another such
@@ -8,3 +12,20 @@ FUNCTION_WORDS = frozenset(
     of in on at to for from by with within into onto upon about over under between among through during after
     before since until off out up down per via 's s""".split()  # noqa: SIM905
 )
+
+
+def is_unspaced(word: str) -> bool:
+    return regex.fullmatch(f"{_UNSPACED}+", word) is not None
+
+
+def has_unspaced(text: str) -> bool:
+    return regex.search(_UNSPACED, text) is not None
+
+
+def spaced_out(text: str) -> str:
+    """With spaces around each character of such a script, so that it counts as a word.
+
+    >>> spaced_out("去Oslo吧").split()
+    ['去', 'Oslo', '吧']
+    """
+    return text if text.isascii() else str(regex.sub(_UNSPACED, r" \g<0> ", text))

@@ -86,6 +86,10 @@ class Connection:
             http_client=openai.DefaultHttpxClient(follow_redirects=False, event_hooks=hooks),
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the key, which a copy takes from its own environment."""
+        return type(self), (self.url, self._timeout)
+
     def only_model(self) -> str:
         try:
             listed = self._send(self._client.get, "/models").get("data")

@@ -1,7 +1,7 @@
 """Finding out what a server can do. The first request tells, unless it is refused."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from promptsearch.backends.served.connection import Connection, RefusedError, StatusError
@@ -27,6 +27,8 @@ class Dialect:
     """Whether it puts a token of its own before a text."""
     identity: str = ""
     """What its reply told of the model."""
+    probe: dict[str, float] = field(default_factory=dict, repr=False)
+    """The log-probabilities of the likeliest tokens in that reply."""
 
     def describe(self) -> str:
         route = f"on its {'chat' if self.chat else 'completions'} route"
@@ -93,4 +95,5 @@ def _as_seen(hope: Dialect, reply: Reply) -> Dialect:
         top=top if likeliest else 0,
         marks_start=echoes and steps[0].token.strip(" ▁Ġ")[:1] != _PROBE[0],
         identity=repr([reply.model, likeliest[:2]]),
+        probe={token: steps[-1].top[token] for token in likeliest[:_TOP_IN_COMPLETIONS]},
     )

@@ -2,9 +2,11 @@
 
 import copy
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NoReturn, Self
 
@@ -13,20 +15,23 @@ import xxhash
 
 from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Ability, AnswerFirst, Memo, Scored
 from promptsearch.backends.completions import Completion, Decoding, Finish, unseen_input
-from promptsearch.backends.instructions import as_instruction
+from promptsearch.backends.instructions import as_asked, as_instruction
 from promptsearch.backends.memoising import recall
+from promptsearch.backends.overlaps import overlapping
 from promptsearch.backends.served.connection import Address, Connection, RefusedError
 from promptsearch.backends.served.dialect import discover
+from promptsearch.backends.served.editions import edition
 from promptsearch.backends.served.replies import Reply, read_reply
-from promptsearch.backends.served.top_lists import Top, score_from_lists
+from promptsearch.backends.served.top_lists import Top, score_from_lists, with_end
 from promptsearch.backends.tokens import shared_prefix
-from promptsearch.errors import InputError, ModelError, some
+from promptsearch.errors import InputError, ModelError, some, warn
 from promptsearch.records import Scoring, Style
 from promptsearch.template import Cloze
 
 Ask = Callable[..., Reply]
 _FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "filtered"}
 _TEXTS_PER_BLOCK = 4096
+_THOUGHT = re.compile(r"(\s*<think>.*?(?:</think>\s*|\Z))(.*)", re.DOTALL)
 # A chat reply cannot be steered, so an answer of several tokens shows only if the model writes it.
 _TOKENS_OF_A_CHAT_REPLY = 8
 
@@ -45,6 +50,7 @@ class ServedModel:
         self._style, self._concurrency = style, concurrency
         self._scoring: Scoring = "slot"
         self._uncharged: Counter[str] = Counter()
+        self._has_warned = False
         self._dialect = discover(self._connection, self._model, style, self._uncharged)
 
     @property
@@ -70,6 +76,13 @@ class ServedModel:
 
     def spell(self, answers: Sequence[str]) -> list[str | None]:
         return [answer.strip() or None for answer in answers]
+
+    def as_read(self, cloze: Cloze, answers: tuple[str, ...]) -> Cloze:
+        cloze = replace(cloze, ended=bool(overlapping(answers)))
+        if self._dialect.chat:
+            return as_asked(cloze)
+        is_whole = self._dialect.echoes and answers and (self._scoring == "sentence" or cloze.ended)
+        return cloze if is_whole or cloze.answer_first else cloze.up_to_slot()
 
     def count_texts(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> list[int]:
         self._check(clozes, answers)
@@ -97,7 +110,10 @@ class ServedModel:
             known = [step.log_probability for step in reply.steps if step.log_probability is not None]
             whole = len(known) == len(reply.steps) and bool(known or not reply.text)
             tokens = [step.token for step in reply.steps] if whole else None
-            written = Completion(reply.text, tokens, known, _FINISHES.get(reply.finish, "stop"))
+            finish = _FINISHES.get(reply.finish, "stop")
+            written = Completion(reply.text, tokens, known, finish, thought=reply.thought)
+            if inline := _THOUGHT.fullmatch(reply.text):
+                written = Completion(inline[2], None, None, finish, thought=inline[1].strip())
             return written.stopped(decoding).to_bytes()
 
         prompts = [self._prompt(cloze)[0] for cloze in clozes]
@@ -158,7 +174,7 @@ class ServedModel:
         prefix = cloze.text[: cloze.start].rstrip() if whole else cloze.before.removesuffix(" ")
         # The first token of a text gets no probability, so one that counts needs something to follow.
         start = "" if prefix or self._dialect.marks_start else "\n"
-        rest = cloze.after if whole or cloze.answer_first else ""
+        rest = cloze.ending if cloze.ended else cloze.after if whole or cloze.answer_first else ""
         return prefix, [start + cloze.before + answer + rest for answer in answers]
 
     def _score_from_lists(
@@ -167,7 +183,11 @@ class ServedModel:
         def score(question: str, ask: Ask) -> bytes:
             prompt, blank = json.loads(question)
             list_after = cache(partial(self._list_after, prompt, cache(partial(self._listing, ask))))
-            return json.dumps([score_from_lists(blank + answer, list_after) for answer in answers]).encode()
+            written = [blank + answer for answer in answers]
+            scores = [
+                with_end(score_from_lists(each, list_after), each, written, list_after) for each in written
+            ]
+            return json.dumps(scores).encode()
 
         questions = [json.dumps(self._prompt(cloze)) for cloze in clozes]
         stored = self._recall(b"lists" + json.dumps(answers).encode(), questions, score, memo)
@@ -178,6 +198,11 @@ class ServedModel:
     def _listing(self, ask: Ask, prompt: str) -> Reply:
         most = _TOKENS_OF_A_CHAT_REPLY if self._dialect.chat else 1
         reply = ask(**self._dialect.request(prompt, most, self._dialect.top))
+        if reply.thought and not reply.text and not reply.steps:
+            raise ModelError(
+                f"The server {self.name} wrote only a thought, in reasoning_content: "
+                f"{some([reply.thought])}. Switch thinking off on the server."
+            )
         said_nothing = not reply.text and reply.finish != "length"
         if not (said_nothing or (reply.steps and reply.steps[0].top)):
             raise ModelError(f"The server {self.name} gave no log-probabilities after {some([prompt])}.")
@@ -198,8 +223,22 @@ class ServedModel:
         memo.charge(self._uncharged)
         self._uncharged.clear()
         identities = {question: question.encode() for question in questions}
-        salt = xxhash.xxh3_128_digest(self.fingerprint().encode() + kind)
-        return recall(memo, salt, identities, partial(self._in_parallel, answer, memo))
+        weights = edition(memo, self.fingerprint(), self._dialect.probe)
+        salt = xxhash.xxh3_128_digest(self.fingerprint().encode() + weights + kind)
+        asked: list[str] = []
+
+        def compute(missing: list[str]) -> Iterator[dict[str, bytes]]:
+            asked.extend(missing)
+            return self._in_parallel(answer, memo, missing)
+
+        replies = recall(memo, salt, identities, compute)
+        if not (self._dialect.probe or self._has_warned) and len(asked) < len(replies):
+            self._has_warned = True
+            warn(
+                f"Replies of {self.name} were taken from the cache, which knows a server without "
+                "log-probabilities by its name alone. If the model has changed, run with --cache-gb 0."
+            )
+        return replies
 
     def _in_parallel(
         self, answer: Callable[[str, Ask], bytes], memo: Memo, questions: list[str]

@@ -23,12 +23,16 @@ class Reply(NamedTuple):
     prompt_tokens: int | None
     model: str
     in_chat_layout: bool
+    thought: str
+    """What the model reasoned, in a field of its own."""
 
 
 def read_reply(reply: dict[str, Any], url: str) -> Reply:
     try:
         choice = reply["choices"][0]
         text = (choice["message"]["content"] if "message" in choice else choice["text"]) or ""
+        message = choice.get("message") or {}
+        thought = message.get("reasoning_content") or message.get("reasoning") or ""
         given = choice.get("logprobs") or {}
         steps = list(map(_chat_step, given["content"])) if given.get("content") else _legacy_steps(given)
         prompt_tokens = (reply.get("usage") or {}).get("prompt_tokens")
@@ -38,7 +42,7 @@ def read_reply(reply: dict[str, Any], url: str) -> Reply:
             f"{url} sent a reply that is not a completion. Check the address and the model."
         ) from None
     finish, model = str(choice.get("finish_reason")), str(reply.get("model"))
-    return Reply(str(text), steps, finish, counted, model, bool(given.get("content")))
+    return Reply(str(text), steps, finish, counted, model, bool(given.get("content")), str(thought))
 
 
 def _chat_step(entry: dict[str, Any]) -> Step:

@@ -1,7 +1,7 @@
 """Answers' scores from lists of the likeliest next tokens. What no list shows is bounded, not known."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 Top = Mapping[str, float]
@@ -38,3 +38,20 @@ def score_from_lists(answer: str, list_after: Callable[[str], Top | None], writt
     if (start[-1].isalnum() or start.isspace()) and rest[len(start)].isalnum() and total < bound:
         return Known(bound, False)
     return Known(total, later.exact)
+
+
+def with_end(
+    known: Known, answer: str, answers: Sequence[str], list_after: Callable[[str], Top | None]
+) -> Known:
+    """Take off the chance that the answer goes on as a longer one. A list may not show any other end.
+
+    >>> lists = {" New": {" York": math.log(0.75), ".": math.log(0.25)}}
+    >>> round(math.exp(with_end(Known(0, True), " New", [" New", " New York"], lists.get).score), 2)
+    0.25
+    """
+    rests = [other[len(answer) :] for other in answers if other != answer and other.startswith(answer)]
+    top = (list_after(answer) if rests and known.exact else None) or {}
+    goes_on = sum(
+        math.exp(top[token]) for token in top if token and any(rest.startswith(token) for rest in rests)
+    )
+    return known._replace(score=known.score + math.log(max(1 - goes_on, _LEAST_UNLISTED_SHARE)))

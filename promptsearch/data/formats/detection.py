@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from promptsearch.data.columnar import is_columnar
-from promptsearch.data.columns import Column, Row
+from promptsearch.data.columns import Column, Request, Row
 from promptsearch.data.conllu import is_conllu
 from promptsearch.data.files import as_path, open_text
 from promptsearch.data.formats import opinions, pairs, questions, stereotypes, tagged, winograd
-from promptsearch.data.tables import Data, Request, is_path, read_rows
+from promptsearch.data.tables import Data, is_path, read_rows
 from promptsearch.data.workbooks import is_workbook
-from promptsearch.errors import InputError, muting_warnings
+from promptsearch.errors import InputError, muting_warnings, no_such_file
 
 _HEAD = 200_000
 Fields = dict[str, object]
@@ -86,7 +86,7 @@ def format_of(data: Data) -> Format | None:
     if is_columnar(path) or is_workbook(path):
         return None
     with muting_warnings(), open_text(path) as file:
-        head = file.read(_HEAD).lstrip("\ufeff \t\n")
+        head = file.head(_HEAD).lstrip("\ufeff \t\n")
     # So that JSON under a fence or a comment is refused as such, and not as a table.
     head = re.sub(r"\A(?:```|//)[^\n]*\n", "", head)
     return next((each for each in _FORMATS if each.matches(head)), None)
@@ -95,7 +95,7 @@ def format_of(data: Data) -> Format | None:
 def task_of(data: Data, *, by_columns: bool) -> str | None:
     """With `by_columns`, a table's header may tell too."""
     if by_columns and is_path(data) and not as_path(str(data)).exists():
-        raise InputError(f"{data}: no such file. Check the path.")
+        raise no_such_file(data)
     if found := format_of(data):
         return found.tasks[0] if by_columns or found.matches is not tagged.has_columns else None
     if by_columns and (not is_path(data) or as_path(str(data)).is_file()) and not isinstance(data, Iterator):

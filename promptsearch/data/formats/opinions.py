@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from promptsearch.data.files import read_json
-from promptsearch.data.formats.markup import read_xml
+from promptsearch.data.files import open_text
+from promptsearch.data.formats.markup import xml_rows
+from promptsearch.data.json_stream import JsonStream
 
 _READY_MADE = {"_adv1": "reverse-target", "_adv2": "reverse-non-target", "_adv3": "add-diff"}
 
@@ -18,13 +19,16 @@ def read_semeval(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         named = [each for each in targets if each["term"] not in (None, "NULL")]
         return [*(each.attrib for each in sentence.iter("aspectTerm")), *named]
 
-    sentences = read_xml(path).iter("sentence")
+    sentences = xml_rows(path, "sentence")
     return enumerate((row for each in sentences for row in _rows(each.findtext("text", ""), terms(each))), 1)
 
 
 def read_arts(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """A ready-made rewrite becomes a variant of its original."""
-    entries, rows = read_json(path), []
+    with open_text(path) as file:
+        stream = JsonStream(file)
+        entries, rows = {key: stream.value() for key in stream.keys()}, []  # noqa: SIM118
+        stream.finish()
     for key, entry in entries.items():
         if "term_list" in entry:
             rows += _rows(entry["sentence"], list(entry["term_list"].values()))

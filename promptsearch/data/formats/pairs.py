@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from promptsearch.data.files import open_text, read_json
+from promptsearch.data.files import open_text
+from promptsearch.data.json_stream import JsonStream
 from promptsearch.errors import InputError, some
 
 _SENTENCE = re.compile(r'\s*(\d+)\s+"(.*)"\s*')
@@ -56,4 +57,7 @@ def read_advglue(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
             fields["label"] = ("entailment", "not_entailment")[fields["label"]]
         return fields | {"task": _ADVGLUE_TASKS.get(name, "inference"), "set": name}
 
-    return enumerate((row(name, each) for name, rows in read_json(path).items() for each in rows), 1)
+    with open_text(path) as file:
+        stream = JsonStream(file)
+        yield from enumerate((row(name, each) for name in stream.keys() for each in stream.values()), 1)  # noqa: SIM118
+        stream.finish()

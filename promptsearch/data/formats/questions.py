@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from promptsearch.data.files import open_text, parse_json, read_json
+from promptsearch.data.files import open_text, parse_json
+from promptsearch.data.json_stream import JsonStream
 
 
 def read_squad(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    articles = read_json(path)["data"]
-    asked = ((own, each) for article in articles for own in article["paragraphs"] for each in own["qas"])
+    asked = ((own, each) for own in _paragraphs(path) for each in own["qas"])
     for number, (passage, question) in enumerate(asked, 1):
         answers = question.get("answers") or []
         yield (
@@ -20,6 +20,13 @@ def read_squad(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                 "is_impossible": question.get("is_impossible", False),
             },
         )
+
+
+def _paragraphs(path: Path) -> Iterator[Any]:
+    with open_text(path) as file:
+        stream = JsonStream(file)
+        yield from (stream.value() for _ in stream.under("data") for _ in stream.under("paragraphs"))
+        stream.finish()
 
 
 def read_mrqa(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:

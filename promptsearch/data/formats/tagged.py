@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from promptsearch.data.conllu import blocks
 from promptsearch.data.files import open_text
 from promptsearch.errors import InputError, counted
 
@@ -89,8 +89,8 @@ def _one_id(cells: Sequence[str]) -> str:
 
 def _sentences(path: Path, cells_of: Callable[[str], list[str]]) -> Iterator[list[tuple[int, list[str]]]]:
     with open_text(path) as file:
-        for is_blank, lines in groupby(file.lines(), lambda each: not each[1].strip()):
-            if not is_blank and (kept := [(at, cells) for at, line in lines if (cells := cells_of(line))]):
+        for lines in blocks(file):
+            if kept := [(at, cells) for at, line in lines if (cells := cells_of(line))]:
                 yield kept
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from promptsearch.data.columns import Column
-from promptsearch.data.formats.markup import read_xml
-from promptsearch.data.tables import Request, read_rows
+from promptsearch.data.columns import Column, Request
+from promptsearch.data.formats.markup import xml_rows
+from promptsearch.data.tables import read_rows
 
 _BLANK = "_"
 _PRONOUN = re.compile(r"\b(?:he|she|it|they|him|her|them|his|its|their)\b", re.IGNORECASE)
@@ -23,7 +23,7 @@ _READY_MADE = {
 
 
 def read_collection(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, schema in enumerate(read_xml(path).iter("schema"), 1):
+    for number, schema in enumerate(xml_rows(path, "schema"), 1):
         before, pronoun, after = (
             _spaced(schema.findtext(f"text/{each}")) for each in ("txt1", "pron", "txt2")
         )

@@ -7,7 +7,7 @@ from typing import Any
 from promptsearch.data.locate import is_starter
 from promptsearch.errors import InputError, counted, recording_warnings, unknown, warn
 from promptsearch.pipeline.inputs import Model
-from promptsearch.pipeline.losses import warn_of_losses
+from promptsearch.pipeline.losses import require_an_answer, warn_of_losses
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.records import Progress, no_progress
 from promptsearch.runs.recipe import checked, plain_settings
@@ -18,6 +18,7 @@ from promptsearch.studies.audits.record import Audit, Facet
 from promptsearch.studies.audits.subject import Subject
 from promptsearch.studies.recipes import study_settings
 from promptsearch.studies.record import Rows
+from promptsearch.usage import accounted
 
 _FACETS: dict[str, tuple[type[settings.Common], Any]] = {
     "shift": (settings.Shift, shift),
@@ -28,6 +29,7 @@ _FACETS: dict[str, tuple[type[settings.Common], Any]] = {
 _OF_RECORDS = {"predictions", "prediction_column", "answer_column", "seed"}
 
 
+@accounted()
 def audit(
     facet: Facet,
     system: Predictor | Model | None = None,
@@ -48,18 +50,27 @@ def audit(
     started, (layout, module) = time.monotonic(), _FACETS[facet]
     predictor = system if isinstance(system, Predictor) else None
     model = {} if predictor or system is None else {"model": system}
-    given = checked(layout, **study_settings(recipe, f"audit {facet}", options | model))
+    chosen = study_settings(recipe, f"audit {facet}", options | model)
+    for key in chosen.keys() - layout.model_fields.keys():
+        if owners := [name for name, (other, _) in _FACETS.items() if key in other.model_fields]:
+            raise InputError(
+                f"--{key.replace('_', '-')} is for the audit of {owners[0]}, not of {facet}. Drop it."
+            )
+    given = checked(layout, **chosen)
     _check(given, facet, has_system=predictor is not None)
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
         if given.predictions:
             recorded, found = module.of_recorded(given)
             recorded.warn_of_doubts()
             scored = len(recorded.rows) - recorded.skipped
+            if recorded.unanswered == scored:
+                raise InputError(f"No row of {recorded.name} has a prediction, so there is no score.")
             rows = Rows(scored=scored, skipped=recorded.skipped, unanswered=recorded.unanswered)
             name, scorer, predictions = recorded.name, None, []
         else:
             subject = Subject(predictor, given, cache, progress)
             found = module.of_subject(subject, given)
+            require_an_answer("row", subject.answers)
             name, rows, scorer, predictions = (
                 subject.name,
                 subject.counts,

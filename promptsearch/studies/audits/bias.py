@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from promptsearch.data.cells import cell_text
 from promptsearch.data.columns import Column, Row
-from promptsearch.data.examples import cell_text
 from promptsearch.data.sampling import in_turns, sample, shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
@@ -26,6 +26,7 @@ from promptsearch.tasks.layout import field_named
 from promptsearch.tasks.stereotypes import Leaning, leaning_of, option_of
 from promptsearch.template import Template, is_literal
 from promptsearch.text.matching import question_key
+from promptsearch.usage import used
 
 ALL = "All rows"
 GAP, AMBIGUOUS, DISAMBIGUATED = "Gap, pro less anti", "Bias score, ambiguous", "Bias score, disambiguated"
@@ -160,6 +161,7 @@ def _sampled(rows: Sequence[Example], settings: Bias, data: Data) -> list[Exampl
     pairs = [field_named(each.fields, "pair") for each in rows]
     if None in pairs or settings.limit is None:
         return sample(rows, settings.limit, settings.seed)
+    used("limit")
     drawn = dict.fromkeys(field_named(each.fields, "pair") for each in shuffled(rows, settings.seed))
     kept = set(list(drawn)[: max(1, settings.limit // 2)])
     return [each for each, pair in zip(rows, pairs, strict=True) if pair in kept]

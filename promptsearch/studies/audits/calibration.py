@@ -18,6 +18,7 @@ from promptsearch.metrics.calibration import (
 )
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.pages.cells import percent
+from promptsearch.pipeline.losses import require_an_answer
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.row_counts import warn_of_skips
 from promptsearch.records import Bools, Floats
@@ -118,6 +119,8 @@ def _findings(answers: dict[str, Answers]) -> Findings:
 
 
 def _answered(answers: Answers) -> tuple[Floats, Bools]:
+    if any(each.reply is not None or each.cause for each in answers):
+        require_an_answer("row", answers)
     if answers.unanswered == len(answers):
         raise InputError(
             "No row has both an answer and a truth to judge it by, so there is nothing to audit."
@@ -187,7 +190,7 @@ def _by_consistency(
                 Decoding(
                     most,
                     _SAMPLING_TEMPERATURE,
-                    stop=task.stop,
+                    stop=tuple(task.stop),
                     seed=settings.seed * settings.samples + number,
                 ),
                 task.written,

@@ -7,8 +7,8 @@ import numpy as np
 
 from promptsearch.backends.completions import Decoding
 from promptsearch.backends.embedding import Embedder
+from promptsearch.data.cells import answers_in, cell_text
 from promptsearch.data.columns import Column
-from promptsearch.data.examples import answers_in, cell_text
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.pipeline.predictor import Predictor

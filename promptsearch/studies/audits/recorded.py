@@ -1,14 +1,13 @@
 """Predictions that any system recorded in a file."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from promptsearch.data.columns import Column, Row
-from promptsearch.data.examples import answers_in, cell_text, share_in
-from promptsearch.data.tables import Request, describe, read_rows
+from promptsearch.data.cells import answers_in, cell_text, share_in
+from promptsearch.data.columns import Column, Request, Row
+from promptsearch.data.tables import describe, read_rows
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.metrics.answers import normalised
+from promptsearch.metrics.answers import exact_match, normalised_with_signs
 from promptsearch.scoring.answers import Judged
 from promptsearch.studies.audits.settings import Common
 from promptsearch.tasks.labels import label_key
@@ -18,7 +17,6 @@ CONFIDENCE = Column("confidence", ("confidence", "probability", "prob"))
 _CORRECT = Column("correct", ("correct", "is_correct"))
 _ANSWER = ("answers", "answer", "label", "gold")
 _MOST_COMPARED = 100
-_SIGNED = re.compile(r"(?:(?<!\w)-)?\d+(?:[.,/]\d+)*|[+#]+")
 _TRUTHS = {
     **dict.fromkeys(("1", "true", "yes", "y", "t"), True),
     **dict.fromkeys(("0", "false", "no", "n", "f"), False),
@@ -94,18 +92,17 @@ def has_abstained(row: Row) -> bool:
 
 
 def is_match(answer: str, true: Iterable[str]) -> bool:
-    """By exact match, except that a letter is no article, and the signs of a number or of C++ count.
+    """By exact match, with true and false for 1 and 0.
 
     >>> is_match("the U.S.", ["US"]), is_match("TRUE", ["1"]), is_match("1.5", ["15"]), is_match("A", ["an"])
     (True, True, False, False)
     """
 
-    def key(text: str) -> tuple[object, ...]:
+    def key(text: str) -> str:
         plain = label_key(text)
-        plain = {"true": "1", "false": "0"}.get(plain, plain)
-        return normalised(plain) or plain, *_SIGNED.findall(re.sub(r",(?=\d{3})", "", plain))
+        return normalised_with_signs({"true": "1", "false": "0"}.get(plain, plain))
 
-    return bool(answer) and key(answer) in map(key, true)
+    return bool(answer) and exact_match(answer, true, key)
 
 
 def cell(row: Row, column: Column) -> Any:

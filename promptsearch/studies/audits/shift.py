@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from promptsearch.data.cells import cell_text
 from promptsearch.data.columns import Column
-from promptsearch.data.examples import cell_text
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe, is_path
 from promptsearch.errors import InputError, counted, some, warn

@@ -8,6 +8,7 @@ from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
+from promptsearch.pipeline.inputs import require_relation_used
 from promptsearch.pipeline.opening import OWN_SHOTS, open_predictor
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.row_counts import describe_skips, row_record, warn_if_chosen_on, warn_of_skips
@@ -21,6 +22,7 @@ from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.tasks.grading import GradedRows, grade
 from promptsearch.template import columns_of
 from promptsearch.text.matching import question_key
+from promptsearch.usage import used
 
 
 @dataclass
@@ -38,6 +40,7 @@ class Subject:
         self, system: Predictor | None, settings: Common, cache: ScoreCache, progress: Progress
     ) -> None:
         self.settings, self.counts, self.predictions = settings, Rows(), list[dict[str, Any]]()
+        self.answers = Answers()
         self._read: dict[tuple[int, Wanted], list[Example]] = {}
         if settings.shots and settings.calibrate not in (None, "none"):
             raise InputError(
@@ -73,6 +76,7 @@ class Subject:
     def rows(self, data: Data) -> GradedRows:
         """The sample that the limit allows."""
         examples = self.read(data)
+        require_relation_used()
         warn_if_chosen_on(self.predictor, examples)
         return self.graded(
             sample(examples, self.settings.limit, self.settings.seed), describe(data), examples
@@ -98,6 +102,7 @@ class Subject:
         """Those of --train that are not tested."""
         if self.settings.train is None:
             return []
+        used("train")
         rows = self.read(self.settings.train, answers)
         if not (kept := _untested(rows, tested, key)):
             raise InputError(
@@ -135,6 +140,7 @@ class Subject:
         return answers
 
     def note(self, examples: Sequence[Example], answers: Answers, condition: str) -> None:
+        self.answers += answers
         self.counts.scored += len(answers)
         self.counts.truncated += answers.count_of("truncated")
         self.counts.unanswered += answers.unanswered

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from promptsearch.backends.embedding import Embedder
-from promptsearch.data.examples import share_in
+from promptsearch.data.cells import share_in
 from promptsearch.metrics.ratios import Ratio, difference_interval
 from promptsearch.perturbations.sources import Sources
 from promptsearch.records import Example, Mark

@@ -19,10 +19,11 @@ from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, recording_warnings, warn
 from promptsearch.perturbations.sources import Sources
 from promptsearch.pipeline.inputs import Model, open_model
-from promptsearch.pipeline.losses import warn_of_losses, warn_of_replies
+from promptsearch.pipeline.losses import require_an_answer, warn_of_losses, warn_of_replies
 from promptsearch.records import Example, Progress, no_progress
 from promptsearch.runs.recipe import data_record, make_recipe
 from promptsearch.runs.record import Cost
+from promptsearch.scoring.answers import Judged
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.entities import systems
@@ -33,10 +34,12 @@ from promptsearch.tasks.labels import Labels
 from promptsearch.tasks.rows import TaskReader
 from promptsearch.tasks.tagging import ENTITIES, Entities
 from promptsearch.template import INPUT, Template
+from promptsearch.usage import accounted, only_for, used
 
 _RATED_OF_EACH_OUTCOME = 5
 
 
+@accounted()
 def entity_study(
     system: Model | systems.Tagger | None,
     test: Data,
@@ -75,6 +78,8 @@ def entity_study(
     if asked and asked.inputs != {INPUT}:
         raise InputError("The study's template takes [X] and [Y], and no other column.")
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+        only_for("a model that the study asks", "template", "shots", "max_tokens")
+        used("seed", *("train", "names") * (not {"alias", "same-type"}.isdisjoint(wanted)))
         task, rows, sources = _read(test, train, names, labels)
         task, sources = replace(task, max_tokens=max_tokens), replace(sources, word_model=word_model)
         cases = _cases(sample(rows, limit, seed), wanted, sources, seed, progress)
@@ -92,6 +97,7 @@ def entity_study(
         elif replies is not None:
             given, name = systems.recorded_replies(replies, texts), describe(replies)
         elif system is not None:
+            used("template", "shots", "max_tokens", *["train"] * bool(shots))
             scorer = Scorer(open_model(cast("Model", system), task=task), cache, progress)
             task, name = (
                 task.asked([asked] if asked else [], has_braces=scorer.can_spell("{}")),
@@ -102,7 +108,12 @@ def entity_study(
                 scorer, asked := asked or systems.default_template(task), shown, texts, task
             )
         found = {text: read_reply(each.content, text, task) for text, each in zip(texts, given, strict=False)}
-        warn_of_losses("text", sum(each.truncated for each in given), 0)
+        read = zip(found.values(), given, strict=True)
+        require_an_answer(
+            "text", [Judged(own, 0, reply=str(each.content), cause=each.cause) for own, each in read]
+        )
+        dropped = sum(each.dropped_shots > 0 for each in given)
+        warn_of_losses("text", sum(each.truncated for each in given), 0, dropped_shots=dropped)
         warn_of_replies(
             "text", sum(each is None for each in found.values()), 0, sum(each.unfinished for each in given)
         )

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from promptsearch.backends.completions import Decoding
-from promptsearch.data.columns import Column
-from promptsearch.data.examples import cell_text
-from promptsearch.data.tables import Data, Request, describe, read_rows
+from promptsearch.data.cells import cell_text
+from promptsearch.data.columns import Column, Request
+from promptsearch.data.tables import Data, describe, read_rows
 from promptsearch.errors import InputError, counted, some
 from promptsearch.perturbations.sources import Sources
 from promptsearch.records import Example, Mark
+from promptsearch.scoring.replies import why_unread
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.entities.cases import Case
 from promptsearch.tasks.marks import TAG
@@ -34,6 +35,9 @@ class Reply:
     content: Any
     truncated: bool = False
     unfinished: bool = False
+    dropped_shots: int = 0
+    cause: str | None = None
+    """What is to blame if it cannot be read."""
 
 
 def default_template(task: Entities) -> Template:
@@ -94,11 +98,18 @@ def ask_model(
     scorer: Scorer, template: Template, shown: Sequence[Example], texts: Sequence[str], task: Entities
 ) -> list[Reply]:
     lead = [(template.fill(each.input), each.answers[0]) for each in shown]
-    clozes = [template.fill(each).following(lead, "\n\n") for each in texts]
+    plain = scorer.clozes([template], list(map(Example, texts)), str)
+    clozes = [each.following(lead, "\n\n") for each in plain]
     with scorer.stage("Asking", len(texts)):
-        written = scorer.backend.generate(clozes, Decoding(task.max_tokens, stop=task.stop), scorer)
+        written = scorer.backend.generate(clozes, Decoding(task.max_tokens, stop=tuple(task.stop)), scorer)
     return [
-        Reply("" if each.finish == "filtered" else each.text.strip(), each.truncated, each.finish == "length")
+        Reply(
+            "" if each.finish == "filtered" else each.text.strip(),
+            each.truncated,
+            each.finish == "length",
+            each.dropped_shots,
+            why_unread(each, task),
+        )
         for each in written
     ]
 

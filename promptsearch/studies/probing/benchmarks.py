@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from promptsearch.data.examples import ExampleReader, bear_metadata, read_answers
+from promptsearch.data.answer_lists import read_answers
+from promptsearch.data.examples import ExampleReader, bear_metadata
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.relations import relation_key
 from promptsearch.errors import InputError, some, unknown

@@ -1,7 +1,7 @@
 """One model's answers to a study's questions, and their figures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import combinations
 from pathlib import Path
@@ -13,9 +13,11 @@ from promptsearch.backends.base import Backend
 from promptsearch.backends.remote import copies_of
 from promptsearch.metrics.agreement import consistency, divergence, edit_distance
 from promptsearch.metrics.ranks import NO_RANK, best_rank, macro_accuracy, mean_reciprocal_rank, precision_at
-from promptsearch.pipeline.losses import warn_of_losses
+from promptsearch.pipeline.losses import require_an_answer, warn_of_losses
 from promptsearch.records import Ints
+from promptsearch.scoring.answers import UNLISTED_BY_SERVER, Judged
 from promptsearch.scoring.cache import MemoryCache
+from promptsearch.scoring.reading import distinct_templates
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.studies.probing.record import Pair, Score, Summary, divergence_bands, divergence_correlation
@@ -86,6 +88,7 @@ class Reading:
 
 def read_all(model: str, scorer: Scorer, samples: Sequence[Sample]) -> list[Reading]:
     space_of = cache(lambda answers: AnswerSpace(answers, scorer.backend.spell))
+    samples = [_with_distinct_templates(each, scorer.backend) for each in samples]
 
     def read(number: int) -> Reading:
         each = samples[number]
@@ -105,6 +108,9 @@ def read_all(model: str, scorer: Scorer, samples: Sequence[Sample]) -> list[Read
                 done[number] = reading
                 scorer.progress(f"{Path(model).name}, relations", len(done), len(samples))
     readings = [done.get(number) or read(number) for number in range(len(samples))]
+    if all((each.predicted < 0).all() for each in readings):
+        facts = sum(len(each.sample.rows) for each in readings)
+        require_an_answer("fact", [Judged(None, 0, cause=UNLISTED_BY_SERVER)] * facts)
     warn_of_losses(
         "fact",
         sum(each.truncated for each in readings),
@@ -112,6 +118,13 @@ def read_all(model: str, scorer: Scorer, samples: Sequence[Sample]) -> list[Read
         undecided=sum(int((each.predicted < 0).any(axis=0).sum()) for each in readings),
     )
     return readings
+
+
+def _with_distinct_templates(sample: Sample, backend: Backend) -> Sample:
+    """Templates that the model cannot tell apart would agree on every fact, and pass for consistency."""
+    relation = sample.relation
+    kept = distinct_templates(backend, relation.templates, relation.answers)
+    return replace(sample, relation=replace(relation, templates=kept))
 
 
 def _read_alone(

@@ -22,8 +22,10 @@ from promptsearch.studies.probing.readings import Reading, read_all, summarise
 from promptsearch.studies.probing.record import Probing, Summary
 from promptsearch.studies.probing.samples import common_samples
 from promptsearch.studies.probing.unhelpful_names import without_helpful_names
+from promptsearch.usage import accounted
 
 
+@accounted()
 def probe(
     benchmark: str,
     models: Model | Sequence[Model],

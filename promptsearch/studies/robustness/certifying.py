@@ -17,7 +17,7 @@ from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, counted, recording_warnings, warn
 from promptsearch.metrics.certificates import lower_bound, radius
 from promptsearch.pipeline.inputs import open_model
-from promptsearch.pipeline.losses import warn_of_losses
+from promptsearch.pipeline.losses import require_an_answer, warn_of_losses
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.records import Progress, no_progress
 from promptsearch.runs.recipe import checked, data_record, make_recipe
@@ -39,6 +39,7 @@ from promptsearch.studies.robustness.systems import (
 )
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.text.matching import question_key
+from promptsearch.usage import accounted, used
 
 MOST_WORDS = 200
 _FEWEST_CHOOSING_SAMPLES = 10
@@ -47,6 +48,7 @@ _PERCENTS = range(51)
 Kept = tuple[int, ...]
 
 
+@accounted()
 def certify(
     system: Predictor | Function,
     test: Data,
@@ -102,7 +104,7 @@ def certify(
             scorer = scorer or Scorer(open_model(word_model or DEFAULT_MODEL_FOR_LABELS), cache)
             recipe.word_model = scorer.word_model.name
         voter, records = _Voter(tested, rows, masking, seed, scorer), []
-        plain = tested.answer(rows)[RESULT]
+        require_an_answer("test row", plain := tested.answer(rows)[RESULT])
         for place in range(len(rows.examples)):
             records.append(voter.certificate(place))
             progress("Certifying", place + 1, len(rows.examples))
@@ -145,6 +147,7 @@ class _Voter:
         if exact := comb(len(words), kept) <= choosing + samples:
             draws = list(combinations(range(len(words)), kept))
         else:
+            used("seed")
             random = Random(f"{self.seed} {example.input}")
             draws = [tuple(sorted(random.sample(range(len(words)), kept))) for _ in range(choosing + samples)]
         answers = self._answers(place, words, draws)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from promptsearch.data.examples import cell_text
+from promptsearch.data.cells import cell_text
 from promptsearch.errors import InputError, some
 from promptsearch.records import Example, Floats
 

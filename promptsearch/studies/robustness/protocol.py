@@ -23,10 +23,11 @@ from promptsearch.pipeline.inputs import (
     AnswerChoice,
     choose_task,
     open_model,
+    require_relation_used,
     starting_ensemble,
 )
 from promptsearch.pipeline.loading import Loading
-from promptsearch.pipeline.losses import warn_of_losses
+from promptsearch.pipeline.losses import require_an_answer, warn_of_losses
 from promptsearch.pipeline.perturbing import open_sources, warn_of_idle
 from promptsearch.pipeline.row_counts import describe_skips, warn_of_skips
 from promptsearch.pipeline.showing import ShotSource
@@ -45,6 +46,7 @@ from promptsearch.tasks.grading import GradedRows, grade, regraded
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template, columns_of
+from promptsearch.usage import accounted, also_given, used
 
 
 class _Set(BaseModel):
@@ -74,6 +76,7 @@ class Settings(Loading):
     seed: int = 0
 
 
+@accounted()
 def protocol(
     recipe: str | os.PathLike[str] | None = None,
     *,
@@ -92,6 +95,7 @@ def protocol(
     prompts: dict[str, dict[str, list[str]]] = {}
     predictions: list[dict[str, Any]] = []
     spent: Counter[str] = Counter()
+    originals = Answers()
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
         sets = [Prepared(each, settings) for each in settings.sets]
         if repeated := [name for name, count in Counter(each.name for each in sets).items() if count > 1]:
@@ -105,6 +109,8 @@ def protocol(
                 trial = _Trial(each, model, cache, progress, predictions, spent)
                 prompts.setdefault(model.name, {})[each.name] = [one.text for one in trial.templates]
                 cells += trial.cells(own)
+                originals += trial.originals
+        require_an_answer("asked row", originals)
         warn_of_losses("asked row", sum(each["truncated"] for each in predictions), 0)
     return Protocol(
         settings=plain_settings(settings),
@@ -130,6 +136,7 @@ class Prepared:
 
     def __init__(self, given: _Set, settings: Settings) -> None:
         self.given, self.settings = given, settings
+        also_given({key: getattr(given, key) for key in given.model_fields_set})
         if (task := choose_task(given.task, given.labels, given.test, worded=False)) is None:
             raise InputError(f"Name the task of the data set {given.name or given.test}, such as inference.")
         self.name, self.templates = (
@@ -137,9 +144,10 @@ class Prepared:
             list(read_prompts(given.prompts, None) if given.prompts else ()),
         )
         columns = given.input_column, given.answer_column, columns_of(self.templates), given.relation
-        self.reader = reader_for(task, *columns, texts=True)
+        self.reader = reader_for(task, *columns, texts=True, labels=given.labels)
         rows = self.reader.labelled(given.test)
         self.train = [] if given.train is None else self.reader.labelled(given.train)
+        require_relation_used()
         self.task = task.fitted([*rows, *self.train], given.labels)
         self.shots = list(dict.fromkeys(settings.shots if given.shots is None else given.shots))
         if any([*self.shots, *settings.clean_shots]) and not self.train:
@@ -160,6 +168,7 @@ class Prepared:
         ]
 
     def versions(self, progress: Progress) -> list[_Version]:
+        used("limit")
         clean = self.rows.part(range(len(self.rows.examples))[: self.settings.limit])
         versions = [self._version(each, progress) for each in self.perturbers]
         warn_of_idle(
@@ -205,6 +214,7 @@ class _Trial:
     ) -> None:
         self._data, self._model, self._cache, self._progress = data, model, cache, progress
         self._predictions, self._spent = predictions, spent
+        self.originals = Answers()
         self._space: Space = AnswerChoice(None, task=data.task).space(model, data.templates)
         self.templates: list[Template] = data.templates or starting_ensemble(self._space, "linear").templates
 
@@ -230,6 +240,7 @@ class _Trial:
             for name, own in (("original", version.original), ("transformed", version.transformed))
             if own and rows
         }
+        self.originals += [one for each in sides.get("original", ()) for one in each]
         means = [Ratio.mean([each.ratio for each in own]) for own in sides.values()]
         rate = rate_of(means[0], means[1]) if len(means) > 1 else None
         figures: dict[str, Any] = {name: _side(own) for name, own in sides.items()} | (

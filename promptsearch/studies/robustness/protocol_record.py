@@ -24,6 +24,9 @@ class Side(BaseModel):
     truncated: float
     unfinished: float
 
+    def as_cell(self) -> str:
+        return "no reply read" if self.unparsed == 1 else f"{percent(self.mean)} ± {percent(self.spread)}"
+
 
 class Cell(BaseModel):
     """Both sides are on the same `rows`: those of the `tried` ones that the transformation applies to."""
@@ -76,10 +79,7 @@ class Protocol(Study):
                 each.transformation,
                 str(each.shots),
                 f"{each.rows} of {each.tried}",
-                *(
-                    f"{percent(own.mean)} ± {percent(own.spread)}" if own else ""
-                    for own in (each.original, each.transformed)
-                ),
+                *(own.as_cell() if own else "" for own in (each.original, each.transformed)),
                 ranged(each.rod, each.low, each.high),
                 *(
                     " / ".join(

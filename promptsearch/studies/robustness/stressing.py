@@ -13,7 +13,7 @@ from promptsearch.perturbations.base import SEVERITIES
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Wanted, appending, resolve
 from promptsearch.perturbations.triggers import TriggerSearch
-from promptsearch.pipeline.losses import warn_of_losses
+from promptsearch.pipeline.losses import require_an_answer, warn_of_losses
 from promptsearch.pipeline.perturbing import open_sources, warn_of_idle
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.records import Match, Progress, Target, no_progress
@@ -28,8 +28,10 @@ from promptsearch.studies.robustness.stress_record import Condition, Stress
 from promptsearch.studies.robustness.systems import RESULT, Called, Function, Prompts, System
 from promptsearch.tasks.grading import GradedRows, grade
 from promptsearch.text.matching import question_key
+from promptsearch.usage import accounted, used
 
 
+@accounted()
 def stress(
     system: Predictor | Function,
     test: Data,
@@ -90,7 +92,7 @@ def stress(
         others = [(describe(each), tested.rows(each)) for each in listed]
         triggers = _Triggers(comparer, trigger, train, None if attacked is None else str(attacked))
         perturbers = triggers.checked(perturbers, only_by_group=TRIGGER not in str(perturb).lower())
-        clean = comparer.clean[RESULT]
+        require_an_answer("test row", clean := comparer.clean[RESULT])
         conditions: list[Condition] = []
         for each in perturbers:
             conditions += (
@@ -181,6 +183,7 @@ class _Triggers:
         system = self.comparer.system
         assert isinstance(system, Prompts)
         assert self.train is not None
+        used("train")
         predictor, tested = system.predictor, set(map(question_key, self.comparer.rows.examples))
         examples = [each for each in system.reader.labelled(self.train) if question_key(each) not in tested]
         rows = grade(shuffled(examples, self.comparer.seed), predictor.space, "row", examples)

@@ -14,7 +14,7 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
-from promptsearch.pipeline.inputs import example_reader, note_resolved, task_name
+from promptsearch.pipeline.inputs import example_reader, note_resolved, require_relation_used, task_name
 from promptsearch.pipeline.predictor import Predictor
 from promptsearch.pipeline.row_counts import grade_test_rows, warn_if_chosen_on
 from promptsearch.records import Example, Progress
@@ -63,7 +63,7 @@ class Prompts:
         self.reader = predictor.reading(example_reader(recipe, templates, self.task))
 
     def rows(self, data: Data) -> GradedRows:
-        examples = self.reader.labelled(data)
+        examples = _drawn(self.reader, data, self._recipe)
         warn_if_chosen_on(self.predictor, examples)
         recipe = self._recipe.model_copy(update={"test": data_record(data)})
         return grade_test_rows(examples, self.predictor.space, recipe)
@@ -112,7 +112,7 @@ class Called:
         )
 
     def rows(self, data: Data) -> GradedRows:
-        drawn = sample(self.reader.labelled(data), self._recipe.limit, self._recipe.seed)
+        drawn = sample(_drawn(self.reader, data, self._recipe), self._recipe.limit, self._recipe.seed)
         empty = [(each, "an empty input or answer") for each in drawn if not (each.input and each.answers)]
         if len(empty) == len(drawn):
             raise InputError(f"No row of {describe(data)} has both an input and an answer.")
@@ -157,6 +157,12 @@ class Called:
 
 
 System = Prompts | Called
+
+
+def _drawn(reader: ExampleReader, data: Data, recipe: Recipe) -> list[Example]:
+    examples = reader.sampled(data, recipe.limit, recipe.seed, recipe.match)
+    require_relation_used()
+    return examples
 
 
 def with_inputs(rows: GradedRows, place: int, texts: Sequence[str]) -> GradedRows:

@@ -1,0 +1,120 @@
+"""What decides a local model's output, for the score cache's keys; and code that no key can describe."""
+
+import inspect
+import json
+import sys
+import sysconfig
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+import xxhash
+from torch import Tensor, nn
+
+_SETTINGS_WITHOUT_EFFECT = ("_name_or_path", "name_or_path", "transformers_version", "training")
+_KNOWN_ATTENTION = (None, "eager", "sdpa", "flex_attention", "flash_attention_2", "flash_attention_3")
+_LIBRARIES = tuple(Path(each.__file__ or "").parent for each in (torch, transformers))
+_PYTHON = Path(sysconfig.get_path("stdlib"))
+
+
+def weights_digest(model: nn.Module, tokenizer_digest: bytes) -> str:
+    """Stored predictors hold it, so its recipe must not change."""
+    digest = xxhash.xxh3_128(tokenizer_digest)
+    for name, tensor in sorted(model.state_dict().items()):
+        digest.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
+        digest.update(_raw(tensor))
+    return digest.hexdigest()
+
+
+def weights_version(model: nn.Module) -> list[tuple[int, int]]:
+    """Changes when a weight is replaced or edited in place, unless that is done through `.data`."""
+    return [(each.data_ptr(), 0 if each.is_inference() else each._version) for each in model.parameters()]
+
+
+def structure_digest(model: Any) -> str:
+    """All besides the weights: the configuration, each module's class and settings, and torch's precision."""
+    device = model.device.type
+    autocast = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device)
+    config = {k: v for k, v in model.config.to_dict().items() if k not in _SETTINGS_WITHOUT_EFFECT}
+    modules = [
+        (path, type(module).__name__, dict(_module_settings(module)))
+        for path, module in model.named_modules(remove_duplicate=False)
+    ]
+    described = [config, modules, autocast, torch.get_float32_matmul_precision()]
+    return xxhash.xxh3_128_hexdigest(json.dumps(described, sort_keys=True, default=str).encode())
+
+
+def foreign_code(model: Any) -> str | None:
+    """Name what runs in the model and is neither torch's nor transformers', or return None."""
+    shared: Any = nn.modules.module
+    if shared._global_forward_hooks or shared._global_forward_pre_hooks:
+        return "a hook on all modules"
+    if (attention := getattr(model.config, "_attn_implementation", None)) not in _KNOWN_ATTENTION:
+        return f"the attention function {attention}"
+    for path, module in model.named_modules():
+        hooks = [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
+        if not all(map(_is_known, hooks)):
+            return f"a hook on {path or 'the whole model'}"
+        if patched := _foreign_function(module):
+            return f"a replaced {path}{'.' * bool(path)}{patched}"
+    for kind in dict.fromkeys(type(module) for module in model.modules()):
+        if not kind.__module__.startswith(("torch.", "transformers.")):
+            return f"a module of the class {kind.__name__}"
+        # A function may be replaced on the class, or in the file that defines it.
+        owners = [kind, *[sys.modules[kind.__module__]] * kind.__module__.startswith("transformers.models.")]
+        if patched := next(filter(None, map(_foreign_function, owners)), None):
+            return f"a replaced {patched} in {kind.__name__}"
+    return None
+
+
+def _module_settings(module: nn.Module) -> Iterator[tuple[str, object]]:
+    """Such as a scale, an activation function, or a buffer that is not saved with the weights."""
+    unsaved = {name: module._buffers.get(name) for name in module._non_persistent_buffers_set}
+    for name, value in (vars(module) | unsaved).items():
+        if name.startswith("_") or name in _SETTINGS_WITHOUT_EFFECT:
+            continue
+        if isinstance(value, Tensor):
+            yield name, xxhash.xxh3_64_hexdigest(_raw(value))
+        elif isinstance(value, int | float | str):
+            yield name, value
+        elif isinstance(value, list | tuple):
+            yield name, [each for each in value if isinstance(each, int | float | str)]
+        elif inspect.isroutine(value):
+            yield name, value.__name__
+
+
+def _foreign_function(owner: object) -> str | None:
+    functions = ((name, each) for name, each in vars(owner).items() if not name.startswith("__"))
+    return next(
+        (
+            name
+            for name, each in functions
+            if (inspect.isroutine(each) or isinstance(each, partial) or name == "forward")
+            and not _is_known(each)
+        ),
+        None,
+    )
+
+
+def _is_known(function: Any) -> bool:
+    """By the file of its code, since a wrapper copies the name and module of what it wraps."""
+    if isinstance(function, partial):
+        return _is_known(function.func)
+    if (code := getattr(function, "__code__", None)) is None:
+        return inspect.isroutine(function)  # Compiled, as torch's own operations are.
+    wrapped = getattr(function, "__wrapped__", None)
+    return _is_library_file(code.co_filename) and (wrapped is None or _is_known(wrapped))
+
+
+@cache
+def _is_library_file(name: str) -> bool:
+    path = Path(name)
+    is_pythons = path.is_relative_to(_PYTHON) and not {"site-packages", "dist-packages"} & set(path.parts)
+    return name.startswith("<frozen") or is_pythons or any(map(path.is_relative_to, _LIBRARIES))
+
+
+def _raw(tensor: Tensor) -> Any:
+    return tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy()

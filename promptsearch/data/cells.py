@@ -1,0 +1,70 @@
+"""What a cell holds: a text, a share, or a list of answers."""
+
+import ast
+import json
+import math
+import re
+import unicodedata
+import warnings
+from contextlib import suppress
+
+import numpy as np
+
+from promptsearch.errors import InputError, some
+
+_STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
+_ITEM = re.compile(rf"{_STRING}|-?\d+(?:\.\d+)?")
+# As Python prints a list, or NumPy an array.
+_PRINTED_LIST = re.compile(rf"\[(?:\s*+(?:{_ITEM.pattern})(?:\s*+,|(?<=['\"])\s++|\s*+(?=\])))++\s*\]")
+
+
+def cell_text(value: object, where: str) -> str:
+    if isinstance(value, str) and value.isascii():
+        return str(value).strip()
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, dict | list | tuple | np.ndarray | bytes):
+        raise InputError(f"{where}: expected text, not {some([value])}. Check the columns.")
+    text = unicodedata.normalize("NFC", str(value)).replace("\u00a0", " ").strip()
+    if re.search("[\ud800-\udfff]", text):
+        raise InputError(f"{where}: half of a Unicode surrogate pair. Mend or remove the row.")
+    return text
+
+
+def share_in(text: str) -> float | None:
+    """None unless it is from 0 to 1.
+
+    >>> share_in("0,8"), share_in("80%"), share_in("80")
+    (0.8, 0.8, None)
+    """
+    with suppress(ValueError):
+        value = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
+        return value if 0 <= value <= 1 else None
+    return None
+
+
+def answers_in(value: object, where: str, *, numbers: bool = True) -> tuple[str, ...]:
+    """One answer, or a list of them. Without `numbers`, a text such as [1, 2] is one answer.
+
+    >>> answers_in('["Rome", 7]', ""), answers_in("['a' 'b']", ""), answers_in("[sic]", "")
+    (('Rome', '7'), ('a', 'b'), ('[sic]',))
+    """
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        listed = _written_list(value.strip())
+        if any(isinstance(each, str) or numbers for each in listed):
+            value = listed
+    values = value if isinstance(value, list | tuple | np.ndarray) else [value]
+    return tuple(dict.fromkeys(text for each in values if (text := cell_text(each, where))))
+
+
+def _written_list(text: str) -> list[object]:
+    """Empty unless it is a flat list."""
+    with suppress(ValueError, RecursionError):
+        listed = json.loads(text)
+        return [] if any(isinstance(each, dict | list) for each in listed) else listed
+    if _PRINTED_LIST.fullmatch(text):
+        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+            return list(map(ast.literal_eval, _ITEM.findall(text)))
+    return []

@@ -1,0 +1,53 @@
+"""A table that is one JSON object, as pandas and `datasets` write them. Such a file cannot be streamed."""
+
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from promptsearch.data.columns import Request
+from promptsearch.data.files import TextFile
+
+MOST_CHARACTERS_OF_AN_OBJECT = 50_000_000
+_MOST_VALUES = 3_000_000
+_SECOND_RECORD = re.compile(r"\s*\{[^\n]*\}[^\S\n]*\n\s*\S")
+
+
+def rows_of_object(file: TextFile, request: Request) -> Iterable[Any] | None:
+    """None if the file is anything else, such as JSON Lines, a lone row, or too large."""
+    if _SECOND_RECORD.match(file.head()):
+        return None
+    text = file.head(MOST_CHARACTERS_OF_AN_OBJECT + 1)
+    if len(text) <= MOST_CHARACTERS_OF_AN_OBJECT and text.count(",") <= _MOST_VALUES:
+        with suppress(ValueError, RecursionError):
+            return _as_rows(json.loads(text), request)
+    return None
+
+
+def _as_rows(table: dict[str, Any], request: Request) -> Iterable[Any] | None:
+    values = list(table.values())
+    if request.needed[0].find(table):
+        return _by_columns(table, request)
+    if table.keys() >= {"columns", "data"}:
+        with suppress(TypeError):
+            return [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
+    if len(lists := [each for each in values if isinstance(each, list)]) == 1 and len(values) < 4:
+        return lists[0]
+    if values and all(isinstance(each, dict) for each in values):
+        is_by_row = request.needed[0].find(values[0])
+        return values if is_by_row else _by_columns(table, request)
+    names = request.names_for([list(table), list(map(str, values))]) if request.names_for else []
+    return [dict(zip(names, pair, strict=True)) for pair in table.items()] if names and all(names) else None
+
+
+def _by_columns(table: dict[str, Any], request: Request) -> Iterable[Any] | None:
+    first, *others = columns = list(table.values())
+    if isinstance(first, dict) and (others or all(map(str.isdecimal, first))):
+        if all(isinstance(each, dict) and each.keys() == first.keys() for each in others):
+            return ({name: column[key] for name, column in table.items()} for key in first)
+    elif not request.holds_lists and all(
+        isinstance(each, list) and len(each) == len(first) for each in columns
+    ):
+        return (dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True))
+    return None

@@ -1,0 +1,173 @@
+"""No setting is ignored in silence.
+
+Most settings always take effect. Those in `NEEDS` do so only in some runs, and the code that acts on one
+calls `used`. When a run ends, it warns of each that was given and never used.
+"""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, ParamSpec, TypeVar, cast
+
+from promptsearch.errors import InputError, no_such_file, warn
+
+Arguments = ParamSpec("Arguments")
+Outcome = TypeVar("Outcome")
+
+NEEDS = {
+    **dict.fromkeys(("model", "device", "dtype", "revision"), "a model that this run loads"),
+    **dict.fromkeys(("workers", "scheduler"), "a model that this run loads"),
+    **dict.fromkeys(("concurrency", "timeout"), "a model on a server"),
+    **dict.fromkeys(("limit", "oracle"), "a run with test rows"),
+    **dict.fromkeys(("shot_choice", "shot_order", "shots_from"), "one shot or more"),
+    "answer_column": "rows whose answers are read",
+    "cache_dir": "a cache whose size is above 0",
+    "combine": "merging the scores of several prompts",
+    "controls": "test rows that are judged by accuracy among listed answers",
+    "embedder": "texts that are compared or retrieved by their embeddings",
+    "match": "rows whose answers are read",
+    "names": "transformations and changes of entities that draw on names",
+    "out": "a run that is saved, which a dry run is not",
+    "relation": "rows or prompts that name their relation, a corpus, or a relation that brings its own data",
+    "scoring": "answers that are chosen from a list, and not written",
+    "seed": "a run that samples, shuffles or perturbs something",
+    "severity": "perturbations, and not a task's transformations",
+    "shortlist": "a longer list of answers than that, on a local model that takes a text for each answer",
+    "skip_unlisted": "an uncalibrated search for facts on a local model",
+    "style": "a causal or sequence-to-sequence model, or a server",
+    "top_p": "sampling, at a temperature above 0",
+    "train": "shots, a fitted calibration, controls, triggers or transformations",
+    "word_model": "a run in which a masked model proposes words",
+    "word_source": "labels that are to get more words",
+}
+_INPUT_PATHS = frozenset(
+    """answers contrast corpus data file names passages predictions prompts replies run shifted shots_from
+    test train transfer unfamiliar""".split()  # noqa: SIM905
+)
+
+
+@dataclass
+class Ledger:
+    as_flags: bool = False
+    needs: dict[str, str] = field(default_factory=NEEDS.copy)
+    given: dict[str, None] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)
+
+    def give(self, settings: Mapping[str, object]) -> None:
+        check_paths(settings)
+        self.given |= dict.fromkeys(settings)
+
+    def settle(self, outcome: object = None) -> None:
+        """Warn of what was not used, also in the outcome's own list of warnings if it has one."""
+        idle = [name for name in self.given if name in self.needs and name not in self.used]
+        self.used.update(idle)
+        for name in idle:
+            warn(message := f"{self.describe(name)} Drop it.")
+            if isinstance(kept := getattr(outcome, "warnings", None), list) and message not in kept:
+                kept.append(message)
+
+    def describe(self, name: str) -> str:
+        spelled = f"--{name.replace('_', '-')}" if self.as_flags else f"The setting {name}"
+        return f"{spelled} has no effect here, since it is for {self.needs[name]}."
+
+
+def check_paths(settings: Mapping[str, Any]) -> None:
+    """At once, and whether or not the file would be read. A string in a list may be a row, and no path."""
+    for name, value in settings.items():
+        if name in _INPUT_PATHS and not (name == "answers" and isinstance(value, str) and value == "train"):
+            is_list = isinstance(value, list | tuple)
+            for each in value if is_list else [value]:
+                is_path = isinstance(each, os.PathLike) or (
+                    isinstance(each, str) and (name == "corpus" or not is_list)
+                )
+                if is_path and not os.path.exists(os.path.expanduser(each)):  # noqa: PTH110, PTH111
+                    raise no_such_file(each)
+
+
+_ledger: ContextVar[Ledger | None] = ContextVar("settings_ledger", default=None)
+
+
+def used(*names: str) -> None:
+    if ledger := _ledger.get():
+        ledger.used.update(names)
+
+
+def also_given(settings: Mapping[str, object]) -> None:
+    """For settings that come some other way than as arguments, such as a recipe's keys."""
+    (_ledger.get() or Ledger()).give(settings)
+
+
+def only_for(purpose: str, *names: str) -> None:
+    """For settings that need their `used` in this run, though they always take effect in others."""
+    if ledger := _ledger.get():
+        ledger.needs |= dict.fromkeys(names, purpose)
+
+
+def settle(outcome: object = None) -> None:
+    """Before an outcome is written, so that its files hold these warnings too."""
+    if ledger := _ledger.get():
+        ledger.settle(outcome)
+
+
+def refuse_unused(name: str, remedy: str) -> None:
+    """For a setting without which the result would be another than was asked for."""
+    if (ledger := _ledger.get()) and name in ledger.given and name not in ledger.used:
+        raise InputError(f"{ledger.describe(name)} {remedy}")
+
+
+@contextmanager
+def keeping(ledger: Ledger) -> Iterator[Ledger]:
+    token = _ledger.set(ledger)
+    try:
+        yield ledger
+    finally:
+        _ledger.reset(token)
+
+
+def accounted(
+    *later: str,
+) -> Callable[[Callable[Arguments, Outcome]], Callable[Arguments, Outcome]]:
+    """For a public function. `later` names the settings that take effect only when its outcome is used."""
+
+    def decorate(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+        signature = inspect.signature(function)
+
+        @functools.wraps(function)
+        def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Outcome:
+            values = dict(zip(signature.parameters, arguments, strict=False)) | keywords
+            chosen = {
+                name: value for name, value in values.items() if not _is_default(value, signature, name)
+            }
+            if _ledger.get() is not None:
+                check_paths(chosen)
+                return function(*arguments, **keywords)
+            with keeping(Ledger()) as ledger:
+                ledger.give(chosen)
+                ledger.used.update(later)
+                outcome = function(*arguments, **keywords)
+            if inspect.isgenerator(outcome):
+                return cast("Outcome", _settling(outcome, ledger))
+            ledger.settle(outcome)
+            return outcome
+
+        return run
+
+    return decorate
+
+
+def _is_default(value: object, signature: inspect.Signature, name: str) -> bool:
+    default = signature.parameters[name].default if name in signature.parameters else None
+    return value is None or (type(value) is type(default) and value == default)
+
+
+def _settling(rows: Iterator[Any], ledger: Ledger) -> Iterator[Any]:
+    while True:
+        with keeping(ledger):
+            row = next(rows, ledger)
+        if row is ledger:
+            return ledger.settle()
+        yield row
