@@ -19,7 +19,7 @@ Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
 
 NEEDS = {
-    **dict.fromkeys(("model", "device", "dtype", "revision"), "a model that this run loads"),
+    **dict.fromkeys(("device", "dtype", "revision"), "a model that this run loads"),
     **dict.fromkeys(("workers", "scheduler"), "a model that this run loads"),
     **dict.fromkeys(("concurrency", "timeout"), "a model on a server"),
     **dict.fromkeys(("limit", "oracle"), "a run with test rows"),
@@ -38,7 +38,7 @@ NEEDS = {
     "severity": "perturbations, and not a task's transformations",
     "shortlist": "a longer list of answers than that, on a local model that takes a text for each answer",
     "skip_unlisted": "an uncalibrated search for facts on a local model",
-    "style": "a causal or sequence-to-sequence model, or a server",
+    "style": "a model that takes instructions, or a server",
     "top_p": "sampling, at a temperature above 0",
     "train": "shots, a fitted calibration, controls, triggers or transformations",
     "word_model": "a run in which a masked model proposes words",
@@ -81,9 +81,7 @@ def check_paths(settings: Mapping[str, Any]) -> None:
         if name in _INPUT_PATHS and not (name == "answers" and isinstance(value, str) and value == "train"):
             is_list = isinstance(value, list | tuple)
             for each in value if is_list else [value]:
-                is_path = isinstance(each, os.PathLike) or (
-                    isinstance(each, str) and (name == "corpus" or not is_list)
-                )
+                is_path = isinstance(each, os.PathLike) or (isinstance(each, str) and not is_list)
                 if is_path and not os.path.exists(os.path.expanduser(each)):  # noqa: PTH110, PTH111
                     raise no_such_file(each)
 

@@ -47,6 +47,12 @@ def shared():
 
 
 @pytest.fixture
+def unseen_hooks(monkeypatch):
+    """For hooks that only watch the shortcuts, which a model with a hook would not take."""
+    monkeypatch.setattr("promptsearch.backends.identity.foreign_code", lambda model: None)
+
+
+@pytest.fixture
 def parser():
     need(has_parser(), "spaCy's parser, which `make setup` installs")
 

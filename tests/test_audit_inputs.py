@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+import optuna
 import pytest
 
 import promptsearch as ps
@@ -65,15 +66,15 @@ def test_an_audit_s_own_predictions_give_its_figures_again():
 
 def test_saying_nothing_is_not_well_calibrated():
     questions = [{"question": f"q{at}", "answer": "x"} for at in range(100)]
-    with pytest.raises(ps.InputError, match="nothing to audit"):
+    with pytest.raises(ps.InputError, match="No answer could be read"):
         ps.audit("calibration", Scripted(lambda text: ""), test=questions)
     write_jsonl(Path("q.jsonl"), questions)
     Path("r.toml").write_text(
         'task = "questions"\ntrain = "q.jsonl"\nprompts = ["[X] ? [Y]"]\nwithout_seed = true\n'
         '[sweep]\ncombine = ["linear"]'
     )
-    swept = ps.sweep("r.toml", 1, model=Scripted(lambda text: ""), objectives="calibration-error")
-    assert swept.trials[0].values == [1]
+    objective = ps.Objective("r.toml", "calibration-error", model=Scripted(lambda text: ""))
+    assert objective(optuna.create_study().ask()) == 1
 
 
 def test_no_test_row_fits_a_calibration_or_a_temperature():

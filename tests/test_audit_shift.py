@@ -88,7 +88,7 @@ def test_recorded_predictions():
     ("options", "message"),
     [
         ({"test": rows("plain", 2), **ASKING}, "Give the rows to compare with"),
-        ({"test": rows("plain", 2), "retriever": "bm25"}, "Unknown setting 'retriever'"),
+        ({"test": rows("plain", 2), "retriever": "bm25"}, "is for the audit of knowledge"),
         ({"predictions": rows("plain", 2)}, "with no --model"),
         ({"recipe": "bias"}, "promptsearch audit bias"),
         ({}, "Give --test rows"),

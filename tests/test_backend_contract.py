@@ -19,7 +19,7 @@ from tests.tiny import CITIES
 
 LOCAL = ["bert", *tiny.CAUSAL, "t5 cloze", "t5 instruction", "bart"]
 ONE_OF_EACH = ["bert", "gpt2", "t5 cloze", "echo server"]
-ANSWERS = [*CITIES[:3], "New York", "New Delhi", "Romeo"]
+ANSWERS = [*CITIES[:3], "New York", "New Delhi", "Juliet"]
 
 
 @dataclass
@@ -95,6 +95,7 @@ def test_a_row_scores_alike_alone_and_among_others(subject):
 
 
 @over(*LOCAL)
+@pytest.mark.usefixtures("unseen_hooks")
 def test_an_input_arrives_as_text(subject):
     model, tokenizer = subject.parts
     seen = []
@@ -144,6 +145,10 @@ def fits(subject, count):
 @over(*ONE_OF_EACH, "llama server", "chat server")
 def test_a_second_run_asks_nothing_and_the_price_is_not_exceeded(subject):
     options = {"test": facts(6), "answers": [*CITIES, "New York"], "controls": "none"}
+    if subject.kind == "chat server":  # It lists only 20 tokens, and one of the answers must be among them.
+        options["answers"].append(
+            next(ps.complete(subject.backend, "[X] in [Y]", ["s1"], max_tokens=1, cache_gb=0))["completion"]
+        )
     cold, warm = (ps.evaluate(subject.backend, "[X] in [Y]", **options) for _ in range(2))
     price = subject.backend.count_texts([Template("[X] in [Y]").fill("s1")], tuple(options["answers"]))
     assert 0 < cold.cost.queries <= 6 * price[0]

@@ -17,7 +17,7 @@ from tests.tiny import CITIES
 CHAT = (
     "{% for m in messages %}<s>{{ m.content }}</s>{% endfor %}{% if add_generation_prompt %}<s>A:{% endif %}"
 )
-ANSWERS = [*CITIES, "New York", "New Delhi", "New town", "Rome town", "great ball"]
+ANSWERS = [*CITIES, "New York", "New Delhi", "New town", "It town", "great ball"]
 
 
 @pytest.fixture
@@ -43,6 +43,7 @@ def test_a_tree_holds_each_prefix_once_and_a_node_sees_just_its_own(texts):
         assert (tuple(tree.tokens[seen]), tree.depths[path].tolist()) == (text, list(range(len(text))))
 
 
+@pytest.mark.usefixtures("unseen_hooks")
 def test_a_prefix_is_computed_once_for_all_answers_and_rows(parts):
     def work(backend):
         predict(backend, "It was the town of [X] in [Y]", CITIES[:3], ["Rome", "New York", "New Delhi"])
@@ -51,6 +52,7 @@ def test_a_prefix_is_computed_once_for_all_answers_and_rows(parts):
     assert tokens_run(parts, work) == 5 + 3 * 3
 
 
+@pytest.mark.usefixtures("unseen_hooks")
 def test_demonstrations_are_computed_once_even_across_passes(parts):
     inputs = [f"{one} {other} is" for one in CITIES for other in CITIES]
     shots = ps.Shots(1, rows=[{"x": "great" + " great" * 39, "y": "Rome"}], separator=" ")

@@ -89,6 +89,7 @@ def test_samples_follow_the_tempered_nucleus(parts, backend):
     assert [row["sample"] for row in rows] == list(range(300))
 
 
+@pytest.mark.usefixtures("unseen_hooks")
 def test_completions_are_cached_by_their_settings(parts, backend):
     first, passes = written(backend), []
     with parts[0].register_forward_pre_hook(lambda *_: passes.append(1)):

@@ -72,7 +72,7 @@ def test_a_gain_from_favouring_one_answer_is_exposed():
     assert (controls["uniform_answers"].rows, controls["uniform_answers"].accuracy) == (5 * 20, 1 / 5)
     assert controls["calibrated"].gain.value == pytest.approx(0, abs=0.03)
     assert result.verdict == (
-        "The gain is real, but comes mostly from favouring common answers; "
+        "The gain over the seed could be had with one constant answer; "
         "the result is not clearly ahead of always giving the commonest training answer."
     )
 

@@ -22,7 +22,7 @@ def backend(parts):
 
 
 @pytest.fixture
-def seen(parts):
+def seen(parts, unseen_hooks):
     """Every sequence of token ids that reaches the model."""
     texts = []
     with parts[0].register_forward_pre_hook(
@@ -97,6 +97,7 @@ def test_answers_of_one_length_share_one_text(backend, seen):
         ("modernbert", "head", "head.dense"),
     ],
 )
+@pytest.mark.usefixtures("unseen_hooks")
 def test_the_end_of_the_model_runs_at_the_slot_only(family, feed_forward, head):
     model, tokenizer = tiny.build(family)
     backend, positions = ps.load_model(model, tokenizer), []

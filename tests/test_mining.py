@@ -146,7 +146,7 @@ def test_plain_text_is_matched_against_the_training_facts(tmp_path, name):
 
 @pytest.mark.parametrize("characters", [150, 333, 1000])
 def test_a_long_file_is_cut_between_paragraphs_and_keeps_its_line_numbers(tmp_path, monkeypatch, characters):
-    monkeypatch.setattr(files, "_CHARACTERS_PER_STRETCH", characters)
+    monkeypatch.setattr(files, "_BYTES_PER_CHUNK", characters)
     texts = [f"Paragraph {n} begins on a line that is rather full and\nends on the next." for n in range(60)]
     (tmp_path / "wrapped").write_text("\n\n".join(texts))
     (tmp_path / "records").write_text("".join(json.dumps({"text": each}) + "\n\n" for each in texts) + "{")
@@ -158,7 +158,7 @@ def test_a_long_file_is_cut_between_paragraphs_and_keeps_its_line_numbers(tmp_pa
 
 def test_a_line_past_the_limit_is_refused_by_its_number(tmp_path):
     (tmp_path / "corpus").write_text("Short.\n" * 9000 + "a" * 10_000_001)
-    with pytest.raises(ps.InputError, match="line 9001: over 10,000,000 characters"):
+    with pytest.raises(ps.InputError, match="line 9001: a row of over 10,000,000 characters"):
         mine(tmp_path / "corpus")
 
 
@@ -207,7 +207,7 @@ def test_a_folder_is_walked_and_other_files_are_counted(tmp_path):
     [
         (json.dumps(WIKI80) + "\n{broken", "line 2: not valid JSON"),
         (json.dumps(WIKI80) + "\n" + json.dumps(WIKI80 | {"token": ["short"]}), "line 2: a broken record"),
-        (json.dumps(ANNOTATED["docred"] * 2)[:-40], "after record 1: not valid JSON"),
+        (json.dumps(ANNOTATED["docred"] * 2)[:-40], "line 1: not valid JSON"),
         (PLAIN["conll-u"] + "1\tword\n", "line 10: 2 columns"),
         (conllu("a b", [0, 7]), "line 3: a word's number or head"),
         ("Nothing to see.", "names both the subject and the object"),

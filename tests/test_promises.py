@@ -11,8 +11,8 @@ import typer.main
 import promptsearch as ps
 from promptsearch.cli import app
 from promptsearch.report.comparison import read_folder
-from tests import sweeping
-from tests.support import SKILLS, Simulated
+from tests import sweeping, tiny
+from tests.support import SKILLS, Simulated, facts
 
 STORED = Path(__file__).parent / "stored"
 PUBLIC = json.loads((STORED / "public.json").read_text())
@@ -93,3 +93,26 @@ def test_a_stored_study_resumes_under_its_recipe(tmp_path):
     old = json.loads((STORED / "sweep-1/result.json").read_text())["trials"]
     new = sweeping.sweep(len(old) + 1, out="out").to_dict()["trials"]
     assert (new[:-1], len(new)) == (old, len(old) + 1)
+
+
+def stored_on_gpt2(name):
+    """Both were calibrated by release 0.1, and only in `nested` does one answer start another."""
+    return ps.Predictor.load(STORED / f"predictor-1-{name}.json", ps.load_model(*tiny.build("gpt2")))
+
+
+def test_a_calibration_under_a_scoring_that_still_holds_predicts_as_it_did():
+    rows = stored_on_gpt2("distinct").predict(facts(3, 50))
+    assert [each["confidence"] for each in rows] == pytest.approx([0.3861, 0.3852, 0.3823], abs=1e-3)
+
+
+def test_a_calibration_under_a_corrected_scoring_opens_and_says_how_to_fit_it_again():
+    with pytest.warns(ps.PromptsearchWarning, match="--calibrate batch --train FILE"):
+        opened = stored_on_gpt2("nested")
+    assert (opened.prompts, opened.answers, opened.biases) == (
+        {"[X] is in [Y] .": 1},
+        ("New", "New York", "Rome"),
+        {},
+    )
+    opened.calibrated("batch", facts(20)).save("again.json")
+    assert json.loads(Path("again.json").read_text())["format"] == 2
+    assert ps.Predictor.load("again.json", opened.backend).calibrate == "batch"

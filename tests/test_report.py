@@ -213,7 +213,7 @@ def test_the_format_follows_the_file_s_name(cli):
 @pytest.mark.parametrize(
     ("file", "content", "flags", "problem"),
     [
-        ("result.json", '{"format": 2}', [], "Upgrade promptsearch"),
+        ("result.json", '{"format": 3}', [], "Upgrade promptsearch"),
         ("result.json", "[]", [], "not a result"),
         ("predictions.jsonl", '{"row": 1}', [], "line 1 is not a prediction"),
         ("predictions.jsonl", "", [], "0 of the run's 200 test rows"),

@@ -88,7 +88,7 @@ def test_another_model_brings_a_warning_that_names_both(result, tiny_folder, tmp
 @pytest.mark.parametrize(
     ("change", "problem"),
     [
-        ({"format": 2}, "Upgrade"),
+        ({"format": 3}, "Upgrade"),
         ({"prompts": None}, "damaged"),
         ({"prompts": [{"template": "[X] [Y]", "weight": 2}]}, "sum to 1"),
     ],

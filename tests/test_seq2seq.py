@@ -7,9 +7,10 @@ from tests import tiny
 from tests.plain import seq2seq_scores
 from tests.support import our_scores, predict
 
-ANSWERS = ["Rome", "New York", "New Delhi", "Romeo"]
+ANSWERS = ["Rome", "New York", "New Delhi", "Juliet"]
 
 
+@pytest.mark.usefixtures("unseen_hooks")
 def test_an_input_is_encoded_and_projected_once_for_all_answers():
     model, tokenizer = tiny.build("t5")
     backend, rows = ps.load_model(model, tokenizer), []

@@ -11,7 +11,7 @@ from tests.plain import causal_scores, plain_scores
 from tests.support import our_scores, predict
 from tests.tiny import CITIES
 
-ANSWERS = [*CITIES, "New York", "great ball", "Rome town"]
+ANSWERS = [*CITIES, "New York", "great ball", "It town"]
 
 
 def test_a_vocabulary_read_in_tiles_gives_the_same_scores(monkeypatch):

@@ -114,12 +114,12 @@ def test_the_flags_reach_a_run_and_a_new_process(cli, tiny_folder, tmp_path):
     assert "need a number of --shots" in cli("predict", *flags[:4], *flags[8:], "facts.jsonl").stderr
 
 
-def test_long_demonstrations_are_cut_like_the_input_and_too_many_are_refused(tiny_bert):
+def test_demonstrations_that_do_not_fit_are_dropped_and_counted(tiny_bert):
     rows = [row | {"subject": f"{number} " + "great " * 50} for number, row in enumerate(facts(30))]
     options = {"test": facts(2), "train": rows, "answers": CITIES}
-    assert ps.evaluate(tiny_bert, "[X] in [Y]", shots=2, **options).rows.truncated == 2
-    with pytest.raises(ps.InputError, match="fewer --shots"):
-        ps.evaluate(tiny_bert, "[X] in [Y]", shots=30, **options)
+    for shots in (2, 30):
+        counts = ps.evaluate(tiny_bert, "[X] in [Y]", shots=shots, **options).rows
+        assert (counts.truncated, counts.dropped_shots) == (0, 2)
 
 
 @pytest.mark.parametrize(
@@ -148,9 +148,10 @@ def test_spans_point_at_their_inputs_among_demonstrations_and_after_a_cut(templa
     assert [cloze.text[slice(*span)] for span in cloze.inputs] == [
         each for each in inputs for _ in range(times)
     ]
-    cut = cloze.with_inputs_cut(most)
-    kept = [cut.text[slice(*span)] for span in cut.inputs][::times]
-    assert cut == fill(kept[-1]).following([(fill(each), "answer") for each in kept[:-1]], "\n")
+    later = [(fill(each), "answer") for each in inputs[1:-1]]
+    assert cloze.without_shots(min(1, len(inputs) - 1)) == fill(inputs[-1]).following(later, "\n")
+    cut = cloze.without_shots(len(inputs) - 1).with_inputs_cut(most)
+    assert cut == fill(cut.text[slice(*cut.inputs[0])])
 
 
 def test_shots_are_read_from_the_columns_that_are_named():

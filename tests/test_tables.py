@@ -144,10 +144,9 @@ def test_a_broken_file_is_explained(tmp_path, content, problem):
         read(tmp_path, content)
 
 
-def test_too_long_a_line_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MOST_CHARACTERS_PER_LINE", 100)
-    with pytest.raises(ps.InputError, match="line 2: over 100 characters"):
-        read(tmp_path, table(rows=[("a" * 200, "b")]))
+def test_too_long_a_line_is_refused(tmp_path):
+    with pytest.raises(ps.InputError, match="line 2: a row of over 10,000,000 characters"):
+        read(tmp_path, table(rows=[("a" * files.MOST_CHARACTERS_PER_ROW, "b")]))
 
 
 def test_columns_can_be_named(tmp_path):

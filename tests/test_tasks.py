@@ -44,7 +44,7 @@ def search(**options):
 
 @pytest.mark.parametrize("name", sorted(TASKS.keys() - {"questions", "choice"}))
 def test_every_task_runs_with_its_three_templates_and_a_demonstration(name):
-    [path], model = SAMPLES.glob(f"{name}.*"), Scripted(lambda text: "none")
+    [path], model = SAMPLES.glob(f"{name}.*"), Scripted(lambda text: ".: noun" if name == "pos" else "none")
     result = ps.evaluate(model, task=name, test=path, train=path, shots=1, limit=2, controls="none")
     assert (result.recipe.task, len(result.prompts), result.rows.scored) == (name, 3, 2)
     own = {row["input"] for row in result.predictions}
@@ -150,7 +150,7 @@ def test_labels_pick_the_types_of_entity():
 
 @pytest.mark.parametrize(
     ("name", "reply"),
-    [("entities", "Paris: location"), ("pos", "The: determiner"), ("relation", "no relation")],
+    [("entities", "Paris: location"), ("pos", ".: punctuation"), ("relation", "no relation")],
 )
 def test_a_saved_predictor_keeps_its_task_s_labels_and_format(name, reply):
     [path], model = SAMPLES.glob(f"{name}.*"), Scripted(lambda text: reply, has_braces=False)

@@ -185,13 +185,13 @@ def test_workbooks(tmp_path):
         [None, " "],
     ]
     assert read(workbook(tmp_path / "titled.xlsx", titled)) == rows
-    with pytest.warns(ps.PromptsearchWarning, match="the first of 2"):
+    with pytest.warns(ps.PromptsearchWarning, match="only one sheet of 2"):
         assert read(workbook(tmp_path / "bare.xlsx", typed, [["notes"]])) == rows
 
 
 def test_a_workbook_that_is_damaged_or_too_large_is_refused(tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "other.xlsx", "w") as archive:
-        archive.writestr("notes.txt", "no workbook")
+        archive.writestr("xl/notes.txt", "no workbook")
     with pytest.raises(ps.InputError, match=r"other\.xlsx is not a text file, nor a workbook"):
         read(tmp_path / "other.xlsx")
     monkeypatch.setattr(workbooks, "MOST_UNPACKED_BYTES", 1000)

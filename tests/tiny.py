@@ -61,7 +61,7 @@ def byte_bpe():
 
 def sentence_piece():
     pieces = [(each, 0.0) for each in _SPECIAL.values()] + [("▁" + word, -1.0) for word in [*WORDS, "."]]
-    tokenizer = Tokenizer(models.Unigram(pieces + [(each, -5.0) for each in "▁" + CHARACTERS], unk_id=3))
+    tokenizer = Tokenizer(models.Unigram(pieces + [(each, -5.0) for each in ["▁", *CHARACTERS]], unk_id=3))
     tokenizer.normalizer = normalizers.Replace(Regex(r"\s+"), " ")
     tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
     tokenizer.decoder = decoders.Metaspace()

@@ -6,17 +6,19 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 import xxhash
 from torch import Tensor, nn
 
 _SETTINGS_WITHOUT_EFFECT = ("_name_or_path", "name_or_path", "transformers_version", "training")
 _KNOWN_ATTENTION = (None, "eager", "sdpa", "flex_attention", "flash_attention_2", "flash_attention_3")
-_LIBRARIES = tuple(Path(each.__file__ or "").parent for each in (torch, transformers))
+# transformers wraps some of its layers in those of the package `kernels`.
+_SPECS = map(find_spec, ("torch", "transformers", "kernels"))
+_LIBRARIES = tuple(Path(spec.origin).parent for spec in _SPECS if spec and spec.origin)
 _PYTHON = Path(sysconfig.get_path("stdlib"))
 
 
@@ -60,13 +62,16 @@ def foreign_code(model: Any) -> str | None:
             return f"a hook on {path or 'the whole model'}"
         if patched := _foreign_function(module):
             return f"a replaced {path}{'.' * bool(path)}{patched}"
-    for kind in dict.fromkeys(type(module) for module in model.modules()):
+    kinds = dict.fromkeys(type(module) for module in model.modules())
+    for kind in kinds:
         if not kind.__module__.startswith(("torch.", "transformers.")):
             return f"a module of the class {kind.__name__}"
-        # A function may be replaced on the class, or in the file that defines it.
-        owners = [kind, *[sys.modules[kind.__module__]] * kind.__module__.startswith("transformers.models.")]
-        if patched := next(filter(None, map(_foreign_function, owners)), None):
-            return f"a replaced {patched} in {kind.__name__}"
+    # A function may be replaced on the class, or in the file that defines it.
+    files = {kind.__module__ for kind in kinds if kind.__module__.startswith("transformers.models.")}
+    owners: list[Any] = [*kinds, *(sys.modules[name] for name in sorted(files))]
+    for owner in owners:
+        if patched := _foreign_function(owner):
+            return f"a replaced {patched} in {owner.__name__}"
     return None
 
 
@@ -87,7 +92,7 @@ def _module_settings(module: nn.Module) -> Iterator[tuple[str, object]]:
 
 
 def _foreign_function(owner: object) -> str | None:
-    functions = ((name, each) for name, each in vars(owner).items() if not name.startswith("__"))
+    functions = ((name, each) for name, each in vars(owner).items() if callable(each) and name[:2] != "__")
     return next(
         (
             name

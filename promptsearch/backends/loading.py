@@ -30,7 +30,7 @@ def model_name(model: str | os.PathLike[str]) -> str:
     return str(Path(model).resolve()) if str(model) and os.path.isdir(model) else os.fspath(model)  # noqa: PTH112
 
 
-@accounted("model", "shortlist")
+@accounted("shortlist")
 def load_model(
     model: Any = DEFAULT_MODEL,
     tokenizer: Any = None,
@@ -99,7 +99,7 @@ def load_model(
     backend: Backend = kind.backend(
         model, tokenizer, Options(name, named, revision, style, shortlist, copies)
     )
-    if "generate" in backend.abilities:
+    if tokenizer.chat_template or model.config.is_encoder_decoder:
         used("style")
     return backend
 

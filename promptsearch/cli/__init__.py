@@ -18,7 +18,7 @@ from promptsearch.cli import (
     studying,
     sweeping,
 )
-from promptsearch.cli.command import Command
+from promptsearch.cli.command import Command, with_ledger
 from promptsearch.cli.options import with_flag_groups
 
 # Without markup, since Rich would take [X] and [Y] for styles.
@@ -31,7 +31,7 @@ for command in (
     *(applying.complete, probing.probe, stressing.perturb, stressing.stress, stressing.certify),
     *(studying.protocol, studying.entities, auditing.audit, reporting.report),
 ):
-    app.command(cls=Command)(with_flag_groups(command))
+    app.command(cls=Command)(with_ledger(with_flag_groups(command)))
 
 data_app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Download public data sets, or copy the starter data."

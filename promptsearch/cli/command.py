@@ -1,7 +1,9 @@
 """What holds for the flags of every command."""
 
+import functools
+import inspect
 from collections import Counter
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 from typer.core import TyperCommand
@@ -15,34 +17,36 @@ _WITH_ESCAPES = ("template", "baseline", "instruction", "stop")
 
 
 class Command(TyperCommand):
+    """A flag that takes one value is refused if it comes twice. Left alone, the last would win."""
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """A flag that takes one value is refused if it comes twice. Left alone, the last would win."""
-        _, _, in_order = self.make_parser(ctx).parse_args(args=list(args))
-        for flag, times in Counter(in_order).items():
-            if times > 1 and not (flag.multiple or getattr(flag, "is_flag", False)):
-                with session():
-                    raise InputError(
-                        f"{flag.opts[0]} takes one value, but was given {times} times. Keep one."
-                    )
+        flags: dict[str, Any] = {each.opts[0]: each for each in self.params if each.opts[0].startswith("--")}
+        times, words = Counter[str](), iter(args)
+        for word in words:
+            name, equals, _ = word.partition("=")
+            if name in flags and not flags[name].is_flag:
+                times[name] += not flags[name].multiple
+                if not equals:
+                    next(words, None)
+        for name in (name for name in times if times[name] > 1):
+            with session():
+                raise InputError(f"{name} takes one value, but was given {times[name]} times. Keep one.")
         return super().parse_args(ctx, args)
 
-    def invoke(self, ctx: Any) -> Any:
+
+def with_ledger(command: Callable[..., None]) -> Callable[..., None]:
+    """Check the paths at once, read the escapes, and keep account of the flags that were given."""
+    parameters = inspect.signature(command).parameters
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
         for name in _WITH_ESCAPES:
-            if typed := ctx.params.get(name):
-                ctx.params[name] = unescaped(typed) if isinstance(typed, str) else list(map(unescaped, typed))
-        given = {
-            flag.opts[0].lstrip("-").replace("-", "_"): _as_typed(flag, ctx.params[flag.name])
-            for flag in self.params
-            if ctx.get_parameter_source(flag.name).name == "COMMANDLINE"
-        }
+            if typed := values.get(name):
+                values[name] = unescaped(typed) if isinstance(typed, str) else list(map(unescaped, typed))
         ledger = Ledger(as_flags=True)
         with session():
-            ledger.give(given)
+            ledger.give({name: value for name, value in values.items() if value != parameters[name].default})
         with keeping(ledger):
-            return super().invoke(ctx)
+            command(**values)
 
-
-def _as_typed(flag: Any, value: Any) -> Any:
-    if flag.type.name != "path":
-        return value
-    return list(map(Path, value)) if isinstance(value, list | tuple) else Path(value)
+    return run

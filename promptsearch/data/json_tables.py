@@ -11,6 +11,7 @@ from promptsearch.data.files import TextFile
 
 MOST_CHARACTERS_OF_AN_OBJECT = 50_000_000
 _MOST_VALUES = 3_000_000
+_MOST_KEYS_AROUND_ROWS = 4
 _SECOND_RECORD = re.compile(r"\s*\{[^\n]*\}[^\S\n]*\n\s*\S")
 
 
@@ -32,8 +33,9 @@ def _as_rows(table: dict[str, Any], request: Request) -> Iterable[Any] | None:
     if table.keys() >= {"columns", "data"}:
         with suppress(TypeError):
             return [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
-    if len(lists := [each for each in values if isinstance(each, list)]) == 1 and len(values) < 4:
-        return lists[0]
+    lists = [each for each in values if isinstance(each, list)]
+    if len(lists) == 1 and (len(values) == 1 or all(isinstance(each, dict) for each in lists[0])):
+        return lists[0] if len(values) < _MOST_KEYS_AROUND_ROWS else None
     if values and all(isinstance(each, dict) for each in values):
         is_by_row = request.needed[0].find(values[0])
         return values if is_by_row else _by_columns(table, request)

@@ -16,14 +16,15 @@ HELD_OUT_SHARE = 0.3
 Item = TypeVar("Item")
 
 
-def shuffled(examples: Sequence[Example], seed: int) -> list[Example]:
-    used("seed")
+def shuffled(examples: Sequence[Example], seed: int | None) -> list[Example]:
+    """None is for an order that the run's seed is not to change."""
+    used(*["seed"] * (seed is not None))
     repeats: Counter[str] = Counter()
 
     def draw(example: Example) -> int:
         content = _content(example)
         repeats[content] += 1
-        return _draw(f"{repeats[content]} {content}", seed)
+        return _draw(f"{repeats[content]} {content}", seed or 0)
 
     return sorted(examples, key=draw)
 

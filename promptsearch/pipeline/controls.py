@@ -48,7 +48,7 @@ def uniform_answers(
     """
     places = {id(example): place for place, example in enumerate(test.examples)}
     by_answer: dict[int, list[int]] = defaultdict(list)
-    for example in shuffled(test.examples, 0):
+    for example in shuffled(test.examples, None):
         by_answer[test.right[places[id(example)]][0]].append(places[id(example)])
     if len(by_answer) < 2:
         return {}

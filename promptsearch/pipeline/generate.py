@@ -22,7 +22,7 @@ from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.labels import Labels, parse_labels
 from promptsearch.template import Template, columns_of
 from promptsearch.text.matching import FactIndex
-from promptsearch.usage import accounted, used
+from promptsearch.usage import accounted, only_for, used
 
 _OF_WORDING_ALONE = (BackTranslation, Positioning, Subordination)
 
@@ -51,10 +51,13 @@ def generate(
     with recording_warnings(), ScoreCache(cache_dir, cache_gb) as cache:
         reader = ExampleReader(input_column, columns=columns_of([seed_template]), texts=space is not None)
         rows = [] if train is None else shuffled(reader.all(train, "unread" if space else "optional"), seed)
-        used(*["train"] * any(not isinstance(each, _OF_WORDING_ALONE) for each in makers))
+        only_for("generators that ask a model about training rows", "model", "labels", "input_column")
+        if any(not isinstance(each, _OF_WORDING_ALONE) for each in makers):
+            used("train", "labels", *["input_column"] * bool(rows))
         scorer = None if model is None else Scorer(open_model(model), cache, progress, word_model=word_model)
         state = SearchState(seed_template, rows, FactIndex(()), None, seed, progress, space, scorer)
         pool = Pool(state, [], makers)
+        used(*["labels"] * any(counts["dropped_with_answer"] for counts in pool.counts.values()))
     return [
         {"template": each.text, "source": pool.source(each), "score": pool.scores.get(each)}
         for each in pool.sources

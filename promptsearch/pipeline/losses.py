@@ -3,9 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 from promptsearch.backends.completions import Completion
-from promptsearch.errors import ModelError, counted, some, warn
+from promptsearch.errors import InputError, ModelError, counted, some, warn
 from promptsearch.scoring.answers import Judged
 from promptsearch.scoring.scorer import RowScores
+
+
+class NoAnswerError(ModelError, InputError):
+    """The model or the template may be to blame."""
 
 
 def warn_of_losses(
@@ -45,7 +49,7 @@ def require_an_answer(noun: str, answers: Sequence[Judged]) -> None:
         replies = [each.reply for each in answers if each.reply is not None]
         sample = f" One reply was {some([next(filter(None, replies), '')])}." if replies else ""
         advice = "Check that the template asks for what is to be read, or try another model."
-        raise ModelError(
+        raise NoAnswerError(
             f"No answer could be read in {'any of the ' * (len(answers) > 1)}{counted(len(answers), noun)}, "
             f"so there is no score.{sample} {' '.join(_causes(answers)) or advice}"
         )

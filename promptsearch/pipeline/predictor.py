@@ -131,7 +131,7 @@ class Predictor:
         )
 
     @classmethod
-    @accounted("model", "shortlist")
+    @accounted("shortlist")
     def load(
         cls,
         path: str | os.PathLike[str],

@@ -125,8 +125,8 @@ def why_unread(reply: Completion, task: Task) -> str | None:
         )
     if reply.finish == "stop" and task.stop and not reply.ended_by_itself:
         return (
-            f"A reply is cut at the task's stop, {some(task.stop)}. For replies over several lines, "
-            "give the task another stop, or stop=[] for none."
+            f"A reply may have been cut at the task's stop, {some(task.stop)}. For replies over several "
+            "lines, give the task another stop, or stop=[] for none."
         )
     return None
 
