@@ -42,5 +42,8 @@ STUDIES = {
 }
 cases = recorded().get("cases", {})
 for name in sys.argv[1:] or STUDIES:
-    cases[name] = [each.model_dump(exclude_none=True) for each in STUDIES[name]().effects]
+    try:
+        cases[name] = [each.model_dump(exclude_none=True) for each in STUDIES[name]().effects]
+    except ps.ModelError as error:
+        cases[name] = str(error)
     record({"cases": cases})

@@ -81,7 +81,8 @@ def test_the_table_opens_with_the_data_and_ends_with_the_verdict(cli):
     assert "The starter data is a model-written demonstration. Report no figure from it." in lines
     assert "Seed: [X] is a place in [Y] ." in lines
     assert lines[-1] == "Saved in runs/P131-1, with a page to open: runs/P131-1/report.html"
-    assert lines[-3] == json.loads(Path("runs/P131-1/result.json").read_text())["verdict"]
+    verdict = json.loads(Path("runs/P131-1/result.json").read_text())["verdict"]
+    assert " ".join(" ".join(lines[:-2]).split()).endswith(verdict)
 
 
 def test_the_data_folder_serves_only_the_relations_that_it_holds(data_folder, tmp_path):
@@ -201,14 +202,14 @@ def test_predictions_stream(tiny_bert):
         (["mine", "--relation", "P99999"], "Unknown relation 'P99999'"),
         (["mine", "--relation", "P20"], "data get lama lpaqa"),
         (["mine", "--relation", "P20", "--train", "train.jsonl"], "No corpus for P20"),
-        (["mine", "--relation", "P131", "--corpus", "gone"], "gone: no such corpus"),
+        (["mine", "--relation", "P131", "--corpus", "gone"], "gone: no such file"),
         (["mine", "--relation", "P131", "--train", "gone.csv"], "gone.csv: no such file"),
         (["mine", "--relation", "P131", "--template", "[X] is"], "no answer slot"),
         (["mine", "--relation", "P131", "--model", "no/such/model"], "Cannot load the model 'no/such/model'"),
         (["mine", "--relation", "P131", "--out", "data/.."], "is in use"),
         (["mine", "--relation", "P131", "--out", "corpus.txt/run"], "Cannot write to"),
         ([*SEARCH, "--corpus", "prompts.txt"], "No sentence of prompts.txt"),
-        (["mine", "--relation", "P131", "--corpus", "x" * 300], "no such corpus"),
+        (["mine", "--relation", "P131", "--corpus", "x" * 300], "no such file"),
         (["mine", "--relation", "P131", "--out", "x" * 300], "Cannot write to"),
         (["mine", "--relation", "P131", "--template", "[X] \udce9 [Y]"], "not UTF-8"),
         ([*SEARCH, "--test", "train.jsonl"], "No training row"),

@@ -72,18 +72,20 @@ class TextFile:
 
     def stretches(self) -> Lines:
         """As `lines`, but many at a time, with the number of the first."""
-        number, rest = 1, ""
+        number, whole, rest = 1, "", ""
         for chunk in self.chunks():
             # Blank lines are held back, so that an endless run of them meets the limit too.
             end = 0 if chunk.isspace() else chunk.rfind("\n") + 1
             if len(rest) + (chunk.find("\n") if end else len(chunk)) > MOST_CHARACTERS_PER_ROW:
-                raise too_large(f"{self.path}, line {number}")
+                line = number + whole.count("\n")
+                raise too_large(f"{self.path}, line {line}")
             if end:
-                yield number, _without_marks(text := rest + chunk[:end])
-                number, rest = number + text.count("\n"), ""
+                if whole:
+                    yield number, _without_marks(whole)
+                number, whole, rest = number + whole.count("\n"), rest + chunk[:end], ""
             rest += chunk[end:]
-        if rest:
-            yield number, _without_marks(rest)
+        if whole or rest:
+            yield number, _without_marks(whole + rest)
 
 
 def _without_marks(text: str) -> str:
