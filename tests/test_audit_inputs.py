@@ -141,10 +141,10 @@ def test_contrasts_with_no_original_are_counted():
 @pytest.mark.parametrize(
     ("facet", "flags", "problem"),
     [
-        ("shift", ["--train", "t.tsv"], "--train has no effect"),
+        ("shift", ["--train", SAMPLES / "capitals.jsonl"], "--train has no effect"),
         ("shift", ["--prediction-column", "b"], "is for recorded"),
         ("calibration", ["--samples", 50], "--samples has no effect"),
-        ("calibration", ["--run", "r", "--task", "reading"], "its own task"),
+        ("calibration", ["--run", ".", "--task", "reading"], "its own task"),
         ("knowledge", ["--retriever", "bm25", "--embedder", "e"], "--embedder has no effect"),
     ],
 )

@@ -170,3 +170,9 @@ def test_a_row_s_own_mask_is_probed_on_request(tiny_bert, tmp_path):
     assert ps.evaluate(tiny_bert, "It was [Y in masked_sentences]", test=path).rows.scored == 1
     with pytest.raises(ps.InputError, match=r"row 1: text has no \[MASK\]"):
         predict(tiny_bert, "[Y in text]", [{"text": "Rome"}], CITIES)
+
+
+def test_a_true_answer_that_no_reply_could_equal_is_named():
+    test = [{"input": "q", "answer": "one\ntwo"}]
+    result = ps.evaluate(Scripted(lambda _: "one"), task=ps.Task("own", "[X] [Y]"), test=test)
+    assert "the true answer holds the task's stop" in result.warnings[0]

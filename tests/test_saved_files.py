@@ -173,6 +173,7 @@ def test_what_may_be_a_misreading_is_named(tmp_path):
         ("a.csv", 'answer\nOslo\n"Washington, D.C."\n'),
         ("a.csv", '"Oslo",\n"Washington, D.C.",\n'),
         ("a.csv", 'Cities\n\nid;Answer\n1;Oslo\n2;"Washington, D.C."\n'),
+        ("a.csv", 'answer,note\nOslo,"cold\nand dark"\n"Washington, D.C.",\n'),
         ("a.txt", '"Oslo"\n"Washington, D.C."\n'),
         ("a.txt", "Oslo\nWashington, D.C.\n"),
         ("a.tsv", "object\tcount\nOslo\t3\nWashington, D.C.\t1\n"),
@@ -190,6 +191,8 @@ def test_answers_are_read_as_any_table_is(name, content):
 def test_answers_in_doubt_are_refused_or_named(shared):
     with pytest.raises(ps.InputError, match="no answer column"):
         read_answers(saved("a.tsv", "Oslo\tNorway\nRome\tItaly\n"))
+    with pytest.raises(ps.InputError, match="a Markdown fence"):
+        read_answers(saved("a.json", '```json\n["Oslo", "Rome"]\n```'))
     with pytest.warns(ps.PromptsearchWarning, match="'city', is read as an answer"):
         read_answers(saved("a.csv", "city\nOslo\nRome\n"))
     vocabulary = shared / "data/lama/common_vocab_cased.txt"

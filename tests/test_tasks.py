@@ -150,11 +150,11 @@ def test_labels_pick_the_types_of_entity():
 
 @pytest.mark.parametrize(
     ("name", "reply"),
-    [("entities", "Paris: location"), ("pos", ".: punctuation"), ("relation", "no relation")],
+    [("entities", "Paris: location"), ("pos", "The: determiner"), ("relation", "no relation")],
 )
 def test_a_saved_predictor_keeps_its_task_s_labels_and_format(name, reply):
     [path], model = SAMPLES.glob(f"{name}.*"), Scripted(lambda text: reply, has_braces=False)
-    made = ps.evaluate(model, task=name, test=path, train=path, shots=1, limit=1).predictor
+    made = ps.evaluate(model, task=name, test=path, train=path, shots=1).predictor
     made.save("p.json")
     model.asked.clear()
     before, asked = made.predict(path), list(model.asked)

@@ -43,7 +43,7 @@ def cells_of(line: str, separator: str) -> list[str]:
 
 
 def find_header(
-    head: Head, needed: Sequence[Column], optional: Sequence[Column], *, may_be_bare: bool
+    head: Head, needed: Sequence[Column], optional: Sequence[Column], *, may_be_bare: bool, has_cells: bool
 ) -> tuple[int, str] | None:
     """The position and separator of the line that names most columns. A title may name one too."""
     filled = [(position, line) for position, (_, line) in enumerate(head) if line.strip()]
@@ -61,8 +61,12 @@ def find_header(
                 is_header = place == 0 or (place < 4 < len(below) and all(" " in text for text in below))
             else:
                 # So may "Head, Kentucky".
+                is_tight = f"{separator} " not in line
                 is_header = (
-                    known > 1 or not may_be_bare or (even and (place == 0 or f"{separator} " not in line))
+                    known > 1
+                    or not may_be_bare
+                    or (is_tight and (even or has_cells))
+                    or (even and place == 0)
                 )
             if is_header:
                 merits[position, separator] = (known, even and len(names) > 1)

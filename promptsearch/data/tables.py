@@ -29,6 +29,7 @@ Data = str | os.PathLike[str] | Iterable[Any]
 
 MOST_NESTING = 100
 _JSON_RECORD = re.compile(r'\{\s*"[^"]*"\s*:.*\}')
+_WRAPPED = re.compile(r'\s*(?:```\w*\n|(?://|#)[^\n]*\n\s*\[\s*[{"])')
 _BY_COLUMNS = re.compile(r'\s*\{\s*"[^"]*"\s*:\s*\{\s*"0"\s*:')
 
 
@@ -63,6 +64,8 @@ def read_rows(data: Data, request: Request) -> Iterator[Row]:
                 stream.finish()
             elif re.match(r"""\s*\{\s*["'}]""", file.head()):
                 yield from _json_objects(file, request)
+            elif _WRAPPED.match(file.head()):
+                raise InputError(f"{path} begins with a Markdown fence or a comment. Remove that line.")
             else:
                 has_cells = not {".csv", ".tsv"}.isdisjoint(map(str.lower, path.suffixes))
                 yield from _table_rows(file.lines(), str(path), request, has_cells=has_cells)
@@ -74,7 +77,11 @@ def _workbook_rows(path: Path, request: Request) -> Iterator[Row]:
 
         def has_header(title: str) -> bool:
             head = delimited.read_head(sheets[title]())
-            return bool(delimited.find_header(head, request.needed, request.optional, may_be_bare=False))
+            return bool(
+                delimited.find_header(
+                    head, request.needed, request.optional, may_be_bare=False, has_cells=True
+                )
+            )
 
         if not sheets:
             return
@@ -96,7 +103,9 @@ def _table_rows(lines: Lines, source: str, request: Request, *, has_cells: bool)
     bare = bare and (not judged or headerless.is_one_column(head, has_cells=has_cells))
     if all(column.names[0].isdecimal() for column in needed):
         yield from delimited.numbered_rows(head, lines, source)
-    elif header := delimited.find_header(head, needed, request.optional, may_be_bare=bare):
+    elif header := delimited.find_header(
+        head, needed, request.optional, may_be_bare=bare, has_cells=has_cells
+    ):
         position, separator = header
         yield from delimited.rows_under_header(chain(head[position:], lines), separator, source)
     elif records := [number for number, line in head if _JSON_RECORD.fullmatch(line.strip())]:

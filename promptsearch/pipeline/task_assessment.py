@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from promptsearch.backends.completions import Completion
+from promptsearch.errors import counted, some, warn
 from promptsearch.metrics.ratios import difference_interval
 from promptsearch.pipeline.losses import require_an_answer, warn_of_replies
 from promptsearch.pipeline.predictor import Predictor
@@ -31,6 +32,7 @@ def assess_task(
     )
     plain = open_table(scorer, predictor.space.as_given(), test) if is_adjusted else table
     templates = list(dict.fromkeys([*members, *others]))
+    _warn_of_cut_answers(task, test)
     with table.reading("Testing", {*templates, *([seed] if seed else [])}):
         found = table.answers(predictor.ensemble, prior=predictor.prior)
         require_an_answer("test row", found)
@@ -66,6 +68,16 @@ def assess_task(
         "predictions": sorted(skipped + predictions, key=lambda record: record["row"]),
     }
     return figures, alone
+
+
+def _warn_of_cut_answers(task: Task, test: GradedRows) -> None:
+    """A reply that is cut may still be read, and then it is merely wrong."""
+    written = (task.written(row.answers[0]) for row in test.examples if task.writes)
+    if count := sum(any(stop in answer for stop in task.stop) for answer in written):
+        warn(
+            f"In {counted(count, 'test row')} the true answer holds the task's stop, {some(task.stop)}, "
+            "where every reply is cut. Give the task another stop, or stop=[] for none."
+        )
 
 
 def _lead(answers: Answers, rival: Answers) -> Gain:

@@ -26,7 +26,7 @@ from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.robustness.measures import Measure
 from promptsearch.tasks.grading import GradedRows, regraded
-from promptsearch.template import Template
+from promptsearch.template import INPUT, Template
 
 Function = Callable[[list[str]], Iterable[Any]]
 """From texts to an output for each."""
@@ -60,6 +60,8 @@ class Prompts:
         recipe.calibrate, recipe.prior = predictor.calibrate, predictor.prior is not None
         note_resolved(recipe, predictor.backend, predictor.space, "the predictor")
         templates = [each for own in self.parts.values() for each in own]
+        if not any(INPUT in each.inputs for each in members):
+            warn("No template has [X], so a change of the rows' input cannot reach the model.")
         self.reader = predictor.reading(example_reader(recipe, templates, self.task))
 
     def rows(self, data: Data) -> GradedRows:
