@@ -48,10 +48,10 @@ class Mining:
             raise InputError(f"Cannot mine by {self.methods!r}. Choose from {', '.join(METHODS)}.")
         if self.most < 1:
             raise InputError(f"Mining must keep at least one template, not {self.most}.")
-        Corpus(self.sources)  # A wrong path fails now, before a model is loaded.
+        Corpus(self._sources)  # A wrong path fails now, before a model is loaded.
 
     @property
-    def sources(self) -> list[Data]:
+    def _sources(self) -> list[Data]:
         listed = list(self.corpus) if isinstance(self.corpus, list | tuple) else []
         return listed if listed and all(map(_names_a_source, listed)) else [self.corpus]
 
@@ -72,7 +72,7 @@ class Mining:
         return candidates
 
     def _shards(self, state: SearchState, counts: Counter[str]) -> Iterator[list[Piece]]:
-        corpus = Corpus(self.sources)
+        corpus = Corpus(self._sources)
         total, read, characters = corpus.total_bytes, 0, 0
         shard: list[Piece] = []
         for read, piece in enumerate(corpus, 1):
@@ -93,7 +93,7 @@ class Mining:
         if not counts["sentences_matched"]:
             annotated = f" or is annotated with {state.relation}" if state.relation else ""
             raise InputError(
-                f"No sentence of {', '.join(map(describe, self.sources))} names both the subject and the "
+                f"No sentence of {', '.join(map(describe, self._sources))} names both the subject and the "
                 f"object of a training fact{annotated}. Of {counted(counts['passages'], 'passage')}, "
                 f"{counts['sentences_with_test_facts']:,} sentences were left out for stating a test fact "
                 f"and {counts['sentences_too_long']:,} for their length. Give another corpus or more facts."

@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from promptsearch.data.tables import is_path
 from promptsearch.ensemblers.base import Ensembler
 from promptsearch.ensemblers.learned import Learned
 from promptsearch.errors import InputError
 from promptsearch.generators.base import Generator
-from promptsearch.generators.mining import Mining
 from promptsearch.pipeline.components import build
 from promptsearch.pipeline.defaults import PRESETS, Effort, defaults_for
 from promptsearch.rankers.accuracy import Accuracy
@@ -19,7 +16,6 @@ from promptsearch.records import Named
 from promptsearch.runs.recipe import Recipe, component_record
 from promptsearch.tasks.task import Task
 from promptsearch.template import INPUT, Template
-from promptsearch.usage import check_paths
 
 _VALIDATION_SHARE = 0.25
 _ROUNDS_WITH_REFINERS = 2
@@ -97,9 +93,6 @@ def settle(
 
 
 def _check(recipe: Recipe, method: Method) -> None:
-    for generator in [*method.generators, *method.refiners]:
-        if isinstance(generator, Mining):
-            check_paths({"corpus": [Path(str(each)) for each in generator.sources if is_path(each)]})
     if recipe.label_free and isinstance(method.ensembler, Learned):
         raise InputError("A learned ensemble needs labels. Use --ensemble weighted, or --ranker accuracy.")
     if recipe.label_free and (recipe.rounds > 1 or method.refiners or recipe.validation or recipe.prior):
