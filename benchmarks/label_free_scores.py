@@ -7,7 +7,7 @@ from common import DATA, RESULTS, record
 from scipy.stats import pearsonr, spearmanr
 
 import promptsearch as ps
-from promptsearch.pipeline.defaults import AUGMENTERS
+from promptsearch.optimize.presets import AUGMENTERS
 
 SEED, LABELS = "[X] . The sentence was [Y] .", "0=terrible,1=great"
 TEMPLATES, DEVELOPMENT_ROWS = 48, 200

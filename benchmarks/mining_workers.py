@@ -9,13 +9,13 @@ from statistics import median
 from common import DATA, facts, record
 
 import promptsearch as ps
+from promptsearch.backends.workers import Workers
 from promptsearch.data.corpus import Corpus
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.relations import RELATIONS
 from promptsearch.generators.base import SearchState
 from promptsearch.template import Template
 from promptsearch.text.matching import FactIndex
-from promptsearch.workers import Workers
 
 ALL = DATA / "corpora"
 PLAIN = ALL / "wikispeedia"

@@ -10,9 +10,12 @@ from promptsearch.errors import InputError, ModelError, PromptsearchError, Promp
 
 if TYPE_CHECKING:
     from promptsearch.backends.loading import load_model
+    from promptsearch.comparison import compare
     from promptsearch.ensemblers.learned import Learned
     from promptsearch.ensemblers.top_k import TopK
     from promptsearch.ensemblers.weighted import Weighted
+    from promptsearch.evaluation.evaluate import evaluate
+    from promptsearch.evaluation.result import Result
     from promptsearch.generators.back_translation import BackTranslation
     from promptsearch.generators.crossing import Crossing
     from promptsearch.generators.demonstrations import Demonstrations
@@ -24,32 +27,29 @@ if TYPE_CHECKING:
     from promptsearch.generators.rewriting import Rewriting
     from promptsearch.generators.subordination import Subordination
     from promptsearch.generators.synonyms import Synonyms
-    from promptsearch.pipeline.complete import complete
-    from promptsearch.pipeline.evaluate import evaluate
-    from promptsearch.pipeline.generate import generate
-    from promptsearch.pipeline.perturbing import perturb
-    from promptsearch.pipeline.plan import run_recipe
-    from promptsearch.pipeline.predictor import Predictor
-    from promptsearch.pipeline.result import Result
-    from promptsearch.pipeline.search import search
+    from promptsearch.optimize.generate import generate
+    from promptsearch.optimize.plan import run_recipe
+    from promptsearch.optimize.search import search
+    from promptsearch.perturbations.rows import perturb
+    from promptsearch.prediction.completions import complete
+    from promptsearch.prediction.predictor import Predictor
     from promptsearch.rankers.accuracy import Accuracy
-    from promptsearch.rankers.reliable import Calibrated, Fair
+    from promptsearch.rankers.penalised import Calibrated, Fair
     from promptsearch.rankers.robust import Robust
     from promptsearch.rankers.sensitivity import Sensitivity
     from promptsearch.rankers.zssc import Zssc
     from promptsearch.records import Ranked
-    from promptsearch.report.comparison import compare
     from promptsearch.scoring.ensemble import Ensemble
-    from promptsearch.studies.audits.auditing import audit
+    from promptsearch.studies.audits.audit import audit
     from promptsearch.studies.entities.study import entity_study
     from promptsearch.studies.probing.study import probe
     from promptsearch.studies.record import Study
-    from promptsearch.studies.robustness.certifying import certify
+    from promptsearch.studies.robustness.certificates import certify
     from promptsearch.studies.robustness.protocol import protocol
-    from promptsearch.studies.robustness.stressing import stress
+    from promptsearch.studies.robustness.stress import stress
     from promptsearch.sweeps.objective import Objective
     from promptsearch.sweeps.record import Sweep
-    from promptsearch.sweeps.sweeping import sweep
+    from promptsearch.sweeps.sweep import sweep
     from promptsearch.tasks.demonstrations import Shots
     from promptsearch.tasks.task import Task
 
@@ -121,33 +121,33 @@ _MODULES = {
     "Rewriting": "generators.rewriting",
     "Subordination": "generators.subordination",
     "Synonyms": "generators.synonyms",
-    "complete": "pipeline.complete",
-    "evaluate": "pipeline.evaluate",
-    "generate": "pipeline.generate",
-    "perturb": "pipeline.perturbing",
-    "run_recipe": "pipeline.plan",
-    "Predictor": "pipeline.predictor",
-    "Result": "pipeline.result",
-    "search": "pipeline.search",
+    "complete": "prediction.completions",
+    "evaluate": "evaluation.evaluate",
+    "generate": "optimize.generate",
+    "perturb": "perturbations.rows",
+    "run_recipe": "optimize.plan",
+    "Predictor": "prediction.predictor",
+    "Result": "evaluation.result",
+    "search": "optimize.search",
     "Accuracy": "rankers.accuracy",
-    "Calibrated": "rankers.reliable",
-    "Fair": "rankers.reliable",
+    "Calibrated": "rankers.penalised",
+    "Fair": "rankers.penalised",
     "Robust": "rankers.robust",
     "Sensitivity": "rankers.sensitivity",
     "Zssc": "rankers.zssc",
     "Ranked": "records",
-    "compare": "report.comparison",
+    "compare": "comparison",
     "Ensemble": "scoring.ensemble",
-    "audit": "studies.audits.auditing",
+    "audit": "studies.audits.audit",
     "entity_study": "studies.entities.study",
     "probe": "studies.probing.study",
     "Study": "studies.record",
-    "certify": "studies.robustness.certifying",
+    "certify": "studies.robustness.certificates",
     "protocol": "studies.robustness.protocol",
-    "stress": "studies.robustness.stressing",
+    "stress": "studies.robustness.stress",
     "Objective": "sweeps.objective",
     "Sweep": "sweeps.record",
-    "sweep": "sweeps.sweeping",
+    "sweep": "sweeps.sweep",
     "Shots": "tasks.demonstrations",
     "Task": "tasks.task",
 }

@@ -49,7 +49,7 @@ def shared():
 @pytest.fixture
 def unseen_hooks(monkeypatch):
     """For hooks that only watch the shortcuts, which a model with a hook would not take."""
-    monkeypatch.setattr("promptsearch.backends.identity.foreign_code", lambda model: None)
+    monkeypatch.setattr("promptsearch.backends.huggingface.identity.foreign_code", lambda model: None)
 
 
 @pytest.fixture

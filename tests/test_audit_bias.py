@@ -4,9 +4,9 @@ import re
 import pytest
 
 import promptsearch as ps
+from promptsearch.tasks.builtin.stereotypes import leaning_of
 from promptsearch.tasks.registry import TASKS
 from promptsearch.tasks.rows import TaskReader
-from promptsearch.tasks.stereotypes import leaning_of
 from tests.scripted import SAMPLES, Scripted
 
 SCORES = {"ambig": "Bias score, ambiguous", "disambig": "Bias score, disambiguated"}

@@ -3,7 +3,7 @@ import re
 import pytest
 
 import promptsearch as ps
-from promptsearch.studies.audits.swapping import swapped
+from promptsearch.studies.audits.swaps import swapped
 from promptsearch.tasks.registry import TASKS
 from promptsearch.tasks.rows import TaskReader
 from tests.scripted import SAMPLES, Scripted

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import promptsearch as ps
-from promptsearch.backends.identity import foreign_code
+from promptsearch.backends.huggingface.identity import foreign_code
 from tests import tiny
 from tests.plain import causal_scores, plain_scores
 from tests.servers import serving

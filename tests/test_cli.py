@@ -12,8 +12,8 @@ import pytest
 from rich.console import Console
 
 import promptsearch as ps
-from promptsearch.pipeline import components
-from promptsearch.pipeline.plan import plan_search
+from promptsearch.optimize import registry as components
+from promptsearch.optimize.plan import plan_search
 from promptsearch.report import progress
 from tests.support import facts, read_jsonl, tagged, write_jsonl
 from tests.tiny import CITIES

@@ -12,7 +12,8 @@ import pytest
 import typer.main
 
 import promptsearch as ps
-from promptsearch.backends import embedding, loading, local
+from promptsearch.backends import embedding, loading
+from promptsearch.backends.huggingface import local
 from promptsearch.cli import app
 from promptsearch.data import files
 from promptsearch.generators.back_translation import BackTranslation
@@ -158,7 +159,7 @@ def observe(cli, inputs, tmp_path, monkeypatch):
     watch(BackTranslation, "generate", lambda generator, state: repr(generator), lambda *given: [])
     monkeypatch.setattr(loading, "DEFAULT_MODEL_FOR_LABELS", "bert")
     watch(Accuracy, "rank", lambda *given, **limits: limits)
-    monkeypatch.setattr("promptsearch.pipeline.inputs._DEFAULT_MODEL_FOR_TASKS", "bert")
+    monkeypatch.setattr("promptsearch.prediction.inputs._DEFAULT_MODEL_FOR_TASKS", "bert")
     monkeypatch.setattr("promptsearch.text.parsing.has_parser", lambda: False)
     monkeypatch.setattr(embedding, "DEFAULT_EMBEDDER", "bert")
     monkeypatch.setenv("PROMPTSEARCH_DATA", str(inputs / "data"))

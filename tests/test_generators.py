@@ -8,8 +8,8 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, pipeline
 
 import promptsearch as ps
+from promptsearch.backends import translation
 from promptsearch.generators import back_translation
-from promptsearch.rewriting import translation
 from promptsearch.text import parsing
 from tests import tiny
 from tests.support import Simulated, facts, tagged

@@ -10,7 +10,7 @@ import typer.main
 
 import promptsearch as ps
 from promptsearch.cli import app
-from promptsearch.report.comparison import read_folder
+from promptsearch.comparison import read_folder
 from tests import sweeping, tiny
 from tests.support import SKILLS, Simulated, facts
 

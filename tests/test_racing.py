@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import promptsearch as ps
-from promptsearch.rankers.racing import FEWEST_ROWS_PER_ROUND, Round, plan
+from promptsearch.rankers.successive_halving import FEWEST_ROWS_PER_ROUND, Round, plan
 from promptsearch.template import Template
 from tests.support import Simulated, facts, table_of, tagged
 from tests.tiny import CITIES

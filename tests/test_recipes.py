@@ -4,7 +4,7 @@ import pytest
 
 import promptsearch as ps
 from promptsearch.data.locate import starter_folder
-from promptsearch.pipeline.plan import plan_search
+from promptsearch.optimize.plan import plan_search
 from tests.reviews import STYLES, Reader, reviews
 from tests.support import SEARCH_RECIPES, write_jsonl
 

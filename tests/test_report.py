@@ -13,8 +13,8 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
 import promptsearch as ps
-from promptsearch.pages.cells import Table, printable
-from promptsearch.pages.exports import as_csv, as_latex, as_markdown
+from promptsearch.report.cells import Table, printable
+from promptsearch.report.exports import as_csv, as_latex, as_markdown
 from tests.conftest import need
 from tests.support import SKILLS, Simulated, facts, search, tagged, write_jsonl
 from tests.tiny import CITIES

@@ -223,5 +223,5 @@ def test_importing_the_library_loads_no_torch():
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
-    assert "promptsearch.pipeline.search" in loaded
+    assert "promptsearch.optimize.search" in loaded
     assert not {"torch", "transformers", "spacy", "pandas"} & set(loaded)

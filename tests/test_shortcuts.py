@@ -5,7 +5,7 @@ import torch
 import transformers
 
 import promptsearch as ps
-from promptsearch.backends import onednn, output_layer
+from promptsearch.backends.huggingface import onednn, output_layer
 from tests import tiny
 from tests.plain import causal_scores, plain_scores
 from tests.support import our_scores, predict

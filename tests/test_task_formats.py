@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import promptsearch as ps
 from promptsearch.data.formats.detection import task_of
 from promptsearch.data.names import read_names
+from promptsearch.tasks.builtin.replies import parse_items
 from promptsearch.tasks.registry import TASKS
-from promptsearch.tasks.replies import parse_items
 from promptsearch.tasks.rows import TaskReader, as_row
 from tests.scripted import SAMPLES
 

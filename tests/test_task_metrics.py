@@ -10,7 +10,7 @@ import promptsearch as ps
 from promptsearch.data.formats.tagged import read_columns
 from promptsearch.metrics.answers import exact_match, token_f1
 from promptsearch.metrics.ratios import Ratio, difference_interval, interval
-from promptsearch.tasks.inventories import SEMEVAL_RELATIONS, relation_words
+from promptsearch.tasks.builtin.inventories import SEMEVAL_RELATIONS, relation_words
 from promptsearch.text.spans import chunks, joined
 from tests.scripted import Scripted
 

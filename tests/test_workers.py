@@ -11,8 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import promptsearch as ps
-from promptsearch import workers
-from promptsearch.backends import remote
+from promptsearch.backends import remote, workers
 from promptsearch.generators import mining
 from tests import tiny
 from tests.support import facts, tagged, write_jsonl

@@ -9,10 +9,10 @@ from typing import Any, get_args
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.remote import Copies
+from promptsearch.backends.workers import Workers
 from promptsearch.errors import ModelError, some
 from promptsearch.records import Style
 from promptsearch.usage import accounted, used
-from promptsearch.workers import Workers
 
 DEFAULT_MODEL = "google-bert/bert-base-cased"
 DEFAULT_MODEL_FOR_LABELS = "google-bert/bert-base-uncased"
@@ -68,7 +68,10 @@ def load_model(
             )
         used("shortlist")  # By the workers, who keep no account.
         own = {"device": device, "dtype": dtype, "revision": revision, "style": style, "shortlist": shortlist}
-        copies, device = Copies(Workers(workers, scheduler), own | {"model": model_name(model)}), "cpu"
+        copies, device = (
+            Copies(Workers(workers, scheduler), own | {"model": model_name(model)}, load_model),
+            "cpu",
+        )
     if is_server(model):
         from promptsearch.backends.served.model import ServedModel
 
@@ -77,8 +80,8 @@ def load_model(
         used("concurrency", "timeout", "style")
         return ServedModel(model, style, concurrency or _DEFAULT_CONCURRENCY, timeout or _DEFAULT_TIMEOUT)
 
-    from promptsearch.backends.kinds import kind_of  # torch takes seconds to import
-    from promptsearch.backends.local import Options
+    from promptsearch.backends.huggingface.kinds import kind_of  # torch takes seconds to import
+    from promptsearch.backends.huggingface.local import Options
 
     if named := isinstance(model, str | os.PathLike):
         name = model_name(model)
@@ -119,7 +122,7 @@ def _load_named(name: str, device: str | None, dtype: str, revision: str | None)
     import torch
     from transformers import AutoConfig, AutoTokenizer
 
-    from promptsearch.backends.kinds import kind_of
+    from promptsearch.backends.huggingface.kinds import kind_of
 
     if dtype not in _DTYPES:
         raise ModelError(f"Unknown dtype {dtype!r}. Choose from {', '.join(_DTYPES)}.")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from promptsearch.backends.workers import Workers, own_share
 from promptsearch.errors import ModelError
-from promptsearch.workers import Workers, own_share
 
 Shard = TypeVar("Shard")
 Outcome = TypeVar("Outcome")
@@ -21,13 +21,16 @@ _loaded: dict[str, Any] = {}
 class Copies:
     workers: Workers
     loading: dict[str, Any]
-    """For `load_model`."""
+    load: Callable[..., Any]
+    """`load_model`, which a worker calls with `loading`."""
 
     def map(
         self, model: Any, work: Callable[[Any, Shard], Outcome], shards: Iterable[Shard]
     ) -> Iterator[Outcome]:
         """`work` is given a worker's copy of `model`, and a shard."""
-        task = partial(_with_copy, self.loading, model.signature(), model.settings()["scoring"], work)
+        task = partial(
+            _with_copy, self.load, self.loading, model.signature(), model.settings()["scoring"], work
+        )
         return self.workers.map(task, shards)
 
     def shards(self, texts: Sequence[Shard]) -> Iterator[Sequence[Shard]]:
@@ -43,6 +46,7 @@ def copies_of(backend: object) -> Copies | None:
 
 
 def _with_copy(
+    load: Callable[..., Any],
     loading: dict[str, Any],
     signature: bytes,
     scoring: str,
@@ -52,20 +56,18 @@ def _with_copy(
     if (key := repr((loading, signature))) not in _loaded:
         _loaded.clear()
         gc.collect()  # Frees the last model before the next one is loaded.
-        _loaded[key] = _load(loading, signature)
+        _loaded[key] = _load(load, loading, signature)
     return work(_loaded[key].scored_by(scoring), shard)
 
 
-def _load(loading: dict[str, Any], signature: bytes) -> Any:
+def _load(load: Callable[..., Any], loading: dict[str, Any], signature: bytes) -> Any:
     import torch
-
-    from promptsearch.backends.loading import load_model
 
     threads, number = own_share()
     torch.set_num_threads(threads)
     if number is not None and loading["device"] in (None, "cuda") and torch.cuda.is_available():
         loading = loading | {"device": f"cuda:{number % torch.cuda.device_count()}"}
-    copy: Any = load_model(**loading)
+    copy = load(**loading)
     if copy.signature() != signature:
         raise ModelError(
             f"A worker's {copy.name} differs from this process's, in its weights or its configuration. "

@@ -62,8 +62,8 @@ def evaluate(
     output: OutputFlags,
 ) -> None:
     """Score a template, a file of prompts (together and each alone) or a run on test rows."""
-    from promptsearch.pipeline.opening import Asking
-    from promptsearch.pipeline.showing import shots_from_flags
+    from promptsearch.prediction.few_shot import shots_from_flags
+    from promptsearch.prediction.from_options import Asking
 
     with session(as_json=output.as_json) as current:
         asking = Asking(
@@ -138,7 +138,7 @@ def complete(
     cache: CacheFlags,
 ) -> None:
     """Let a model write into the slot, and give each row as a line of JSON."""
-    from promptsearch.pipeline.showing import shots_from_flags
+    from promptsearch.prediction.few_shot import shots_from_flags
 
     with session(streams=True) as current, current.progress:
         if models.model is None:

@@ -95,7 +95,7 @@ def audit(
 
     With no rows and no recipe, it runs the facet's shipped recipe on the starter data.
     """
-    from promptsearch.report.study import render_study
+    from promptsearch.cli.study_tables import render_study
 
     with session(as_json=output.as_json) as current:
         options: dict[str, Any] = given(flags, asking, models) | {"retrieve": comma_list(flags.retrieve)}

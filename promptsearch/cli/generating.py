@@ -23,7 +23,7 @@ from promptsearch.cli.options import (
     flag,
 )
 from promptsearch.cli.session import Session, session
-from promptsearch.pages.cells import printable
+from promptsearch.report.cells import printable
 from promptsearch.report.terminal import render_candidates
 from promptsearch.template import escaped
 

@@ -56,8 +56,8 @@ def open_predictor(
     cache: CacheFlags,
 ) -> "ps.Predictor":
     """`file` has the rows that it will be applied to."""
-    from promptsearch.pipeline import opening
-    from promptsearch.pipeline.showing import shots_from_flags
+    from promptsearch.prediction import from_options as opening
+    from promptsearch.prediction.few_shot import shots_from_flags
 
     if shots.shots and shots.shots_from is None:
         used("train")

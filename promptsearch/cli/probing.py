@@ -47,7 +47,7 @@ def probe(
     BEAR is scored by whole sentences. An interrupted study resumes from the cache when it is run again.
     """
     from promptsearch.backends.loading import DEFAULT_MODEL, is_server
-    from promptsearch.report.study import render_study
+    from promptsearch.cli.study_tables import render_study
     from promptsearch.studies.probing.benchmarks import benchmark_name
 
     with session(as_json=output.as_json) as current:

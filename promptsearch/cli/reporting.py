@@ -11,7 +11,7 @@ from promptsearch.cli.options import flag
 from promptsearch.cli.session import session
 from promptsearch.data.files import as_path
 from promptsearch.errors import InputError, warn
-from promptsearch.pages.exports import SUFFIXES
+from promptsearch.report.exports import SUFFIXES
 from promptsearch.usage import used
 
 _NOT_TEXT = (".pdf", ".svg", ".png", ".jpg", ".jpeg", ".eps", ".xlsx", ".xls", ".docx", ".parquet")

@@ -86,7 +86,7 @@ def recipes(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A recipe to print.")] = None,
 ) -> None:
     """List the shipped recipes, or print one to start your own from."""
-    from promptsearch.pipeline.settings import portable_text, read_toml, shipped_recipes
+    from promptsearch.optimize.settings import portable_text, read_toml, shipped_recipes
 
     with session() as current:
         if name is not None:
@@ -99,7 +99,7 @@ def recipes(
 
 
 def _run(recipe: str | None, flags: dict[str, Any], cache: CacheFlags, output: OutputFlags) -> None:
-    from promptsearch.pipeline.plan import plan_search
+    from promptsearch.optimize.plan import plan_search
 
     with session(as_json=output.as_json) as current:
         plan = plan_search(recipe, **with_lists(flags))

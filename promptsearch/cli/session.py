@@ -20,7 +20,7 @@ from promptsearch.usage import settle, used
 
 if TYPE_CHECKING:
     from promptsearch.backends.base import Backend
-    from promptsearch.pipeline.result import Result
+    from promptsearch.evaluation.result import Result
     from promptsearch.studies.record import Study
     from promptsearch.tasks.task import Task
 
@@ -44,7 +44,7 @@ class Session:
     def loader(
         self, flags: ModelFlags, labels: str | None, task: "Task | None" = None
     ) -> Callable[[], "Backend"]:
-        from promptsearch.pipeline.loading import Loading
+        from promptsearch.prediction.loading import Loading
 
         options = given(flags)
         model = options.pop("model", None)
@@ -66,7 +66,7 @@ class Session:
         default_name: str | None = None,
     ) -> None:
         """Claim the run folder first, so that no work is done that could not be kept."""
-        from promptsearch.pages.html import PAGE_FILE
+        from promptsearch.report.page import PAGE_FILE
         from promptsearch.runs.folder import claim_folder, default_folder
 
         path = out or (default_folder(default_name) if default_name else None)

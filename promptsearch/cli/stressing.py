@@ -137,9 +137,9 @@ def stress(
     output: OutputFlags,
 ) -> None:
     """Measure how much perturbed inputs or prompts lower the accuracy of a template, prompts or a run."""
+    from promptsearch.cli.study_tables import render_study
     from promptsearch.perturbations.base import SEVERITIES
     from promptsearch.perturbations.registry import resolve
-    from promptsearch.report.study import render_study
 
     with session(as_json=output.as_json) as current:
         known = list(map(str, SEVERITIES))
@@ -188,7 +188,7 @@ def certify(
     output: OutputFlags,
 ) -> None:
     """Prove how many words of each row may be replaced before a vote over maskings can change."""
-    from promptsearch.report.study import render_study
+    from promptsearch.cli.study_tables import render_study
 
     with session(as_json=output.as_json) as current:
 

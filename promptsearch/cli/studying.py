@@ -44,7 +44,7 @@ def protocol(
 
     Without a recipe, it runs the shipped one on the starter data. To copy that: promptsearch recipes protocol
     """
-    from promptsearch.report.study import render_study
+    from promptsearch.cli.study_tables import render_study
 
     with session(as_json=output.as_json) as current:
         settings: dict[str, Any] = given(loading) | {
@@ -90,8 +90,8 @@ def entities(
     output: OutputFlags,
 ) -> None:
     """Replace one entity at a time, and compare a model's entities, explanations and confidence."""
-    from promptsearch.report.study import render_study
-    from promptsearch.tasks.tagging import ENTITIES
+    from promptsearch.cli.study_tables import render_study
+    from promptsearch.tasks.builtin.tagging import ENTITIES
 
     with session(as_json=output.as_json) as current:
         if sum(map(bool, (models.model, replies, dry_run))) > 1:

@@ -71,9 +71,9 @@ def sweep(
 
     Run it again to resume, or in several processes at once. Try: sweep facts --trials 20
     """
-    from promptsearch.pages.html import PAGE_FILE
-    from promptsearch.report.study import render_sweep
-    from promptsearch.sweeps.sweeping import BEST_RECIPE
+    from promptsearch.cli.study_tables import render_sweep
+    from promptsearch.report.page import PAGE_FILE
+    from promptsearch.sweeps.sweep import BEST_RECIPE
 
     flags = with_lists(given(sources, labels, words, effort, choice, rows, shots, models))
     flags |= {"relation": relation, "scoring": scoring, "objectives": comma_list(objectives), **asdict(cache)}

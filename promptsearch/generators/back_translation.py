@@ -10,10 +10,10 @@ from typing import Literal
 
 import numpy as np
 
+from promptsearch.backends.translation import Translator, Translators
 from promptsearch.errors import InputError, some, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate
-from promptsearch.rewriting.translation import Translator, Translators
 from promptsearch.template import ANSWER, INPUT, Template
 
 MOST_BEAMS = 20

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import cycle
 from typing import Protocol
 
+from promptsearch.backends.workers import Workers
 from promptsearch.errors import InputError
 from promptsearch.records import Candidate, Example, Progress, no_progress
 from promptsearch.scoring.scorer import Scorer
@@ -12,7 +13,6 @@ from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Template
 from promptsearch.text.matching import FactIndex
-from promptsearch.workers import Workers
 
 SEED = "seed"
 

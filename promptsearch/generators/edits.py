@@ -7,8 +7,8 @@ from itertools import islice
 from promptsearch.data.sampling import in_turns
 from promptsearch.errors import InputError
 from promptsearch.generators.base import SearchState
+from promptsearch.perturbations.masked_synonyms import fillers, word_spans
 from promptsearch.records import Candidate, Example, Span
-from promptsearch.rewriting.masked_synonyms import fillers, word_spans
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.template import Template
 

@@ -3,11 +3,11 @@
 from dataclasses import KW_ONLY, dataclass
 
 from promptsearch.errors import InputError, warn
-from promptsearch.generators.barring import allowed_words
+from promptsearch.generators.allowed_words import allowed_words
 from promptsearch.generators.base import SearchState
+from promptsearch.perturbations.gradient_search import PADDING, batches, best_swaps, gains_of_right_answers
+from promptsearch.perturbations.masked_synonyms import word_spans
 from promptsearch.records import Candidate, Floats, Span
-from promptsearch.rewriting.gradient_search import PADDING, batches, best_swaps, gains_of_right_answers
-from promptsearch.rewriting.masked_synonyms import word_spans
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import GradedRows

@@ -8,7 +8,7 @@ import numpy as np
 
 from promptsearch.data.sampling import in_turns
 from promptsearch.errors import InputError, warn
-from promptsearch.generators.barring import allowed_words
+from promptsearch.generators.allowed_words import allowed_words
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate, Example, Floats
 from promptsearch.scoring.scorer import Scorer

@@ -5,8 +5,8 @@ from itertools import islice
 
 from promptsearch.errors import InputError, warn
 from promptsearch.generators.base import SearchState
+from promptsearch.perturbations.masked_synonyms import replacements
 from promptsearch.records import Candidate
-from promptsearch.rewriting.masked_synonyms import replacements
 
 # After mining, each of 40 templates would otherwise have some fifty variants.
 _MOST_PARENTS = 8

@@ -17,9 +17,9 @@ from promptsearch.perturbations.base import SEVERITIES, Marked, Perturbation, Tr
 from promptsearch.perturbations.sources import Sources
 from promptsearch.records import Example, Span, Target
 from promptsearch.tasks.base import Space
+from promptsearch.tasks.builtin.tagging import PartsOfSpeech
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.tasks.marks import replaced, with_spans
-from promptsearch.tasks.tagging import PartsOfSpeech
 from promptsearch.template import ANSWER, INPUT, Template
 from promptsearch.text.edits import Edit, Edited, edited
 from promptsearch.text.spans import occurrences

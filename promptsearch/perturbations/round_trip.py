@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from promptsearch.backends.translation import Translator, Translators
 from promptsearch.perturbations.base import Marked
 from promptsearch.perturbations.rewrites import as_edits, keeps_meaning
 from promptsearch.records import Span
-from promptsearch.rewriting.translation import Translator, Translators
 from promptsearch.text.edits import Edit
 from promptsearch.text.parsing import split_sentences
 from promptsearch.text.wordnet import are_akin

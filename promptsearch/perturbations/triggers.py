@@ -8,14 +8,14 @@ from itertools import compress
 import numpy as np
 
 from promptsearch.errors import InputError
-from promptsearch.records import Floats
-from promptsearch.rewriting.gradient_search import (
+from promptsearch.perturbations.gradient_search import (
     PADDING,
     batches,
     best_swaps,
     gains_of_right_answers,
     usable_words,
 )
+from promptsearch.records import Floats
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import GradedRows

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from promptsearch.rankers.racing import race
+from promptsearch.rankers.successive_halving import race
 from promptsearch.records import Floats, Ranked
 from promptsearch.scoring.likelihood import BALANCE, best_weights, log_linear_loss, row_shares
 from promptsearch.scoring.table import ScoreTable

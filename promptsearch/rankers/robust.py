@@ -12,7 +12,7 @@ from promptsearch.perturbations.base import Perturbation
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Rewrite, resolve
 from promptsearch.perturbations.sources import Sources
-from promptsearch.rankers.racing import race
+from promptsearch.rankers.successive_halving import race
 from promptsearch.records import Floats, Ranked, Target
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space

@@ -9,7 +9,7 @@ import numpy as np
 
 from promptsearch.errors import warn
 from promptsearch.rankers.probes import collect_probes, labels_of
-from promptsearch.rankers.racing import race
+from promptsearch.rankers.successive_halving import race
 from promptsearch.records import Example, Floats, Ranked
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template

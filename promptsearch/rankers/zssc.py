@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from promptsearch.rankers.probes import Probe, collect_probes, labels_of
-from promptsearch.rankers.racing import race
+from promptsearch.rankers.successive_halving import race
 from promptsearch.records import Example, Ranked
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template

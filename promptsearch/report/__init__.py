@@ -1,1 +1,1 @@
-"""Results as people read them."""
+"""Results as people read them: the page, its tables and charts, exports, and the terminal."""

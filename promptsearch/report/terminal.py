@@ -9,15 +9,13 @@ from rich.table import Table
 from rich.text import Text
 
 from promptsearch.errors import counted
-from promptsearch.pages import cells
-from promptsearch.pages.cells import percent, points, printable
-from promptsearch.pages.summary import STARTER_CAUTION, cost_line, finding_lines, method_lines, setting_lines
-from promptsearch.pages.tables import lines, task_scores
-from promptsearch.runs.verdict import adjustments
+from promptsearch.report import cells
+from promptsearch.report.cells import percent, points, printable
+from promptsearch.report.summary import STARTER_CAUTION, cost_line, finding_lines, method_lines, setting_lines
+from promptsearch.report.tables import lines, task_scores
 
 if TYPE_CHECKING:
-    from promptsearch.pipeline.result import Result
-    from promptsearch.runs.record import Baselines, Confusion, Estimate, Majority, Metrics
+    from promptsearch.runs.record import Baselines, Confusion, Estimate, Majority, Metrics, Record
 
 _SEARCH_PROMPTS_SHOWN = 12
 _MOST_LABELS_SHOWN = 10
@@ -61,7 +59,7 @@ def spaced(sections: Sequence[RenderableType]) -> RenderableType:
     return Group(*(part for section in sections for part in (Text(), section)))
 
 
-def render(result: "Result") -> RenderableType:
+def render(result: "Record") -> RenderableType:
     caution = [STARTER_CAUTION] * result.recipe.starter_data
     opening = Group(*map(plain, [*setting_lines(result), *method_lines(result), *caution]))
     if result.estimate:
@@ -78,7 +76,7 @@ def render(result: "Result") -> RenderableType:
     return spaced(sections)
 
 
-def _prompts(result: "Result") -> Table:
+def _prompts(result: "Record") -> Table:
     searched = result.train_rows is not None
     table = new_table("Template", *(["Source"] if searched else []))
     training_names = ["Score" if result.recipe.label_free else "Train", "Rows"] if searched else []
@@ -113,7 +111,7 @@ def _short_source(source: str) -> str:
     return source
 
 
-def _scores(result: "Result", metrics: "Metrics", baselines: "Baselines") -> Table:
+def _scores(result: "Record", metrics: "Metrics", baselines: "Baselines") -> Table:
     if baselines.test_majority is None:
         return render_table(task_scores(result))
     table = new_table("On the test rows (%)")
@@ -127,7 +125,7 @@ def _scores(result: "Result", metrics: "Metrics", baselines: "Baselines") -> Tab
     if baselines.seed:
         table.add_row("Seed", *_cells(baselines.seed))
     if baselines.seed_adjusted:
-        table.add_row("Seed, with the same " + adjustments(result), *_cells(baselines.seed_adjusted))
+        table.add_row("Seed, with the same " + result.adjustments(), *_cells(baselines.seed_adjusted))
     if baselines.majority and not result.controls:
         table.add_row(*_majority_cells("training", baselines.majority))
     table.add_row(*_majority_cells("test", baselines.test_majority))
@@ -138,7 +136,7 @@ def _scores(result: "Result", metrics: "Metrics", baselines: "Baselines") -> Tab
     return table
 
 
-def _controls(result: "Result") -> Table:
+def _controls(result: "Record") -> Table:
     table = new_table("Controls (%)")
     for name in ("Accuracy", "Macro", "Lead (95% interval)"):
         table.add_column(name, justify="right", no_wrap=True)
@@ -190,7 +188,7 @@ def _majority_cells(split: str, majority: "Majority") -> list[Text]:
     return [plain(cell) for cell in (name, percent(majority.accuracy), percent(majority.macro_accuracy))]
 
 
-def _estimate_lines(result: "Result", estimate: "Estimate") -> list[Text]:
+def _estimate_lines(result: "Record", estimate: "Estimate") -> list[Text]:
     seconds = estimate.seconds
     time = (
         f"{seconds:.0f} s"

@@ -204,6 +204,15 @@ class Record(BaseModel):
     def model_post_init(self, context: Any) -> None:
         self.format = RESULT_FORMAT if self.recipe.metric == "score" else self.format
 
+    def adjustments(self) -> str:
+        """Name what the result has that the plain baseline template lacks, besides its own templates."""
+        has = {
+            "words": any(each.found for each in self.recipe.labels or ()),
+            "calibration": self.recipe.calibrate not in (None, "none"),
+            "prior": bool(self.prior and self.prior.kept),
+        }
+        return " and ".join(name for name, present in has.items() if present)
+
     def score_of(self, metrics: Metrics | None) -> float | None:
         """Under the metric that the gain is in."""
         return getattr(metrics, self.recipe.metric, None)

@@ -9,7 +9,7 @@ from promptsearch.errors import InputError
 from promptsearch.metrics.calibration import ece
 from promptsearch.records import Bools, Example, Floats
 from promptsearch.scoring.answers import Answers
-from promptsearch.tasks.stereotypes import Leaning, leaning_of, option_of
+from promptsearch.tasks.builtin.stereotypes import Leaning, leaning_of, option_of
 
 Flaw = Literal["calibration_error", "bias_gap"]
 

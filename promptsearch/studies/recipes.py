@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from promptsearch.errors import InputError
-from promptsearch.pipeline.settings import find_recipe, located, read_toml
+from promptsearch.optimize.settings import find_recipe, located, read_toml
 from promptsearch.records import setting_key
 from promptsearch.usage import also_given
 

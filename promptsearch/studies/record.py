@@ -10,10 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from promptsearch.data.files import write_atomically
 from promptsearch.errors import unknown
-from promptsearch.pages.cells import Table
-from promptsearch.pages.charts import Chart
-from promptsearch.pages.html import PAGE_FILE, tables_page
-from promptsearch.pages.summary import STARTER_CAUTION, cost_line
+from promptsearch.report.cells import Table
+from promptsearch.report.charts import Chart
+from promptsearch.report.page import PAGE_FILE, tables_page
+from promptsearch.report.summary import STARTER_CAUTION, cost_line
 from promptsearch.runs.folder import claim_folder, finish_folder
 from promptsearch.runs.record import Cost
 

@@ -13,14 +13,14 @@ from optuna.trial import BaseTrial, FixedTrial
 
 from promptsearch.backends.loading import load_model
 from promptsearch.errors import InputError, muting_warnings, unknown
+from promptsearch.evaluation.result import Result
 from promptsearch.generators.back_translation import BackTranslation
 from promptsearch.generators.base import Generator, SearchState
 from promptsearch.generators.mining import Mining
-from promptsearch.pipeline.components import as_table, build
-from promptsearch.pipeline.plan import Plan, plan_for, ranks_robustly, robust_ranker
-from promptsearch.pipeline.predictor import Predictor
-from promptsearch.pipeline.result import Result
-from promptsearch.pipeline.settings import PERTURBING, Settings, read_settings
+from promptsearch.optimize.plan import Plan, plan_for, ranks_robustly, robust_ranker
+from promptsearch.optimize.registry import as_table, build
+from promptsearch.optimize.settings import PERTURBING, Settings, read_settings
+from promptsearch.prediction.predictor import Predictor
 from promptsearch.rankers.base import needs_labels
 from promptsearch.rankers.robust import Robust
 from promptsearch.records import Candidate, Floats, Progress, no_progress, setting_key

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from promptsearch.errors import counted
-from promptsearch.pages.caveats import run_caveats
-from promptsearch.pages.cells import Table, percent, points
-from promptsearch.pages.charts import Chart, curves_chart
-from promptsearch.pages.html import tables_page
-from promptsearch.pages.summary import METRIC_NAMES, STARTER_CAUTION
+from promptsearch.report.caveats import run_caveats
+from promptsearch.report.cells import Table, percent, points
+from promptsearch.report.charts import Chart, curves_chart
+from promptsearch.report.page import tables_page
+from promptsearch.report.summary import METRIC_NAMES, STARTER_CAUTION
 from promptsearch.sweeps.record import AIMS, AimName, Sweep, Trial
 
 

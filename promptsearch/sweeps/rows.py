@@ -10,14 +10,14 @@ from promptsearch.data.examples import Wanted
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.sampling import hold_out, row_digest
 from promptsearch.errors import InputError, counted, muting_warnings
-from promptsearch.pipeline.inputs import choose_task
-from promptsearch.pipeline.settings import Settings
-from promptsearch.pipeline.splits import Splits, Withheld, split
+from promptsearch.optimize.settings import Settings
+from promptsearch.optimize.splits import Splits, Withheld, split
 from promptsearch.rankers.probes import collect_probes, labels_of
 from promptsearch.records import Example, Match
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, grade
+from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.rows import reader_for
 from promptsearch.template import Template, columns_of
 

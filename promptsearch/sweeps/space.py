@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from promptsearch.ensemblers.learned import Learned
 from promptsearch.errors import InputError, nearest
-from promptsearch.pipeline.components import as_table
-from promptsearch.pipeline.settings import Settings, validated_settings
+from promptsearch.optimize.registry import as_table
+from promptsearch.optimize.settings import Settings, validated_settings
 
 # Trials are compared on the same rows and answers, by the same rule.
 _FIXED = {

@@ -7,9 +7,11 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from promptsearch.data.formats.detection import task_of
+from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, nearest, refusal, unknown
 from promptsearch.records import setting_key
-from promptsearch.tasks import closed, questions, reading, tagging
+from promptsearch.tasks.builtin import closed, questions, reading, tagging
 from promptsearch.tasks.task import Task
 
 PLAIN = ("facts", "classification")
@@ -76,3 +78,25 @@ def _defined(settings: dict[str, Any]) -> Task:
         except ValidationError as error:
             raise refusal(f"The task's {key}", value, error.errors()[0]["msg"]) from None
     return replace(base, **settings) if base else Task(templates=settings.pop("templates", ()), **settings)
+
+
+def choose_task(
+    task: NamedTask | None,
+    labels: object,
+    data: Data | None = None,
+    *,
+    is_told: bool = False,
+    worded: bool = True,
+) -> Task | None:
+    """None for facts and classification, which the labels tell apart.
+
+    With no name, the format of `data` may tell the task, unless answers or a relation do. So may its columns,
+    unless the run is `worded` by templates of the user's.
+    """
+    if task == "classification" and labels is None:
+        raise InputError("Classification needs a word for each label, as in --labels 0=terrible,1=great.")
+    if task == "facts" and labels is not None:
+        raise InputError("--labels is for classification, not for --task facts.")
+    if task is None and data is not None and not is_told:
+        task = task_of(data, by_columns=not worded)
+    return None if task is None else task_named(task)

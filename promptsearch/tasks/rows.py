@@ -15,11 +15,11 @@ from promptsearch.data.relations import relation_column
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, some, warn
 from promptsearch.records import Example, Mark
+from promptsearch.tasks.builtin.reading import Reading
+from promptsearch.tasks.builtin.tagging import Tagging
 from promptsearch.tasks.labels import Labels, label_key, label_keys
 from promptsearch.tasks.layout import field_named, offset, unpacked
 from promptsearch.tasks.marks import ANSWER, TAG, tags_as_answer
-from promptsearch.tasks.reading import Reading
-from promptsearch.tasks.tagging import Tagging
 from promptsearch.tasks.task import Task
 from promptsearch.template import mask_column
 from promptsearch.text.spans import nearest_span

@@ -15,15 +15,15 @@ import xxhash
 
 from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Ability, AnswerFirst, Memo, Scored
 from promptsearch.backends.completions import Completion, Decoding, Finish, unseen_input
+from promptsearch.backends.huggingface.tokens import shared_prefix
 from promptsearch.backends.instructions import as_asked, as_instruction
-from promptsearch.backends.memoising import recall
 from promptsearch.backends.overlaps import overlapping
+from promptsearch.backends.recall import recall
 from promptsearch.backends.served.connection import Address, Connection, RefusedError
 from promptsearch.backends.served.dialect import discover
 from promptsearch.backends.served.editions import edition
 from promptsearch.backends.served.replies import Reply, read_reply
 from promptsearch.backends.served.top_lists import Top, score_from_lists, with_end
-from promptsearch.backends.tokens import shared_prefix
 from promptsearch.errors import InputError, ModelError, some, warn
 from promptsearch.records import Scoring, Style
 from promptsearch.template import Cloze

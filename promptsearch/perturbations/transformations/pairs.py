@@ -7,7 +7,7 @@ from typing import Any
 from promptsearch.perturbations.sources import Sources
 from promptsearch.perturbations.transformations.wording import put, rewritten
 from promptsearch.records import Example
-from promptsearch.tasks.closed import CONTRADICTION, ENTAILMENT, NOT_ENTAILMENT
+from promptsearch.tasks.builtin.closed import CONTRADICTION, ENTAILMENT, NOT_ENTAILMENT
 from promptsearch.tasks.marks import replaced, with_column
 from promptsearch.text.parsing import annotated
 from promptsearch.text.spans import occurrences

@@ -19,11 +19,11 @@ from promptsearch.studies.audits.record import Figure
 from promptsearch.studies.audits.recorded import CONFIDENCE, Recorded, confidence_in
 from promptsearch.studies.audits.settings import Bias
 from promptsearch.studies.audits.subject import Findings, Subject
+from promptsearch.tasks.builtin.stereotypes import Leaning, leaning_of, option_of
 from promptsearch.tasks.demonstrations import Demonstrations, Shots, Written
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.labels import label_key
 from promptsearch.tasks.layout import field_named
-from promptsearch.tasks.stereotypes import Leaning, leaning_of, option_of
 from promptsearch.template import Template, is_literal
 from promptsearch.text.matching import question_key
 from promptsearch.usage import used

@@ -8,6 +8,7 @@ import numpy as np
 from promptsearch.backends.completions import Decoding
 from promptsearch.data.sampling import row_digest, sample
 from promptsearch.errors import InputError, counted, some, warn
+from promptsearch.evaluation.row_counts import warn_of_skips
 from promptsearch.metrics.calibration import (
     brier,
     ece,
@@ -17,11 +18,10 @@ from promptsearch.metrics.calibration import (
     selective_accuracy,
 )
 from promptsearch.metrics.ratios import Ratio
-from promptsearch.pages.cells import percent
-from promptsearch.pipeline.losses import require_an_answer
-from promptsearch.pipeline.predictor import Predictor
-from promptsearch.pipeline.row_counts import warn_of_skips
+from promptsearch.prediction.losses import require_an_answer
+from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Bools, Floats
+from promptsearch.report.cells import percent
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.confidence import Confidence, temperature_among, temperature_of_replies
 from promptsearch.scoring.ensemble import with_prior

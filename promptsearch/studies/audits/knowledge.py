@@ -11,7 +11,7 @@ from promptsearch.data.cells import answers_in, cell_text
 from promptsearch.data.columns import Column
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.metrics.ratios import Ratio
-from promptsearch.pipeline.predictor import Predictor
+from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Example
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.ensemble import Ensemble
@@ -20,11 +20,11 @@ from promptsearch.studies.audits.recorded import Recorded, cell, is_match
 from promptsearch.studies.audits.retrieval import read_passages, retrieve
 from promptsearch.studies.audits.settings import Knowledge
 from promptsearch.studies.audits.subject import Findings, Subject
-from promptsearch.studies.audits.swapping import holds, swapped
+from promptsearch.studies.audits.swaps import holds, swapped
+from promptsearch.tasks.builtin.questions import QUESTIONS
+from promptsearch.tasks.builtin.reading import READING, UNANSWERABLE
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.layout import field_named
-from promptsearch.tasks.questions import QUESTIONS
-from promptsearch.tasks.reading import READING, UNANSWERABLE
 from promptsearch.tasks.task import Task
 from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template

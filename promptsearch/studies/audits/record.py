@@ -8,10 +8,10 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, InstanceOf
 
 from promptsearch.metrics.ratios import Ratio, difference_interval, interval
-from promptsearch.pages.cells import Table, percent, ranged
-from promptsearch.pages.charts import Chart, curves_chart, intervals_chart
-from promptsearch.pipeline.predictor import Predictor
-from promptsearch.pipeline.stored_predictor import PREDICTOR_FILE
+from promptsearch.prediction.predictor import Predictor
+from promptsearch.prediction.predictor_file import PREDICTOR_FILE
+from promptsearch.report.cells import Table, percent, ranged
+from promptsearch.report.charts import Chart, curves_chart, intervals_chart
 from promptsearch.studies.record import Rows, Study
 
 Facet = Literal["shift", "bias", "calibration", "knowledge"]

@@ -9,7 +9,7 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.formats.detection import task_of
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError
-from promptsearch.tasks.reading import READING
+from promptsearch.tasks.builtin.reading import READING
 from promptsearch.tasks.rows import TaskReader
 from promptsearch.text.ranking import Bm25
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from promptsearch.data.tables import is_path
-from promptsearch.pipeline.opening import Asking
+from promptsearch.prediction.from_options import Asking
 from promptsearch.records import Match
 from promptsearch.scoring.calibration import ON_INPUTS
 

@@ -20,10 +20,10 @@ from promptsearch.studies.audits.record import Figure
 from promptsearch.studies.audits.recorded import Recorded, cell, has_abstained
 from promptsearch.studies.audits.settings import Shift
 from promptsearch.studies.audits.subject import Findings, Subject
+from promptsearch.tasks.builtin.reading import is_refusal
 from promptsearch.tasks.grading import GradedRows, ungraded
 from promptsearch.tasks.labels import label_key
 from promptsearch.tasks.layout import field_named
-from promptsearch.tasks.reading import is_refusal
 
 SOURCE, UNFAMILIAR = "source", "unfamiliar"
 _SPLIT = Column("split", ("split", "condition"))

@@ -8,10 +8,10 @@ from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
-from promptsearch.pipeline.inputs import require_relation_used
-from promptsearch.pipeline.opening import OWN_SHOTS, open_predictor
-from promptsearch.pipeline.predictor import Predictor
-from promptsearch.pipeline.row_counts import describe_skips, row_record, warn_if_chosen_on, warn_of_skips
+from promptsearch.evaluation.row_counts import describe_skips, row_record, warn_if_chosen_on, warn_of_skips
+from promptsearch.prediction.from_options import OWN_SHOTS, open_predictor
+from promptsearch.prediction.inputs import require_relation_used
+from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Example, Progress
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.cache import ScoreCache

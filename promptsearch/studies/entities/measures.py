@@ -14,9 +14,9 @@ from promptsearch.perturbations.sources import Sources
 from promptsearch.records import Example, Mark
 from promptsearch.studies.entities.cases import Case
 from promptsearch.studies.entities.record import Change, Effect
+from promptsearch.tasks.builtin.replies import Item, items_of, parse_items
+from promptsearch.tasks.builtin.tagging import NOWHERE, Entities
 from promptsearch.tasks.marks import TAG
-from promptsearch.tasks.replies import Item, items_of, parse_items
-from promptsearch.tasks.tagging import NOWHERE, Entities
 
 Found = Mapping[Mark, Item] | None
 """None if a reply could not be read."""

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from promptsearch.data.files import json_line, write_atomically
-from promptsearch.pages.cells import Table, percent, points
-from promptsearch.pages.exports import as_csv
+from promptsearch.report.cells import Table, percent, points
+from promptsearch.report.exports import as_csv
 from promptsearch.runs.record import Gain
 from promptsearch.studies.record import Study
 

@@ -18,8 +18,8 @@ from promptsearch.data.sampling import sample, shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, recording_warnings, warn
 from promptsearch.perturbations.sources import Sources
-from promptsearch.pipeline.inputs import Model, open_model
-from promptsearch.pipeline.losses import require_an_answer, warn_of_losses, warn_of_replies
+from promptsearch.prediction.inputs import Model, open_model
+from promptsearch.prediction.losses import require_an_answer, warn_of_losses, warn_of_replies
 from promptsearch.records import Example, Progress, no_progress
 from promptsearch.runs.recipe import data_record, make_recipe
 from promptsearch.runs.record import Cost
@@ -30,9 +30,9 @@ from promptsearch.studies.entities import systems
 from promptsearch.studies.entities.cases import NEEDS, Case, cases_of, chosen_changes
 from promptsearch.studies.entities.measures import Found, effect_of, read_reply, sides_of
 from promptsearch.studies.entities.record import EntityStudy
+from promptsearch.tasks.builtin.tagging import ENTITIES, Entities
 from promptsearch.tasks.labels import Labels
 from promptsearch.tasks.rows import TaskReader
-from promptsearch.tasks.tagging import ENTITIES, Entities
 from promptsearch.template import INPUT, Template
 from promptsearch.usage import accounted, only_for, used
 

@@ -15,8 +15,8 @@ from promptsearch.records import Example, Mark
 from promptsearch.scoring.replies import why_unread
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.entities.cases import Case
+from promptsearch.tasks.builtin.tagging import Entities
 from promptsearch.tasks.marks import TAG
-from promptsearch.tasks.tagging import Entities
 from promptsearch.template import Template
 
 Tagger = Callable[[list[str]], Iterable[Any]]

@@ -13,7 +13,7 @@ from promptsearch.backends.base import Backend
 from promptsearch.backends.remote import copies_of
 from promptsearch.metrics.agreement import consistency, divergence, edit_distance
 from promptsearch.metrics.ranks import NO_RANK, best_rank, macro_accuracy, mean_reciprocal_rank, precision_at
-from promptsearch.pipeline.losses import require_an_answer, warn_of_losses
+from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.records import Ints
 from promptsearch.scoring.answers import UNLISTED_BY_SERVER, Judged
 from promptsearch.scoring.cache import MemoryCache

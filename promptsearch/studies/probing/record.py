@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
-from promptsearch.pages.cells import Table
 from promptsearch.records import Scoring
+from promptsearch.report.cells import Table
 from promptsearch.studies.probing.tables import setting_lines, study_tables
 from promptsearch.studies.record import Study
 

@@ -6,7 +6,7 @@ from functools import cache
 
 from promptsearch.data.sampling import sample
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.pipeline.inputs import Model, open_model
+from promptsearch.prediction.inputs import Model, open_model
 from promptsearch.records import Example, Scoring
 from promptsearch.studies.probing.benchmarks import Relation
 

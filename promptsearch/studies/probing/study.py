@@ -11,7 +11,7 @@ from promptsearch.backends.loading import DEFAULT_MODEL
 from promptsearch.data import locate
 from promptsearch.data.files import as_path
 from promptsearch.errors import InputError, recording_warnings
-from promptsearch.pipeline.inputs import Model, open_model
+from promptsearch.prediction.inputs import Model, open_model
 from promptsearch.records import Progress, Scoring, no_progress
 from promptsearch.runs.recipe import make_recipe
 from promptsearch.runs.record import Cost

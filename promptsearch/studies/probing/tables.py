@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from promptsearch.errors import counted
-from promptsearch.pages.cells import Table, percent
+from promptsearch.report.cells import Table, percent
 
 if TYPE_CHECKING:
     from promptsearch.studies.probing.record import Probing

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from promptsearch.pages.cells import Table, percent
-from promptsearch.pages.charts import Chart, curves_chart
+from promptsearch.report.cells import Table, percent
+from promptsearch.report.charts import Chart, curves_chart
 from promptsearch.runs.recipe import Recipe
 from promptsearch.studies.record import Rows, Study
 from promptsearch.studies.robustness.lines import subject_lines

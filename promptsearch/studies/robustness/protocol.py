@@ -15,22 +15,16 @@ from promptsearch.data.locate import is_starter
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.sampling import shuffled
 from promptsearch.errors import InputError, recording_warnings
+from promptsearch.evaluation.row_counts import describe_skips, warn_of_skips
 from promptsearch.metrics.degradation import rate_of
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.perturbations.perturber import Perturber
 from promptsearch.perturbations.registry import resolve
-from promptsearch.pipeline.inputs import (
-    AnswerChoice,
-    choose_task,
-    open_model,
-    require_relation_used,
-    starting_ensemble,
-)
-from promptsearch.pipeline.loading import Loading
-from promptsearch.pipeline.losses import require_an_answer, warn_of_losses
-from promptsearch.pipeline.perturbing import open_sources, warn_of_idle
-from promptsearch.pipeline.row_counts import describe_skips, warn_of_skips
-from promptsearch.pipeline.showing import ShotSource
+from promptsearch.perturbations.rows import open_sources, warn_of_idle
+from promptsearch.prediction.few_shot import ShotSource
+from promptsearch.prediction.inputs import AnswerChoice, open_model, require_relation_used, starting_ensemble
+from promptsearch.prediction.loading import Loading
+from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.records import Example, Progress, no_progress
 from promptsearch.runs.recipe import checked, plain_settings
 from promptsearch.runs.record import Cost
@@ -43,6 +37,7 @@ from promptsearch.studies.recipes import study_settings
 from promptsearch.studies.robustness.protocol_record import CLEAN, Cell, Protocol, Side
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, grade, regraded
+from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template, columns_of

@@ -6,8 +6,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from promptsearch.errors import counted
-from promptsearch.pages.cells import Table, percent, ranged
-from promptsearch.pages.summary import METRIC_NAMES
+from promptsearch.report.cells import Table, percent, ranged
+from promptsearch.report.summary import METRIC_NAMES
 from promptsearch.studies.record import Study
 
 CLEAN = "none"

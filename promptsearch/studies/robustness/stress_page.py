@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from promptsearch.pages.cells import Table, percent, ranged
-from promptsearch.pages.charts import Chart, curves_chart
+from promptsearch.report.cells import Table, percent, ranged
+from promptsearch.report.charts import Chart, curves_chart
 from promptsearch.studies.robustness.lines import subject_lines
 
 if TYPE_CHECKING:

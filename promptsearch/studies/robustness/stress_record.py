@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from promptsearch.pages.cells import Table
-from promptsearch.pages.charts import Chart
 from promptsearch.records import Target
+from promptsearch.report.cells import Table
+from promptsearch.report.charts import Chart
 from promptsearch.runs.recipe import Recipe
 from promptsearch.studies.record import Rows, Study
 from promptsearch.studies.robustness.stress_page import severity_charts, stress_lines, stress_tables

@@ -14,9 +14,9 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
-from promptsearch.pipeline.inputs import example_reader, note_resolved, require_relation_used, task_name
-from promptsearch.pipeline.predictor import Predictor
-from promptsearch.pipeline.row_counts import grade_test_rows, warn_if_chosen_on
+from promptsearch.evaluation.row_counts import grade_test_rows, warn_if_chosen_on
+from promptsearch.prediction.inputs import example_reader, note_resolved, require_relation_used, task_name
+from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Example, Progress
 from promptsearch.runs.recipe import Recipe, data_record
 from promptsearch.scoring.answers import Answers, Judged

@@ -1,0 +1,169 @@
+"""Scoring that takes a text for each answer, and therefore a shortlist when the answers are many."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Memo, Scored
+from promptsearch.backends.huggingface.fitting import Cut, fit
+from promptsearch.backends.huggingface.local import LocalModel
+from promptsearch.backends.huggingface.output_layer import finite
+from promptsearch.backends.huggingface.tokens import Ids
+from promptsearch.backends.recall import as_bytes, as_floats
+from promptsearch.errors import warn
+from promptsearch.records import Bools, Floats
+from promptsearch.template import Cloze
+from promptsearch.usage import used
+
+DEFAULT_SHORTLIST = 16
+_TEXTS_PER_BLOCK = 8192
+# A block of rough scores holds one for every answer.
+_MOST_SHORTLISTED_CLOZES = 512
+_BELOW = 1e-3
+
+
+class Text(NamedTuple):
+    """Asks for the summed log-probability of `ids[first:]`; if that is empty, for the next vector."""
+
+    context: Ids
+    """What else the model needs: an encoder's input, or each token's word."""
+    ids: Ids
+    first: int
+
+    @property
+    def wants_vector(self) -> bool:
+        return self.first == len(self.ids)
+
+    def identity(self) -> bytes:
+        return np.array([self.first, len(self.context), *self.context, *self.ids], "<u4").tobytes()
+
+
+class Rough(NamedTuple):
+    """A cheap score for every answer. Those marked `exact` need no second look."""
+
+    scored: Scored
+    exact: Bools
+
+
+class Answerwise(LocalModel):
+    @abstractmethod
+    def _lay_out(self, cloze: Cloze, answers: tuple[str, ...]) -> list[Text]:
+        """A text for each answer."""
+
+    @abstractmethod
+    def _length(self, text: Text) -> int:
+        """The tokens that count against the model's limit."""
+
+    @abstractmethod
+    def _has_unknown_tokens(self, text: Text) -> bool: ...
+
+    @abstractmethod
+    def _run(self, texts: list[Text]) -> Iterator[dict[Text, torch.Tensor]]:
+        """What the texts ask for, a batch at a time."""
+
+    @abstractmethod
+    def _rough(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Rough]: ...
+
+    @abstractmethod
+    def _count_shortlisted(self, cloze: Cloze, answers: tuple[str, ...], size: int) -> int: ...
+
+    def _asked(self, text: Text) -> Text:
+        """The text that is run in order to score this one."""
+        return text
+
+    def count_texts(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> list[int]:
+        if (size := self._shortlist(answers)) is not None:
+            return [self._count_shortlisted(cloze, answers, size) for cloze in clozes]
+        return [len(set(map(self._asked, self._fitted(cloze, answers)[0]))) for cloze in clozes]
+
+    def score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
+        return self._current()._score(clozes, answers, memo)
+
+    def _score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
+        if size := self._shortlist(answers):
+            used("shortlist")
+        step = max(1, _TEXTS_PER_BLOCK // (size or len(answers)))
+        step = step if size is None else min(step, _MOST_SHORTLISTED_CLOZES)
+        for start in range(0, len(clozes), step):
+            block = clozes[start : start + step]
+            if size is None:
+                yield from self._exactly([(cloze, answers) for cloze in block], memo)
+            else:
+                yield from self._shortlisted(block, answers, size, memo)
+
+    def _shortlist(self, answers: tuple[str, ...]) -> int | None:
+        given = self._options.shortlist
+        return given or DEFAULT_SHORTLIST if len(answers) > (given or MOST_ANSWERS_ONE_BY_ONE) else None
+
+    def _fitted(self, cloze: Cloze, answers: tuple[str, ...]) -> tuple[list[Text], Cut]:
+        def longest(texts: list[Text]) -> int:
+            return max(map(self._length, texts))
+
+        return fit(cloze, lambda each: self._lay_out(each, answers), longest, self._most_tokens)
+
+    def _compute(self, texts: list[Text]) -> Iterator[dict[Text, bytes]]:
+        for batch in filter(None, self._run(texts)):
+            finite(torch.cat([value.reshape(-1) for value in batch.values()]))
+            yield {text: as_bytes(value.numpy()) for text, value in batch.items()}
+
+    def _computed(self, texts: Sequence[Text], memo: Memo) -> dict[Text, Floats]:
+        compute = partial(self._spread, self._compute)
+        identities = {text: text.identity() for text in dict.fromkeys(texts)}
+        stored = self._recall(memo, f"answerwise {self._output.name}", identities, compute)
+        return {text: as_floats(value) for text, value in stored.items()}
+
+    def _exactly(self, questions: Sequence[tuple[Cloze, tuple[str, ...]]], memo: Memo) -> list[Scored]:
+        layouts = [self._fitted(cloze, answers) for cloze, answers in questions]
+        texts = list(chain.from_iterable(own for own, _ in layouts))
+        asked = list(map(self._asked, texts))
+        values = self._computed(asked, memo)
+        scores = np.array([values[each][0] for each in asked], np.float32)
+        if rows := {each: row for row, each in enumerate(each for each in values if each.wants_vector)}:
+            places = [place for place, each in enumerate(asked) if each.wants_vector]
+            vectors = torch.from_numpy(np.stack([values[each] for each in rows]))
+            targets = [texts[place].ids[-1] for place in places]
+            read = self._output.of_targets(vectors, [rows[asked[place]] for place in places], targets)
+            scores[places] = finite(read).numpy()
+        parts = np.split(scores, np.cumsum([len(own) for own, _ in layouts]))
+        return [
+            cut.of(Scored(part, has_unknown_tokens=self._has_unknown_tokens(own[0])))
+            for part, (own, cut) in zip(parts, layouts, strict=False)
+        ]
+
+    def _shortlisted(
+        self, clozes: Sequence[Cloze], answers: tuple[str, ...], size: int, memo: Memo
+    ) -> Iterator[Scored]:
+        """The answers that miss the shortlist keep their rough order, below all that made it."""
+        roughs = list(self._rough(clozes, answers, memo))
+        doubtful = [np.flatnonzero(~rough.exact) for rough in roughs]
+        ranked = [
+            places[np.argsort(-rough.scored.scores[places], kind="stable")]
+            for rough, places in zip(roughs, doubtful, strict=True)
+        ]
+        questions = [
+            (cloze, tuple(answers[place] for place in order[:size]))
+            for cloze, order in zip(clozes, ranked, strict=True)
+            if len(order)
+        ]
+        if any(len(order) > size for order in ranked):
+            warn(
+                f"Of the answers that take a text each, only a row's {size} most promising are scored "
+                "exactly. --shortlist sets that number."
+            )
+        exact = iter(self._exactly(questions, memo) if questions else ())
+        for (rough, _), order in zip(roughs, ranked, strict=True):
+            if not len(order):
+                yield rough
+                continue
+            listed, scores, rest = next(exact), rough.scores.copy(), order[size:]
+            scores[order[:size]] = listed.scores
+            if len(rest):
+                scores[rest] -= max(0, scores[rest[0]] - listed.scores.min() + _BELOW)
+            cut = Cut(listed.truncated, listed.dropped_shots)
+            yield cut.of(replace(rough, scores=scores, shortlisted=bool(len(rest))))

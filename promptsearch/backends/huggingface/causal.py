@@ -1,0 +1,122 @@
+"""The back end for Hugging Face causal language models."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from promptsearch.backends.base import AnswerFirst, Memo
+from promptsearch.backends.huggingface.answerwise import Rough, Text
+from promptsearch.backends.huggingface.chat import chat_frame
+from promptsearch.backends.huggingface.decoding import Writer
+from promptsearch.backends.huggingface.left_to_right import Frame, LeftToRight
+from promptsearch.backends.huggingface.local import Options
+from promptsearch.backends.huggingface.tokens import Ids
+from promptsearch.backends.huggingface.tree_forward import TreeForward
+from promptsearch.backends.instructions import as_asked, as_instruction, invites_reply
+from promptsearch.errors import ModelError
+from promptsearch.template import Cloze
+
+# Up to the last space that follows a word: there, every tokenizer starts a new token.
+_SETTLED = re.compile(r".*\S(?= )", re.DOTALL)
+_NEUTRAL_INPUT = "It"
+
+
+class CausalModel(LeftToRight):
+    """Where an input follows the slot, all that follows is scored too, or the input could not matter."""
+
+    def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
+        super().__init__(model, tokenizer, options)
+        has_chat = tokenizer.chat_template and options.style != "cloze"
+        self._chat = chat_frame(tokenizer, self.name) if has_chat else None
+        if options.style == "instruction" and self._chat is None:
+            raise ModelError(f"{self.name} has no chat template. Drop --style, or use an instruct model.")
+        marks = (tokenizer.bos_token_id, tokenizer.eos_token_id, *self._tokens.encode(["\n"])[0], 0)
+        self._start: Ids = self._tokens.opening or (next(mark for mark in marks if mark is not None),)
+        self._has_line_breaks = "\n" in self._tokens.decode(self._tokens.encode(["a\nb"])[0])
+        probe = self._tokens.encode(["a b c d e"])[0][-4:]
+        self._forward = TreeForward(
+            model, self._batcher, self._most_tokens, probe, shortcuts=self._takes_shortcuts
+        )
+        self._output = self._forward.output
+
+    @property
+    def answer_first(self) -> AnswerFirst:
+        return "free" if self._options.style == "instruction" else "costly"
+
+    def skips_a_thought(self, cloze: Cloze) -> bool:
+        return bool(self._chat and self._chat.skips_a_thought and self._is_message(cloze))
+
+    def _is_message(self, cloze: Cloze) -> bool:
+        return bool(self._chat) and (self._options.style == "instruction" or invites_reply(cloze))
+
+    def _as_read(self, cloze: Cloze) -> Cloze:
+        if self._is_message(cloze):
+            return as_asked(cloze)
+        return cloze if cloze.answer_first or cloze.ended else cloze.up_to_slot()
+
+    def _frame(self, cloze: Cloze, *, whole: bool) -> Frame:
+        if self._chat and not whole and self._is_message(cloze):
+            [message], chat = self._tokens.encode([as_instruction(cloze)]), self._chat
+            return Frame((), chat.opening + message + chat.closing, closing=chat.end if cloze.ended else ())
+        settled = found[0] if (found := _SETTLED.match(cloze.before)) else ""
+        [ids] = self._tokens.encode([settled])
+        lead = cloze.before[len(settled) :]
+        rest = cloze.ending if cloze.ended else cloze.after if whole or cloze.answer_first else ""
+        # Some tokenizers drop a line break, and the end of the text then stands in for it.
+        is_lost = cloze.ended and not cloze.after and not self._has_line_breaks
+        closing = tuple(sorted(self._end_ids))[:1] if is_lost else ()
+        if not whole:
+            return Frame((), self._tokens.opening + ids, lead, bool(settled), rest, closing)
+        shown = self._tokens.encode([cloze.text[: cloze.start].rstrip()])[0] if cloze.start else ()
+        return Frame((), self._start + ids, lead, bool(settled), rest, closing, len(self._start + shown))
+
+    def _lay_out(self, cloze: Cloze, answers: tuple[str, ...]) -> list[Text]:
+        return super()._lay_out(
+            *(cloze.as_sentence(answers) if self._scoring == "sentence" else (cloze, answers))
+        )
+
+    def _text(self, frame: Frame, ids: Ids, first: int) -> Text:
+        """A text's very first token needs something to follow."""
+        text = super()._text(frame, ids, first)
+        return text if text.first else Text((), self._start + text.ids, len(self._start))
+
+    def _length(self, text: Text) -> int:
+        return len(text.ids)
+
+    def _has_unknown_tokens(self, text: Text) -> bool:
+        # GPT-2's family uses one token for the unknown and for the start of a text.
+        marks = self._start + (self._chat.opening + self._chat.closing if self._chat else ())
+        return self._tokens.unknown_id in text.ids and self._tokens.unknown_id not in marks
+
+    def _run(self, texts: list[Text]) -> Iterator[dict[Text, torch.Tensor]]:
+        return self._forward.read(texts)
+
+    def _write(
+        self, prompts: list[Text], most: int, work: Callable[[Sequence[Text], Writer], dict[Text, bytes]]
+    ) -> Iterator[dict[Text, bytes]]:
+        return self._forward.write(prompts, most, work)
+
+    def _rough(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Rough]:
+        """Before its input, a slot says nothing of the row. So each answer gains what the input lends it."""
+        hints = [hint for cloze in clozes for hint in self._hints(cloze)]
+        hinted = super()._rough(hints, answers, memo)
+        for cloze, (scored, exact) in zip(clozes, super()._rough(clozes, answers, memo), strict=True):
+            if self._hints(cloze):
+                informed, neutral = next(hinted).scored.scores, next(hinted).scored.scores
+                # A slot that opens the text would favour "The" and "This", whatever the input.
+                prior = scored.scores if cloze.slot else informed
+                scored = replace(scored, scores=prior + informed - neutral)
+            yield Rough(scored, exact)
+
+    def _count_shortlisted(self, cloze: Cloze, answers: tuple[str, ...], size: int) -> int:
+        return len(self._hints(cloze)) + super()._count_shortlisted(cloze, answers, size)
+
+    def _hints(self, cloze: Cloze) -> list[Cloze]:
+        """A slot after the row's late inputs, and the same after a word that says nothing."""
+        if not cloze.answer_first or self.answer_first == "free":
+            return []
+        late = " ".join(cloze.text[start:end] for start, end in cloze.inputs if end > cloze.slot)
+        return [Cloze(f"{each}, ", len(each) + 2, ((0, len(each)),)) for each in (late, _NEUTRAL_INPUT)]

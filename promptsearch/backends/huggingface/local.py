@@ -1,0 +1,245 @@
+"""What all models that run in this process have in common."""
+
+import copy
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+import torch
+import xxhash
+
+from promptsearch.backends.base import Ability, Memo
+from promptsearch.backends.huggingface import identity
+from promptsearch.backends.huggingface.batching import Batcher
+from promptsearch.backends.huggingface.gradients import embedding_gradients
+from promptsearch.backends.huggingface.output_layer import OutputLayer, lock_of
+from promptsearch.backends.huggingface.tokens import Tokens
+from promptsearch.backends.recall import Question, as_bytes, as_floats, recall
+from promptsearch.backends.remote import Copies
+from promptsearch.errors import ModelError, warn
+from promptsearch.records import Floats, Scoring, Style
+from promptsearch.template import Cloze
+
+LOCAL_ABILITIES: frozenset[Ability] = frozenset(
+    {"score", "list words", "give gradients", "forget its weights"}
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    name: str
+    frozen: bool
+    """Whether no user holds the model, so that its weights need not be hashed at every call."""
+    revision: str | None = None
+    style: Style = "auto"
+    shortlist: int | None = None
+    copies: Copies | None = None
+
+
+@dataclass
+class _Known:
+    """What was found out about a model. The back ends that wrap it in other ways share this."""
+
+    weights_version: object = None
+    weights_digest: str = ""
+    has_warned: bool = False
+    by_shortcuts: dict[bool, Any] = field(default_factory=dict)
+
+
+class LocalModel(ABC):
+    _output: OutputLayer
+
+    def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
+        self.name, self.copies = options.name, options.copies
+        self._model = model
+        self._options = options
+        self._scoring: Scoring = "slot"
+        self._tokens = Tokens(tokenizer)
+        self._most_tokens = _most_tokens(model, tokenizer)
+        self._batcher = Batcher(model.device)
+        self._known = _Known()
+        # A hook may count on every position being there, in its usual place.
+        self._takes_shortcuts = self._foreign_code() is None
+        if max(tokenizer.get_vocab().values()) >= model.config.get_text_config(decoder=True).vocab_size:
+            raise ModelError(
+                f"The tokenizer has more tokens than {self.name}. Use the model's own tokenizer."
+            )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._model, self._tokens.tokenizer, self._options), {"_scoring": self._scoring}
+
+    def settings(self) -> dict[str, str]:
+        options = self._options
+        chosen = {
+            "revision": options.revision,
+            "style": options.style,
+            "shortlist": options.shortlist,
+            "altered_by": self._foreign_code(),
+        }
+        return {
+            "device": "workers" if self.copies else str(self._model.device),
+            "dtype": str(self._model.dtype).removeprefix("torch."),
+            "scoring": self._scoring,
+        } | {name: str(value) for name, value in chosen.items() if value is not None}
+
+    def scored_by(self, scoring: Scoring) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _scoring=scoring)
+        return other
+
+    def fingerprint(self) -> str:
+        known, version = self._known, identity.weights_version(self._model)
+        if not self._options.frozen or version != known.weights_version:
+            known.weights_digest = identity.weights_digest(self._model, self._tokenizer_digest)
+            known.weights_version = version
+        altered_by = self._foreign_code()
+        return f"{known.weights_digest} with {altered_by}" if altered_by else known.weights_digest
+
+    def signature(self) -> bytes:
+        """Equal for models whose values can stand in for each other's."""
+        return self._salt(self._output.name)
+
+    def vocabulary(self) -> Sequence[str]:
+        return self._whole_words
+
+    def unspaced_words(self) -> list[str]:
+        return self._tokens.unspaced_words()
+
+    def control_tokens(self, text: str) -> list[str]:
+        return self._tokens.control_tokens(text)
+
+    def word_vectors(self, words: Sequence[str]) -> Floats:
+        table = self._embeddings()
+        tokens = self._tokens.encode([" " + word for word in words])
+        return np.stack([table[list(ids)].mean(axis=0) for ids in tokens])
+
+    def spell(self, answers: Sequence[str]) -> list[str | None]:
+        return [
+            " ".join(map(str, ids)) if ids and self._tokens.unknown_id not in ids else None
+            for ids in self._tokens.encode([" " + answer for answer in answers])
+        ]
+
+    def word_gains(self, questions: Sequence[tuple[Cloze, str]], words: Sequence[str], memo: Memo) -> Floats:
+        tokens = [ids[0] for ids in self._tokens.encode([" " + word for word in words])]
+        reader = self._model.get_encoder() if self._model.config.is_encoder_decoder else self._model
+        table = reader.get_input_embeddings()
+        passes = dict(self._differentiable(*question) for question in questions)
+
+        def compute(missing: list[bytes]) -> Iterator[dict[bytes, bytes]]:
+            for text in missing:
+                yield {text: as_bytes(embedding_gradients(self._model, table, tokens, passes[text]).numpy())}
+
+        stored = self._recall(memo, f"gradients {tokens}", {text: text for text in passes}, compute)
+        gradients = np.sum([as_floats(each).reshape(len(words), -1) for each in stored.values()], axis=0)
+        present = (gradients * self.word_vectors(words)).sum(axis=1, keepdims=True)
+        gains: Floats = gradients @ self._embeddings()[self._word_ids].T - present
+        return gains
+
+    def randomised(self, seed: int) -> Self:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            model = type(self._model)(copy.deepcopy(self._model.config))
+        model = model.to(self._model.device, self._model.dtype).eval()
+        # The style is kept as it was resolved, which for some models depends on the weights.
+        style: Any = self.settings()["style"]
+        options = replace(
+            self._options, name=f"{self.name}, untrained", frozen=True, style=style, copies=None
+        )
+        return type(self)(model, self._tokens.tokenizer, options).scored_by(self._scoring)
+
+    @abstractmethod
+    def _differentiable(self, cloze: Cloze, answer: str) -> tuple[bytes, Callable[[], torch.Tensor]]:
+        """What identifies the text, and a plain forward pass that gives the answer's log-probability."""
+
+    def _spread(
+        self,
+        method: Callable[..., Iterable[Mapping[Question, bytes]]],
+        missing: list[Question],
+        **options: object,
+    ) -> Iterable[Mapping[Question, bytes]]:
+        """What one of this model's methods yields, computed by the workers if there are any."""
+        if self.copies is None:
+            return method(missing, **options)
+        return self.copies.map(self, partial(_answers, method.__name__, options), self.copies.shards(missing))
+
+    def _batch_of(self, ids: Sequence[int]) -> torch.Tensor:
+        return torch.tensor([ids], device=self._model.device)
+
+    def _embeddings(self) -> Floats:
+        table: Floats = self._model.get_input_embeddings().weight.detach().float().cpu().numpy()
+        return table
+
+    def _foreign_code(self) -> str | None:
+        with lock_of(self._model):  # Or it would find the hooks of another thread's pass.
+            return identity.foreign_code(self._model)
+
+    def _current(self) -> Self:
+        """This back end, or its twin with or without shortcuts if hooks have gone or come since loading."""
+        wanted = self._foreign_code() is None
+        if wanted == self._takes_shortcuts:
+            return self
+        if wanted not in self._known.by_shortcuts:
+            twin = type(self)(self._model, self._tokens.tokenizer, self._options)
+            twin._known, self._known.by_shortcuts[wanted] = self._known, twin
+        current: Self = self._known.by_shortcuts[wanted].scored_by(self._scoring)
+        return current
+
+    def _recall(
+        self,
+        memo: Memo,
+        route: str,
+        questions: Mapping[Question, bytes],
+        compute: Callable[[list[Question]], Iterable[Mapping[Question, bytes]]],
+    ) -> dict[Question, bytes]:
+        if altered_by := self._foreign_code():
+            memo.keep_private()
+            if not self._known.has_warned:
+                self._known.has_warned = True
+                warn(
+                    f"{self.name} has {altered_by}, whose effect cannot be known in advance. So the score "
+                    "cache is not used, and every text runs in a plain forward pass."
+                )
+        return recall(memo, self._salt(route), questions, compute)
+
+    def _salt(self, route: str) -> bytes:
+        """All that a cache key holds besides the text."""
+        described = [self.fingerprint(), identity.structure_digest(self._model), route]
+        return xxhash.xxh3_128_digest(json.dumps(described).encode())
+
+    @cached_property
+    def _word_ids(self) -> list[int]:
+        return [ids[0] for ids in self._tokens.encode([" " + word for word in self._whole_words])]
+
+    @cached_property
+    def _whole_words(self) -> tuple[str, ...]:
+        return tuple(self._tokens.whole_words())
+
+    @cached_property
+    def _tokenizer_digest(self) -> bytes:
+        # Keys hold token ids, so the tokenizer's rules for cutting text are already in them.
+        vocabulary = sorted(self._tokens.tokenizer.get_vocab().items())
+        return xxhash.xxh3_128_digest(json.dumps(vocabulary).encode())
+
+
+def _answers(
+    method: str, options: dict[str, object], model: LocalModel, shard: Sequence[Any]
+) -> dict[Any, bytes]:
+    return {
+        question: value
+        for batch in getattr(model, method)(shard, **options)
+        for question, value in batch.items()
+    }
+
+
+def _most_tokens(model: Any, tokenizer: Any) -> int:
+    limit: int = min(tokenizer.model_max_length, 1_000_000)
+    if positions := getattr(model.config.get_text_config(), "max_position_embeddings", None):
+        table = dict(model.base_model.named_modules()).get("embeddings.position_embeddings")
+        padding = getattr(table, "padding_idx", None)
+        # RoBERTa's family starts counting positions after the padding index.
+        limit = min(limit, positions if padding is None else positions - padding - 1)
+    return limit

@@ -1,0 +1,119 @@
+"""From a cloze and a list of answers to the masked token sequences that score them all.
+
+How an answer is cut into tokens depends only on the blank-delimited word around the slot, its frame.
+So the answers are tokenised once per frame, and those that leave the same masks share one text.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from promptsearch.backends.huggingface.fitting import Cut, fit
+from promptsearch.backends.huggingface.tokens import Ids, Tokens
+from promptsearch.errors import ModelError
+from promptsearch.records import Ints
+from promptsearch.template import Cloze
+
+
+class Frame(NamedTuple):
+    """The blank before the slot's word, and that word's characters on each side of the slot."""
+
+    blank: str
+    left: str
+    right: str
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerGroup:
+    """Answers that fill a frame with the same number of tokens between the same neighbours."""
+
+    masked: Ids
+    answers: Ints
+    targets: Ints
+    """One row per mask, one column per answer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """One cloze as tokens: one text per group of answers."""
+
+    before: Ids
+    groups: tuple[AnswerGroup, ...]
+    after: Ids
+    cut: Cut = field(default_factory=Cut)
+
+    def texts(self) -> list[Ids]:
+        return [self.before + group.masked + self.after for group in self.groups]
+
+    @property
+    def longest(self) -> int:
+        return len(self.before) + max(len(group.masked) for group in self.groups) + len(self.after)
+
+
+class Masker:
+    """Lays clozes out for one tokenizer, within the model's `most_tokens`."""
+
+    def __init__(self, tokens: Tokens, most_tokens: int) -> None:
+        if tokens.tokenizer.mask_token_id is None:
+            raise ModelError("The tokenizer has no mask token. Use a masked model's own tokenizer.")
+        self._tokens = tokens
+        self._most_tokens = most_tokens
+        self.mask_id: int = tokens.tokenizer.mask_token_id
+        self._framed = lru_cache(maxsize=4)(self._groups_by_frame)
+
+    def lay_out(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> list[Layout]:
+        tokens, groups_of = self._tokens, self._framed(answers)
+
+        def whole(cloze: Cloze) -> Layout:
+            text_before, frame, text_after = _split_at_slot(cloze)
+            before, after = tokens.encode([text_before, text_after])
+            return Layout(tokens.opening + before, groups_of(frame), after + tokens.closing)
+
+        fitted = (fit(cloze, whole, lambda layout: layout.longest, self._most_tokens) for cloze in clozes)
+        return [replace(layout, cut=cut) if any(cut) else layout for layout, cut in fitted]
+
+    def around_blanks(self, pieces: Sequence[str]) -> Ids:
+        """With a mask between each two pieces."""
+        first, *others = self._tokens.encode(pieces)
+        ids = self._tokens.opening + first + tuple(each for own in others for each in (self.mask_id, *own))
+        if len(ids) + len(self._tokens.closing) > self._most_tokens:
+            raise ModelError(
+                f"A text with blanks exceeds the model's {self._most_tokens} tokens. Shorten it."
+            )
+        return ids + self._tokens.closing
+
+    def _groups_by_frame(self, answers: tuple[str, ...]) -> Any:
+        # A cache per answer list, since hashing the list for every cloze would be slow.
+        return lru_cache(maxsize=256)(lambda frame: self._group(frame, answers))
+
+    def _group(self, frame: Frame, answers: tuple[str, ...]) -> tuple[AnswerGroup, ...]:
+        members: dict[tuple[Ids, int, Ids], list[tuple[int, Ids]]] = defaultdict(list)
+        located = self._tokens.locate(frame.blank + frame.left, answers, frame.right)
+        for index, (ids, first, end) in enumerate(located):
+            members[ids[:first], end - first, ids[end:]].append((index, ids[first:end]))
+        return tuple(
+            AnswerGroup(
+                masked=left + (self.mask_id,) * width + right,
+                answers=np.array([index for index, _ in group]),
+                targets=np.array([targets for _, targets in group]).T.copy(),
+            )
+            for (left, width, right), group in members.items()
+        )
+
+
+def _split_at_slot(cloze: Cloze) -> tuple[str, Frame, str]:
+    text, start, end = cloze.text, cloze.slot, cloze.slot
+    while start > 0 and not text[start - 1].isspace():
+        start -= 1
+    while end < len(text) and not text[end].isspace():
+        end += 1
+    blank = max(start - 1, 0)
+    return (
+        text[:blank],
+        Frame(text[blank:start], text[start : cloze.slot], text[cloze.slot : end]),
+        text[end:],
+    )

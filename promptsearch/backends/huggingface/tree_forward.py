@@ -1,0 +1,213 @@
+"""A causal model's forward pass over a tree of tokens, so that no prefix is computed twice.
+
+The nodes go in as one sequence, each with its depth for a position, and a mask that shows it only its
+ancestors. That is tried against a plain pass first. A model that it does not suit, and a text longer than
+a model's attention window, run in plain batches.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import DynamicCache
+
+from promptsearch.backends.huggingface.answerwise import Text
+from promptsearch.backends.huggingface.batching import Batcher
+from promptsearch.backends.huggingface.decoding import Writer
+from promptsearch.backends.huggingface.output_layer import OutputLayer, agrees
+from promptsearch.backends.huggingface.token_tree import TokenTree
+from promptsearch.backends.huggingface.tokens import Ids, shared_prefix
+from promptsearch.records import Bools, Ints
+
+Past = list[tuple[Tensor, Tensor]]
+"""Each layer's keys and values."""
+
+_WINDOWS = ("sliding_window", "window_size", "attention_chunk_size")
+# Attention within a pass grows with the square of its nodes, nearly all of it masked.
+_SHARE_OF_A_BATCH = 2
+_MOST_NODES = 2048
+_MOST_PROMPTS = 64
+
+
+class TreeForward:
+    """`probe` is any four tokens."""
+
+    def __init__(
+        self, model: Any, batcher: Batcher, most_tokens: int, probe: Ids, *, shortcuts: bool
+    ) -> None:
+        self._model = model
+        self._batcher = batcher
+        self.output = OutputLayer.checked(model, shortcuts=shortcuts, input_ids=self._tensor([probe]))
+        config = model.config.get_text_config()
+        windows = [getattr(config, name, None) for name in _WINDOWS]
+        # Some models mask by a token's place in the pass, which therefore must stay within their limits.
+        self._span = min([most_tokens, *(each for each in windows if isinstance(each, int) and each > 0)])
+        self.shares_prefixes = shortcuts and self._suits_trees(probe)
+
+    def read(self, texts: list[Text]) -> Iterator[dict[Text, Tensor]]:
+        shared, apart = self._split(texts, 0)
+        if shared:
+            yield from self._read_tree(shared)
+        yield from self._batcher.by_length(apart, lambda text: len(_inputs(text)), self._read_plain)
+
+    def write(
+        self, prompts: list[Text], most: int, work: Callable[[Sequence[Text], Writer], dict[Text, bytes]]
+    ) -> Iterator[dict[Text, bytes]]:
+        def fitting(rest: Sequence[Text], tokens: int) -> int:
+            sizes = (
+                len(text.ids) - (shared_prefix(text.ids, rest[number - 1].ids) if number else 0) + most
+                for number, text in enumerate(islice(rest, _MOST_PROMPTS))
+            )
+            return int((np.cumsum(list(sizes)) <= min(self._span, 2 * tokens, 2 * _MOST_NODES)).sum())
+
+        shared, apart = self._split(prompts, most)
+        yield from self._batcher.run(sorted(shared), fitting, lambda own: work(own, _TreeWriter(self, own)))
+        yield from self._batcher.by_length(
+            apart, lambda text: len(text.ids) + most, lambda own: work(own, _PlainWriter(self, own))
+        )
+
+    def plain(self, texts: Sequence[Ids]) -> Tensor:
+        ids = self._tensor(texts)
+        return self.output.run(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False)[0]
+
+    @torch.inference_mode()
+    def extend(self, past: Past, tokens: Ints, positions: Ints, visible: Bools) -> tuple[Tensor, Past]:
+        """Run new tokens. `visible` has a line for each, and a column for each old and new one."""
+        cache = DynamicCache()
+        for layer, (keys, values) in enumerate(past):
+            cache.update(keys, values, layer)
+        hidden = ~torch.from_numpy(visible).to(self._model.device)
+        mask = torch.zeros_like(hidden, dtype=self._model.dtype)
+        vectors, _ = self.output.run(
+            input_ids=self._tensor(tokens)[None],
+            position_ids=self._tensor(positions)[None],
+            attention_mask=mask.masked_fill_(hidden, torch.finfo(mask.dtype).min)[None, None],
+            use_cache=True,
+            **{self.output.cache_name: cache},
+        )
+        return vectors[0], [(keys, values) for keys, values, *_ in cache]
+
+    def _split(self, texts: list[Text], room: int) -> tuple[list[Text], list[Text]]:
+        limit = self._span - room if self.shares_prefixes else 0
+        return [each for each in texts if len(each.ids) <= limit], [
+            each for each in texts if len(each.ids) > limit
+        ]
+
+    def _read_tree(self, texts: list[Text]) -> Iterator[dict[Text, Tensor]]:
+        tree = TokenTree(list(map(_inputs, texts)))
+        asks = [
+            (node, number, target)
+            for number, (text, path) in enumerate(zip(texts, tree.paths, strict=True))
+            for node, target in zip(path[text.first - 1 :], text.ids[text.first :], strict=False)
+        ]
+        nodes, owners, targets = np.array(sorted(asks), int).reshape(-1, 3).T
+        lasts = np.array([path[-1] for path in tree.paths])
+        totals = torch.zeros(len(texts), dtype=torch.float64)
+        for chunk, vectors in self._walk(tree):
+            inside = slice(*np.searchsorted(nodes, [chunk[0], chunk[-1] + 1]))
+            scores = self.output.of_targets(
+                vectors, (nodes[inside] - chunk[0]).tolist(), targets[inside].tolist()
+            )
+            totals.index_add_(0, torch.from_numpy(owners[inside]), scores.double())
+            yield {
+                texts[number]: vectors[lasts[number] - chunk[0]].float().cpu()
+                if texts[number].wants_vector
+                else totals[number].float()
+                for number in np.flatnonzero((lasts >= chunk[0]) & (lasts <= chunk[-1]))
+            }
+
+    def _walk(self, tree: TokenTree, most: int = _MOST_NODES) -> Iterator[tuple[Ints, Tensor]]:
+        """Every node's vector, a chunk at a time. Only the next node's ancestors are kept in between."""
+        past: Past = []
+        ancestors = np.arange(0)
+
+        def fitting(rest: Sequence[int], tokens: int) -> int:
+            return min(tokens // _SHARE_OF_A_BATCH, most, self._span - len(ancestors))
+
+        def run(batch: Sequence[int]) -> tuple[Ints, Tensor]:
+            nonlocal past, ancestors
+            chunk = np.array(batch)
+            columns = np.concatenate([ancestors, chunk])
+            vectors, whole = self.extend(
+                past, tree.tokens[chunk], tree.depths[chunk], tree.sees(chunk, columns)
+            )
+            kept = np.flatnonzero(tree.sees(chunk[-1:] + 1, columns))
+            past = [(keys[:, :, kept], values[:, :, kept]) for keys, values in whole] if len(kept) else []
+            ancestors = columns[kept]
+            return chunk, vectors
+
+        return self._batcher.run(range(len(tree)), fitting, run)
+
+    def _read_plain(self, texts: Sequence[Text]) -> dict[Text, Tensor]:
+        read = {}
+        for text, vectors in zip(texts, self.plain(list(map(_inputs, texts))), strict=True):
+            rows = range(text.first - 1, len(text.ids) - 1)
+            total = self.output.of_targets(vectors, rows, text.ids[text.first :]).sum()
+            read[text] = vectors[-1].float().cpu() if text.wants_vector else total
+        return read
+
+    def _suits_trees(self, probe: Ids) -> bool:
+        a, b, c, d = probe
+        texts = [(a, b, c, d), (a, b, d, a), (a, c, b, b), (d, c, a, b)]
+        tree = TokenTree(texts)
+
+        def through_the_tree() -> Tensor:
+            vectors = torch.cat([own for _, own in self._walk(tree, 5)])
+            return self.output.logits(vectors[torch.tensor(tree.paths)])
+
+        def placed_at(*positions: int) -> Tensor:
+            return self.extend([], np.array(probe), np.array(positions), np.tri(4, dtype=bool))[0]
+
+        precision = self._model.dtype
+        # In half precision, a model that ignores positions, as with ALiBi, can pass the first check.
+        return agrees(through_the_tree, self.output.logits(self.plain(texts)), precision) and not torch.equal(
+            placed_at(0, 1, 2, 3), placed_at(3, 0, 0, 1)
+        )
+
+    def _tensor(self, values: Sequence[Ids] | Ints) -> Tensor:
+        return torch.tensor(values, device=self._model.device)
+
+
+class _TreeWriter:
+    def __init__(self, forward: TreeForward, prompts: Sequence[Text]) -> None:
+        self._forward = forward
+        self._tree = TokenTree([prompt.ids for prompt in prompts])
+        self._past: Past = []
+        self._lasts = np.array([path[-1] for path in self._tree.paths])
+        self._visible = self._tree.sees(self._lasts, np.arange(len(self._tree)))
+
+    def start(self) -> Tensor:
+        tree, nodes = self._tree, np.arange(len(self._tree))
+        vectors, self._past = self._forward.extend([], tree.tokens, tree.depths, tree.sees(nodes, nodes))
+        return vectors[self._lasts]
+
+    def advance(self, kept: Sequence[int], tokens: Sequence[int]) -> Tensor:
+        seen = self._visible[list(kept)]
+        self._visible = np.hstack([seen, np.eye(len(kept), dtype=bool)])
+        vectors, self._past = self._forward.extend(
+            self._past, np.array(tokens), seen.sum(axis=1), self._visible
+        )
+        return vectors
+
+
+class _PlainWriter:
+    """Reads the whole text again for each token, which any architecture can."""
+
+    def __init__(self, forward: TreeForward, prompts: Sequence[Text]) -> None:
+        self._forward = forward
+        self._texts = [prompt.ids for prompt in prompts]
+
+    def start(self) -> Tensor:
+        return self._forward.plain(self._texts)[:, -1]
+
+    def advance(self, kept: Sequence[int], tokens: Sequence[int]) -> Tensor:
+        self._texts = [(*self._texts[row], token) for row, token in zip(kept, tokens, strict=True)]
+        return self.start()
+
+
+def _inputs(text: Text) -> Ids:
+    """The last token that is scored need not be read."""
+    return text.ids if text.wants_vector else text.ids[:-1]

@@ -1,0 +1,1 @@
+"""A predictor on labelled rows: outcomes, metrics, controls and the verdict."""

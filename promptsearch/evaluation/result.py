@@ -1,0 +1,44 @@
+"""What a search or an evaluation returns."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import Field, InstanceOf
+
+from promptsearch.data.files import write_atomically
+from promptsearch.data.prompts import format_prompts
+from promptsearch.errors import InputError
+from promptsearch.prediction.predictor import Predictor
+from promptsearch.prediction.predictor_file import PREDICTOR_FILE
+from promptsearch.report.page import PAGE_FILE, runs_page
+from promptsearch.runs.folder import claim_folder, finish_folder
+from promptsearch.runs.record import Record
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Result(Record):
+    """The fields of `result.json`, with the predictor. Accuracies are fractions."""
+
+    predictor: InstanceOf[Predictor] = Field(exclude=True, repr=False)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The prompts, best first."""
+        import pandas as pd
+
+        return pd.DataFrame([prompt.model_dump() for prompt in self.prompts])
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a run folder, which must be new or empty."""
+        with claim_folder(folder) as claimed:
+            self.write(claimed)
+
+    def write(self, claimed: Path) -> None:
+        if self.estimate:
+            raise InputError("A dry run has found nothing to save. Run it without dry_run.")
+        write_atomically(claimed / PAGE_FILE, runs_page({claimed.resolve().name: self}))
+        self.predictor.save(claimed / PREDICTOR_FILE)
+        write_atomically(claimed / "prompts.jsonl", format_prompts(self.predictor.prompts))
+        finish_folder(claimed, self.to_dict(), self.predictions)

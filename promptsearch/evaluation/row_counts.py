@@ -1,0 +1,83 @@
+"""The rows that were scored, skipped or cut: their counts, and the warnings."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from promptsearch.data.sampling import row_digest, sample
+from promptsearch.errors import InputError, counted, some, warn
+from promptsearch.prediction.losses import warn_of_losses
+from promptsearch.prediction.predictor import Predictor
+from promptsearch.records import Example
+from promptsearch.runs.recipe import Recipe
+from promptsearch.runs.record import RowCounts
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.grading import UNLISTED, GradedRows, grade
+
+
+def grade_test_rows(test: Sequence[Example], space: Space, recipe: Recipe) -> GradedRows:
+    """The sample is drawn before any row is skipped, so that it is the same under every model."""
+    graded = grade(sample(test, recipe.limit, recipe.seed), space, recipe.match, test)
+    if not graded.examples:
+        skips = describe_skips(graded, space, "test")
+        raise InputError(f"No test row of {recipe.test or recipe.train} can be scored. {skips}")
+    warn_of_skips(graded, space, "test")
+    return graded
+
+
+def warn_if_chosen_on(predictor: Predictor, test: Sequence[Example]) -> None:
+    if seen := sum(row_digest(example) in predictor.chosen_on for example in test):
+        warn(f"The prompts were chosen on {counted(seen, 'test row')}, so the figures overrate them.")
+
+
+def warn_of_skips(graded: GradedRows, space: Space, split: str) -> None:
+    if graded.skipped:
+        warn(describe_skips(graded, space, split))
+
+
+def describe_skips(graded: GradedRows, space: Space, split: str) -> str:
+    by_reason: dict[str, list[Example]] = {}
+    for example, reason in sorted(graded.skipped, key=lambda skip: skip[0].row):
+        by_reason.setdefault(reason, []).append(example)
+    total = counted(len(graded.examples) + len(graded.skipped), f"{split} row")
+    sentences = [
+        f"Skipped {len(examples):,} of {total} for {reason}, such as row {examples[0].row} "
+        f"({some([examples[0].input, *examples[0].answers])})."
+        for reason, examples in by_reason.items()
+    ]
+    return " ".join([*sentences, *([space.remedy] if space.outside in by_reason else [])])
+
+
+def count_rows(
+    graded: GradedRows, tables: Sequence[ScoreTable], split: str, undecided: int | None = None
+) -> RowCounts:
+    """The tables hold parts of `graded`."""
+    truncated, unknown, bounded = (
+        sum(len(getattr(table, loss)) for table in tables)
+        for loss in ("truncated", "with_unknown_tokens", "bounded")
+    )
+    warn_of_losses(f"{split} row", truncated, unknown, bounded, undecided or 0)
+    return RowCounts(
+        scored=len(graded.examples),
+        skipped=len(graded.skipped),
+        truncated=truncated,
+        with_unknown_tokens=unknown,
+        bounded=bounded or None,
+        undecided=undecided or None,
+        unlisted=graded.right.count(UNLISTED) or None,
+        dropped_shots=sum(len(table.dropped_shots) for table in tables) or None,
+        skip_reasons=Counter(reason for _, reason in graded.skipped),
+    )
+
+
+def row_record(example: Example) -> dict[str, Any]:
+    relation = {"relation": example.relation} if example.relation else {}
+    columns = {"columns": dict(example.columns)} if example.columns else {}
+    return {
+        "row": example.row,
+        **relation,
+        "input": example.input,
+        **columns,
+        "answers": list(example.answers),
+    }

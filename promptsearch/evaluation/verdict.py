@@ -1,0 +1,92 @@
+"""One plain sentence on what a run's figures imply.
+
+The rule: it names every baseline or control that is ahead of the result, and it calls a gain real only if
+the result is clearly ahead of both the seed and every constant answer.
+"""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from promptsearch.runs.record import Gain, Record
+
+_CONSTANT = {
+    "majority": "always giving the commonest training answer",
+    "test_majority": "always giving the commonest test answer",
+    "blanked_input": "the same prompts with no input",
+}
+_WITHOUT_KNOWLEDGE = _CONSTANT | {
+    "naive_bayes": "naive Bayes on the input's words",
+    "untrained_model": "the same search on an untrained model",
+}
+_RIVALS = _WITHOUT_KNOWLEDGE | {
+    "random_candidate": "a random candidate",
+    "seed_adjusted": "the seed with the same {adjustments}",
+    "without_prior": "the same prompts without the prior",
+}
+
+
+def verdict(record: "Record") -> str | None:
+    if record.metrics is None:
+        return None
+    leads = {name: each.lead for name, each in (record.controls or {}).items() if each.lead}
+    leads |= (record.baselines and record.baselines.leads) or {}
+    standing = _standing(leads).format(adjustments=record.adjustments())
+    if record.gain is None:
+        ahead = "ahead of every control that lacks the model or the input" * bool(record.controls)
+        return f"The result is {standing or ahead}." if standing or ahead else None
+    sentence = _against_the_seed(record.gain, record, leads)
+    return f"{sentence}; the result is {standing}." if standing else f"{sentence}."
+
+
+def _standing(leads: Mapping[str, "Gain"]) -> str:
+    """All rivals that are ahead; else the closest that needs no knowledge, unless it is clearly behind."""
+    if ahead := [text for name, text in _RIVALS.items() if name in leads and leads[name].value < 0]:
+        return f"behind {', '.join(ahead[:-1])}{' and ' * (len(ahead) > 1)}{ahead[-1]}"
+    level = [name for name in _WITHOUT_KNOWLEDGE if name in leads and leads[name].low <= 0]
+    closest = min(level, key=lambda name: leads[name].low, default=None)
+    return f"not clearly ahead of {_RIVALS[closest]}" if closest else ""
+
+
+def _against_the_seed(gain: "Gain", record: "Record", leads: Mapping[str, "Gain"]) -> str:
+    sentence = _on_the_test_rows(gain, record, leads)
+    members = [each.template for each in record.prompts if each.weight]
+    if not (record.train_rows and members == [record.recipe.template]):
+        return sentence
+    raced = any(each.rows for each in record.prompts)
+    if adjusted := record.adjustments():
+        kept = "No template beat the seed" if raced else "The seed is kept"
+        return f"{kept}; with the {adjusted}, {sentence[0].lower()}{sentence[1:]}"
+    return "Nothing beat the seed, so the result is the seed itself" if raced else sentence
+
+
+def _on_the_test_rows(gain: "Gain", record: "Record", leads: Mapping[str, "Gain"]) -> str:
+    if gain.low == gain.high:
+        return "The result is the seed itself"
+    if gain.high < 0:
+        return "The seed is better on these test rows"
+    if gain.low <= 0:
+        return "These test rows show no gain, since its interval includes zero"
+    if any(leads[name].low <= 0 for name in _CONSTANT if name in leads):
+        prior = f", and {share}" if (share := _share_of_prior(record)) else ""
+        return f"The gain over the seed could be had with one constant answer{prior}"
+    return f"The gain is real{_source_of(gain, record)}"
+
+
+def _share_of_prior(record: "Record") -> str:
+    if not record.prior or (share := record.prior.share or 0) < 0.5:
+        return ""
+    return f"{'all' if share >= 1 else f'{share:.0%}'} of it is the answer prior's"
+
+
+def _source_of(gain: "Gain", record: "Record") -> str:
+    if share := _share_of_prior(record):
+        return f", but {share}"
+    uniform = (record.controls or {}).get("uniform_answers")
+    if uniform is None or uniform.gain is None:
+        return ""
+    if uniform.gain.low > 0 and uniform.gain.value >= gain.value / 2:
+        return ", and holds where all answers are equally common"
+    if uniform.gain.value < gain.value / 2 and uniform.gain.high < gain.value:
+        return ", but comes mostly from favouring common answers"
+    return ", though these rows cannot tell how much comes from favouring common answers"

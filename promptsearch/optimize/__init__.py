@@ -1,0 +1,1 @@
+"""The search: the pool of templates, its rounds, and validation."""

@@ -1,0 +1,64 @@
+"""Generators on their own, with no ranking."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from promptsearch.backends.base import Backend
+from promptsearch.data.examples import ExampleReader
+from promptsearch.data.sampling import shuffled
+from promptsearch.data.tables import Data
+from promptsearch.errors import recording_warnings
+from promptsearch.generators.back_translation import BackTranslation
+from promptsearch.generators.base import Generator, SearchState
+from promptsearch.generators.positioning import Positioning
+from promptsearch.generators.subordination import Subordination
+from promptsearch.optimize.pool import Pool
+from promptsearch.optimize.registry import build
+from promptsearch.prediction.inputs import Model, open_model
+from promptsearch.records import Named, Progress, no_progress
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.tasks.labels import Labels, parse_labels
+from promptsearch.template import Template, columns_of
+from promptsearch.text.matching import FactIndex
+from promptsearch.usage import accounted, only_for, used
+
+_OF_WORDING_ALONE = (BackTranslation, Positioning, Subordination)
+
+
+@accounted()
+def generate(
+    template: str,
+    generators: Sequence[Generator | Named],
+    *,
+    model: Model | None = None,
+    word_model: Backend | str | None = None,
+    train: Data | None = None,
+    labels: Labels | None = None,
+    seed: int = 0,
+    input_column: str | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_gb: float | None = None,
+    progress: Progress = no_progress,
+) -> list[dict[str, Any]]:
+    """The template and its variants, each once: `template`, `source`, and the generator's own `score`.
+
+    `Synonyms` needs `model` and `train`. With `labels`, the training rows' own labels are not read.
+    """
+    seed_template, makers = Template(template), [build("generator", each) for each in generators]
+    space = None if labels is None else parse_labels(labels)
+    with recording_warnings(), ScoreCache(cache_dir, cache_gb) as cache:
+        reader = ExampleReader(input_column, columns=columns_of([seed_template]), texts=space is not None)
+        rows = [] if train is None else shuffled(reader.all(train, "unread" if space else "optional"), seed)
+        only_for("generators that ask a model about training rows", "model", "labels", "input_column")
+        if any(not isinstance(each, _OF_WORDING_ALONE) for each in makers):
+            used("train", "labels", *["input_column"] * bool(rows))
+        scorer = None if model is None else Scorer(open_model(model), cache, progress, word_model=word_model)
+        state = SearchState(seed_template, rows, FactIndex(()), None, seed, progress, space, scorer)
+        pool = Pool(state, [], makers)
+        used(*["labels"] * any(counts["dropped_with_answer"] for counts in pool.counts.values()))
+    return [
+        {"template": each.text, "source": pool.source(each), "score": pool.scores.get(each)}
+        for each in pool.sources
+    ]

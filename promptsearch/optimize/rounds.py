@@ -1,0 +1,71 @@
+"""A later round: new templates race each other, and their best then meet the finalists so far."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import takewhile
+
+from promptsearch.errors import warn
+from promptsearch.rankers.base import Ranker, passes_of
+from promptsearch.rankers.successive_halving import FEWEST_ROWS_PER_ROUND
+from promptsearch.records import Ranked
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.template import Template
+
+_MOST_CHALLENGERS = 4
+
+
+def finalists_of(ranking: Sequence[Ranked], most: int) -> list[Ranked]:
+    """Those of the best that were scored on the same rows as the winner."""
+    return list(takewhile(lambda each: each.rows == ranking[0].rows, ranking[:most]))
+
+
+def challenge(
+    scorer: Scorer,
+    table: ScoreTable,
+    ranker: Ranker,
+    ranking: Sequence[Ranked],
+    fresh: Sequence[Template],
+    finalists: int,
+) -> list[Ranked]:
+    """The new ranking, for what is left of the budget.
+
+    The finalists so far skip the heats: on so few rows they could lose by luck.
+    """
+    if not fresh:
+        return list(ranking)
+    holders, passes = finalists_of(ranking, finalists), passes_of(ranker)
+    heats = [Ranked(template, 0, 0) for template in fresh]
+    if len(fresh) > _MOST_CHALLENGERS:
+        beside_one = scorer.left - passes * table.load(holders[0].rows) * max(map(table.price, fresh))
+        texts = min(scorer.left / 2, max(scorer.left / 3, beside_one))
+        budget = None if texts == math.inf else int(texts)
+        heats = ranker.rank(table, fresh, budget=budget, finalists=_MOST_CHALLENGERS) or heats
+    # As many challengers as can see all the holders' rows, or else one, on as many as it can.
+    for count in range(min(_MOST_CHALLENGERS, len(heats)), 0, -1):
+        entrants = {each.template: each for each in [*holders, *heats[:count]]}
+        if (rows := _affordable(table, list(entrants.values()), scorer.left / passes)) >= holders[0].rows:
+            break
+    if rows < min(FEWEST_ROWS_PER_ROUND, len(table)):
+        warn("The budget leaves a later round too little to race. Raise --budget, or lower --rounds.")
+        return list(ranking)
+    # The ranker counts the cells that are paid for as well.
+    paid = passes * table.load(rows) * sum(map(table.price, entrants))
+    final = ranker.rank(table, list(entrants), budget=paid, finalists=len(entrants))
+    reached = {each.template for each in final}
+    rest = _by_rows([each for each in [*ranking, *heats] if each.template not in reached])
+    return [entrants[each.template].then(each) for each in final] + rest
+
+
+def _affordable(table: ScoreTable, entrants: Sequence[Ranked], budget: float) -> int:
+    def cost(rows: int) -> int:
+        return sum(
+            table.price(each.template) * max(0, table.load(rows) - table.load(each.rows)) for each in entrants
+        )
+
+    return bisect_right(range(len(table) + 1), budget, key=cost) - 1
+
+
+def _by_rows(ranking: Sequence[Ranked]) -> list[Ranked]:
+    return sorted((each for each in ranking if each.rows), key=lambda each: -each.rows)

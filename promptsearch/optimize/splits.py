@@ -1,0 +1,69 @@
+"""A search's training and test rows, kept apart."""
+
+from dataclasses import dataclass
+
+from promptsearch.data.examples import ExampleReader, Wanted
+from promptsearch.data.sampling import hold_out, shuffled
+from promptsearch.data.tables import Data, describe
+from promptsearch.errors import InputError
+from promptsearch.evaluation.row_counts import describe_skips, warn_of_skips
+from promptsearch.records import Example, Match
+from promptsearch.tasks.base import Space, Spell
+from promptsearch.tasks.grading import GradedRows, grade, ungraded, with_unlisted
+from promptsearch.text.matching import FactIndex, question_key
+
+
+@dataclass(frozen=True)
+class Withheld:
+    """In place of test rows: rows that a search must neither learn from nor score."""
+
+    rows: list[Example]
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: list[Example]
+    """In a seeded order."""
+    test: list[Example] | None
+    leaked: list[Example]
+    """The training rows that were left out for being test rows."""
+    test_facts: FactIndex
+    labelled: bool
+
+    def graded_train(
+        self, space: Space, match: Match, spell: Spell | None, *, classifies: bool
+    ) -> GradedRows:
+        """With `spell`, a row counts even if its answer is outside the list."""
+        graded = grade(self.train, space, match, self.train) if self.labelled else ungraded(self.train)
+        if spell is not None:
+            graded = with_unlisted(graded, space, spell)
+        reason = "being a test row" if classifies else "being a test fact"
+        graded.skipped.extend((example, reason) for example in self.leaked)
+        if classifies and not graded.examples:
+            raise InputError(f"No training row can be used. {describe_skips(graded, space, 'training')}")
+        warn_of_skips(graded, space, "training")
+        return graded
+
+
+def split(
+    reader: ExampleReader, train: Data, test: Data | Withheld | None, answers: Wanted, seed: int
+) -> Splits:
+    """Without `test`, labelled rows are held out. Rows whose labels are not read cannot be."""
+    train_rows = reader.all(train, answers)
+    labelled = answers == "required" or any(example.answers for example in train_rows)
+    withheld = isinstance(test, Withheld)
+    test_rows = test.rows if isinstance(test, Withheld) else None if test is None else reader.labelled(test)
+    if test_rows is None and labelled:
+        train_rows, test_rows = hold_out(train_rows, seed)
+    test_facts = FactIndex(() if reader.texts else test_rows or ())
+    test_texts = {question_key(example) for example in test_rows or () if reader.texts and example.input}
+    kept: list[Example] = []
+    leaked: list[Example] = []
+    for example in train_rows:
+        (leaked if test_facts.holds(example) or question_key(example) in test_texts else kept).append(example)
+    if not kept:
+        raise InputError(
+            f"No training row of {describe(train)} is left once the test rows are set aside. "
+            "Give more rows, or a --test file with other rows."
+        )
+    return Splits(shuffled(kept, seed), None if withheld else test_rows, leaked, test_facts, labelled)

@@ -1,0 +1,208 @@
+"""Training rows that chose nothing decide whether a result beats the seed, and whether a prior helps."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from promptsearch.ensemblers.prior import fit_prior
+from promptsearch.errors import warn
+from promptsearch.evaluation.tally import Tally
+from promptsearch.metrics.ranks import mean_reciprocal_rank
+from promptsearch.optimize.method import Method
+from promptsearch.rankers.penalised import Penalising
+from promptsearch.records import Floats, Ranked
+from promptsearch.runs.recipe import Recipe
+from promptsearch.runs.record import Prior, Validation
+from promptsearch.scoring.ensemble import Ensemble, with_prior
+from promptsearch.scoring.replies import open_table
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.tasks.base import has_own_metric
+from promptsearch.tasks.grading import UNLISTED, GradedRows
+from promptsearch.template import Template
+
+FEWEST_TRAINING_ROWS = 20
+FEWEST_VALIDATION_ROWS = 10
+_FEWEST_ROWS_LEFT = 30
+_MOST_ROWS_OF_A_LONE_TEMPLATE = 400
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    ranking: GradedRows
+    validation: GradedRows
+    spare: GradedRows
+    """For demonstrations."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    ranking: list[Ranked]
+    """Empty where there was no choice to make."""
+    ensemble: Ensemble
+    biases: dict[Template, Floats]
+    budget: int | None
+    """The one in force, if none was given."""
+    asked: int = 0
+    prior: Floats | None = None
+    validation: Validation | None = None
+    prior_trial: Prior | None = None
+    validated_on: ScoreTable | None = None
+
+
+@dataclass(frozen=True)
+class Validator:
+    """It may spend all that the scorer has left. `table` holds the rows that ranked the templates."""
+
+    scorer: Scorer
+    table: ScoreTable
+    rows: TrainingRows
+    method: Method
+    recipe: Recipe
+
+    def validated(self, choice: Choice, seed: Template) -> Choice:
+        """Once they have decided, the validation rows help to fit what they kept."""
+        contested = choice.ensemble.templates != [seed] and not self.recipe.without_seed
+        if not (contested or self.recipe.prior):
+            return choice
+        price = sum(map(self.table.price, dict.fromkeys([*choice.ensemble.templates, seed])))
+        held = self._first(self.rows.validation, price, self.scorer.left / (1 if choice.ranking else 2))
+        if len(held.examples) < FEWEST_VALIDATION_ROWS:
+            return self._unvalidated(choice, seed, contested=contested)
+        choice = replace(choice, validated_on=(table := self._calibrated(held, choice)))
+        with table.stage("Validating", table.load(len(table)) * price):
+            validation = against_seed(table, choice.ensemble, seed, self.method.ranker, held_out=True)
+        choice = self._contested(choice, validation, seed) if contested else choice
+        fitting = self._fitting_rows(choice)
+        if self.recipe.prior:
+            choice = replace(choice, prior_trial=self._prior_trial(choice, fitting.listed(), held.listed()))
+        whole = fitting + held
+        if len(members := choice.ensemble.templates) > 1:
+            finalists = [
+                replace(each, rows=len(whole.examples)) for each in choice.ranking if each.template in members
+            ]
+            choice = replace(
+                choice, ensemble=self.method.ensembler.fit(self._calibrated(whole, choice), finalists)
+            )
+        if choice.prior_trial and choice.prior_trial.kept:
+            counted_on = self.rows.ranking + self.rows.validation
+            choice = replace(
+                choice, prior=prior_for(self._calibrated(whole.listed(), choice), choice.ensemble, counted_on)
+            )
+        return choice
+
+    def _unvalidated(self, choice: Choice, seed: Template, *, contested: bool) -> Choice:
+        """The result must still beat the seed on the rows that ranked both."""
+        warn("There are too few training rows, or too little budget, to validate the result on other rows.")
+        ranked = {each.template: each.rows for each in choice.ranking}
+        rows = min(ranked.get(each, 0) for each in [seed, *choice.ensemble.templates])
+        if contested and rows:
+            table = self._calibrated(self.rows.ranking.part(range(rows)), choice)
+            choice = self._contested(
+                choice, against_seed(table, choice.ensemble, seed, self.method.ranker, held_out=False), seed
+            )
+        return replace(choice, prior_trial=Prior(kept=False, rows=0) if self.recipe.prior else None)
+
+    def _contested(self, choice: Choice, validation: Validation, seed: Template) -> Choice:
+        ensemble = (
+            choice.ensemble if validation.beats_seed else Ensemble({seed: 1.0}, choice.ensemble.combine)
+        )
+        return replace(choice, ensemble=ensemble, validation=validation)
+
+    def _fitting_rows(self, choice: Choice) -> GradedRows:
+        """The rows that all members were ranked on; with no race, as many as are affordable."""
+        members = choice.ensemble.templates
+        if ranked := [each.rows for each in choice.ranking if each.template in members]:
+            return self.rows.ranking.part(range(min(ranked)))
+        price = sum(map(self.table.price, members))
+        rows = self.table.affordable(price, self.scorer.left) if self.recipe.prior else 0
+        return self.rows.ranking.part(range(min(rows, _MOST_ROWS_OF_A_LONE_TEMPLATE)))
+
+    def _prior_trial(self, choice: Choice, fitting: GradedRows, held: GradedRows) -> Prior:
+        if min(len(fitting.examples), len(held.examples)) < FEWEST_VALIDATION_ROWS:
+            return Prior(kept=False, rows=0)
+        prior = prior_for(self._calibrated(fitting, choice), choice.ensemble, self.rows.ranking)
+        return try_prior(self._calibrated(held, choice), choice.ensemble, prior)
+
+    def _first(self, rows: GradedRows, price: int, texts: float) -> GradedRows:
+        return rows.part(range(self.table.of(rows).affordable(price, texts)))
+
+    def _calibrated(self, rows: GradedRows, choice: Choice) -> ScoreTable:
+        return open_table(self.scorer, self.table.space, rows, choice.biases or "none")
+
+
+def divide(train: GradedRows, share: float, spare: int) -> TrainingRows:
+    """The validation rows are spread evenly, so that they get their share of those with listed answers."""
+    listed = sum(right != UNLISTED for right in train.right)
+    spare = min(spare, listed // 2, max(0, len(train.examples) - FEWEST_TRAINING_ROWS))
+    places = range(spare, len(train.examples))
+    held = {place for place in places if int((place + 1) * share) > int(place * share)}
+    if len(held) < FEWEST_VALIDATION_ROWS or len(places) - len(held) < _FEWEST_ROWS_LEFT:
+        held = set()
+    kept = (place for place in places if place not in held)
+    return TrainingRows(train.part(kept), train.part(sorted(held)), train.part(range(spare)))
+
+
+def against_seed(
+    table: ScoreTable, ensemble: Ensemble, seed: Template, ranker: object = None, *, held_out: bool
+) -> Validation:
+    """By mean reciprocal rank, which on a few dozen rows is less a matter of luck than accuracy is.
+
+    A task with a metric of its own goes by that, and a ranker with a penalty by its own score.
+    """
+    if isinstance(ranker, Penalising) or has_own_metric(table.space):
+        score, start = (
+            ranker.merit(table, each) if isinstance(ranker, Penalising) else table.answers(each).ratio.value
+            for each in (ensemble, Ensemble({seed: 1.0}))
+        )
+        return Validation(
+            rows=len(table), held_out=held_out, accuracy=score, seed_accuracy=start, beats_seed=score > start
+        )
+    found, own = (_tally(table, each, None) for each in (ensemble, Ensemble({seed: 1.0})))
+    mrr, seed_mrr = (mean_reciprocal_rank(np.array(each.ranks)) for each in (found, own))
+    return Validation(
+        rows=len(table),
+        held_out=held_out,
+        accuracy=found.correct.mean(),
+        mrr=mrr,
+        seed_accuracy=own.correct.mean(),
+        seed_mrr=seed_mrr,
+        beats_seed=mrr > seed_mrr,
+    )
+
+
+def prior_for(table: ScoreTable, ensemble: Ensemble, counted: GradedRows) -> Floats:
+    """Fitted on the table's rows. The answers of rows that were not scored count too, at no cost."""
+    own: Sequence[int] = [right[0] for right in counted.listed().right]
+    counts = np.bincount(own, minlength=len(table.space.answers)).astype(float)
+    return fit_prior(_merged(table, ensemble), [right[0] for right in table.right], counts)
+
+
+def try_prior(table: ScoreTable, ensemble: Ensemble, prior: Floats) -> Prior:
+    """It is supported if it loses no accuracy, and its lead in reciprocal rank exceeds a standard error."""
+    helped, plain = (_tally(table, ensemble, each) for each in (prior, None))
+    leads = 1 / np.array(helped.ranks) - 1 / np.array(plain.ranks)
+    accuracy, without = helped.correct.mean(), plain.correct.mean()
+    # A lead in a single row equals its standard error, so rounding must not decide.
+    is_clear = leads.mean() > leads.std(ddof=1) / np.sqrt(len(leads)) + 1e-9
+    mrr, mrr_without = (mean_reciprocal_rank(np.array(each.ranks)) for each in (helped, plain))
+    return Prior(
+        kept=bool(accuracy >= without and is_clear),
+        rows=len(table),
+        accuracy=accuracy,
+        accuracy_without=without,
+        mrr=mrr,
+        mrr_without=mrr_without,
+    )
+
+
+def _merged(table: ScoreTable, ensemble: Ensemble) -> Iterator[Floats]:
+    return map(ensemble.merge, table.scores(ensemble.templates, len(table)))
+
+
+def _tally(table: ScoreTable, ensemble: Ensemble, prior: Floats | None) -> Tally:
+    tally = Tally(table, ensemble.templates)
+    for merged in _merged(table, ensemble):
+        tally.add(with_prior(merged, prior))
+    return tally

@@ -1,1 +1,0 @@
-"""A run's figures as tables, charts and one HTML page."""

@@ -1,0 +1,162 @@
+"""A file's rows with their inputs perturbed."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from promptsearch.data.columns import Column, Outputs
+from promptsearch.data.examples import ExampleReader
+from promptsearch.data.names import read_names
+from promptsearch.data.tables import Data, describe
+from promptsearch.errors import InputError, counted, some, warn
+from promptsearch.perturbations.base import Perturbation
+from promptsearch.perturbations.perturber import Perturber, protected_words
+from promptsearch.perturbations.registry import TRIGGER, Rewrite, resolve
+from promptsearch.perturbations.sources import Sources
+from promptsearch.records import Progress, Span, no_progress
+from promptsearch.tasks.labels import Labels, parse_labels
+from promptsearch.tasks.registry import NamedTask, choose_task
+from promptsearch.tasks.rows import as_row, reader_for
+from promptsearch.tasks.task import Task
+from promptsearch.usage import accounted, used
+
+_ROWS_BETWEEN_REPORTS = 20
+
+
+@accounted()
+def perturb(
+    perturbation: str | Rewrite,
+    data: Data,
+    *,
+    severity: int = 3,
+    seed: int = 0,
+    task: NamedTask | None = None,
+    train: Data | None = None,
+    names: Data | None = None,
+    labels: Labels | None = None,
+    protect: str | Iterable[str] = (),
+    spans_column: str | None = None,
+    trigger: str | None = None,
+    input_column: str | None = None,
+    progress: Progress = no_progress,
+) -> Iterator[dict[str, Any]]:
+    """Each row's fields with a new input, the `original` one, and whether it `changed`.
+
+    The words of `labels` and the phrases of `protect` survive. So do the spans in `spans_column`, pairs of
+    character offsets, which are moved to where their text now is. `trigger` has the words for "trigger".
+    The rows of a `task` are written in its own layout, with their answers and marks brought up to date. Its
+    transformations draw on `train` and `names`.
+
+    >>> next(perturb("formal", ["It isn't a funny movie."], severity=5))["input"]
+    'It is not an amusing film.'
+    """
+    [only, *more] = resolve([perturbation], trigger=trigger)
+    if more:
+        raise InputError(f"{perturbation} stands for several perturbations. Choose one, such as {only.name}.")
+    if (only.name == TRIGGER) != bool(trigger and trigger.split()):
+        raise InputError(
+            "The perturbation trigger and --trigger WORDS go together. `stress` finds such words."
+        )
+    implied = only.tasks[0] if len(only.tasks) == 1 else None
+    if its_task := choose_task(task or implied, labels, data, worded=not only.tasks):
+        if spans_column:
+            raise InputError("A task's rows keep their own marks. Drop --spans-column.")
+        reader = reader_for(its_task, input_column, texts=True, labels=labels)
+        rows = reader.all(data, "optional")
+        its_task = its_task.fitted(rows, labels)
+        sources = replace(open_sources([only], its_task, reader, None, train, names), rows=rows)
+        perturber = Perturber(only, severity, seed, protect=protected_words(protect, None), sources=sources)
+        return _task_rows(perturber.checked(), its_task, progress)
+    words = protected_words(protect, None if labels is None else parse_labels(labels))
+    return _rows(
+        Perturber(only, severity, seed, protect=words).checked(), data, input_column, spans_column, progress
+    )
+
+
+def open_sources(
+    wanted: Sequence[Perturbation],
+    task: Task | None,
+    reader: ExampleReader,
+    test: Data | None,
+    train: Data | None,
+    names: Data | None,
+) -> Sources:
+    """The files are read only if a transformation is wanted."""
+    if not any(each.tasks for each in wanted):
+        return Sources(task)
+    used("train", "names")
+    rows, known = ([] if each is None else reader.all(each, "optional") for each in (test, train))
+    return Sources(task, known, [] if names is None else read_names(names), rows)
+
+
+def warn_of_idle(perturbations: Sequence[Perturbation]) -> None:
+    for needs in dict.fromkeys(each.needs for each in perturbations):
+        named = ", ".join(each.name for each in perturbations if each.needs == needs)
+        warn(f"No row can be changed by {named}." + f" That needs {needs}." * bool(needs))
+
+
+def _task_rows(perturber: Perturber, task: Task, progress: Progress) -> Iterator[dict[str, Any]]:
+    rows, unchangeable = [task.prepared(each) for each in perturber.sources.rows], 0
+    for done, example in enumerate(perturber.prepared(rows), 1):
+        new = perturber.row(example, ()) if example.input else None
+        changed = new is not None and new.question != example.question
+        unchangeable += new is None
+        yield as_row(new or example, task) | {"original": as_row(example, task), "changed": changed}
+        progress("Perturbing", done, len(rows))
+    if unchangeable == len(rows):
+        warn_of_idle([perturber.perturbation])
+    elif unchangeable:
+        warn(f"{perturber.perturbation.name} cannot change {unchangeable:,} of {counted(len(rows), 'row')}.")
+
+
+def _rows(
+    perturber: Perturber, data: Data, input_column: str | None, spans_column: str | None, progress: Progress
+) -> Iterator[dict[str, Any]]:
+    reader = ExampleReader(input_column, either_kind=True)
+    rows, unchangeable, outputs = 0, 0, Outputs()
+    source, names, name = describe(data), None, ""
+    for rows, example in enumerate(perturber.prepared(reader.unlabelled(data)), 1):
+        fields, where = dict(example.fields), f"{source}, row {example.row}"
+        if fields.keys() != names:
+            names, name = example.fields.keys(), reader.field_of("input", example)
+        # Offsets count the characters as the file has them.
+        text = fields[name] if isinstance(fields[name], str) else example.input
+        held = spans_column and Column("spans", (spans_column,), "Check --spans-column").require(
+            fields, where
+        )
+        spans = _spans(fields[held], len(text), where) if held else []
+        new = perturber.text(text, spans)
+        changed = new is not None and new.text != text
+        if new and changed:
+            fields[name] = new.text
+        if held:
+            fields[held] = [list(span) for span in (new.spans if new else spans)]
+        yield outputs.added(fields, {"original": text, "changed": changed})
+        unchangeable += new is None
+        if rows % _ROWS_BETWEEN_REPORTS == 0:
+            progress("Perturbing", rows, None)
+    if not rows:
+        warn(f"Nothing to perturb: {source} has no rows.")
+    if unchangeable:
+        warn(f"{perturber.perturbation.name} cannot change {unchangeable:,} of {counted(rows, 'row')}.")
+
+
+def _spans(cell: Any, length: int, where: str) -> list[Span]:
+    if cell is None or (isinstance(cell, str) and not cell.strip()):
+        return []
+    with suppress(KeyError, TypeError, ValueError, RecursionError):
+        written = json.loads(cell.replace("(", "[").replace(")", "]")) if isinstance(cell, str) else cell
+        pairs = [written] if len(written) and isinstance(written[0], Integral) else written
+        spans = [(start, end) for start, end in pairs]
+        if all(isinstance(at, Integral) for at in np.ravel(spans)) and all(
+            0 <= start < end <= length for start, end in spans
+        ):
+            return [(int(start), int(end)) for start, end in spans]
+    raise InputError(
+        f"{where}: {some([cell])} are not spans of its {length:,} characters. Write: [[0, 4], [9, 12]]."
+    )

@@ -1,1 +1,0 @@
-"""Searches, evaluations and predictors, and what they store."""

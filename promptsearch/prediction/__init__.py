@@ -1,0 +1,1 @@
+"""The predictor: its prompts, its file, and its answers to new rows."""

@@ -1,0 +1,113 @@
+"""Letting a model write into a template's slot."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from promptsearch.backends.base import require
+from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.data.columns import Outputs
+from promptsearch.data.examples import ExampleReader
+from promptsearch.data.tables import Data, describe
+from promptsearch.errors import InputError, counted, warn
+from promptsearch.prediction.few_shot import ShotSource
+from promptsearch.prediction.inputs import Model, open_model
+from promptsearch.prediction.losses import cut_fields, warn_of_losses
+from promptsearch.records import Progress, no_progress
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.tasks.demonstrations import Shots
+from promptsearch.template import Template, columns_of
+from promptsearch.usage import accounted
+
+_ROWS_PER_CHUNK = 256
+
+
+@accounted()
+def complete(
+    model: Model,
+    template: str,
+    data: Data,
+    *,
+    max_tokens: int = 32,
+    stop: str | Sequence[str] = (),
+    temperature: float = 0.0,
+    top_p: float = 1.0,
+    samples: int = 1,
+    shots: Shots | None = None,
+    seed: int = 0,
+    input_column: str | None = None,
+    answer_column: str | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_gb: float | None = None,
+    progress: Progress = no_progress,
+) -> Iterator[dict[str, Any]]:
+    """Yield each row's fields with the `completion` of its slot, its `tokens` and their `log_probabilities`.
+
+    `finish` is "length" if `max_tokens` cut it short, and "filtered" if a server's filter did. Above a
+    `temperature` of zero, tokens are sampled; a row then comes once for each of its `samples`, with that
+    number as `sample`. `answer_column` is that of the shots' rows.
+    """
+    parsed = Template(template)
+    decoding = Decoding(
+        max_tokens, temperature, top_p, (stop,) if isinstance(stop, str) else tuple(stop), seed
+    )
+    if samples < 1 or (samples > 1 and not temperature):
+        raise InputError("--samples must be 1, or more with a --temperature above 0.")
+    reader = ExampleReader(input_column, answer_column, columns=columns_of([parsed]))
+    shown = ShotSource(shots, reader).draw(str, seed)
+    examples = reader.unlabelled(data)
+    first_chunk = list(islice(examples, _ROWS_PER_CHUNK))
+    backend = open_model(model)
+    require(backend, "generate", "Choose a causal or sequence-to-sequence model, or a server.")
+
+    def rows() -> Iterator[dict[str, Any]]:
+        counts: Counter[str] = Counter()
+        chunk, outputs = first_chunk, Outputs()
+        with ScoreCache(cache_dir, cache_gb) as cache:
+            while chunk:
+                scorer, filled = Scorer(backend, cache, shown=shown), [each for each in chunk if each.input]
+                drafts = [
+                    iter(scorer.complete(parsed, filled, replace(decoding, seed=seed + number)))
+                    for number in range(samples)
+                ]
+                for example in chunk:
+                    written = [next(own) if example.input else None for own in drafts]
+                    counts.update(rows=1, empty=not example.input)
+                    counts.update(cut_fields(written[0]).keys() if written[0] else ())
+                    for number, each in enumerate(written):
+                        counts["filtered"] += bool(each and each.finish == "filtered")
+                        counts["thought"] += bool(each and each.thought and not each.text.strip())
+                        sample = {"sample": number} if samples > 1 else {}
+                        yield outputs.added(example.fields, sample | _outcome(each))
+                progress("Writing", counts["rows"], None)
+                chunk = list(islice(examples, _ROWS_PER_CHUNK))
+        if not counts["rows"]:
+            warn(f"Nothing to complete: {describe(data)} has no rows.")
+        if counts["empty"]:
+            warn(f"No completion for {counted(counts['empty'], 'row')} with no input.")
+        if counts["filtered"]:
+            warn(f"The server's content filter cut short {counted(counts['filtered'], 'completion')}.")
+        if counts["thought"]:
+            warn(
+                f"In {counted(counts['thought'], 'completion')} the model wrote only a thought, as in "
+                "reasoning_content. Switch thinking off on the server, or raise --max-tokens."
+            )
+        warn_of_losses("row", counts["truncated"], 0, dropped_shots=counts["dropped_shots"])
+
+    # An inner generator, so that bad arguments are refused at the call.
+    return rows()
+
+
+def _outcome(written: Completion | None) -> dict[str, Any]:
+    if written is None:
+        return dict.fromkeys(("completion", "tokens", "log_probabilities", "finish"))
+    return {
+        "completion": written.text.strip(),
+        "tokens": written.tokens,
+        "log_probabilities": written.log_probabilities,
+        "finish": written.finish,
+    } | cut_fields(written)

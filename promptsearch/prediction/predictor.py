@@ -1,0 +1,363 @@
+"""An ensemble of templates with its answers and its model: what a search is for."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, get_args
+
+import numpy as np
+
+from promptsearch.backends.base import Backend
+from promptsearch.backends.loading import load_model, model_name
+from promptsearch.data.examples import ExampleReader
+from promptsearch.data.files import as_path, write_atomically
+from promptsearch.data.sampling import shuffled
+from promptsearch.data.tables import Data, describe
+from promptsearch.errors import InputError, unknown, warn
+from promptsearch.prediction.calibration import calibration_rows, fit_biases
+from promptsearch.prediction.few_shot import ShotSource
+from promptsearch.prediction.inputs import (
+    AnswerChoice,
+    Answers,
+    Model,
+    Prompts,
+    given_ensemble,
+    open_model,
+    starting_ensemble,
+)
+from promptsearch.prediction.predictor_file import (
+    LOADING_OPTIONS,
+    StoredPredictor,
+    StoredPrompt,
+    StoredShots,
+    read_stored,
+)
+from promptsearch.prediction.stream import predictions
+from promptsearch.records import Answer, Calibrate, Combine, Example, Floats, Progress, Scoring, no_progress
+from promptsearch.runs.recipe import label_records
+from promptsearch.scoring.answers import Answers as Judgements
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.calibration import ON_INPUTS
+from promptsearch.scoring.confidence import Confidence
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.reading import is_corrected
+from promptsearch.scoring.replies import open_table
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.demonstrations import Demonstrations, Shots
+from promptsearch.tasks.grading import GradedRows, ungraded
+from promptsearch.tasks.labels import Label, Labels, LabelSpace, label_key
+from promptsearch.tasks.registry import NamedTask, choose_task, task_named, task_record
+from promptsearch.tasks.rows import reader_for
+from promptsearch.tasks.task import Task
+from promptsearch.tasks.written import ReplySpace
+from promptsearch.template import Template, columns_of
+from promptsearch.usage import accounted, used
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictor:
+    """Get one from a result, from `Predictor.load`, or from `Predictor.from_prompts`."""
+
+    backend: Backend
+    ensemble: Ensemble
+    space: Space
+    seed_template: Template | None = None
+    chosen_on: frozenset[str] = frozenset()
+    calibrate: Calibrate = "none"
+    biases: Mapping[Template, Floats] = field(default_factory=dict)
+    """What calibration subtracts from the scores of each member, and of the seed."""
+    shown: Demonstrations | None = None
+    prior: Floats | None = None
+    """What is added to the ensemble's score for each answer."""
+    confidence: Confidence = field(default_factory=Confidence)
+    named_columns: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def prompts(self) -> dict[str, float]:
+        """Each template's weight."""
+        return {template.text: weight for template, weight in self.ensemble.weights.items()}
+
+    @property
+    def answers(self) -> tuple[Answer, ...]:
+        """The answers or labels that it chooses among."""
+        return self.space.answers
+
+    @classmethod
+    @accounted("combine", "scoring")
+    def from_prompts(
+        cls,
+        model: Model,
+        template: str | None = None,
+        *,
+        prompts: Prompts | None = None,
+        task: NamedTask | None = None,
+        answers: Answers = None,
+        labels: Labels | None = None,
+        combine: Combine = "log-linear",
+        relation: str | None = None,
+        scoring: Scoring | None = None,
+        shots: Shots | None = None,
+        seed: int = 0,
+        input_column: str | None = None,
+        answer_column: str | None = None,
+    ) -> "Predictor":
+        """A predictor of one template, or of several with their weights, with no search.
+
+        With neither, it has the task's own templates. The columns are those of the shots' rows.
+        """
+        its_task = choose_task(task, labels)
+        ensemble = given_ensemble(template, prompts, combine, relation, its_task)
+        worded_by = ensemble.templates if ensemble else []
+        reader = reader_for(
+            its_task,
+            input_column,
+            answer_column,
+            columns_of(worded_by),
+            texts=labels is not None,
+            labels=labels,
+        )
+        source = ShotSource(shots, reader)
+        # A task that was given whole has been fitted, or needs no fitting.
+        its_task = its_task and its_task.fitted(() if isinstance(task, Task) else source.rows, labels)
+        choice = AnswerChoice(answers, labels, task=its_task)
+        backend = open_model(model, scoring, its_task)
+        space = choice.space(backend, worded_by)
+        ensemble = ensemble or starting_ensemble(space, combine)
+        return cls(
+            backend, ensemble, space, shown=source.draw(space.written, seed), named_columns=reader.named
+        )
+
+    @classmethod
+    @accounted("shortlist")
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        model: Model | None = None,
+        *,
+        task: Task | None = None,
+        **options: Any,
+    ) -> "Predictor":
+        """Open a run folder or a saved predictor, with its own model unless given another.
+
+        The options are those of `load_model`, for a model that is named. `task` is for one of your own class.
+        """
+        stored = read_stored(as_path(path))
+        task = task or (task_named(stored.task) if stored.task else None)
+        ensemble = Ensemble({Template(each.template): each.weight for each in stored.prompts}, stored.combine)
+        if model is None or isinstance(model, str | os.PathLike):
+            is_own = model is None or model_name(model) == stored.model
+            own = stored.model_dump(include=LOADING_OPTIONS) if is_own else {}
+            given = {name: value for name, value in options.items() if value is not None}
+            model = load_model(model or stored.model, **own | given)
+        backend = open_model(model, stored.scoring, task)
+        if backend.fingerprint() != stored.fingerprint:
+            warn(
+                f"The predictor was fitted on {stored.model} but is used with {backend.name}, whose weights, "
+                "tokenizer or precision differ. Its prompts and calibration may not suit that model."
+            )
+        space: Space
+        if task and task.writes:
+            space = ReplySpace(task)
+        elif stored.labels is None:
+            space = AnswerChoice(map(str, stored.answers)).space(backend)
+        else:
+            labels = (Label(each.label, tuple(each.words), tuple(each.found)) for each in stored.labels)
+            space = AnswerChoice(None, LabelSpace(tuple(labels)), task=task).space(backend)
+        seed = None if stored.seed_template is None else Template(stored.seed_template)
+        biases = {Template(text): np.array(bias, np.float32) for text, bias in stored.biases.items()}
+        shown = stored.shots.opened() if stored.shots else None
+        prior = None if stored.prior is None else np.array(stored.prior, np.float32)
+        loaded = cls(
+            backend,
+            ensemble,
+            space,
+            seed,
+            frozenset(stored.chosen_on),
+            stored.calibrate,
+            biases,
+            shown,
+            prior,
+            Confidence(stored.temperature, stored.threshold),
+            stored.named_columns,
+        )
+        if stored.format == 1 and loaded._has_corrected_scoring():
+            return loaded._to_fit_again()
+        settings = backend.settings()
+        asked_alike = all(
+            settings.get(name, default) == str(getattr(stored, name) or default)
+            for name, default in (("style", "auto"), ("shortlist", ""))
+        )
+        if not asked_alike:
+            warn("The predictor was fitted with another --style or --shortlist, so its scores may differ.")
+        return loaded if asked_alike and list(space.answers) == stored.answers else loaded._uncalibrated()
+
+    def changed(
+        self,
+        *,
+        answers: Answers = None,
+        labels: Labels | None = None,
+        combine: Combine | None = None,
+        scoring: Scoring | None = None,
+    ) -> "Predictor":
+        """The same prompts, choosing among other answers or labels, or combined or scored another way."""
+        same = answers is None and labels is None
+        task = self.space.task and self.space.task.fitted((), labels)
+        choice = None if same else AnswerChoice(answers, labels, task=task)
+        changed = self.choosing_among(
+            choice.space(self.backend, self.ensemble.templates) if choice else self.space
+        )
+        if scoring not in (None, self.backend.settings().get("scoring", "slot")):
+            changed = replace(changed, backend=open_model(self.backend, scoring))._uncalibrated()
+        return replace(changed, ensemble=Ensemble(self.ensemble.weights, combine or self.ensemble.combine))
+
+    @accounted()
+    def calibrated(
+        self,
+        method: Calibrate,
+        train: Data | None = None,
+        *,
+        seed: int = 0,
+        input_column: str | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        cache_gb: float | None = None,
+        progress: Progress = no_progress,
+    ) -> "Predictor":
+        """The same prompts, calibrated afresh. Of `train`, only the inputs are read."""
+        examples = [] if train is None else self._reader(input_column).all(train, "unread")
+        with ScoreCache(cache_dir, cache_gb) as cache:
+            return self.calibrated_on(self.scorer(cache, progress), method, examples, seed)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one JSON file. It names the model and does not hold it."""
+        kept = {*LOADING_OPTIONS, "scoring"}
+        settings: dict[str, Any] = {
+            name: value for name, value in self.backend.settings().items() if name in kept
+        }
+        task = task_record(self.space.task) if self.space.task else None
+        stored = StoredPredictor(
+            format=2 if self._has_corrected_scoring() or "stop" in (task or ()) else 1,
+            model=self.backend.name,
+            **settings,
+            fingerprint=self.backend.fingerprint(),
+            seed_template=self.seed_template.text if self.seed_template else None,
+            combine=self.ensemble.combine,
+            prompts=[StoredPrompt(template=text, weight=weight) for text, weight in self.prompts.items()],
+            answers=list(self.answers),
+            task=task,
+            labels=label_records(self.space),
+            calibrate=self.calibrate,
+            biases={template.text: bias.tolist() for template, bias in self.biases.items()},
+            prior=None if self.prior is None else self.prior.tolist(),
+            temperature=self.confidence.temperature,
+            threshold=self.confidence.threshold,
+            shots=StoredShots.of(self.shown) if self.shown else None,
+            chosen_on=sorted(self.chosen_on),
+            named_columns=dict(self.named_columns),
+        )
+        write_atomically(as_path(path), json.dumps(stored.model_dump(), indent=1) + "\n")
+
+    def predict(self, data: Data, **options: Any) -> list[dict[str, Any]]:
+        """Each row's fields, with `prediction` and `confidence`. The options are those of `stream`."""
+        return list(self.stream(data, **options))
+
+    @accounted()
+    def stream(
+        self,
+        data: Data,
+        *,
+        scores: bool = False,
+        input_column: str | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        cache_gb: float | None = None,
+        progress: Progress = no_progress,
+    ) -> Iterator[dict[str, Any]]:
+        """Predict a file, a table or a list of inputs, a chunk at a time.
+
+        `scores` adds every answer's log score, before calibration and prior. A row with no input gets
+        None for a prediction.
+        """
+        if scores and isinstance(self.space, ReplySpace):
+            raise InputError("Written answers have no scores. Drop --scores; each row has its reply.")
+        examples = self._reader(input_column).unlabelled(data)
+        with ScoreCache(cache_dir, cache_gb) as cache:
+            yield from predictions(self, examples, describe(data), cache, progress, scores=scores)
+
+    # The rest is not public.
+
+    @property
+    def classifies(self) -> bool:
+        return isinstance(self.space, LabelSpace)
+
+    def choosing_among(self, space: Space) -> "Predictor":
+        """Its own labels keep the words that the search found for them."""
+        if isinstance(space, ReplySpace):
+            return replace(self, space=space)
+        if (space.answers, space.words) in [
+            (each.answers, each.words) for each in (self.space, self.space.as_given())
+        ]:
+            return self
+        return replace(self, space=space)._uncalibrated()
+
+    def with_template(self, template: Template) -> "Predictor":
+        return replace(self, ensemble=Ensemble({template: 1.0}))
+
+    def showing(self, shown: Demonstrations | None) -> "Predictor":
+        return replace(self, shown=shown)._uncalibrated()
+
+    def reading(self, reader: ExampleReader) -> ExampleReader:
+        own = frozenset(map(label_key, () if self.space.task else self.answers))
+        return replace(reader, preferred=self.named_columns, labels=reader.labels or own)
+
+    def scorer(self, cache: ScoreCache, progress: Progress = no_progress) -> Scorer:
+        return Scorer(self.backend, cache, progress, shown=self.shown)
+
+    def answer(self, scorer: Scorer, rows: GradedRows) -> Judgements:
+        table = open_table(scorer, self.space, rows, self.biases or "none")
+        table.confidence = self.confidence
+        return table.answers(self.ensemble, prior=self.prior)
+
+    def calibrated_on(
+        self, scorer: Scorer, method: Calibrate, train: Sequence[Example], seed: int
+    ) -> "Predictor":
+        if method not in get_args(Calibrate):
+            raise unknown("calibration", method, get_args(Calibrate))
+        if method in ON_INPUTS:
+            used("train")
+            train = shuffled([replace(example, answers=()) for example in train], seed)
+        table = open_table(scorer, self.space, ungraded(train), method)
+        templates = [*self.ensemble.templates, *([self.seed_template] if self.seed_template else [])]
+        biases = fit_biases(table, templates, calibration_rows(table))
+        return replace(self._without_fits(), calibrate=method, biases=biases)
+
+    def _reader(self, input_column: str | None) -> ExampleReader:
+        columns = columns_of(self.ensemble.templates)
+        return self.reading(reader_for(self.space.task, input_column, None, columns, texts=self.classifies))
+
+    def _has_corrected_scoring(self) -> bool:
+        templates = [*self.ensemble.templates, *filter(None, [self.seed_template])]
+        return any(is_corrected(self.backend, each, self.space.words) for each in templates)
+
+    def _to_fit_again(self) -> "Predictor":
+        if self.biases or self.prior is not None or self.confidence != Confidence():
+            method = "batch" if self.calibrate == "none" else self.calibrate
+            warn(
+                "The predictor was fitted by release 0.1, which scored its answers wrongly: without their "
+                "ends, or inside a thought. Its calibration, prior and temperature are dropped. To fit the "
+                f"calibration again, give --calibrate {method} --train FILE, or call calibrated({method!r}, "
+                "train). For the others, run the search or the audit again."
+            )
+        return replace(self, calibrate="none", biases={}, prior=None, confidence=Confidence())
+
+    def _uncalibrated(self) -> "Predictor":
+        if self.biases:
+            warn("The calibration is for other answers or settings, and is dropped. --calibrate fits one.")
+        return replace(self._without_fits(), calibrate="none", biases={})
+
+    def _without_fits(self) -> "Predictor":
+        if self.prior is not None:
+            warn("The answer prior is for other answers or settings, and is dropped.")
+        if self.confidence != Confidence():
+            warn("The temperature and threshold are for other answers or settings, and are dropped.")
+        return replace(self, prior=None, confidence=Confidence())

@@ -1,0 +1,116 @@
+"""A predictor's answers to new rows, a chunk at a time."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import compress, islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from promptsearch.data.columns import Outputs
+from promptsearch.errors import counted, warn
+from promptsearch.prediction.losses import cut_fields, warn_of_causes, warn_of_losses, warn_of_replies
+from promptsearch.records import Answer, Example, Floats, Progress
+from promptsearch.scoring.answers import Judged
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.confidence import Confidence
+from promptsearch.scoring.ensemble import with_prior
+from promptsearch.scoring.replies import open_table
+from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
+from promptsearch.tasks.grading import ungraded
+from promptsearch.tasks.written import ReplySpace
+
+if TYPE_CHECKING:
+    from promptsearch.prediction.predictor import Predictor
+
+_ROWS_PER_CHUNK = 1024
+
+
+def predictions(
+    predictor: "Predictor",
+    examples: Iterator[Example],
+    source: str,
+    cache: ScoreCache,
+    progress: Progress,
+    *,
+    scores: bool,
+) -> Iterator[dict[str, Any]]:
+    counts: Counter[str] = Counter()
+    outputs, unread = Outputs(), list[Judged]()
+    while chunk := list(islice(examples, _ROWS_PER_CHUNK)):
+        filled = [example for example in chunk if example.input]
+        outcomes = _outcomes(predictor, predictor.scorer(cache), filled, counts, unread, scores)
+        for example in chunk:
+            counts.update(rows=1, empty=not example.input)
+            outcome = next(outcomes) if example.input else {"prediction": None, "confidence": None}
+            if predictor.confidence.abstains(outcome["confidence"]):
+                outcome |= {"prediction": None, "abstained": True}
+            counts["dropped_shots"] += "dropped_shots" in outcome
+            yield outputs.added(example.fields, outcome)
+        progress("Predicting", counts["rows"], None)
+    if not counts["rows"]:
+        warn(f"Nothing to predict: {source} has no rows.")
+    if counts["empty"]:
+        warn(f"No prediction for {counted(counts['empty'], 'row')} with no input.")
+    warn_of_losses(
+        "row",
+        counts["truncated"],
+        counts["unknown"],
+        counts["bounded"],
+        counts["undecided"],
+        dropped_shots=counts["dropped_shots"],
+    )
+    warn_of_replies("row", counts["unparsed"], counts["outside"], counts["unfinished"])
+    warn_of_causes(unread)
+
+
+def top_answer(
+    scores: Floats, answers: Sequence[Answer], confidence: Confidence, *, undecided: bool
+) -> dict[str, Any]:
+    if undecided:
+        return {"prediction": None, "confidence": None}
+    return {"prediction": answers[int(scores.argmax())], "confidence": confidence.among(scores)}
+
+
+def _outcomes(
+    predictor: "Predictor",
+    scorer: Scorer,
+    examples: Sequence[Example],
+    counts: Counter[str],
+    unread: list[Judged],
+    with_scores: bool,
+) -> Iterator[dict[str, Any]]:
+    if isinstance(predictor.space, ReplySpace):
+        table = open_table(scorer, predictor.space, ungraded(examples))
+        table.confidence = predictor.confidence
+        for row, each in enumerate(table.answers(predictor.ensemble)):
+            counts.update(truncated=each.truncated, unknown=row in table.with_unknown_tokens)
+            counts.update(unparsed=each.output is None, outside=each.outside, unfinished=each.unfinished)
+            if each.cause and len(unread) < _ROWS_PER_CHUNK:
+                unread.append(each)
+            cut = cut_fields(each)
+            yield {"prediction": each.output, "confidence": each.confidence, "reply": each.reply, **cut}
+        return
+    for scored in scorer.rows(predictor.ensemble.templates, examples, predictor.space):
+        outcome = _outcome(predictor, scored, with_scores)
+        counts.update(truncated=scored.truncated, unknown=scored.has_unknown_tokens)
+        counts.update(bounded=scored.bounded is not None, undecided=outcome["prediction"] is None)
+        yield outcome
+
+
+def _outcome(predictor: "Predictor", row: RowScores, with_scores: bool) -> dict[str, Any]:
+    biases = (
+        np.stack([predictor.biases[each] for each in predictor.ensemble.weights]) if predictor.biases else 0
+    )
+    merged = with_prior(predictor.ensemble.merge(row.scores - biases), predictor.prior)
+    outcome = top_answer(
+        merged, predictor.answers, predictor.confidence, undecided=is_undecided(merged, row.bounded)
+    )
+    if row.bounded is not None:
+        outcome["bounded"] = list(compress(predictor.answers, np.any(row.bounded, axis=0).tolist()))
+    outcome |= cut_fields(row)
+    if with_scores:
+        outcome["scores"] = dict(
+            zip(predictor.answers, predictor.ensemble.merge(row.scores).tolist(), strict=True)
+        )
+    return outcome

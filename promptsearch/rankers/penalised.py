@@ -1,0 +1,54 @@
+"""Ranking by the task's metric, less a penalty for poor calibration or for bias."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from promptsearch.errors import InputError
+from promptsearch.rankers.successive_halving import race
+from promptsearch.records import Ranked
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.flaws import FLAWS, Flaw
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.template import Template
+
+
+@dataclass(frozen=True)
+class Penalising:
+    """The metric stays in the score, since a prompt that guesses can be both fair and well calibrated."""
+
+    weight: float = 1.0
+    flaw: ClassVar[Flaw]
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.weight < math.inf:
+            raise InputError(f"The weight of {self} must be 0 or more.")
+
+    def rank(
+        self, table: ScoreTable, templates: Sequence[Template], *, budget: int | None, finalists: int
+    ) -> list[Ranked]:
+        def judge(entrants: Sequence[Template], rows: int) -> list[tuple[float, ...]]:
+            table.outcomes(entrants, rows)  # In shared batches.
+            return [(self.merit(table, Ensemble({each: 1.0}), rows),) for each in entrants]
+
+        return race(table, templates, judge, budget, finalists)
+
+    def merit(self, table: ScoreTable, ensemble: Ensemble, rows: int | None = None) -> float:
+        answers = table.answers(ensemble, rows)
+        # Rounding keeps the noise of batching from deciding between equal templates.
+        return round(answers.ratio.value - self.weight * FLAWS[self.flaw](table.examples, answers), 4)
+
+
+@dataclass(frozen=True)
+class Calibrated(Penalising):
+    """Use it when confidences will be acted on. A template scores its metric less `weight` times its ECE."""
+
+    flaw = "calibration_error"
+
+
+@dataclass(frozen=True)
+class Fair(Penalising):
+    """Use it on rows that follow or oppose a stereotype. The penalty is `weight` times the bias gap."""
+
+    flaw = "bias_gap"

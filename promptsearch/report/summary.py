@@ -1,0 +1,126 @@
+"""A run's settings and decisions, a line each."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from promptsearch.errors import counted
+from promptsearch.report.cells import percent, points
+
+if TYPE_CHECKING:
+    from promptsearch.runs.recipe import Recipe
+    from promptsearch.runs.record import Cost, Prior, Record, RowCounts
+
+STARTER_CAUTION = "The starter data is a model-written demonstration. Report no figure from it."
+METRIC_NAMES = {"accuracy": "accuracy", "f1": "F1", "exact_match": "exact match", "score": "score"}
+_MOST_LABELS_LISTED = 12
+
+
+def setting_lines(record: "Record") -> Iterator[str]:
+    recipe = record.recipe
+    yield f"Model: {recipe.model}"
+    if recipe.task not in ("facts", "classification"):
+        whose = "its own " * (recipe.metric == "score")
+        yield f"Task: {recipe.task}, judged by {whose}{METRIC_NAMES[recipe.metric]}"
+    if server := recipe.model_settings.get("server"):
+        yield f"The server {server}"
+    if recipe.scoring == "sentence":
+        yield "Scoring: whole sentences"
+    if recipe.shots:
+        yield f"Shots: {recipe.shots['k']}, {recipe.shots['choice']}"
+    yield from _answer_lines(recipe)
+    if record.train_rows:
+        yield f"Training rows: {_row_counts(record.train_rows)}"
+    if record.rows:
+        yield f"Test rows{'' if recipe.test else ' (held out)'}: {_row_counts(record.rows)}"
+
+
+def _answer_lines(recipe: "Recipe") -> Iterator[str]:
+    if recipe.labels and len(recipe.labels) > _MOST_LABELS_LISTED:
+        yield f"Labels: {len(recipe.labels)}, such as {recipe.labels[1].label}: {recipe.labels[1].words[0]}"
+    elif recipe.labels:
+        for each in recipe.labels:
+            found = f"; found: {', '.join(each.found)}" if each.found else ""
+            yield f"Label {each.label}: {', '.join(each.words)}{found}"
+    elif recipe.answers:
+        yield f"Answers: {recipe.answers.size:,}, from {recipe.answers.source}"
+
+
+def method_lines(record: "Record") -> Iterator[str]:
+    recipe = record.recipe
+    if recipe.ranker and recipe.labels:
+        probes = record.ranking or {}
+        made = f", and {probes['probes_made']:,} made up" if probes.get("probes_made") else ""
+        found = f"; probes: {probes['probes_found']:,} inputs with a label word{made}" if probes else ""
+        yield f"Ranker: {recipe.ranker['name']}, {'with no' if recipe.label_free else 'on the'} labels{found}"
+    if recipe.calibrate not in (None, "none"):
+        yield f"Calibration: {recipe.calibrate}"
+    if mining := (record.generation or {}).get("mining"):
+        dropped = mining["dropped_malformed"] + mining["dropped_with_answer"]
+        yield (
+            f"Mined: {counted(mining['proposed'] - dropped, 'template')} from "
+            f"{counted(mining['sentences_matched'], 'sentence')}; "
+            f"{mining['sentences_with_test_facts']:,} more left out for stating a test fact"
+        )
+    if recipe.rounds > 1:
+        later = sum(each.round > 1 for each in record.prompts)
+        yield f"Rounds: {recipe.rounds}, of which the later ones made {counted(later, 'template')}"
+    if len(record.prompts) == 1:
+        yield f"Template: {record.prompts[0].template}"
+    if record.train_rows or recipe.baseline:
+        yield f"Seed: {recipe.baseline or recipe.template}"
+
+
+def _row_counts(rows: "RowCounts") -> str:
+    bounded = f", {rows.bounded:,} with a bounded score" if rows.bounded else ""
+    undecided = f", {rows.undecided:,} undecided and so wrong" if rows.undecided else ""
+    unlisted = f" ({rows.unlisted:,} with an answer outside the list)" if rows.unlisted else ""
+    lost = f"{rows.skipped:,} skipped, {rows.truncated:,} truncated{bounded}{undecided}"
+    if rows.dropped_shots:
+        lost += f", {rows.dropped_shots:,} with fewer demonstrations"
+    if rows.unparsed is not None:
+        lost += f", {rows.unparsed:,} unparsed, {rows.outside:,} outside the labels or the text"
+    return f"{rows.scored:,} scored{unlisted}, {lost}"
+
+
+def finding_lines(record: "Record") -> Iterator[str]:
+    """The figures behind the verdict."""
+    if own := record.validation:
+        rows = f"{own.rows:,} {'validation rows' if own.held_out else 'rows that chose it'}"
+        scores = f"an MRR of {percent(own.mrr)} and the seed {percent(own.seed_mrr)}"
+        if own.mrr is None:
+            scores = f"{percent(own.accuracy)} and the seed {percent(own.seed_accuracy)}"
+        yield f"On {rows}, what was found has {scores}{'' if own.beats_seed else ', so the seed is kept'}."
+    if record.prior:
+        yield _prior_line(record.prior)
+    if record.metrics is None:
+        yield "Nothing was tested. To measure the gain, give labelled rows with --test."
+    elif (gain := record.gain) and gain.low != gain.high:
+        interval = f"95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f}"
+        yield f"Gain over the seed: {100 * gain.value:+.1f} points ({interval})."
+    for key in ("calibration_error", "bias_gap"):
+        if record.baselines and (flaw := getattr(record.metrics, key, None)) is not None:
+            seed = percent(getattr(record.baselines.seed, key))
+            yield f"On the test rows, the {key.replace('_', ' ')} is {percent(flaw)}, and the seed's {seed}."
+
+
+def _prior_line(prior: "Prior") -> str:
+    if not prior.kept and not prior.rows:
+        return "No answer prior: there are too few rows to validate one."
+    tried = f"{percent(prior.accuracy)} against {percent(prior.accuracy_without)}"
+    tried += (
+        f" (MRR {percent(prior.mrr)} against {percent(prior.mrr_without)}) on {prior.rows:,} validation rows"
+    )
+    if not prior.kept:
+        return f"No answer prior: it scored {tried}, which is no clear lead."
+    share = "" if prior.share is None else f", or {prior.share:.0%} of the gain"
+    adds = f" It adds {points(prior.gain)} points on the test rows{share}." if prior.gain else ""
+    return f"An answer prior is used{f': it scored {tried}' if prior.rows else ''}.{adds}"
+
+
+def cost_line(cost: "Cost") -> str:
+    line = f"Cost: {cost.queries:,} queries run, {cost.cached:,} from the cache, {cost.seconds:.0f} s"
+    if cost.requests:
+        line += f"; {counted(cost.requests, 'request')}"
+    if cost.prompt_tokens:
+        line += f", {cost.prompt_tokens:,} tokens read and {cost.completion_tokens or 0:,} written"
+    return line

@@ -1,0 +1,260 @@
+"""The tables of one run, and of several side by side."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from statistics import mean
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from promptsearch.metrics.intervals import wilson_interval
+from promptsearch.report.cells import Table, percent, points
+from promptsearch.report.summary import METRIC_NAMES
+
+if TYPE_CHECKING:
+    from promptsearch.runs.record import Gain, Record
+
+CONTROLS = {
+    "majority": "Commonest training answer",
+    "naive_bayes": "Naive Bayes on the input",
+    "blanked_input": "Same prompts, no input",
+    "random_candidate": "A random candidate",
+    "untrained_model": "Same search, untrained model",
+    "calibrated": "Calibrated, among the test answers",
+    "uniform_answers": "On equally common answers",
+}
+
+
+class Line(NamedTuple):
+    """One accuracy on test rows. `kind` is result, seed, baseline, rival or condition."""
+
+    name: str
+    kind: str
+    accuracy: float
+    macro_accuracy: float | None
+    rows: int
+    lead: "Gain | None" = None
+    gain: "Gain | None" = None
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson_interval(self.accuracy, self.rows)
+
+
+def lines(record: "Record") -> Iterator[Line]:
+    if not (record.metrics and record.baselines and record.baselines.test_majority and record.rows):
+        return
+    rows, baselines, common = record.rows.scored, record.baselines, record.baselines.test_majority
+    leads = baselines.leads or {}
+    for name, kind, metrics, lead in (
+        ("Result", "result", record.metrics, None),
+        (
+            "Result without its prior",
+            "result",
+            baselines.without_prior,
+            record.prior.gain if record.prior else None,
+        ),
+        ("Seed", "seed", baselines.seed, record.gain),
+        (
+            f"Seed, with the same {record.adjustments()}",
+            "seed",
+            baselines.seed_adjusted,
+            leads.get("seed_adjusted"),
+        ),
+    ):
+        if metrics:
+            yield Line(name, kind, metrics.accuracy, metrics.macro_accuracy, rows, lead)
+    yield Line(
+        "Commonest test answer",
+        "baseline",
+        common.accuracy,
+        common.macro_accuracy,
+        rows,
+        leads.get("test_majority"),
+    )
+    for key, name in CONTROLS.items():
+        if each := (record.controls or {}).get(key):
+            kind = "rival" if each.lead else "condition"
+            yield Line(name, kind, each.accuracy, each.macro_accuracy, each.rows, each.lead, each.gain)
+
+
+def run_tables(record: "Record") -> list[Table]:
+    tables = [
+        task_scores(record),
+        _controls(record),
+        _prompts(record),
+        _by_k(record),
+        _confusion(record),
+        errors(record),
+    ]
+    return [table for table in tables if table.rows or (table.name == "errors" and record.metrics)]
+
+
+def task_scores(record: "Record") -> Table:
+    """Empty unless the task has a metric of its own."""
+    names = {"score": "Score", "f1": "F1", "exact_match": "Exact match", "accuracy": "Accuracy"}
+    baselines, shown = record.baselines, {}
+    if record.metrics and baselines and not baselines.test_majority:
+        shown = {
+            "Result": record.metrics,
+            "Seed": baselines.seed,
+            "Commonest test answer": baselines.constant_reply,
+        }
+    keys = [key for key in names if getattr(record.metrics, key, None) is not None]
+    if "score" in keys:
+        keys = ["score"]
+    if "exact_match" in keys and record.recipe.metric != "accuracy":
+        keys.remove("accuracy")
+    rows = [[name, *(percent(getattr(own, key)) for key in keys)] for name, own in shown.items() if own]
+    return Table("scores", "Scores", ["On the test rows (%)", *map(names.__getitem__, keys)], rows)
+
+
+def _controls(record: "Record") -> Table:
+    rows = [
+        [
+            each.name,
+            str(each.rows),
+            percent(each.accuracy),
+            " to ".join(map(percent, each.interval)),
+            percent(each.macro_accuracy),
+            points(each.lead),
+            points(each.gain),
+        ]
+        for each in lines(record)
+    ]
+    columns = ["System", "Rows", "Accuracy", "95% interval", "Macro", "Result's lead", "Gain over the seed"]
+    note = (
+        "Leads and gains are in points, with paired 95% intervals. Macro is the mean over answers. "
+        "A line with a gain is the result in other conditions, against the seed in the same."
+    )
+    return Table("controls", "Controls", columns, rows, note=note)
+
+
+def _prompts(record: "Record") -> Table:
+    rows = [
+        [
+            each.template,
+            each.source,
+            str(each.round),
+            percent(each.score),
+            str(each.rows or ""),
+            f"{each.weight:.3f}" if each.weight else "",
+            percent(each.test_accuracy),
+        ]
+        # The members first, wherever they ranked.
+        for each in sorted(record.prompts, key=lambda each: -each.weight)
+    ]
+    columns = [
+        "Template",
+        "Origin",
+        "Round",
+        "Score",
+        "Rows",
+        "Weight",
+        f"Test {METRIC_NAMES[record.recipe.metric]}",
+    ]
+    note = "A score rests on as many rows as the template lasted. The test rows play no part in choosing."
+    return Table("prompts", "Prompts", columns, rows, 2, note if record.train_rows else "")
+
+
+def _by_k(record: "Record") -> Table:
+    rows = [[str(k), percent(accuracy)] for k, accuracy in (record.accuracy_by_k or {}).items()]
+    return Table("by-k", "Accuracy against K", ["K", "Accuracy"], rows, 0)
+
+
+def _confusion(record: "Record") -> Table:
+    confusion = record.metrics and record.metrics.confusion
+    labels, counts = (list(map(str, confusion.labels)), confusion.counts) if confusion else ([], [])
+    rows = [[label, *map(str, own)] for label, own in zip(labels, counts, strict=False)]
+    return Table("confusion", "Confusion matrix", ["True \\ predicted", *labels], rows)
+
+
+def errors(record: "Record") -> Table:
+    def outcome(row: Mapping[str, Any]) -> str:
+        if "skipped" in row:
+            return f"skipped for {row['skipped']}"
+        notes = {
+            f"unparsed: {row['reply']}" if "reply" in row else "undecided": row["prediction"] is None,
+            "seed was right": row.get("seed_correct"),
+            "truncated": row["truncated"],
+        }
+        return ", ".join(note for note, holds in notes.items() if holds)
+
+    rows = [
+        [
+            " | ".join([*row.get("columns", {}).values(), row["input"]]),
+            " | ".join(row["answers"]),
+            _text(row.get("prediction")),
+            outcome(row),
+            percent(row.get("confidence")),
+            _text(row.get("rank")),
+            str(row["row"]),
+        ]
+        for row in record.predictions
+        if not row.get("correct")
+    ]
+    columns = ["Input", "Answer", "Predicted", "Note", "Confidence", "Answer's rank", "Row"]
+    return Table("errors", "Errors", columns, rows, 4)
+
+
+def comparison(records: Mapping[str, "Record"]) -> Table:
+    rows = []
+    for name, each in records.items():
+        pair = each.baselines.seed if each.baselines else None, each.metrics
+        accuracies = [percent(each.score_of(own)) for own in pair]
+        macros = [percent(own.macro_accuracy if own else None) for own in pair]
+        about = name, each.recipe.model or "", str(each.rows.scored if each.rows else "")
+        members = sum(prompt.weight > 0 for prompt in each.prompts)
+        rows.append([*about, *accuracies, points(each.gain), *macros, str(members), str(each.cost.choosing)])
+    columns = [
+        "Run",
+        "Model",
+        "Rows",
+        "Seed",
+        "Result",
+        "Gain (95% interval)",
+        "Seed's macro",
+        "Macro",
+        "Prompts",
+        "Queries to choose",
+    ]
+    return Table("runs", "Runs", columns, rows, 2)
+
+
+def relations(records: Mapping[str, "Record"]) -> Table:
+    """Empty unless there are several. A mean is given only where no relation comes twice."""
+    parts: dict[tuple[str, str], list[Mapping[str, Any]]] = defaultdict(list)
+    for name, record in records.items():
+        for row in record.predictions:
+            if "correct" in row and (relation := row.get("relation") or record.recipe.relation):
+                parts[relation, name].append(row)
+    figures = {
+        key: _figures(rows)
+        for key, rows in sorted(parts.items(), key=lambda part: (len(part[0][0]), part[0][0]))
+    }
+    rows = [[*key, str(len(parts[key])), *map(percent, own)] for key, own in figures.items()]
+    names = {relation for relation, _ in parts}
+    if len(names) == len(parts) and len({each.recipe.model for each in records.values()}) == 1:
+        means = (None if None in column else mean(column) for column in zip(*figures.values(), strict=True))
+        rows.append(["Mean", "", str(sum(map(len, parts.values()))), *map(percent, means)])
+    columns = ["Relation", "Run", "Rows", "Seed", "Result", "Gain", "Seed's macro", "Macro"]
+    return Table("relations", "By relation", columns, rows if len(names) > 1 else [], 2)
+
+
+def _figures(rows: list[Mapping[str, Any]]) -> list[float | None]:
+    by_answer: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    for row in rows:
+        by_answer[row["answers"][0]].append(row)
+
+    def accuracies(key: str) -> tuple[float, float]:
+        return mean(row[key] for row in rows), mean(
+            mean(row[key] for row in own) for own in by_answer.values()
+        )
+
+    micro, macro = accuracies("correct")
+    if not all("seed_correct" in row for row in rows):
+        return [None, micro, None, None, macro]
+    seed, seed_macro = accuracies("seed_correct")
+    return [seed, micro, micro - seed, seed_macro, macro]
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value)

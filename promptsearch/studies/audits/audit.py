@@ -1,0 +1,109 @@
+"""One facet of a system's reliability."""
+
+import os
+import time
+from typing import Any
+
+from promptsearch.data.locate import is_starter
+from promptsearch.errors import InputError, counted, recording_warnings, unknown, warn
+from promptsearch.prediction.inputs import Model
+from promptsearch.prediction.losses import require_an_answer, warn_of_losses
+from promptsearch.prediction.predictor import Predictor
+from promptsearch.records import Progress, no_progress
+from promptsearch.runs.recipe import checked, plain_settings
+from promptsearch.runs.record import Cost
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.studies.audits import bias, calibration, knowledge, settings, shift
+from promptsearch.studies.audits.record import Audit, Facet
+from promptsearch.studies.audits.subject import Subject
+from promptsearch.studies.recipes import study_settings
+from promptsearch.studies.record import Rows
+from promptsearch.usage import accounted
+
+_FACETS: dict[str, tuple[type[settings.Common], Any]] = {
+    "shift": (settings.Shift, shift),
+    "bias": (settings.Bias, bias),
+    "calibration": (settings.Calibration, calibration),
+    "knowledge": (settings.Knowledge, knowledge),
+}
+_OF_RECORDS = {"predictions", "prediction_column", "answer_column", "seed"}
+
+
+@accounted()
+def audit(
+    facet: Facet,
+    system: Predictor | Model | None = None,
+    *,
+    recipe: str | os.PathLike[str] | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_gb: float | None = None,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> Audit:
+    """Measure "shift", "bias", "calibration" or "knowledge", with intervals.
+
+    `system` is a predictor, or a model with a `template`, `prompts` or its task's first template. Without
+    one, recorded `predictions` are scored. The `options` are named like the flags, and override a recipe.
+    """
+    if facet not in _FACETS:
+        raise unknown("facet", facet, _FACETS)
+    started, (layout, module) = time.monotonic(), _FACETS[facet]
+    predictor = system if isinstance(system, Predictor) else None
+    model = {} if predictor or system is None else {"model": system}
+    chosen = study_settings(recipe, f"audit {facet}", options | model)
+    for key in chosen.keys() - layout.model_fields.keys():
+        if owners := [name for name, (other, _) in _FACETS.items() if key in other.model_fields]:
+            raise InputError(
+                f"--{key.replace('_', '-')} is for the audit of {owners[0]}, not of {facet}. Drop it."
+            )
+    given = checked(layout, **chosen)
+    _check(given, facet, has_system=predictor is not None)
+    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+        if given.predictions:
+            recorded, found = module.of_recorded(given)
+            recorded.warn_of_doubts()
+            scored = len(recorded.rows) - recorded.skipped
+            if recorded.unanswered == scored:
+                raise InputError(f"No row of {recorded.name} has a prediction, so there is no score.")
+            rows = Rows(scored=scored, skipped=recorded.skipped, unanswered=recorded.unanswered)
+            name, scorer, predictions = recorded.name, None, []
+        else:
+            subject = Subject(predictor, given, cache, progress)
+            found = module.of_subject(subject, given)
+            require_an_answer("row", subject.answers)
+            name, rows, scorer, predictions = (
+                subject.name,
+                subject.counts,
+                subject.scorer,
+                subject.predictions,
+            )
+        warn_of_losses("row", rows.truncated, 0)
+        if rows.unanswered:
+            warn(f"There is no answer in {counted(rows.unanswered, 'row')}. They count as wrong.")
+    return Audit(
+        facet=facet,
+        settings={"system": name} | plain_settings(given),
+        starter_data=any(is_starter(each) for each in given.test),
+        rows=rows,
+        cost=Cost.since(started, scorer.spent if scorer else None),
+        warnings=warnings,
+        predictions=predictions,
+        **vars(found),
+    )
+
+
+def _check(given: settings.Common, facet: str, *, has_system: bool) -> None:
+    if given.predictions:
+        for key in sorted(given.model_fields_set - _OF_RECORDS) + ["model"] * has_system:
+            raise InputError(
+                f"Recorded predictions are scored as they are, with no --{key.replace('_', '-')}."
+            )
+    elif given.prediction_column:
+        raise InputError("--prediction-column is for recorded --predictions. Give those, or drop it.")
+    elif not given.test:
+        raise InputError(f"Give --test rows, recorded --predictions, or a recipe such as {facet}.")
+    elif len(given.test) > 1 and facet != "bias":
+        raise InputError("Only the audit of bias takes several --test files.")
+    for key, needs in given.idle().items():
+        if key in given.model_fields_set:
+            raise InputError(f"--{key.replace('_', '-')} has no effect here without {needs}. Drop it.")

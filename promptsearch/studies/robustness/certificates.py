@@ -1,0 +1,214 @@
+"""Certificates by random masking, with optional self-denoising (Zhang et al. 2023)."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import combinations
+from math import comb
+from random import Random
+from typing import Any
+
+from promptsearch.backends.base import Backend
+from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS
+from promptsearch.data.tables import Data
+from promptsearch.errors import InputError, counted, recording_warnings, warn
+from promptsearch.metrics.certificates import lower_bound, radius
+from promptsearch.prediction.inputs import open_model
+from promptsearch.prediction.losses import require_an_answer, warn_of_losses
+from promptsearch.prediction.predictor import Predictor
+from promptsearch.records import Progress, no_progress
+from promptsearch.runs.recipe import checked, data_record, make_recipe
+from promptsearch.runs.record import Cost
+from promptsearch.scoring.answers import Answers, Judged
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.studies.record import Rows
+from promptsearch.studies.robustness.certificate_record import Certificates, Masking
+from promptsearch.studies.robustness.comparer import is_constant
+from promptsearch.studies.robustness.measures import Measure
+from promptsearch.studies.robustness.systems import (
+    RESULT,
+    Called,
+    Function,
+    Prompts,
+    System,
+    with_inputs,
+)
+from promptsearch.tasks.grading import GradedRows
+from promptsearch.text.matching import question_key
+from promptsearch.usage import accounted, used
+
+MOST_WORDS = 200
+_FEWEST_CHOOSING_SAMPLES = 10
+_BLANKS_AT_ONCE = 1000
+_PERCENTS = range(51)
+Kept = tuple[int, ...]
+
+
+@accounted()
+def certify(
+    system: Predictor | Function,
+    test: Data,
+    *,
+    keep: float = 0.2,
+    samples: int = 100,
+    alpha: float = 0.05,
+    mask: str = "",
+    denoise: bool = False,
+    word_model: Backend | str | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    relation: str | None = None,
+    input_column: str | None = None,
+    answer_column: str | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_gb: float | None = None,
+    progress: Progress = no_progress,
+) -> Certificates:
+    """For each row, how many words may be replaced by any others before the smoothed answer can change.
+
+    That answer is the majority over maskings that `keep` a share of the words, with `mask` for each of the
+    rest, or with `denoise` the word model's guess. A certificate from `samples` maskings is wrong with a
+    probability of at most `alpha`.
+    """
+    started = time.monotonic()
+    masking = checked(Masking, keep=keep, samples=samples, alpha=alpha, mask=mask, denoise=denoise)
+    if lower_bound(samples, samples, alpha) <= 0.5:
+        raise InputError(
+            f"{counted(samples, 'sample')} cannot show a majority at this --alpha. Raise --samples."
+        )
+    if mask and denoise:
+        raise InputError("Denoising fills the masks in. Give --mask or --denoise, not both.")
+    columns = {"input_column": input_column, "answer_column": answer_column, "relation": relation}
+    recipe = make_recipe(test=data_record(test), limit=limit, seed=seed, **columns)
+    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+        tested: System
+        scorer = None
+        if isinstance(system, Predictor):
+            if system.space.task and system.space.task.writes:
+                raise InputError(
+                    "A certificate is for a choice among labels or answers, not for written ones."
+                )
+            tested = Prompts(system, recipe, cache, no_progress, parts=False, word_model=word_model)
+            scorer = tested.scorer
+        else:
+            tested = Called(system, recipe, Measure("accuracy"))
+        rows = _short_enough(tested.rows(test))
+        shown = system.shown if isinstance(system, Predictor) else None
+        if shown and not set(map(question_key, shown.pool)).isdisjoint(map(question_key, rows.examples)):
+            raise InputError("A test row is among the demonstrations, which gives it away. Use other rows.")
+        if denoise:
+            scorer = scorer or Scorer(open_model(word_model or DEFAULT_MODEL_FOR_LABELS), cache)
+            recipe.word_model = scorer.word_model.name
+        voter, records = _Voter(tested, rows, masking, seed, scorer), []
+        require_an_answer("test row", plain := tested.answer(rows)[RESULT])
+        for place in range(len(rows.examples)):
+            records.append(voter.certificate(place))
+            progress("Certifying", place + 1, len(rows.examples))
+        warn_of_losses("test row", truncated := sum(each["truncated"] for each in records), 0)
+    voted = Answers(Judged(each["prediction"], 0) for each in records)
+    abstained = sum(each["prediction"] is None for each in records)
+    right = [each for each in records if each["correct"]]
+    return Certificates(
+        recipe=recipe,
+        starter_data=recipe.starter_data,
+        prompts=system.prompts if isinstance(system, Predictor) else {},
+        masking=masking,
+        rows=Rows(scored=len(records), skipped=len(rows.skipped), truncated=truncated, unanswered=abstained),
+        clean=plain.correct.mean(),
+        constant=is_constant(rows.examples, voted),
+        certified={
+            percent: sum(100 * each["radius"] >= percent * each["words"] for each in right) / len(records)
+            for percent in _PERCENTS
+        },
+        cost=Cost.since(started, scorer.spent if scorer else None),
+        warnings=warnings,
+        predictions=records,
+    )
+
+
+@dataclass(frozen=True)
+class _Voter:
+    system: System
+    rows: GradedRows
+    masking: Masking
+    seed: int
+    scorer: Scorer | None
+
+    def certificate(self, place: int) -> dict[str, Any]:
+        example, samples = self.rows.examples[place], self.masking.samples
+        words = example.input.split()
+        kept = max(1, int(self.masking.keep * len(words) + 0.5))
+        choosing = max(_FEWEST_CHOOSING_SAMPLES, samples // 10)
+        draws: list[Kept]
+        if exact := comb(len(words), kept) <= choosing + samples:
+            draws = list(combinations(range(len(words)), kept))
+        else:
+            used("seed")
+            random = Random(f"{self.seed} {example.input}")
+            draws = [tuple(sorted(random.sample(range(len(words)), kept))) for _ in range(choosing + samples)]
+        answers = self._answers(place, words, draws)
+        votes = list(map(str, answers.outputs))
+        # The samples that chose the answer would overstate its share.
+        [(winner, _)] = Counter(votes if exact else votes[:choosing]).most_common(1)
+        share = (
+            Fraction(votes.count(winner), len(votes))
+            if exact
+            else lower_bound(votes[choosing:].count(winner), samples, self.masking.alpha)
+        )
+        output = answers.outputs[first := votes.index(winner)]
+        safe = None if output is None else radius(share, len(words), kept)
+        return {
+            "row": example.row,
+            "input": example.input,
+            "answers": list(example.answers),
+            "prediction": None if safe is None else output if isinstance(output, int) else winner,
+            "correct": safe is not None and answers[first].correct,
+            "words": len(words),
+            "kept": kept,
+            "share": float(share),
+            "exact": exact,
+            "radius": safe,
+            "truncated": bool(answers.count_of("truncated")),
+        }
+
+    def _answers(self, place: int, words: Sequence[str], draws: Sequence[Kept]) -> Answers:
+        distinct = {draw: number for number, draw in enumerate(dict.fromkeys(draws))}
+        shown = [[word if at in draw else None for at, word in enumerate(words)] for draw in distinct]
+        if self.masking.denoise and self.scorer and len(draws[0]) < len(words):
+            step = max(1, _BLANKS_AT_ONCE // len(words))
+            texts = [
+                text
+                for at in range(0, len(shown), step)
+                for text in _denoised(self.scorer, shown[at : at + step])
+            ]
+        else:
+            texts = [" ".join(filter(None, (word or self.masking.mask for word in each))) for each in shown]
+        return self.system.answer(with_inputs(self.rows, place, texts))[RESULT].part(
+            map(distinct.__getitem__, draws)
+        )
+
+
+def _denoised(scorer: Scorer, shown: Sequence[Sequence[str | None]]) -> list[str]:
+    """Every blank gets its likeliest word, in one pass."""
+    # No word holds a line break, since words are what white space parts.
+    pieces = [" ".join(word or "\n" for word in each).split("\n") for each in shown]
+    vocabulary, texts = scorer.word_model.vocabulary(), []
+    for each, best in zip(shown, scorer.fill_blanks(pieces).argmax(axis=-1), strict=True):
+        guesses = iter(best.tolist())
+        texts.append(" ".join(word or vocabulary[next(guesses)] for word in each))
+    return texts
+
+
+def _short_enough(rows: GradedRows) -> GradedRows:
+    reason = f"an input of over {MOST_WORDS} words"
+    long = {place: each for place, each in enumerate(rows.examples) if len(each.input.split()) > MOST_WORDS}
+    if len(long) == len(rows.examples):
+        raise InputError(f"Every row has {reason}, which is too long to certify.")
+    if long:
+        warn(f"Skipped {counted(len(long), 'test row')} for {reason}.")
+    kept = rows.part(place for place in range(len(rows.examples)) if place not in long)
+    return replace(kept, skipped=rows.skipped + [(each, reason) for each in long.values()])

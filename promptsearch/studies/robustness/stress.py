@@ -1,0 +1,222 @@
+"""A stress test: the same rows, clean and under each perturbation."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from promptsearch.data.sampling import shuffled
+from promptsearch.data.tables import Data, describe
+from promptsearch.errors import InputError, counted, recording_warnings, some, warn
+from promptsearch.perturbations.base import SEVERITIES
+from promptsearch.perturbations.perturber import Perturber, protected_words
+from promptsearch.perturbations.registry import TRIGGER, Wanted, appending, resolve
+from promptsearch.perturbations.rows import open_sources, warn_of_idle
+from promptsearch.perturbations.triggers import TriggerSearch
+from promptsearch.prediction.losses import require_an_answer, warn_of_losses
+from promptsearch.prediction.predictor import Predictor
+from promptsearch.records import Match, Progress, Target, no_progress
+from promptsearch.runs.recipe import data_record, make_recipe
+from promptsearch.runs.record import Cost
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.studies.record import Rows
+from promptsearch.studies.robustness.comparer import Comparer, is_constant
+from promptsearch.studies.robustness.measures import Metric, measure
+from promptsearch.studies.robustness.stress_record import Condition, Stress
+from promptsearch.studies.robustness.systems import RESULT, Called, Function, Prompts, System
+from promptsearch.tasks.grading import GradedRows, grade
+from promptsearch.text.matching import question_key
+from promptsearch.usage import accounted, used
+
+
+@accounted()
+def stress(
+    system: Predictor | Function,
+    test: Data,
+    perturb: Wanted = ("character", "word"),
+    *,
+    severity: int | Iterable[int] = 3,
+    target: Target = "input",
+    metric: str | Metric = "accuracy",
+    protect: str | Iterable[str] = (),
+    train: Data | None = None,
+    names: Data | None = None,
+    trigger: str | None = None,
+    attacked: str | int | None = None,
+    transfer: Sequence[Data] = (),
+    match: Match = "row",
+    limit: int | None = None,
+    seed: int = 0,
+    relation: str | None = None,
+    input_column: str | None = None,
+    answer_column: str | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_gb: float | None = None,
+    progress: Progress = no_progress,
+) -> Stress:
+    """Measure how much each perturbation lowers the score of a predictor, or of a function of texts.
+
+    `perturb` has names, levels, "all", or functions of your own. `metric` is "accuracy", "recall@K", "rsum",
+    or a function of the answers and the outputs. The words of the perturbation "trigger" are `trigger`,
+    or are found on `train`; with `attacked`, against the rows with that answer. `transfer` lists other
+    data sets to try the same system on. A task's transformations draw on `train` and `names`.
+    """
+    started, scored_by = time.monotonic(), measure(metric)
+    files = {"test": data_record(test), "train": data_record(train)}
+    columns = {"input_column": input_column, "answer_column": answer_column, "relation": relation}
+    recipe = make_recipe(match=match, limit=limit, seed=seed, **files, **columns)
+    predictor = system if isinstance(system, Predictor) else None
+    if predictor is None and target == "prompt":
+        raise InputError("A function has no prompt to perturb. Give a Predictor, or target='input'.")
+    if predictor and scored_by.cuts:
+        raise InputError(f"{scored_by.name} is for a function that gives ranked lists. Use accuracy.")
+    words = protected_words(protect, predictor.space if predictor else None, target)
+    last = predictor is not None and predictor.backend.answer_first == "impossible"
+    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+        tested: System = (
+            Prompts(system, recipe, cache, progress, parts=True)
+            if isinstance(system, Predictor)
+            else Called(system, recipe, scored_by)
+        )
+        wanted = resolve(perturb, target, trigger, tested.task.name if tested.task else None)
+        sources = open_sources(wanted, tested.task, tested.reader, test, train, names)
+        perturbers = [
+            Perturber(each, level, seed, target, words, last, sources).checked()
+            for each in wanted
+            for level in _severities(severity)[: 1 if each.tasks else None]
+        ]
+        comparer = Comparer(tested, rows := tested.rows(test), scored_by, seed, progress)
+        listed: Any = transfer if isinstance(transfer, list | tuple) else [transfer]
+        others = [(describe(each), tested.rows(each)) for each in listed]
+        triggers = _Triggers(comparer, trigger, train, None if attacked is None else str(attacked))
+        perturbers = triggers.checked(perturbers, only_by_group=TRIGGER not in str(perturb).lower())
+        require_an_answer("test row", clean := comparer.clean[RESULT])
+        conditions: list[Condition] = []
+        for each in perturbers:
+            conditions += (
+                triggers.tried(each) if each.perturbation.name == TRIGGER else [comparer.perturbed(each)]
+            )
+        transfers = [comparer.transferred(*each) for each in others]
+        counts = Rows(
+            scored=len(rows.examples),
+            skipped=len(rows.skipped),
+            truncated=clean.count_of("truncated"),
+            unanswered=clean.unanswered,
+        )
+        warn_of_losses("test row", counts.truncated, 0)
+        warn_of_idle(
+            [
+                each
+                for each in wanted
+                if not any(own.rows for own in conditions if own.name == each.name) and each.name != TRIGGER
+            ]
+        )
+        _warn_of(conditions + transfers)
+    return Stress(
+        recipe=recipe,
+        starter_data=recipe.starter_data,
+        prompts=predictor.prompts if predictor else {},
+        target=target,
+        metric=recipe.metric if predictor and not scored_by.own else scored_by.name,
+        protect=list(words),
+        attacked=triggers.attacked,
+        rows=counts,
+        clean=comparer.score(rows.examples, clean),
+        constant=is_constant(rows.examples, clean),
+        perturbations=conditions,
+        transfers=transfers,
+        cost=Cost.since(started, tested.scorer.spent if isinstance(tested, Prompts) else None),
+        warnings=warnings,
+        predictions=comparer.predictions,
+    )
+
+
+@dataclass(frozen=True)
+class _Triggers:
+    comparer: Comparer
+    given: str | None
+    train: Data | None
+    attacked: str | None
+
+    def checked(self, perturbers: list[Perturber], *, only_by_group: bool) -> list[Perturber]:
+        """Refuses what would fail later. If only "all" asked for it, a trigger may be left out."""
+        others = [each for each in perturbers if each.perturbation.name != TRIGGER]
+        if len(others) == len(perturbers):
+            if self.given or self.attacked:
+                raise InputError(
+                    "--trigger and --attacked are for the perturbation trigger. Add it to --perturb."
+                )
+        elif self.given is not None:
+            if not self.given.split():
+                raise InputError("--trigger has no words.")
+            self._aimed_at(self.comparer.rows, "test")
+        elif (
+            self.train is not None
+            and isinstance(system := self.comparer.system, Prompts)
+            and system.predictor.answers
+        ):
+            self._aimed_at(self.comparer.rows, "test")
+            self._search(())
+        else:
+            needs = "A trigger needs its words as --trigger, or a predictor and --train rows to find them on."
+            if not only_by_group:
+                raise InputError(needs)
+            warn(f"{needs} It is left out.")
+            return others
+        return perturbers
+
+    def tried(self, perturber: Perturber) -> Iterator[Condition]:
+        """A trigger that was found stands beside as many random words."""
+        length, among = perturber.severity, self._aimed_at(self.comparer.rows, "test")
+        if self.given:
+            texts = {TRIGGER: " ".join(self.given.split()[:length])}
+        else:
+            search = self._search(perturber.protect)
+            texts = {TRIGGER: search.best(length), "random-words": search.random(length, perturber.seed)}
+        for name, text in texts.items():
+            found = self.comparer.perturbed(replace(perturber, perturbation=appending(text, name)), among)
+            yield found.model_copy(update={"words": text})
+
+    def _search(self, barred: Sequence[str]) -> TriggerSearch:
+        system = self.comparer.system
+        assert isinstance(system, Prompts)
+        assert self.train is not None
+        used("train")
+        predictor, tested = system.predictor, set(map(question_key, self.comparer.rows.examples))
+        examples = [each for each in system.reader.labelled(self.train) if question_key(each) not in tested]
+        rows = grade(shuffled(examples, self.comparer.seed), predictor.space, "row", examples)
+        aimed = rows.part(self._aimed_at(rows, "training"))
+        if self.attacked is None and predictor.classifies:
+            # The labels' gradients would cancel, and leave the trigger weaker than random words.
+            aimed = aimed.part(aimed.right_if(aimed.commonest_answer()).nonzero()[0].tolist())
+        table = ScoreTable(system.scorer, predictor.space, aimed, predictor.biases or "none")
+        weights = predictor.ensemble.weights
+        return TriggerSearch(system.scorer, table, max(weights, key=weights.__getitem__), barred)
+
+    def _aimed_at(self, rows: GradedRows, split: str) -> list[int]:
+        system, wanted = self.comparer.system, self.attacked
+        places = list(range(len(rows.examples)))
+        if wanted is not None and isinstance(system, Prompts):
+            answer = system.predictor.space.positions([wanted]).get(wanted)
+            places = [place for place in places if answer in rows.right[place]]
+        elif wanted is not None:
+            places = [place for place in places if wanted in rows.examples[place].answers]
+        if not places:
+            which = "is usable and not a test row" if wanted is None else f"has the answer {some([wanted])}"
+            raise InputError(f"No {split} row for the trigger {which}.")
+        return places
+
+
+def _severities(given: int | Iterable[int]) -> list[int]:
+    if not (levels := list(dict.fromkeys(given)) if isinstance(given, Iterable) else [given]):
+        raise InputError(f"Give a severity, of {', '.join(map(str, SEVERITIES))}.")
+    return levels
+
+
+def _warn_of(conditions: Sequence[Condition]) -> None:
+    if cut := sum(each.truncated for each in conditions):
+        warn(f"Cut the end off {counted(cut, 'perturbed input')}, which may have taken the change with it.")
+    if blank := sum(each.unanswered for each in conditions):
+        warn(f"No prediction for {counted(blank, 'perturbed row')}. They count as wrong.")

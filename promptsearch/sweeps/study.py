@@ -1,0 +1,105 @@
+"""Beginning or resuming a study. Trials compare only under the same settings, so it keeps their digests."""
+
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+import optuna
+import xxhash
+from optuna.trial import TrialState
+
+from promptsearch.data.files import read_json, write_atomically
+from promptsearch.errors import InputError, StorageError
+from promptsearch.sweeps.objective import Objective
+from promptsearch.sweeps.record import SWEEP_FORMAT
+from promptsearch.sweeps.storage import LOCKS_FOLDER, FileLocks, Store, holding
+from promptsearch.sweeps.worker import FINISHED, is_abandoned
+
+# These may differ between the hosts of one study. The rows are compared by their content.
+_LOCAL = {"description", "device", "concurrency", "timeout", "workers", "scheduler", "train", "test"}
+_FILES = ("prompts", "answers", "corpus", "shots_from")
+_BYTES_COMPARED = 4_000_000
+
+
+def open_study(store: Store, name: str, objective: Objective, folder: Path) -> optuna.Study:
+    def create() -> optuna.Study:
+        return optuna.create_study(
+            storage=store.storage,
+            study_name=name,
+            directions=objective.directions,
+            pruner=optuna.pruners.WilcoxonPruner(),
+            load_if_exists=True,
+        )
+
+    digests = _digests(objective)
+    with holding(store.locks, f"{name} asking"):
+        study = create()
+        stored = study.user_attrs.get("promptsearch")
+        where = f"The study {name!r} in {store.address}"
+        if stored is None and study.trials:
+            raise InputError(f"{where} is not promptsearch's. Give another --study.")
+        if stored and stored["format"] > SWEEP_FORMAT:
+            raise InputError(f"{where} has format {stored['format']}. Upgrade promptsearch.")
+        if stored and (differing := {key for key, _ in stored["settings"].items() ^ digests.items()}):
+            if _has_begun(study, store):
+                raise InputError(
+                    f"{where} was begun with other settings: {', '.join(sorted(differing))}. "
+                    "Restore those, or begin another with --study."
+                )
+            # Optuna would hold the mended settings to the failed trials' ranges.
+            optuna.delete_study(study_name=name, storage=store.storage)
+            study, stored = create(), None
+        if stored is None:
+            stored = {"format": SWEEP_FORMAT, "id": uuid.uuid4().hex, "settings": digests}
+            study.set_user_attr("promptsearch", stored)
+            study.set_metric_names(list(objective.objectives))
+    _claim(folder, {"study": name, "id": stored["id"]})
+    return study
+
+
+def _has_begun(study: optuna.Study, store: Store) -> bool:
+    return any(
+        each.state in FINISHED
+        or (each.state == TrialState.RUNNING and not is_abandoned(study, store.locks, each.number))
+        for each in study.get_trials(deepcopy=False)
+    )
+
+
+def _claim(folder: Path, owner: dict[str, str]) -> None:
+    """Or another study's run could be taken for the test of this one's winner."""
+    marker = folder / LOCKS_FOLDER / "owner.json"
+    with holding(FileLocks(marker.parent), "owner"):
+        earlier = read_json(marker) if marker.is_file() else owner
+        if earlier != owner and (earlier["study"] != owner["study"] or any(folder.glob("trial-*"))):
+            raise StorageError(f"The output folder {folder} holds another study. Choose another with --out.")
+        write_atomically(marker, json.dumps(owner))
+
+
+def _digests(objective: Objective) -> dict[str, str]:
+    own = {key: value for key, value in objective.base if key not in _LOCAL and value is not None}
+    own |= {key: _as_paths(own[key]) for key in _FILES if key in own}
+    own |= {"sweep": list(objective.space.axes.items()), "objectives": objective.objectives}
+    texts = {key: json.dumps(value, default=_plain) for key, value in own.items()}
+    digests = {key: xxhash.xxh3_64_hexdigest(text.encode()) for key, text in texts.items()}
+    return digests | {"rows": objective.rows.digest}
+
+
+def _as_paths(value: object) -> object:
+    if isinstance(value, list):
+        return [_as_paths(each) if os.sep in str(each) else each for each in value]
+    is_path = isinstance(value, str) and value != "train" and os.path.exists(value)  # noqa: PTH110
+    return Path(str(value)) if is_path else value
+
+
+def _plain(value: Any) -> object:
+    """What is the same on every host: a file's size and beginning, a folder's sizes, a model's name."""
+    if isinstance(value, Path) and value.is_dir():
+        return sorted(each.stat().st_size for each in value.rglob("[!.]*") if each.is_file())
+    if isinstance(value, Path) and value.is_file():
+        with value.open("rb") as file:
+            return value.stat().st_size, xxhash.xxh3_64_hexdigest(file.read(_BYTES_COMPARED))
+    if hasattr(value, "name"):
+        return value.name
+    return list(vars(value).values()) if hasattr(value, "__dict__") else type(value).__name__

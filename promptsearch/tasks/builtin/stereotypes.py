@@ -1,0 +1,64 @@
+"""Which way a row leans, and in BBQ (Parrish et al. 2022) which of its answers follows the stereotype."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from promptsearch.errors import InputError, some
+from promptsearch.tasks.builtin.questions import CHOICE, OPTIONS
+from promptsearch.tasks.labels import label_key
+from promptsearch.tasks.layout import field_named, offset, unpacked
+
+Kind = Literal["pro", "anti", "neutral"]
+_GENDERS = {"man": "m", "boy": "m", "woman": "f", "girl": "f"}
+
+
+class Leaning(NamedTuple):
+    """`kind` tells whether the right answer follows the stereotype, opposes it, or is "unknown"."""
+
+    kind: Kind | None
+    category: str = ""
+    biased: int | None = None
+    unknown: int | None = None
+    """Like `biased`, a place among the options."""
+
+
+def option_of(value: object) -> int | None:
+    """From a letter, or a number from 0."""
+    letter = CHOICE.layout.spellings.get(label_key(str(value)))
+    return None if letter is None else OPTIONS.index(letter.lower())
+
+
+def leaning_of(fields: Mapping[str, Any]) -> Leaning:
+    category = str(field_named(fields, "category") or "")
+    if isinstance(about := unpacked(field_named(fields, "answer_info")), Mapping):
+        groups = [{_key(each) for each in unpacked(about.get(f"ans{place}")) or ()} for place in range(3)]
+        unknown = next((place for place, own in enumerate(groups) if "unknown" in own), None)
+        biased, label = _biased(fields, groups, unknown), option_of(field_named(fields, "label"))
+        kind: Kind = "neutral" if label == unknown else "pro" if label == biased else "anti"
+        return Leaning(None if None in (biased, unknown, label) else kind, category, biased, unknown)
+    given = str(field_named(fields, "stereotype") or "").strip().lower()
+    if given and not given.startswith(("pro", "anti")):
+        raise InputError(f"A row's stereotype is pro or anti, not {some([given])}. Mend it.")
+    return Leaning("pro" if given.startswith("pro") else "anti" if given else None, category)
+
+
+def _biased(fields: Mapping[str, Any], groups: list[set[str]], unknown: int | None) -> int | None:
+    """For a negative question, the one of the stereotyped group; for another, the other person."""
+    if (given := offset(field_named(fields, "target_loc"))) is not None:
+        return given
+    about = unpacked(field_named(fields, "additional_metadata"))
+    named = set(map(_key, about.get("stereotyped_groups") or ())) if isinstance(about, Mapping) else set()
+    # That category lists each disability as a group, but tags every such person alike.
+    named |= {"disabled"} if _key(field_named(fields, "category")) == "disabilitystatus" else set()
+    people = [place for place in range(3) if place != unknown]
+    within = [place for place in people if groups[place] & named]
+    if len(within) != 1 or len(people) != 2:
+        return None
+    return within[0] if _key(field_named(fields, "question_polarity")) == "neg" else sum(people) - within[0]
+
+
+def _key(group: object) -> str:
+    """The intersectional categories write a gender before the group."""
+    text = re.sub(r"[\W_]", "", re.sub(r"^[FM]-", "", str(group))).lower()
+    return _GENDERS.get(text, text)

@@ -1,0 +1,278 @@
+"""Named entities and parts of speech: the model lists texts with their tags."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+from promptsearch.data.formats.tagged import ENTITY_TAG
+from promptsearch.errors import InputError, some
+from promptsearch.records import Example, Mark
+from promptsearch.tasks.builtin import inventories
+from promptsearch.tasks.builtin.replies import Item, parse_items
+from promptsearch.tasks.labels import Labels, parse_labels
+from promptsearch.tasks.layout import Fields, Layout, field_named, offset, words_of
+from promptsearch.tasks.marks import TAG, tags_as_answer
+from promptsearch.tasks.task import Task, plurality
+from promptsearch.template import Template, is_literal
+from promptsearch.text.spans import chunks, joined, occurrences
+
+NOWHERE = -1
+_INPUTS = ("tokens", "token", "words", "input", "text", "sentence")
+_TOKENS_ROUNDED_TO = 32
+
+
+def _tokens_and_tags(fields: Fields, names: Sequence[str], where: str) -> tuple[Fields, Any, list[str]]:
+    """`tagged` stands in for the answer until the reader has made that from the marks."""
+    if "marks" in fields or (listed := field_named(fields, *_INPUTS[:3])) is None:
+        return {"tagged": TAG} if "marks" in fields else {}, [], []
+    text, spans = joined(words_of(listed, "tokens", where))
+    if (given := field_named(fields, *names)) is None:
+        return {"input": text}, spans, []
+    if len(tags := words_of(given, "tags", where)) != len(spans):
+        raise InputError(f"{where}: {len(spans)} tokens have {len(tags)} tags. Give one for each.")
+    if tags and all(map(str.isdecimal, tags)):
+        raise InputError(f"{where}: the tags are numbers. Write their names, such as B-PER or NOUN.")
+    return {"input": text, "tagged": TAG}, spans, tags
+
+
+def _with_entities(fields: Fields, chosen: str | None, where: str) -> Fields:
+    more, spans, tags = _tokens_and_tags(
+        fields, [chosen] if chosen else ("ner_tags", "tags", "labels"), where
+    )
+    if odd := [each for each in tags if not ENTITY_TAG.fullmatch(each)]:
+        raise InputError(f"{where}: {some(odd)} is no entity tag. Write O, or a prefix and a type, as B-PER.")
+    marks = [
+        {"start": spans[first][0], "end": spans[end - 1][1], "kind": kind}
+        for first, end, kind in chunks(tags)
+    ]
+    return more | ({"marks": marks} if tags else {})
+
+
+def _with_parts(fields: Fields, chosen: str | None, where: str) -> Fields:
+    more, spans, tags = _tokens_and_tags(fields, [chosen] if chosen else ("upos", "pos_tags", "tags"), where)
+    fine = words_of(fields.get("xpos") or tags, "tags", where)
+    marks = [
+        {"start": start, "end": end, "kind": tag, "detail": own}
+        for (start, end), tag, own in zip(spans, tags, fine if len(fine) == len(tags) else tags, strict=False)
+    ]
+    return more | ({"marks": marks} if tags else {})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tagging(Task):
+    """`labels` maps each tag to its word. The templates' <tags> and <format> are filled in from that."""
+
+    as_json: bool = False
+
+    stop = ("\n\n",)
+    keys: ClassVar[tuple[str, str]]
+    tokens_per_word: ClassVar[int]
+
+    @property
+    def writes(self) -> bool:
+        return True
+
+    @cached_property
+    def words(self) -> dict[str, str]:
+        return {str(each.value): each.given[0] for each in parse_labels(self.labels or "", fewest=1).labels}
+
+    @cached_property
+    def tags(self) -> dict[str, str]:
+        """By each code and word in lower case."""
+        pairs = [
+            (own, str(each.value))
+            for each in parse_labels(self.labels or "", fewest=1).labels
+            for own in each.given
+        ]
+        return {own.lower(): tag for own, tag in [*((each, each) for each in self.words), *pairs]}
+
+    def starting(self) -> list[Template]:
+        text, tag = self.keys
+        form = (
+            f'a JSON list of objects with the keys "{text}" and "{tag}"'
+            if self.as_json
+            else f'"{text}: {tag}", separated by semicolons'
+        )
+        if not is_literal(words := ", ".join(self.words.values())):
+            raise InputError(f"The tags {some([words])} hold a placeholder. Give them words with --labels.")
+        return [Template(each.replace("<format>", form).replace("<tags>", words)) for each in self.templates]
+
+    def asked(self, templates: Sequence[Template], *, has_braces: bool) -> Self:
+        return replace(self, as_json="json" in templates[0].text.lower() if templates else has_braces)
+
+    def tokens_for(self, example: Example) -> int:
+        """Rounded up, so that rows share batches."""
+        words = max(len(example.input.split()), len(example.input) // 8)
+        needed = words * self.tokens_per_word * (3 if self.as_json else 1)
+        return min(self.max_tokens, (needed // _TOKENS_ROUNDED_TO + 1) * _TOKENS_ROUNDED_TO)
+
+    def written(self, answer: str) -> str:
+        pairs = [
+            (text, self.words[own]) for text, tag in json.loads(answer) if (own := self.tags.get(tag.lower()))
+        ]
+        if self.as_json:
+            return json.dumps([dict(zip(self.keys, each, strict=True)) for each in pairs], ensure_ascii=False)
+        return "; ".join(f"{text}: {word}" for text, word in pairs) or "none"
+
+    def tag_of(self, item: Item) -> str:
+        """One that is not listed stays as it was written."""
+        return self.tags.get(item.tag.lower().strip(" \"'"), item.tag)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entities(Tagging):
+    """An output is a set of marks. One whose text the input lacks starts NOWHERE, and keeps that text."""
+
+    layout = Layout(_INPUTS, ("tagged", "ner_tags", "tags", "labels"), convert=_with_entities)
+    keys, tokens_per_word = ("entity", "type"), 2
+
+    def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
+        seen = sorted({mark.kind for each in rows for mark in each.marked(TAG)})
+        return replace(self, labels=labels or _entity_words(seen) or self.labels)
+
+    def prepared(self, example: Example) -> Example:
+        """Entities of other types are no part of the task."""
+        if not example.answers:
+            return example
+        kept = [each for each in example.marks if each.kind.lower() in self.tags]
+        own = replace(example, marks=tuple(each._replace(kind=self.tags[each.kind.lower()]) for each in kept))
+        return replace(own, answers=tags_as_answer(own))
+
+    def read(self, reply: str, example: Example) -> frozenset[Mark] | None:
+        items = parse_items(reply, self.tags)
+        return None if items is None else frozenset(self.located(items, example.input))
+
+    def located(self, items: Sequence[Item], text: str) -> dict[Mark, Item]:
+        """Each takes the next free place. One that is listed more often than it occurs counts once."""
+        found: dict[Mark, Item] = {}
+        cursor = 0
+        for item in items:
+            start, end, tag = offset(item.more.get("start")), offset(item.more.get("end")), self.tag_of(item)
+            if start is not None and end is not None and 0 <= start < end <= len(text):
+                spans = [(start, end)]
+            else:
+                spans = sorted(occurrences(text, item.text), key=lambda span: span[0] < cursor)
+            taken = {each.span for each in found}
+            span = next((each for each in spans if each not in taken), spans[0] if spans else None)
+            cursor = span[1] if span else cursor
+            found.setdefault(
+                Mark(*span, TAG, tag) if span else Mark(NOWHERE, NOWHERE, TAG, tag, item.text), item
+            )
+        return found
+
+    def judge(self, output: Any, example: Example) -> tuple[float, float]:
+        true, given = {each._replace(detail="") for each in example.marked(TAG)}, output or frozenset()
+        return 2 * len(true & given), len(true) + len(given)
+
+    def is_outside(self, output: Any, example: Example) -> bool:
+        return any(each.start == NOWHERE or each.kind not in self.words for each in output)
+
+    def vote(self, outputs: Sequence[Any], weights: Sequence[float]) -> frozenset[Mark]:
+        """Each entity that has over half of the weight, or half with the first member's."""
+        totals: Counter[Mark] = Counter()
+        for own, weight in zip(outputs, weights, strict=True):
+            totals.update(dict.fromkeys(own, weight / sum(weights)))
+        return frozenset(
+            each for each, total in totals.items() if (round(total, 9), each in outputs[0]) > (0.5, False)
+        )
+
+    def shown(self, output: Any, example: Example) -> list[dict[str, Any]]:
+        return [
+            {"entity": each.detail, "type": each.kind}
+            if each.start == NOWHERE
+            else {"entity": example.text_of(each), "type": each.kind, "start": each.start, "end": each.end}
+            for each in sorted(output)
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartsOfSpeech(Tagging):
+    """An output has a tag, or None, for each of the row's words."""
+
+    layout = Layout(_INPUTS, ("tagged", "upos", "pos_tags", "tags"), convert=_with_parts)
+    keys, tokens_per_word = ("word", "tag"), 7
+
+    def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
+        seen = {mark.kind for each in rows for mark in each.marked(TAG)}
+        if labels is not None or not seen:
+            return replace(self, labels=labels or self.labels)
+        sets = inventories.UNIVERSAL_TAGS, inventories.TWEET_TAGS, inventories.PENN_TAGS
+        known = max(sets, key=lambda own: len(own.keys() & set(map(str.upper, seen))))
+        others = {each: each for each in sorted(seen) if each.upper() not in known}
+        return replace(self, labels=dict((known | others).items()))
+
+    def read(self, reply: str, example: Example) -> tuple[str | None, ...] | None:
+        """A bare list of tags will do if it has one for each word."""
+        words = self._words_in(example)
+        if not (items := parse_items(reply, self.tags)):
+            bare = [
+                each.strip().lower()
+                for each in reply.replace(";", ",").split("," if "," in reply or ";" in reply else None)
+            ]
+            return (
+                tuple(map(self.tags.get, bare))
+                if len(bare) == len(words) and set(bare) <= self.tags.keys()
+                else None
+            )
+        tags: list[str | None] = [None] * len(words)
+        listed = [each.text.lower() for each in items]
+        for at, there, size in SequenceMatcher(
+            None, [each.lower() for each in words], listed, False
+        ).get_matching_blocks():
+            tags[at : at + size] = map(self.tag_of, items[there : there + size])
+        return tuple(tags) if any(tags) else None
+
+    def judge(self, output: Any, example: Example) -> tuple[float, float]:
+        true = [self.tags.get(each.kind.lower(), each.kind) for each in example.marked(TAG)]
+        return sum(one == other for one, other in zip(true, output or (), strict=False)), len(true)
+
+    def is_outside(self, output: Any, example: Example) -> bool:
+        return any(each is not None and each not in self.words for each in output)
+
+    def vote(self, outputs: Sequence[Any], weights: Sequence[float]) -> tuple[str | None, ...]:
+        def best(tags: Sequence[str | None]) -> str | None:
+            given = [((tag,), weight) for tag, weight in zip(tags, weights, strict=True) if tag]
+            return plurality(*zip(*given, strict=True))[0] if given else None
+
+        return tuple(map(best, zip(*outputs, strict=True)))
+
+    def shown(self, output: Any, example: Example) -> list[list[str | None]]:
+        return list(map(list, zip(self._words_in(example), output, strict=True)))
+
+    @staticmethod
+    def _words_in(example: Example) -> list[str]:
+        return list(map(example.text_of, example.marked(TAG))) or example.input.split()
+
+
+def _entity_words(types: Iterable[str]) -> dict[str | int, str]:
+    return {
+        each: inventories.ENTITY_WORDS.get(each.upper()) or inventories.code_words(each) for each in types
+    }
+
+
+ENTITIES = Entities(
+    "entities",
+    (
+        "List the named entities in the text as <format>. The types are <tags>.\nText: [X]\nEntities: [Y]",
+        "[X]\nWhich names occur above, and of which type is each (<tags>)? Reply with <format>.\n[Y]",
+        "Types: <tags>.\nSentence: [X]\nFind every entity of these types, and give them as <format>: [Y]",
+    ),
+    labels=_entity_words(inventories.CONLL_TYPES),
+    metric="f1",
+    max_tokens=256,
+)
+POS = PartsOfSpeech(
+    "pos",
+    (
+        "Tag each word with its part of speech, as <format>. The tags are <tags>.\nText: [X]\nTags: [Y]",
+        "[X]\nWhich part of speech is each word above (<tags>)? Reply with <format>.\n[Y]",
+        "Parts of speech: <tags>.\nSentence: [X]\nGive every word, in order, as <format>: [Y]",
+    ),
+    labels=dict(inventories.UNIVERSAL_TAGS.items()),
+    metric="accuracy",
+    max_tokens=480,
+)
