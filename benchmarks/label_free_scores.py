@@ -7,13 +7,13 @@ from common import DATA, RESULTS, record
 from scipy.stats import pearsonr, spearmanr
 
 import promptsearch as ps
-from promptsearch.optimize.presets import AUGMENTERS
+from promptsearch.tasks.labels import Classification
 
 SEED, LABELS = "[X] . The sentence was [Y] .", "0=terrible,1=great"
 TEMPLATES, DEVELOPMENT_ROWS = 48, 200
 model = ps.load_model("google-bert/bert-base-uncased", dtype="bfloat16")
 train = next(DATA.glob("sentiment/sst2/train.tsv*"))
-variants = ps.generate(SEED, AUGMENTERS, model=model, train=train, labels=LABELS)
+variants = ps.generate(SEED, Classification.usual["generators"], model=model, train=train, labels=LABELS)
 rivals = random.Random(0).sample([each["template"] for each in variants[1:]], TEMPLATES - 1)
 
 

@@ -28,8 +28,7 @@ if TYPE_CHECKING:
     from promptsearch.generators.subordination import Subordination
     from promptsearch.generators.synonyms import Synonyms
     from promptsearch.optimize.generate import generate
-    from promptsearch.optimize.plan import run_recipe
-    from promptsearch.optimize.search import search
+    from promptsearch.optimize.search import run_recipe, search
     from promptsearch.perturbations.rows import perturb
     from promptsearch.prediction.completions import complete
     from promptsearch.prediction.predictor import Predictor
@@ -125,7 +124,7 @@ _MODULES = {
     "evaluate": "evaluation.evaluate",
     "generate": "optimize.generate",
     "perturb": "perturbations.rows",
-    "run_recipe": "optimize.plan",
+    "run_recipe": "optimize.search",
     "Predictor": "prediction.predictor",
     "Result": "evaluation.result",
     "search": "optimize.search",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,29 +13,10 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Span = tuple[int, int]
-Match = Literal["row", "any"]
-Combine = Literal["log-linear", "linear"]
-Scoring = Literal["slot", "sentence"]
-Style = Literal["auto", "cloze", "instruction"]
-ShotChoice = Literal["random", "balanced", "nearest"]
-ShotOrder = Literal["random", "nearest-last", "nearest-first", "by-answer"]
-Calibrate = Literal["none", "null", "batch", "balanced"]
-Preset = Literal["quick", "standard", "thorough"]
-Controls = Literal["none", "cheap", "all"]
-WordSource = Literal["model", "embeddings", "wordnet"]
-Target = Literal["input", "prompt"]
 Answer = str | int
 """A fact's object, or a label as its user wrote it."""
-Named = str | Mapping[str, Any]
-"""A component's name, or a mapping of its `name` and settings."""
-
 Progress = Callable[[str, int, int | None], None]
 """Called with the name of a stage, the work done in it, and its total where that is known."""
-
-
-def setting_key(name: object) -> str:
-    """One spelling for a recipe's keys: top_k for Top-K."""
-    return str(name).lower().replace("-", "_")
 
 
 def no_progress(stage: str, done: int, total: int | None) -> None:

@@ -159,7 +159,7 @@ def accounted(
 
 def _is_default(value: object, signature: inspect.Signature, name: str) -> bool:
     default = signature.parameters[name].default if name in signature.parameters else None
-    return value is None or (type(value) is type(default) and value == default)
+    return value is None or value is False or (type(value) is type(default) and value == default)
 
 
 def _settling(rows: Iterator[Any], ledger: Ledger) -> Iterator[Any]:

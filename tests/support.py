@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 
 import promptsearch as ps
 from promptsearch.backends.base import Scored
-from promptsearch.optimize.settings import read_toml, shipped_recipes
+from promptsearch.config.files import read_toml, shipped_recipes
 from promptsearch.records import Example
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.calibration import CONTENT_FREE

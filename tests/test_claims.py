@@ -14,7 +14,7 @@ import promptsearch as ps
 from tests import sweeping
 from tests.scripted import SAMPLES, Scripted
 from tests.servers import serving
-from tests.support import SKILLS, Simulated, facts, search, write_jsonl
+from tests.support import facts, search, write_jsonl
 from tests.tiny import CITIES
 
 OWN = ps.Task("own", "[X] [Y]", metric="exact_match")
@@ -148,4 +148,3 @@ def test_a_task_s_own_score_goes_by_its_own_name_and_the_old_key_stays():
     assert (stored["format"], stored["recipe"]["metric"]) == (2, "score")
     assert (stored["metrics"]["score"], stored["metrics"]["f1"], result.metrics.f1) == (0.25, 0.25, 0.25)
     assert "F1" not in ps.compare("run", format="markdown", table="scores")
-    assert ps.evaluate(Simulated(SKILLS), "[X] seed [Y]", test=facts(5), answers=CITIES).format == 1

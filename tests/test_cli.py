@@ -3,7 +3,7 @@ import json
 import math
 import subprocess
 import sys
-from functools import partial, reduce
+from functools import reduce
 from importlib.metadata import EntryPoint
 from itertools import count, islice
 from pathlib import Path
@@ -12,13 +12,13 @@ import pytest
 from rich.console import Console
 
 import promptsearch as ps
+from promptsearch.config.files import read_recipe
 from promptsearch.optimize import registry as components
-from promptsearch.optimize.plan import plan_search
+from promptsearch.optimize.relation_data import describe_origin, with_data
 from promptsearch.report import progress
 from tests.support import facts, read_jsonl, tagged, write_jsonl
 from tests.tiny import CITIES
 
-plan = partial(plan_search, None, generators=["mining"])
 CONTRACT = [
     "format",
     *(f"recipe.{key}" for key in ("model", "answers", "train")),
@@ -85,12 +85,17 @@ def test_the_table_opens_with_the_data_and_ends_with_the_verdict(cli):
     assert " ".join(" ".join(lines[:-2]).split()).endswith(verdict)
 
 
+def planned(**options):
+    given = read_recipe({"generators": ["mining"]}, options)
+    return (full := with_data(given)), describe_origin(full, given)
+
+
 def test_the_data_folder_serves_only_the_relations_that_it_holds(data_folder, tmp_path):
-    assert plan(relation="P20").settings.corpus == [data_folder / "corpora"]
-    assert plan(relation="P19").origin == "Data for P19: the starter set"
-    own = plan(relation="P20", template="[X] [Y]", train=tmp_path / "train.jsonl")
-    assert (own.settings.template, own.settings.test) == ("[X] [Y]", None)
-    assert own.origin.endswith(
+    assert planned(relation="P20")[0].corpus == [data_folder / "corpora"]
+    assert planned(relation="P19")[1] == "Data for P19: the starter set"
+    own, origin = planned(relation="P20", template="[X] [Y]", train=tmp_path / "train.jsonl")
+    assert (own.template, own.test) == ("[X] [Y]", None)
+    assert origin.endswith(
         f"training rows from {tmp_path}/train.jsonl; sentences from the data folder {data_folder}"
     )
 

@@ -23,7 +23,7 @@ def test_each_blank_is_scored_as_by_plain_transformers(family):
     model, tokenizer = tiny.build(family)
     backend, mask = ps.load_model(model, tokenizer), tokenizer.mask_token_id
     pieces = ["Oslo", "", " near", " Rome ."]
-    [ours] = Scorer(backend, ScoreCache(gigabytes=0)).fill_blanks([pieces])
+    [ours] = Scorer(backend, ScoreCache(gigabytes=0)).helpers.fill_blanks([pieces])
     ids = tokenizer("Oslo was is near town Rome .", return_tensors="pt")["input_ids"]
     was, is_, town = (tokenizer(f" {word}")["input_ids"][1] for word in ("was", "is", "town"))
     ids[torch.isin(ids, torch.tensor([was, is_, town]))] = mask

@@ -63,6 +63,6 @@ def test_a_column_s_number_is_not_kept():
 
 def test_a_task_s_own_layout_yields_to_them():
     row = {"sentence": "Al met Bo", "subject": "Al", "object": "Bo", "label": "decoy", "gold": "met"}
-    reader = reader_for(task_named("relation"), texts=True)
+    reader = reader_for(task_named("relation"), (), {})
     [example] = replace(reader, preferred={"answer": "gold"}).labelled([row])
     assert example.answers == ("met",)

@@ -12,11 +12,24 @@ import promptsearch as ps
 from promptsearch.cli import app
 from promptsearch.comparison import read_folder
 from tests import sweeping, tiny
-from tests.support import SKILLS, Simulated, facts
+from tests.support import SKILLS, Simulated, facts, tagged
+from tests.tiny import CITIES
 
 STORED = Path(__file__).parent / "stored"
 PUBLIC = json.loads((STORED / "public.json").read_text())
 FOLDERS = sorted(each.parent.name for each in STORED.glob("*/result.json"))
+ROWS = {"train": facts(60), "test": facts(30, 100), "answers": CITIES, "limit": 20, "seed": 1, "match": "any"}
+ROWS |= {"input_column": "subject", "answer_column": "object", "task": "facts", "scoring": "slot", "shots": 0}
+ROWS |= {"prompts": tagged("good", "fair"), "calibrate": "none", "controls": "none"}
+# The keywords of the functions that take **options, each with a value. None stood for the default.
+KEYWORDS = {
+    "evaluate": ROWS | {"combine": "linear"} | dict.fromkeys(("labels", "relation")),
+    "search": ROWS
+    | {"generators": [], "ranker": ps.Accuracy(), "ensembler": ps.TopK(1), "preset": "quick", "rounds": 1}
+    | {"refiners": [], "validation": 0.2, "budget": 500, "word_source": "model", "skip_unlisted": False}
+    | {"prior": True, "dry_run": False, "exhaustive": False, "without_seed": True, "oracle": True}
+    | dict.fromkeys(("labels", "relation", "words", "word_model")),
+}
 
 
 def named(path):
@@ -44,13 +57,20 @@ def test_a_call_takes_its_arguments(name):
     parameters = inspect.signature(named(name)).parameters
     by_position = [each.name for each in parameters.values() if each.kind == each.POSITIONAL_OR_KEYWORD]
     assert by_position[: len(positional)] == [each.rstrip("!") for each in positional]
-    assert {each.rstrip("!") for each in keywords} <= parameters.keys()
+    assert {each.rstrip("!") for each in keywords} <= {*parameters, *KEYWORDS.get(name, ())}
     required = {
         f"{each.name}!"
         for each in parameters.values()
         if each.default is each.empty and each.kind != each.VAR_KEYWORD
     }
     assert required <= {*positional, *keywords}
+
+
+def test_a_call_with_every_keyword_runs_as_it_says():
+    evaluated = ps.evaluate(Simulated(SKILLS), **KEYWORDS["evaluate"])
+    assert (evaluated.rows.scored, evaluated.recipe.ensemble["combine"]) == (20, "linear")
+    searched = ps.search(Simulated(SKILLS), "[X] seed [Y]", **KEYWORDS["search"])
+    assert (searched.predictor.prompts, searched.recipe.budget) == ({"[X] good [Y]": 1}, 500)
 
 
 @pytest.mark.parametrize("name", PUBLIC["commands"])

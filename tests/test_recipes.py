@@ -3,8 +3,9 @@ import json
 import pytest
 
 import promptsearch as ps
-from promptsearch.data.locate import starter_folder
-from promptsearch.optimize.plan import plan_search
+from promptsearch.config.files import read_recipe
+from promptsearch.data.locate import is_starter, starter_folder
+from promptsearch.optimize.relation_data import with_data
 from tests.reviews import STYLES, Reader, reviews
 from tests.support import SEARCH_RECIPES, write_jsonl
 
@@ -47,7 +48,7 @@ def test_overrides_win_and_outdate_what_depended_on_the_old_value(recipe):
 @pytest.mark.parametrize(
     ("line", "problem"),
     [
-        ('templat = "a"', "unknown key 'templat'. Did you mean template"),
+        ('templat = "a"', "Unknown setting 'templat'. Did you mean template"),
         ("calibration = true", "Did you mean calibrate"),
         ('limit = "ten"', "limit cannot be 'ten'"),
         ("limit = 0", "limit cannot be 0"),
@@ -71,7 +72,7 @@ def test_a_wrong_recipe_is_explained(recipe, line, problem):
 def test_a_setting_that_slipped_under_the_labels_is_pointed_out(recipe):
     recipe.write_text(RECIPE + 'calibrate = "none"')
     with pytest.warns(ps.PromptsearchWarning, match="'calibrate' among its labels"):
-        plan_search(recipe)
+        read_recipe(recipe, {})
 
 
 def test_an_unknown_recipe_is_named_with_its_nearest(cli):
@@ -81,10 +82,10 @@ def test_an_unknown_recipe_is_named_with_its_nearest(cli):
 
 @pytest.mark.parametrize("name", SEARCH_RECIPES)
 def test_every_shipped_recipe_is_listed_and_finds_the_starter_data(cli, name, tmp_path):
-    assert "the starter set" in plan_search(name).origin
+    assert is_starter(with_data(read_recipe(name, {})).train)
     assert name in cli("recipes").stdout
     (tmp_path / "copy.toml").write_text(cli("recipes", name).stdout)
-    assert plan_search("copy.toml") == plan_search(name)
+    assert read_recipe("copy.toml", {}) == read_recipe(name, {})
 
 
 def test_flags_override_a_shipped_recipe(cli, tiny_folder, tmp_path):

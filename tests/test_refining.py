@@ -48,7 +48,7 @@ def test_a_gain_is_the_slope_of_the_score_towards_the_other_word(family):
     table = model.get_input_embeddings()
     backend = ps.load_model(model, tokenizer, style="cloze" if family == "t5" else None)
     question = Template("[X] lies near [Y]").fill("Oslo"), "Rome"
-    gains = Scorer(backend, ScoreCache(gigabytes=0)).gains([question], ["lies", "near"])
+    gains = Scorer(backend, ScoreCache(gigabytes=0)).helpers.gains([question], ["lies", "near"])
     old, new = (tokenizer(" " + word, add_special_tokens=False)["input_ids"][0] for word in ("near", "town"))
 
     def score(step):

@@ -275,6 +275,8 @@ def test_a_relation_needs_a_job_and_may_name_its_column():
         return ps.evaluate(Simulated(SKILLS), "[X] seed [Y]", **options).rows.scored
 
     rows = [row | {"prop": "capital" if number < 2 else "twin"} for number, row in enumerate(facts(6))]
-    with pytest.raises(ps.InputError, match=r"relation has no effect here.*prop=capital"):
+    with pytest.raises(ps.InputError, match="--relation prop=capital"):
         scored(rows, "capital")
+    with pytest.raises(ps.InputError, match="relation has no effect here"):
+        scored(facts(6), "capital")
     assert (scored(rows, "prop=capital"), scored(write_jsonl(Path("P36.jsonl"), facts(6)), "P36")) == (2, 6)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import promptsearch as ps
-from promptsearch.runs.recipe import Recipe
+from promptsearch.config.recorded import RecordedRecipe
 from tests.support import SKILLS, Proposer, Simulated, facts, search, tagged, write_jsonl
 from tests.tiny import CITIES
 
@@ -200,7 +200,7 @@ def test_an_ability_that_the_back_end_lacks_is_refused_before_any_work():
 def test_the_recipe_is_kept_resolved(tmp_path):
     train = write_jsonl(tmp_path / "train.jsonl", facts(100))
     record = json.loads(json.dumps(search(train="train.jsonl", test=pd.DataFrame(facts(9, 500))).to_dict()))
-    recipe = Recipe.model_validate(record["recipe"])
+    recipe = RecordedRecipe.model_validate(record["recipe"])
     assert (recipe.train, recipe.test, recipe.model) == (str(train), "a DataFrame in memory", "simulated")
     assert (recipe.budget, recipe.answers.size, recipe.ranker) == (
         2000 + 25 * 5,

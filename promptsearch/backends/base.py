@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.choices import Scoring
 from promptsearch.errors import ModelError
-from promptsearch.records import Bools, Floats, Scoring
+from promptsearch.records import Bools, Floats
 from promptsearch.template import Cloze
 
 Ability = Literal["score", "list words", "fill masks", "generate", "give gradients", "forget its weights"]

@@ -10,8 +10,8 @@ from typing import Any, get_args
 from promptsearch.backends.base import Backend
 from promptsearch.backends.remote import Copies
 from promptsearch.backends.workers import Workers
+from promptsearch.choices import Style
 from promptsearch.errors import ModelError, some
-from promptsearch.records import Style
 from promptsearch.usage import accounted, used
 
 DEFAULT_MODEL = "google-bert/bert-base-cased"

@@ -6,32 +6,27 @@ from typing import Annotated
 
 import typer
 
-from promptsearch.cli import (
-    applying,
-    auditing,
-    data,
-    generating,
-    probing,
-    reporting,
-    searching,
-    stressing,
-    studying,
-    sweeping,
-)
+from promptsearch.cli import data, predictions, reports, robustness, searches, studies, variants
 from promptsearch.cli.command import Command, with_ledger
-from promptsearch.cli.options import with_flag_groups
 
 # Without markup, since Rich would take [X] and [Y] for styles.
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 for command in (
-    *(searching.mine, searching.search, sweeping.sweep, searching.recipes),
-    *(generating.paraphrase, generating.augment, applying.evaluate, applying.predict),
-    *(applying.complete, probing.probe, stressing.perturb, stressing.stress, stressing.certify),
-    *(studying.protocol, studying.entities, auditing.audit, reporting.report),
+    *(
+        searches.mine,
+        searches.search,
+        searches.sweep,
+        searches.recipes,
+        variants.paraphrase,
+        variants.augment,
+    ),
+    *(predictions.evaluate, predictions.predict, predictions.complete, studies.probe),
+    *(robustness.perturb, robustness.stress, robustness.certify),
+    *(studies.protocol, studies.entities, studies.audit, reports.report),
 ):
-    app.command(cls=Command)(with_ledger(with_flag_groups(command)))
+    app.command(cls=Command)(with_ledger(command))
 
 data_app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Download public data sets, or copy the starter data."

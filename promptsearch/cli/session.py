@@ -4,25 +4,23 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 from rich.console import Console, RenderableType
 
-from promptsearch.cli.options import ModelFlags, given
 from promptsearch.errors import PromptsearchError, PromptsearchWarning
 from promptsearch.report.progress import ProgressDisplay
 from promptsearch.report.terminal import plain
 from promptsearch.usage import settle, used
 
 if TYPE_CHECKING:
-    from promptsearch.backends.base import Backend
     from promptsearch.evaluation.result import Result
+    from promptsearch.prediction.predictor import Predictor
     from promptsearch.studies.record import Study
-    from promptsearch.tasks.task import Task
 
 Outcome = TypeVar("Outcome", bound="Result | Study")
 BAD_INPUT = 2
@@ -41,14 +39,15 @@ class Session:
         """A line of the output, unless that is JSON, which stands alone."""
         (self.messages if self._as_json else self.output).print(plain(text), soft_wrap=True)
 
-    def loader(
-        self, flags: ModelFlags, labels: str | None, task: "Task | None" = None
-    ) -> Callable[[], "Backend"]:
-        from promptsearch.prediction.loading import Loading
+    def predictor(self, options: Mapping[str, Any], applied_to: Path) -> "Predictor":
+        from promptsearch.prediction.from_options import open_predictor
 
-        options = given(flags)
-        model = options.pop("model", None)
-        return Loading(**options).loader(model, self.progress, labels, task)
+        return open_predictor(options, [applied_to], self.progress)
+
+    def conclude_study(self, work: Callable[..., "Study"], out: Path | None, default_name: str) -> None:
+        from promptsearch.cli.study_tables import render_study
+
+        self.conclude(work, render_study, out, default_name)
 
     def write_lines(self, records: Iterable[object]) -> None:
         from promptsearch.data.files import json_line

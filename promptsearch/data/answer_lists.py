@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from promptsearch.data.cells import answers_in, cell_text
 from promptsearch.data.columns import Column, Request, Row
@@ -12,6 +13,12 @@ from promptsearch.data.delimited import unquoted
 from promptsearch.data.files import as_path
 from promptsearch.data.tables import read_rows
 from promptsearch.errors import InputError, warn
+from promptsearch.records import Answer
+
+Labels = str | os.PathLike[str] | Mapping[Answer, str | Sequence[str]]
+"""As "0=terrible,1=great|good", as a mapping from each label to its word or words, or as a file."""
+Answers = str | os.PathLike[str] | Iterable[str] | None
+"""A file, a list, "train" for the training answers, or None for the default."""
 
 _ANSWER = Column("answer", ("answer", "answers", "obj_label"))
 # In a plain list, one of these may be the first answer.
@@ -26,16 +33,34 @@ def read_answers(path: Path) -> list[str]:
     is_plain = as_path(path).suffix.lower() in ("", ".txt")
     column = _ANSWER if is_plain else replace(_ANSWER, names=_ANSWER.names + _IN_TABLES)
     rows = list(read_rows(path, Request([column], may_be_bare=True, names_for=_beside_numbers)))
+    if (
+        len(rows) > 1
+        and rows[0].fields.keys() & {"1", "2"}
+        and _heads_numbers(*(row.fields.values() for row in rows[:2]))
+    ):
+        rows.pop(0)
     answers = [text for row in rows if (text := cell_text(_cell(row, column), row.where))]
     if not answers:
         raise InputError(f"{path} has no answers. Write one on each line.")
-    if rows[0].is_line and all(each != unquoted(each, always=True) for each in answers):
-        answers = [unquoted(each, always=True) for each in answers]
-    first, *rest = answers
-    looks_like_a_header = first.casefold() in _IN_TABLES or (not is_plain and first.islower())
-    if rows[0].is_line and rest and looks_like_a_header and not any(map(str.islower, rest)):
-        warn(f"The first line of {path}, {first!r}, is read as an answer. If it is a header, write 'answer'.")
+    if not rows[0].is_line:
+        return answers
+    if all(len(each) > 1 and each[0] == each[-1] == '"' for each in answers):
+        return (
+            [answer for each in answers for answer in answers_in(f"[{each}]", str(path))]
+            if "\\" in "".join(answers)
+            else [unquoted(each, always=True) for each in answers]
+        )
+    if not is_plain or answers[0].casefold() in _IN_TABLES:
+        warn(f"The first line of {path}, {answers[0]!r}, is read as an answer. A header must be 'answer'.")
     return answers
+
+
+def _heads_numbers(first: Iterable[object], second: Iterable[object]) -> bool:
+    """Whether the first row is a header that we do not know, since it has no number above one."""
+    return any(
+        str(below).strip().isdecimal() and not _NUMBER.fullmatch(str(above).strip() or "?")
+        for above, below in zip(first, second, strict=False)
+    )
 
 
 def is_label_file(labels: object) -> bool:
@@ -45,16 +70,39 @@ def is_label_file(labels: object) -> bool:
     return isinstance(labels, os.PathLike)
 
 
+def written_out(labels: Any) -> Any:
+    """The labels of a file, so that what is stored does not depend on it. Any others as they are."""
+    return read_labels(labels) if is_label_file(labels) else labels
+
+
 def read_labels(path: str | os.PathLike[str]) -> dict[str, list[str]]:
     """Each label's words, from a table, a JSON object, or lines such as `sports` and `1=great|good`."""
     labels: dict[str, list[str]] = {}
-    for row in read_rows(path, Request([_LABEL], [_WORDS], may_be_bare=True, names_for=_as_pairs)):
-        label, column = cell_text(_cell(row, _LABEL), row.where), _WORDS.find(row.fields)
+    rows = list(read_rows(path, Request([_LABEL], [_WORDS], may_be_bare=True, names_for=_as_pairs)))
+    if (
+        len(rows) > 2
+        and len(rows[0].fields) == 2
+        and _heads_numbers(*(row.fields.values() for row in rows[:2]))
+    ):
+        warn(
+            f"{rows.pop(0).where} is read as a header. If it is a label, put the header label,words above it."
+        )
+    for row in rows:
+        label = cell_text(_cell(row, _LABEL), row.where)
+        column = (
+            _WORDS.require(row.fields, row.where)
+            if label.isdecimal() and len(row.fields) > 1
+            else _WORDS.find(row.fields)
+        )
         words = answers_in(row.fields[column], row.where) if column else ()
+        pairs = [(label, words or (label,))]
         if not words and "=" in label:
-            label, _, listed = map(str.strip, label.rpartition("="))
-            words = (listed,)
-        labels.setdefault(label, []).extend(word for each in words or (label,) for word in each.split("|"))
+            entries = (
+                each.rpartition("=") for each in (label.split(",") if label.count("=") > 1 else [label])
+            )
+            pairs = [(name.strip(), (listed.strip(),)) for name, _, listed in entries]
+        for name, own in pairs:
+            labels.setdefault(name, []).extend(word for each in own for word in each.split("|"))
     if not labels:
         raise InputError(f"{path} has no labels. Write one on each line.")
     return labels
@@ -66,7 +114,7 @@ def _cell(row: Row, column: Column) -> object:
 
 def _beside_numbers(columns: Sequence[Sequence[str]]) -> list[str]:
     """The one column that holds more than counts or identifiers."""
-    has_text = [not all(map(_NUMBER.fullmatch, column)) for column in columns]
+    has_text = [not all(map(_NUMBER.fullmatch, column[1:] or column)) for column in columns]
     return [_ANSWER.names[0] * each for each in has_text] if sum(has_text) == 1 else []
 
 

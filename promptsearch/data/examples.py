@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from promptsearch.choices import Match
 from promptsearch.data.cells import answers_in, cell_text
 from promptsearch.data.columns import Column, Request, Row
 from promptsearch.data.files import as_path, read_json
@@ -12,7 +13,7 @@ from promptsearch.data.relations import relation_column, relation_key
 from promptsearch.data.sampling import streamed_sample
 from promptsearch.data.tables import Data, can_read_again, describe, is_path, read_rows
 from promptsearch.errors import InputError, some, warn
-from promptsearch.records import Example, Match
+from promptsearch.records import Example
 from promptsearch.template import has_mask, mask_column
 from promptsearch.usage import used
 
@@ -86,6 +87,8 @@ class ExampleReader:
         for example in self._read(data, answers):
             if example.relation:
                 named[example.relation] = None
+            elif wanted and not named:
+                _refuse_another_column(example, wanted, data)
             if not (wanted and example.relation) or relation_key(example.relation) == wanted:
                 is_empty = False
                 yield replace(example, fields={}) if answers == "unread" else example
@@ -163,8 +166,22 @@ class ExampleReader:
 
     def _goes_by_number(self, names: Sequence[str]) -> bool:
         """A data set's names for its classes decide, unless the labels that were given are the numbers."""
-        is_named = not self.labels.isdisjoint(map(str.casefold, names))
+        is_named = self.labels <= set(map(str.casefold, names))
         return bool(self.labels) and all(map(str.isdecimal, self.labels)) and not is_named
+
+
+def _refuse_another_column(example: Example, relation: str, data: Data) -> None:
+    """Or all of this file's rows would be used, where another file gave the relation its job."""
+    for name, cell in example.fields.items():
+        if (
+            isinstance(cell, str)
+            and cell.strip() not in (*example.question, *example.answers)
+            and len(cell) < 100
+            and relation_key(cell) == relation
+        ):
+            raise InputError(
+                f"{describe(data)} names its relations in the column {name!r}. Give --relation {name}={cell}."
+            )
 
 
 def by_name(numbers: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
@@ -182,7 +199,7 @@ def input_text(cell: object, where: str, placeholder: str = "") -> str:
     return text
 
 
-def bear_metadata(data: Data, key: str) -> list[str] | None:
+def bear_metadata(data: object, key: str) -> list[str] | None:
     """What BEAR's metadata file, if there is one beside a file of facts, lists for that relation."""
     if not is_path(data):
         return None

@@ -20,7 +20,9 @@ _MOST_LINES_PER_ROW = 1_000_000
 _BYTES_PER_CHUNK = 65536
 _ENCODINGS = ("utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # How UTF-8 looks when it is read as Windows-1252.
-_MOJIBAKE = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|[\xe2\xf0][\x80-\xbf]{2}|(?:[\xc6-\xef][\x80-\xbf]{1,2}){2}")
+_MOJIBAKE = re.compile(
+    rb"[\xc2-\xc5][\x80-\xbf]|[\xe2\xf0][\x80-\xbf]{2}|(?:[\xce-\xd9][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}){2}"
+)
 ZIP_MARK = b"PK\x03\x04"
 
 Lines = Iterator[tuple[int, str]]
@@ -144,9 +146,10 @@ def _decoded(path: Path, stream: IO[bytes]) -> Iterator[str]:
                 yield newlines.decode(chunk.decode())
                 continue
             encoding = _encoding(path, sample := chunk + next(chunks, b""))
-            rest = chain([sample], chunks)
-            checked = map(_unmixed, rest) if encoding == "cp1252" else rest
-            yield from map(newlines.decode, codecs.iterdecode(checked, encoding))
+            rest: Iterator[bytes] = chain([sample], chunks)
+            # Windows-1252 leaves five bytes undefined, which Windows itself lets through.
+            rest, errors = (map(_unmixed, rest), "replace") if encoding == "cp1252" else (rest, "strict")
+            yield from map(newlines.decode, codecs.iterdecode(rest, encoding, errors))
         yield newlines.decode("", final=True)
 
 

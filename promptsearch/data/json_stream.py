@@ -8,7 +8,7 @@ from typing import Any
 from promptsearch.data.files import MOST_CHARACTERS_PER_ROW, TextFile, too_large
 from promptsearch.errors import InputError
 
-LIST_START = re.compile(r'\s*(?:(?:\[\s*)+[\]{"]|(?:\[\s*){4}|\[[-+\d.,\s]+\]\s*\Z)')
+LIST_START = re.compile(r'\s*(?:(?:\[\s*)+[\]{"]|(?:\[\s*){4}|\[[-+\d.,\s]+(?:(?<=[,\s])"|\]\s*\Z))')
 _BLANKS = re.compile(r"[\s\ufeff]*")
 # A number, a word such as false, or an escape may be cut in two by the end of what has been read.
 _MARGIN = 64

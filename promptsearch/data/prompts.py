@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 
-from promptsearch.data.cells import cell_text
+from promptsearch.data.cells import cell_text, share_in
 from promptsearch.data.columns import Column, Request, Row
 from promptsearch.data.files import json_line
 from promptsearch.data.relations import relation_column, relation_key
@@ -26,7 +26,17 @@ def read_prompts(data: Data | Mapping[str, float], relation: str | None = None) 
         list(read_rows(data, Request([_TEMPLATE], [_WEIGHT], may_be_bare=True))), relation, describe(data)
     )
     weighted = any(_WEIGHT.find(row.fields) for row in rows)
-    if rows and not weighted and (alike := [name for name in rows[0].fields if _LIKE_A_WEIGHT.search(name)]):
+    if (
+        rows
+        and not weighted
+        and (
+            alike := [
+                name
+                for name in rows[0].fields
+                if share_in(str(rows[0].fields[name])) or _LIKE_A_WEIGHT.search(name)
+            ]
+        )
+    ):
         warn(f"The column {some(alike)} of {describe(data)} is not read. If it has weights, name it weight.")
     weights: dict[Template, float] = {}
     for row in rows:

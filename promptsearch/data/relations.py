@@ -122,4 +122,4 @@ def relation_key(relation: str) -> str:
 def relation_column(relation: str | None) -> Column:
     """The one that the relation names, as prop=capital does, or else one with a usual name."""
     named = (relation or "").rpartition("=")[0].strip()
-    return Column("relation", (named,) if named else ("predicate_id", "relation"), "Check --relation")
+    return Column("relation", ("predicate_id", "relation"), "Check --relation", named or None)

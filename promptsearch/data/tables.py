@@ -99,8 +99,10 @@ def _table_rows(lines: Lines, source: str, request: Request, *, has_cells: bool)
     needed, every = request.needed, chain(head, lines)
     # Names and templates may hold any sign, so only texts are judged by their look alone.
     judged = has_cells or request.labelled_texts
-    bare = request.may_be_bare and not any("\t" in line for _, line in head)
-    bare = bare and (not judged or headerless.is_one_column(head, has_cells=has_cells))
+    bare = request.may_be_bare and not any("\t" in line.rstrip() for _, line in head)
+    bare = bare and (
+        not judged or headerless.is_one_column(head, has_cells=has_cells and not request.names_for)
+    )
     if all(column.names[0].isdecimal() for column in needed):
         yield from delimited.numbered_rows(head, lines, source)
     elif header := delimited.find_header(

@@ -6,9 +6,10 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
+from promptsearch.choices import Combine
 from promptsearch.ensemblers.base import check_settings
 from promptsearch.errors import InputError
-from promptsearch.records import Combine, Floats, Ints, Ranked
+from promptsearch.records import Floats, Ints, Ranked
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.likelihood import (
     BALANCE,
@@ -42,6 +43,8 @@ class Learned:
     sparsity: float = 0.5
     balance: float = BALANCE
     free_scale: bool = True
+
+    fits_weights = True
 
     def __post_init__(self) -> None:
         check_settings(self.top_k, self.combine)

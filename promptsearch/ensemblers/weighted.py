@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
+from promptsearch.choices import Combine
 from promptsearch.ensemblers.base import check_settings
 from promptsearch.ensemblers.top_k import TopK
-from promptsearch.records import Combine, Ranked
+from promptsearch.records import Ranked
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.table import ScoreTable
 

@@ -1,28 +1,31 @@
-"""The one look at the test rows: a predictor beside its seed and the controls."""
+"""From the outcomes on the test rows to a result's figures: a predictor beside its baselines and controls."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from promptsearch.evaluation.controls import Blanks, blind_controls, rival, uniform_answers
+from promptsearch.backends.completions import Completion
+from promptsearch.errors import counted, some, warn
+from promptsearch.evaluation.controls import Blanks, blind_controls, constant, rival, uniform_answers
+from promptsearch.evaluation.metrics import lead_of, metrics_of
+from promptsearch.evaluation.outcomes import Outcomes, outcomes_of
 from promptsearch.evaluation.result import Result
-from promptsearch.evaluation.row_counts import count_rows, row_record
-from promptsearch.evaluation.tally import Tally, gain_of
-from promptsearch.evaluation.task_assessment import assess_task
+from promptsearch.evaluation.row_counts import count_test_rows, row_record
 from promptsearch.evaluation.verdict import verdict
-from promptsearch.metrics.ranks import NO_RANK, best_rank, macro_accuracy, precision_at
+from promptsearch.metrics.ranks import macro_accuracy
 from promptsearch.prediction.losses import require_an_answer
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.prediction.stream import top_answer
-from promptsearch.records import Bools, Floats
-from promptsearch.runs.record import Baselines, Control, Cost, Gain, Majority, Prior
-from promptsearch.scoring.ensemble import with_prior
+from promptsearch.runs.record import Baselines, Cost, Gain, Majority, Prior
+from promptsearch.scoring.answers import Answers
+from promptsearch.scoring.ensemble import System
+from promptsearch.scoring.meter import Meter
+from promptsearch.scoring.replies import judged
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.scoring.table import ScoreTable
-from promptsearch.tasks.base import Space, has_own_metric
 from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.task import Task
 from promptsearch.template import Template
 from promptsearch.usage import used
 
@@ -35,66 +38,21 @@ class Assessment:
 
     figures: dict[str, Any] = field(default_factory=dict)
     """Fields of the result."""
-    accuracies: dict[Template, float] = field(default_factory=dict)
-    """Of each template that was tested, alone, under the predictor's label words and calibration."""
-    correct: Bools | None = None
-    prior_gain: Gain | None = None
+    outcomes: Outcomes | None = None
 
-    def result(self, scorer: Scorer, started: float, choosing: int, **parts: Any) -> Result:
-        result = Result(cost=Cost.since(started, scorer.spent, choosing), **self.figures, **parts)
-        if self.prior_gain:
-            real = result.gain and result.gain.value > 0 and result.gain.value
-            shown = {"gain": self.prior_gain, "share": self.prior_gain.value / real if real else None}
+    def score_of(self, template: Template) -> float | None:
+        """Give a template's test score alone, if it was tested."""
+        answers = self.outcomes and self.outcomes.alone.get(template)
+        return answers.ratio.value if answers else None
+
+    def result(self, meter: Meter, started: float, choosing: int = 0, **parts: Any) -> Result:
+        result = Result(cost=Cost.since(started, meter.spent, choosing), **self.figures, **parts)
+        if prior_gain := ((result.baselines and result.baselines.leads) or {}).get("without_prior"):
+            whole = result.gain and result.gain.value > 0 and result.gain.value
+            shown = {"gain": prior_gain, "share": prior_gain.value / whole if whole else None}
             result.prior = (result.prior or Prior(kept=True, rows=0)).model_copy(update=shown)
         result.verdict = verdict(result)
         return result
-
-
-class _Pass:
-    """All that is read off the test rows' scores, in one pass."""
-
-    def __init__(self, predictor: Predictor, table: ScoreTable, templates: list[Template]) -> None:
-        self._predictor, self._table, self._templates = predictor, table, templates
-        members, seed = predictor.ensemble.templates, predictor.seed_template
-        self.together, self.without_prior = Tally(table, members), Tally(table, members)
-        self.alone = {each: Tally(table, [each]) for each in templates}
-        self.seed_adjusted = Tally(table, [seed]) if seed in self.alone else None
-        self._smaller = {k: predictor.ensemble.heaviest(k) for k in range(1, min(len(members), _MOST_K + 1))}
-        self._right_by_k = dict.fromkeys(self._smaller, 0)
-        self.predictions: list[dict[str, Any]] = []
-
-    def add(self, row: int, scores: Floats) -> None:
-        predictor, table = self._predictor, self._table
-        members = scores[: len(predictor.ensemble.weights)]
-        self.without_prior.add(plain := predictor.ensemble.merge(members))
-        self.together.add(merged := with_prior(plain, predictor.prior))
-        for (template, tally), own in zip(self.alone.items(), scores, strict=True):
-            tally.add(own)
-            if self.seed_adjusted and template == predictor.seed_template:
-                self.seed_adjusted.add(with_prior(own, predictor.prior))
-        for k, smaller in self._smaller.items():
-            few = smaller.merge(members)
-            decided = not table.is_undecided(row, [each for each, own in smaller.weights.items() if own], few)
-            self._right_by_k[k] += decided and best_rank(few, table.right[row]) == 1
-        rank = self.together.ranks[-1]
-        answer = top_answer(merged, predictor.answers, predictor.confidence, undecided=rank == NO_RANK)
-        outcome = {"correct": rank == 1, "rank": None if rank == NO_RANK else rank}
-        self.predictions.append(
-            row_record(table.examples[row]) | answer | outcome | {"truncated": row in table.truncated}
-        )
-
-    def require_an_answer(self) -> None:
-        if set(self.together.ranks) == {NO_RANK}:
-            predictor = self._predictor
-            require_an_answer("test row", self._table.answers(predictor.ensemble, prior=predictor.prior))
-
-    def accuracy_by_k(self) -> dict[int, float] | None:
-        whole = {len(self._predictor.ensemble.weights): float(self.without_prior.correct.mean())}
-        return (
-            {k: right / len(self._table) for k, right in self._right_by_k.items()} | whole
-            if self._smaller
-            else None
-        )
 
 
 def assess(
@@ -106,88 +64,126 @@ def assess(
     *,
     controls: bool,
     drawn: Template | None = None,
-    untrained: Bools | None = None,
 ) -> Assessment:
     """`others` are tested alone too, and join the members in the oracle. `drawn` is a random candidate."""
-    space, biases = predictor.space, predictor.biases
-    if space.task and has_own_metric(space):
-        return Assessment(*assess_task(space.task, predictor, scorer, test, others))
-    used("controls", "train")
-    members, seed = predictor.ensemble.templates, predictor.seed_template
+    space, members, template = predictor.space, predictor.ensemble.templates, predictor.seed_template
+    by_rank, train = space.task.judged_by_rank, train if train and train.right else None
+    _warn_of_cut_answers(space.task, test)
     # A baseline that came after the calibration has no bias of its own.
-    baseline = [seed] if seed and (seed in biases or not biases) else []
-    templates = list(dict.fromkeys([*members, *baseline, *others, *([drawn] if drawn else [])]))
-    table = ScoreTable(scorer, space, test, biases or "none")
-    read = _Pass(predictor, table, templates)
-    blanks = Blanks(predictor, scorer, test, templates, baseline) if controls else None
-    with table.reading("Testing", templates):
-        for row, scores in enumerate(table.scores(templates, len(table))):
-            read.add(row, scores)
-            if blanks:
-                blanks.watch(scores)
+    baseline = [template] if template and (template in predictor.biases or not predictor.biases) else []
+    blanks = Blanks(predictor, scorer, test, baseline) if controls and by_rank else None
+    variants = _variants(predictor, baseline) | (blanks.calibrated_systems() if blanks else {})
+    alone = [*members, *baseline, *others, *filter(None, [drawn])]
+    outcomes = outcomes_of(predictor, scorer, test, alone, variants)
+    require_an_answer("test row", result := outcomes.result)
 
-    read.require_an_answer()
-    correct, metrics = read.together.correct, read.together.metrics()
-    if len(oracle := {*members, *others}) > 1:
-        metrics.oracle_accuracy = precision_at(np.min([read.alone[each].ranks for each in oracle], axis=0), 1)
-        metrics.oracle_templates = len(oracle)
-    train = train if train and train.right else None
-    has_prior = predictor.prior is not None
-    baselines = Baselines(
-        without_prior=read.without_prior.metrics() if has_prior else None,
-        majority=_majority(train, test, space) if train else None,
-        test_majority=_majority(test, test, space),
-    )
-    majorities = {"majority": train, "test_majority": test}
-    rivals = {name: test.right_if(rows.commonest_answer()) for name, rows in majorities.items() if rows}
-    rivals |= {"without_prior": read.without_prior.correct} if has_prior else {}
-    gain, seed_correct = None, None
-    if seed is not None:
-        rescored = bool(biases) or space.as_given() != space
-        plain = _unadjusted(seed, scorer, space, test) if rescored else read.alone[seed]
-        adjusted = read.seed_adjusted if rescored or has_prior else None
-        baselines.seed, baselines.seed_adjusted = plain.metrics(), adjusted.metrics() if adjusted else None
-        rivals |= {"seed_adjusted": adjusted.correct} if adjusted and members != [seed] else {}
-        # The seed cannot differ from itself on any other rows either.
-        is_seed = members == [seed] and not (rescored or has_prior)
-        gain = Gain(value=0, low=0, high=0) if is_seed else gain_of(correct, plain.correct)
-        seed_correct = None if is_seed else plain.correct
-        for record, right in zip(read.predictions, plain.correct.tolist(), strict=True):
-            record["seed_correct"] = right
-
-    baselines.leads = {name: gain_of(correct, own) for name, own in rivals.items()}
-    found: dict[str, Control] = {}
-    if blanks:
-        found = blind_controls(train, test, correct) | blanks.controls(correct, table)
-        found |= uniform_answers(test, correct, seed_correct, classifies=predictor.classifies)
-    if drawn:
-        found["random_candidate"] = rival(read.alone[drawn].correct, test, correct, drawn.text)
-    if untrained is not None:
-        found["untrained_model"] = rival(untrained, test, correct)
-    skipped = [row_record(example) | {"skipped": reason} for example, reason in test.skipped]
-    figures = {
-        "rows": count_rows(test, [table], "test", read.together.ranks.count(NO_RANK)),
-        "metrics": metrics,
-        "baselines": baselines,
-        "gain": gain,
-        "controls": found or None,
-        "accuracy_by_k": read.accuracy_by_k(),
-        "predictions": sorted(skipped + read.predictions, key=lambda record: record["row"]),
+    if outcomes.baseline and (unread := outcomes.baseline.unanswered) > result.unanswered:
+        warn(f"The baseline template has no answer in {counted(unread, 'test row')}, which adds to the gain.")
+    # The baseline cannot differ from itself on any other rows either.
+    is_baseline = members == [template] and not predictor.rescores and predictor.prior is None
+    rivalled = None if is_baseline else outcomes.baseline
+    figures: dict[str, Any] = {
+        "rows": count_test_rows(test, outcomes.table, result),
+        "metrics": metrics_of(result, test, space),
+        "baselines": _baselines(predictor, outcomes, test, train),
+        "gain": Gain(value=0, low=0, high=0) if is_baseline else rivalled and lead_of(result, rivalled),
+        "predictions": _predictions(outcomes, test, by_rank=by_rank),
     }
-    accuracies = {template: float(tally.correct.mean()) for template, tally in read.alone.items()}
-    return Assessment(figures, accuracies, correct, baselines.leads.get("without_prior"))
+    if by_rank:
+        used("controls", "train")
+        if len(oracle := {*members, *others}) > 1:
+            any_right = np.any([outcomes.alone[each].correct for each in oracle], axis=0)
+            figures["metrics"].oracle_accuracy, figures["metrics"].oracle_templates = (
+                float(any_right.mean()),
+                len(oracle),
+            )
+        by_k = {k: own.ratio.value for k, own in outcomes.variants.items() if isinstance(k, int)}
+        figures["accuracy_by_k"] = by_k or None
+    if blanks:
+        figures["controls"] = (
+            blind_controls(train, test, result)
+            | blanks.controls(outcomes)
+            | uniform_answers(test, result, rivalled, classifies=space.task.classifies)
+            | ({"random_candidate": rival(outcomes.alone[drawn], test, result, drawn.text)} if drawn else {})
+        ) or None
+    return Assessment(figures, outcomes)
 
 
-def _unadjusted(template: Template, scorer: Scorer, space: Space, test: GradedRows) -> Tally:
-    table = ScoreTable(scorer, space.as_given(), test)
-    tally = Tally(table, [template])
-    for scores in table.scores([template], len(table)):
-        tally.add(scores[0])
-    return tally
+def _variants(predictor: Predictor, baseline: Sequence[Template]) -> dict[object, System]:
+    """Give the predictor without its prior, the baseline with it, and by K the K heaviest members."""
+    ensemble, variants = predictor.ensemble, dict[object, System]()
+    if predictor.prior is not None:
+        variants["without_prior"] = System(ensemble)
+    if baseline and (predictor.rescores or predictor.prior is not None):
+        variants["seed_adjusted"] = System.of(baseline[0], predictor.prior)
+    if (size := len(ensemble.weights)) > 1 and predictor.space.task.judged_by_rank:
+        variants |= {k: System(ensemble.heaviest(k)) for k in range(1, min(size, _MOST_K + 1))}
+        variants[size] = System(ensemble)
+    return variants
 
 
-def _majority(counted_on: GradedRows, test: GradedRows, space: Space) -> Majority:
-    answer = counted_on.commonest_answer()
-    correct = test.right_if(answer)
-    macro = macro_accuracy(correct, [right[0] for right in test.right])
-    return Majority(answer=space.answers[answer], accuracy=float(correct.mean()), macro_accuracy=macro)
+def _baselines(
+    predictor: Predictor, outcomes: Outcomes, test: GradedRows, train: GradedRows | None
+) -> Baselines:
+    space = predictor.space
+    rivals = {
+        name: outcomes.variants[name]
+        for name in ("without_prior", "seed_adjusted")
+        if name in outcomes.variants
+    }
+    shown: dict[str, Any] = {name: metrics_of(own, test, space) for name, own in rivals.items()}
+    if predictor.ensemble.templates == [predictor.seed_template]:
+        rivals.pop("seed_adjusted", None)  # That is the result itself.
+    if space.task.judged_by_rank:
+        for name, rows in {"majority": train, "test_majority": test}.items():
+            if rows:
+                rivals[name] = constant(test, answer := rows.commonest_answer())
+                macro = macro_accuracy(rivals[name].correct, [right[0] for right in test.right])
+                shown[name] = Majority(
+                    answer=space.answers[answer], accuracy=rivals[name].ratio.value, macro_accuracy=macro
+                )
+    elif reply := _constant_answer(space.task, test, outcomes):
+        rivals["test_majority"], shown["constant_reply"] = reply, metrics_of(reply, test, space)
+    leads = {name: lead_of(outcomes.result, own) for name, own in rivals.items()}
+    return Baselines(
+        seed=metrics_of(outcomes.baseline, test, space) if outcomes.baseline else None,
+        leads=leads or None,
+        **shown,
+    )
+
+
+def _constant_answer(task: Task, test: GradedRows, outcomes: Outcomes) -> Answers | None:
+    """Always give the commonest test answer, or of labels the commonest but for the null one."""
+    if not task.writes:
+        return outcomes.table.always_the_commonest()
+    [(commonest, times)] = Counter(row.answers[0] for row in test.examples).most_common(1)
+    # A user's own parser need not read a gold answer, so a reply that was right stands for it.
+    pairs = zip(test.examples, outcomes.result, strict=True)
+    replies = (own.reply for row, own in pairs if own.correct and row.answers[0] == commonest)
+    is_ours = type(task).parse.__module__.startswith("promptsearch.")
+    if times < 2 or not (text := task.written(commonest) if is_ours else next(replies, None)):
+        return None
+    return Answers(judged(task, row, [Completion(text, None, None, "stop")], [1]) for row in test.examples)
+
+
+def _predictions(outcomes: Outcomes, test: GradedRows, *, by_rank: bool) -> list[Mapping[str, Any]]:
+    answered = [
+        row_record(example)
+        | {"prediction": own.output, "confidence": own.confidence, "correct": own.correct}
+        | {"rank": own.rank if by_rank else None, "truncated": own.truncated}
+        | ({} if own.reply is None else {"reply": own.reply})
+        | ({"seed_correct": outcomes.baseline[row].correct} if outcomes.baseline else {})
+        for row, (example, own) in enumerate(zip(test.examples, outcomes.result, strict=True))
+    ]
+    skipped = [row_record(example) | {"skipped": reason} for example, reason in test.skipped]
+    return sorted([*skipped, *answered], key=lambda record: record["row"])
+
+
+def _warn_of_cut_answers(task: Task, test: GradedRows) -> None:
+    """A reply that is cut may still be read, and then it is merely wrong."""
+    written = (task.written(row.answers[0]) for row in test.examples if task.writes)
+    if count := sum(any(stop in answer for stop in task.stop) for answer in written):
+        warn(
+            f"In {counted(count, 'test row')} the true answer holds the task's stop, {some(task.stop)}, "
+            "where every reply is cut. Give the task another stop, or stop=[] for none."
+        )

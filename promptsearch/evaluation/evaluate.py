@@ -4,37 +4,35 @@ import os
 import time
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
+from promptsearch.choices import Combine, Controls
+from promptsearch.config.options import checked
+from promptsearch.config.recipe import Prompting, Recipe, Rows
+from promptsearch.config.recorded import record_recipe
 from promptsearch.data.tables import Data, can_read_again
 from promptsearch.errors import InputError, recording_warnings
 from promptsearch.evaluation.assessment import assess
 from promptsearch.evaluation.result import Result
 from promptsearch.evaluation.row_counts import grade_test_rows, warn_if_chosen_on
-from promptsearch.prediction.few_shot import ShotSource, shots_record
+from promptsearch.prediction.few_shot import ShotSource
 from promptsearch.prediction.inputs import (
-    AnswerChoice,
-    Answers,
     Model,
-    Prompts,
-    example_reader,
     given_ensemble,
-    note_resolved,
     open_model,
     require_relation_used,
     starting_ensemble,
-    task_name,
 )
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.records import Calibrate, Combine, Controls, Match, Progress, Scoring, no_progress
-from promptsearch.runs.recipe import data_record, make_recipe
+from promptsearch.records import Example, Progress, no_progress
 from promptsearch.runs.record import Prompt
 from promptsearch.scoring.cache import ScoreCache
-from promptsearch.tasks.demonstrations import Shots
 from promptsearch.tasks.grading import grade
-from promptsearch.tasks.labels import Labels
-from promptsearch.tasks.registry import NamedTask, choose_task
-from promptsearch.template import Template
-from promptsearch.usage import accounted, used
+from promptsearch.tasks.registry import choose_task
+from promptsearch.tasks.rows import reader_for
+from promptsearch.tasks.spaces import answer_space
+from promptsearch.template import Template, columns_of
+from promptsearch.usage import accounted, only_for, used
 
 
 @accounted()
@@ -43,119 +41,101 @@ def evaluate(
     template: str | None = None,
     *,
     test: Data,
-    task: NamedTask | None = None,
-    labels: Labels | None = None,
-    prompts: Prompts | None = None,
-    combine: Combine | None = None,
-    calibrate: Calibrate | None = None,
-    scoring: Scoring | None = None,
-    shots: int | Shots | None = None,
     baseline: str | None = None,
-    controls: Controls = "cheap",
-    train: Data | None = None,
-    answers: Answers = None,
-    match: Match = "row",
-    limit: int | None = None,
-    seed: int = 0,
-    relation: str | None = None,
-    input_column: str | None = None,
-    answer_column: str | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
     cache_gb: float | None = None,
     progress: Progress = no_progress,
+    **options: Any,
 ) -> Result:
     """Score a model with a template or with weighted `prompts`, or score a predictor, on `test`.
 
-    With neither, the task's own templates are scored, together and each alone.
-    The gain is over `baseline`, which for a predictor defaults to the seed of its search. A predictor
-    keeps its calibration, scoring and shots unless others are given. `train` serves batch calibration,
-    shots, the controls and `answers="train"`. The rest is as in `search`.
+    With neither, the task's own templates are scored, together and each alone. The gain is over `baseline`,
+    which for a predictor defaults to that of its search. The `options` are those of `search` for rows and
+    prompts, with `combine` and `controls`. A predictor keeps its calibration, scoring and shots unless others
+    are given. `train` serves batch calibration, shots, the controls and `answers="train"`.
     """
     started = time.monotonic()
-    seed_template = None if baseline is None else Template(baseline)
-    fitted = model if isinstance(model, Predictor) else None
-    if fitted is None:
-        is_told, worded = answers is not None or relation is not None, (template or prompts) is not None
-        its_task = choose_task(task, labels, test, is_told=is_told, worded=worded)
-        ensemble = given_ensemble(template, prompts, combine or "log-linear", relation, its_task)
-    elif template is not None or prompts is not None:
-        raise InputError("A predictor has its own prompts. Give a model instead, or no template.")
-    else:
-        its_task, ensemble = fitted.space.task, fitted.changed(combine=combine).ensemble
-        seed_template = seed_template or fitted.seed_template
-    own_answers = fitted is not None and answers is None and labels is None
-    classifies = fitted.classifies if fitted and own_answers else labels is not None
-    worded_by = ensemble.templates if ensemble else []
-    recipe = make_recipe(
-        task=task_name(its_task, classifies=classifies),
-        template=template,
-        baseline=seed_template.text if seed_template else None,
-        prompts=data_record(prompts),
-        train=data_record(train),
-        test=data_record(test),
-        ensemble={"name": "given", "combine": ensemble.combine if ensemble else combine or "log-linear"},
-        calibrate=calibrate,
-        scoring=scoring,
-        controls=controls,
-        relation=relation,
-        input_column=input_column,
-        answer_column=answer_column,
-        match=match,
-        limit=limit,
-        seed=seed,
-    )
-    if controls == "all":
+    asked = checked(_Options, {"template": template, "test": test, **options})
+    recipe = checked(Recipe, asked.given() | {"controls": asked.controls})
+    if recipe.controls == "all":
         raise InputError("A random candidate and an untrained model are controls of a search. Use cheap.")
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
-        reader = example_reader(
-            recipe, [*worded_by, *([seed_template] if seed_template else [])], its_task, labels
+        predictor, test_rows, train_rows, source = _open(
+            model, recipe, None if baseline is None else Template(baseline)
         )
-        reader = fitted.reading(reader) if fitted else reader
-        test_rows = reader.sampled(test, limit, seed, match)
-        if fitted:
-            warn_if_chosen_on(fitted, test_rows)
-        train_rows = None if train is None else reader.all(train, "optional")
-        if its_task and not own_answers:
-            # The labels are those of the whole file, and not of its sample.
-            whole = reader.each(test, "required") if limit and can_read_again(test) else test_rows
-            its_task, unfitted = its_task.fitted(chain(whole, train_rows or ()), labels), its_task
-            used(*["train"] * (labels is None and its_task != unfitted))
-        require_relation_used()
-        choice = AnswerChoice(answers, labels, train_rows, test, its_task)
-        source = ShotSource(shots, reader, train_rows)
-        if isinstance(model, Predictor):
-            space = model.space if own_answers else choice.space(model.backend, worded_by)
-            changed = model.changed(scoring=scoring).choosing_among(space)
-            predictor = replace(changed, ensemble=ensemble or changed.ensemble, seed_template=seed_template)
-        else:
-            backend = open_model(model, scoring, its_task)
-            space = choice.space(backend, worded_by)
-            ensemble = ensemble or starting_ensemble(space, combine or "log-linear")
-            predictor = Predictor(backend, ensemble, space, seed_template, named_columns=reader.named)
-        space, ensemble = predictor.space, predictor.ensemble
-        graded_test = grade_test_rows(test_rows, space, recipe)
-        if shots is not None:
-            predictor = predictor.showing(source.draw(space.written, seed))
+        graded = grade_test_rows(test_rows, predictor.space, recipe)
         scorer = predictor.scorer(cache, progress)
-        if calibrate is not None:
-            predictor = predictor.calibrated_on(scorer, calibrate, train_rows or [], seed)
-        recipe.prior = predictor.prior is not None
-        recipe.calibrate, recipe.shots = predictor.calibrate, shots_record(predictor.shown)
-        note_resolved(recipe, predictor.backend, space, "the predictor" if own_answers else choice.source)
-        graded_train = None if train_rows is None else grade(train_rows, space, match, train_rows)
-        assessment = assess(predictor, scorer, graded_test, graded_train, controls=controls != "none")
-    alone = assessment.accuracies
-    listed = [
+        if recipe.calibrate is not None:
+            predictor = predictor.calibrated_on(scorer, recipe.calibrate, train_rows or [], recipe.seed)
+        train = None if train_rows is None else grade(train_rows, predictor.space, recipe.match, train_rows)
+        assessment = assess(predictor, scorer, graded, train, controls=recipe.controls != "none")
+    scores = {each: assessment.score_of(each) or 0 for each in predictor.ensemble.templates}
+    prompts = [
         Prompt(
             template=each.text,
             source="given",
-            score=alone[each],
-            rows=len(graded_test.examples),
-            weight=ensemble.weights[each],
-            test_accuracy=alone[each],
+            score=score,
+            rows=len(graded.examples),
+            weight=predictor.ensemble.weights[each],
+            test_accuracy=score,
         )
-        for each in sorted(ensemble.templates, key=lambda each: -alone[each])
+        for each, score in sorted(scores.items(), key=lambda pair: -pair[1])
     ]
-    return assessment.result(
-        scorer, started, 0, predictor=predictor, prompts=listed, recipe=recipe, warnings=warnings
+    recorded = record_recipe(
+        recipe,
+        **predictor.findings(source),
+        baseline=predictor.seed_template and predictor.seed_template.text,
+        ensemble={"name": "given", "combine": predictor.ensemble.combine},
     )
+    return assessment.result(
+        scorer.meter, started, predictor=predictor, prompts=prompts, recipe=recorded, warnings=warnings
+    )
+
+
+class _Options(Prompting, Rows):
+    combine: Combine | None = None
+    controls: Controls = "cheap"
+
+
+def _open(
+    model: Model | Predictor, recipe: Recipe, baseline: Template | None
+) -> tuple[Predictor, list[Example], list[Example] | None, str | None]:
+    """Read the rows, and only then load the model. The last value names a predictor's own answers."""
+    fitted, combine = model if isinstance(model, Predictor) else None, recipe.combine or "log-linear"
+    is_worded = recipe.template is not None or recipe.prompts is not None
+    keeps_answers = fitted is not None and recipe.answers is None and recipe.labels is None
+    if fitted is None:
+        is_told = recipe.answers is not None or recipe.relation is not None
+        task = choose_task(recipe.task, recipe.labels, recipe.test, is_told=is_told, worded=is_worded)
+        ensemble = given_ensemble(recipe.template, recipe.prompts, combine, recipe.relation, task)
+    elif is_worded:
+        raise InputError("A predictor has its own prompts. Give a model instead, or no template.")
+    else:
+        only_for("a model, since a predictor has its own", "task")
+        task = fitted.space.task if keeps_answers else fitted.task_with(recipe.labels)
+        ensemble, baseline = fitted.changed(combine=recipe.combine).ensemble, baseline or fitted.seed_template
+    templates = ensemble.templates if ensemble else []
+    reader = reader_for(task, columns_of([*templates, *filter(None, [baseline])]), recipe.given())
+    reader = fitted.reading(reader) if fitted else reader
+    test = reader.sampled(recipe.test, recipe.limit, recipe.seed, recipe.match)
+    train = None if recipe.train is None else reader.all(recipe.train, "optional")
+    if not keeps_answers:
+        # The labels are those of the whole file, and not of its sample.
+        whole = reader.each(recipe.test, "required") if recipe.limit and can_read_again(recipe.test) else test
+        task, unfitted = task.fitted(chain(whole, train or ()), recipe.labels), task
+        used(*["train"] * (task.instructs and recipe.labels is None and task != unfitted))
+        task = task.among(recipe.answers, train, recipe.test)
+    require_relation_used()
+    shots = ShotSource(recipe.shots, reader, train)
+    if isinstance(model, Predictor):
+        warn_if_chosen_on(model, test)
+        space = model.space if keeps_answers else answer_space(task, model.backend, templates)
+        changed = model.changed(scoring=recipe.scoring).choosing_among(space)
+        predictor = replace(changed, ensemble=ensemble or changed.ensemble, seed_template=baseline)
+    else:
+        space = answer_space(task, backend := open_model(model, recipe.scoring, task), templates)
+        ensemble = ensemble or starting_ensemble(space.task, combine)
+        predictor = Predictor(backend, ensemble, space, baseline, named_columns=reader.named)
+    if recipe.shots is not None:
+        predictor = predictor.showing(shots.draw(predictor.space.written, recipe.seed))
+    return predictor, test, train, "the predictor" if keeps_answers else task.answer_source

@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from promptsearch.config.recipe import Recipe
 from promptsearch.data.sampling import row_digest, sample
+from promptsearch.data.tables import describe
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.prediction.losses import warn_of_losses
+from promptsearch.prediction.losses import warn_of_losses, warn_of_replies
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Example
-from promptsearch.runs.recipe import Recipe
 from promptsearch.runs.record import RowCounts
+from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import UNLISTED, GradedRows, grade
@@ -21,7 +23,8 @@ def grade_test_rows(test: Sequence[Example], space: Space, recipe: Recipe) -> Gr
     graded = grade(sample(test, recipe.limit, recipe.seed), space, recipe.match, test)
     if not graded.examples:
         skips = describe_skips(graded, space, "test")
-        raise InputError(f"No test row of {recipe.test or recipe.train} can be scored. {skips}")
+        source = describe(recipe.train if recipe.test is None else recipe.test)
+        raise InputError(f"No test row of {source} can be scored. {skips}")
     warn_of_skips(graded, space, "test")
     return graded
 
@@ -69,6 +72,16 @@ def count_rows(
         dropped_shots=sum(len(table.dropped_shots) for table in tables) or None,
         skip_reasons=Counter(reason for _, reason in graded.skipped),
     )
+
+
+def count_test_rows(graded: GradedRows, table: ScoreTable, answers: Answers) -> RowCounts:
+    if not table.space.task.writes:
+        return count_rows(graded, [table], "test", answers.unanswered)
+    unread = answers.unanswered, answers.count_of("outside"), answers.count_of("unfinished")
+    counts = count_rows(graded, [table], "test")
+    counts.unparsed, counts.outside, counts.unfinished = unread
+    warn_of_replies("test row", *unread)
+    return counts
 
 
 def row_record(example: Example) -> dict[str, Any]:

@@ -47,6 +47,12 @@ class BackTranslation:
         if self.models is not None and len(self.models) != 2:
             raise InputError(f"Name two models, one out and one back, unlike {self.models!r}.")
 
+    reads_rows = False
+
+    @property
+    def repeatable(self) -> bool:
+        return self.of == "seed"
+
     def generate(self, state: SearchState) -> list[Candidate]:
         parents = self._parents(state)
         if long := [parent for parent in parents if len(parent.text) > MOST_CHARACTERS]:

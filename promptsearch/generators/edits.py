@@ -60,7 +60,7 @@ def _filled(
     """The likeliest first, from as many places as the budget allows."""
     found: dict[str, float] = {}
     for template, span in places:
-        if scorer.left < len(samples):
+        if scorer.meter.left < len(samples):
             break
         for word, probability in fillers(scorer, template, span, samples, _TOP):
             if word.isalpha() and word.islower() and word != template.text[slice(*span)].lower():

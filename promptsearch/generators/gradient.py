@@ -38,12 +38,12 @@ class Gradient:
     def generate(self, state: SearchState) -> list[Candidate]:
         scorer, table = state.searching("gradient", with_labels=True)
         listed, parent = table.listed(), next(iter(state.pool))
-        vocabulary = scorer.open_model.vocabulary()
+        vocabulary = scorer.helpers.gradient_model.vocabulary()
         allowed = allowed_words(vocabulary, state)
         current, path = self._padded(parent), []
         # Two texts a row for the gradients, and two a template for a calibration on empty inputs.
         price = 2 * self.rows + (self.rows + 2) * (self.tries + 1) * table.price(current)
-        steps = int(min(self.steps, scorer.left / 2 / price)) if listed.examples else 0
+        steps = int(min(self.steps, scorer.meter.left / 2 / price)) if listed.examples else 0
         if steps < self.steps:
             warn(f"The gradient search has rows and budget for {steps} of its {self.steps} steps.")
         rows = batches(listed, self.rows)
@@ -73,7 +73,7 @@ class Gradient:
     def _rivals(
         self, scorer: Scorer, table: ScoreTable, current: Template, batch: GradedRows, allowed: Floats
     ) -> list[Template]:
-        vocabulary = scorer.open_model.vocabulary()
+        vocabulary = scorer.helpers.gradient_model.vocabulary()
         known = set(vocabulary)
         places: dict[str, Span] = {}
         for span in word_spans(current):

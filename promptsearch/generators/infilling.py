@@ -57,12 +57,12 @@ class Infilling:
             raise InputError("Infilling needs inputs and answers: --train, with --labels or answers.")
         if parent.inputs != {INPUT}:
             raise InputError(f"Infilling writes around [X] alone, and {parent.text!r} has other inputs.")
-        allowed = allowed_words(state.scorer.word_model.vocabulary(), state)
+        allowed = allowed_words(state.scorer.helpers.word_model.vocabulary(), state)
         scorer, families, choices = state.scorer, [], math.ceil(self.most / len(forms))
-        with scorer.limited(scorer.left / 3):
+        with scorer.meter.limited(scorer.meter.left / 3):
             for number, form in enumerate(forms):
                 own = [samples[(number * self.samples + each) % len(samples)] for each in range(self.samples)]
-                if form.count(_BLANK) * len(own) <= scorer.left:
+                if form.count(_BLANK) * len(own) <= scorer.meter.left:
                     families.append(_filled(scorer, parent, form, own, allowed, choices))
         state.counts.update(forms_filled=len(families), forms_over_budget=len(forms) - len(families))
         if not families:
@@ -79,11 +79,12 @@ def _filled(
     count: int,
 ) -> list[str]:
     """The surest blank is filled first. The last, which the model is least sure of, gets `count` words."""
-    vocabulary, words = scorer.word_model.vocabulary(), form.split()
+    vocabulary, words = scorer.helpers.word_model.vocabulary(), form.split()
     while True:
         blanks = [place for place, word in enumerate(words) if word == _BLANK]
         scores = (
-            scorer.fill_blanks([_pieces(parent, words, *each) for each in samples]).mean(axis=0) + allowed
+            scorer.helpers.fill_blanks([_pieces(parent, words, *each) for each in samples]).mean(axis=0)
+            + allowed
         )
         scores[:, np.isin(vocabulary, words)] = -math.inf  # Or neighbouring blanks take the same word.
         surest = int(scores.max(axis=1).argmax())

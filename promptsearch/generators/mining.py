@@ -43,6 +43,8 @@ class Mining:
     methods: Sequence[str] = METHODS
     most: int = 40
 
+    reads_relation = repeatable = True
+
     def __post_init__(self) -> None:
         if not self.methods or set(self.methods) - set(METHODS):
             raise InputError(f"Cannot mine by {self.methods!r}. Choose from {', '.join(METHODS)}.")

@@ -12,6 +12,8 @@ from promptsearch.records import Candidate
 class Positioning:
     """For each template so far, `[X] . It was [Y] .` and `It was [Y] . [X] .`."""
 
+    reads_rows = False
+
     def generate(self, state: SearchState) -> Iterator[Candidate]:
         return rearranged(
             state,

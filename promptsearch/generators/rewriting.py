@@ -41,13 +41,13 @@ class Rewriting:
         writer = self._writer(scorer)
         parents = list(islice(state.pool, _TEMPLATES_SHOWN))
         request = _request(_findings(scorer, table, parents), parents[0])
-        samples = int(min(self.samples, scorer.left))
+        samples = int(min(self.samples, scorer.meter.left))
         counts, found = Counter(replies=samples, unparsed=0), []
         for number in range(samples):
             state.progress(_STAGE, number, samples)
             used("seed")
             decoding = Decoding(_MOST_TOKENS, self.temperature, 0.95, (), state.seed * self.samples + number)
-            written = scorer.write(writer, request, decoding, like=f"{parents[0]} {number}")
+            written = scorer.helpers.write(writer, request, decoding, like=f"{parents[0]} {number}")
             # The last line of a reply that was cut short may be half a template.
             lines = written.text.splitlines()[: None if written.finish == "stop" else -1]
             if (text := parse_reply(lines, parents[0])) is None:
@@ -61,7 +61,7 @@ class Rewriting:
         return found
 
     def _writer(self, scorer: Scorer) -> Backend:
-        writer = scorer.helper(self.model)
+        writer = scorer.helpers.writer(self.model)
         require(writer, "generate", "Name one that can with --writer.")
         return writer
 
@@ -87,7 +87,7 @@ def parse_reply(lines: list[str], parent: Template) -> str | None:
 def _findings(scorer: Scorer, table: ScoreTable, parents: list[Template]) -> list[str]:
     """The templates, worst first, with their accuracies; and the best one's errors. Without labels, bare."""
     listed = table.of(table.listed())
-    rows = min(_ROWS_TRIED, listed.affordable(sum(map(table.price, parents)), scorer.left / 2))
+    rows = min(_ROWS_TRIED, listed.affordable(sum(map(table.price, parents)), scorer.meter.left / 2))
     if not rows:
         return [f"Template: {each}" for each in reversed(parents)]
     scores = listed.outcomes(parents, rows).scores

@@ -12,6 +12,8 @@ from promptsearch.records import Candidate
 class Subordination:
     """For each template so far, `[X] so it was [Y] .` and `It was [Y] because [X] .`."""
 
+    reads_rows = False
+
     def generate(self, state: SearchState) -> Iterator[Candidate]:
         return rearranged(
             state,

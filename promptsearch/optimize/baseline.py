@@ -20,7 +20,7 @@ def best_start(
     rows = divide(train, share, spare)
     table = open_table(scorer, space, rows.validation if rows.validation.examples else rows.ranking)
     price = sum(map(table.price, templates))
-    count = min(_MOST_ROWS, table.affordable(price, _SHARE_OF_THE_BUDGET * scorer.left))
+    count = min(_MOST_ROWS, table.affordable(price, _SHARE_OF_THE_BUDGET * scorer.meter.left))
     if len(templates) < 2 or not (count and train.right):
         return templates[0]
     with table.stage("Choosing the seed", count * price):

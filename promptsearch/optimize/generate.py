@@ -5,26 +5,24 @@ from collections.abc import Sequence
 from typing import Any
 
 from promptsearch.backends.base import Backend
+from promptsearch.choices import Named
+from promptsearch.data.answer_lists import Labels
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data
+from promptsearch.declarations import declared
 from promptsearch.errors import recording_warnings
-from promptsearch.generators.back_translation import BackTranslation
 from promptsearch.generators.base import Generator, SearchState
-from promptsearch.generators.positioning import Positioning
-from promptsearch.generators.subordination import Subordination
 from promptsearch.optimize.pool import Pool
 from promptsearch.optimize.registry import build
 from promptsearch.prediction.inputs import Model, open_model
-from promptsearch.records import Named, Progress, no_progress
+from promptsearch.records import Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.tasks.labels import Labels, parse_labels
+from promptsearch.tasks.labels import parse_labels
 from promptsearch.template import Template, columns_of
 from promptsearch.text.matching import FactIndex
 from promptsearch.usage import accounted, only_for, used
-
-_OF_WORDING_ALONE = (BackTranslation, Positioning, Subordination)
 
 
 @accounted()
@@ -52,7 +50,7 @@ def generate(
         reader = ExampleReader(input_column, columns=columns_of([seed_template]), texts=space is not None)
         rows = [] if train is None else shuffled(reader.all(train, "unread" if space else "optional"), seed)
         only_for("generators that ask a model about training rows", "model", "labels", "input_column")
-        if any(not isinstance(each, _OF_WORDING_ALONE) for each in makers):
+        if any(declared(each).reads_rows for each in makers):
             used("train", "labels", *["input_column"] * bool(rows))
         scorer = None if model is None else Scorer(open_model(model), cache, progress, word_model=word_model)
         state = SearchState(seed_template, rows, FactIndex(()), None, seed, progress, space, scorer)

@@ -3,12 +3,13 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 
+from promptsearch.config.recorded import component_name
 from promptsearch.data.sampling import in_turns
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.generators.base import SEED, Generator, SearchState
 from promptsearch.records import Candidate
-from promptsearch.runs.recipe import component_name
 from promptsearch.scoring.reading import distinct_templates, reading_of
 from promptsearch.template import ANSWER, Template
 from promptsearch.text.matching import name_key
@@ -82,7 +83,7 @@ class Pool:
         known, impossible = len(self.sources), self._answer_first == "impossible"
         saving = thrifty and self._answer_first == "costly" and not any(each.answer_first for each in so_far)
         counts = Counter(proposed=0, dropped_malformed=0, dropped_with_answer=0)
-        for proposal in generator.generate(state):
+        for proposal in _proposals(generator, state):
             candidate = Candidate(proposal, name) if isinstance(proposal, str) else proposal
             counts["proposed"] += 1
             if (template := self._parse(candidate.template)) is None:
@@ -133,9 +134,20 @@ class Pool:
         return any(answer in wording for answer in self._answers)
 
 
+def _proposals(generator: Generator, state: SearchState) -> list[Candidate | str]:
+    proposals: list[Candidate | str] = []
+    with (
+        state.scorer.meter.within_budget(f"generator {component_name(generator)}")
+        if state.scorer
+        else nullcontext()
+    ):
+        proposals.extend(generator.generate(state))
+    return proposals
+
+
 def _answer_keys(state: SearchState) -> set[str]:
     """A task's templates list its answers on purpose."""
-    if state.table is not None and state.table.space.task:
+    if state.table is not None and state.table.space.task.instructs:
         return set()
     answers = state.labels.words if state.labels else (each for row in state.train for each in row.answers)
     # Indiana's IN and the letter A must not rule out every template with "in" or "a".

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from promptsearch.choices import Combine, as_table
 from promptsearch.ensemblers.learned import Learned
 from promptsearch.ensemblers.top_k import TopK
 from promptsearch.ensemblers.weighted import Weighted
@@ -27,9 +28,9 @@ from promptsearch.rankers.penalised import Calibrated, Fair
 from promptsearch.rankers.robust import Robust
 from promptsearch.rankers.sensitivity import Sensitivity
 from promptsearch.rankers.zssc import Zssc
-from promptsearch.records import Combine, Named
 
 Kind = Literal["generator", "ranker", "ensembler"]
+_METHODS: dict[Kind, str] = {"generator": "generate", "ranker": "rank", "ensembler": "fit"}
 
 
 def _top_1(*, combine: Combine = "log-linear") -> TopK:
@@ -62,15 +63,13 @@ _OURS: dict[Kind, dict[str, Callable[..., Any]]] = {
 }
 
 
-def as_table(named: Named) -> dict[str, Any]:
-    """The name and settings, without those that are None and so keep their defaults."""
-    table = {"name": named} if isinstance(named, str) else named
-    return {key.replace("-", "_"): value for key, value in table.items() if value is not None}
-
-
 def build(kind: Kind, component: object) -> Any:
     """Make a component from its name and settings. One that is already made is returned as it is."""
     if not isinstance(component, str | Mapping):
+        if component is not None and not hasattr(component, _METHODS[kind]):
+            raise InputError(
+                f"{component!r} is no {kind}, since it lacks the method {_METHODS[kind]}. Give a name."
+            )
         return component
     settings = as_table(component)
     name = str(settings.pop("name", ""))

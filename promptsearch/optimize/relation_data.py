@@ -2,46 +2,62 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
+from promptsearch.choices import as_table, name_of
+from promptsearch.config.recipe import Recipe
 from promptsearch.data.examples import bear_metadata
 from promptsearch.data.locate import data_folder, find_corpus, find_facts, is_starter, starter_relations
 from promptsearch.data.relations import RELATIONS, relation_key
 from promptsearch.data.tables import describe
 from promptsearch.errors import InputError, warn
-from promptsearch.optimize.settings import Settings
+from promptsearch.optimize.setup import task_of_search
 from promptsearch.usage import used
 
 
-def for_relation(settings: Settings, relation: str, *, mines: bool) -> Settings:
-    """Fill in whatever was not given. A user's training facts are never tested on other people's."""
-    key = relation_key(relation)
-    full = settings.model_copy(
-        update={"relation": key if key in RELATIONS and "=" not in relation else relation}
-    )
-    if os.environ.get("PROMPTSEARCH_DATA") and not data_folder().is_dir():
-        warn(f"PROMPTSEARCH_DATA is {data_folder()}, which is not a folder.")
-    if full.train is None and (found := find_facts(relation)):
-        used("relation")
-        full.train, full.test = found.train, found.test if full.test is None else full.test
-    if full.template is None:
-        used("relation")
-        full.template = RELATIONS[key].seed if key in RELATIONS else _bear_template(relation, full.train)
-    if full.train is None:
+def with_data(recipe: Recipe) -> Recipe:
+    """Fill in the rows, template and corpus that a relation brings, and refuse a recipe that lacks any."""
+    if (task := task_of_search(recipe)).instructs:
+        recipe = recipe.replace(task=recipe.task or task.name)
+    elif recipe.relation is not None and recipe.labels is None:
+        recipe = _for_relation(recipe, recipe.relation)
+    if missing := [
+        key for key in ("template", "train")[bool(task.templates) :] if getattr(recipe, key) is None
+    ]:
         raise InputError(
-            f"No facts for {full.relation} in {data_folder()}, and the starter set has only "
+            f"Give --{' and --'.join(missing)}, or a recipe, --task or --relation that supplies it."
+        )
+    return recipe
+
+
+def _for_relation(recipe: Recipe, relation: str) -> Recipe:
+    """A user's training facts are never tested on other people's."""
+    key, train = relation_key(relation), recipe.train
+    name = key if key in RELATIONS and "=" not in relation else relation
+    found: dict[str, Any] = {"relation": name}
+    if train is None and os.environ.get("PROMPTSEARCH_DATA") and not data_folder().is_dir():
+        warn(f"PROMPTSEARCH_DATA is {data_folder()}, which is not a folder.")
+    if train is None and (facts := find_facts(relation)):
+        found |= {"train": (train := facts.train), "test": facts.test if recipe.test is None else recipe.test}
+    if recipe.template is None:
+        found["template"] = RELATIONS[key].seed if key in RELATIONS else _bear_template(relation, train)
+    if train is None:
+        raise InputError(
+            f"No facts for {name} in {data_folder()}, and the starter set has only "
             f"{', '.join(starter_relations())}. Give --train, or run: promptsearch data get lama lpaqa"
         )
-    if mines and full.corpus is None:
-        starter_facts = is_starter(full.train)
-        if (corpus := find_corpus(relation, starter_facts=starter_facts)) is None:
+    miners = [each for each in recipe.generators or () if name_of(each) == "mining"]
+    if recipe.corpus is None and any("corpus" not in as_table(each) for each in miners):
+        if (corpus := find_corpus(relation, starter_facts=is_starter(train))) is None:
             raise InputError(
-                f"No corpus for {full.relation}. Give --corpus, or run: promptsearch data get redocred wiki80"
+                f"No corpus for {name}. Give --corpus, or run: promptsearch data get redocred wiki80"
             )
-        full.corpus = [corpus]
-    return full
+        found["corpus"] = [corpus]
+    used(*["relation"] * (len(found) > 1))
+    return recipe.replace(**found)
 
 
-def describe_origin(full: Settings, given: Settings) -> str:
+def describe_origin(full: Recipe, given: Recipe) -> str:
     """One line that says where the data comes from."""
 
     def origin(data: object, was_given: bool) -> str:

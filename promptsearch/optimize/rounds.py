@@ -3,17 +3,42 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
+from promptsearch.declarations import declared
+from promptsearch.ensemblers.base import Ensembler
+from promptsearch.ensemblers.top_k import TopK
 from promptsearch.errors import warn
-from promptsearch.rankers.base import Ranker, passes_of
+from promptsearch.rankers.base import Ranker
 from promptsearch.rankers.successive_halving import FEWEST_ROWS_PER_ROUND
 from promptsearch.records import Ranked
+from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
 
 _MOST_CHALLENGERS = 4
+
+
+def ranked(
+    ranker: Ranker, table: ScoreTable, templates: Sequence[Template], budget: int | None, finalists: int
+) -> list[Ranked]:
+    """Ask a ranker, which may be a user's. The list is empty if it had to be stopped."""
+    ranking: list[Ranked] = []
+    with table.meter.within_budget("ranker"):
+        ranking = ranker.rank(table, templates, budget=budget, finalists=finalists)
+    return [
+        replace(each, rows=len(table)) if each.rows > len(table) and table.is_labelled else each
+        for each in ranking
+    ]
+
+
+def ensembled(ensembler: Ensembler, table: ScoreTable, finalists: Sequence[Ranked]) -> Ensemble:
+    """Ask an ensembler. The weights are equal if it had to be stopped."""
+    with table.meter.within_budget("ensembler"):
+        return ensembler.fit(table, finalists)
+    return TopK(len(finalists)).fit(table, finalists)
 
 
 def finalists_of(ranking: Sequence[Ranked], most: int) -> list[Ranked]:
@@ -35,24 +60,26 @@ def challenge(
     """
     if not fresh:
         return list(ranking)
-    holders, passes = finalists_of(ranking, finalists), passes_of(ranker)
+    holders, passes = finalists_of(ranking, finalists), declared(ranker).passes
     heats = [Ranked(template, 0, 0) for template in fresh]
     if len(fresh) > _MOST_CHALLENGERS:
-        beside_one = scorer.left - passes * table.load(holders[0].rows) * max(map(table.price, fresh))
-        texts = min(scorer.left / 2, max(scorer.left / 3, beside_one))
+        beside_one = scorer.meter.left - passes * table.load(holders[0].rows) * max(map(table.price, fresh))
+        texts = min(scorer.meter.left / 2, max(scorer.meter.left / 3, beside_one))
         budget = None if texts == math.inf else int(texts)
-        heats = ranker.rank(table, fresh, budget=budget, finalists=_MOST_CHALLENGERS) or heats
+        heats = ranked(ranker, table, fresh, budget, _MOST_CHALLENGERS) or heats
     # As many challengers as can see all the holders' rows, or else one, on as many as it can.
     for count in range(min(_MOST_CHALLENGERS, len(heats)), 0, -1):
         entrants = {each.template: each for each in [*holders, *heats[:count]]}
-        if (rows := _affordable(table, list(entrants.values()), scorer.left / passes)) >= holders[0].rows:
+        if (rows := _affordable(table, list(entrants.values()), scorer.meter.left / passes)) >= holders[
+            0
+        ].rows:
             break
     if rows < min(FEWEST_ROWS_PER_ROUND, len(table)):
         warn("The budget leaves a later round too little to race. Raise --budget, or lower --rounds.")
         return list(ranking)
     # The ranker counts the cells that are paid for as well.
     paid = passes * table.load(rows) * sum(map(table.price, entrants))
-    final = ranker.rank(table, list(entrants), budget=paid, finalists=len(entrants))
+    final = ranked(ranker, table, list(entrants), paid, len(entrants))
     reached = {each.template for each in final}
     rest = _by_rows([each for each in [*ranking, *heats] if each.template not in reached])
     return [entrants[each.template].then(each) for each in final] + rest

@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from promptsearch.config.recipe import Recipe
+from promptsearch.declarations import declared
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.optimize.method import Method
-from promptsearch.optimize.rounds import challenge, finalists_of
+from promptsearch.optimize.rounds import challenge, ensembled, finalists_of, ranked
 from promptsearch.optimize.validation import (
     FEWEST_TRAINING_ROWS,
     Choice,
@@ -15,10 +17,8 @@ from promptsearch.optimize.validation import (
     Validator,
 )
 from promptsearch.prediction.calibration import calibration_rows, fit_biases
-from promptsearch.rankers.base import passes_of
 from promptsearch.rankers.successive_halving import FEWEST_FINALISTS
 from promptsearch.records import Ranked
-from promptsearch.runs.recipe import Recipe
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
@@ -47,39 +47,39 @@ class Chooser:
         if len(templates) < 2 or self._too_few_rows:
             return templates[0] if templates else None
         budget = self._for_a_race(self._allowance(templates, 0.5), templates)
-        ranking = self.method.ranker.rank(self.table, templates, budget=budget, finalists=1)
+        ranking = ranked(self.method.ranker, self.table, templates, budget, 1)
         return ranking[0].template if ranking else None
 
     def choose(self, seed: Template, templates: Sequence[Template], grow: Grow) -> Choice:
         top_k = self.method.ensembler.top_k
         prices = sorted(map(self.table.price, [seed, *templates]))
         # Later rounds can fill an ensemble that the first leaves short.
-        per_row = sum((prices + prices[-1:] * top_k * (self.recipe.rounds > 1))[-top_k - 1 :])
+        per_row = sum((prices + prices[-1:] * top_k * (self.method.rounds > 1))[-top_k - 1 :])
         calibrating = self._calibration_rows(per_row)
         races, budget = self._divide_budget(templates, per_row, calibrating)
         ranking = self._run_rounds(templates, races, grow)
         kept = templates[0] if len(templates) == 1 else seed
         ensemble = (
-            self.method.ensembler.fit(self.table, finalists_of(ranking, top_k))
+            ensembled(self.method.ensembler, self.table, finalists_of(ranking, top_k))
             if ranking
             else Ensemble({kept: 1.0})
         )
         biases = fit_biases(self.table, [*ensemble.templates, seed], calibrating)
         choice = Choice(ranking, ensemble, biases, budget)
         if self.recipe.validation:
-            with self.scorer.limited(math.inf if budget is None else budget - self.scorer.asked):
+            with self.scorer.meter.limited(math.inf if budget is None else budget - self.scorer.meter.asked):
                 validator = Validator(self.scorer, self.table, self.rows, self.method, self.recipe)
                 choice = validator.validated(choice, seed)
-        return replace(choice, asked=self.scorer.asked)
+        return replace(choice, asked=self.scorer.meter.asked)
 
     @property
     def _too_few_rows(self) -> bool:
-        return len(self.table) < (1 if self.recipe.label_free else FEWEST_TRAINING_ROWS)
+        return len(self.table) < (1 if self.method.label_free else FEWEST_TRAINING_ROWS)
 
     def _calibration_rows(self, per_row: int) -> int:
         """Calibration has first call on up to a third of the budget, for the members and the seed."""
         wanted = calibration_rows(self.table)
-        rows = int(min(wanted, self.scorer.left / 3 / per_row))
+        rows = int(min(wanted, self.scorer.meter.left / 3 / per_row))
         if rows < (wanted if self.table.calibrate == "null" else min(wanted, FEWEST_TRAINING_ROWS)):
             raise InputError(
                 "The budget leaves too little for calibration. Raise --budget, or pass --calibrate none."
@@ -95,21 +95,23 @@ class Chooser:
             return races, None
         held, calibrating = self.table.of(self.rows.validation), rows_to_calibrate * per_row
         wanted = held.load(len(held)) * per_row
-        if self.scorer.left < math.inf:  # A given budget covers all, and a preset's cells only the races.
+        if (
+            self.scorer.meter.left < math.inf
+        ):  # A given budget covers all, and a preset's cells only the races.
             validating = min(wanted, int(share * (races - calibrating)))
             races -= calibrating + validating
         else:
             validating = min(wanted, int(races * share / (1 - share)))
-        return races, self.scorer.asked + int(races + validating + calibrating)
+        return races, self.scorer.meter.asked + int(races + validating + calibrating)
 
     def _allowance(self, templates: Sequence[Template], share: float) -> float:
         """A share of a budget that was given, or else the preset's cells."""
         if self.recipe.exhaustive:
             return math.inf
-        if self.scorer.left < math.inf:
-            return int(share * self.scorer.left)
+        if self.scorer.meter.left < math.inf:
+            return int(share * self.scorer.meter.left)
         cells = max(self.method.effort.cells, self.method.effort.cells_per_template * len(templates))
-        cells *= passes_of(self.method.ranker)
+        cells *= declared(self.method.ranker).passes
         return cells * sum(map(self.table.price, templates)) // max(1, len(templates))
 
     def _for_a_race(self, texts: float, templates: Sequence[Template]) -> int | None:
@@ -117,23 +119,23 @@ class Chooser:
 
     def _for_blanks(self, templates: Sequence[Template]) -> int:
         """What a race under null calibration asks besides its rows."""
-        counts = self.table.calibrate == "null" and self.scorer.left < math.inf
+        counts = self.table.calibrate == "null" and self.scorer.meter.left < math.inf
         return calibration_rows(self.table) * sum(map(self.table.price, templates)) if counts else 0
 
     def _run_rounds(self, templates: Sequence[Template], texts: float, grow: Grow) -> list[Ranked]:
         """The first round has half of the texts, and the later ones share the rest."""
-        rounds, end = self.recipe.rounds, self.scorer.asked + texts
+        rounds, end = self.method.rounds, self.scorer.meter.asked + texts
         finalists = max(self.method.ensembler.top_k, FEWEST_FINALISTS)
         if rounds > 1 and len(templates) == 1 and not self._too_few_rows:
-            with self.scorer.limited(texts / 4):
+            with self.scorer.meter.limited(texts / 4):
                 templates = [*templates, *grow(templates, 1)]
-        first = (end - self.scorer.asked) / min(rounds, 2)
+        first = (end - self.scorer.meter.asked) / min(rounds, 2)
         ranking = self._rank(templates, self._for_a_race(first, templates))
         for number in range(2, rounds + 1 if ranking else 0):
-            with self.scorer.limited((end - self.scorer.asked) / (rounds + 1 - number)):
-                with self.scorer.limited(self.scorer.left / 2):
+            with self.scorer.meter.limited((end - self.scorer.meter.asked) / (rounds + 1 - number)):
+                with self.scorer.meter.limited(self.scorer.meter.left / 2):
                     fresh = grow([each.template for each in ranking[:finalists]], number)
-                with self.scorer.limited(self.scorer.left - self._for_blanks(fresh)):
+                with self.scorer.meter.limited(self.scorer.meter.left - self._for_blanks(fresh)):
                     ranking = challenge(
                         self.scorer, self.table, self.method.ranker, ranking, fresh, finalists
                     )
@@ -150,11 +152,11 @@ class Chooser:
                 f"apart. A search needs {FEWEST_TRAINING_ROWS}, and gains from a hundred or more."
             )
             return []
-        ranking = self.method.ranker.rank(self.table, templates, budget=budget, finalists=top_k)
+        ranking = ranked(self.method.ranker, self.table, templates, budget, top_k)
         if not ranking:
             warn(f"The seed is kept: a race of {budget} texts cannot tell templates apart. Raise --budget.")
         elif len(ranking) < len(templates):
             warn(f"The budget reached only {len(ranking)} of the {len(templates)} templates. Raise --budget.")
-        elif len(ranking) < top_k and self.recipe.rounds == 1:
+        elif len(ranking) < top_k and self.method.rounds == 1:
             warn(f"The ensemble draws on all {len(ranking)} templates, which is fewer than --top-k {top_k}.")
         return ranking

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from promptsearch.choices import Match
 from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.sampling import hold_out, shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError
 from promptsearch.evaluation.row_counts import describe_skips, warn_of_skips
-from promptsearch.records import Example, Match
+from promptsearch.records import Example
 from promptsearch.tasks.base import Space, Spell
 from promptsearch.tasks.grading import GradedRows, grade, ungraded, with_unlisted
 from promptsearch.text.matching import FactIndex, question_key
@@ -29,6 +30,12 @@ class Splits:
     """The training rows that were left out for being test rows."""
     test_facts: FactIndex
     labelled: bool
+
+    @property
+    def relation(self) -> str | None:
+        """The one relation that the rows name, if they name just one."""
+        named = {example.relation for example in [*self.train, *(self.test or ())]} - {""}
+        return named.pop() if len(named) == 1 else None
 
     def graded_train(
         self, space: Space, match: Match, spell: Spell | None, *, classifies: bool

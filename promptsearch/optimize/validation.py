@@ -1,24 +1,24 @@
 """Training rows that chose nothing decide whether a result beats the seed, and whether a prior helps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from promptsearch.config.recipe import Recipe
+from promptsearch.declarations import declared
 from promptsearch.ensemblers.prior import fit_prior
 from promptsearch.errors import warn
-from promptsearch.evaluation.tally import Tally
 from promptsearch.metrics.ranks import mean_reciprocal_rank
 from promptsearch.optimize.method import Method
-from promptsearch.rankers.penalised import Penalising
+from promptsearch.optimize.rounds import ensembled
 from promptsearch.records import Floats, Ranked
-from promptsearch.runs.recipe import Recipe
 from promptsearch.runs.record import Prior, Validation
-from promptsearch.scoring.ensemble import Ensemble, with_prior
+from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
-from promptsearch.tasks.base import has_own_metric
 from promptsearch.tasks.grading import UNLISTED, GradedRows
 from promptsearch.template import Template
 
@@ -67,7 +67,7 @@ class Validator:
         if not (contested or self.recipe.prior):
             return choice
         price = sum(map(self.table.price, dict.fromkeys([*choice.ensemble.templates, seed])))
-        held = self._first(self.rows.validation, price, self.scorer.left / (1 if choice.ranking else 2))
+        held = self._first(self.rows.validation, price, self.scorer.meter.left / (1 if choice.ranking else 2))
         if len(held.examples) < FEWEST_VALIDATION_ROWS:
             return self._unvalidated(choice, seed, contested=contested)
         choice = replace(choice, validated_on=(table := self._calibrated(held, choice)))
@@ -83,7 +83,7 @@ class Validator:
                 replace(each, rows=len(whole.examples)) for each in choice.ranking if each.template in members
             ]
             choice = replace(
-                choice, ensemble=self.method.ensembler.fit(self._calibrated(whole, choice), finalists)
+                choice, ensemble=ensembled(self.method.ensembler, self._calibrated(whole, choice), finalists)
             )
         if choice.prior_trial and choice.prior_trial.kept:
             counted_on = self.rows.ranking + self.rows.validation
@@ -116,7 +116,7 @@ class Validator:
         if ranked := [each.rows for each in choice.ranking if each.template in members]:
             return self.rows.ranking.part(range(min(ranked)))
         price = sum(map(self.table.price, members))
-        rows = self.table.affordable(price, self.scorer.left) if self.recipe.prior else 0
+        rows = self.table.affordable(price, self.scorer.meter.left) if self.recipe.prior else 0
         return self.rows.ranking.part(range(min(rows, _MOST_ROWS_OF_A_LONE_TEMPLATE)))
 
     def _prior_trial(self, choice: Choice, fitting: GradedRows, held: GradedRows) -> Prior:
@@ -145,22 +145,20 @@ def divide(train: GradedRows, share: float, spare: int) -> TrainingRows:
 
 
 def against_seed(
-    table: ScoreTable, ensemble: Ensemble, seed: Template, ranker: object = None, *, held_out: bool
+    table: ScoreTable, ensemble: Ensemble, seed: Template, ranker: Any = None, *, held_out: bool
 ) -> Validation:
     """By mean reciprocal rank, which on a few dozen rows is less a matter of luck than accuracy is.
 
     A task with a metric of its own goes by that, and a ranker with a penalty by its own score.
     """
-    if isinstance(ranker, Penalising) or has_own_metric(table.space):
-        score, start = (
-            ranker.merit(table, each) if isinstance(ranker, Penalising) else table.answers(each).ratio.value
-            for each in (ensemble, Ensemble({seed: 1.0}))
-        )
+    rivals, merit = (ensemble, Ensemble({seed: 1.0})), declared(ranker).flaw and ranker.merit
+    if merit or not table.space.task.judged_by_rank:
+        score, start = (merit(table, each) if merit else table.answers(each).ratio.value for each in rivals)
         return Validation(
             rows=len(table), held_out=held_out, accuracy=score, seed_accuracy=start, beats_seed=score > start
         )
-    found, own = (_tally(table, each, None) for each in (ensemble, Ensemble({seed: 1.0})))
-    mrr, seed_mrr = (mean_reciprocal_rank(np.array(each.ranks)) for each in (found, own))
+    found, own = table.answers_of(list(map(System, rivals)))
+    mrr, seed_mrr = (mean_reciprocal_rank(each.ranks) for each in (found, own))
     return Validation(
         rows=len(table),
         held_out=held_out,
@@ -176,17 +174,21 @@ def prior_for(table: ScoreTable, ensemble: Ensemble, counted: GradedRows) -> Flo
     """Fitted on the table's rows. The answers of rows that were not scored count too, at no cost."""
     own: Sequence[int] = [right[0] for right in counted.listed().right]
     counts = np.bincount(own, minlength=len(table.space.answers)).astype(float)
-    return fit_prior(_merged(table, ensemble), [right[0] for right in table.right], counts)
+    return fit_prior(
+        map(ensemble.merge, table.scores(ensemble.templates, len(table))),
+        [right[0] for right in table.right],
+        counts,
+    )
 
 
 def try_prior(table: ScoreTable, ensemble: Ensemble, prior: Floats) -> Prior:
     """It is supported if it loses no accuracy, and its lead in reciprocal rank exceeds a standard error."""
-    helped, plain = (_tally(table, ensemble, each) for each in (prior, None))
-    leads = 1 / np.array(helped.ranks) - 1 / np.array(plain.ranks)
+    helped, plain = table.answers_of([System(ensemble, prior), System(ensemble)])
+    leads = 1 / helped.ranks - 1 / plain.ranks
     accuracy, without = helped.correct.mean(), plain.correct.mean()
     # A lead in a single row equals its standard error, so rounding must not decide.
     is_clear = leads.mean() > leads.std(ddof=1) / np.sqrt(len(leads)) + 1e-9
-    mrr, mrr_without = (mean_reciprocal_rank(np.array(each.ranks)) for each in (helped, plain))
+    mrr, mrr_without = (mean_reciprocal_rank(each.ranks) for each in (helped, plain))
     return Prior(
         kept=bool(accuracy >= without and is_clear),
         rows=len(table),
@@ -195,14 +197,3 @@ def try_prior(table: ScoreTable, ensemble: Ensemble, prior: Floats) -> Prior:
         mrr=mrr,
         mrr_without=mrr_without,
     )
-
-
-def _merged(table: ScoreTable, ensemble: Ensemble) -> Iterator[Floats]:
-    return map(ensemble.merge, table.scores(ensemble.templates, len(table)))
-
-
-def _tally(table: ScoreTable, ensemble: Ensemble, prior: Floats | None) -> Tally:
-    tally = Tally(table, ensemble.templates)
-    for merged in _merged(table, ensemble):
-        tally.add(with_prior(merged, prior))
-    return tally

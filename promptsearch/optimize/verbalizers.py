@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from promptsearch.backends.base import Backend
+from promptsearch.choices import WordSource
 from promptsearch.errors import some, warn
-from promptsearch.records import Example, Floats, WordSource
+from promptsearch.records import Example, Floats
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import ANSWER, Template
@@ -31,11 +32,14 @@ def find_label_words(
     if all(len(label.given) >= words for label in space.labels):
         return space
     used("word_source")
-    backend = scorer.word_model
+    backend = scorer.helpers.word_model
     samples = examples[:_SAMPLE_INPUTS]
     if source == "wordnet":
         proposals = _from_wordnet(backend, space)
-    elif source == "model" and (len(samples) + 1) * len(_CONJUNCTIONS) * len(space.words) > scorer.left / 4:
+    elif (
+        source == "model"
+        and (len(samples) + 1) * len(_CONJUNCTIONS) * len(space.words) > scorer.meter.left / 4
+    ):
         warn("The budget is too small to look for more label words. Raise --budget.")
         return space
     elif source == "model" and _are_adjectives(scorer, space):
@@ -75,7 +79,7 @@ def _from_wordnet(backend: Backend, space: LabelSpace) -> list[list[str]]:
 
 def _are_adjectives(scorer: Scorer, space: LabelSpace) -> bool:
     frame = Template("It was [X] [Y] .")
-    very, the = space.from_words(scorer.fill([frame.fill("very"), frame.fill("the")], space.words))
+    very, the = space.from_words(scorer.helpers.fill([frame.fill("very"), frame.fill("the")], space.words))
     return bool((very > the).all())
 
 
@@ -90,7 +94,7 @@ def _from_conjunctions(
     frames = [Template(template.text.replace(ANSWER, each)) for each in _CONJUNCTIONS]
     joined = np.stack(
         [
-            scorer.fill(
+            scorer.helpers.fill(
                 [
                     frame.fill(example.input, {**example.columns, "_word": word})
                     for word in label.given
@@ -101,11 +105,11 @@ def _from_conjunctions(
             for label in space.labels
         ]
     )
-    similarities, lead = _similarities(scorer.word_model, space), _lead(joined)
+    similarities, lead = _similarities(scorer.helpers.word_model, space), _lead(joined)
     near = similarities >= np.sort(similarities, axis=1)[:, -_NEIGHBOURS:][:, :1]
     # Words near all the label words are about what the labels are about.
     merit = _standardised(joined) + _standardised(similarities.mean(axis=0)) + lead
-    return _best_first(scorer.word_model, np.where(near & (lead > 0), merit, -np.inf))
+    return _best_first(scorer.helpers.word_model, np.where(near & (lead > 0), merit, -np.inf))
 
 
 def _similarities(backend: Backend, space: LabelSpace) -> Floats:

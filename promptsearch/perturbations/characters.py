@@ -8,7 +8,8 @@ from random import Random
 
 import regex
 
-from promptsearch.perturbations.base import Edits, Marked, chosen
+from promptsearch.perturbations.base import Edits, chosen
+from promptsearch.perturbations.marked import Marked
 from promptsearch.text.edits import Edit
 
 _KEY_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")

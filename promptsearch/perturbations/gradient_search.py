@@ -43,7 +43,7 @@ def gains_of_right_answers(
 
     def gains(answers: Sequence[str]) -> Floats:
         clozes = (template.fill(row.input, row.columns) for row in batch.examples)
-        return scorer.gains(list(zip(clozes, answers, strict=True)), words)
+        return scorer.helpers.gains(list(zip(clozes, answers, strict=True)), words)
 
     own = [right[0] for right in batch.right]
     if not isinstance(space, LabelSpace):

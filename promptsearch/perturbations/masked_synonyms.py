@@ -23,7 +23,7 @@ def replacements(
 ) -> list[tuple[str, float]] | None:
     """New templates with their new word's probability, each word's best first; None if over budget."""
     spans = word_spans(template)
-    if len(spans) * len(samples) > scorer.left:
+    if len(spans) * len(samples) > scorer.meter.left:
         return None
     ranked = []
     for span in spans:
@@ -45,8 +45,8 @@ def fillers(
     scorer: Scorer, template: Template, span: Span, samples: Sequence[tuple[Example, str]], top: int
 ) -> list[tuple[str, float]]:
     """The likeliest words in place of a span, at a text for each sample."""
-    vocabulary = scorer.word_model.vocabulary()
-    scores = scorer.fill([_masked(template, span, *sample) for sample in samples]).mean(axis=0)
+    vocabulary = scorer.helpers.word_model.vocabulary()
+    scores = scorer.helpers.fill([_masked(template, span, *sample) for sample in samples]).mean(axis=0)
     return [
         (vocabulary[index], math.exp(scores[index])) for index in np.argsort(-scores, kind="stable")[:top]
     ]

@@ -12,10 +12,12 @@ from typing import get_args
 import regex
 import xxhash
 
+from promptsearch.choices import Target
 from promptsearch.errors import InputError, unknown
-from promptsearch.perturbations.base import SEVERITIES, Marked, Perturbation, Transform
+from promptsearch.perturbations.base import SEVERITIES, Perturbation, Transform
+from promptsearch.perturbations.marked import Marked
 from promptsearch.perturbations.sources import Sources
-from promptsearch.records import Example, Span, Target
+from promptsearch.records import Example, Span
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.builtin.tagging import PartsOfSpeech
 from promptsearch.tasks.labels import LabelSpace
@@ -54,7 +56,7 @@ class Perturber:
     def checked(self) -> "Perturber":
         """Refuses a transformation that is another task's, or that is aimed at prompts."""
         own, task = self.perturbation, self.sources.task
-        if own.tasks and (task is None or task.name not in own.tasks):
+        if own.tasks and task.name not in own.tasks:
             raise InputError(
                 f"{own.name} transforms the rows of --task {' or '.join(own.tasks)}, and no others."
             )
@@ -130,7 +132,7 @@ class Perturber:
             _, edits = self._edits(example.input, (), "", "")
             return replaced(example, [(each.start, each.end, str(each.parts[0])) for each in edits])
         spans = [each.span for each in example.marks]
-        if task and task.name == "winograd":
+        if task.name == "winograd":
             spans += [span for each in "ab" for span in occurrences(example.input, example.columns[each])]
         new = self.text(example.input, spans)
         return new and with_spans(example, new.text, new.spans[: len(example.marks)])
@@ -159,6 +161,6 @@ def protected_words(
     """With the label words as they were given, so that a seed and its result meet the same rows."""
     labels = space.as_given().words if isinstance(space, LabelSpace) else ()
     # In a row of a task, a word such as "no" or "A" is no label.
-    labels = () if space and space.task and target == "input" else labels
+    labels = () if space and space.task.instructs and target == "input" else labels
     given = [protect] if isinstance(protect, str) else protect
     return tuple(each.strip() for each in (*given, *labels) if each.strip())

@@ -7,13 +7,14 @@ from functools import lru_cache
 from importlib.metadata import entry_points
 from random import Random
 
+from promptsearch.choices import Target
 from promptsearch.errors import InputError, some, unknown
 from promptsearch.perturbations import characters, register, voice, words
-from promptsearch.perturbations.base import Edits, Level, Marked, Perturbation
+from promptsearch.perturbations.base import Edits, Level, Perturbation
+from promptsearch.perturbations.marked import Marked
 from promptsearch.perturbations.rewrites import as_edits, keeps_meaning
 from promptsearch.perturbations.round_trip import RoundTrip
 from promptsearch.perturbations.transformations.catalogue import TRANSFORMATIONS
-from promptsearch.records import Target
 from promptsearch.text.edits import Edit, edited
 from promptsearch.text.parsing import INSTALL_PARSER, has_parser
 from promptsearch.text.wordnet import require_wordnet

@@ -2,7 +2,7 @@
 
 import re
 
-from promptsearch.perturbations.base import Marked
+from promptsearch.perturbations.marked import Marked
 from promptsearch.records import Span
 from promptsearch.text.edits import Edit, Part
 

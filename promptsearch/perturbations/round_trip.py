@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from promptsearch.backends.translation import Translator, Translators
-from promptsearch.perturbations.base import Marked
+from promptsearch.perturbations.marked import Marked
 from promptsearch.perturbations.rewrites import as_edits, keeps_meaning
 from promptsearch.records import Span
 from promptsearch.text.edits import Edit

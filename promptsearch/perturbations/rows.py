@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from promptsearch.data.answer_lists import Labels
 from promptsearch.data.columns import Column, Outputs
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.names import read_names
@@ -19,7 +20,7 @@ from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Rewrite, resolve
 from promptsearch.perturbations.sources import Sources
 from promptsearch.records import Progress, Span, no_progress
-from promptsearch.tasks.labels import Labels, parse_labels
+from promptsearch.tasks.labels import parse_labels
 from promptsearch.tasks.registry import NamedTask, choose_task
 from promptsearch.tasks.rows import as_row, reader_for
 from promptsearch.tasks.task import Task
@@ -63,10 +64,10 @@ def perturb(
             "The perturbation trigger and --trigger WORDS go together. `stress` finds such words."
         )
     implied = only.tasks[0] if len(only.tasks) == 1 else None
-    if its_task := choose_task(task or implied, labels, data, worded=not only.tasks):
+    if (its_task := choose_task(task or implied, labels, data, worded=not only.tasks)).instructs:
         if spans_column:
             raise InputError("A task's rows keep their own marks. Drop --spans-column.")
-        reader = reader_for(its_task, input_column, texts=True, labels=labels)
+        reader = reader_for(its_task, (), {"input_column": input_column, "labels": labels})
         rows = reader.all(data, "optional")
         its_task = its_task.fitted(rows, labels)
         sources = replace(open_sources([only], its_task, reader, None, train, names), rows=rows)
@@ -80,7 +81,7 @@ def perturb(
 
 def open_sources(
     wanted: Sequence[Perturbation],
-    task: Task | None,
+    task: Task,
     reader: ExampleReader,
     test: Data | None,
     train: Data | None,

@@ -15,6 +15,7 @@ from promptsearch.perturbations.round_trip import RoundTrip
 from promptsearch.records import Example, Span
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
+from promptsearch.tasks.facts import FACTS
 from promptsearch.tasks.task import Task
 from promptsearch.template import Cloze
 
@@ -38,7 +39,7 @@ def kind_key(kind: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Sources:
-    task: Task | None = None
+    task: Task = FACTS
     train: Sequence[Example] = ()
     names: Sequence[Name] = ()
     rows: Sequence[Example] = ()
@@ -75,8 +76,11 @@ class Sources:
         """The word model's likeliest words in place of a span."""
         start, end = span
         cloze = Cloze(text[:start] + text[end:], start, ((0, start), (start, len(text) - end + start)))
-        vocabulary = self._scorer.word_model.vocabulary()
-        return [vocabulary[each] for each in np.argsort(-self._scorer.fill([cloze])[0], kind="stable")[:most]]
+        vocabulary = self._scorer.helpers.word_model.vocabulary()
+        return [
+            vocabulary[each]
+            for each in np.argsort(-self._scorer.helpers.fill([cloze])[0], kind="stable")[:most]
+        ]
 
     @cached_property
     def _scorer(self) -> Scorer:

@@ -37,17 +37,17 @@ class TriggerSearch:
 
     def best(self, length: int) -> str:
         """As the generator `gradient` does, but to lower the right answers."""
-        known = set(vocabulary := self.scorer.open_model.vocabulary())
+        known = set(vocabulary := self.scorer.helpers.gradient_model.vocabulary())
         words = list(dict.fromkeys([*(each for each in PADDING if each in known), *self._usable]))[:length]
         rows, steps = batches(self.table.listed(), _ROWS), _STEPS_PER_WORD * (length + 1)
         for step in range(steps):
-            self.scorer.progress("Finding a trigger", step, steps)
+            self.scorer.meter.progress("Finding a trigger", step, steps)
             batch = _followed_by(next(rows), words)
             gains = gains_of_right_answers(self.scorer, self.table.space, self.template, batch, words)
             swaps = best_swaps(self._allowed - gains, words, vocabulary, _TRIES)
             rivals = [words, *([*words[:place], new, *words[place + 1 :]] for place, new in swaps)]
             words = rivals[int(self._likelihoods(next(rows), rivals).round(4).argmin())]
-        self.scorer.progress("Finding a trigger", steps, steps)
+        self.scorer.meter.progress("Finding a trigger", steps, steps)
         return " ".join(words)
 
     def random(self, length: int, seed: int) -> str:
@@ -58,12 +58,12 @@ class TriggerSearch:
     def _allowed(self) -> Floats:
         rows = self.table.examples
         answers = [*self.barred, *(each for row in rows for each in row.answers)]
-        labels = self.table.space.words if self.table.classifies else ()
-        return usable_words(self.scorer.open_model.vocabulary(), [*answers, *labels], rows)
+        labels = self.table.space.words if self.table.space.task.classifies else ()
+        return usable_words(self.scorer.helpers.gradient_model.vocabulary(), [*answers, *labels], rows)
 
     @cached_property
     def _usable(self) -> list[str]:
-        vocabulary = self.scorer.open_model.vocabulary()
+        vocabulary = self.scorer.helpers.gradient_model.vocabulary()
         if not (usable := list(compress(vocabulary, self._allowed == 0))):
             raise InputError("The model has no lower-case word that a trigger may use. Give --trigger.")
         return usable

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from promptsearch.perturbations.base import Marked
+from promptsearch.perturbations.marked import Marked
 from promptsearch.text.edits import Edit, Part
 from promptsearch.text.inflection import inflected, lemma_of
 from promptsearch.text.parsing import annotated

@@ -1,24 +1,12 @@
 """From a run's `shots` to its demonstrations."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from promptsearch.data.examples import ExampleReader
 from promptsearch.errors import InputError
 from promptsearch.records import Example
-from promptsearch.runs.recipe import data_record
 from promptsearch.tasks.demonstrations import Demonstrations, Shots, Written
 from promptsearch.usage import used
-
-
-def shots_from_flags(
-    shots: int | None, shot_choice: Any = None, shot_order: Any = None, shots_from: Any = None
-) -> Shots | None:
-    if shots is None:
-        if any(each is not None for each in (shot_choice, shot_order, shots_from)):
-            raise InputError("--shot-choice, --shot-order and --shots-from need a number of --shots.")
-        return None
-    return Shots(shots, choice=shot_choice or "random", order=shot_order, rows=shots_from)
 
 
 class ShotSource:
@@ -37,10 +25,3 @@ class ShotSource:
 
     def draw(self, written: Written, seed: int) -> Demonstrations | None:
         return Demonstrations.drawn(self._shots, self.rows, written, seed) if self._shots.k else None
-
-
-def shots_record(shown: Demonstrations | None) -> dict[str, Any] | None:
-    if shown is None:
-        return None
-    shots = shown.shots
-    return vars(shots) | {"rows": data_record(shots.rows)}

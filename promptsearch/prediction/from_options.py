@@ -1,133 +1,100 @@
 """From a template, a file of prompts, a task or a run to the predictor that is applied to some rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from promptsearch.data.examples import ExampleReader, bear_metadata
-from promptsearch.data.files import as_path
-from promptsearch.data.tables import Data, is_path
+from promptsearch.config.recipe import Loading
+from promptsearch.config.shorthands import shots_of
+from promptsearch.data.examples import bear_metadata
+from promptsearch.data.tables import Data, can_read_again, is_path
 from promptsearch.errors import InputError
-from promptsearch.prediction.loading import Loading
+from promptsearch.prediction.inputs import loading_options, model_loader
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.records import Calibrate, Combine, Progress, Scoring
-from promptsearch.tasks.demonstrations import Shots
+from promptsearch.records import Progress
+from promptsearch.tasks.facts import FACTS, Facts
 from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.task import Task
+from promptsearch.usage import used
 
 OWN_SHOTS = "A run has its own shots. For others, give its prompts.jsonl as --prompts."
+_OF_PROMPTS = (
+    "prompts",
+    "answers",
+    "labels",
+    "combine",
+    "relation",
+    "scoring",
+    "seed",
+    "input_column",
+    "answer_column",
+)
 
 
-class Asking(Loading):
-    """The prompts, what they choose among, and how the rows are read. Each is named like its flag."""
-
-    model: Any = None
-    run: Any = None
-    template: str | None = None
-    prompts: Any = None
-    task: Any = None
-    labels: Any = None
-    answers: Any = None
-    combine: Combine | None = None
-    calibrate: Calibrate | None = None
-    scoring: Scoring | None = None
-    relation: str | None = None
-    input_column: str | None = None
-    answer_column: str | None = None
-    seed: int = 0
-
-    def task_for(self, rows: Data) -> Task | None:
-        """The one that is named, or that the rows tell. A run has its own."""
-        if self.run and self.task is not None:
-            raise InputError("A run has its own task. Drop --task.")
-        sources = sum(each is not None for each in (self.template, self.prompts, self.run))
-        is_told = self.answers is not None or self.relation is not None
-        task = (
-            None
-            if self.run
-            else choose_task(self.task, self.labels, rows, is_told=is_told, worded=sources > 0)
+def task_for(options: Mapping[str, Any], rows: Data) -> Task:
+    """Give the task that the options name, or that the rows tell. A run has its own, and gives a stand-in."""
+    has = {
+        name: options.get(name) is not None
+        for name in ("template", "prompts", "run", "task", "answers", "relation")
+    }
+    if has["run"] and has["task"]:
+        raise InputError("A run has its own task. Drop --task.")
+    sources, is_told = has["template"] + has["prompts"] + has["run"], has["answers"] or has["relation"]
+    task = (
+        FACTS
+        if has["run"]
+        else choose_task(
+            options.get("task"), options.get("labels"), rows, is_told=is_told, worded=sources > 0
         )
-        if sources > 1 or not (sources or task):
-            raise InputError("Give exactly one of --template, --prompts, --run, or a --task.")
-        return task
-
-    def reader(self, task: Task | None, columns: Sequence[str] = (), *, texts: bool = True) -> ExampleReader:
-        return reader_for(
-            task,
-            self.input_column,
-            self.answer_column,
-            columns,
-            self.relation,
-            texts=texts,
-            labels=self.labels,
-        )
+    )
+    if sources > 1 or not (sources or task.templates):
+        raise InputError("Give exactly one of --template, --prompts, --run, or a --task.")
+    return task
 
 
 def open_predictor(
-    asking: Asking,
-    applied_to: Sequence[Data],
-    train: Data | None,
-    *,
-    progress: Progress,
-    given: Predictor | None = None,
-    shots: Shots | None = None,
-    one_template: bool = False,
-    **cache: Any,
+    options: Mapping[str, Any], applied_to: Sequence[Data], progress: Progress, given: Predictor | None = None
 ) -> Predictor:
-    """`given` takes the place of a run. With `one_template`, a task brings only the first of its own."""
+    """The options are named like the flags. `given` takes the place of a run."""
     own = ["template", "prompts", "run", "task", "model", *Loading.model_fields]
-    if given and (named := [key for key in own if getattr(asking, key) is not None]):
+    if given and (named := [key for key in own if key in options]):
         raise InputError(
             f"A predictor has its own prompts, task and model. Give a model instead, or no {named[0]}."
         )
-    task = None if given else asking.task_for(applied_to[0])
-    paths = [as_path(str(each)) for each in applied_to if is_path(each)]
-    if given or asking.run:
-        if shots is not None:
+    task = FACTS if given else task_for(options, applied_to[0])
+    if given or "run" in options:
+        if shots_of(options) is not None:
             raise InputError(OWN_SHOTS)
-        stored = given or Predictor.load(asking.run, asking.model, **asking.loading_options())
-        predictor = stored.changed(
-            answers=asking.answers, labels=asking.labels, combine=asking.combine, scoring=asking.scoring
-        )
+        stored = given or Predictor.load(options["run"], options.get("model"), **loading_options(options))
+        predictor = stored.changed(**_some(options, "answers", "labels", "combine", "scoring"))
     else:
-        # A pipe can be read only once.
-        if task and all(each.is_file() for each in paths):
-            sets = [*applied_to, *([] if train is None else [train])]
-            reader = asking.reader(task)
-            task = task.fitted((row for each in sets for row in reader.each(each, "optional")), None)
-        predictor = _from_prompts(asking, task, applied_to[0], shots, progress)
-        if one_template and asking.template is None and asking.prompts is None:
-            predictor = predictor.with_template(predictor.ensemble.templates[0])
-    if asking.calibrate is None:
+        predictor = _from_prompts(options, task, applied_to, progress)
+    if "calibrate" not in options:
         return predictor
-    return predictor.calibrated(
-        asking.calibrate,
-        train,
-        seed=asking.seed,
-        input_column=asking.input_column,
-        progress=progress,
-        **cache,
-    )
+    wanted = _some(options, "seed", "input_column", "relation", "cache_dir", "cache_gb")
+    return predictor.calibrated(options["calibrate"], options.get("train"), progress=progress, **wanted)
 
 
 def _from_prompts(
-    asking: Asking, task: Task | None, rows: Data, shots: Shots | None, progress: Progress
+    options: Mapping[str, Any], task: Task, applied_to: Sequence[Data], progress: Progress
 ) -> Predictor:
-    answers = asking.answers
-    if answers is None and asking.labels is None and task is None:
-        answers = bear_metadata(rows, "answer_space_labels")
+    train, wanted = options.get("train"), _some(options, *_OF_PROMPTS)
+    if all(can_read_again(each) or not is_path(each) for each in applied_to):
+        reader, sets = reader_for(task, (), options), [*applied_to, *([] if train is None else [train])]
+        task = task.fitted(
+            (row for each in sets for row in reader.each(each, "optional" if task.instructs else "unread")),
+            None,
+        )
+    if isinstance(task, Facts) and "answers" not in wanted:
+        wanted["answers"] = bear_metadata(applied_to[0], "answer_space_labels")
+    if (shots := shots_of(options)) and shots.k and shots.rows is None:
+        used("train")
+        shots = replace(shots, rows=train)
     return Predictor.from_prompts(
-        asking.loader(asking.model, progress, asking.labels, task),
-        asking.template,
-        prompts=asking.prompts,
-        task=task,
-        answers=answers,
-        labels=asking.labels,
-        combine=asking.combine or "log-linear",
-        relation=asking.relation,
-        scoring=asking.scoring,
-        shots=shots,
-        seed=asking.seed,
-        input_column=asking.input_column,
-        answer_column=asking.answer_column,
+        model_loader(options, progress, task), options.get("template"), task=task, shots=shots, **wanted
     )
+
+
+def _some(options: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    return {name: options[name] for name in names if name in options}

@@ -2,14 +2,17 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
 
-from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import load_model, model_name
+from promptsearch.choices import Calibrate, Combine, Scoring
+from promptsearch.config.options import checked
+from promptsearch.config.recipe import Loading
+from promptsearch.data.answer_lists import Answers, Labels
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.files import as_path, write_atomically
 from promptsearch.data.sampling import shuffled
@@ -17,15 +20,8 @@ from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, unknown, warn
 from promptsearch.prediction.calibration import calibration_rows, fit_biases
 from promptsearch.prediction.few_shot import ShotSource
-from promptsearch.prediction.inputs import (
-    AnswerChoice,
-    Answers,
-    Model,
-    Prompts,
-    given_ensemble,
-    open_model,
-    starting_ensemble,
-)
+from promptsearch.prediction.fitted import FittedPrompts
+from promptsearch.prediction.inputs import Model, Prompts, given_ensemble, open_model, starting_ensemble
 from promptsearch.prediction.predictor_file import (
     LOADING_OPTIONS,
     StoredPredictor,
@@ -34,9 +30,7 @@ from promptsearch.prediction.predictor_file import (
     read_stored,
 )
 from promptsearch.prediction.stream import predictions
-from promptsearch.records import Answer, Calibrate, Combine, Example, Floats, Progress, Scoring, no_progress
-from promptsearch.runs.recipe import label_records
-from promptsearch.scoring.answers import Answers as Judgements
+from promptsearch.records import Example, Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.calibration import ON_INPUTS
 from promptsearch.scoring.confidence import Confidence
@@ -46,43 +40,19 @@ from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
-from promptsearch.tasks.grading import GradedRows, ungraded
-from promptsearch.tasks.labels import Label, Labels, LabelSpace, label_key
-from promptsearch.tasks.registry import NamedTask, choose_task, task_named, task_record
+from promptsearch.tasks.grading import ungraded
+from promptsearch.tasks.labels import Label, LabelSpace, label_key
+from promptsearch.tasks.registry import NamedTask, choose_task, task_record
 from promptsearch.tasks.rows import reader_for
+from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.task import Task
 from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template, columns_of
 from promptsearch.usage import accounted, used
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Predictor:
+class Predictor(FittedPrompts):
     """Get one from a result, from `Predictor.load`, or from `Predictor.from_prompts`."""
-
-    backend: Backend
-    ensemble: Ensemble
-    space: Space
-    seed_template: Template | None = None
-    chosen_on: frozenset[str] = frozenset()
-    calibrate: Calibrate = "none"
-    biases: Mapping[Template, Floats] = field(default_factory=dict)
-    """What calibration subtracts from the scores of each member, and of the seed."""
-    shown: Demonstrations | None = None
-    prior: Floats | None = None
-    """What is added to the ensemble's score for each answer."""
-    confidence: Confidence = field(default_factory=Confidence)
-    named_columns: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def prompts(self) -> dict[str, float]:
-        """Each template's weight."""
-        return {template.text: weight for template, weight in self.ensemble.weights.items()}
-
-    @property
-    def answers(self) -> tuple[Answer, ...]:
-        """The answers or labels that it chooses among."""
-        return self.space.answers
 
     @classmethod
     @accounted("combine", "scoring")
@@ -107,24 +77,20 @@ class Predictor:
 
         With neither, it has the task's own templates. The columns are those of the shots' rows.
         """
-        its_task = choose_task(task, labels)
-        ensemble = given_ensemble(template, prompts, combine, relation, its_task)
-        worded_by = ensemble.templates if ensemble else []
-        reader = reader_for(
-            its_task,
-            input_column,
-            answer_column,
-            columns_of(worded_by),
-            texts=labels is not None,
-            labels=labels,
-        )
-        source = ShotSource(shots, reader)
+        chosen = choose_task(task, labels)
+        ensemble = given_ensemble(template, prompts, combine, relation, chosen)
+        templates = ensemble.templates if ensemble else []
+        named = {
+            "input_column": input_column,
+            "answer_column": answer_column,
+            "labels": labels,
+            "relation": relation,
+        }
+        source = ShotSource(shots, reader := reader_for(chosen, columns_of(templates), named))
         # A task that was given whole has been fitted, or needs no fitting.
-        its_task = its_task and its_task.fitted(() if isinstance(task, Task) else source.rows, labels)
-        choice = AnswerChoice(answers, labels, task=its_task)
-        backend = open_model(model, scoring, its_task)
-        space = choice.space(backend, worded_by)
-        ensemble = ensemble or starting_ensemble(space, combine)
+        chosen = chosen.fitted(() if isinstance(task, Task) else source.rows, labels).among(answers)
+        space = answer_space(chosen, backend := open_model(model, scoring, chosen), templates)
+        ensemble = ensemble or starting_ensemble(space.task, combine)
         return cls(
             backend, ensemble, space, shown=source.draw(space.written, seed), named_columns=reader.named
         )
@@ -143,8 +109,9 @@ class Predictor:
 
         The options are those of `load_model`, for a model that is named. `task` is for one of your own class.
         """
+        checked(Loading, options)
         stored = read_stored(as_path(path))
-        task = task or (task_named(stored.task) if stored.task else None)
+        task = task or choose_task(stored.task, stored.labels)
         ensemble = Ensemble({Template(each.template): each.weight for each in stored.prompts}, stored.combine)
         if model is None or isinstance(model, str | os.PathLike):
             is_own = model is None or model_name(model) == stored.model
@@ -158,13 +125,15 @@ class Predictor:
                 "tokenizer or precision differ. Its prompts and calibration may not suit that model."
             )
         space: Space
-        if task and task.writes:
-            space = ReplySpace(task)
-        elif stored.labels is None:
-            space = AnswerChoice(map(str, stored.answers)).space(backend)
+        if stored.labels is None:
+            space = (
+                ReplySpace(task)
+                if task.writes
+                else answer_space(task.among(map(str, stored.answers)), backend)
+            )
         else:
             labels = (Label(each.label, tuple(each.words), tuple(each.found)) for each in stored.labels)
-            space = AnswerChoice(None, LabelSpace(tuple(labels)), task=task).space(backend)
+            space = LabelSpace(tuple(labels), task).checked(backend.spell)
         seed = None if stored.seed_template is None else Template(stored.seed_template)
         biases = {Template(text): np.array(bias, np.float32) for text, bias in stored.biases.items()}
         shown = stored.shots.opened() if stored.shots else None
@@ -202,12 +171,10 @@ class Predictor:
         scoring: Scoring | None = None,
     ) -> "Predictor":
         """The same prompts, choosing among other answers or labels, or combined or scored another way."""
-        same = answers is None and labels is None
-        task = self.space.task and self.space.task.fitted((), labels)
-        choice = None if same else AnswerChoice(answers, labels, task=task)
-        changed = self.choosing_among(
-            choice.space(self.backend, self.ensemble.templates) if choice else self.space
-        )
+        changed = self
+        if answers is not None or labels is not None:
+            task = self.task_with(labels).fitted((), labels).among(answers)
+            changed = self.choosing_among(answer_space(task, self.backend, self.ensemble.templates))
         if scoring not in (None, self.backend.settings().get("scoring", "slot")):
             changed = replace(changed, backend=open_model(self.backend, scoring))._uncalibrated()
         return replace(changed, ensemble=Ensemble(self.ensemble.weights, combine or self.ensemble.combine))
@@ -219,13 +186,18 @@ class Predictor:
         train: Data | None = None,
         *,
         seed: int = 0,
+        relation: str | None = None,
         input_column: str | None = None,
         cache_dir: str | os.PathLike[str] | None = None,
         cache_gb: float | None = None,
         progress: Progress = no_progress,
     ) -> "Predictor":
         """The same prompts, calibrated afresh. Of `train`, only the inputs are read."""
-        examples = [] if train is None else self._reader(input_column).all(train, "unread")
+        examples = (
+            []
+            if train is None
+            else self._reader(input_column=input_column, relation=relation).all(train, "unread")
+        )
         with ScoreCache(cache_dir, cache_gb) as cache:
             return self.calibrated_on(self.scorer(cache, progress), method, examples, seed)
 
@@ -235,9 +207,9 @@ class Predictor:
         settings: dict[str, Any] = {
             name: value for name, value in self.backend.settings().items() if name in kept
         }
-        task = task_record(self.space.task) if self.space.task else None
+        task = task_record(self.space.task) if self.space.task.instructs else None
         stored = StoredPredictor(
-            format=2 if self._has_corrected_scoring() or "stop" in (task or ()) else 1,
+            format=2 if self._has_corrected_scoring() or {"stop", "own"} & set(task or ()) else 1,
             model=self.backend.name,
             **settings,
             fingerprint=self.backend.fingerprint(),
@@ -246,7 +218,7 @@ class Predictor:
             prompts=[StoredPrompt(template=text, weight=weight) for text, weight in self.prompts.items()],
             answers=list(self.answers),
             task=task,
-            labels=label_records(self.space),
+            labels=self.label_records(),
             calibrate=self.calibrate,
             biases={template.text: bias.tolist() for template, bias in self.biases.items()},
             prior=None if self.prior is None else self.prior.tolist(),
@@ -280,15 +252,15 @@ class Predictor:
         """
         if scores and isinstance(self.space, ReplySpace):
             raise InputError("Written answers have no scores. Drop --scores; each row has its reply.")
-        examples = self._reader(input_column).unlabelled(data)
+        examples = self._reader(input_column=input_column).unlabelled(data)
         with ScoreCache(cache_dir, cache_gb) as cache:
             yield from predictions(self, examples, describe(data), cache, progress, scores=scores)
 
     # The rest is not public.
 
-    @property
-    def classifies(self) -> bool:
-        return isinstance(self.space, LabelSpace)
+    def task_with(self, labels: Labels | None) -> Task:
+        """Give the task for other answers or labels. Under a user's own template, those decide it."""
+        return self.space.task if self.space.task.instructs else choose_task(None, labels)
 
     def choosing_among(self, space: Space) -> "Predictor":
         """Its own labels keep the words that the search found for them."""
@@ -307,16 +279,8 @@ class Predictor:
         return replace(self, shown=shown)._uncalibrated()
 
     def reading(self, reader: ExampleReader) -> ExampleReader:
-        own = frozenset(map(label_key, () if self.space.task else self.answers))
+        own = frozenset(map(label_key, () if self.space.task.instructs else self.answers))
         return replace(reader, preferred=self.named_columns, labels=reader.labels or own)
-
-    def scorer(self, cache: ScoreCache, progress: Progress = no_progress) -> Scorer:
-        return Scorer(self.backend, cache, progress, shown=self.shown)
-
-    def answer(self, scorer: Scorer, rows: GradedRows) -> Judgements:
-        table = open_table(scorer, self.space, rows, self.biases or "none")
-        table.confidence = self.confidence
-        return table.answers(self.ensemble, prior=self.prior)
 
     def calibrated_on(
         self, scorer: Scorer, method: Calibrate, train: Sequence[Example], seed: int
@@ -331,9 +295,8 @@ class Predictor:
         biases = fit_biases(table, templates, calibration_rows(table))
         return replace(self._without_fits(), calibrate=method, biases=biases)
 
-    def _reader(self, input_column: str | None) -> ExampleReader:
-        columns = columns_of(self.ensemble.templates)
-        return self.reading(reader_for(self.space.task, input_column, None, columns, texts=self.classifies))
+    def _reader(self, **options: Any) -> ExampleReader:
+        return self.reading(reader_for(self.space.task, columns_of(self.ensemble.templates), options))
 
     def _has_corrected_scoring(self) -> bool:
         templates = [*self.ensemble.templates, *filter(None, [self.seed_template])]

@@ -5,11 +5,12 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
+from promptsearch.choices import Calibrate, Combine, Scoring, ShotChoice, ShotOrder, Style
+from promptsearch.config.recorded import LabelRecord
 from promptsearch.data.files import read_json
 from promptsearch.errors import InputError
-from promptsearch.records import Answer, Calibrate, Combine, Example, Scoring, ShotChoice, ShotOrder, Style
+from promptsearch.records import Answer, Example
 from promptsearch.runs.folder import validated
-from promptsearch.runs.recipe import LabelRecord
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 
 PREDICTOR_FILE = "predictor.json"

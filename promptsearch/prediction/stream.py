@@ -3,31 +3,27 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import compress, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from promptsearch.data.columns import Outputs
 from promptsearch.errors import counted, warn
+from promptsearch.prediction.fitted import FittedPrompts
 from promptsearch.prediction.losses import cut_fields, warn_of_causes, warn_of_losses, warn_of_replies
 from promptsearch.records import Answer, Example, Floats, Progress
 from promptsearch.scoring.answers import Judged
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.confidence import Confidence
-from promptsearch.scoring.ensemble import with_prior
-from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.tasks.grading import ungraded
 from promptsearch.tasks.written import ReplySpace
-
-if TYPE_CHECKING:
-    from promptsearch.prediction.predictor import Predictor
 
 _ROWS_PER_CHUNK = 1024
 
 
 def predictions(
-    predictor: "Predictor",
+    predictor: FittedPrompts,
     examples: Iterator[Example],
     source: str,
     cache: ScoreCache,
@@ -73,7 +69,7 @@ def top_answer(
 
 
 def _outcomes(
-    predictor: "Predictor",
+    predictor: FittedPrompts,
     scorer: Scorer,
     examples: Sequence[Example],
     counts: Counter[str],
@@ -81,8 +77,7 @@ def _outcomes(
     with_scores: bool,
 ) -> Iterator[dict[str, Any]]:
     if isinstance(predictor.space, ReplySpace):
-        table = open_table(scorer, predictor.space, ungraded(examples))
-        table.confidence = predictor.confidence
+        table = predictor.table(scorer, ungraded(examples))
         for row, each in enumerate(table.answers(predictor.ensemble)):
             counts.update(truncated=each.truncated, unknown=row in table.with_unknown_tokens)
             counts.update(unparsed=each.output is None, outside=each.outside, unfinished=each.unfinished)
@@ -98,11 +93,11 @@ def _outcomes(
         yield outcome
 
 
-def _outcome(predictor: "Predictor", row: RowScores, with_scores: bool) -> dict[str, Any]:
+def _outcome(predictor: FittedPrompts, row: RowScores, with_scores: bool) -> dict[str, Any]:
     biases = (
         np.stack([predictor.biases[each] for each in predictor.ensemble.weights]) if predictor.biases else 0
     )
-    merged = with_prior(predictor.ensemble.merge(row.scores - biases), predictor.prior)
+    merged = predictor.system.merge(row.scores - biases)
     outcome = top_answer(
         merged, predictor.answers, predictor.confidence, undecided=is_undecided(merged, row.bounded)
     )

@@ -1,10 +1,12 @@
 """Ranking on labelled rows: by accuracy, or by the task's own metric."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from promptsearch.declarations import Declarations
 from promptsearch.rankers.successive_halving import race
 from promptsearch.records import Floats, Ranked
 from promptsearch.scoring.likelihood import BALANCE, best_weights, log_linear_loss, row_shares
@@ -27,6 +29,9 @@ class Accuracy:
     _: KW_ONLY
     teamwork: bool | None = None
     finalists: int | None = None
+
+    def for_search(self, seed: int, ensembler: Declarations) -> Self:
+        return replace(self, teamwork=ensembler.fits_weights) if self.teamwork is None else self
 
     def rank(
         self, table: ScoreTable, templates: Sequence[Template], *, budget: int | None, finalists: int

@@ -19,13 +19,3 @@ class Ranker(Protocol):
         The first `finalists` go to the ensembler, and should have been scored on the same rows.
         A template that the budget did not reach is left out.
         """
-
-
-def needs_labels(ranker: Ranker) -> bool:
-    """A ranker that sets `label_free` is given rows without their labels."""
-    return not getattr(ranker, "label_free", False)
-
-
-def passes_of(ranker: Ranker) -> int:
-    """A ranker that asks about each row several times says so in `passes`."""
-    return int(getattr(ranker, "passes", 1))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from promptsearch.errors import InputError
 from promptsearch.rankers.successive_halving import race
@@ -20,6 +20,8 @@ class Penalising:
 
     weight: float = 1.0
     flaw: ClassVar[Flaw]
+    # A second member would bring back the flaw.
+    defaults: ClassVar[dict[str, Any]] = {"ensemble": {"name": "top-k", "top_k": 1}}
 
     def __post_init__(self) -> None:
         if not 0 <= self.weight < math.inf:

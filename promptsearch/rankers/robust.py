@@ -1,19 +1,21 @@
 """Ranking by accuracy under perturbations."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
+from promptsearch.choices import Target
+from promptsearch.declarations import Declarations
 from promptsearch.errors import InputError
 from promptsearch.perturbations.base import Perturbation
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Rewrite, resolve
 from promptsearch.perturbations.sources import Sources
 from promptsearch.rankers.successive_halving import race
-from promptsearch.records import Floats, Ranked, Target
+from promptsearch.records import Floats, Ranked
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, regraded
@@ -35,6 +37,9 @@ class Robust:
     by: Literal["worst", "mean"] = "worst"
     seed: int | None = None
 
+    # Learned weights would fit the likelihood on clean rows alone, and undo what this ranker chose for.
+    defaults: ClassVar[dict[str, Any]] = {"ensemble": {"name": "top-k"}}
+
     def __post_init__(self) -> None:
         if self.by not in ("worst", "mean"):
             raise InputError(f"Robust ranks by worst or mean, not by {self.by!r}.")
@@ -48,6 +53,9 @@ class Robust:
     def passes(self) -> int:
         """How many times it asks about each row."""
         return 1 + len(self._perturbations)
+
+    def for_search(self, seed: int, ensembler: Declarations) -> Self:
+        return replace(self, seed=seed) if self.seed is None else self
 
     def rank(
         self, table: ScoreTable, templates: Sequence[Template], *, budget: int | None, finalists: int

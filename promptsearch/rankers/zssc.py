@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -35,6 +35,12 @@ class Zssc:
     """
 
     label_free: ClassVar[bool] = True
+    defaults: ClassVar[dict[str, Any]] = {
+        "generators": ("synonyms", "positioning", "subordination"),
+        "ensemble": {"name": "weighted"},
+        "calibrate": "none",
+        "words": 1,
+    }
 
     def rank(
         self, table: ScoreTable, templates: Sequence[Template], *, budget: int | None, finalists: int

@@ -7,7 +7,7 @@ from promptsearch.errors import counted
 from promptsearch.report.cells import percent, points
 
 if TYPE_CHECKING:
-    from promptsearch.runs.recipe import Recipe
+    from promptsearch.config.recorded import RecordedRecipe
     from promptsearch.runs.record import Cost, Prior, Record, RowCounts
 
 STARTER_CAUTION = "The starter data is a model-written demonstration. Report no figure from it."
@@ -34,7 +34,7 @@ def setting_lines(record: "Record") -> Iterator[str]:
         yield f"Test rows{'' if recipe.test else ' (held out)'}: {_row_counts(record.rows)}"
 
 
-def _answer_lines(recipe: "Recipe") -> Iterator[str]:
+def _answer_lines(recipe: "RecordedRecipe") -> Iterator[str]:
     if recipe.labels and len(recipe.labels) > _MOST_LABELS_LISTED:
         yield f"Labels: {len(recipe.labels)}, such as {recipe.labels[1].label}: {recipe.labels[1].words[0]}"
     elif recipe.labels:
@@ -54,7 +54,7 @@ def method_lines(record: "Record") -> Iterator[str]:
         yield f"Ranker: {recipe.ranker['name']}, {'with no' if recipe.label_free else 'on the'} labels{found}"
     if recipe.calibrate not in (None, "none"):
         yield f"Calibration: {recipe.calibrate}"
-    if mining := (record.generation or {}).get("mining"):
+    for mining in (counts for counts in (record.generation or {}).values() if "sentences_matched" in counts):
         dropped = mining["dropped_malformed"] + mining["dropped_with_answer"]
         yield (
             f"Mined: {counted(mining['proposed'] - dropped, 'template')} from "

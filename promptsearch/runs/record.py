@@ -6,11 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from promptsearch.config.recorded import RecordedRecipe
 from promptsearch.records import Answer
-from promptsearch.runs.recipe import Recipe
 
 RESULT_FORMAT = 2
-"""Written only where release 0.1 would not know the metric. Any other result has format 1."""
 
 
 class RowCounts(BaseModel):
@@ -87,7 +86,7 @@ class Baselines(BaseModel):
     majority: Majority | None = None
     test_majority: Majority | None = None
     constant_reply: Metrics | None = None
-    """Where answers are written, always giving the commonest test answer."""
+    """For a task with a metric of its own, always giving the commonest test answer."""
     leads: dict[str, Gain] | None = None
     """Of the result over each of these but the seed."""
 
@@ -177,8 +176,8 @@ class Estimate(BaseModel):
 class Record(BaseModel):
     """Accuracies are fractions."""
 
-    format: int = 1
-    recipe: Recipe
+    format: int = RESULT_FORMAT
+    recipe: RecordedRecipe
     rows: RowCounts | None = None
     """Like the metrics and baselines, None after a label-free search with no test rows."""
     train_rows: RowCounts | None = None
@@ -200,9 +199,6 @@ class Record(BaseModel):
     warnings: list[str]
     predictions: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
     """One for each test row, the skipped ones too."""
-
-    def model_post_init(self, context: Any) -> None:
-        self.format = RESULT_FORMAT if self.recipe.metric == "score" else self.format
 
     def adjustments(self) -> str:
         """Name what the result has that the plain baseline template lacks, besides its own templates."""

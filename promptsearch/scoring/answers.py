@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from promptsearch.metrics.ranks import NO_RANK
 from promptsearch.metrics.ratios import Ratio
-from promptsearch.records import Bools
+from promptsearch.records import Bools, Ints
 
 UNLISTED_BY_SERVER = (
     "The server's lists of likely tokens leave the best answer unknown. Choose answers that the model would "
@@ -31,6 +32,8 @@ class Judged(NamedTuple):
     dropped_shots: int = 0
     cause: str | None = None
     """Why there is no answer, where that is known, with the remedy."""
+    rank: int | None = None
+    """Of the best true answer among those listed."""
 
     @property
     def share(self) -> float:
@@ -49,6 +52,10 @@ class Answers(list[Judged]):
     @property
     def correct(self) -> Bools:
         return np.array([each.correct for each in self], bool)
+
+    @property
+    def ranks(self) -> Ints:
+        return np.array([each.rank or NO_RANK for each in self])
 
     @property
     def outputs(self) -> list[Any]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
+from promptsearch.choices import Combine
 from promptsearch.errors import InputError, unknown
-from promptsearch.records import Combine, Floats
+from promptsearch.records import Floats
 from promptsearch.template import Template
 from promptsearch.usage import used
 
@@ -55,11 +56,26 @@ class Ensemble:
         return merged
 
 
+class System(NamedTuple):
+    """One way to answer a row from its templates' scores."""
+
+    ensemble: Ensemble
+    prior: Floats | None = None
+    shifts: Floats | None = None
+    """What is added to each member's scores before they are merged."""
+
+    @classmethod
+    def of(cls, template: Template, prior: Floats | None = None) -> "System":
+        return cls(Ensemble({template: 1.0}), prior)
+
+    def merge(self, scores: Floats) -> Floats:
+        merged = self.ensemble.merge(scores if self.shifts is None else scores + self.shifts)
+        # A row's own answer, if it comes after the listed ones, gets no bonus.
+        return (
+            merged if self.prior is None else merged + np.pad(self.prior, (0, len(merged) - len(self.prior)))
+        )
+
+
 def check_combine(combine: str) -> None:
     if combine not in get_args(Combine):
         raise unknown("combination", combine, get_args(Combine))
-
-
-def with_prior(merged: Floats, prior: Floats | None) -> Floats:
-    """A row's own answer, if it comes after the listed ones, gets no bonus."""
-    return merged if prior is None else merged + np.pad(prior, (0, len(merged) - len(prior)))

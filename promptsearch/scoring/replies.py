@@ -9,10 +9,11 @@ import numpy as np
 
 from promptsearch.backends.base import require
 from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.choices import Calibrate
 from promptsearch.errors import InputError, some
-from promptsearch.records import Calibrate, Example, Floats
+from promptsearch.records import Example, Floats
 from promptsearch.scoring.answers import Answers, Judged
-from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import Outcomes, ScoreTable
 from promptsearch.tasks.base import Space
@@ -56,7 +57,10 @@ class ReplyTable(ScoreTable):
         parsed = np.array([[each.output is not None for each in own] for own in answers], float)
         return Outcomes(2 - np.array([each.correct for each in answers], int), parsed, gained, possible)
 
-    def answers(self, ensemble: Ensemble, rows: int | None = None, prior: Floats | None = None) -> Answers:
+    def answers_of(self, systems: Sequence[System], rows: int | None = None) -> list[Answers]:
+        return [self._voted(system.ensemble, rows) for system in systems]
+
+    def _voted(self, ensemble: Ensemble, rows: int | None) -> Answers:
         examples = self.examples[:rows]
         members = sorted(ensemble.weights.items(), key=lambda member: -member[1])
         replies = [self._written(template, len(examples)) for template, weight in members if weight]
@@ -65,9 +69,6 @@ class ReplyTable(ScoreTable):
             judged(self.space.task, row, own, weights) for row, *own in zip(examples, *replies, strict=True)
         )
         return Answers(each._replace(confidence=self.confidence.of_reply(each.confidence)) for each in voted)
-
-    def each_answers(self, ensemble: Ensemble, prior: Floats | None = None) -> list[Answers]:
-        return list(map(self.answers, [ensemble, *(Ensemble({each: 1.0}) for each in ensemble.templates)]))
 
     def _written(self, template: Template, rows: int) -> list[Completion]:
         task, known = self.space.task, self._replies[template]

@@ -1,7 +1,7 @@
 """The score table: template by row by answer, filled only where it is read and never held whole."""
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -10,18 +10,18 @@ from itertools import accumulate, groupby
 import numpy as np
 from scipy.special import log_softmax
 
+from promptsearch.choices import Calibrate
 from promptsearch.errors import InputError
 from promptsearch.metrics.ranks import NO_RANK, best_rank
 from promptsearch.metrics.ratios import Ratio
-from promptsearch.records import Bools, Calibrate, Example, Floats, Ints
+from promptsearch.records import Bools, Example, Floats, Ints
 from promptsearch.scoring.answers import UNLISTED_BY_SERVER, Answers, Judged
 from promptsearch.scoring.calibration import ON_INPUTS, balanced_bias, batch_bias, content_free, null_bias
 from promptsearch.scoring.confidence import Confidence
-from promptsearch.scoring.ensemble import Ensemble, with_prior
+from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import UNLISTED, GradedRows, ungraded
-from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Template
 
 
@@ -60,7 +60,7 @@ class ScoreTable:
         graded: GradedRows,
         calibrate: Calibrate | Mapping[Template, Floats] = "none",
     ) -> None:
-        if calibrate == "balanced" and not isinstance(space, LabelSpace):
+        if calibrate == "balanced" and not space.task.classifies:
             raise InputError("Balanced calibration is for labels. For facts, use --calibrate batch.")
         self.space = space
         self.examples = graded.examples
@@ -73,21 +73,18 @@ class ScoreTable:
         self.counts: dict[str, int] = {}
         """What the ranker made and left out. It goes into the result."""
         self._scorer, self._graded = scorer, graded
+        self.meter, self.is_labelled = scorer.meter, bool(graded.right)
         self._unlisted = [right == UNLISTED for right in graded.right] or [False] * len(graded.examples)
         self._right = [(len(space.answers),) if right == UNLISTED else right for right in graded.right]
         self._loads = [0, *accumulate(1 + each for each in self._unlisted)]
         self._outcomes: dict[Template, list[tuple[float, ...]]] = defaultdict(list)
-        null = space.task and space.task.null
+        null = space.task.null
         self._null = space.positions([null])[null] if null else None
         self._prices: dict[Template, int] = {}
         self.confidence = Confidence()
 
     def __len__(self) -> int:
         return len(self.examples)
-
-    @property
-    def classifies(self) -> bool:
-        return isinstance(self.space, LabelSpace)
 
     @property
     def right(self) -> list[tuple[int, ...]]:
@@ -129,7 +126,7 @@ class ScoreTable:
 
     def stage(self, name: str, texts: int) -> AbstractContextManager[None]:
         """Report progress while about this many texts are asked about."""
-        return self._scorer.stage(name, texts)
+        return self._scorer.meter.stage(name, texts)
 
     def reading(self, name: str, templates: Iterable[Template]) -> AbstractContextManager[None]:
         """The stage in which all rows are read under these templates."""
@@ -152,6 +149,7 @@ class ScoreTable:
         return self._scan(templates, 0, rows)
 
     def outcomes(self, templates: Sequence[Template], rows: int) -> Outcomes:
+        rows = min(rows, len(self))
         if not self.right or self.calibrate in ON_INPUTS:  # The bias changes with the number of rows.
             self._outcomes.clear()
         behind: dict[int, list[Template]] = defaultdict(list)
@@ -164,38 +162,49 @@ class ScoreTable:
         return Outcomes(cells[..., 0].astype(int), *cells.transpose(2, 0, 1)[1:])
 
     def answers(self, ensemble: Ensemble, rows: int | None = None, prior: Floats | None = None) -> Answers:
-        """What the members answer together."""
-        members = ensemble.templates
-        scanned = enumerate(self.scores(members, len(self) if rows is None else rows))
-        return Answers(
-            self.judged(row, members, with_prior(ensemble.merge(own), prior)) for row, own in scanned
-        )
+        """Give what the members answer together."""
+        return self.answers_of([System(ensemble, prior)], rows)[0]
 
-    def each_answers(self, ensemble: Ensemble, prior: Floats | None = None) -> list[Answers]:
-        """What the members answer together, then what each answers alone."""
-        members = ensemble.templates
-        systems = [members, *([each] for each in members)]
+    def answers_of(self, systems: Sequence[System], rows: int | None = None) -> list[Answers]:
+        """Give each system's answers, from one pass over the scores. Only the first's have a confidence."""
+        templates = list(dict.fromkeys(each for system in systems for each in system.ensemble.templates))
+        lines = [[templates.index(each) for each in system.ensemble.templates] for system in systems]
         answers = [Answers() for _ in systems]
-        for row, scores in enumerate(self.scores(members, len(self))):
-            lines = [with_prior(ensemble.merge(scores), prior), *scores]
-            for own, templates, line in zip(answers, systems, lines, strict=True):
-                own.append(self.judged(row, templates, line))
+        for row, scores in enumerate(self.scores(templates, len(self) if rows is None else rows)):
+            for system, own, judged in zip(systems, lines, answers, strict=True):
+                judged.append(
+                    self._judged(row, system, system.merge(scores[own]), is_first=judged is answers[0])
+                )
         return answers
 
-    def judged(self, row: int, templates: Sequence[Template], scores: Floats) -> Judged:
-        """`scores` are those of the templates together, in a row that has been read."""
+    def always_the_commonest(self) -> Answers:
+        """Judge one constant answer: the rows' commonest, other than a null label."""
+        counts = Counter(right[0] for right in self.right if right[0] != self._null)
+        answer = max(counts, key=counts.__getitem__, default=0)
+        marks = [answer in right for right in self.right]
+        return Answers(
+            Judged(self.space.answers[answer], *self._worth(row, answer, correct=mark), mark)
+            for row, mark in enumerate(marks)
+        )
+
+    def _judged(self, row: int, system: System, scores: Floats, *, is_first: bool) -> Judged:
         truncated = row in self.truncated
-        if self.is_undecided(row, templates, scores):
+        if self.is_undecided(
+            row, [each for each, weight in system.ensemble.weights.items() if weight], scores
+        ):
             return Judged(
                 None, *self._worth(row, None, correct=False), truncated=truncated, cause=UNLISTED_BY_SERVER
             )
-        best, correct = int(scores.argmax()), best_rank(scores, self._right[row]) == 1
+        best, rank = int(scores.argmax()), best_rank(scores, self._right[row])
         answer = self.space.answers[best] if best < len(self.space.answers) else self.examples[row].answers[0]
-        confidence = self.confidence.among(scores)
-        return Judged(answer, *self._worth(row, best, correct=correct), correct, confidence, truncated)
+        gained, possible = self._worth(row, best, correct=rank == 1)
+        confidence = self.confidence.among(scores) if is_first else None
+        return Judged(answer, gained, possible, rank == 1, confidence, truncated, rank=rank)
 
     def _worth(self, row: int, given: int | None, *, correct: bool) -> tuple[float, float]:
-        """Under micro-F1, the null label is neither a prediction nor a true item."""
+        """Give what the row gains, and what it could. Under micro-F1, the null label counts for neither."""
+        if (task := self.space.task).has_own_score:
+            return task.judge(None if given is None else str(self.space.answers[given]), self.examples[row])
         if self._null is None:
             return float(correct), 1.0
         true, predicted = self._null not in self._right[row], given not in (None, self._null)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from promptsearch.choices import setting_key
+from promptsearch.config.files import find_recipe, located, read_toml
 from promptsearch.errors import InputError
-from promptsearch.optimize.settings import find_recipe, located, read_toml
-from promptsearch.records import setting_key
 from promptsearch.usage import also_given
 
 _PATHS = (

@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, cast
 
@@ -12,18 +11,22 @@ import optuna
 from optuna.trial import BaseTrial, FixedTrial
 
 from promptsearch.backends.loading import load_model
+from promptsearch.choices import as_table, name_of, setting_key
+from promptsearch.config.files import RecipeSource, read_recipe
+from promptsearch.config.recipe import Loading, Recipe
+from promptsearch.config.shorthands import PERTURBING, expanded, robust_ranker
+from promptsearch.declarations import declared
 from promptsearch.errors import InputError, muting_warnings, unknown
 from promptsearch.evaluation.result import Result
-from promptsearch.generators.back_translation import BackTranslation
 from promptsearch.generators.base import Generator, SearchState
-from promptsearch.generators.mining import Mining
-from promptsearch.optimize.plan import Plan, plan_for, ranks_robustly, robust_ranker
-from promptsearch.optimize.registry import as_table, build
-from promptsearch.optimize.settings import PERTURBING, Settings, read_settings
+from promptsearch.optimize.registry import build
+from promptsearch.optimize.relation_data import with_data
+from promptsearch.optimize.search import run_search
+from promptsearch.optimize.setup import task_of_search
+from promptsearch.prediction.inputs import model_loader
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.rankers.base import needs_labels
 from promptsearch.rankers.robust import Robust
-from promptsearch.records import Candidate, Floats, Progress, no_progress, setting_key
+from promptsearch.records import Candidate, Floats, Progress, no_progress
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.flaws import FLAWS
@@ -49,7 +52,7 @@ class Objective:
 
     def __init__(
         self,
-        recipe: str | os.PathLike[str],
+        recipe: RecipeSource,
         objectives: str | Sequence[str] | None = None,
         *,
         cache_dir: str | os.PathLike[str] | None = None,
@@ -57,18 +60,18 @@ class Objective:
         progress: Progress = no_progress,
         **overrides: Any,
     ) -> None:
-        base = read_settings(recipe, overrides)
+        base = read_recipe(recipe, overrides)
         if base.dry_run:
             raise InputError("A sweep has no dry run. Cost one trial with: promptsearch search --dry-run")
         self.space = SweepSpace(base, {key: value for key, value in overrides.items() if value is not None})
-        self.base = plan_for(base).settings
+        self.base = with_data(base)
         self.objectives = _objectives(objectives, self.base)
         if "model" in self.space.axes and (base.labels, base.answers, self.base.task) == (None, None, None):
             raise InputError("Models are compared on the same answers. List them with --answers.")
         self.rows = set_aside(self.base, labelled="probe_accuracy" not in self.objectives)
         self._robust: Robust | None = None
         if "robust_accuracy" in self.objectives:
-            self._robust = build("ranker", {"seed": self.base.seed or 0} | robust_ranker(self.base))
+            self._robust = build("ranker", {"seed": self.base.seed} | as_table(robust_ranker(self.base)))
         self._cache = cache_dir, cache_gb
         self._progress = progress
         self._load = lru_cache(_MODELS_HELD)(load_model)
@@ -80,14 +83,16 @@ class Objective:
         return [AIMS[name].direction for name in self.objectives]
 
     def __call__(self, trial: optuna.Trial) -> float | tuple[float, ...]:
-        plan = self.plan(trial)
-        update: dict[str, Any] = {"test": self.rows.withheld, "limit": None}
+        recipe = self.recipe_of(trial).replace(test=self.rows.withheld, limit=None)
         # The sweep's own rows validate a trial. Only a prior needs others, to decide whether it is kept.
-        if plan.settings.validation is None and not plan.settings.prior:
-            update["validation"] = 0.0
-        changed = plan.settings.model_copy(update=update)
+        if recipe.validation is None and not recipe.prior:
+            recipe = recipe.replace(validation=0.0)
         with muting_warnings():
-            result = self._run(replace(plan, settings=changed, adapt=self._remembering))
+            recipe = expanded(recipe)
+            generators = recipe.generators and [
+                self._remembering(build("generator", each)) for each in recipe.generators
+            ]
+            result = self._run(recipe.replace(generators=generators))
         if "probe_accuracy" in self.objectives and not result.recipe.label_free:
             raise InputError("probe_accuracy is for searches without labels. Use --ranker sensitivity.")
         trial.set_user_attr("prompts", result.predictor.prompts)
@@ -96,32 +101,31 @@ class Objective:
             try:
                 figures = self._judge(trial, result.predictor, scorer)
             finally:
-                trial.set_user_attr("queries", result.cost.queries + scorer.queries)
+                trial.set_user_attr("queries", result.cost.queries + scorer.meter.queries)
         values = tuple(figures[name] for name in self.objectives)
         return values if len(values) > 1 else values[0]
 
     def search(self, params: dict[str, Any]) -> Result:
         """The search with one trial's `params`, on all training rows and with the test rows. Run it once."""
-        return self._run(self.plan(FixedTrial(params)))
+        return self._run(self.recipe_of(FixedTrial(params)))
 
-    def plan(self, trial: BaseTrial) -> Plan:
-        settings = self.space.suggest(trial)
-        ranker = as_table(settings.ranker or ({} if "probe_accuracy" in self.objectives else "accuracy"))
-        if ranker.get("name") == "accuracy" and (shared := self.space.shared_race()):
-            settings = settings.model_copy(update={"ranker": shared | ranker})
-        if not ranks_robustly(settings) and (self._robust or "ranker" in self.space.axes):
-            settings = settings.model_copy(update=dict.fromkeys(PERTURBING))
-        return replace(plan_for(settings), loader=self._load)
+    def recipe_of(self, trial: BaseTrial) -> Recipe:
+        recipe = self.space.suggest(trial)
+        ranker = recipe.ranker or (None if "probe_accuracy" in self.objectives else "accuracy")
+        if name_of(ranker) == "accuracy" and (shared := self.space.shared_race()):
+            recipe = recipe.replace(ranker=shared | as_table(ranker or {}))
+        if name_of(recipe.ranker) != "robust" and (self._robust or "ranker" in self.space.axes):
+            recipe = recipe.replace(**dict.fromkeys(PERTURBING))
+        return with_data(recipe)
 
-    def _run(self, plan: Plan) -> Result:
-        return plan.run(cache_dir=self._cache[0], cache_gb=self._cache[1], progress=self._progress)
+    def _run(self, recipe: Recipe) -> Result:
+        model = model_loader(recipe.given(), self._progress, task_of_search(recipe), self._load)
+        held = recipe.replace(**dict.fromkeys(Loading.model_fields), model=model)
+        return run_search(held, cache_dir=self._cache[0], cache_gb=self._cache[1], progress=self._progress)
 
     def _remembering(self, generator: Generator) -> Generator:
         """Mining and translation take long, and the score cache does not hold them."""
-        slow = isinstance(generator, Mining) or (
-            isinstance(generator, BackTranslation) and generator.of == "seed"
-        )
-        return _Remembered(generator, self._proposals) if slow else generator
+        return _Remembered(generator, self._proposals) if declared(generator).repeatable else generator
 
     def _judge(self, trial: optuna.Trial, predictor: Predictor, scorer: Scorer) -> dict[str, float]:
         if "probe_accuracy" in self.objectives:
@@ -168,6 +172,7 @@ class Objective:
 class _Remembered:
     def __init__(self, generator: Generator, proposals: dict[str, list[Candidate | str]]) -> None:
         self._generator, self._proposals = generator, proposals
+        self.reads_relation = declared(generator).reads_relation
 
     def generate(self, state: SearchState) -> Iterable[Candidate | str]:
         if (key := repr((self._generator, state.seed_template))) not in self._proposals:
@@ -175,8 +180,10 @@ class _Remembered:
         return self._proposals[key]
 
 
-def _objectives(asked: str | Sequence[str] | None, settings: Settings) -> tuple[AimName, ...]:
-    labelled = needs_labels(build("ranker", settings.ranker)) if settings.ranker else has_labels(settings)
+def _objectives(asked: str | Sequence[str] | None, settings: Recipe) -> tuple[AimName, ...]:
+    labelled = (
+        not declared(build("ranker", settings.ranker)).label_free if settings.ranker else has_labels(settings)
+    )
     default = "accuracy" if labelled else "probe_accuracy"
     given = [asked] if isinstance(asked, str) else asked or [default]
     names = tuple(dict.fromkeys(setting_key(name) for name in given))

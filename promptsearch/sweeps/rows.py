@@ -6,14 +6,15 @@ from itertools import chain, islice
 
 import xxhash
 
+from promptsearch.choices import Match
+from promptsearch.config.recipe import Recipe
 from promptsearch.data.examples import Wanted
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.sampling import hold_out, row_digest
 from promptsearch.errors import InputError, counted, muting_warnings
-from promptsearch.optimize.settings import Settings
 from promptsearch.optimize.splits import Splits, Withheld, split
 from promptsearch.rankers.probes import collect_probes, labels_of
-from promptsearch.records import Example, Match
+from promptsearch.records import Example
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, grade
@@ -53,11 +54,11 @@ def probe_rows(table: ScoreTable) -> GradedRows:
     return _enough(GradedRows([example for example, _ in pairs], [right for _, right in pairs], []))
 
 
-def has_labels(settings: Settings) -> bool:
+def has_labels(settings: Recipe) -> bool:
     return settings.labels is None or _splits(settings, "optional").labelled
 
 
-def set_aside(settings: Settings, *, labelled: bool) -> TrialRows:
+def set_aside(settings: Recipe, *, labelled: bool) -> TrialRows:
     """The test rows are read only so that they can be kept from the trials, as a search keeps them."""
     splits = _splits(settings, "required" if labelled else "unread")
     _, validation = hold_out(splits.train, (settings.seed or 0) + 1)
@@ -66,16 +67,10 @@ def set_aside(settings: Settings, *, labelled: bool) -> TrialRows:
     return TrialRows(validation, Withheld([*validation, *(splits.test or ())]), digest)
 
 
-def _splits(settings: Settings, wanted: Wanted) -> Splits:
+def _splits(settings: Recipe, wanted: Wanted) -> Splits:
     templates = [Template(settings.template)] if settings.template else []
     templates += [] if settings.prompts is None else read_prompts(settings.prompts, settings.relation)
-    named = settings.input_column, settings.answer_column, columns_of(templates), settings.relation
-    reader = reader_for(
-        choose_task(settings.task, settings.labels),
-        *named,
-        texts=settings.labels is not None,
-        labels=settings.labels,
-    )
+    reader = reader_for(choose_task(settings.task, settings.labels), columns_of(templates), settings.given())
     return split(reader, settings.train, settings.test, wanted, settings.seed or 0)
 
 

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from optuna.trial import BaseTrial
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model, model_validator
 
+from promptsearch.choices import as_table, name_of
+from promptsearch.config.options import Section, checked
+from promptsearch.config.recipe import Recipe
 from promptsearch.ensemblers.learned import Learned
 from promptsearch.errors import InputError, nearest
-from promptsearch.optimize.registry import as_table
-from promptsearch.optimize.settings import Settings, validated_settings
 
 # Trials are compared on the same rows and answers, by the same rule.
 _FIXED = {
@@ -20,6 +21,9 @@ _FIXED = {
     *("answer_column", "match", "limit", "seed", "oracle", "controls", "dry_run", "workers", "scheduler"),
 }
 _LISTS, _SINGLES = ("generators", "refiners"), ("ranker", "ensemble")
+# A number that is out of its range fails only the trials that draw it.
+_OPTIONS: dict[str, Any] = {key: (field.annotation, None) for key, field in Recipe.model_fields.items()}
+_TYPES = create_model("Types", __base__=Section, **_OPTIONS)
 
 
 class Range(BaseModel):
@@ -56,7 +60,7 @@ class Choices:
 class SweepSpace:
     """A name is a recipe's key, or a component's name and setting, as in `learned.sparsity`."""
 
-    def __init__(self, base: Settings, fixed: Mapping[str, Any]) -> None:
+    def __init__(self, base: Recipe, fixed: Mapping[str, Any]) -> None:
         """`fixed` are the settings that flags gave, which then do not vary."""
         self.base = base
         self._written = {name: _axis(name, own) for name, own in _flat(base.sweep or {})}
@@ -70,11 +74,11 @@ class SweepSpace:
             if key in _FIXED and key not in fixed:
                 raise InputError(f"{key} cannot be swept, since all trials must share it.")
             for value in self._extremes(key):
-                validated_settings({key: value}, "[sweep]")
+                checked(_TYPES, {key: value}, "[sweep]", strict=True)
         in_use = _component_names(base).union(
             *(
-                _component_names(validated_settings({key: each}, ""))
-                for key in keys
+                _component_names(checked(Recipe, {key: each}, ""))
+                for key in set(keys) & {*_LISTS, *_SINGLES}
                 for each in self._extremes(key)
             )
         )
@@ -84,26 +88,26 @@ class SweepSpace:
                 f"the recipe is named. Name it there, or among the choices.{nearest(component, in_use)}"
             )
 
-    def suggest(self, trial: BaseTrial) -> Settings:
+    def suggest(self, trial: BaseTrial) -> Recipe:
         """A value that would have no effect is not asked for, so that the sampler does not learn from it."""
-        values = dict(self.base)
+        values: dict[str, Any] = dict.fromkeys((*_SINGLES, *_LISTS)) | self.base.given()
         for key in sorted((name for name in self.axes if "." not in name), key=lambda key: key == "top_k"):
-            if key != "top_k" or _name(values["ensemble"]) != "top-1":
+            if key != "top_k" or name_of(values["ensemble"]) != "top-1":
                 value = self.axes[key].suggest(trial, key)
-                is_own = key in _SINGLES and value == _name(values[key])  # Which keeps its settings.
+                is_own = key in _SINGLES and value == name_of(values[key])  # Which keeps its settings.
                 values[key] = values[key] if is_own else value
-        if _name(values["ensemble"]) == "top-1":
+        if name_of(values["ensemble"]) == "top-1":
             values["top_k"] = None
-        if "generators" in self.axes and "mining" not in map(_name, values["generators"]):
+        if "generators" in self.axes and "mining" not in map(name_of, values["generators"]):
             values["corpus"] = None
         for key in _SINGLES:
             values[key] = values[key] and self._tuned(values[key], trial)
         for key in _LISTS:
             values[key] = values[key] and [self._tuned(each, trial) for each in values[key]]
-        return validated_settings(values | {"sweep": None}, "A trial")
+        return checked(Recipe, values | {"sweep": None}, "A trial")
 
     def shared_race(self) -> dict[str, Any]:
-        """Settings of the ranker `accuracy` under which every ensemble of the space has the same race."""
+        """Give the settings of the ranker `accuracy` under which every ensemble of the space has the same race."""
         if self.axes.keys().isdisjoint(("ensemble", "top_k")):
             return {}
         ensembles, sizes = (
@@ -111,12 +115,12 @@ class SweepSpace:
             for key in ("ensemble", "top_k")
         )
         return {
-            "teamwork": any(_name(each) in (None, "learned") for each in ensembles),
+            "teamwork": any(name_of(each) in (None, "learned") for each in ensembles),
             "finalists": max(each or Learned().top_k for each in sizes),
         }
 
     def _tuned(self, component: Any, trial: BaseTrial) -> Any:
-        prefix = f"{_name(component)}."
+        prefix = f"{name_of(component)}."
         own = {
             name.removeprefix(prefix): axis.suggest(trial, name)
             for name, axis in self.axes.items()
@@ -170,10 +174,6 @@ def _label_of_other(value: object) -> str:
     return value.name if isinstance(value, Path) else str(value)
 
 
-def _name(component: Any) -> str | None:
-    return as_table(component or {}).get("name")
-
-
-def _component_names(settings: Settings) -> set[str]:
+def _component_names(settings: Recipe) -> set[str]:
     named = [*(settings.generators or ()), *(settings.refiners or ()), settings.ranker, settings.ensemble]
-    return set(filter(None, map(_name, named)))
+    return set(filter(None, map(name_of, named)))

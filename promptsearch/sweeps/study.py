@@ -78,7 +78,7 @@ def _claim(folder: Path, owner: dict[str, str]) -> None:
 
 
 def _digests(objective: Objective) -> dict[str, str]:
-    own = {key: value for key, value in objective.base if key not in _LOCAL and value is not None}
+    own = {key: value for key, value in ({"format": 1} | objective.base.given()).items() if key not in _LOCAL}
     own |= {key: _as_paths(own[key]) for key in _FILES if key in own}
     own |= {"sweep": list(objective.space.axes.items()), "objectives": objective.objectives}
     texts = {key: json.dumps(value, default=_plain) for key, value in own.items()}

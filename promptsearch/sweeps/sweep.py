@@ -11,9 +11,9 @@ from typing import Any
 import optuna
 from optuna.trial import FixedTrial, FrozenTrial, TrialState
 
+from promptsearch.config.files import RecipeSource, as_toml
 from promptsearch.data.files import as_path, read_json, write_atomically
 from promptsearch.errors import InputError, StorageError, recording_warnings, warn
-from promptsearch.optimize.settings import as_toml
 from promptsearch.records import Progress, no_progress
 from promptsearch.report.page import PAGE_FILE
 from promptsearch.runs.folder import RESULT_FILE, default_folder, validated
@@ -40,7 +40,7 @@ _MOST_TRIALS = 10_000
 
 @accounted()
 def sweep(
-    recipe: str | os.PathLike[str],
+    recipe: RecipeSource,
     trials: int,
     *,
     objectives: str | Sequence[str] | None = None,
@@ -66,7 +66,7 @@ def sweep(
     """
     if not 1 <= trials <= _MOST_TRIALS:
         raise InputError(f"A sweep takes from 1 to {_MOST_TRIALS:,} trials, not {trials}.")
-    name = study or Path(recipe).stem
+    name = study or (Path(recipe).stem if isinstance(recipe, str | os.PathLike) else "recipe")
     folder = as_path(out or f"{default_folder(name)}-sweep")
     with recording_warnings() as recorded, _quiet_optuna():
         objective = Objective(
@@ -127,7 +127,7 @@ def _conclude(
     if len(tested) > 1:
         warn(f"The test rows have been scored for {len(tested)} winners. Do not choose among those by them.")
     winner = _tested(objective, best, folder / f"trial-{best.number}")
-    write_atomically(folder / BEST_RECIPE, as_toml(objective.plan(FixedTrial(best.params)).settings))
+    write_atomically(folder / BEST_RECIPE, as_toml(objective.recipe_of(FixedTrial(best.params))))
     lost = {each.user_attrs.get("redoes") for each in trials}
     return Sweep(
         study=study.study_name,

@@ -1,12 +1,10 @@
 """What a task tells the rest of promptsearch: what competes, and which words stand for it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from promptsearch.records import Answer, Floats
-
-if TYPE_CHECKING:
-    from promptsearch.tasks.task import Task
+from promptsearch.tasks.task import Task
 
 Spell = Callable[[Sequence[str]], list[str | None]]
 
@@ -17,8 +15,7 @@ class Space(Protocol):
     remedy: str
 
     @property
-    def task(self) -> "Task | None":
-        """None for facts and for plain classification."""
+    def task(self) -> Task: ...
 
     @property
     def answers(self) -> tuple[Answer, ...]:
@@ -39,8 +36,3 @@ class Space(Protocol):
 
     def as_given(self) -> "Space":
         """Without what a search added, as the seed is measured."""
-
-
-def has_own_metric(space: Space) -> bool:
-    """Whether rows are judged by more than the rank of the right answer."""
-    return space.task is not None and (space.task.writes or space.task.null is not None)

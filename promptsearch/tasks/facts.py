@@ -1,20 +1,105 @@
 """Factual probing: a closed list of answers, each of which is its own word."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, ClassVar, Self, cast
 
+from promptsearch.backends.base import Backend, OpenBackend, require
+from promptsearch.backends.loading import DEFAULT_MODEL
+from promptsearch.data.answer_lists import Answers, Labels, read_answers
+from promptsearch.data.cells import cell_text
+from promptsearch.data.examples import bear_metadata
+from promptsearch.data.files import as_path
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.records import Floats
+from promptsearch.records import Example, Floats
 from promptsearch.tasks.base import Spell
+from promptsearch.tasks.task import Task
+from promptsearch.template import INPUT, Template
+from promptsearch.text.words import has_unspaced
+from promptsearch.usage import used
+
+_ROWS_THAT_TELL_THE_SCRIPT = 20
+
+
+@dataclass(frozen=True)
+class Facts(Task):
+    """Subjects and their objects, under the user's own template."""
+
+    answers: tuple[str, ...] | None = field(default=None, repr=False)
+    """None stands for the model's one-token words."""
+    source: str = "the model's one-token words"
+    is_unspaced: bool = False
+    """Whether its rows are in a script without spaces, whose words then compete too."""
+
+    instructs, default_model = False, DEFAULT_MODEL
+    GIVEN: ClassVar[str] = "a given list"
+
+    @property
+    def writes(self) -> bool:
+        return False
+
+    @property
+    def classifies(self) -> bool:
+        return False
+
+    @property
+    def answer_source(self) -> str:
+        return self.source
+
+    def defaults(self) -> dict[str, Any]:
+        return {}
+
+    def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
+        marks = [has_unspaced(" ".join(row.question)) for row in islice(rows, _ROWS_THAT_TELL_THE_SCRIPT)]
+        return replace(self, is_unspaced=True) if 2 * sum(marks) > len(marks) else self
+
+    def template_writers(self, baseline: Template | None) -> tuple[str, ...]:
+        return ("infilling",) if baseline and baseline.inputs == {INPUT} else ()
+
+    def among(self, answers: Answers, train: Sequence[Example] | None = None, rows: object = None) -> Self:
+        if answers is None:
+            listed = bear_metadata(rows, "answer_space_labels")
+            return (
+                self if listed is None else replace(self, answers=tuple(listed), source="the data set's list")
+            )
+        if isinstance(answers, str) and answers == "train":
+            if train is None:
+                raise InputError("--answers train needs training rows. Give --train to search or evaluate.")
+            used("train")
+            trained = sorted({answer for example in train for answer in example.answers})
+            return replace(self, answers=tuple(trained), source="the training answers")
+        if isinstance(answers, str | os.PathLike):
+            return replace(
+                self, answers=tuple(read_answers(path := as_path(answers))), source=str(path.absolute())
+            )
+        if not isinstance(answers, Iterable):
+            raise InputError(f"The answers cannot be {answers!r}. Give a list of them, or a file.")
+        texts = (cell_text(answer, "The list of answers") for answer in answers)
+        return replace(self, answers=tuple(filter(None, texts)), source=self.GIVEN)
+
+    def space(self, backend: Backend, templates: Sequence[Template]) -> "AnswerSpace":
+        if self.answers is not None:
+            return AnswerSpace(self.answers, backend.spell, self)
+        require(backend, "list words", "List the answers with --answers.")
+        words = list(backend.vocabulary())
+        if self.is_unspaced or any(has_unspaced(template.wording) for template in templates):
+            words += cast("OpenBackend", backend).unspaced_words()
+        return AnswerSpace(words, backend.spell, self)
+
+
+FACTS = Facts("facts", ())
 
 
 class AnswerSpace:
     """The answers that compete. Those that the model cannot tell apart, as by case, are one answer."""
 
-    task = None
     outside = "an answer outside the list"
     remedy = "--answers sets the list, and allows answers of several tokens."
 
-    def __init__(self, answers: Iterable[str], spell: Spell) -> None:
+    def __init__(self, answers: Iterable[str], spell: Spell, task: Task = FACTS) -> None:
+        self.task = task
         listed = list(dict.fromkeys(answers))
         spellings = spell(listed)
         firsts: dict[str, str] = {}

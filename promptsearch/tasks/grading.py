@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from promptsearch.choices import Match
 from promptsearch.errors import warn
-from promptsearch.records import Bools, Example, Match
+from promptsearch.records import Bools, Example
 from promptsearch.tasks.base import Space, Spell
 from promptsearch.text.matching import name_key
 from promptsearch.usage import used
@@ -52,11 +53,10 @@ class GradedRows:
 def grade(examples: Sequence[Example], space: Space, match: Match, whole: Sequence[Example]) -> GradedRows:
     """Find each row's right answers. `whole` is the file of which `examples` may be a sample."""
     used("match")
-    if space.task:
-        marks = sum(len(each.marks) for each in examples)
-        examples, whole = ([space.task.prepared(each) for each in own] for own in (examples, whole))
-        if lost := marks - sum(len(each.marks) for each in examples):
-            warn(f"{lost:,} of the rows' {marks:,} entities are of unlisted types, and do not count.")
+    marks = sum(len(each.marks) for each in examples)
+    examples, whole = ([space.task.prepared(each) for each in own] for own in (examples, whole))
+    if lost := marks - sum(len(each.marks) for each in examples):
+        warn(f"{lost:,} of the rows' {marks:,} entities are of unlisted types, and do not count.")
     positions = space.positions(answer for example in whole for answer in example.answers)
     answers_of: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for example in whole if match == "any" else ():

@@ -1,27 +1,48 @@
 """Classification: a few labels, each with the words that stand for it in the slot."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from promptsearch.data.answer_lists import is_label_file, read_labels
+from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS
+from promptsearch.data.answer_lists import Answers, Labels, written_out
 from promptsearch.data.cells import cell_text
 from promptsearch.errors import InputError, some
-from promptsearch.records import Answer, Floats
+from promptsearch.records import Answer, Example, Floats
 from promptsearch.tasks.base import Spell
-
-if TYPE_CHECKING:
-    from promptsearch.tasks.task import Task
-
-Labels = str | os.PathLike[str] | Mapping[Answer, str | Sequence[str]]
-"""As "0=terrible,1=great|good", as a mapping from each label to its word or words, or as a file."""
+from promptsearch.tasks.task import Task
 
 _HOW = "Write them as 0=terrible,1=great, and several words as great|good."
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    """Texts and labels, under the user's own template."""
+
+    instructs, default_model = False, DEFAULT_MODEL_FOR_LABELS
+    usual: ClassVar[dict[str, Any]] = {
+        "generators": ({"name": "synonyms", "samples": 8, "most": 8}, "positioning", "subordination"),
+        "calibrate": "balanced",
+        "words": 8,
+    }
+
+    @property
+    def writes(self) -> bool:
+        return False
+
+    def defaults(self) -> dict[str, Any]:
+        return self.usual
+
+    def among(self, answers: Answers, train: Sequence[Example] | None = None, rows: object = None) -> Self:
+        label_space(self)  # So that bad labels are refused before a model loads.
+        return super().among(answers)
+
+
+CLASSIFICATION = Classification("classification", ())
 
 
 @dataclass(frozen=True)
@@ -40,7 +61,7 @@ class LabelSpace:
     """A label's score is the mean of its words' log scores, so that more words give it no advantage."""
 
     labels: tuple[Label, ...]
-    task: "Task | None" = field(default=None, compare=False)
+    task: Task = field(default=CLASSIFICATION, compare=False)
     outside = "a label that is not listed"
     remedy = "--labels names each label as the file writes it, then its word."
 
@@ -74,7 +95,7 @@ class LabelSpace:
         pairs = zip(self.labels, found, strict=True)
         return replace(self, labels=tuple(replace(label, found=tuple(words)) for label, words in pairs))
 
-    def check(self, spell: Spell) -> None:
+    def checked(self, spell: Spell) -> "LabelSpace":
         """Refuse words that the model cannot write or tell apart: their labels could never win fairly."""
         seen: dict[str, str] = {}
         for word, spelling in zip(self.words, spell(self.words), strict=True):
@@ -85,6 +106,15 @@ class LabelSpace:
                     f"The model reads the label words {seen[spelling]!r} and {word!r} alike. Keep one."
                 )
             seen[spelling] = word
+        return self
+
+
+def label_space(task: Task) -> LabelSpace:
+    assert task.labels is not None
+    space = parse_labels(task.labels)
+    if task.null is not None and label_key(task.null) not in map(label_key, space.answers):
+        raise InputError(f"The null label {some([task.null])} is not among the labels. Add it.")
+    return replace(space, task=task)
 
 
 def parse_labels(labels: Labels, fewest: int = 2) -> LabelSpace:
@@ -107,11 +137,6 @@ def parse_labels(labels: Labels, fewest: int = 2) -> LabelSpace:
     if len(parsed) < fewest:
         raise InputError(f"A classifier needs at least two labels, unlike {some([labels])}. {_HOW}")
     return LabelSpace(parsed)
-
-
-def written_out(labels: Any) -> Any:
-    """The labels of a file, so that what is stored does not depend on it. Any others as they are."""
-    return read_labels(labels) if is_label_file(labels) else labels
 
 
 def label_keys(labels: Labels | None) -> frozenset[str]:

@@ -7,14 +7,16 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from promptsearch.choices import setting_key
 from promptsearch.data.formats.detection import task_of
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, nearest, refusal, unknown
-from promptsearch.records import setting_key
 from promptsearch.tasks.builtin import closed, questions, reading, tagging
+from promptsearch.tasks.facts import FACTS
+from promptsearch.tasks.labels import CLASSIFICATION
 from promptsearch.tasks.task import Task
 
-PLAIN = ("facts", "classification")
+PLAIN: dict[str, Task] = {each.name: each for each in (FACTS, CLASSIFICATION)}
 TASKS: dict[str, Task] = {
     each.name: each
     for each in (
@@ -27,15 +29,14 @@ NamedTask = str | Mapping[str, Any] | Task
 """A name, a task, or a mapping of a task's settings."""
 
 
-def task_named(named: NamedTask) -> Task | None:
-    """None for facts and classification, which need no more than their answers."""
+def task_named(named: NamedTask) -> Task:
     if isinstance(named, Task):
         return named
     if isinstance(named, Mapping):
         return _defined({setting_key(key): value for key, value in named.items()})
     name = str(named).strip().lower()
-    if name in (*PLAIN, *TASKS):
-        return TASKS.get(name)
+    if ours := (PLAIN | TASKS).get(name):
+        return ours
     theirs = {entry.name.lower(): entry for entry in entry_points(group="promptsearch.tasks")}
     if name not in theirs:
         names = [*PLAIN, *TASKS, *theirs]
@@ -51,6 +52,8 @@ def task_record(task: Task) -> dict[str, Any]:
     if task.stop == type(task).stop:
         del record["stop"]
     plain: dict[str, Any] = TypeAdapter(dict[str, Any]).dump_python(record, mode="json", fallback=str)
+    if type(task) is Task and task.name in TASKS and type(TASKS[task.name]) is not Task:
+        return plain | {"own": True}  # Or it would be taken for a change to the task of that name.
     is_ours = type(task) in (Task, type(TASKS.get(task.name)))
     return plain if is_ours else plain | {"class": type(task).__qualname__}
 
@@ -64,8 +67,8 @@ def _defined(settings: dict[str, Any]) -> Task:
                 f"The task {name} is of the class {own_class}, which is not stored. Pass it as task= to "
                 "Predictor.load, or register it as an entry point."
             )
-        return task_named(name) or Task(name, ())
-    base = TASKS.get(name)
+        return task_named(name)
+    base = None if settings.pop("own", False) else TASKS.get(name)
     known: dict[str, Any] = {each.name: each.type for each in fields(base or Task)}
     for key, value in settings.items():
         if key not in known:
@@ -87,8 +90,8 @@ def choose_task(
     *,
     is_told: bool = False,
     worded: bool = True,
-) -> Task | None:
-    """None for facts and classification, which the labels tell apart.
+) -> Task:
+    """Give the task that is named, or else classification if there are labels, and facts if not.
 
     With no name, the format of `data` may tell the task, unless answers or a relation do. So may its columns,
     unless the run is `worded` by templates of the user's.
@@ -99,4 +102,4 @@ def choose_task(
         raise InputError("--labels is for classification, not for --task facts.")
     if task is None and data is not None and not is_told:
         task = task_of(data, by_columns=not worded)
-    return None if task is None else task_named(task)
+    return task_named(task or (FACTS if labels is None else CLASSIFICATION))

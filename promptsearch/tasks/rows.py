@@ -17,7 +17,7 @@ from promptsearch.errors import InputError, some, warn
 from promptsearch.records import Example, Mark
 from promptsearch.tasks.builtin.reading import Reading
 from promptsearch.tasks.builtin.tagging import Tagging
-from promptsearch.tasks.labels import Labels, label_key, label_keys
+from promptsearch.tasks.labels import label_key, label_keys
 from promptsearch.tasks.layout import field_named, offset, unpacked
 from promptsearch.tasks.marks import ANSWER, TAG, tags_as_answer
 from promptsearch.tasks.task import Task
@@ -117,7 +117,7 @@ class TaskReader(ExampleReader):
     def _relation_of(self, fields: Mapping[str, Any]) -> str:
         """AdvGLUE's `set`, unless a column is named."""
         if "=" in (self.relation or ""):
-            return str(field_named(fields, *relation_column(self.relation).names) or "")
+            return str(field_named(fields, relation_column(self.relation).preferred or "") or "")
         return str(fields.get("set", "")) if "idx" in fields or self.relation else ""
 
     def _answers(
@@ -148,7 +148,7 @@ class TaskReader(ExampleReader):
         numbered = {name: self._spelled(str(number)) for number, name in enumerate(names)}
         meant = {name: label for name, label in numbered.items() if label_key(label) in known}
         unknown = [name for name in names if label_key(self._spelled(name)) not in known]
-        if not meant or len(unknown) < len(names):
+        if not (meant and unknown and len(names) in (len(unknown), len(meant))):
             return False
         if self.task.layout.spellings:
             pairs = ", ".join(f"{name} as {label}" for name, label in meant.items())
@@ -159,10 +159,11 @@ class TaskReader(ExampleReader):
         return [(ANSWER, given[0])] if given and isinstance(self.task, Reading) else []
 
 
-def reader_for(task: Task | None, *columns: Any, texts: bool, labels: Labels | None = None) -> ExampleReader:
-    """The other arguments are those of `ExampleReader`."""
-    reader = TaskReader(*columns, task=task) if task else replace(ExampleReader(*columns), texts=texts)
-    return replace(reader, labels=label_keys(labels))
+def reader_for(task: Task, columns: Sequence[str], options: Mapping[str, Any]) -> ExampleReader:
+    """`columns` are those that the templates name. The `options` may name columns, labels and a relation."""
+    named: dict[str, Any] = {key: options.get(key) for key in ("input_column", "answer_column", "relation")}
+    named |= {"columns": columns, "labels": label_keys(options.get("labels"))}
+    return TaskReader(**named, task=task) if task.instructs else ExampleReader(**named, texts=task.classifies)
 
 
 def as_row(example: Example, task: Task) -> dict[str, Any]:

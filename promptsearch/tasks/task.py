@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Literal, Self, get_args
 
-from promptsearch.errors import InputError, some, unknown
+from promptsearch.data.answer_lists import Answers, Labels, written_out
+from promptsearch.errors import InputError, some, unknown, warn
 from promptsearch.metrics.answers import exact_match, normalised_with_signs, token_f1
 from promptsearch.records import Example
-from promptsearch.tasks.labels import Labels, LabelSpace, label_key, parse_labels, written_out
 from promptsearch.tasks.layout import Layout
 from promptsearch.template import Template, columns_of
 from promptsearch.text.words import spaced_out
@@ -37,6 +37,9 @@ class Task:
     stop: Sequence[str] = _LINE_BREAK
 
     layout: ClassVar[Layout] = Layout()
+    instructs: ClassVar[bool] = True
+    """Whether it brings its own templates and reader. Such templates name the labels on purpose."""
+    default_model: ClassVar[str] = "google/flan-t5-base"
 
     def __post_init__(self) -> None:
         listed = (self.templates,) if isinstance(self.templates, str) else tuple(self.templates)
@@ -47,14 +50,22 @@ class Task:
         object.__setattr__(self, "stop", (stop,) if isinstance(stop, str) else tuple(stop or ()))
         if not all(isinstance(each, str) and each for each in self.stop):
             raise InputError(f"The stop of the task {self.name} must be strings that are not empty.")
-        if not listed or not all(isinstance(each, str) for each in listed):
+        if (self.instructs and not listed) or not all(isinstance(each, str) for each in listed):
             raise InputError(f"The task {self.name} needs one template or more.")
         if self.metric not in (None, *get_args(Metric)):
             raise unknown("metric", self.metric, get_args(Metric))
         if self.null is not None and self.labels is None:
             raise InputError(f"The task {self.name} has a null label but no labels. List them.")
-        if not self.writes and self.metric not in (None, self.scored_by):
+        if not self.writes and self.metric not in (None, self._usual_metric):
             raise InputError("Labels are judged by accuracy, or by f1 if you name the null one.")
+        if (
+            type(self) is Task
+            and not self.writes
+            and (self.max_tokens, self.stop) != (Task.max_tokens, Task.stop)
+        ):
+            warn(
+                f"The task {self.name} has labels, which are scored. Its max_tokens and stop have no effect."
+            )
 
     def parse(self, reply: str) -> Hashable | None:
         """The answer in a reply, or None if it has none."""
@@ -72,7 +83,21 @@ class Task:
 
     @property
     def has_own_score(self) -> bool:
-        return self.writes and type(self).score is not Task.score
+        return type(self).score is not Task.score
+
+    @property
+    def classifies(self) -> bool:
+        """Whether its answers are a few labels, each with its words."""
+        return not self.writes
+
+    @property
+    def judged_by_rank(self) -> bool:
+        """Whether a row is right just if a true answer ranks first, as the controls need."""
+        return self.scored_by == "accuracy" and not self.writes
+
+    @property
+    def answer_source(self) -> str:
+        return "the labels"
 
     @property
     def writes(self) -> bool:
@@ -80,8 +105,10 @@ class Task:
 
     @property
     def scored_by(self) -> Metric | Literal["score"]:
-        if self.has_own_score:
-            return "score"
+        return "score" if self.has_own_score else self._usual_metric
+
+    @property
+    def _usual_metric(self) -> Metric:
         return (self.metric or "f1") if self.writes else "accuracy" if self.null is None else "f1"
 
     @property
@@ -90,6 +117,27 @@ class Task:
 
     def starting(self) -> list[Template]:
         return list(map(Template, self.templates))
+
+    def defaults(self) -> dict[str, Any]:
+        """Give the options of a search that suit it."""
+        return {
+            # An instruction names its label words, and is too long to vary word by word.
+            "generators": ({"name": "edits", "parents": 1, "most": 9},),
+            "ensemble": {"name": "weighted" if self.writes else "learned"},
+            # A null class is rightly the commonest, so its lead is no bias.
+            "calibrate": "none" if self.writes or self.null else "balanced",
+        }
+
+    def template_writers(self, baseline: Template | None) -> tuple[str, ...]:
+        """Name the generators that can write its templates from nothing."""
+        return ()
+
+    def among(self, answers: Answers, train: Sequence[Example] | None = None, rows: object = None) -> Self:
+        """Give it with the list of answers that compete, which `train` or the file of `rows` may supply."""
+        if answers is not None:
+            other = f"not for --task {self.name}" if self.instructs else "and --labels for classification"
+            raise InputError(f"--answers is for facts {other}. Give one of them.")
+        return self
 
     def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
         """With the user's labels, or with those that its rows need."""
@@ -100,13 +148,6 @@ class Task:
     def asked(self, templates: Sequence[Template], *, has_braces: bool) -> Self:
         """With the format of replies that these templates ask for, or that suits the model."""
         return self
-
-    def label_space(self) -> LabelSpace:
-        assert self.labels is not None
-        space = parse_labels(self.labels)
-        if self.null is not None and label_key(self.null) not in map(label_key, space.answers):
-            raise InputError(f"The null label {some([self.null])} is not among the labels. Add it.")
-        return replace(space, task=self)
 
     def prepared(self, example: Example) -> Example:
         """A row as this task's labels see it."""

@@ -9,9 +9,10 @@ from promptsearch.errors import ModelError
 _MESSAGE, _REPLY = "MESSAGE0OF0THE0USER", "REPLY0OF0THE0MODEL"
 # The names under which chat templates take the switch.
 _NO_THINKING = {"enable_thinking": False, "thinking": False}
-_OPEN_THOUGHT = re.compile(
-    r"([<\[])((?:\w+:)?(?:think|thinking|thought|reasoning))([>\]])\s*\Z", re.IGNORECASE
+_THOUGHT = re.compile(
+    r"(?i)([<\[◁]\|?)(/|end_(?:of_)?|start_|begin_of_|)((?:\w+:)?(?:think|thinking|thought|reasoning)\|?[>\]▷])"
 )
+_CLOSERS = {"": "/", "start_": "end_", "START_": "END_", "begin_of_": "end_of_"}
 
 
 class ChatFrame(NamedTuple):
@@ -30,7 +31,9 @@ def chat_frame(tokenizer: Any, name: str) -> ChatFrame:
         tokenizer.apply_chat_template(turns[:1], add_generation_prompt=True, tokenize=False, **switch)
         for switch in ({}, _NO_THINKING)
     )
-    prompt = _OPEN_THOUGHT.sub(r"\g<0>\1/\2\3\n\n", prompt)
+    if (tags := _THOUGHT.findall(prompt.partition(_MESSAGE)[2])) and tags[-1][1] in _CLOSERS:
+        bracket, opener, name_and_bracket = tags[-1]
+        prompt += f"{bracket}{_CLOSERS[opener]}{name_and_bracket}\n\n"
     if len(parts := prompt.split(_MESSAGE)) != 2:
         raise ModelError(f"The chat template of {name} does not hold a message once. Use --style cloze.")
     after_reply = tokenizer.apply_chat_template(turns, tokenize=False).partition(_REPLY)[2]

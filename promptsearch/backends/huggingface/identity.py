@@ -13,12 +13,14 @@ from typing import Any
 import torch
 import xxhash
 from torch import Tensor, nn
+from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 _SETTINGS_WITHOUT_EFFECT = ("_name_or_path", "name_or_path", "transformers_version", "training")
 _KNOWN_ATTENTION = (None, "eager", "sdpa", "flex_attention", "flash_attention_2", "flash_attention_3")
 # transformers wraps some of its layers in those of the package `kernels`.
 _SPECS = map(find_spec, ("torch", "transformers", "kernels"))
 _LIBRARIES = tuple(Path(spec.origin).parent for spec in _SPECS if spec and spec.origin)
+_OF_OBJECTS = ("torch", "transformers", "typing", "functools", "collections", "types")
 _PYTHON = Path(sysconfig.get_path("stdlib"))
 
 
@@ -26,6 +28,8 @@ def weights_digest(model: nn.Module, tokenizer_digest: bytes) -> str:
     """Stored predictors hold it, so its recipe must not change."""
     digest = xxhash.xxh3_128(tokenizer_digest)
     for name, tensor in sorted(model.state_dict().items()):
+        if not isinstance(tensor, Tensor) or tensor.is_quantized:
+            continue  # Such a model counts as foreign code, and is not cached.
         digest.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
         digest.update(_raw(tensor))
     return digest.hexdigest()
@@ -56,19 +60,31 @@ def foreign_code(model: Any) -> str | None:
         return "a hook on all modules"
     if (attention := getattr(model.config, "_attn_implementation", None)) not in _KNOWN_ATTENTION:
         return f"the attention function {attention}"
+    if not _is_known(ALL_ATTENTION_FUNCTIONS.get(attention, len)):
+        return f"a replaced attention function {attention}"
+    return _foreign_in_modules(model) or _foreign_in_classes(model)
+
+
+def _foreign_in_modules(model: Any) -> str | None:
     for path, module in model.named_modules():
+        if "forward" in vars(module):
+            return f"a replaced {path}{'.' * bool(path)}forward"
         hooks = [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
         if not all(map(_is_known, hooks)):
             return f"a hook on {path or 'the whole model'}"
         if patched := _foreign_function(module):
             return f"a replaced {path}{'.' * bool(path)}{patched}"
+    return None
+
+
+def _foreign_in_classes(model: Any) -> str | None:
     kinds = dict.fromkeys(type(module) for module in model.modules())
     for kind in kinds:
-        if not kind.__module__.startswith(("torch.", "transformers.")):
+        if not kind.__module__.startswith(("torch.nn.", "transformers.")):
             return f"a module of the class {kind.__name__}"
     # A function may be replaced on the class, or in the file that defines it.
     files = {kind.__module__ for kind in kinds if kind.__module__.startswith("transformers.models.")}
-    owners: list[Any] = [*kinds, *(sys.modules[name] for name in sorted(files))]
+    owners: list[Any] = [*kinds, nn.Module, nn.functional, *(sys.modules[name] for name in sorted(files))]
     for owner in owners:
         if patched := _foreign_function(owner):
             return f"a replaced {patched} in {owner.__name__}"
@@ -92,16 +108,11 @@ def _module_settings(module: nn.Module) -> Iterator[tuple[str, object]]:
 
 
 def _foreign_function(owner: object) -> str | None:
-    functions = ((name, each) for name, each in vars(owner).items() if callable(each) and name[:2] != "__")
-    return next(
-        (
-            name
-            for name, each in functions
-            if (inspect.isroutine(each) or isinstance(each, partial) or name == "forward")
-            and not _is_known(each)
-        ),
-        None,
-    )
+    for name, each in vars(owner).items():
+        is_code = callable(each) and not isinstance(each, type | nn.Module)
+        if is_code and (name[:2] != "__" or name == "__call__") and not _is_known(each):
+            return name
+    return None
 
 
 def _is_known(function: Any) -> bool:
@@ -109,7 +120,8 @@ def _is_known(function: Any) -> bool:
     if isinstance(function, partial):
         return _is_known(function.func)
     if (code := getattr(function, "__code__", None)) is None:
-        return inspect.isroutine(function)  # Compiled, as torch's own operations are.
+        # Compiled, as torch's own operations are, or an object that can be called.
+        return inspect.isroutine(function) or type(function).__module__.partition(".")[0] in _OF_OBJECTS
     wrapped = getattr(function, "__wrapped__", None)
     return _is_library_file(code.co_filename) and (wrapped is None or _is_known(wrapped))
 

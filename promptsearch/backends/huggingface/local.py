@@ -4,7 +4,7 @@ import copy
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -20,8 +20,9 @@ from promptsearch.backends.huggingface.output_layer import OutputLayer, lock_of
 from promptsearch.backends.huggingface.tokens import Tokens
 from promptsearch.backends.recall import Question, as_bytes, as_floats, recall
 from promptsearch.backends.remote import Copies
+from promptsearch.choices import Scoring, Style
 from promptsearch.errors import ModelError, warn
-from promptsearch.records import Floats, Scoring, Style
+from promptsearch.records import Floats
 from promptsearch.template import Cloze
 
 LOCAL_ABILITIES: frozenset[Ability] = frozenset(
@@ -47,7 +48,7 @@ class _Known:
     weights_version: object = None
     weights_digest: str = ""
     has_warned: bool = False
-    by_shortcuts: dict[bool, Any] = field(default_factory=dict)
+    twin: Any = None
 
 
 class LocalModel(ABC):
@@ -63,7 +64,8 @@ class LocalModel(ABC):
         self._batcher = Batcher(model.device)
         self._known = _Known()
         # A hook may count on every position being there, in its usual place.
-        self._takes_shortcuts = self._foreign_code() is None
+        self._built_for = self._shape()
+        self._takes_shortcuts = self._built_for[0]
         if max(tokenizer.get_vocab().values()) >= model.config.get_text_config(decoder=True).vocab_size:
             raise ModelError(
                 f"The tokenizer has more tokens than {self.name}. Use the model's own tokenizer."
@@ -177,15 +179,18 @@ class LocalModel(ABC):
         with lock_of(self._model):  # Or it would find the hooks of another thread's pass.
             return identity.foreign_code(self._model)
 
+    def _shape(self) -> tuple[bool, list[int]]:
+        """Give what the shortcuts depend on: that no foreign code runs, and which modules stand where."""
+        return self._foreign_code() is None, list(map(id, self._model.modules()))
+
     def _current(self) -> Self:
-        """This back end, or its twin with or without shortcuts if hooks have gone or come since loading."""
-        wanted = self._foreign_code() is None
-        if wanted == self._takes_shortcuts:
+        """Give this back end, or a twin with its shortcuts chosen afresh if the model has changed."""
+        if (shape := self._shape()) == self._built_for:
             return self
-        if wanted not in self._known.by_shortcuts:
+        if self._known.twin is None or self._known.twin._built_for != shape:
             twin = type(self)(self._model, self._tokens.tokenizer, self._options)
-            twin._known, self._known.by_shortcuts[wanted] = self._known, twin
-        current: Self = self._known.by_shortcuts[wanted].scored_by(self._scoring)
+            twin._known, self._known.twin = self._known, twin
+        current: Self = self._known.twin.scored_by(self._scoring)
         return current
 
     def _recall(

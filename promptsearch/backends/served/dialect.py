@@ -6,8 +6,8 @@ from typing import Any
 
 from promptsearch.backends.served.connection import Connection, RefusedError, StatusError
 from promptsearch.backends.served.replies import Reply, read_reply
+from promptsearch.choices import Style
 from promptsearch.errors import ModelError
-from promptsearch.records import Style
 
 _PROBE = "One, two, three, four,"
 # The longest lists that OpenAI gives, on its chat and on its completions route. vLLM stops at 20 too.

@@ -24,8 +24,8 @@ from promptsearch.backends.served.dialect import discover
 from promptsearch.backends.served.editions import edition
 from promptsearch.backends.served.replies import Reply, read_reply
 from promptsearch.backends.served.top_lists import Top, score_from_lists, with_end
+from promptsearch.choices import Scoring, Style
 from promptsearch.errors import InputError, ModelError, some, warn
-from promptsearch.records import Scoring, Style
 from promptsearch.template import Cloze
 
 Ask = Callable[..., Reply]

@@ -103,7 +103,7 @@ def join_next(example: Example, sources: Sources, random: Random) -> Example | N
     if len(following := sources.rows[place + 1 : place + _SENTENCES_JOINED]) < _SENTENCES_JOINED - 1:
         return None
     text, marks = example.input, list(example.marks)
-    for row in map(sources.task.prepared, following) if sources.task else following:
+    for row in map(sources.task.prepared, following):
         text += "" if is_unspaced(text) else " "
         marks += [each._replace(start=each.start + len(text), end=each.end + len(text)) for each in row.marks]
         text += row.input

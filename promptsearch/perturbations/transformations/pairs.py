@@ -8,6 +8,7 @@ from promptsearch.perturbations.sources import Sources
 from promptsearch.perturbations.transformations.wording import put, rewritten
 from promptsearch.records import Example
 from promptsearch.tasks.builtin.closed import CONTRADICTION, ENTAILMENT, NOT_ENTAILMENT
+from promptsearch.tasks.labels import label_space
 from promptsearch.tasks.marks import replaced, with_column
 from promptsearch.text.parsing import annotated
 from promptsearch.text.spans import occurrences
@@ -118,4 +119,4 @@ def _opposite(example: Example, sources: Sources) -> str | None:
     if not sources.task or example.answers not in ((ENTAILMENT,), ("1",)):
         return None
     wanted = (CONTRADICTION, NOT_ENTAILMENT) if example.answers == (ENTAILMENT,) else ("0",)
-    return next(filter(sources.task.label_space().positions(wanted).__contains__, wanted), None)
+    return next(filter(label_space(sources.task).positions(wanted).__contains__, wanted), None)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from random import Random
 
-from promptsearch.perturbations.base import Marked
+from promptsearch.perturbations.marked import Marked
 from promptsearch.perturbations.sources import Sources
 from promptsearch.perturbations.transformations.statements import distractor
 from promptsearch.perturbations.transformations.wording import put, rewritten

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from random import Random
 
 from promptsearch.perturbations import characters
-from promptsearch.perturbations.base import WORD, Marked, reworded
+from promptsearch.perturbations.base import reworded
+from promptsearch.perturbations.marked import WORD, Marked
 from promptsearch.records import Example, Mark, Span
 from promptsearch.tasks.marks import Replacement
 from promptsearch.text.edits import edited

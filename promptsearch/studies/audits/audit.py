@@ -4,13 +4,14 @@ import os
 import time
 from typing import Any
 
+from promptsearch.config.options import checked
+from promptsearch.config.recorded import plain_settings
 from promptsearch.data.locate import is_starter
 from promptsearch.errors import InputError, counted, recording_warnings, unknown, warn
 from promptsearch.prediction.inputs import Model
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Progress, no_progress
-from promptsearch.runs.recipe import checked, plain_settings
 from promptsearch.runs.record import Cost
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.studies.audits import bias, calibration, knowledge, settings, shift
@@ -56,7 +57,7 @@ def audit(
             raise InputError(
                 f"--{key.replace('_', '-')} is for the audit of {owners[0]}, not of {facet}. Drop it."
             )
-    given = checked(layout, **chosen)
+    given = checked(layout, chosen)
     _check(given, facet, has_system=predictor is not None)
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
         if given.predictions:
@@ -85,7 +86,7 @@ def audit(
         settings={"system": name} | plain_settings(given),
         starter_data=any(is_starter(each) for each in given.test),
         rows=rows,
-        cost=Cost.since(started, scorer.spent if scorer else None),
+        cost=Cost.since(started, scorer.meter.spent if scorer else None),
         warnings=warnings,
         predictions=predictions,
         **vars(found),

@@ -24,7 +24,6 @@ from promptsearch.records import Bools, Floats
 from promptsearch.report.cells import percent
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.confidence import Confidence, temperature_among, temperature_of_replies
-from promptsearch.scoring.ensemble import with_prior
 from promptsearch.scoring.flaws import confidences
 from promptsearch.scoring.replies import judged, open_table
 from promptsearch.studies.audits.record import Figure
@@ -155,8 +154,8 @@ def _fitted(
     answers = subject.answer(train, None, shown, plain)
     if plain.answers:
         table = open_table(subject.scorer, plain.space, train, plain.biases or "none")
-        merged = map(plain.ensemble.merge, table.scores(plain.ensemble.templates, len(table)))
-        temperature = temperature_among([with_prior(each, plain.prior) for each in merged], table.right)
+        merged = map(plain.system.merge, table.scores(plain.ensemble.templates, len(table)))
+        temperature = temperature_among(list(merged), table.right)
     else:
         temperature = temperature_of_replies(*_answered(answers))
     scaled = replace(plain, confidence=Confidence(temperature))
@@ -179,10 +178,10 @@ def _by_consistency(
 ) -> Answers:
     """The commonest of the sampled answers, with its share. An ensemble's members take turns."""
     task, scorer, members = subject.task, subject.scorer, subject.predictor.ensemble.templates
-    if task is None or not task.writes:
+    if not task.writes:
         raise InputError("Consistency is for answers that are written. Labels have exact probabilities.")
     scorer.shown, most = shown, max(map(task.tokens_for, rows.examples))
-    with scorer.stage("Sampling", settings.samples * len(rows.examples)):
+    with scorer.meter.stage("Sampling", settings.samples * len(rows.examples)):
         samples = [
             scorer.complete(
                 members[number % len(members)],

@@ -53,7 +53,7 @@ def of_recorded(settings: Knowledge) -> tuple[Recorded, Findings]:
 
 def of_subject(subject: Subject, settings: Knowledge) -> Findings:
     task = subject.task
-    if task is None or task.name not in (READING.name, QUESTIONS.name):
+    if task.name not in (READING.name, QUESTIONS.name):
         raise InputError(
             "This audit is for questions, with passages or without: --task reading or questions."
         )
@@ -100,7 +100,7 @@ def _question(row: Example) -> Example:
 
 def _predictor(subject: Subject, task: Task) -> Predictor:
     """The audited prompts where they are of this task, and else its first template."""
-    if subject.task and subject.task.name == task.name:
+    if subject.task.name == task.name:
         return subject.predictor
     return Predictor(subject.predictor.backend, Ensemble({task.starting()[0]: 1.0}), ReplySpace(task))
 
@@ -185,7 +185,7 @@ def _retrieved(
 def _reasoned(subject: Subject, asked: Sequence[Example], closed: Answers) -> Iterator[Figure]:
     """The model writes its reasoning, and is then asked again with that in view (Kojima et al. 2022)."""
     subject.scorer.shown = None
-    with subject.scorer.stage("Reasoning", len(asked)):
+    with subject.scorer.meter.stage("Reasoning", len(asked)):
         thoughts = subject.scorer.complete(_THINK, asked, Decoding(_TOKENS_OF_REASONING, stop=("\n\n",)))
     if cut := sum(each.finish == "length" for each in thoughts):
         warn(f"In {counted(cut, 'row')} the reasoning was cut at {_TOKENS_OF_REASONING} tokens.")

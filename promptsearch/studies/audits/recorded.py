@@ -12,6 +12,7 @@ from promptsearch.scoring.answers import Judged
 from promptsearch.studies.audits.settings import Common
 from promptsearch.tasks.labels import label_key
 from promptsearch.tasks.layout import field_named
+from promptsearch.usage import used
 
 CONFIDENCE = Column("confidence", ("confidence", "probability", "prob"))
 _CORRECT = Column("correct", ("correct", "is_correct"))
@@ -36,6 +37,7 @@ class Recorded:
         self._prediction = Column("prediction", tuple(names), "Name it with --prediction-column")
         self._answer = Column("answer", (settings.answer_column,) if settings.answer_column else _ANSWER)
         request = Request(told, [_CORRECT, self._prediction, self._answer])
+        used("answer_column")
         self.rows = [row for each in settings.predictions for row in read_rows(each, request)]
         self.skipped = self.unanswered = 0
         self._compared, self._labels = set[str](), set[str]()

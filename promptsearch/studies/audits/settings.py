@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from promptsearch.choices import Combine
+from promptsearch.config.recipe import Loading, Prompting, Rows
 from promptsearch.data.tables import is_path
-from promptsearch.prediction.from_options import Asking
-from promptsearch.records import Match
 from promptsearch.scoring.calibration import ON_INPUTS
 
 FAIRNESS = (
@@ -26,14 +26,14 @@ def _listed(value: Any) -> Any:
 DataSets = Annotated[list[Any], BeforeValidator(_listed)]
 
 
-class Common(Asking):
+class Common(Loading, Prompting, Rows):
+    model: Any = None
+    run: Any = None
+    combine: Combine | None = None
     test: DataSets = Field(default=[])
-    train: Any = None
     predictions: DataSets = Field(default=[])
     prediction_column: str | None = None
     shots: int = Field(default=0, ge=0)
-    limit: int | None = Field(default=None, ge=1)
-    match: Match = "row"
 
     def idle(self) -> dict[str, str]:
         """The settings that would have no effect, each with what it needs."""

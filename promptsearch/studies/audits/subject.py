@@ -20,6 +20,7 @@ from promptsearch.studies.audits.settings import Common
 from promptsearch.studies.record import Rows
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.tasks.grading import GradedRows, grade
+from promptsearch.tasks.rows import reader_for
 from promptsearch.template import columns_of
 from promptsearch.text.matching import question_key
 from promptsearch.usage import used
@@ -46,10 +47,10 @@ class Subject:
             raise InputError(
                 "An audit varies its shots, which a calibration would not follow. Give one of the two."
             )
-        plain = settings.model_copy(update={"calibrate": None})
-        self.predictor = open_predictor(
-            plain, settings.test, settings.train, given=system, one_template=True, progress=progress
-        )
+        options = {key: own for key, own in settings.given().items() if key not in ("calibrate", "shots")}
+        self.predictor = open_predictor(options, settings.test, progress, system)
+        if system is None and options.keys().isdisjoint(("template", "prompts", "run")):
+            self.predictor = self.predictor.with_template(self.predictor.ensemble.templates[0])
         self.task = self.predictor.space.task
         self.scorer = self.predictor.scorer(cache, progress)
         if settings.shots and self.predictor.shown:
@@ -131,7 +132,7 @@ class Subject:
     ) -> Answers:
         """Rows with no `condition` are not test rows, and are left out of the tally."""
         predictor, self.scorer.shown = predictor or self.predictor, shown
-        with self.scorer.stage(
+        with self.scorer.meter.stage(
             f"Asking: {condition}" if condition else "Asking", len(rows.examples) * len(predictor.prompts)
         ):
             answers = predictor.answer(self.scorer, rows)
@@ -158,8 +159,7 @@ class Subject:
     @property
     def _reader(self) -> ExampleReader:
         columns = columns_of(self.predictor.ensemble.templates)
-        reader = self.settings.reader(self.task, columns, texts=self.predictor.classifies)
-        return self.predictor.reading(reader)
+        return self.predictor.reading(reader_for(self.task, columns, self.settings.given()))
 
 
 def _untested(

@@ -12,6 +12,10 @@ from typing import Any, cast
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.embedding import Embedder, EmbedderLike
+from promptsearch.config.options import checked
+from promptsearch.config.recipe import Recipe
+from promptsearch.config.recorded import data_record
+from promptsearch.data.answer_lists import Labels
 from promptsearch.data.locate import is_starter
 from promptsearch.data.names import read_names
 from promptsearch.data.sampling import sample, shuffled
@@ -21,7 +25,6 @@ from promptsearch.perturbations.sources import Sources
 from promptsearch.prediction.inputs import Model, open_model
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses, warn_of_replies
 from promptsearch.records import Example, Progress, no_progress
-from promptsearch.runs.recipe import data_record, make_recipe
 from promptsearch.runs.record import Cost
 from promptsearch.scoring.answers import Judged
 from promptsearch.scoring.cache import ScoreCache
@@ -31,7 +34,6 @@ from promptsearch.studies.entities.cases import NEEDS, Case, cases_of, chosen_ch
 from promptsearch.studies.entities.measures import Found, effect_of, read_reply, sides_of
 from promptsearch.studies.entities.record import EntityStudy
 from promptsearch.tasks.builtin.tagging import ENTITIES, Entities
-from promptsearch.tasks.labels import Labels
 from promptsearch.tasks.rows import TaskReader
 from promptsearch.template import INPUT, Template
 from promptsearch.usage import accounted, only_for, used
@@ -68,7 +70,7 @@ def entity_study(
     training sentence with a perturbed form of it. `embedder` is a model's name or a function of texts.
     """
     started, wanted, embedding = time.monotonic(), chosen_changes(perturb), Embedder(embedder)
-    make_recipe(limit=limit, seed=seed)
+    checked(Recipe, {"limit": limit, "seed": seed})
     is_function = _is_tagger(system)
     if system is not None and replies is not None:
         raise InputError("Recorded replies take the place of a model. Give one of the two.")
@@ -131,7 +133,7 @@ def entity_study(
         replies=[
             {"input": text, "reply": given[at].content if given else ""} for at, text in enumerate(texts)
         ],
-        cost=Cost.since(started, scorer.spent if scorer else None),
+        cost=Cost.since(started, scorer.meter.spent if scorer else None),
         warnings=warnings,
         predictions=pairs,
     )

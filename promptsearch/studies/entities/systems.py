@@ -100,8 +100,10 @@ def ask_model(
     lead = [(template.fill(each.input), each.answers[0]) for each in shown]
     plain = scorer.clozes([template], list(map(Example, texts)), str)
     clozes = [each.following(lead, "\n\n") for each in plain]
-    with scorer.stage("Asking", len(texts)):
-        written = scorer.backend.generate(clozes, Decoding(task.max_tokens, stop=tuple(task.stop)), scorer)
+    with scorer.meter.stage("Asking", len(texts)):
+        written = scorer.backend.generate(
+            clozes, Decoding(task.max_tokens, stop=tuple(task.stop)), scorer.meter
+        )
     return [
         Reply(
             "" if each.finish == "filtered" else each.text.strip(),

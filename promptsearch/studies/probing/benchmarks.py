@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
+from promptsearch.choices import Scoring
 from promptsearch.data.answer_lists import read_answers
 from promptsearch.data.examples import ExampleReader, bear_metadata
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.relations import relation_key
 from promptsearch.errors import InputError, some, unknown
-from promptsearch.records import Example, Scoring
+from promptsearch.records import Example
 from promptsearch.template import Template
 
 # LAMA's own, which its relations file leaves out.

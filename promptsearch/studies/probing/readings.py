@@ -98,15 +98,15 @@ def read_all(model: str, scorer: Scorer, samples: Sequence[Sample]) -> list[Read
     done: dict[int, Reading] = {}
     if copies := copies_of(scorer.backend):
         for number in range(len(samples)):
-            with scorer.until_uncached():
+            with scorer.meter.until_uncached():
                 done[number] = read(number)
         rest = [each for each in enumerate(samples) if each[0] not in done]
         # Fewer would leave workers idle, and are better cut into shards of texts.
         if rest and len(rest) >= len(copies.workers):
             for number, reading, values in copies.map(scorer.backend, partial(_read_alone, model), rest):
-                scorer.store(values)
+                scorer.meter.store(values)
                 done[number] = reading
-                scorer.progress(f"{Path(model).name}, relations", len(done), len(samples))
+                scorer.meter.progress(f"{Path(model).name}, relations", len(done), len(samples))
     readings = [done.get(number) or read(number) for number in range(len(samples))]
     if all((each.predicted < 0).all() for each in readings):
         facts = sum(len(each.sample.rows) for each in readings)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from promptsearch.choices import Scoring
 from promptsearch.data.sampling import sample
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.prediction.inputs import Model, open_model
-from promptsearch.records import Example, Scoring
+from promptsearch.records import Example
 from promptsearch.studies.probing.benchmarks import Relation
 
 Spellings = dict[str, str | None]

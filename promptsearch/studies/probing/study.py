@@ -8,12 +8,14 @@ from functools import partial
 from typing import Any
 
 from promptsearch.backends.loading import DEFAULT_MODEL
+from promptsearch.choices import Scoring
+from promptsearch.config.options import checked
+from promptsearch.config.recipe import Recipe
 from promptsearch.data import locate
 from promptsearch.data.files import as_path
 from promptsearch.errors import InputError, recording_warnings
 from promptsearch.prediction.inputs import Model, open_model
-from promptsearch.records import Progress, Scoring, no_progress
-from promptsearch.runs.recipe import make_recipe
+from promptsearch.records import Progress, no_progress
 from promptsearch.runs.record import Cost
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
@@ -51,7 +53,7 @@ def probe(
         data_folder: By default that of PROMPTSEARCH_DATA, or your own.
     """
     started, name = time.monotonic(), benchmark_name(benchmark)
-    make_recipe(limit=limit, seed=seed, scoring=scoring)
+    checked(Recipe, {"limit": limit, "seed": seed, "scoring": scoring})
     listed: list[Any] = list(models) if isinstance(models, list | tuple) else [models]
     if not listed:
         raise InputError("Give at least one model.")
@@ -65,7 +67,7 @@ def probe(
             read, filters, judge = without_helpful_names(
                 read, partial(open_model, DEFAULT_MODEL), score_cache, progress
             )
-            spent.update(judge.spent if judge else {})
+            spent.update(judge.meter.spent if judge else {})
         listed = [open_model(listed[0], scoring)] if len(listed) == 1 else listed
         samples, skipped = common_samples(read, listed, scoring, limit, seed)
         readings: list[Reading] = []
@@ -75,7 +77,7 @@ def probe(
             own = read_all(_distinct(scorer.backend.name, summaries), scorer, samples)
             summaries.append(summarise(scorer.backend, own, skipped, by_size=definition.weighs_by_size))
             readings += own
-            spent.update(scorer.spent)
+            spent.update(scorer.meter.spent)
             del scorer  # Frees the model before the next one is loaded.
     return Probing(
         benchmark=name,

@@ -38,7 +38,7 @@ def _not_guessed(relation: Relation, scorer: Scorer) -> Relation:
     template = Template(f"[X] is a common name in the following {_NOUNS[relation.name]} : [Y] .")
     space = AnswerSpace(scorer.backend.vocabulary(), scorer.backend.spell)
     words = sorted({word for fact in relation.facts for word in fact.input.split()})
-    with scorer.stage(f"Filtering {relation.name}", len(words)):
+    with scorer.meter.stage(f"Filtering {relation.name}", len(words)):
         guesses = {
             word: {space.answers[place] for place in np.argsort(-row.scores[0])[:_TELLING_RANKS]}
             for word, row in zip(

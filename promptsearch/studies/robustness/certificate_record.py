@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from promptsearch.config.recorded import RecordedRecipe
 from promptsearch.report.cells import Table, percent
 from promptsearch.report.charts import Chart, curves_chart
-from promptsearch.runs.recipe import Recipe
 from promptsearch.studies.record import Rows, Study
 from promptsearch.studies.robustness.lines import subject_lines
 
@@ -29,7 +29,7 @@ class Certificates(Study):
     title = "Certificates"
 
     kind: Literal["certify"] = "certify"
-    recipe: Recipe = Field(repr=False)
+    recipe: RecordedRecipe = Field(repr=False)
     prompts: dict[str, float]
     masking: Masking
     rows: Rows

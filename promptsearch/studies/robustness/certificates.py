@@ -13,6 +13,8 @@ from typing import Any
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS
+from promptsearch.config.options import checked
+from promptsearch.config.recipe import Recipe
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, counted, recording_warnings, warn
 from promptsearch.metrics.certificates import lower_bound, radius
@@ -20,7 +22,6 @@ from promptsearch.prediction.inputs import open_model
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Progress, no_progress
-from promptsearch.runs.recipe import checked, data_record, make_recipe
 from promptsearch.runs.record import Cost
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.cache import ScoreCache
@@ -75,7 +76,9 @@ def certify(
     probability of at most `alpha`.
     """
     started = time.monotonic()
-    masking = checked(Masking, keep=keep, samples=samples, alpha=alpha, mask=mask, denoise=denoise)
+    masking = checked(
+        Masking, {"keep": keep, "samples": samples, "alpha": alpha, "mask": mask, "denoise": denoise}
+    )
     if lower_bound(samples, samples, alpha) <= 0.5:
         raise InputError(
             f"{counted(samples, 'sample')} cannot show a majority at this --alpha. Raise --samples."
@@ -83,12 +86,12 @@ def certify(
     if mask and denoise:
         raise InputError("Denoising fills the masks in. Give --mask or --denoise, not both.")
     columns = {"input_column": input_column, "answer_column": answer_column, "relation": relation}
-    recipe = make_recipe(test=data_record(test), limit=limit, seed=seed, **columns)
+    recipe = checked(Recipe, {"test": test, "limit": limit, "seed": seed, **columns})
     with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
         tested: System
         scorer = None
         if isinstance(system, Predictor):
-            if system.space.task and system.space.task.writes:
+            if system.space.task.writes:
                 raise InputError(
                     "A certificate is for a choice among labels or answers, not for written ones."
                 )
@@ -102,7 +105,6 @@ def certify(
             raise InputError("A test row is among the demonstrations, which gives it away. Use other rows.")
         if denoise:
             scorer = scorer or Scorer(open_model(word_model or DEFAULT_MODEL_FOR_LABELS), cache)
-            recipe.word_model = scorer.word_model.name
         voter, records = _Voter(tested, rows, masking, seed, scorer), []
         require_an_answer("test row", plain := tested.answer(rows)[RESULT])
         for place in range(len(rows.examples)):
@@ -113,8 +115,12 @@ def certify(
     abstained = sum(each["prediction"] is None for each in records)
     right = [each for each in records if each["correct"]]
     return Certificates(
-        recipe=recipe,
-        starter_data=recipe.starter_data,
+        recipe=(
+            recorded := tested.recorded(
+                word_model=scorer.helpers.word_model.name if denoise and scorer else None
+            )
+        ),
+        starter_data=recorded.starter_data,
         prompts=system.prompts if isinstance(system, Predictor) else {},
         masking=masking,
         rows=Rows(scored=len(records), skipped=len(rows.skipped), truncated=truncated, unanswered=abstained),
@@ -124,7 +130,7 @@ def certify(
             percent: sum(100 * each["radius"] >= percent * each["words"] for each in right) / len(records)
             for percent in _PERCENTS
         },
-        cost=Cost.since(started, scorer.spent if scorer else None),
+        cost=Cost.since(started, scorer.meter.spent if scorer else None),
         warnings=warnings,
         predictions=records,
     )
@@ -196,8 +202,8 @@ def _denoised(scorer: Scorer, shown: Sequence[Sequence[str | None]]) -> list[str
     """Every blank gets its likeliest word, in one pass."""
     # No word holds a line break, since words are what white space parts.
     pieces = [" ".join(word or "\n" for word in each).split("\n") for each in shown]
-    vocabulary, texts = scorer.word_model.vocabulary(), []
-    for each, best in zip(shown, scorer.fill_blanks(pieces).argmax(axis=-1), strict=True):
+    vocabulary, texts = scorer.helpers.word_model.vocabulary(), []
+    for each, best in zip(shown, scorer.helpers.fill_blanks(pieces).argmax(axis=-1), strict=True):
         guesses = iter(best.tolist())
         texts.append(" ".join(word or vocabulary[next(guesses)] for word in each))
     return texts

@@ -108,8 +108,7 @@ class Comparer:
         return Condition(
             **damages[RESULT].model_dump(),
             accuracy=damages[RESULT].score
-            if self.measure == Measure("accuracy")
-            and (not (task := self.system.task) or task.scored_by == "accuracy")
+            if self.measure == Measure("accuracy") and self.system.task.scored_by == "accuracy"
             else None,
             parts={part: each for part, each in damages.items() if part != RESULT},
             truncated=answers.count_of("truncated"),

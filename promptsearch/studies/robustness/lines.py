@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
+from promptsearch.config.recorded import RecordedRecipe
 from promptsearch.errors import counted
-from promptsearch.runs.recipe import Recipe
 from promptsearch.studies.record import Rows
 
 
-def subject_lines(recipe: Recipe, prompts: Mapping[str, float], rows: Rows) -> Iterator[str]:
+def subject_lines(recipe: RecordedRecipe, prompts: Mapping[str, float], rows: Rows) -> Iterator[str]:
     if prompts:
         asked = (
             next(iter(prompts)) if len(prompts) == 1 else f"an ensemble of {counted(len(prompts), 'prompt')}"

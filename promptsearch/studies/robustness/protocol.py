@@ -11,6 +11,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from promptsearch.backends.base import Backend
+from promptsearch.config.options import checked
+from promptsearch.config.recipe import Loading
+from promptsearch.config.recorded import plain_settings
 from promptsearch.data.locate import is_starter
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.sampling import shuffled
@@ -22,11 +25,9 @@ from promptsearch.perturbations.perturber import Perturber
 from promptsearch.perturbations.registry import resolve
 from promptsearch.perturbations.rows import open_sources, warn_of_idle
 from promptsearch.prediction.few_shot import ShotSource
-from promptsearch.prediction.inputs import AnswerChoice, open_model, require_relation_used, starting_ensemble
-from promptsearch.prediction.loading import Loading
+from promptsearch.prediction.inputs import model_loader, open_model, require_relation_used
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.records import Example, Progress, no_progress
-from promptsearch.runs.recipe import checked, plain_settings
 from promptsearch.runs.record import Cost
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.cache import ScoreCache
@@ -37,8 +38,10 @@ from promptsearch.studies.recipes import study_settings
 from promptsearch.studies.robustness.protocol_record import CLEAN, Cell, Protocol, Side
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, grade, regraded
+from promptsearch.tasks.labels import label_space
 from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.rows import reader_for
+from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template, columns_of
 from promptsearch.usage import accounted, also_given, used
@@ -85,7 +88,7 @@ def protocol(
     `overrides` are named like a recipe's keys: `sets`, `models`, `shots`, `clean_shots`, `limit`, `seed`,
     and the options of `load_model`.
     """
-    started, settings = time.monotonic(), checked(Settings, **study_settings(recipe, "protocol", overrides))
+    started, settings = time.monotonic(), checked(Settings, study_settings(recipe, "protocol", overrides))
     cells: list[Cell] = []
     prompts: dict[str, dict[str, list[str]]] = {}
     predictions: list[dict[str, Any]] = []
@@ -97,7 +100,7 @@ def protocol(
             raise InputError(f"Two data sets are named {repeated[0]}. Give each a name of its own.")
         versions = [each.versions(progress) for each in sets]
         for named in settings.models or [None]:
-            model = settings.loader(named, progress, task=sets[0].task)()
+            model = model_loader(settings.given() | {"model": named}, progress, sets[0].task)()
             for each in sets:
                 model = open_model(model, task=each.task)
             for each, own in zip(sets, versions, strict=True):
@@ -132,14 +135,13 @@ class Prepared:
     def __init__(self, given: _Set, settings: Settings) -> None:
         self.given, self.settings = given, settings
         also_given({key: getattr(given, key) for key in given.model_fields_set})
-        if (task := choose_task(given.task, given.labels, given.test, worded=False)) is None:
+        if not (task := choose_task(given.task, given.labels, given.test, worded=False)).instructs:
             raise InputError(f"Name the task of the data set {given.name or given.test}, such as inference.")
         self.name, self.templates = (
             given.name or task.name,
             list(read_prompts(given.prompts, None) if given.prompts else ()),
         )
-        columns = given.input_column, given.answer_column, columns_of(self.templates), given.relation
-        self.reader = reader_for(task, *columns, texts=True, labels=given.labels)
+        self.reader = reader_for(task, columns_of(self.templates), dict(given))
         rows = self.reader.labelled(given.test)
         self.train = [] if given.train is None else self.reader.labelled(given.train)
         require_relation_used()
@@ -149,7 +151,7 @@ class Prepared:
             raise InputError(
                 f"Shots on {self.name} need its `train` rows. Give some, or set its shots to [0]."
             )
-        self._space = ReplySpace(self.task) if self.task.writes else self.task.label_space()
+        self._space = ReplySpace(self.task) if self.task.writes else label_space(self.task)
         self.rows = grade(shuffled(rows, settings.seed), self._space, "row", rows)
         if not self.rows.examples:
             raise InputError(
@@ -210,8 +212,8 @@ class _Trial:
         self._data, self._model, self._cache, self._progress = data, model, cache, progress
         self._predictions, self._spent = predictions, spent
         self.originals = Answers()
-        self._space: Space = AnswerChoice(None, task=data.task).space(model, data.templates)
-        self.templates: list[Template] = data.templates or starting_ensemble(self._space, "linear").templates
+        self._space: Space = answer_space(data.task, model, data.templates)
+        self.templates: list[Template] = data.templates or list(dict.fromkeys(self._space.task.starting()))
 
     def cells(self, versions: Sequence[_Version]) -> Iterator[Cell]:
         data = self._data
@@ -220,7 +222,7 @@ class _Trial:
             scorer = Scorer(self._model, self._cache, self._progress, shown=shown)
             for each in versions if shots in data.shots else versions[:1]:
                 yield self._cell(scorer, each, shots)
-            self._spent.update(scorer.spent)
+            self._spent.update(scorer.meter.spent)
 
     def _cell(self, scorer: Scorer, version: _Version, shots: int) -> Cell:
         task, rows = self._data.task, len(version.original.examples)

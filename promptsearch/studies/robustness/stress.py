@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from promptsearch.choices import Match, Target
+from promptsearch.config.options import checked
+from promptsearch.config.recipe import Recipe
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, recording_warnings, some, warn
@@ -16,8 +19,7 @@ from promptsearch.perturbations.rows import open_sources, warn_of_idle
 from promptsearch.perturbations.triggers import TriggerSearch
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.records import Match, Progress, Target, no_progress
-from promptsearch.runs.recipe import data_record, make_recipe
+from promptsearch.records import Progress, no_progress
 from promptsearch.runs.record import Cost
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.table import ScoreTable
@@ -64,9 +66,10 @@ def stress(
     data sets to try the same system on. A task's transformations draw on `train` and `names`.
     """
     started, scored_by = time.monotonic(), measure(metric)
-    files = {"test": data_record(test), "train": data_record(train)}
     columns = {"input_column": input_column, "answer_column": answer_column, "relation": relation}
-    recipe = make_recipe(match=match, limit=limit, seed=seed, **files, **columns)
+    recipe = checked(
+        Recipe, {"test": test, "train": train, "match": match, "limit": limit, "seed": seed, **columns}
+    )
     predictor = system if isinstance(system, Predictor) else None
     if predictor is None and target == "prompt":
         raise InputError("A function has no prompt to perturb. Give a Predictor, or target='input'.")
@@ -80,7 +83,7 @@ def stress(
             if isinstance(system, Predictor)
             else Called(system, recipe, scored_by)
         )
-        wanted = resolve(perturb, target, trigger, tested.task.name if tested.task else None)
+        wanted = resolve(perturb, target, trigger, tested.task.name)
         sources = open_sources(wanted, tested.task, tested.reader, test, train, names)
         perturbers = [
             Perturber(each, level, seed, target, words, last, sources).checked()
@@ -115,11 +118,11 @@ def stress(
         )
         _warn_of(conditions + transfers)
     return Stress(
-        recipe=recipe,
-        starter_data=recipe.starter_data,
+        recipe=(recorded := tested.recorded()),
+        starter_data=recorded.starter_data,
         prompts=predictor.prompts if predictor else {},
         target=target,
-        metric=recipe.metric if predictor and not scored_by.own else scored_by.name,
+        metric=recorded.metric if predictor and not scored_by.own else scored_by.name,
         protect=list(words),
         attacked=triggers.attacked,
         rows=counts,
@@ -127,7 +130,7 @@ def stress(
         constant=is_constant(rows.examples, clean),
         perturbations=conditions,
         transfers=transfers,
-        cost=Cost.since(started, tested.scorer.spent if isinstance(tested, Prompts) else None),
+        cost=Cost.since(started, tested.scorer.meter.spent if isinstance(tested, Prompts) else None),
         warnings=warnings,
         predictions=comparer.predictions,
     )
@@ -188,7 +191,7 @@ class _Triggers:
         examples = [each for each in system.reader.labelled(self.train) if question_key(each) not in tested]
         rows = grade(shuffled(examples, self.comparer.seed), predictor.space, "row", examples)
         aimed = rows.part(self._aimed_at(rows, "training"))
-        if self.attacked is None and predictor.classifies:
+        if self.attacked is None and predictor.space.task.classifies:
             # The labels' gradients would cancel, and leave the trigger weaker than random words.
             aimed = aimed.part(aimed.right_if(aimed.commonest_answer()).nonzero()[0].tolist())
         table = ScoreTable(system.scorer, predictor.space, aimed, predictor.biases or "none")

@@ -1,16 +1,18 @@
 """The typed record of a stress test, which is also the layout of its `result.json`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from promptsearch.records import Target
-from promptsearch.report.cells import Table
-from promptsearch.report.charts import Chart
-from promptsearch.runs.recipe import Recipe
+from promptsearch.choices import Target
+from promptsearch.config.recorded import RecordedRecipe
+from promptsearch.report.cells import Table, percent, ranged
+from promptsearch.report.charts import Chart, curves_chart
 from promptsearch.studies.record import Rows, Study
-from promptsearch.studies.robustness.stress_page import severity_charts, stress_lines, stress_tables
+from promptsearch.studies.robustness.lines import subject_lines
 
 
 class Damage(BaseModel):
@@ -74,7 +76,7 @@ class Stress(Study):
     long_tables = ("by-severity", "flips")
 
     kind: Literal["stress"] = "stress"
-    recipe: Recipe = Field(repr=False)
+    recipe: RecordedRecipe = Field(repr=False)
     prompts: dict[str, float]
     """Each template's weight; none for a function."""
     target: Target
@@ -116,3 +118,131 @@ class Stress(Study):
 
     def charts(self) -> list[Chart]:
         return list(severity_charts(self))
+
+
+_SHADES_FROM = (0.02, 0.05, 0.1, 0.2, 0.4)
+_HUES = 7
+_ROD = "RoD is the share of the clean score that is lost (%)."
+
+
+def stress_lines(stress: Stress) -> Iterator[str]:
+    yield from subject_lines(stress.recipe, stress.prompts, stress.rows)
+    yield f"Clean {stress.metric}: {percent(stress.clean)}. Perturbed: the {stress.target}."
+    if stress.attacked is not None:
+        yield f"Triggers are measured on the rows whose answer is {stress.attacked}."
+
+
+def stress_tables(stress: Stress) -> list[Table]:
+    """The flipped examples come last."""
+    conditions = stress.perturbations
+    flips = [
+        [_named(each), flip.before, flip.after, ", ".join(flip.answers), flip.clean, flip.perturbed]
+        for each in conditions
+        for flip in each.flips
+    ]
+    tables = [
+        _conditions(conditions),
+        _by_severity(conditions),
+        _by_prompt(stress),
+        Table(
+            "transfer",
+            "Other data sets",
+            ["Data", "Rows", "Score here", "Score there", "RoD, with its 95% interval"],
+            [[each.name, f"{each.rows:,}", *_figures(each)] for each in stress.transfers],
+        ),
+        Table(
+            "flips",
+            "Flipped examples",
+            ["Perturbation", "Before", "After", "Right", "Clean", "Perturbed"],
+            flips,
+            6,
+            "Up to five of each condition. predictions.jsonl has every changed row.",
+        ),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _conditions(conditions: Sequence[Condition]) -> Table:
+    def row(each: Condition) -> list[str]:
+        name = each.name + (f": {each.words}" if each.words else "") + " (one answer)" * each.constant
+        return [name, str(each.severity or ""), f"{each.rows:,}", f"{each.unchangeable:,}", *_figures(each)]
+
+    columns = [
+        "Perturbation",
+        "Severity",
+        "Rows",
+        "Left out",
+        "Clean",
+        "Perturbed",
+        "RoD, with its 95% interval",
+    ]
+    note = f"{_ROD} A row that a perturbation cannot change is left out of both sides."
+    return Table("perturbations", "Perturbations", columns, list(map(row, conditions)), note=note)
+
+
+def _by_severity(conditions: Sequence[Condition]) -> Table:
+    conditions = [each for each in conditions if each.severity]
+    severities = sorted({each.severity or 0 for each in conditions})
+    rods = {(each.name, each.severity): each.rod for each in conditions}
+    names = dict.fromkeys(each.name for each in conditions)
+    lines = {name: [rods.get((name, severity)) for severity in severities] for name in names}
+    columns = ["Perturbation", *(f"Severity {each}" for each in severities)]
+    return _heat_map("by-severity", "RoD by severity", columns, list(lines.items()), _ROD)
+
+
+def _by_prompt(stress: Stress) -> Table:
+    conditions = [*stress.perturbations, *stress.transfers]
+    parts = list(conditions[0].parts) if conditions else []
+    members = [each for each in parts if each != "seed"]
+    columns = [
+        "Perturbation",
+        "Result",
+        *(f"P{members.index(each) + 1}" if each in members else "Seed" for each in parts),
+    ]
+    lines = [
+        (_named(each), [each.rod, *(each.parts[part].rod for part in parts)]) for each in conditions if parts
+    ]
+    key = " ".join(f"P{number}: {each}" for number, each in enumerate(members, 1))
+    table = _heat_map("by-prompt", "RoD by prompt", columns, lines, f"{_ROD} {key}")
+    if not members:
+        return table
+    means = [each.over_prompts for each in conditions]
+    cells = [
+        [percent(each.rod), f"{percent(each.score)} ± {percent(each.spread)}"] if each else ["", ""]
+        for each in means
+    ]
+    rows = [row + more for row, more in zip(table.rows, cells, strict=True)]
+    return replace(table, columns=[*columns, "RoD of their mean", "Score, mean ± SD"], rows=rows)
+
+
+def _heat_map(
+    name: str, title: str, columns: list[str], lines: Sequence[tuple[str, Sequence[float | None]]], note: str
+) -> Table:
+    rows = [[label, *map(percent, rods)] for label, rods in lines]
+    shades = [[0, *(sum((rod or 0) >= each for each in _SHADES_FROM) for rod in rods)] for _, rods in lines]
+    return Table(name, title, columns, rows, note=note, shades=shades)
+
+
+def severity_charts(stress: Stress) -> Iterator[Chart]:
+    for level, own in groupby(
+        sorted(stress.perturbations, key=lambda each: each.level), lambda each: each.level
+    ):
+        points: dict[str, list[tuple[float, float]]] = {}
+        for each in own:
+            if each.rod is not None:
+                points.setdefault(each.name, []).append((each.severity or 0, each.rod))
+        curves = [(f"hue-{number % _HUES}", name, sorted(points[name])) for number, name in enumerate(points)]
+        if any(len(each) > 1 for each in points.values()) and (
+            chart := curves_chart(
+                f"{level.capitalize()} level", "Severity", curves, "RoD (%)", logarithmic=False
+            )
+        ):
+            yield replace(chart, has_legend=True)
+
+
+def _named(condition: Condition) -> str:
+    return f"{condition.name}, {condition.severity}" if condition.severity else condition.name
+
+
+def _figures(damage: Damage) -> list[str]:
+    return [percent(damage.clean), percent(damage.score), ranged(damage.rod, damage.low, damage.high)]

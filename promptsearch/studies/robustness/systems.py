@@ -10,23 +10,26 @@ from typing import Any
 import numpy as np
 
 from promptsearch.backends.base import Backend
+from promptsearch.config.recipe import Recipe
+from promptsearch.config.recorded import RecordedRecipe, record_recipe
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
+from promptsearch.evaluation.outcomes import outcomes_of
 from promptsearch.evaluation.row_counts import grade_test_rows, warn_if_chosen_on
-from promptsearch.prediction.inputs import example_reader, note_resolved, require_relation_used, task_name
+from promptsearch.prediction.inputs import require_relation_used
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Example, Progress
-from promptsearch.runs.recipe import Recipe, data_record
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.cache import ScoreCache
-from promptsearch.scoring.ensemble import Ensemble
-from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.robustness.measures import Measure
+from promptsearch.tasks.facts import FACTS
 from promptsearch.tasks.grading import GradedRows, regraded
-from promptsearch.template import INPUT, Template
+from promptsearch.tasks.rows import reader_for
+from promptsearch.tasks.task import Task
+from promptsearch.template import INPUT, Template, columns_of
 
 Function = Callable[[list[str]], Iterable[Any]]
 """From texts to an output for each."""
@@ -56,19 +59,15 @@ class Prompts:
             **({SEED: [seed]} if parts and seed else {}),
         }
         self.task = predictor.space.task
-        recipe.task = task_name(self.task, classifies=predictor.classifies)
-        recipe.calibrate, recipe.prior = predictor.calibrate, predictor.prior is not None
-        note_resolved(recipe, predictor.backend, predictor.space, "the predictor")
         templates = [each for own in self.parts.values() for each in own]
         if not any(INPUT in each.inputs for each in members):
             warn("No template has [X], so a change of the rows' input cannot reach the model.")
-        self.reader = predictor.reading(example_reader(recipe, templates, self.task))
+        self.reader = predictor.reading(reader_for(self.task, columns_of(templates), recipe.given()))
 
     def rows(self, data: Data) -> GradedRows:
         examples = _drawn(self.reader, data, self._recipe)
         warn_if_chosen_on(self.predictor, examples)
-        recipe = self._recipe.model_copy(update={"test": data_record(data)})
-        return grade_test_rows(examples, self.predictor.space, recipe)
+        return grade_test_rows(examples, self.predictor.space, self._recipe.replace(test=data))
 
     def true_answer(self, example: Example, like: object) -> Any:
         """As the predictor would give it."""
@@ -79,18 +78,13 @@ class Prompts:
 
     def answer(self, rows: GradedRows) -> dict[str, Answers]:
         """The seed is as the user gave it, without found words, calibration or prior."""
-        predictor, members = self.predictor, self.parts[RESULT]
-        table = open_table(self.scorer, predictor.space, rows, predictor.biases or "none")
-        with table.reading("Testing", members):
-            together, *alone = table.each_answers(predictor.ensemble, predictor.prior)
-        answers = {RESULT: together} | {
-            each.text: own for each, own in zip(members, alone, strict=True) if each.text in self.parts
-        }
-        if seed := self.parts.get(SEED):
-            answers[SEED] = open_table(self.scorer, predictor.space.as_given(), rows).answers(
-                Ensemble({seed[0]: 1.0})
-            )
-        return answers
+        alone = [own[0] for name, own in self.parts.items() if name not in (RESULT, SEED)]
+        outcomes = outcomes_of(self.predictor, self.scorer, rows, alone, with_baseline=SEED in self.parts)
+        answers = {RESULT: outcomes.result} | {each.text: own for each, own in outcomes.alone.items()}
+        return answers | ({} if outcomes.baseline is None else {SEED: outcomes.baseline})
+
+    def recorded(self, **found: Any) -> RecordedRecipe:
+        return record_recipe(self._recipe, **self.predictor.findings("the predictor"), **found)
 
     def changed(self, rows: GradedRows, examples: Sequence[Example]) -> GradedRows:
         return regraded(rows, examples, self.predictor.space)
@@ -100,7 +94,7 @@ class Called:
     """A user's function."""
 
     parts: Mapping[str, Sequence[Template]] = {RESULT: ()}
-    task = None
+    task: Task = FACTS
 
     def __init__(self, function: Function, recipe: Recipe, measure: Measure) -> None:
         if not callable(function):
@@ -156,6 +150,9 @@ class Called:
 
     def changed(self, rows: GradedRows, examples: Sequence[Example]) -> GradedRows:
         return replace(rows, examples=list(examples))
+
+    def recorded(self, **found: Any) -> RecordedRecipe:
+        return record_recipe(self._recipe, **found)
 
 
 System = Prompts | Called

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
+from promptsearch.data.answer_lists import Labels
 from promptsearch.data.formats.pairs import untagged
 from promptsearch.errors import InputError, warn
 from promptsearch.records import Example
 from promptsearch.tasks.builtin.inventories import SEMEVAL_RELATIONS, TACRED_RELATIONS, relation_words
-from promptsearch.tasks.labels import Labels, label_key, parse_labels
+from promptsearch.tasks.labels import label_key, parse_labels
 from promptsearch.tasks.layout import Fields, Layout, field_named, offset, unpacked, words_of
 from promptsearch.tasks.task import Task
 from promptsearch.text.spans import joined

@@ -8,12 +8,13 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
+from promptsearch.data.answer_lists import Labels
 from promptsearch.data.formats.tagged import ENTITY_TAG
 from promptsearch.errors import InputError, some
 from promptsearch.records import Example, Mark
 from promptsearch.tasks.builtin import inventories
 from promptsearch.tasks.builtin.replies import Item, parse_items
-from promptsearch.tasks.labels import Labels, parse_labels
+from promptsearch.tasks.labels import parse_labels
 from promptsearch.tasks.layout import Fields, Layout, field_named, offset, words_of
 from promptsearch.tasks.marks import TAG, tags_as_answer
 from promptsearch.tasks.task import Task, plurality

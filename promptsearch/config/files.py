@@ -1,44 +1,40 @@
-"""A search's settings as a recipe file or flags give them. Each key is named like its flag."""
+"""Recipes as TOML files and in run folders."""
 
 import json
 import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import tomli_w
-from pydantic import ConfigDict, ValidationError
 
-from promptsearch.data.answer_lists import is_label_file
-from promptsearch.data.files import as_path, open_text
-from promptsearch.data.locate import shipped_folder, starter_folder
-from promptsearch.errors import InputError, nearest, refusal, some, warn
-from promptsearch.prediction.loading import Loading
-from promptsearch.records import (
-    Calibrate,
-    Combine,
-    Controls,
-    Match,
-    Named,
-    Preset,
-    Scoring,
-    ShotChoice,
-    ShotOrder,
-    Target,
-    WordSource,
+from promptsearch.choices import (
     setting_key,
 )
-from promptsearch.tasks.labels import written_out
+from promptsearch.config.options import checked
+from promptsearch.config.recipe import Recipe
+from promptsearch.config.recorded import (
+    RecordedRecipe,
+    component_record,
+    options_from_record,
+    require_on_disk,
+)
+from promptsearch.data.answer_lists import is_label_file, written_out
+from promptsearch.data.files import as_path, open_text, read_json
+from promptsearch.data.locate import shipped_folder, starter_folder
+from promptsearch.errors import InputError, nearest, some, warn
 from promptsearch.tasks.registry import task_record
 from promptsearch.tasks.task import Task
 from promptsearch.usage import also_given
+
+RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | RecordedRecipe
+"""A TOML file, a shipped recipe's name, a run folder, a result's `recipe`, or the options themselves."""
 
 _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
 _PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from")
 _MODELS = ("model", "word_model", "writer")
-PERTURBING = ("perturb", "severity", "target")
 _UNSAVED = ("description", "workers", "scheduler")
 # What a recipe says of the keys on the right held for its own value of the key on the left.
 _OUTDATES = {
@@ -53,66 +49,6 @@ _OUTDATES = {
 }
 
 
-class Settings(Loading):
-    """None leaves a setting to its default."""
-
-    model_config = ConfigDict(strict=True)
-
-    format: Literal[1] = 1
-    description: str | None = None
-    task: Any = None
-    """A name or a table; from Python, also a `Task`."""
-    relation: str | None = None
-    template: str | None = None
-    labels: str | dict[str | int, str | list[str]] | None = None
-    # Paths, or, from Python, rows.
-    train: Any = None
-    test: Any = None
-    prompts: Any = None
-    corpus: Any = None
-    answers: Any = None
-    input_column: str | None = None
-    answer_column: str | None = None
-    match: Match | None = None
-    limit: int | None = None
-    seed: int | None = None
-    generators: list[Named] | None = None
-    paraphrase: Literal["seed", "best", "both"] | None = None
-    pivots: list[str] | None = None
-    without_seed: bool | None = None
-    ranker: Named | None = None
-    perturb: list[str] | None = None
-    severity: int | None = None
-    target: Target | None = None
-    budget: int | None = None
-    exhaustive: bool | None = None
-    ensemble: Named | None = None
-    top_k: int | None = None
-    combine: Combine | None = None
-    calibrate: Calibrate | None = None
-    words: int | None = None
-    word_source: WordSource | None = None
-    word_model: Any = None
-    scoring: Scoring | None = None
-    shots: int | None = None
-    shot_choice: ShotChoice | None = None
-    shot_order: ShotOrder | None = None
-    shots_from: Any = None
-    oracle: bool | None = None
-    preset: Preset | None = None
-    rounds: int | None = None
-    refiners: list[Named] | None = None
-    writer: str | None = None
-    validation: float | None = None
-    prior: bool | None = None
-    skip_unlisted: bool | None = None
-    controls: Controls | None = None
-    dry_run: bool | None = None
-    model: Any = None
-    sweep: dict[str, Any] | None = None
-    """The values that a sweep tries. A search ignores it."""
-
-
 def shipped_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted((shipped_folder() / "recipes").glob("*.toml"))}
 
@@ -125,21 +61,47 @@ def portable_text(recipe: str) -> str:
         )
 
 
-def read_settings(recipe: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) -> Settings:
-    """A recipe's settings under those of `overrides` that are not None."""
+def read_recipe(source: RecipeSource, overrides: Mapping[str, Any]) -> Recipe:
+    """Give a recipe's options under those of `overrides` that are not None."""
     given = {key: value for key, value in overrides.items() if value is not None}
-    stored = {} if recipe is None else _read_file(find_recipe(os.fspath(recipe)))
-    outdated = {key for name in given if name in stored for key in _OUTDATES.get(name, ())}
-    outdated |= {key for name in given.keys() - {"train", "model"} for key in _OUTDATES.get(name, ())}
-    kept = {key: value for key, value in stored.items() if key not in outdated}
     if "labels" in given:
         given["labels"] = written_out(given["labels"])
-    settings = validated_settings(kept | given, "The settings")
-    also_given({key: value for key, value in (kept | given).items() if value is not False})
-    return settings
+    stored = _stored(source)
+    is_record = "model_fingerprint" in stored
+    stored = options_from_record(stored) if is_record else stored
+    outdated = {key for name in given if stored.get(name) is not None for key in _OUTDATES.get(name, ())}
+    outdated |= {key for name in given.keys() - {"train", "model"} for key in _OUTDATES.get(name, ())}
+    kept = {key: value for key, value in stored.items() if key not in outdated and key not in given}
+    if is_record:
+        require_on_disk(kept)
+    recipe = checked(Recipe, kept | given)
+    # A record holds its defaults too, which nobody gave.
+    also_given(
+        {
+            key: value
+            for key, value in recipe.given().items()
+            if value is not False and (key in given or not is_record)
+        }
+    )
+    return recipe
 
 
-def as_toml(settings: Settings) -> str:
+def _stored(source: RecipeSource) -> dict[str, Any]:
+    if isinstance(source, RecordedRecipe):
+        return source.model_dump(mode="json")
+    if isinstance(source, Mapping):
+        return {setting_key(key): value for key, value in source.items()}
+    if (result := as_path(source) / "result.json").is_file() and os.fspath(
+        source
+    ).lower() not in shipped_recipes():
+        recorded = read_json(result)
+        if not isinstance(recorded, dict) or not isinstance(recorded.get("recipe"), dict):
+            raise InputError(f"{source} is not the folder of a search. For a sweep, give its best.toml.")
+        return dict(recorded["recipe"])
+    return _read_file(find_recipe(os.fspath(source)))
+
+
+def as_toml(recipe: Recipe) -> str:
     """A recipe that holds wherever it is saved. Rows that are only in memory are left out."""
 
     def stored(key: str, value: Any) -> Any:
@@ -156,9 +118,15 @@ def as_toml(settings: Settings) -> str:
             is_text = isinstance(value, str) and not os.path.exists(as_path(value))  # noqa: PTH110
             is_path = isinstance(value, str | os.PathLike)
             return value if is_text else str(as_path(value).absolute()) if is_path else None
+        if key in ("ranker", "ensemble", "generators", "refiners") and not isinstance(value, str | Mapping):
+            return {name: own for name, own in component_record(value).items() if own is not None}
         return json.loads(json.dumps(value, default=str))
 
-    table = {key: stored(key, value) for key, value in settings if value is not None and key not in _UNSAVED}
+    table = {
+        key: stored(key, value)
+        for key, value in ({"format": _FORMAT} | recipe.given()).items()
+        if key not in _UNSAVED
+    }
     if missing := [key for key, value in table.items() if value is None]:
         warn(f"The saved recipe lacks {' and '.join(missing)}, since that was given in memory.")
     return tomli_w.dumps({key: value for key, value in table.items() if value is not None})
@@ -202,8 +170,8 @@ def _read_file(path: Path) -> dict[str, Any]:
     settings = read_toml(path)
     if (study := settings.pop("study", "search")) != "search":
         raise InputError(f"{path} is a recipe for `promptsearch {study}`, not for a search.")
-    labels = validated_settings(settings, str(path)).labels
-    if isinstance(labels, dict) and (strays := [key for key in labels if key in Settings.model_fields]):
+    labels = checked(Recipe, settings, str(path), strict=True).labels
+    if isinstance(labels, dict) and (strays := [key for key in labels if key in Recipe.model_fields]):
         warn(f"{path} has {some(strays)} among its labels. If that is a setting, move it above [labels].")
     if isinstance(labels, str) and is_label_file(str(beside := path.parent / as_path(labels))):
         settings["labels"] = written_out(beside)
@@ -225,14 +193,3 @@ def located(key: str, value: object, recipe: Path) -> object:
     path = Path(os.path.normpath(recipe.absolute().parent / as_path(value)))
     is_name = (key == "answers" and value == "train") or (key in _MODELS and not os.path.isdir(path))  # noqa: PTH112
     return value if is_name else str(path) if key in _MODELS else path
-
-
-def validated_settings(settings: Mapping[str, Any], where: str) -> Settings:
-    if unknown := [key for key in settings if key not in Settings.model_fields]:
-        raise InputError(f"{where}: unknown key {unknown[0]!r}.{nearest(unknown[0], Settings.model_fields)}")
-    try:
-        return Settings(**settings)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        key = str(problem["loc"][0])
-        raise refusal(f"{where}: {key}", settings[key], problem["msg"]) from None

@@ -48,12 +48,10 @@ def report(
                 f"A report cannot be a {out.suffix} file. Name --out with {', '.join(SUFFIXES.values())}. "
                 "For a PDF, print the page from a browser."
             )
-        if out and out.suffix and not (form or by_suffix or table):
-            warn(f"{out} holds a page in HTML, whatever its name says.")
-        if form and by_suffix and form != by_suffix:
-            warn(f"{out} is named as {by_suffix}, but holds {form}.")
-        used("out")
         chosen: Any = form or by_suffix or ("markdown" if table else "html")
+        if out and out.suffix.lower() not in ("", ".txt") and chosen != by_suffix:
+            warn(f"{out} holds {chosen}, whatever its name says.")
+        used("out")
         text = ps.compare(runs, format=chosen, table=table)
         if out is None and chosen != "html":
             sys.stdout.buffer.write(text.encode())

@@ -1,0 +1,1 @@
+"""What a run is told: the recipe, its options, its files and its record."""

@@ -1,0 +1,211 @@
+"""The recipe: every option of a search, declared once.
+
+A field here is a keyword of `search`, a key of a TOML file, a value that a sweep can try, and with its `Flag`
+a flag of `search`, `mine` and `sweep`. Outside `Shorthands` and `Loading`, it is also kept in `result.json`.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from promptsearch.choices import (
+    Calibrate,
+    Combine,
+    Controls,
+    Match,
+    Preset,
+    Scoring,
+    ShotChoice,
+    ShotOrder,
+    Style,
+    Target,
+    WordSource,
+)
+from promptsearch.config.options import Flag, Section
+
+MOST_WORDS_PER_LABEL = 50
+MOST_ROUNDS = 20
+_TASKS = (
+    "reading, relation, inference, matching, aspect, sentiment, entities, pos, winograd, questions, choice"
+)
+_GENERATORS = (
+    "mining, back-translation, synonyms, positioning, subordination, infilling, edits, crossing, gradient, "
+    "rewriting, demonstrations"
+)
+
+
+class Rows(Section):
+    """The task, and the rows that it is run on. Rows are a path, or from Python a table in memory."""
+
+    train: Annotated[Any, Flag("FILE", "Training rows: CSV, TSV, JSON, Parquet, xlsx or lines.", Path)] = None
+    test: Annotated[Any, Flag("FILE", "Test rows. Default: 30% of a labelled --train.", Path)] = None
+    task: Annotated[
+        Any, Flag("NAME", f"facts, classification, {_TASKS}. Default: as the rows tell.", str)
+    ] = None
+    labels: Annotated[
+        Any,
+        Flag(
+            "SPEC", "Each label and its words (the verbalizer), as 0=terrible,1=great|good, or a file.", str
+        ),
+    ] = None
+    answers: Annotated[
+        Any,
+        Flag("FILE|train", "The answers that compete. Default: BEAR's list, else all one-token words.", str),
+    ] = None
+    relation: Annotated[str | None, Flag("ID", "Use this relation's part of files that hold several.")] = None
+    input_column: Annotated[str | None, Flag("NAME", "The column for [X], if it has no usual name.")] = None
+    answer_column: Annotated[str | None, Flag("NAME", "The column for [Y], if it has no usual name.")] = None
+    match: Annotated[
+        Match, Flag("row|any", "Right is the row's own answer (default), or any for its input.")
+    ] = "row"
+    limit: Annotated[int | None, Field(ge=1), Flag("N", "Test on a random sample of N rows.")] = None
+    seed: Annotated[int, Flag("N", "The random seed. Default: 0.")] = 0
+
+
+class Prompting(Section):
+    """The templates, and how the model is asked."""
+
+    template: Annotated[
+        Any, Flag("TEXT", "A template such as '[X] lies in [Y] .'. In a search, the baseline.", str)
+    ] = None
+    prompts: Annotated[Any, Flag("FILE", "Templates: one a line, or a table with weights.", Path)] = None
+    calibrate: Annotated[
+        Calibrate | None,
+        Flag("NAME", "none, null (contextual calibration), or on --train batch or balanced."),
+    ] = None
+    scoring: Annotated[
+        Scoring | None, Flag("slot|sentence", "Score the answer's tokens (default), or the whole sentence.")
+    ] = None
+    shots: Annotated[Any, Flag("K", "Few-shot: show K labelled rows before each row.", int)] = None
+
+
+class Method(Section):
+    """How a search proposes, ranks, combines and tests templates. A component is named, or made already."""
+
+    generators: Annotated[
+        Sequence[Any] | None, Flag("A,B", f"In order, any of: {_GENERATORS}.", is_list=True)
+    ] = None
+    refiners: Annotated[
+        Sequence[Any] | None,
+        Flag(
+            "A,B",
+            "The generators of later rounds. Default: edits, crossing, for facts infilling.",
+            is_list=True,
+        ),
+    ] = None
+    ranker: Annotated[
+        Any, Flag("NAME", "accuracy, robust, calibrated, fair; without labels, sensitivity or zssc.", str)
+    ] = None
+    ensemble: Annotated[
+        Any, Flag("NAME", "learned (default), weighted (if label-free), top-k or top-1.", str)
+    ] = None
+    words: Annotated[
+        int | None,
+        Field(ge=1, le=MOST_WORDS_PER_LABEL),
+        Flag("N", "Find label words until each label has N. Default: 8; 1 for zssc."),
+    ] = None
+    word_source: Annotated[
+        WordSource, Flag("NAME", "Where to find them: model (default), embeddings or wordnet.")
+    ] = "model"
+    word_model: Annotated[
+        Any, Flag("NAME", "A masked model to propose words. Default: --model, else bert-base-uncased.", str)
+    ] = None
+    preset: Annotated[
+        Preset | None, Flag("NAME", "quick, standard (default) or thorough: the budget, rounds and controls.")
+    ] = None
+    rounds: Annotated[
+        int | None,
+        Field(ge=1, le=MOST_ROUNDS),
+        Flag("N", "How often to propose and rank. Default: 1; 3 if thorough."),
+    ] = None
+    budget: Annotated[
+        int | None,
+        Field(ge=1),
+        Flag("N", "The most distinct texts to ask about while choosing. Default: by --preset."),
+    ] = None
+    exhaustive: Annotated[bool, Flag(None, "Score every template on every training row.")] = False
+    validation: Annotated[
+        float | None,
+        Field(ge=0, le=0.5),
+        Flag("SHARE", "Training rows on which the result must beat the baseline. Default: 0.25."),
+    ] = None
+    prior: Annotated[bool, Flag(None, "Allow a bonus for common answers, if validation supports it.")] = False
+    skip_unlisted: Annotated[bool, Flag(None, "Skip training facts whose answer is outside the list.")] = (
+        False
+    )
+    without_seed: Annotated[bool, Flag(None, "The template is only the baseline, and no candidate.")] = False
+    oracle: Annotated[bool, Flag(None, "Test every candidate alone, and report the oracle over all.")] = False
+    controls: Annotated[
+        Controls | None, Flag("NAME", "none, cheap (default), or all: also a random candidate and model.")
+    ] = None
+
+
+class Shorthands(Section):
+    """Each stands for a setting of a component, or of the shots. See `shorthands.expanded`."""
+
+    corpus: Annotated[Any, Flag("PATH", "A file or folder to mine. May be repeated.", list[Path])] = None
+    paraphrase: Annotated[
+        Literal["seed", "best", "both"] | None,
+        Flag("seed|best|both", "Back-translate the baseline template, its best rival, or both."),
+    ] = None
+    pivots: Annotated[
+        Sequence[str] | None, Flag("A,B", "Languages to translate through. Default: de,fr.", is_list=True)
+    ] = None
+    writer: Annotated[
+        str | None, Flag("NAME", "The model for the generator rewriting. Default: --model.")
+    ] = None
+    perturb: Annotated[
+        Sequence[str] | None,
+        Flag("A,B", "For robust: perturbations. Default: keyboard,word-swap,word-delete.", is_list=True),
+    ] = None
+    severity: Annotated[int | None, Flag("1..5", "For robust: how much is changed. Default: 3.")] = None
+    target: Annotated[Target | None, Flag("input|prompt", "What is perturbed. Default: input.")] = None
+    top_k: Annotated[
+        int | None, Flag("K", "How many templates to combine. Default: 8 if learned, else 3 to 5.")
+    ] = None
+    combine: Annotated[
+        Combine | None, Flag("log-linear|linear", "Average logprobs (default) or probabilities.")
+    ] = None
+    shot_choice: Annotated[
+        ShotChoice | None, Flag("NAME", "random (default), balanced over the answers, or nearest.")
+    ] = None
+    shot_order: Annotated[
+        ShotOrder | None,
+        Flag("NAME", "random, nearest-last (default for nearest), nearest-first, by-answer."),
+    ] = None
+    shots_from: Annotated[Any, Flag("FILE", "The rows to draw shots from. Default: --train.", Path)] = None
+
+
+class Loading(Section):
+    """The options of `load_model`."""
+
+    device: Annotated[
+        str | None, Flag("NAME", "cpu, cuda, cuda:1 and so on. Default: cuda if there is one.")
+    ] = None
+    dtype: Annotated[str | None, Flag("NAME", "float32 (default), float16 or bfloat16.")] = None
+    revision: Annotated[str | None, Flag("REF", "A hub model's branch, tag or commit.")] = None
+    style: Annotated[
+        Style | None, Flag("NAME", "cloze, instruction (by chat template), or auto (default).")
+    ] = None
+    shortlist: Annotated[
+        int | None, Flag("N", "Where each answer takes a text, score N exactly. Default: 16 of over 500.")
+    ] = None
+    concurrency: Annotated[int | None, Flag("N", "Requests to a server at a time. Default: 4.")] = None
+    timeout: Annotated[float | None, Flag("SECONDS", "How long a request may take. Default: 120.")] = None
+    workers: Annotated[int | None, Flag("N", "Mine and score in N processes, on Dask.")] = None
+    scheduler: Annotated[Any, Flag("ADDRESS", "The same on a Dask cluster, as tcp://HOST:PORT.", str)] = None
+
+
+class Recipe(Loading, Shorthands, Method, Prompting, Rows):
+    model: Annotated[
+        Any, Flag("NAME", "A hub name, a folder, or a server: http://HOST:PORT/v1#NAME.", str)
+    ] = None
+    dry_run: Annotated[bool, Flag(None, "Only tell the queries and the time that the search would take.")] = (
+        False
+    )
+    format: Literal[1] = 1
+    description: str | None = None
+    sweep: dict[str, Any] | None = None
+    """The values that a sweep tries. A search ignores it."""

@@ -1,0 +1,154 @@
+"""The recipe as a result keeps it: resolved, with what the run found out about its model and answers."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from promptsearch.config.recipe import Method, Prompting, Recipe, Rows
+from promptsearch.data.files import as_path
+from promptsearch.data.locate import is_starter
+from promptsearch.data.tables import describe, is_path
+from promptsearch.errors import InputError
+from promptsearch.records import Answer
+from promptsearch.tasks.demonstrations import Shots
+
+_IN_MEMORY = re.compile(r"an? \w+ in memory|a given list")
+
+
+class LabelRecord(BaseModel):
+    label: Answer
+    words: list[str] = Field(min_length=1)
+    found: list[str]
+    """The words that a search added to those given."""
+
+
+class AnswerSummary(BaseModel):
+    source: str
+    size: int
+    digest: str
+    """Equal digests mean that two runs compared the same answers."""
+
+
+class Findings(BaseModel):
+    """What a run finds out. None of it is an option."""
+
+    metric: Literal["accuracy", "f1", "exact_match", "score"] = "accuracy"
+    label_free: bool = False
+    baseline: str | None = None
+    """The template over which an evaluation measures the gain."""
+    model_settings: dict[str, str] = {}
+    model_fingerprint: str | None = None
+    starter_data: bool = False
+    as_given: dict[str, tuple[Any, Any]] | None = None
+    """Where a recorded value would not give the same run again: that value, and the one that does."""
+
+
+class RecordedRecipe(Findings, Method, Prompting, Rows):
+    """Data that came from memory is described, and a component is its `name` with its settings."""
+
+    model: str | None = None
+    task: str = "facts"
+    rounds: int = 1
+    answers: AnswerSummary | None = None
+    labels: list[LabelRecord] | None = None
+
+
+def record_recipe(recipe: Recipe, **found: Any) -> RecordedRecipe:
+    """`found` has the findings, and the options as the run resolved them."""
+    described = {
+        **{key: data_record(getattr(recipe, key)) for key in ("train", "test", "prompts")},
+        **{key: component_record(getattr(recipe, key)) for key in ("ranker", "ensemble", "generators")},
+        "refiners": component_record(recipe.refiners or None),
+        "word_model": getattr(recipe.word_model, "name", recipe.word_model),
+        "starter_data": is_starter(recipe.train) or is_starter(recipe.test),
+        **dict.fromkeys(("model", "task", "answers", "labels", "shots")),
+    }
+    kept = {key: value for key, value in recipe if key in RecordedRecipe.model_fields} | described | found
+    return RecordedRecipe(**{key: value for key, value in kept.items() if value is not None})
+
+
+def options_from_record(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the options that run a recorded search again. Rows that were in memory stay descriptions."""
+    if not record.get("ranker"):
+        raise InputError("This is the record of an evaluation or a study. Only a search can be run again.")
+    options = {key: value for key, value in record.items() if key not in Findings.model_fields}
+    source, labels, shots = (
+        (record.get("answers") or {}).get("source", ""),
+        record.get("labels"),
+        record.get("shots"),
+    )
+    is_listed = source and not source.startswith("the ")
+    loaded = record.get("model_settings", {})
+    options |= {
+        "answers": "train" if source == "the training answers" else source if is_listed else None,
+        "labels": labels and {each["label"]: each["words"] for each in labels},
+        "words": labels and record.get("words"),
+        "shots": shots and Shots(**shots),
+        **{key: loaded[key] for key in ("dtype", "revision", "style", "shortlist") if key in loaded},
+    }
+    given = record.get("as_given") or {}
+    return options | {key: value for key, (recorded, value) in given.items() if record.get(key) == recorded}
+
+
+def require_on_disk(options: Mapping[str, Any]) -> None:
+    """Refuse options from a record that only describe what was in memory."""
+
+    def was_in_memory(value: Any) -> bool:
+        if isinstance(value, Shots | Mapping):
+            value = [value.rows] if isinstance(value, Shots) else list(value.values())
+        if isinstance(value, list):
+            return any(map(was_in_memory, value))
+        return isinstance(value, str) and _IN_MEMORY.fullmatch(value) is not None
+
+    if missing := [key for key, value in options.items() if was_in_memory(value)]:
+        raise InputError(f"The recorded run had its {' and '.join(missing)} in memory. Give that again.")
+
+
+def data_record(data: object) -> str | None:
+    if is_path(data):
+        return str(as_path(str(data)).absolute())
+    return None if data is None else describe(data)
+
+
+def component_name(component: object) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "-", type(component).__name__).lower()
+
+
+def component_record(component: object) -> Any:
+    """Give its name and, for a dataclass, the settings that show in its repr."""
+    if component is None or isinstance(component, Mapping):
+        return component
+    if isinstance(component, list | tuple):
+        return list(map(component_record, component))
+    fields = dataclasses.fields(component) if dataclasses.is_dataclass(component) else ()
+    return {"name": component_name(component)} | {
+        field.name: _setting(getattr(component, field.name)) for field in fields if field.repr
+    }
+
+
+def plain_settings(settings: BaseModel) -> dict[str, Any]:
+    """Describe a study's settings for its record. Rows and models in memory are not kept."""
+
+    def plain(value: object) -> Any:
+        if isinstance(value, BaseModel):
+            return plain_settings(value)
+        if isinstance(value, list):
+            return (
+                describe(value) if any(isinstance(each, dict) for each in value) else list(map(plain, value))
+            )
+        if isinstance(value, dict):
+            return {str(key): plain(each) for key, each in value.items()}
+        return _setting(value if is_path(value) else getattr(value, "name", value))
+
+    return {key: plain(value) for key, value in settings if value is not None}
+
+
+def _setting(value: object) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple) and len(value) <= 100:
+        return [_setting(each) for each in value]
+    return data_record(value)

@@ -1,0 +1,83 @@
+"""From the recipe's shorthands, such as `corpus` and `top_k`, to the settings that they stand for."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from promptsearch.choices import as_table, name_of
+from promptsearch.config.recipe import Recipe, Shorthands
+from promptsearch.errors import InputError
+from promptsearch.tasks.demonstrations import Shots
+
+PERTURBING = ("perturb", "severity", "target")
+
+
+def expanded(recipe: Recipe) -> Recipe:
+    """Give the same recipe with no shorthand left."""
+    if recipe.exhaustive and recipe.budget is not None:
+        raise InputError("An exhaustive ranking has no budget. Give --exhaustive or --budget, not both.")
+    generators, refiners = _generators(recipe), recipe.refiners
+    return recipe.replace(
+        **dict.fromkeys(Shorthands.model_fields),
+        generators=generators and _with_their_settings(generators, recipe),
+        refiners=refiners and _with_their_settings(refiners, recipe),
+        ranker=_ranker(recipe),
+        ensemble=_with(recipe.ensemble, top_k=recipe.top_k, combine=recipe.combine),
+        shots=shots_of(recipe.given()),
+    )
+
+
+def shots_of(options: Mapping[str, Any]) -> Shots | None:
+    """Make one value of the options `shots`, `shot_choice`, `shot_order` and `shots_from`."""
+    shots, choice, order, rows = map(options.get, ("shots", "shot_choice", "shot_order", "shots_from"))
+    if shots is None or isinstance(shots, Shots):
+        if any(each is not None for each in (choice, order, rows)):
+            raise InputError("--shot-choice, --shot-order and --shots-from need a number of --shots.")
+        return shots
+    return Shots(shots, choice=choice or "random", order=order, rows=rows)
+
+
+def robust_ranker(recipe: Recipe) -> Any:
+    """Give the recipe's ranker if that is `robust`, and else a plain one, with the shorthands for it."""
+    ranker = recipe.ranker if name_of(recipe.ranker) == "robust" else "robust"
+    return _with(ranker, **{key: getattr(recipe, key) for key in PERTURBING})
+
+
+def _ranker(recipe: Recipe) -> Any:
+    if name_of(recipe.ranker) == "robust":
+        return robust_ranker(recipe)
+    if given := [key for key in PERTURBING if getattr(recipe, key) is not None]:
+        raise InputError(f"--{given[0]} is for --ranker robust. To test a result, use: promptsearch stress")
+    return recipe.ranker
+
+
+def _generators(recipe: Recipe) -> list[Any] | None:
+    """Add those that a shorthand asks for. None leaves them to the defaults."""
+    generators = list(recipe.generators or ())
+    if recipe.generators is None and recipe.corpus is not None:
+        generators.append("mining")
+    miners = [each for each in generators if name_of(each) == "mining"]
+    if any("corpus" not in as_table(each) for each in miners) if recipe.corpus is None else not miners:
+        raise InputError("--corpus and the generator mining go together. Give both or neither.")
+    names = list(map(name_of, generators))
+    if (recipe.paraphrase or recipe.pivots) and "back-translation" not in names:
+        generators.append("back-translation")
+    if recipe.writer and "rewriting" not in [*names, *map(name_of, recipe.refiners or ())]:
+        generators.append("rewriting")
+    return generators if generators or recipe.generators is not None else None
+
+
+def _with_their_settings(generators: Sequence[Any], recipe: Recipe) -> list[Any]:
+    settings: dict[str | None, dict[str, Any]] = {
+        "rewriting": {"model": recipe.writer},
+        "mining": {"corpus": recipe.corpus},
+        "back-translation": {"of": recipe.paraphrase, "pivots": recipe.pivots},
+    }
+    return [_with(each, **settings.get(name_of(each), {})) for each in generators]
+
+
+def _with(component: Any, **settings: Any) -> Any:
+    if not (given := as_table(settings)):
+        return component
+    if not isinstance(component, str | Mapping | None):
+        raise InputError(f"{type(component).__name__} is made already. Give it {next(iter(given))} yourself.")
+    return as_table(component or {}) | given

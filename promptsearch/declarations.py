@@ -1,0 +1,40 @@
+"""What a generator, ranker or ensembler may declare about itself, as attributes of its class.
+
+A search goes by these, and never by a component's name or type.
+One that declares nothing gets the values below.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Declarations:
+    # Of a generator.
+    spare_rows: int = 0
+    """How many labelled rows it wants that rank nothing, as `state.spare`."""
+    reads_rows: bool = True
+    """Whether it reads the training rows or asks the model, and not only the templates."""
+    reads_relation: bool = False
+    repeatable: bool = False
+    """Whether it is slow and proposes the same in every trial, so that a sweep runs it once."""
+
+    # Of a ranker.
+    label_free: bool = False
+    """Whether it is given rows without their labels."""
+    passes: int = 1
+    """How many times it asks about each row."""
+    flaw: Any = None
+    """What it penalises. Its `merit(table, ensemble)` then decides validation too."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Recipe options that suit it: `generators`, `ensemble`, `calibrate`, `words`."""
+
+    # Of an ensembler.
+    fits_weights: bool = False
+    """Whether it fits weights to the scores of labelled rows."""
+
+
+def declared(component: object) -> Declarations:
+    names = (each.name for each in fields(Declarations))
+    return Declarations(**{name: getattr(component, name) for name in names if hasattr(component, name)})

@@ -1,0 +1,42 @@
+"""From per-row outcomes to a system's metrics, and to its lead over another."""
+
+import numpy as np
+
+from promptsearch.metrics.classes import confusion_matrix, macro_f1
+from promptsearch.metrics.ranks import NO_RANK, macro_accuracy, mean_reciprocal_rank, precision_at
+from promptsearch.metrics.ratios import Ratio, difference_interval
+from promptsearch.runs.record import Confusion, Gain, Metrics
+from promptsearch.scoring.answers import Answers
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.grading import GradedRows
+
+
+def metrics_of(answers: Answers, rows: GradedRows, space: Space) -> Metrics:
+    """Where accuracy is not the task's metric, it is the share of rows that are wholly right."""
+    task, accuracy = space.task, float(answers.correct.mean())
+    if not task.judged_by_rank:
+        # Release 0.1 gave the own score of a written task under the name of its metric.
+        keys = [task.scored_by, *[task.metric or "f1"] * (task.has_own_score and task.writes)]
+        exact = {"accuracy": accuracy} | ({"exact_match": accuracy} if task.writes else {})
+        return Metrics.model_validate(exact | dict.fromkeys(keys, answers.ratio.value))
+    ranks, own = answers.ranks, [right[0] for right in rows.right]
+    metrics = Metrics(accuracy=accuracy, macro_accuracy=macro_accuracy(answers.correct, own))
+    if task.classifies:
+        labels, answered = list(space.answers), ranks != NO_RANK
+        predicted = np.array([0 if each is None else labels.index(each) for each in answers.outputs])
+        # Of several right labels, the one that was predicted counts as the true one.
+        true = np.where(answers.correct, predicted, own)
+        counts = confusion_matrix(true[answered], predicted[answered], len(labels))
+        metrics.macro_f1 = macro_f1(counts, np.bincount(true[~answered], minlength=len(labels)))
+        metrics.confusion = Confusion(labels=labels, counts=counts.tolist())
+    else:
+        metrics.precision_at_5, metrics.precision_at_10 = precision_at(ranks, 5), precision_at(ranks, 10)
+        metrics.mrr = mean_reciprocal_rank(ranks)
+    return metrics
+
+
+def lead_of(answers: Answers, rival: Answers) -> Gain:
+    """Give the difference on the same rows, with its paired 95% confidence interval."""
+    one: Ratio = answers.ratio
+    low, high = difference_interval(one, rival.ratio)
+    return Gain(value=one.value - rival.ratio.value, low=low, high=high)

@@ -1,0 +1,161 @@
+"""From a recipe to all that a search starts with: its task, rows, method, model and baseline template."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from promptsearch.backends.base import Backend
+from promptsearch.config.recipe import Recipe
+from promptsearch.config.recorded import RecordedRecipe, record_recipe
+from promptsearch.config.shorthands import expanded
+from promptsearch.data.examples import Wanted
+from promptsearch.data.prompts import read_prompts
+from promptsearch.data.tables import is_path
+from promptsearch.declarations import declared
+from promptsearch.errors import InputError
+from promptsearch.evaluation.row_counts import grade_test_rows
+from promptsearch.optimize.baseline import best_start
+from promptsearch.optimize.method import Method, settle
+from promptsearch.optimize.registry import build
+from promptsearch.optimize.splits import Splits, split
+from promptsearch.optimize.verbalizers import find_label_words
+from promptsearch.prediction.few_shot import ShotSource
+from promptsearch.prediction.inputs import model_loader, open_model, require_relation_used
+from promptsearch.prediction.predictor import Predictor
+from promptsearch.rankers.base import NEEDS_LABEL_WORDS, Ranker
+from promptsearch.records import Progress
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.rehearsal import Rehearsal
+from promptsearch.scoring.replies import open_table
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.facts import Facts
+from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.labels import LabelSpace
+from promptsearch.tasks.registry import TASKS, choose_task, task_record
+from promptsearch.tasks.rows import reader_for
+from promptsearch.tasks.spaces import answer_space
+from promptsearch.tasks.task import Task
+from promptsearch.template import Template, columns_of
+from promptsearch.usage import used
+
+
+@dataclass(frozen=True)
+class Setup:
+    asked: Recipe
+    """As it was given."""
+    method: Method
+    baseline: Template
+    given: Sequence[Template]
+    """Its rivals that no generator made."""
+    splits: Splits
+    train: GradedRows
+    test: GradedRows | None
+    space: Space
+    named_columns: dict[str, str]
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.method.recipe
+
+    def recorded(self, predictor: Predictor, budget: int | None) -> RecordedRecipe:
+        found = predictor.findings() | {"prior": self.recipe.prior, "label_free": self.method.label_free}
+        record = record_recipe(self.recipe, **found, budget=self.recipe.budget or budget)
+        plain = record.model_dump(mode="json")
+        as_given = {
+            key: (plain[key], own) for key, own in self._as_given(predictor).items() if own != plain[key]
+        }
+        return record.model_copy(update={"as_given": as_given or None})
+
+    def _as_given(self, predictor: Predictor) -> dict[str, Any]:
+        """Give the options that act otherwise when they are given than when the search fills them in."""
+        asked, task = self.asked, self.space.task
+        options: dict[str, Any] = {"budget": asked.budget, "relation": asked.relation}
+        options |= {"template": None} if asked.template is None else {}
+        if predictor.backend.answer_first == "costly":
+            options |= {key: None for key in ("generators", "refiners") if getattr(asked, key) is None}
+        if asked.prompts is not None and not is_path(asked.prompts):
+            options["prompts"] = [
+                each.text for each in self.given if asked.template or each not in task.starting()
+            ]
+        if isinstance(task, Facts) and task.answer_source == Facts.GIVEN:
+            options["answers"] = list(task.answers or ())
+        if task.instructs and task != TASKS.get(task.name):
+            options |= {"task": task_record(task), "labels": None}
+        return json.loads(json.dumps(options))  # type: ignore[no-any-return]
+
+
+def task_of_search(recipe: Recipe) -> Task:
+    is_told = recipe.answers is not None or recipe.relation is not None
+    return choose_task(
+        recipe.task, recipe.labels, recipe.train, is_told=is_told, worded=recipe.template is not None
+    )
+
+
+def prepare(asked: Recipe, cache: ScoreCache, progress: Progress) -> tuple[Setup, Scorer]:
+    """Read and check everything, and only then load the model."""
+    recipe, task = expanded(asked), task_of_search(asked)
+    starts = [] if recipe.template is None else [Template(recipe.template)]
+    ranker = build("ranker", recipe.ranker)
+    given = [] if recipe.prompts is None else list(read_prompts(recipe.prompts, recipe.relation))
+    reader = reader_for(task, columns_of([*starts, *given]), recipe.given())
+    splits = split(reader, recipe.train, recipe.test, _labels_wanted(ranker, task), recipe.seed)
+    task = task.fitted([*splits.train, *(splits.test or ())], recipe.labels)
+    method = settle(recipe, task, ranker or build("ranker", "accuracy" if splits.labelled else "sensitivity"))
+    used(
+        "train",
+        *["relation"] * any(declared(each).reads_relation for each in method.generators + method.refiners),
+    )
+    require_relation_used()
+    task = task.among(
+        recipe.answers, splits.train, recipe.train if recipe.test is None or not splits.test else recipe.test
+    )
+    shots = ShotSource(recipe.shots, reader, splits.train)
+
+    backend = open_model(model_loader(recipe.given(), progress, task), recipe.scoring, task)
+    space = answer_space(task, backend, starts)
+    test = None if splits.test is None else grade_test_rows(splits.test, space, recipe)
+    spell = backend.spell if _counts_unlisted(method.recipe, task, backend) else None
+    train = splits.graded_train(space, recipe.match, spell, classifies=reader.texts)
+    scorer = (Rehearsal if recipe.dry_run else Scorer)(
+        backend,
+        cache,
+        progress,
+        recipe.budget,
+        shown=shots.draw(space.written, recipe.seed),
+        word_model=recipe.word_model,
+    )
+    if not starts:
+        starts = list(dict.fromkeys(space.task.starting()))
+        given = [*starts, *given]
+    open_table(scorer, space, train).price(starts[0])  # Refuses what cannot be scored.
+    baseline = best_start(scorer, space, train, starts, method.recipe.validation or 0, method.spare_rows)
+    given = [each for each in given if len(starts) == 1 or each != baseline]
+    # On a server, each further word takes a request or is missing from a list.
+    words = recipe.words or (method.recipe.words or 1 if "list words" in backend.abilities else 1)
+    if isinstance(space, LabelSpace):
+        space = find_label_words(scorer, space, baseline, train.examples, words, recipe.word_source)
+    resolved = method.recipe.replace(
+        template=baseline.text, words=words, relation=recipe.relation or splits.relation
+    )
+    method = replace(method, recipe=resolved)
+    return Setup(recipe, method, baseline, given, splits, train, test, space, reader.named), scorer
+
+
+def _counts_unlisted(recipe: Recipe, task: Task, backend: Backend) -> bool:
+    """Calibration has no bias for an answer outside the list, and a server may have no score."""
+    if isinstance(task, Facts) and recipe.calibrate == "none" and "list words" in backend.abilities:
+        used("skip_unlisted")
+        return not recipe.skip_unlisted
+    return False
+
+
+def _labels_wanted(ranker: Ranker | None, task: Task) -> Wanted:
+    if ranker is None:
+        return "optional" if task.classifies and not task.instructs else "required"
+    if not declared(ranker).label_free:
+        return "required"
+    if not task.classifies:
+        raise InputError(NEEDS_LABEL_WORDS)
+    return "unread"

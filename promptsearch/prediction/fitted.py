@@ -1,0 +1,101 @@
+"""All that a predictor is made of, and how it answers rows that have been read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import xxhash
+
+from promptsearch.backends.base import Backend
+from promptsearch.choices import Calibrate
+from promptsearch.config.recorded import AnswerSummary, LabelRecord, data_record
+from promptsearch.records import Answer, Floats, Progress, no_progress
+from promptsearch.scoring.answers import Answers
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.confidence import Confidence
+from promptsearch.scoring.ensemble import Ensemble, System
+from promptsearch.scoring.replies import open_table
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.demonstrations import Demonstrations
+from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.labels import LabelSpace
+from promptsearch.template import Template
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedPrompts:
+    backend: Backend
+    ensemble: Ensemble
+    space: Space
+    seed_template: Template | None = None
+    """The baseline template."""
+    chosen_on: frozenset[str] = frozenset()
+    calibrate: Calibrate = "none"
+    biases: Mapping[Template, Floats] = field(default_factory=dict)
+    """What calibration subtracts from the scores of each member, and of the baseline."""
+    shown: Demonstrations | None = None
+    prior: Floats | None = None
+    """What is added to the ensemble's score for each answer."""
+    confidence: Confidence = field(default_factory=Confidence)
+    named_columns: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def prompts(self) -> dict[str, float]:
+        """Each template's weight."""
+        return {template.text: weight for template, weight in self.ensemble.weights.items()}
+
+    @property
+    def answers(self) -> tuple[Answer, ...]:
+        """The answers or labels that it chooses among."""
+        return self.space.answers
+
+    # The rest is not public.
+
+    @property
+    def system(self) -> System:
+        return System(self.ensemble, self.prior)
+
+    @property
+    def rescores(self) -> bool:
+        """Whether calibration or found label words change a template's own scores."""
+        return bool(self.biases) or self.space.as_given() != self.space
+
+    def scorer(self, cache: ScoreCache, progress: Progress = no_progress) -> Scorer:
+        return Scorer(self.backend, cache, progress, shown=self.shown)
+
+    def table(self, scorer: Scorer, rows: GradedRows) -> ScoreTable:
+        table = open_table(scorer, self.space, rows, self.biases or "none")
+        table.confidence = self.confidence
+        return table
+
+    def answer(self, scorer: Scorer, rows: GradedRows) -> Answers:
+        return self.table(scorer, rows).answers_of([self.system])[0]
+
+    def label_records(self) -> list[LabelRecord] | None:
+        labels = self.space.labels if isinstance(self.space, LabelSpace) else ()
+        return [
+            LabelRecord(label=each.value, words=list(each.given), found=list(each.found)) for each in labels
+        ] or None
+
+    def findings(self, answer_source: str | None = None) -> dict[str, Any]:
+        """Describe it for a run's recorded recipe."""
+        task, settings, shots = self.space.task, self.backend.settings(), self.shown and self.shown.shots
+        digest = xxhash.xxh3_64_hexdigest("\n".join(sorted(self.space.words)).encode())
+        source = answer_source or task.answer_source
+        return {
+            "task": task.name,
+            "metric": task.scored_by,
+            "answers": AnswerSummary(source=source, size=len(self.answers), digest=digest)
+            if self.answers
+            else None,
+            "labels": self.label_records(),
+            "shots": shots and vars(shots) | {"rows": data_record(shots.rows)},
+            "calibrate": self.calibrate,
+            "prior": self.prior is not None,
+            "model": self.backend.name,
+            "scoring": settings.get("scoring", "slot"),
+            "model_settings": {key: value for key, value in settings.items() if key != "scoring"},
+            "model_fingerprint": self.backend.fingerprint(),
+        }

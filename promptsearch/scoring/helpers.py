@@ -1,0 +1,65 @@
+"""The models that help generators: a masked one for words, one for gradients, and a writer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from promptsearch.backends.base import Backend, FillingBackend, OpenBackend, require
+from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, load_model
+from promptsearch.records import Floats
+from promptsearch.scoring.meter import Meter
+from promptsearch.template import Cloze
+from promptsearch.usage import used
+
+
+@dataclass(frozen=True)
+class HelperModels:
+    """Each is loaded on first use, and is by default the model that is searched, if that is able."""
+
+    searched: Backend
+    meter: Meter
+    chosen_word_model: Backend | str | None = None
+    writers: dict[str, Backend] = field(default_factory=dict)
+    control: Backend | None = None
+    """A model that is searched in place of the trained one. It gives its own gradients, and no words."""
+
+    @cached_property
+    def word_model(self) -> Backend:
+        """The masked model that proposes words for templates and labels."""
+        used("word_model")
+        usual = self.searched if "fill masks" in self.searched.abilities else DEFAULT_MODEL_FOR_LABELS
+        model = self.chosen_word_model or usual
+        backend = load_model(model) if isinstance(model, str) else model
+        require(backend, "fill masks", "Name a masked model with --word-model.")
+        return backend.scored_by("slot")
+
+    def fill(self, clozes: Sequence[Cloze], words: tuple[str, ...] | None = None) -> Floats:
+        """Give a line for each cloze, with the word model's logprob of each word; by default, of its own."""
+        scored = self.word_model.score(clozes, words or tuple(self.word_model.vocabulary()), self.meter)
+        return np.stack([each.scores for each in scored])
+
+    def fill_blanks(self, texts: Sequence[Sequence[str]]) -> Floats:
+        return cast("FillingBackend", self.word_model).fill_blanks(texts, self.meter)
+
+    @cached_property
+    def gradient_model(self) -> OpenBackend:
+        """For a server, the word model stands in."""
+        own = self.control or self.searched
+        backend = own if "give gradients" in own.abilities else self.word_model
+        return cast("OpenBackend", backend.scored_by("slot"))
+
+    def gains(self, questions: Sequence[tuple[Cloze, str]], words: Sequence[str]) -> Floats:
+        return self.gradient_model.word_gains(questions, words, self.meter)
+
+    def writer(self, name: str | None) -> Backend:
+        if name is not None and name not in self.writers:
+            self.writers[name] = load_model(name)
+        return self.searched if name is None else self.writers[name]
+
+    def write(self, writer: Backend, prompt: Cloze, decoding: Decoding, *, like: str) -> Completion:
+        """`like` is a reply of the kind that is hoped for, which a dry run gives instead."""
+        return writer.generate([prompt], decoding, self.meter)[0]
