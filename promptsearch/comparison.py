@@ -71,7 +71,7 @@ def compare(
     if format not in ("html", *EXPORTS):
         raise unknown("format", format, ["html", *EXPORTS])
     if format == "html" and table is not None:
-        raise InputError("A page has every table. For one, give --format csv, markdown or latex.")
+        raise InputError("A page has every table. For one, give --format=csv, markdown or latex.")
     opened = _named(list(runs) if isinstance(runs, list | tuple) else [runs])
     records = {name: each for name, each in opened.items() if isinstance(each, Record)}
     if studies := [each for each in opened.values() if isinstance(each, Study)]:

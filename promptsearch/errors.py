@@ -14,6 +14,9 @@ from itertools import takewhile
 class PromptsearchError(Exception):
     """The base class. Its message names the cause and the remedy, so it is shown with no traceback."""
 
+    def __str__(self) -> str:
+        return spelled(super().__str__())
+
 
 class InputError(PromptsearchError, ValueError):
     """A file, row, template or setting cannot be used."""
@@ -34,12 +37,34 @@ class PromptsearchWarning(UserWarning):
 _recorded: ContextVar[list[str] | None] = ContextVar("recorded_warnings", default=None)
 _totals: ContextVar[dict[str, set[Hashable]] | None] = ContextVar("warning_totals", default=None)
 _muted = ContextVar("muted_warnings", default=False)
+on_command_line = ContextVar("on_command_line", default=False)
+# Quoted text and whole commands are passed over.
+_OPTION = re.compile(
+    r"(?<!\w)'[^']*'(?!\w)|promptsearch(?: [\w-]+)+|(?<![^\s(])--([a-z][a-z-]*)(?:=([\w=,]*\w))?"
+)
+
+
+def spelled(message: str) -> str:
+    """Name options as the user gives them. A message writes them as `--top-k` or `--top-k=3`.
+
+    >>> spelled("Raise --top-k, or pass --calibrate=none for '--text'.")
+    "Raise `top_k`, or pass `calibrate='none'` for '--text'."
+    """
+
+    def option(match: re.Match[str]) -> str:
+        name, value = match.groups()
+        if name is None or on_command_line.get():
+            return f"--{name} {value}" if value else match[0]
+        given = "" if value is None else f"={value if value.isdecimal() else repr(value)}"
+        return f"`{name.replace('-', '_')}{given}`"
+
+    return _OPTION.sub(option, message)
 
 
 def warn(message: str) -> None:
     if _muted.get():
         return
-    recorded = _recorded.get()
+    recorded, message = _recorded.get(), spelled(message)
     if recorded is not None:
         if message in recorded:
             return

@@ -118,7 +118,7 @@ class Template:
     _parts: tuple[str, ...] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(given := self.text, str):
+        if not isinstance(given := text_of(self.text), str):
             raise InputError(
                 f"A template is one string, such as '[X] lies in [Y] .', and not a {type(given).__name__}. "
                 "Give several as prompts=[...]."
@@ -191,6 +191,11 @@ class Template:
                     spans.append((len(text), len(text) + len(value)))
                 text += value
         return Cloze(text, slot, tuple(spans))
+
+
+def text_of(template: object) -> object:
+    """Give a template's text, so that a `Template` may stand wherever a string does."""
+    return template.text if isinstance(template, Template) else template
 
 
 def mask_column(name: str) -> str | None:

@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar, cast
 
-from promptsearch.errors import InputError, no_such_file, warn
+from promptsearch.errors import InputError, no_such_file, spelled, warn
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
@@ -52,7 +52,6 @@ _INPUT_PATHS = frozenset(
 
 @dataclass
 class Ledger:
-    as_flags: bool = False
     needs: dict[str, str] = field(default_factory=NEEDS.copy)
     given: dict[str, None] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
@@ -66,13 +65,12 @@ class Ledger:
         idle = [name for name in self.given if name in self.needs and name not in self.used]
         self.used.update(idle)
         for name in idle:
-            warn(message := f"{self.describe(name)} Drop it.")
+            warn(message := spelled(f"{self.describe(name)} Drop it."))
             if isinstance(kept := getattr(outcome, "warnings", None), list) and message not in kept:
                 kept.append(message)
 
     def describe(self, name: str) -> str:
-        spelled = f"--{name.replace('_', '-')}" if self.as_flags else f"The setting {name}"
-        return f"{spelled} has no effect here, since it is for {self.needs[name]}."
+        return f"--{name.replace('_', '-')} has no effect here, since it is for {self.needs[name]}."
 
 
 def check_paths(settings: Mapping[str, Any]) -> None:

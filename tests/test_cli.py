@@ -12,8 +12,8 @@ import pytest
 from rich.console import Console
 
 import promptsearch as ps
+from promptsearch import registry as components
 from promptsearch.config.files import read_recipe
-from promptsearch.optimize import registry as components
 from promptsearch.optimize.relation_data import describe_origin, with_data
 from promptsearch.report import progress
 from tests.support import facts, read_jsonl, tagged, write_jsonl

@@ -1,10 +1,15 @@
 """What the rest of promptsearch knows about a model."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.backends.recall import Memo, as_bytes, as_floats, recall
 from promptsearch.choices import Scoring
 from promptsearch.errors import ModelError
 from promptsearch.records import Bools, Floats
@@ -14,6 +19,7 @@ Ability = Literal["score", "list words", "fill masks", "generate", "give gradien
 AnswerFirst = Literal["free", "costly", "impossible"]
 
 MOST_ANSWERS_ONE_BY_ONE = 500
+_CLOZES_PER_BATCH = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,77 +36,105 @@ class Scored:
     dropped_shots: int = 0
 
 
-class Memo(Protocol):
-    """Where a back end keeps what its model computed. One key stands for one text."""
+class Backend(ABC):
+    """A model behind two questions: how likely is each answer in this slot, and what would it write there?
 
-    def fetch(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        """The values that are known."""
+    For a model that `load_model` cannot open, subclass it with a `name`, a `fingerprint`, and `logprobs` or
+    `write` or both. Caching, counting and the budget come with it. Try `promptsearch.testing.check_backend`.
+    """
 
-    def store(self, values: Mapping[bytes, bytes]) -> None:
-        """Keep a batch as soon as it is computed, so that a killed run loses no more than one."""
+    name: str
+    abilities: frozenset[Ability] = frozenset()
+    """`list words` stands for `vocabulary` and `word_vectors`; `fill masks`, for reading both sides."""
 
-    def charge(self, usage: Mapping[str, int]) -> None:
-        """Count a server's requests and tokens."""
+    def __init_subclass__(cls) -> None:
+        methods: dict[Ability, str] = {"score": "logprobs", "generate": "write"}
+        cls.abilities |= {ability for ability, method in methods.items() if method in vars(cls)}
 
-    def keep_private(self) -> None:
-        """From now on, take nothing from other runs and leave nothing to them."""
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Give a text that changes whenever the scores would, such as a digest of the weights."""
 
-    def note(self, key: bytes, update: Callable[[bytes | None], bytes]) -> bytes:
-        """Replace a value that is no query by what `update` makes of it, and return that."""
+    def logprobs(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> ArrayLike:
+        """Give the logprob of each answer between `before` and `after`, with a line for each cloze."""
+        raise ModelError(f"The model {self.name} cannot score.")
 
+    def write(self, cloze: Cloze, decoding: Decoding) -> str:
+        """Give the text that the model puts in the slot."""
+        raise ModelError(f"The model {self.name} cannot generate.")
 
-class Backend(Protocol):
-    """A model behind two questions: how likely is each answer in this slot, and what would it write there?"""
-
-    @property
-    def name(self) -> str:
-        """What `load_model` would be given to load it again."""
-
-    @property
-    def abilities(self) -> frozenset[Ability]:
-        """`list words` stands for `vocabulary` and `word_vectors`; `fill masks`, for reading both sides."""
+    # The rest is not public. Our own back ends replace it.
 
     @property
     def answer_first(self) -> AnswerFirst:
         """What it takes to score a slot that comes before an input. `costly` is a text for each answer."""
+        return "free"
 
     def settings(self) -> dict[str, str]:
-        """The options in force, for a run's record."""
+        """Give the options in force, for a run's record."""
+        return {}
 
     def scored_by(self, scoring: Scoring) -> "Backend":
-        """The same model, scoring the answer's own tokens or the whole sentence."""
-
-    def fingerprint(self) -> str:
-        """A digest of the weights, their precision and the tokenizer, as far as they can be known."""
+        """Give the same model, scoring the answer's own tokens or the whole sentence."""
+        if scoring != "slot":
+            raise ModelError(f"The model {self.name} has one way to score. Drop --scoring.")
+        return self
 
     def vocabulary(self) -> Sequence[str]:
-        """The model's one-token words."""
+        raise ModelError(f"The model {self.name} does not list its words.")
 
     def word_vectors(self, words: Sequence[str]) -> Floats:
-        """Each word's input embedding: the mean of its tokens'."""
+        """Give each word's input embedding: the mean of its tokens'."""
+        raise ModelError(f"The model {self.name} has no embeddings of words.")
 
     def spell(self, answers: Sequence[str]) -> list[str | None]:
-        """Each answer as the model sees it: equal if it cannot tell them apart, None if unwritable."""
+        """Give each answer as the model sees it: equal if it cannot tell them apart, None if unwritable."""
+        return [answer.strip() or None for answer in answers]
 
     def count_texts(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> list[int]:
-        """The most texts that the model runs to score each cloze. One that it cannot score is refused."""
+        """Give the most texts that the model runs to score each cloze, and refuse one that it cannot."""
+        return [1] * len(clozes)
 
     def score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
         """Score the clozes in order, lazily: together, their scores may not fit in memory."""
 
+        def compute(missing: list[Cloze]) -> Iterator[dict[Cloze, bytes]]:
+            values = np.asarray(self.logprobs(missing, answers), float)
+            if values.shape != (len(missing), len(answers)) or not np.isfinite(values).all():
+                raise ModelError(f"{self.name} must give a finite logprob for each cloze and answer.")
+            yield dict(zip(missing, map(as_bytes, values), strict=True))
+
+        for start in range(0, len(clozes), _CLOZES_PER_BATCH):
+            stored = self._recalled(answers, clozes[start : start + _CLOZES_PER_BATCH], compute, memo)
+            yield from (Scored(as_floats(scores)) for scores in stored)
+
     def generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
-        """What the model writes in each slot."""
+        """Give what the model writes in each slot."""
+
+        def compute(missing: list[Cloze]) -> Iterator[dict[Cloze, bytes]]:
+            for cloze in missing:
+                reply = Completion(self.write(cloze, decoding), None, None, "stop", ended_by_itself=True)
+                yield {cloze: reply.stopped(decoding).to_bytes()}
+
+        return list(map(Completion.from_bytes, self._recalled(decoding.key(), clozes, compute, memo)))
+
+    def _recalled(self, asked: object, clozes: Sequence[Cloze], compute: Any, memo: Memo) -> list[bytes]:
+        salt = ascii((type(self).__qualname__, self.name, self.fingerprint(), asked)).encode()
+        stored = recall(memo, salt, {cloze: ascii(cloze).encode() for cloze in clozes}, compute)
+        return [stored[cloze] for cloze in clozes]
 
 
-class FillingBackend(Backend, Protocol):
+class FillingBackend(Protocol):
     """A model that can `fill masks`."""
 
     def fill_blanks(self, texts: Sequence[Sequence[str]], memo: Memo) -> Floats:
         """Log scores by text, blank and word of the vocabulary. A text is the pieces around its blanks."""
 
 
-class OpenBackend(Backend, Protocol):
+class OpenBackend(Protocol):
     """A model whose weights are at hand. It can `give gradients` and `forget its weights`."""
+
+    def vocabulary(self) -> Sequence[str]: ...
 
     def word_gains(self, questions: Sequence[tuple[Cloze, str]], words: Sequence[str], memo: Memo) -> Floats:
         """The estimated rise in the answers' summed log scores if a word became another.

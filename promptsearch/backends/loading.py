@@ -132,7 +132,7 @@ def _load_named(name: str, device: str | None, dtype: str, revision: str | None)
     try:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise ModelError(f"The device {device!r} is not available here. Try --device cpu.") from error
+        raise ModelError(f"The device {device!r} is not available here. Try --device=cpu.") from error
     source: dict[str, Any] = {"revision": revision or "main", "trust_remote_code": False}
     with loading(f"{name} at {revision}" if revision else name, DEFAULT_MODEL):
         config = AutoConfig.from_pretrained(name, **source)

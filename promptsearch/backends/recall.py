@@ -1,15 +1,33 @@
 """Computing only what the memo lacks."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import TypeVar
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Protocol, TypeVar
 
 import numpy as np
 import xxhash
 
-from promptsearch.backends.base import Memo
 from promptsearch.records import Floats
 
 Question = TypeVar("Question", bound=Hashable)
+
+
+class Memo(Protocol):
+    """Where a back end keeps what its model computed. One key stands for one text."""
+
+    def fetch(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        """The values that are known."""
+
+    def store(self, values: Mapping[bytes, bytes]) -> None:
+        """Keep a batch as soon as it is computed, so that a killed run loses no more than one."""
+
+    def charge(self, usage: Mapping[str, int]) -> None:
+        """Count a server's requests and tokens."""
+
+    def keep_private(self) -> None:
+        """From now on, take nothing from other runs and leave nothing to them."""
+
+    def note(self, key: bytes, update: Callable[[bytes | None], bytes]) -> bytes:
+        """Replace a value that is no query by what `update` makes of it, and return that."""
 
 
 def recall(

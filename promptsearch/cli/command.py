@@ -43,7 +43,7 @@ def with_ledger(command: Callable[..., None]) -> Callable[..., None]:
         for name in _WITH_ESCAPES:
             if typed := values.get(name):
                 values[name] = unescaped(typed) if isinstance(typed, str) else list(map(unescaped, typed))
-        ledger = Ledger(as_flags=True)
+        ledger = Ledger()
         with session():
             ledger.give({name: value for name, value in values.items() if value != parameters[name].default})
         with keeping(ledger):

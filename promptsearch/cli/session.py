@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import typer
 from rich.console import Console, RenderableType
 
-from promptsearch.errors import PromptsearchError, PromptsearchWarning
+from promptsearch.errors import PromptsearchError, PromptsearchWarning, on_command_line
 from promptsearch.report.progress import ProgressDisplay
 from promptsearch.report.terminal import plain
 from promptsearch.usage import settle, used
@@ -89,6 +89,7 @@ def session(*, as_json: bool = False, streams: bool = False) -> Iterator[Session
     current = Session(as_json=as_json, streams=streams)
 
     shown: set[str] = set()
+    token = on_command_line.set(True)
 
     def show(message: Warning | str, *details: object, **more: object) -> None:
         if str(message) not in shown:
@@ -107,6 +108,8 @@ def session(*, as_json: bool = False, streams: bool = False) -> Iterator[Session
         except (PromptsearchError, OSError) as error:
             current.messages.print(plain("Error: ", "red") + plain(_explained(error)))
             raise typer.Exit(BAD_INPUT) from None
+        finally:
+            on_command_line.reset(token)
 
 
 def _explained(error: Exception) -> str:

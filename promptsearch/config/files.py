@@ -9,9 +9,7 @@ from typing import Any
 
 import tomli_w
 
-from promptsearch.choices import (
-    setting_key,
-)
+from promptsearch.choices import setting_key
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
 from promptsearch.config.recorded import (
@@ -35,12 +33,12 @@ _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
 _PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from")
 _MODELS = ("model", "word_model", "writer")
-_UNSAVED = ("description", "workers", "scheduler")
+_UNSAVED = ("model_fingerprint", "description", "workers", "scheduler")
 # What a recipe says of the keys on the right held for its own value of the key on the left.
 _OUTDATES = {
     "train": ("test", "input_column", "answer_column"),
     "ensemble": ("top_k", "combine"),
-    "model": ("revision", "style", "device", "dtype"),
+    "model": ("model_fingerprint", "revision", "style", "device", "dtype"),
     "budget": ("exhaustive",),
     "exhaustive": ("budget",),
     "scheduler": ("workers",),
@@ -64,10 +62,14 @@ def portable_text(recipe: str) -> str:
 def read_recipe(source: RecipeSource, overrides: Mapping[str, Any]) -> Recipe:
     """Give a recipe's options under those of `overrides` that are not None."""
     given = {key: value for key, value in overrides.items() if value is not None}
+    if (ensembler := given.pop("ensembler", None)) and given.setdefault(
+        "ensemble", ensembler
+    ) is not ensembler:
+        raise InputError("ensembler and ensemble are one option. Give one of them.")
     if "labels" in given:
         given["labels"] = written_out(given["labels"])
     stored = _stored(source)
-    is_record = "model_fingerprint" in stored
+    is_record = "model_settings" in stored
     stored = options_from_record(stored) if is_record else stored
     outdated = {key for name in given if stored.get(name) is not None for key in _OUTDATES.get(name, ())}
     outdated |= {key for name in given.keys() - {"train", "model"} for key in _OUTDATES.get(name, ())}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from promptsearch.choices import (
     Calibrate,
@@ -24,16 +24,12 @@ from promptsearch.choices import (
     WordSource,
 )
 from promptsearch.config.options import Flag, Section
+from promptsearch.registry import BUILT_IN
+from promptsearch.template import text_of
 
 MOST_WORDS_PER_LABEL = 50
 MOST_ROUNDS = 20
-_TASKS = (
-    "reading, relation, inference, matching, aspect, sentiment, entities, pos, winograd, questions, choice"
-)
-_GENERATORS = (
-    "mining, back-translation, synonyms, positioning, subordination, infilling, edits, crossing, gradient, "
-    "rewriting, demonstrations"
-)
+_NAMES = {kind: ", ".join(names) for kind, names in BUILT_IN.items()}
 
 
 class Rows(Section):
@@ -41,9 +37,7 @@ class Rows(Section):
 
     train: Annotated[Any, Flag("FILE", "Training rows: CSV, TSV, JSON, Parquet, xlsx or lines.", Path)] = None
     test: Annotated[Any, Flag("FILE", "Test rows. Default: 30% of a labelled --train.", Path)] = None
-    task: Annotated[
-        Any, Flag("NAME", f"facts, classification, {_TASKS}. Default: as the rows tell.", str)
-    ] = None
+    task: Annotated[Any, Flag("NAME", f"{_NAMES['task']}. Default: as the rows tell.", str)] = None
     labels: Annotated[
         Any,
         Flag(
@@ -68,7 +62,9 @@ class Prompting(Section):
     """The templates, and how the model is asked."""
 
     template: Annotated[
-        Any, Flag("TEXT", "A template such as '[X] lies in [Y] .'. In a search, the baseline.", str)
+        Any,
+        BeforeValidator(text_of),
+        Flag("TEXT", "A template such as '[X] lies in [Y] .'. In a search, the baseline.", str),
     ] = None
     prompts: Annotated[Any, Flag("FILE", "Templates: one a line, or a table with weights.", Path)] = None
     calibrate: Annotated[
@@ -85,7 +81,7 @@ class Method(Section):
     """How a search proposes, ranks, combines and tests templates. A component is named, or made already."""
 
     generators: Annotated[
-        Sequence[Any] | None, Flag("A,B", f"In order, any of: {_GENERATORS}.", is_list=True)
+        Sequence[Any] | None, Flag("A,B", f"In order, any of: {_NAMES['generator']}.", is_list=True)
     ] = None
     refiners: Annotated[
         Sequence[Any] | None,
@@ -95,12 +91,8 @@ class Method(Section):
             is_list=True,
         ),
     ] = None
-    ranker: Annotated[
-        Any, Flag("NAME", "accuracy, robust, calibrated, fair; without labels, sensitivity or zssc.", str)
-    ] = None
-    ensemble: Annotated[
-        Any, Flag("NAME", "learned (default), weighted (if label-free), top-k or top-1.", str)
-    ] = None
+    ranker: Annotated[Any, Flag("NAME", f"{_NAMES['ranker']}. Default: as the rows suit.", str)] = None
+    ensemble: Annotated[Any, Flag("NAME", f"{_NAMES['ensembler']}. Default: by the ranker.", str)] = None
     words: Annotated[
         int | None,
         Field(ge=1, le=MOST_WORDS_PER_LABEL),
@@ -205,6 +197,8 @@ class Recipe(Loading, Shorthands, Method, Prompting, Rows):
     dry_run: Annotated[bool, Flag(None, "Only tell the queries and the time that the search would take.")] = (
         False
     )
+    model_fingerprint: str | None = None
+    """Of a recorded run that is run again. Another model under that name is warned of."""
     format: Literal[1] = 1
     description: str | None = None
     sweep: dict[str, Any] | None = None

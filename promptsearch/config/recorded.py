@@ -13,6 +13,7 @@ from promptsearch.data.locate import is_starter
 from promptsearch.data.tables import describe, is_path
 from promptsearch.errors import InputError
 from promptsearch.records import Answer
+from promptsearch.registry import find
 from promptsearch.tasks.demonstrations import Shots
 
 _IN_MEMORY = re.compile(r"an? \w+ in memory|a given list")
@@ -74,7 +75,7 @@ def options_from_record(record: Mapping[str, Any]) -> dict[str, Any]:
     """Give the options that run a recorded search again. Rows that were in memory stay descriptions."""
     if not record.get("ranker"):
         raise InputError("This is the record of an evaluation or a study. Only a search can be run again.")
-    options = {key: value for key, value in record.items() if key not in Findings.model_fields}
+    options = {key: value for key, value in record.items() if key in Recipe.model_fields}
     source, labels, shots = (
         (record.get("answers") or {}).get("source", ""),
         record.get("labels"),
@@ -114,7 +115,13 @@ def data_record(data: object) -> str | None:
 
 
 def component_name(component: object) -> str:
+    """Give the name that results know it by: top-k for TopK."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "-", type(component).__name__).lower()
+
+
+def is_registered(kind: str, component: object) -> bool:
+    """Tell whether its recorded name would make one of its class again, and not a namesake."""
+    return find(kind, component_name(component)) is type(component)
 
 
 def component_record(component: object) -> Any:

@@ -46,7 +46,7 @@ def _ranker(recipe: Recipe) -> Any:
     if name_of(recipe.ranker) == "robust":
         return robust_ranker(recipe)
     if given := [key for key in PERTURBING if getattr(recipe, key) is not None]:
-        raise InputError(f"--{given[0]} is for --ranker robust. To test a result, use: promptsearch stress")
+        raise InputError(f"--{given[0]} is for --ranker=robust. To test a result, use: promptsearch stress")
     return recipe.ranker
 
 

@@ -180,7 +180,7 @@ def _refuse_another_column(example: Example, relation: str, data: Data) -> None:
             and relation_key(cell) == relation
         ):
             raise InputError(
-                f"{describe(data)} names its relations in the column {name!r}. Give --relation {name}={cell}."
+                f"{describe(data)} names its relations in the column {name!r}. Give --relation={name}={cell}."
             )
 
 

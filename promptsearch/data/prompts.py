@@ -10,7 +10,7 @@ from promptsearch.data.files import json_line
 from promptsearch.data.relations import relation_column, relation_key
 from promptsearch.data.tables import Data, describe, read_rows
 from promptsearch.errors import InputError, some, warn
-from promptsearch.template import Template, unescaped
+from promptsearch.template import Template, text_of, unescaped
 from promptsearch.usage import used
 
 _TEMPLATE = Column("template", ("template", "pattern", "prompt", "templates", "patterns", "prompts"))
@@ -21,22 +21,15 @@ _LIKE_A_WEIGHT = re.compile(r"wei|wie|^w$|^wt|score|prob|share|coef", re.IGNOREC
 def read_prompts(data: Data | Mapping[str, float], relation: str | None = None) -> dict[Template, float]:
     """Templates with weights that sum to one: equal where none are given, added up for repeats."""
     if isinstance(data, Mapping):
-        data = [{"template": template, "weight": weight} for template, weight in data.items()]
+        data = [{"template": text_of(template), "weight": weight} for template, weight in data.items()]
+    elif isinstance(data, list | tuple):
+        data = list(map(text_of, data))
     rows = _of_relation(
         list(read_rows(data, Request([_TEMPLATE], [_WEIGHT], may_be_bare=True))), relation, describe(data)
     )
     weighted = any(_WEIGHT.find(row.fields) for row in rows)
-    if (
-        rows
-        and not weighted
-        and (
-            alike := [
-                name
-                for name in rows[0].fields
-                if share_in(str(rows[0].fields[name])) or _LIKE_A_WEIGHT.search(name)
-            ]
-        )
-    ):
+    first = {} if weighted or not rows else rows[0].fields
+    if alike := [name for name, cell in first.items() if share_in(str(cell)) or _LIKE_A_WEIGHT.search(name)]:
         warn(f"The column {some(alike)} of {describe(data)} is not read. If it has weights, name it weight.")
     weights: dict[Template, float] = {}
     for row in rows:

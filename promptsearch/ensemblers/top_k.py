@@ -23,3 +23,7 @@ class TopK:
 
     def fit(self, table: ScoreTable, finalists: Sequence[Ranked]) -> Ensemble:
         return Ensemble({ranked.template: 1 / len(finalists) for ranked in finalists}, self.combine)
+
+
+def top_1(*, combine: Combine = "log-linear") -> TopK:
+    return TopK(1, combine=combine)

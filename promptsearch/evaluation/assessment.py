@@ -18,10 +18,9 @@ from promptsearch.evaluation.verdict import verdict
 from promptsearch.metrics.ranks import macro_accuracy
 from promptsearch.prediction.losses import require_an_answer
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.runs.record import Baselines, Cost, Gain, Majority, Prior
+from promptsearch.runs.record import Baselines, Gain, Majority, Prior
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.ensemble import System
-from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.replies import judged
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.grading import GradedRows
@@ -45,8 +44,8 @@ class Assessment:
         answers = self.outcomes and self.outcomes.alone.get(template)
         return answers.ratio.value if answers else None
 
-    def result(self, meter: Meter, started: float, choosing: int = 0, **parts: Any) -> Result:
-        result = Result(cost=Cost.since(started, meter.spent, choosing), **self.figures, **parts)
+    def result(self, **parts: Any) -> Result:
+        result = Result(**self.figures, **parts)
         if prior_gain := ((result.baselines and result.baselines.leads) or {}).get("without_prior"):
             whole = result.gain and result.gain.value > 0 and result.gain.value
             shown = {"gain": prior_gain, "share": prior_gain.value / whole if whole else None}

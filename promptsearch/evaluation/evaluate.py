@@ -1,7 +1,5 @@
 """Scoring prompts that are already chosen."""
 
-import os
-import time
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -11,7 +9,7 @@ from promptsearch.config.options import checked
 from promptsearch.config.recipe import Prompting, Recipe, Rows
 from promptsearch.config.recorded import record_recipe
 from promptsearch.data.tables import Data, can_read_again
-from promptsearch.errors import InputError, recording_warnings
+from promptsearch.errors import InputError
 from promptsearch.evaluation.assessment import assess
 from promptsearch.evaluation.result import Result
 from promptsearch.evaluation.row_counts import grade_test_rows, warn_if_chosen_on
@@ -24,9 +22,9 @@ from promptsearch.prediction.inputs import (
     starting_ensemble,
 )
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.records import Example, Progress, no_progress
+from promptsearch.records import Example
+from promptsearch.runs.context import open_run, take_run_options
 from promptsearch.runs.record import Prompt
-from promptsearch.scoring.cache import ScoreCache
 from promptsearch.tasks.grading import grade
 from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.rows import reader_for
@@ -42,9 +40,6 @@ def evaluate(
     *,
     test: Data,
     baseline: str | None = None,
-    cache_dir: str | os.PathLike[str] | None = None,
-    cache_gb: float | None = None,
-    progress: Progress = no_progress,
     **options: Any,
 ) -> Result:
     """Score a model with a template or with weighted `prompts`, or score a predictor, on `test`.
@@ -54,17 +49,17 @@ def evaluate(
     prompts, with `combine` and `controls`. A predictor keeps its calibration, scoring and shots unless others
     are given. `train` serves batch calibration, shots, the controls and `answers="train"`.
     """
-    started = time.monotonic()
+    run_options = take_run_options(options)
     asked = checked(_Options, {"template": template, "test": test, **options})
     recipe = checked(Recipe, asked.given() | {"controls": asked.controls})
     if recipe.controls == "all":
         raise InputError("A random candidate and an untrained model are controls of a search. Use cheap.")
-    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+    with open_run(**run_options) as run:
         predictor, test_rows, train_rows, source = _open(
             model, recipe, None if baseline is None else Template(baseline)
         )
         graded = grade_test_rows(test_rows, predictor.space, recipe)
-        scorer = predictor.scorer(cache, progress)
+        scorer = run.scorer(predictor.backend, shown=predictor.shown)
         if recipe.calibrate is not None:
             predictor = predictor.calibrated_on(scorer, recipe.calibrate, train_rows or [], recipe.seed)
         train = None if train_rows is None else grade(train_rows, predictor.space, recipe.match, train_rows)
@@ -87,9 +82,7 @@ def evaluate(
         baseline=predictor.seed_template and predictor.seed_template.text,
         ensemble={"name": "given", "combine": predictor.ensemble.combine},
     )
-    return assessment.result(
-        scorer.meter, started, predictor=predictor, prompts=prompts, recipe=recorded, warnings=warnings
-    )
+    return assessment.result(predictor=predictor, prompts=prompts, recipe=recorded, **run.report())
 
 
 class _Options(Prompting, Rows):

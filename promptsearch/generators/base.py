@@ -19,11 +19,11 @@ SEED = "seed"
 
 @dataclass(frozen=True)
 class SearchState:
-    """The search so far."""
+    """What a generator is told of the search so far."""
 
     seed_template: Template
     train: Sequence[Example]
-    """In a seeded order, and without answers if the search is label-free."""
+    """Without the validation rows, in a seeded order, and without answers if the search is label-free."""
     test_facts: FactIndex
     """Only tells whether a text or a pair is a test fact, so that it can be left out."""
     relation: str | None = None
@@ -51,7 +51,7 @@ class SearchState:
         """Inputs, each with an answer for the slot. A row's label is never read: the words take turns."""
         examples = [example for example in self.train if example.input]
         if self.labels is None:
-            # A search's other rows are kept for validation, and the listed answers are the kind it wants.
+            # The listed answers are the kind that the search wants.
             rows = examples if self.table is None else self.table.listed().examples or self.table.examples
             written = self.table.space.written if self.table else str
             return [(each, written(each.answers[0]) or "") for each in rows if each.answers][:count]
@@ -65,7 +65,7 @@ class SearchState:
                 f"The generator {generator} tries templates on training rows. Use it in a search."
             )
         if with_labels and not any(row.answers for row in self.train):
-            raise InputError(f"The generator {generator} needs labels. Use it with --ranker accuracy.")
+            raise InputError(f"The generator {generator} needs labels. Use it with --ranker=accuracy.")
         return self.scorer, self.table
 
     def derive(self, parent: Template, text: str, step: str, score: float | None = None) -> Candidate:
@@ -75,5 +75,5 @@ class SearchState:
 
 
 class Generator(Protocol):
-    def generate(self, state: SearchState) -> Iterable[Candidate | str]:
+    def generate(self, state: SearchState) -> Iterable[Candidate | Template | str]:
         """Propose templates, the most promising first. Malformed ones are dropped and counted."""

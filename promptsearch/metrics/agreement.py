@@ -1,18 +1,20 @@
 """How far two templates agree, and how far apart their wordings are."""
 
 import re
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
-from promptsearch.records import Bools, Ints
+from promptsearch.records import Bools
 
 _WORD = re.compile(r"\[[XY]\]|\w+|\S")
 
 
-def consistency(one: Ints, other: Ints) -> float:
-    """The share of rows with the same prediction, right or wrong (ParaRel). Below zero stands for none."""
-    return float(np.mean((one == other) & (one >= 0)))
+def consistency(one: NDArray[Any], other: NDArray[Any]) -> float:
+    """The share of rows with the same prediction, right or wrong (ParaRel). None is no prediction."""
+    return float(np.mean((one == other) & np.not_equal(one, np.array(None))))
 
 
 def divergence(one: Bools, other: Bools) -> float:

@@ -1,6 +1,7 @@
 """A search's test, with the controls that only a search has: a random candidate and an untrained model."""
 
 import random
+from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
@@ -9,7 +10,7 @@ from promptsearch.declarations import declared
 from promptsearch.errors import muting_warnings, warn
 from promptsearch.evaluation.assessment import Assessment, assess
 from promptsearch.evaluation.controls import rival
-from promptsearch.optimize.finder import Found, find
+from promptsearch.optimize.found import Found
 from promptsearch.optimize.setup import Setup
 from promptsearch.prediction.calibration import calibration_rows, fit_biases
 from promptsearch.scoring.answers import Answers
@@ -20,22 +21,24 @@ from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.usage import used
 
+Search = Callable[[Setup, Scorer], Found]
 
-def assess_search(setup: Setup, found: Found, scorer: Scorer) -> Assessment:
+
+def assess_search(setup: Setup, found: Found, scorer: Scorer, search: Search) -> Assessment:
     if (test := setup.test) is None:
         return Assessment()
     used("oracle")
     recipe = setup.recipe
-    others = found.entrants if recipe.oracle else []
+    others = found.pool.entrants if recipe.oracle else []
     has_all = recipe.controls == "all" and setup.space.task.judged_by_rank
     # Later rounds' templates descend from winners, so they are no fair draw.
     rivals = [
-        each for each in found.entrants if each != setup.baseline and found.pool.rounds.get(each, 1) == 1
+        each for each in found.pool.entrants if each != setup.baseline and found.pool.rounds.get(each, 1) == 1
     ]
     drawn = random.Random(recipe.seed).choice(rivals) if has_all and rivals else None
     biases = fit_biases(found.table, [*others, *filter(None, [drawn])], calibration_rows(found.table))
     predictor = replace(found.predictor, biases=biases | found.choice.biases)
-    untrained = _on_an_untrained_model(setup, scorer, test) if has_all else None
+    untrained = _on_an_untrained_model(search, setup, scorer, test) if has_all else None
     assessment = assess(
         predictor, scorer, test, setup.train.listed(), others, controls=recipe.controls != "none", drawn=drawn
     )
@@ -53,11 +56,11 @@ def assess_search(setup: Setup, found: Found, scorer: Scorer) -> Assessment:
     return assessment
 
 
-def _on_an_untrained_model(setup: Setup, scorer: Scorer, test: GradedRows) -> Answers | None:
+def _on_an_untrained_model(search: Search, setup: Setup, scorer: Scorer, test: GradedRows) -> Answers | None:
     """Run the same search there. Words are still proposed by a trained model."""
     if "forget its weights" not in scorer.backend.abilities:
         warn(f"An untrained model needs the architecture, which {scorer.backend.name} does not share.")
         return None
     backend = cast("OpenBackend", scorer.backend).randomised(setup.recipe.seed)
     with muting_warnings(), scorer.for_another(backend, setup.recipe.budget, "untrained") as other:
-        return find(setup, other).predictor.answer(other, test)
+        return search(setup, other).predictor.answer(other, test)

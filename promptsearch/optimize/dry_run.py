@@ -7,7 +7,7 @@ from typing import Any
 
 from promptsearch.backends.completions import Decoding
 from promptsearch.evaluation.assessment import Assessment
-from promptsearch.optimize.finder import Found
+from promptsearch.optimize.found import Found
 from promptsearch.optimize.setup import Setup
 from promptsearch.runs.record import Estimate, Prompt
 from promptsearch.scoring.calibration import CONTENT_FREE
@@ -26,7 +26,7 @@ def rehearse(setup: Setup, found: Found, scorer: Scorer, started: float) -> tupl
     overhead = time.monotonic() - started
     # What later rounds propose depends on the scores, so they are taken to spend all that they may.
     choosing = max(found.choice.asked, (setup.method.rounds > 1 and found.choice.budget) or 0)
-    prices = sorted(map(found.table.price, found.entrants), reverse=True)
+    prices = sorted(map(found.table.price, found.pool.entrants), reverse=True)
     per_row = sum(prices if recipe.oracle else prices[:top_k]) + found.table.price(baseline)
     rows = len(test.examples) + len(CONTENT_FREE) * (recipe.controls != "none") if test else 0
     queries = choosing + rows * per_row

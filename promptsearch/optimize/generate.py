@@ -1,8 +1,7 @@
 """Generators on their own, with no ranking."""
 
-import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from promptsearch.backends.base import Backend
 from promptsearch.choices import Named
@@ -11,14 +10,11 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data
 from promptsearch.declarations import declared
-from promptsearch.errors import recording_warnings
 from promptsearch.generators.base import Generator, SearchState
 from promptsearch.optimize.pool import Pool
-from promptsearch.optimize.registry import build
 from promptsearch.prediction.inputs import Model, open_model
-from promptsearch.records import Progress, no_progress
-from promptsearch.scoring.cache import ScoreCache
-from promptsearch.scoring.scorer import Scorer
+from promptsearch.registry import build
+from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.tasks.labels import parse_labels
 from promptsearch.template import Template, columns_of
 from promptsearch.text.matching import FactIndex
@@ -36,9 +32,7 @@ def generate(
     labels: Labels | None = None,
     seed: int = 0,
     input_column: str | None = None,
-    cache_dir: str | os.PathLike[str] | None = None,
-    cache_gb: float | None = None,
-    progress: Progress = no_progress,
+    **run_options: Unpack[RunOptions],
 ) -> list[dict[str, Any]]:
     """The template and its variants, each once: `template`, `source`, and the generator's own `score`.
 
@@ -46,14 +40,14 @@ def generate(
     """
     seed_template, makers = Template(template), [build("generator", each) for each in generators]
     space = None if labels is None else parse_labels(labels)
-    with recording_warnings(), ScoreCache(cache_dir, cache_gb) as cache:
+    with open_run(**run_options) as run:
         reader = ExampleReader(input_column, columns=columns_of([seed_template]), texts=space is not None)
         rows = [] if train is None else shuffled(reader.all(train, "unread" if space else "optional"), seed)
         only_for("generators that ask a model about training rows", "model", "labels", "input_column")
         if any(declared(each).reads_rows for each in makers):
             used("train", "labels", *["input_column"] * bool(rows))
-        scorer = None if model is None else Scorer(open_model(model), cache, progress, word_model=word_model)
-        state = SearchState(seed_template, rows, FactIndex(()), None, seed, progress, space, scorer)
+        scorer = None if model is None else run.scorer(open_model(model), word_model=word_model)
+        state = SearchState(seed_template, rows, FactIndex(()), None, seed, run.progress, space, scorer)
         pool = Pool(state, [], makers)
         used(*["labels"] * any(counts["dropped_with_answer"] for counts in pool.counts.values()))
     return [

@@ -10,8 +10,8 @@ from promptsearch.declarations import declared
 from promptsearch.ensemblers.base import Ensembler
 from promptsearch.errors import InputError
 from promptsearch.generators.base import Generator
-from promptsearch.optimize.registry import build
 from promptsearch.rankers.base import Ranker
+from promptsearch.registry import build
 from promptsearch.tasks.labels import Classification
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
@@ -126,15 +126,15 @@ def _ensembler(asked: Any, usual: Mapping[str, Any], effort: Effort) -> Any:
 def _check(method: Method, task: Task, *, wants_words: bool) -> None:
     recipe, fits_weights = method.recipe, declared(method.ensembler).fits_weights
     if method.label_free and fits_weights:
-        raise InputError("A learned ensemble needs labels. Use --ensemble weighted, or --ranker accuracy.")
+        raise InputError("A learned ensemble needs labels. Use --ensemble=weighted, or --ranker=accuracy.")
     if method.label_free and (method.rounds > 1 or method.refiners or recipe.validation or recipe.prior):
-        raise InputError("Rounds, validation and a prior need labels. Drop them, or use --ranker accuracy.")
+        raise InputError("Rounds, validation and a prior need labels. Drop them, or use --ranker=accuracy.")
     if recipe.prior and not recipe.validation:
         raise InputError("A prior is kept only if validation supports it. Raise --validation above 0.")
     if bool(method.refiners) != (method.rounds > 1):
-        raise InputError("Refiners make the templates of later rounds. Give some, and --rounds 2 or more.")
+        raise InputError("Refiners make the templates of later rounds. Give some, and --rounds=2 or more.")
     needs_scores = {
-        "--ensemble learned": fits_weights,
+        "--ensemble=learned": fits_weights,
         "--calibrate": recipe.calibrate != "none",
         "--prior": recipe.prior,
         "--words": wants_words,

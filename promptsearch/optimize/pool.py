@@ -32,7 +32,9 @@ class Pool:
         generators: Sequence[Generator],
         *,
         thrifty: bool = False,
+        without_baseline: bool = False,
     ) -> None:
+        self._without_baseline = without_baseline
         self.sources: dict[Template, list[str]] = {state.seed_template: [SEED]}
         self.scores: dict[Template, float] = {}
         self.counts: dict[str, dict[str, int]] = {}
@@ -57,6 +59,15 @@ class Pool:
             warn(f"Kept {counted(len(leaking), 'given template')} naming an answer: {some(leaking)}.")
         for generator in generators:
             self._gather(generator, self._state, self.sources, thrifty=thrifty)
+
+    @property
+    def entrants(self) -> list[Template]:
+        """The templates that may be chosen."""
+        return [
+            template
+            for template, sources in self.sources.items()
+            if sources != [SEED] or not self._without_baseline
+        ]
 
     def grow(
         self, generators: Sequence[Generator], survivors: Sequence[Template], number: int, *, thrifty: bool
@@ -84,7 +95,7 @@ class Pool:
         saving = thrifty and self._answer_first == "costly" and not any(each.answer_first for each in so_far)
         counts = Counter(proposed=0, dropped_malformed=0, dropped_with_answer=0)
         for proposal in _proposals(generator, state):
-            candidate = Candidate(proposal, name) if isinstance(proposal, str) else proposal
+            candidate = proposal if isinstance(proposal, Candidate) else Candidate(str(proposal), name)
             counts["proposed"] += 1
             if (template := self._parse(candidate.template)) is None:
                 counts["dropped_malformed"] += 1
@@ -134,8 +145,8 @@ class Pool:
         return any(answer in wording for answer in self._answers)
 
 
-def _proposals(generator: Generator, state: SearchState) -> list[Candidate | str]:
-    proposals: list[Candidate | str] = []
+def _proposals(generator: Generator, state: SearchState) -> list[Candidate | Template | str]:
+    proposals: list[Candidate | Template | str] = []
     with (
         state.scorer.meter.within_budget(f"generator {component_name(generator)}")
         if state.scorer

@@ -1,20 +1,23 @@
-"""Ranking, ensembling, calibrating and validating under one budget."""
+"""Generating, ranking, ensembling and validating under one budget."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
-from promptsearch.config.recipe import Recipe
+from promptsearch.backends.remote import copies_of
 from promptsearch.declarations import declared
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.optimize.method import Method
+from promptsearch.generators.base import SearchState
+from promptsearch.optimize.pool import Pool
 from promptsearch.optimize.rounds import challenge, ensembled, finalists_of, ranked
+from promptsearch.optimize.setup import Setup
 from promptsearch.optimize.validation import (
     FEWEST_TRAINING_ROWS,
     Choice,
-    TrainingRows,
     Validator,
+    divide,
 )
 from promptsearch.prediction.calibration import calibration_rows, fit_biases
 from promptsearch.rankers.successive_halving import FEWEST_FINALISTS
@@ -22,55 +25,104 @@ from promptsearch.records import Ranked
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.scoring.table import ScoreTable
-from promptsearch.tasks.base import Space
+from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Template
 
-Grow = Callable[[Sequence[Template], int], list[Template]]
-"""From the survivors and a round's number to that round's new templates."""
+
+class Budget(NamedTuple):
+    races: float
+    """The texts that ranking may ask about."""
+    total: int | None
+    calibration_rows: int
 
 
-@dataclass(frozen=True)
-class Chooser:
-    scorer: Scorer
-    space: Space
-    rows: TrainingRows
-    method: Method
-    recipe: Recipe
+class Selection:
+    """The steps of a search between its setup and its predictor, and the score table that they share."""
 
-    @cached_property
-    def table(self) -> ScoreTable:
-        return open_table(self.scorer, self.space, self.rows.ranking, self.recipe.calibrate or "none")
+    def __init__(self, setup: Setup, scorer: Scorer) -> None:
+        self.setup, self.scorer, self.method, self.recipe = setup, scorer, setup.method, setup.recipe
+        self.rows = divide(setup.train, self.recipe.validation or 0, self.method.spare_rows)
+        self.table = open_table(scorer, setup.space, self.rows.ranking, self.recipe.calibrate or "none")
 
-    def best(self, templates: Sequence[Template]) -> Template | None:
+    def generate(self) -> Pool:
+        setup, copies = self.setup, copies_of(self.scorer.backend)
+        state = SearchState(
+            setup.baseline,
+            setup.splits.train,
+            setup.splits.test_facts,
+            self.recipe.relation,
+            self.recipe.seed,
+            self.scorer.meter.progress,
+            labels=setup.space if isinstance(setup.space, LabelSpace) else None,
+            scorer=self.scorer,
+            best=self._best,
+            table=self.table,
+            spare=self.rows.spare.examples,
+            workers=copies.workers if copies else None,
+        )
+        return Pool(
+            state,
+            setup.given,
+            self.method.generators,
+            thrifty=self.method.default_generators,
+            without_baseline=self.recipe.without_seed,
+        )
+
+    def divide_budget(self, pool: Pool) -> Budget:
+        top_k = self.method.ensembler.top_k
+        prices = sorted(map(self.table.price, [self.setup.baseline, *pool.entrants]))
+        # Later rounds can fill an ensemble that the first leaves short.
+        per_row = sum((prices + prices[-1:] * top_k * (self.method.rounds > 1))[-top_k - 1 :])
+        rows = self._calibration_rows(per_row)
+        return Budget(*self._races_and_total(pool.entrants, per_row, rows), rows)
+
+    def rank(self, pool: Pool, budget: Budget) -> list[Ranked]:
+        """Rank the pool, and let it grow in any later rounds. Those share half of the races' texts."""
+        templates, texts = pool.entrants, budget.races
+        grow = partial(pool.grow, self.method.refiners, thrifty=self.method.default_refiners)
+        rounds, end = self.method.rounds, self.scorer.meter.asked + texts
+        finalists = max(self.method.ensembler.top_k, FEWEST_FINALISTS)
+        if rounds > 1 and len(templates) == 1 and not self._too_few_rows:
+            with self.scorer.meter.limited(texts / 4):
+                templates = [*templates, *grow(templates, 1)]
+        first = (end - self.scorer.meter.asked) / min(rounds, 2)
+        ranking = self._rank(templates, self._for_a_race(first, templates))
+        for number in range(2, rounds + 1 if ranking else 0):
+            with self.scorer.meter.limited((end - self.scorer.meter.asked) / (rounds + 1 - number)):
+                with self.scorer.meter.limited(self.scorer.meter.left / 2):
+                    fresh = grow([each.template for each in ranking[:finalists]], number)
+                with self.scorer.meter.limited(self.scorer.meter.left - self._for_blanks(fresh)):
+                    ranking = challenge(
+                        self.scorer, self.table, self.method.ranker, ranking, fresh, finalists
+                    )
+        return ranking
+
+    def ensemble(self, pool: Pool, ranking: list[Ranked], budget: Budget) -> Choice:
+        """Weigh the finalists, and calibrate them and the baseline."""
+        baseline, ensembler = self.setup.baseline, self.method.ensembler
+        if ranking:
+            ensemble = ensembled(ensembler, self.table, finalists_of(ranking, ensembler.top_k))
+        else:
+            ensemble = Ensemble({pool.entrants[0] if len(pool.entrants) == 1 else baseline: 1.0})
+        biases = fit_biases(self.table, [*ensemble.templates, baseline], budget.calibration_rows)
+        return Choice(ranking, ensemble, biases, budget.total)
+
+    def validate(self, choice: Choice) -> Choice:
+        """Keep the ensemble only if it beats the baseline on rows that chose neither."""
+        meter = self.scorer.meter
+        if self.recipe.validation:
+            with meter.limited(math.inf if choice.budget is None else choice.budget - meter.asked):
+                validator = Validator(self.scorer, self.table, self.rows, self.method, self.recipe)
+                choice = validator.validated(choice, self.setup.baseline)
+        return replace(choice, asked=meter.asked)
+
+    def _best(self, templates: Sequence[Template]) -> Template | None:
         """A generator's race, for up to half of what is left."""
         if len(templates) < 2 or self._too_few_rows:
             return templates[0] if templates else None
         budget = self._for_a_race(self._allowance(templates, 0.5), templates)
         ranking = ranked(self.method.ranker, self.table, templates, budget, 1)
         return ranking[0].template if ranking else None
-
-    def choose(self, seed: Template, templates: Sequence[Template], grow: Grow) -> Choice:
-        top_k = self.method.ensembler.top_k
-        prices = sorted(map(self.table.price, [seed, *templates]))
-        # Later rounds can fill an ensemble that the first leaves short.
-        per_row = sum((prices + prices[-1:] * top_k * (self.method.rounds > 1))[-top_k - 1 :])
-        calibrating = self._calibration_rows(per_row)
-        races, budget = self._divide_budget(templates, per_row, calibrating)
-        ranking = self._run_rounds(templates, races, grow)
-        kept = templates[0] if len(templates) == 1 else seed
-        ensemble = (
-            ensembled(self.method.ensembler, self.table, finalists_of(ranking, top_k))
-            if ranking
-            else Ensemble({kept: 1.0})
-        )
-        biases = fit_biases(self.table, [*ensemble.templates, seed], calibrating)
-        choice = Choice(ranking, ensemble, biases, budget)
-        if self.recipe.validation:
-            with self.scorer.meter.limited(math.inf if budget is None else budget - self.scorer.meter.asked):
-                validator = Validator(self.scorer, self.table, self.rows, self.method, self.recipe)
-                choice = validator.validated(choice, seed)
-        return replace(choice, asked=self.scorer.meter.asked)
 
     @property
     def _too_few_rows(self) -> bool:
@@ -82,11 +134,11 @@ class Chooser:
         rows = int(min(wanted, self.scorer.meter.left / 3 / per_row))
         if rows < (wanted if self.table.calibrate == "null" else min(wanted, FEWEST_TRAINING_ROWS)):
             raise InputError(
-                "The budget leaves too little for calibration. Raise --budget, or pass --calibrate none."
+                "The budget leaves too little for calibration. Raise --budget, or pass --calibrate=none."
             )
         return rows
 
-    def _divide_budget(
+    def _races_and_total(
         self, templates: Sequence[Template], per_row: int, rows_to_calibrate: int
     ) -> tuple[float, int | None]:
         """The texts for the races, and the whole budget. `per_row` is for the members and the seed."""
@@ -95,9 +147,8 @@ class Chooser:
             return races, None
         held, calibrating = self.table.of(self.rows.validation), rows_to_calibrate * per_row
         wanted = held.load(len(held)) * per_row
-        if (
-            self.scorer.meter.left < math.inf
-        ):  # A given budget covers all, and a preset's cells only the races.
+        # A given budget covers all, and a preset's cells only the races.
+        if self.scorer.meter.left < math.inf:
             validating = min(wanted, int(share * (races - calibrating)))
             races -= calibrating + validating
         else:
@@ -121,25 +172,6 @@ class Chooser:
         """What a race under null calibration asks besides its rows."""
         counts = self.table.calibrate == "null" and self.scorer.meter.left < math.inf
         return calibration_rows(self.table) * sum(map(self.table.price, templates)) if counts else 0
-
-    def _run_rounds(self, templates: Sequence[Template], texts: float, grow: Grow) -> list[Ranked]:
-        """The first round has half of the texts, and the later ones share the rest."""
-        rounds, end = self.method.rounds, self.scorer.meter.asked + texts
-        finalists = max(self.method.ensembler.top_k, FEWEST_FINALISTS)
-        if rounds > 1 and len(templates) == 1 and not self._too_few_rows:
-            with self.scorer.meter.limited(texts / 4):
-                templates = [*templates, *grow(templates, 1)]
-        first = (end - self.scorer.meter.asked) / min(rounds, 2)
-        ranking = self._rank(templates, self._for_a_race(first, templates))
-        for number in range(2, rounds + 1 if ranking else 0):
-            with self.scorer.meter.limited((end - self.scorer.meter.asked) / (rounds + 1 - number)):
-                with self.scorer.meter.limited(self.scorer.meter.left / 2):
-                    fresh = grow([each.template for each in ranking[:finalists]], number)
-                with self.scorer.meter.limited(self.scorer.meter.left - self._for_blanks(fresh)):
-                    ranking = challenge(
-                        self.scorer, self.table, self.method.ranker, ranking, fresh, finalists
-                    )
-        return ranking
 
     def _rank(self, templates: Sequence[Template], budget: int | None) -> list[Ranked]:
         top_k = self.method.ensembler.top_k

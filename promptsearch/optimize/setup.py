@@ -6,26 +6,26 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from promptsearch.backends.base import Backend
+from promptsearch.choices import name_of
 from promptsearch.config.recipe import Recipe
-from promptsearch.config.recorded import RecordedRecipe, record_recipe
+from promptsearch.config.recorded import RecordedRecipe, is_registered, record_recipe
 from promptsearch.config.shorthands import expanded
 from promptsearch.data.examples import Wanted
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.tables import is_path
 from promptsearch.declarations import declared
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, warn
 from promptsearch.evaluation.row_counts import grade_test_rows
 from promptsearch.optimize.baseline import best_start
 from promptsearch.optimize.method import Method, settle
-from promptsearch.optimize.registry import build
 from promptsearch.optimize.splits import Splits, split
 from promptsearch.optimize.verbalizers import find_label_words
 from promptsearch.prediction.few_shot import ShotSource
 from promptsearch.prediction.inputs import model_loader, open_model, require_relation_used
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.rankers.base import NEEDS_LABEL_WORDS, Ranker
-from promptsearch.records import Progress
-from promptsearch.scoring.cache import ScoreCache
+from promptsearch.registry import build
+from promptsearch.runs.context import Run
 from promptsearch.scoring.rehearsal import Rehearsal
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
@@ -39,6 +39,8 @@ from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template, columns_of
 from promptsearch.usage import used
+
+_KINDS = {"generators": "generator", "refiners": "generator", "ranker": "ranker", "ensemble": "ensembler"}
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,14 @@ class Setup:
             ]
         if isinstance(task, Facts) and task.answer_source == Facts.GIVEN:
             options["answers"] = list(task.answers or ())
+        for key, kind in _KINDS.items():
+            made, named = getattr(self.recipe, key), getattr(asked, key)
+            if not all(is_registered(kind, part) for part in (made if isinstance(made, list) else [made])):
+                is_named = all(map(name_of, named if isinstance(named, list | tuple) else [named]))
+                options[key] = named if is_named else "an object in memory"
         if task.instructs and task != TASKS.get(task.name):
             options |= {"task": task_record(task), "labels": None}
-        return json.loads(json.dumps(options))  # type: ignore[no-any-return]
+        return json.loads(json.dumps(options, default=str))  # type: ignore[no-any-return]
 
 
 def task_of_search(recipe: Recipe) -> Task:
@@ -93,7 +100,7 @@ def task_of_search(recipe: Recipe) -> Task:
     )
 
 
-def prepare(asked: Recipe, cache: ScoreCache, progress: Progress) -> tuple[Setup, Scorer]:
+def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
     """Read and check everything, and only then load the model."""
     recipe, task = expanded(asked), task_of_search(asked)
     starts = [] if recipe.template is None else [Template(recipe.template)]
@@ -113,16 +120,17 @@ def prepare(asked: Recipe, cache: ScoreCache, progress: Progress) -> tuple[Setup
     )
     shots = ShotSource(recipe.shots, reader, splits.train)
 
-    backend = open_model(model_loader(recipe.given(), progress, task), recipe.scoring, task)
+    backend = open_model(model_loader(recipe.given(), run.progress, task), recipe.scoring, task)
+    if recipe.model_fingerprint and recipe.model_fingerprint != backend.fingerprint():
+        warn(f"{backend.name} has other weights or settings than in the recorded run, so results may differ.")
     space = answer_space(task, backend, starts)
     test = None if splits.test is None else grade_test_rows(splits.test, space, recipe)
     spell = backend.spell if _counts_unlisted(method.recipe, task, backend) else None
     train = splits.graded_train(space, recipe.match, spell, classifies=reader.texts)
-    scorer = (Rehearsal if recipe.dry_run else Scorer)(
+    scorer = run.scorer(
         backend,
-        cache,
-        progress,
-        recipe.budget,
+        Rehearsal if recipe.dry_run else Scorer,
+        budget=recipe.budget,
         shown=shots.draw(space.written, recipe.seed),
         word_model=recipe.word_model,
     )

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
-from importlib.metadata import entry_points
 from random import Random
 
 from promptsearch.choices import Target
@@ -15,6 +14,7 @@ from promptsearch.perturbations.marked import Marked
 from promptsearch.perturbations.rewrites import as_edits, keeps_meaning
 from promptsearch.perturbations.round_trip import RoundTrip
 from promptsearch.perturbations.transformations.catalogue import TRANSFORMATIONS
+from promptsearch.registry import find, names
 from promptsearch.text.edits import Edit, edited
 from promptsearch.text.parsing import INSTALL_PARSER, has_parser
 from promptsearch.text.wordnet import require_wordnet
@@ -158,8 +158,6 @@ def _own(name: str, rewrite: Rewrite) -> Perturbation:
 
 
 def _installed(name: str, ours: list[str]) -> Perturbation:
-    theirs = {_plain(entry.name): entry for entry in entry_points(group="promptsearch.perturbations")}
-    if name not in theirs:
-        names = [*ours, *theirs]
-        raise unknown("perturbation", name, names)
-    return _own(name, theirs[name].load())
+    if (rewrite := find("perturbation", name)) is None:
+        raise unknown("perturbation", name, [*ours, *names("perturbation")])
+    return _own(name, rewrite)

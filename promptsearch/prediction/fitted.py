@@ -9,9 +9,8 @@ import xxhash
 from promptsearch.backends.base import Backend
 from promptsearch.choices import Calibrate
 from promptsearch.config.recorded import AnswerSummary, LabelRecord, data_record
-from promptsearch.records import Answer, Floats, Progress, no_progress
+from promptsearch.records import Answer, Floats
 from promptsearch.scoring.answers import Answers
-from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.replies import open_table
@@ -61,9 +60,6 @@ class FittedPrompts:
     def rescores(self) -> bool:
         """Whether calibration or found label words change a template's own scores."""
         return bool(self.biases) or self.space.as_given() != self.space
-
-    def scorer(self, cache: ScoreCache, progress: Progress = no_progress) -> Scorer:
-        return Scorer(self.backend, cache, progress, shown=self.shown)
 
     def table(self, scorer: Scorer, rows: GradedRows) -> ScoreTable:
         table = open_table(scorer, self.space, rows, self.biases or "none")

@@ -92,4 +92,4 @@ def given_ensemble(
 
 def require_relation_used() -> None:
     """Call it once the rows are read. All of them would be scored, where the user asked for some."""
-    refuse_unused("relation", "Name its column, as in --relation prop=capital, or drop it.")
+    refuse_unused("relation", "Name its column, as in --relation=prop=capital, or drop it.")

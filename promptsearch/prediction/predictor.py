@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any, Unpack, get_args
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from promptsearch.prediction.predictor_file import (
 )
 from promptsearch.prediction.stream import predictions
 from promptsearch.records import Example, Progress, no_progress
+from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.calibration import ON_INPUTS
 from promptsearch.scoring.confidence import Confidence
@@ -188,9 +189,7 @@ class Predictor(FittedPrompts):
         seed: int = 0,
         relation: str | None = None,
         input_column: str | None = None,
-        cache_dir: str | os.PathLike[str] | None = None,
-        cache_gb: float | None = None,
-        progress: Progress = no_progress,
+        **run_options: Unpack[RunOptions],
     ) -> "Predictor":
         """The same prompts, calibrated afresh. Of `train`, only the inputs are read."""
         examples = (
@@ -198,8 +197,8 @@ class Predictor(FittedPrompts):
             if train is None
             else self._reader(input_column=input_column, relation=relation).all(train, "unread")
         )
-        with ScoreCache(cache_dir, cache_gb) as cache:
-            return self.calibrated_on(self.scorer(cache, progress), method, examples, seed)
+        with open_run(**run_options) as run:
+            return self.calibrated_on(run.scorer(self.backend, shown=self.shown), method, examples, seed)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file. It names the model and does not hold it."""
@@ -308,7 +307,7 @@ class Predictor(FittedPrompts):
             warn(
                 "The predictor was fitted by release 0.1, which scored its answers wrongly: without their "
                 "ends, or inside a thought. Its calibration, prior and temperature are dropped. To fit the "
-                f"calibration again, give --calibrate {method} --train FILE, or call calibrated({method!r}, "
+                f"calibration again, give --calibrate={method} and --train, or call calibrated({method!r}, "
                 "train). For the others, run the search or the audit again."
             )
         return replace(self, calibrate="none", biases={}, prior=None, confidence=Confidence())

@@ -35,7 +35,8 @@ def predictions(
     outputs, unread = Outputs(), list[Judged]()
     while chunk := list(islice(examples, _ROWS_PER_CHUNK)):
         filled = [example for example in chunk if example.input]
-        outcomes = _outcomes(predictor, predictor.scorer(cache), filled, counts, unread, scores)
+        scorer = Scorer(predictor.backend, cache, shown=predictor.shown)
+        outcomes = _outcomes(predictor, scorer, filled, counts, unread, scores)
         for example in chunk:
             counts.update(rows=1, empty=not example.input)
             outcome = next(outcomes) if example.input else {"prediction": None, "confidence": None}

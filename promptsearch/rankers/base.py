@@ -7,7 +7,7 @@ from promptsearch.records import Ranked
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
 
-NEEDS_LABEL_WORDS = "A label-free ranker needs a word for each label, as in --labels 0=terrible,1=great."
+NEEDS_LABEL_WORDS = "A label-free ranker needs a word for each label, as in --labels=0=terrible,1=great."
 
 
 class Ranker(Protocol):

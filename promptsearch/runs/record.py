@@ -1,7 +1,5 @@
 """The typed record of a run, which is also the layout of `result.json`."""
 
-import time
-from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -115,12 +113,6 @@ class Cost(BaseModel):
     requests: int | None = None
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
-
-    @classmethod
-    def since(cls, started: float, spent: Mapping[str, int] | None, choosing: int = 0) -> "Cost":
-        """`started` is a monotonic time, and `spent` what one or more scorers have counted."""
-        seconds = round(time.monotonic() - started, 2)
-        return cls(**{"queries": 0, "cached": 0, **(spent or {})}, choosing=choosing, seconds=seconds)
 
 
 class Control(BaseModel):

@@ -18,7 +18,7 @@ def confidences(answers: Answers) -> tuple[Floats, Bools]:
     """Of the rows that have an answer, with whether each is right."""
     if any(each.confidence is None and each.output is not None for each in answers):
         raise InputError(
-            "This model gives no probabilities for what it writes. Use --confidence consistency."
+            "This model gives no probabilities for what it writes. Use --confidence=consistency."
         )
     given = Answers(each for each in answers if each.output is not None)
     return np.array([each.confidence for each in given], float), given.correct

@@ -8,7 +8,7 @@ from promptsearch.template import INPUT, Cloze, Template, columns_of
 
 _ALIKE = (
     "Templates that differ only after [Y], where the model does not read, count as one. That leaves out {}. "
-    "--scoring sentence tells them apart."
+    "--scoring=sentence tells them apart."
 )
 
 
@@ -58,7 +58,7 @@ class TemplateChecks:
             warn(
                 f"{self._backend.name} reads from left to right, and never sees the words after [Y] in "
                 f"{some([template])}. Templates that differ only there count as one."
-                + " --scoring sentence scores those words too."
+                + " --scoring=sentence scores those words too."
                 * is_scored
             )
 
@@ -68,7 +68,7 @@ class TemplateChecks:
             self._warned_of_tokens = True
             warn(
                 f"The control token {some(typed)} in the template {some([template])} is spelled out as plain "
-                "text. Remove it: the slot is [Y], and --style instruction applies the model's chat template."
+                "text. Remove it: the slot is [Y], and --style=instruction applies the model's chat template."
             )
 
 

@@ -47,7 +47,7 @@ class ReplyTable(ScoreTable):
     def scores(self, templates: Sequence[Template], rows: int) -> Iterator[Floats]:
         raise InputError(
             f"The answers of the task {self.space.task.name} are written, and have no scores for a learned "
-            "ensemble, a prior or gradients. Use --ensemble weighted, and other generators."
+            "ensemble, a prior or gradients. Use --ensemble=weighted, and other generators."
         )
 
     def outcomes(self, templates: Sequence[Template], rows: int) -> Outcomes:

@@ -61,7 +61,7 @@ class ScoreTable:
         calibrate: Calibrate | Mapping[Template, Floats] = "none",
     ) -> None:
         if calibrate == "balanced" and not space.task.classifies:
-            raise InputError("Balanced calibration is for labels. For facts, use --calibrate batch.")
+            raise InputError("Balanced calibration is for labels. For facts, use --calibrate=batch.")
         self.space = space
         self.examples = graded.examples
         self.calibrate = calibrate
@@ -91,7 +91,7 @@ class ScoreTable:
         if self.examples and not self._right:
             raise InputError(
                 "This ranker or ensemble needs labels, which a label-free search does not read. "
-                "Use --ensemble weighted, or --ranker accuracy."
+                "Use --ensemble=weighted, or --ranker=accuracy."
             )
         return self._right
 
@@ -261,6 +261,6 @@ class ScoreTable:
             if row.shortlisted and self.calibrate != "none":
                 raise InputError(
                     "Calibration needs every answer's exact score, but these are shortlisted. "
-                    "Give fewer --answers, raise --shortlist to their number, or pass --calibrate none."
+                    "Give fewer --answers, raise --shortlist to their number, or pass --calibrate=none."
                 )
             yield row

@@ -1,6 +1,5 @@
 """One trial: a search under some settings, judged on validation rows."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -13,13 +12,13 @@ from optuna.trial import BaseTrial, FixedTrial
 from promptsearch.backends.loading import load_model
 from promptsearch.choices import as_table, name_of, setting_key
 from promptsearch.config.files import RecipeSource, read_recipe
+from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading, Recipe
 from promptsearch.config.shorthands import PERTURBING, expanded, robust_ranker
 from promptsearch.declarations import declared
 from promptsearch.errors import InputError, muting_warnings, unknown
 from promptsearch.evaluation.result import Result
 from promptsearch.generators.base import Generator, SearchState
-from promptsearch.optimize.registry import build
 from promptsearch.optimize.relation_data import with_data
 from promptsearch.optimize.search import run_search
 from promptsearch.optimize.setup import task_of_search
@@ -27,8 +26,9 @@ from promptsearch.prediction.inputs import model_loader
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.rankers.robust import Robust
 from promptsearch.records import Candidate, Floats, Progress, no_progress
+from promptsearch.registry import build
+from promptsearch.runs.context import open_run, take_run_options
 from promptsearch.scoring.answers import Answers
-from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.flaws import FLAWS
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
@@ -36,6 +36,7 @@ from promptsearch.sweeps.record import AIMS, AimName, Direction
 from promptsearch.sweeps.rows import has_labels, probe_rows, set_aside
 from promptsearch.sweeps.space import SweepSpace
 from promptsearch.tasks.grading import GradedRows, ungraded
+from promptsearch.template import Template
 
 _ROWS_BETWEEN_PRUNINGS = 25
 _MODELS_HELD = 2
@@ -54,16 +55,20 @@ class Objective:
         self,
         recipe: RecipeSource,
         objectives: str | Sequence[str] | None = None,
-        *,
-        cache_dir: str | os.PathLike[str] | None = None,
-        cache_gb: float | None = None,
-        progress: Progress = no_progress,
         **overrides: Any,
     ) -> None:
+        self._run_options = take_run_options(overrides)
         base = read_recipe(recipe, overrides)
         if base.dry_run:
             raise InputError("A sweep has no dry run. Cost one trial with: promptsearch search --dry-run")
-        self.space = SweepSpace(base, {key: value for key, value in overrides.items() if value is not None})
+        self.space = SweepSpace(
+            base,
+            {
+                "ensemble" if key == "ensembler" else key
+                for key, value in overrides.items()
+                if value is not None
+            },
+        )
         self.base = with_data(base)
         self.objectives = _objectives(objectives, self.base)
         if "model" in self.space.axes and (base.labels, base.answers, self.base.task) == (None, None, None):
@@ -72,10 +77,9 @@ class Objective:
         self._robust: Robust | None = None
         if "robust_accuracy" in self.objectives:
             self._robust = build("ranker", {"seed": self.base.seed} | as_table(robust_ranker(self.base)))
-        self._cache = cache_dir, cache_gb
-        self._progress = progress
+        self.progress: Progress = self._run_options.get("progress", no_progress)
         self._load = lru_cache(_MODELS_HELD)(load_model)
-        self._proposals: dict[str, list[Candidate | str]] = {}
+        self._proposals: dict[str, list[Candidate | Template | str]] = {}
 
     @property
     def directions(self) -> list[Direction]:
@@ -94,10 +98,10 @@ class Objective:
             ]
             result = self._run(recipe.replace(generators=generators))
         if "probe_accuracy" in self.objectives and not result.recipe.label_free:
-            raise InputError("probe_accuracy is for searches without labels. Use --ranker sensitivity.")
+            raise InputError("probe_accuracy is for searches without labels. Use --ranker=sensitivity.")
         trial.set_user_attr("prompts", result.predictor.prompts)
-        with ScoreCache(*self._cache) as cache:
-            scorer = Scorer(result.predictor.backend, cache, self._progress, shown=result.predictor.shown)
+        with open_run(**self._run_options) as run:
+            scorer = run.scorer(result.predictor.backend, shown=result.predictor.shown)
             try:
                 figures = self._judge(trial, result.predictor, scorer)
             finally:
@@ -110,7 +114,7 @@ class Objective:
         return self._run(self.recipe_of(FixedTrial(params)))
 
     def recipe_of(self, trial: BaseTrial) -> Recipe:
-        recipe = self.space.suggest(trial)
+        recipe = checked(Recipe, self.space.suggest(trial), "A trial")
         ranker = recipe.ranker or (None if "probe_accuracy" in self.objectives else "accuracy")
         if name_of(ranker) == "accuracy" and (shared := self.space.shared_race()):
             recipe = recipe.replace(ranker=shared | as_table(ranker or {}))
@@ -119,9 +123,9 @@ class Objective:
         return with_data(recipe)
 
     def _run(self, recipe: Recipe) -> Result:
-        model = model_loader(recipe.given(), self._progress, task_of_search(recipe), self._load)
+        model = model_loader(recipe.given(), self.progress, task_of_search(recipe), self._load)
         held = recipe.replace(**dict.fromkeys(Loading.model_fields), model=model)
-        return run_search(held, cache_dir=self._cache[0], cache_gb=self._cache[1], progress=self._progress)
+        return run_search(held, **self._run_options)
 
     def _remembering(self, generator: Generator) -> Generator:
         """Mining and translation take long, and the score cache does not hold them."""
@@ -170,11 +174,11 @@ class Objective:
 
 
 class _Remembered:
-    def __init__(self, generator: Generator, proposals: dict[str, list[Candidate | str]]) -> None:
+    def __init__(self, generator: Generator, proposals: dict[str, list[Candidate | Template | str]]) -> None:
         self._generator, self._proposals = generator, proposals
         self.reads_relation = declared(generator).reads_relation
 
-    def generate(self, state: SearchState) -> Iterable[Candidate | str]:
+    def generate(self, state: SearchState) -> Iterable[Candidate | Template | str]:
         if (key := repr((self._generator, state.seed_template))) not in self._proposals:
             self._proposals[key] = list(self._generator.generate(state))
         return self._proposals[key]

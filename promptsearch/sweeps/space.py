@@ -1,7 +1,7 @@
 """A recipe's [sweep] table: which values may vary, and the settings that one trial's values make."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -60,7 +60,7 @@ class Choices:
 class SweepSpace:
     """A name is a recipe's key, or a component's name and setting, as in `learned.sparsity`."""
 
-    def __init__(self, base: Recipe, fixed: Mapping[str, Any]) -> None:
+    def __init__(self, base: Recipe, fixed: Collection[str]) -> None:
         """`fixed` are the settings that flags gave, which then do not vary."""
         self.base = base
         self._written = {name: _axis(name, own) for name, own in _flat(base.sweep or {})}
@@ -88,7 +88,7 @@ class SweepSpace:
                 f"the recipe is named. Name it there, or among the choices.{nearest(component, in_use)}"
             )
 
-    def suggest(self, trial: BaseTrial) -> Recipe:
+    def suggest(self, trial: BaseTrial) -> dict[str, Any]:
         """A value that would have no effect is not asked for, so that the sampler does not learn from it."""
         values: dict[str, Any] = dict.fromkeys((*_SINGLES, *_LISTS)) | self.base.given()
         for key in sorted((name for name in self.axes if "." not in name), key=lambda key: key == "top_k"):
@@ -104,10 +104,10 @@ class SweepSpace:
             values[key] = values[key] and self._tuned(values[key], trial)
         for key in _LISTS:
             values[key] = values[key] and [self._tuned(each, trial) for each in values[key]]
-        return checked(Recipe, values | {"sweep": None}, "A trial")
+        return values | {"sweep": None}
 
     def shared_race(self) -> dict[str, Any]:
-        """Give the settings of the ranker `accuracy` under which every ensemble of the space has the same race."""
+        """Give the settings of `accuracy` under which every ensemble of the space has the same race."""
         if self.axes.keys().isdisjoint(("ensemble", "top_k")):
             return {}
         ensembles, sizes = (

@@ -14,7 +14,6 @@ from optuna.trial import FixedTrial, FrozenTrial, TrialState
 from promptsearch.config.files import RecipeSource, as_toml
 from promptsearch.data.files import as_path, read_json, write_atomically
 from promptsearch.errors import InputError, StorageError, recording_warnings, warn
-from promptsearch.records import Progress, no_progress
 from promptsearch.report.page import PAGE_FILE
 from promptsearch.runs.folder import RESULT_FILE, default_folder, validated
 from promptsearch.runs.record import RESULT_FORMAT, Record
@@ -47,9 +46,6 @@ def sweep(
     out: str | os.PathLike[str] | None = None,
     storage: str | None = None,
     study: str | None = None,
-    cache_dir: str | os.PathLike[str] | None = None,
-    cache_gb: float | None = None,
-    progress: Progress = no_progress,
     **overrides: Any,
 ) -> Sweep:
     """Tune the values that a recipe's [sweep] table gives ranges for, and test the winner.
@@ -69,14 +65,12 @@ def sweep(
     name = study or (Path(recipe).stem if isinstance(recipe, str | os.PathLike) else "recipe")
     folder = as_path(out or f"{default_folder(name)}-sweep")
     with recording_warnings() as recorded, _quiet_optuna():
-        objective = Objective(
-            recipe, objectives, cache_dir=cache_dir, cache_gb=cache_gb, progress=progress, **overrides
-        )
+        objective = Objective(recipe, objectives, **overrides)
         _prepare(folder)
         used("out")
         with open_journal(folder) if storage is None else open_database(storage) as store:
             opened = open_study(store, name, objective, folder)
-            Worker(opened, store.locks, objective, progress).work(trials)
+            Worker(opened, store.locks, objective, objective.progress).work(trials)
             with holding(store.locks, f"{name} winner"), holding(FileLocks(folder / LOCKS_FOLDER), "writing"):
                 record = _conclude(opened, store, objective, folder, recorded)
                 settle(record)

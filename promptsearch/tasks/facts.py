@@ -66,7 +66,7 @@ class Facts(Task):
             )
         if isinstance(answers, str) and answers == "train":
             if train is None:
-                raise InputError("--answers train needs training rows. Give --train to search or evaluate.")
+                raise InputError("--answers=train needs training rows. Give --train to search or evaluate.")
             used("train")
             trained = sorted({answer for example in train for answer in example.answers})
             return replace(self, answers=tuple(trained), source="the training answers")

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from importlib.metadata import entry_points
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -11,20 +10,12 @@ from promptsearch.choices import setting_key
 from promptsearch.data.formats.detection import task_of
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, nearest, refusal, unknown
-from promptsearch.tasks.builtin import closed, questions, reading, tagging
+from promptsearch.registry import BUILT_IN, find, names
 from promptsearch.tasks.facts import FACTS
 from promptsearch.tasks.labels import CLASSIFICATION
 from promptsearch.tasks.task import Task
 
-PLAIN: dict[str, Task] = {each.name: each for each in (FACTS, CLASSIFICATION)}
-TASKS: dict[str, Task] = {
-    each.name: each
-    for each in (
-        *(reading.READING, closed.RELATION, closed.INFERENCE, closed.MATCHING, closed.ASPECT),
-        *(closed.SENTIMENT, tagging.ENTITIES, tagging.POS, closed.WINOGRAD),
-        *(questions.QUESTIONS, questions.CHOICE),
-    )
-}
+TASKS: dict[str, Task] = {name: task for name in BUILT_IN["task"] if (task := find("task", name)).instructs}
 NamedTask = str | Mapping[str, Any] | Task
 """A name, a task, or a mapping of a task's settings."""
 
@@ -35,13 +26,9 @@ def task_named(named: NamedTask) -> Task:
     if isinstance(named, Mapping):
         return _defined({setting_key(key): value for key, value in named.items()})
     name = str(named).strip().lower()
-    if ours := (PLAIN | TASKS).get(name):
-        return ours
-    theirs = {entry.name.lower(): entry for entry in entry_points(group="promptsearch.tasks")}
-    if name not in theirs:
-        names = [*PLAIN, *TASKS, *theirs]
-        raise unknown("task", named, names)
-    if not isinstance(task := theirs[name].load(), Task):
+    if (task := find("task", name)) is None:
+        raise unknown("task", named, names("task"))
+    if not isinstance(task, Task):
         raise InputError(f"The entry point of the task {name} must be a Task, not a {type(task).__name__}.")
     return task
 
@@ -62,7 +49,7 @@ def _defined(settings: dict[str, Any]) -> Task:
     """With the name of one of ours, the settings change that task."""
     name = str(settings.setdefault("name", "own"))
     if own_class := settings.pop("class", None):
-        if name.lower() not in (each.name.lower() for each in entry_points(group="promptsearch.tasks")):
+        if name in BUILT_IN["task"] or find("task", name) is None:
             raise InputError(
                 f"The task {name} is of the class {own_class}, which is not stored. Pass it as task= to "
                 "Predictor.load, or register it as an entry point."
@@ -97,9 +84,9 @@ def choose_task(
     unless the run is `worded` by templates of the user's.
     """
     if task == "classification" and labels is None:
-        raise InputError("Classification needs a word for each label, as in --labels 0=terrible,1=great.")
+        raise InputError("Classification needs a word for each label, as in --labels=0=terrible,1=great.")
     if task == "facts" and labels is not None:
-        raise InputError("--labels is for classification, not for --task facts.")
+        raise InputError("--labels is for classification, not for --task=facts.")
     if task is None and data is not None and not is_told:
         task = task_of(data, by_columns=not worded)
     return task_named(task or (FACTS if labels is None else CLASSIFICATION))

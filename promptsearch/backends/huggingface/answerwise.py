@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Memo, Scored
+from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Scored
 from promptsearch.backends.huggingface.fitting import Cut, fit
 from promptsearch.backends.huggingface.local import LocalModel
 from promptsearch.backends.huggingface.output_layer import finite
 from promptsearch.backends.huggingface.tokens import Ids
-from promptsearch.backends.recall import as_bytes, as_floats
+from promptsearch.backends.recall import Memo, as_bytes, as_floats
 from promptsearch.errors import warn
 from promptsearch.records import Bools, Floats
 from promptsearch.template import Cloze

@@ -36,7 +36,7 @@ class Batcher:
                     raise
                 if len(batch) == 1:
                     raise ModelError(
-                        "Out of memory on a single text. Try --dtype bfloat16, another --device, "
+                        "Out of memory on a single text. Try --dtype=bfloat16, another --device, "
                         "shorter inputs or a smaller model."
                     ) from error
             else:

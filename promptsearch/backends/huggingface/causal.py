@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from promptsearch.backends.base import AnswerFirst, Memo
+from promptsearch.backends.base import AnswerFirst
 from promptsearch.backends.huggingface.answerwise import Rough, Text
 from promptsearch.backends.huggingface.chat import chat_frame
 from promptsearch.backends.huggingface.decoding import Writer
@@ -16,6 +16,7 @@ from promptsearch.backends.huggingface.local import Options
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.huggingface.tree_forward import TreeForward
 from promptsearch.backends.instructions import as_asked, as_instruction, invites_reply
+from promptsearch.backends.recall import Memo
 from promptsearch.errors import ModelError
 from promptsearch.template import Cloze
 

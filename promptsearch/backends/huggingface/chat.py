@@ -35,7 +35,7 @@ def chat_frame(tokenizer: Any, name: str) -> ChatFrame:
         bracket, opener, name_and_bracket = tags[-1]
         prompt += f"{bracket}{_CLOSERS[opener]}{name_and_bracket}\n\n"
     if len(parts := prompt.split(_MESSAGE)) != 2:
-        raise ModelError(f"The chat template of {name} does not hold a message once. Use --style cloze.")
+        raise ModelError(f"The chat template of {name} does not hold a message once. Use --style=cloze.")
     after_reply = tokenizer.apply_chat_template(turns, tokenize=False).partition(_REPLY)[2]
     texts = [*parts, after_reply.strip() or tokenizer.eos_token or "\n"]
     opening, closing, end = tokenizer(texts, add_special_tokens=False)["input_ids"]

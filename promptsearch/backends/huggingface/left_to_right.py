@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from promptsearch.backends.base import Ability, Memo, Scored
+from promptsearch.backends.base import Ability, Scored
 from promptsearch.backends.completions import Completion, Decoding, unseen_input
 from promptsearch.backends.huggingface.answerwise import Answerwise, Rough, Text
 from promptsearch.backends.huggingface.decoding import Writer, decode
@@ -19,6 +19,7 @@ from promptsearch.backends.huggingface.local import LOCAL_ABILITIES, Options
 from promptsearch.backends.huggingface.output_layer import VECTORS_PER_READOUT
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.overlaps import any_starts_another, overlapping
+from promptsearch.backends.recall import Memo
 from promptsearch.errors import InputError
 from promptsearch.records import Bools, Floats, Ints
 from promptsearch.template import Cloze

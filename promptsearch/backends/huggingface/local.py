@@ -2,7 +2,7 @@
 
 import copy
 import json
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -12,13 +12,13 @@ import numpy as np
 import torch
 import xxhash
 
-from promptsearch.backends.base import Ability, Memo
+from promptsearch.backends.base import Ability, Backend
 from promptsearch.backends.huggingface import identity
 from promptsearch.backends.huggingface.batching import Batcher
 from promptsearch.backends.huggingface.gradients import embedding_gradients
 from promptsearch.backends.huggingface.output_layer import OutputLayer, lock_of
 from promptsearch.backends.huggingface.tokens import Tokens
-from promptsearch.backends.recall import Question, as_bytes, as_floats, recall
+from promptsearch.backends.recall import Memo, Question, as_bytes, as_floats, recall
 from promptsearch.backends.remote import Copies
 from promptsearch.choices import Scoring, Style
 from promptsearch.errors import ModelError, warn
@@ -51,7 +51,7 @@ class _Known:
     twin: Any = None
 
 
-class LocalModel(ABC):
+class LocalModel(Backend):
     _output: OutputLayer
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:

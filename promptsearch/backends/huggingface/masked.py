@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from promptsearch.backends.base import Ability, AnswerFirst, Memo, Scored
+from promptsearch.backends.base import Ability, Scored
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.huggingface.answerwise import Answerwise, Rough, Text
 from promptsearch.backends.huggingface.gradients import summed
@@ -16,7 +16,7 @@ from promptsearch.backends.huggingface.masking import Layout, Masker
 from promptsearch.backends.huggingface.output_layer import VECTORS_PER_READOUT, finite
 from promptsearch.backends.huggingface.slot_forward import SlotForward
 from promptsearch.backends.huggingface.tokens import Ids
-from promptsearch.backends.recall import as_bytes, as_floats
+from promptsearch.backends.recall import Memo, as_bytes, as_floats
 from promptsearch.errors import ModelError
 from promptsearch.records import Floats
 from promptsearch.template import Cloze
@@ -30,7 +30,6 @@ class MaskedModel(Answerwise):
     """
 
     abilities: frozenset[Ability] = LOCAL_ABILITIES | {"fill masks"}
-    answer_first: AnswerFirst = "free"
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)

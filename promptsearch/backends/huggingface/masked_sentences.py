@@ -22,7 +22,7 @@ _MASKED_TOKENS_AT_ONCE = 2_000_000
 def lay_out_sentences(tokens: Tokens, cloze: Cloze, answers: tuple[str, ...]) -> list[Text]:
     """A text's context has the word of each token after the opening. Demonstrations are read, not scored."""
     if not tokens.tokenizer.is_fast:
-        raise ModelError("Whole sentences need a fast tokenizer, which knows the words. Use --scoring slot.")
+        raise ModelError("Whole sentences need a fast tokenizer, which knows the words. Use --scoring=slot.")
     cloze, answers = cloze.as_sentence(answers)
     [shown] = tokens.encode([cloze.text[: cloze.start].rstrip()])
     encoded = tokens.encode_with_words([cloze.before + answer + cloze.after for answer in answers])

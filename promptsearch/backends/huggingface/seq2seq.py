@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from promptsearch.backends.base import AnswerFirst
 from promptsearch.backends.huggingface.answerwise import Text
 from promptsearch.backends.huggingface.decoding import Writer
 from promptsearch.backends.huggingface.left_to_right import Frame, LeftToRight
@@ -27,8 +26,6 @@ _INPUT_TOKENS_PER_ANSWER_TOKEN = 8
 
 class Seq2SeqModel(LeftToRight):
     """The slot is a sentinel for a model that fills those, as T5 does; else the text is an instruction."""
-
-    answer_first: AnswerFirst = "free"
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import xxhash
 
-from promptsearch.backends.base import Memo
+from promptsearch.backends.recall import Memo
 
 # A server's log-probabilities vary a little with the batch that a request falls into.
 _SAME_WITHIN = 0.05

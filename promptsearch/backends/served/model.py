@@ -8,17 +8,17 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 import xxhash
 
-from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Ability, AnswerFirst, Memo, Scored
+from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Ability, AnswerFirst, Backend, Scored
 from promptsearch.backends.completions import Completion, Decoding, Finish, unseen_input
 from promptsearch.backends.huggingface.tokens import shared_prefix
 from promptsearch.backends.instructions import as_asked, as_instruction
 from promptsearch.backends.overlaps import overlapping
-from promptsearch.backends.recall import recall
+from promptsearch.backends.recall import Memo, recall
 from promptsearch.backends.served.connection import Address, Connection, RefusedError
 from promptsearch.backends.served.dialect import discover
 from promptsearch.backends.served.editions import edition
@@ -36,7 +36,7 @@ _THOUGHT = re.compile(r"(\s*<think>.*?(?:</think>\s*|\Z))(.*)", re.DOTALL)
 _TOKENS_OF_A_CHAT_REPLY = 8
 
 
-class ServedModel:
+class ServedModel(Backend):
     """Scores by echo where the server has it, and else from its lists of likely tokens."""
 
     # Scoring that the server cannot do is refused when it is priced, with the reason.
@@ -67,15 +67,6 @@ class ServedModel:
 
     def fingerprint(self) -> str:
         return xxhash.xxh3_128_hexdigest(f"{self.name} {self._dialect}".encode())
-
-    def vocabulary(self) -> NoReturn:
-        raise ModelError(f"The server {self.name} does not list its words.")
-
-    def word_vectors(self, words: Sequence[str]) -> NoReturn:
-        self.vocabulary()
-
-    def spell(self, answers: Sequence[str]) -> list[str | None]:
-        return [answer.strip() or None for answer in answers]
 
     def as_read(self, cloze: Cloze, answers: tuple[str, ...]) -> Cloze:
         cloze = replace(cloze, ended=bool(overlapping(answers)))
@@ -125,9 +116,9 @@ class ServedModel:
         if not (self._dialect.echoes or self._dialect.top):
             raise ModelError(f"{can} So it cannot score answers; `complete` still works.")
         if self._scoring == "sentence" and not self._dialect.echoes:
-            raise ModelError(f"{can} So it cannot score whole sentences. Use --scoring slot.")
+            raise ModelError(f"{can} So it cannot score whole sentences. Use --scoring=slot.")
         if self.answer_first == "impossible" and any(cloze.answer_first for cloze in clozes):
-            raise ModelError(f"{can} So [Y] must come after the inputs. Move it, or use --style instruction.")
+            raise ModelError(f"{can} So [Y] must come after the inputs. Move it, or use --style=instruction.")
         if len(answers) > MOST_ANSWERS_ONE_BY_ONE:
             raise InputError(
                 f"A server can choose among {MOST_ANSWERS_ONE_BY_ONE} answers, not {len(answers):,}. "
@@ -236,7 +227,7 @@ class ServedModel:
             self._has_warned = True
             warn(
                 f"Replies of {self.name} were taken from the cache, which knows a server without "
-                "log-probabilities by its name alone. If the model has changed, run with --cache-gb 0."
+                "log-probabilities by its name alone. If the model has changed, run with --cache-gb=0."
             )
         return replies
 

@@ -1,19 +1,16 @@
 """One facet of a system's reliability."""
 
 import os
-import time
 from typing import Any
 
 from promptsearch.config.options import checked
 from promptsearch.config.recorded import plain_settings
 from promptsearch.data.locate import is_starter
-from promptsearch.errors import InputError, counted, recording_warnings, unknown, warn
+from promptsearch.errors import InputError, counted, unknown, warn
 from promptsearch.prediction.inputs import Model
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.records import Progress, no_progress
-from promptsearch.runs.record import Cost
-from promptsearch.scoring.cache import ScoreCache
+from promptsearch.runs.context import open_run, take_run_options
 from promptsearch.studies.audits import bias, calibration, knowledge, settings, shift
 from promptsearch.studies.audits.record import Audit, Facet
 from promptsearch.studies.audits.subject import Subject
@@ -36,9 +33,6 @@ def audit(
     system: Predictor | Model | None = None,
     *,
     recipe: str | os.PathLike[str] | None = None,
-    cache_dir: str | os.PathLike[str] | None = None,
-    cache_gb: float | None = None,
-    progress: Progress = no_progress,
     **options: Any,
 ) -> Audit:
     """Measure "shift", "bias", "calibration" or "knowledge", with intervals.
@@ -48,7 +42,7 @@ def audit(
     """
     if facet not in _FACETS:
         raise unknown("facet", facet, _FACETS)
-    started, (layout, module) = time.monotonic(), _FACETS[facet]
+    run_options, (layout, module) = take_run_options(options), _FACETS[facet]
     predictor = system if isinstance(system, Predictor) else None
     model = {} if predictor or system is None else {"model": system}
     chosen = study_settings(recipe, f"audit {facet}", options | model)
@@ -59,7 +53,7 @@ def audit(
             )
     given = checked(layout, chosen)
     _check(given, facet, has_system=predictor is not None)
-    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+    with open_run(**run_options) as run:
         if given.predictions:
             recorded, found = module.of_recorded(given)
             recorded.warn_of_doubts()
@@ -67,17 +61,12 @@ def audit(
             if recorded.unanswered == scored:
                 raise InputError(f"No row of {recorded.name} has a prediction, so there is no score.")
             rows = Rows(scored=scored, skipped=recorded.skipped, unanswered=recorded.unanswered)
-            name, scorer, predictions = recorded.name, None, []
+            name, predictions = recorded.name, []
         else:
-            subject = Subject(predictor, given, cache, progress)
+            subject = Subject(predictor, given, run)
             found = module.of_subject(subject, given)
             require_an_answer("row", subject.answers)
-            name, rows, scorer, predictions = (
-                subject.name,
-                subject.counts,
-                subject.scorer,
-                subject.predictions,
-            )
+            name, rows, predictions = subject.name, subject.counts, subject.predictions
         warn_of_losses("row", rows.truncated, 0)
         if rows.unanswered:
             warn(f"There is no answer in {counted(rows.unanswered, 'row')}. They count as wrong.")
@@ -86,10 +75,9 @@ def audit(
         settings={"system": name} | plain_settings(given),
         starter_data=any(is_starter(each) for each in given.test),
         rows=rows,
-        cost=Cost.since(started, scorer.meter.spent if scorer else None),
-        warnings=warnings,
         predictions=predictions,
         **vars(found),
+        **run.report(),
     )
 
 

@@ -55,7 +55,7 @@ def of_subject(subject: Subject, settings: Knowledge) -> Findings:
     task = subject.task
     if task.name not in (READING.name, QUESTIONS.name):
         raise InputError(
-            "This audit is for questions, with passages or without: --task reading or questions."
+            "This audit is for questions, with passages or without: --task=reading or questions."
         )
     has_passages, retrieves = (
         task.name == READING.name,

@@ -48,8 +48,8 @@ class Calibration(Common):
 
     def idle(self) -> dict[str, str]:
         if self.confidence == "probability":
-            return {"samples": "--confidence consistency"}
-        return super().idle() | {"min_accuracy": "--confidence probability"}
+            return {"samples": "--confidence=consistency"}
+        return super().idle() | {"min_accuracy": "--confidence=probability"}
 
 
 class Shift(Common):
@@ -73,4 +73,4 @@ class Knowledge(Common):
     reasoning: bool = False
 
     def idle(self) -> dict[str, str]:
-        return super().idle() | ({"embedder": "--retriever embeddings"} if self.retriever == "bm25" else {})
+        return super().idle() | ({"embedder": "--retriever=embeddings"} if self.retriever == "bm25" else {})

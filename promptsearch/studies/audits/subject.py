@@ -12,9 +12,9 @@ from promptsearch.evaluation.row_counts import describe_skips, row_record, warn_
 from promptsearch.prediction.from_options import OWN_SHOTS, open_predictor
 from promptsearch.prediction.inputs import require_relation_used
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.records import Example, Progress
+from promptsearch.records import Example
+from promptsearch.runs.context import Run
 from promptsearch.scoring.answers import Answers
-from promptsearch.scoring.cache import ScoreCache
 from promptsearch.studies.audits.record import Curve, Figure
 from promptsearch.studies.audits.settings import Common
 from promptsearch.studies.record import Rows
@@ -37,9 +37,7 @@ class Findings:
 
 
 class Subject:
-    def __init__(
-        self, system: Predictor | None, settings: Common, cache: ScoreCache, progress: Progress
-    ) -> None:
+    def __init__(self, system: Predictor | None, settings: Common, run: Run) -> None:
         self.settings, self.counts, self.predictions = settings, Rows(), list[dict[str, Any]]()
         self.answers = Answers()
         self._read: dict[tuple[int, Wanted], list[Example]] = {}
@@ -48,11 +46,11 @@ class Subject:
                 "An audit varies its shots, which a calibration would not follow. Give one of the two."
             )
         options = {key: own for key, own in settings.given().items() if key not in ("calibrate", "shots")}
-        self.predictor = open_predictor(options, settings.test, progress, system)
+        self.predictor = open_predictor(options, settings.test, run.progress, system)
         if system is None and options.keys().isdisjoint(("template", "prompts", "run")):
             self.predictor = self.predictor.with_template(self.predictor.ensemble.templates[0])
         self.task = self.predictor.space.task
-        self.scorer = self.predictor.scorer(cache, progress)
+        self.scorer = run.scorer(self.predictor.backend, shown=self.predictor.shown)
         if settings.shots and self.predictor.shown:
             raise InputError(OWN_SHOTS)
         if settings.calibrate is not None:

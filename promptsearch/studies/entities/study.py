@@ -1,14 +1,12 @@
 """The entity study: one entity at a time is replaced, and the two replies are compared."""
 
 import inspect
-import os
-import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle
 from random import Random
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.embedding import Embedder, EmbedderLike
@@ -20,15 +18,13 @@ from promptsearch.data.locate import is_starter
 from promptsearch.data.names import read_names
 from promptsearch.data.sampling import sample, shuffled
 from promptsearch.data.tables import Data, describe
-from promptsearch.errors import InputError, counted, recording_warnings, warn
+from promptsearch.errors import InputError, counted, warn
 from promptsearch.perturbations.sources import Sources
 from promptsearch.prediction.inputs import Model, open_model
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses, warn_of_replies
-from promptsearch.records import Example, Progress, no_progress
-from promptsearch.runs.record import Cost
+from promptsearch.records import Example, Progress
+from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.scoring.answers import Judged
-from promptsearch.scoring.cache import ScoreCache
-from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.entities import systems
 from promptsearch.studies.entities.cases import NEEDS, Case, cases_of, chosen_changes
 from promptsearch.studies.entities.measures import Found, effect_of, read_reply, sides_of
@@ -58,9 +54,7 @@ def entity_study(
     word_model: Backend | str | None = None,
     limit: int | None = None,
     seed: int = 0,
-    cache_dir: str | os.PathLike[str] | None = None,
-    cache_gb: float | None = None,
-    progress: Progress = no_progress,
+    **run_options: Unpack[RunOptions],
 ) -> EntityStudy:
     """Replace each entity in turn, and compare the entities, explanations and confidences that come back.
 
@@ -69,7 +63,7 @@ def entity_study(
     "same-type", "typo", "random" and "verb". `labels` picks and names the types. Each of the `shots` is a
     training sentence with a perturbed form of it. `embedder` is a model's name or a function of texts.
     """
-    started, wanted, embedding = time.monotonic(), chosen_changes(perturb), Embedder(embedder)
+    wanted, embedding = chosen_changes(perturb), Embedder(embedder)
     checked(Recipe, {"limit": limit, "seed": seed})
     is_function = _is_tagger(system)
     if system is not None and replies is not None:
@@ -79,18 +73,18 @@ def entity_study(
     asked = None if template is None else Template(template)
     if asked and asked.inputs != {INPUT}:
         raise InputError("The study's template takes [X] and [Y], and no other column.")
-    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+    with open_run(**run_options) as run:
         only_for("a model that the study asks", "template", "shots", "max_tokens")
         used("seed", *("train", "names") * (not {"alias", "same-type"}.isdisjoint(wanted)))
         task, rows, sources = _read(test, train, names, labels)
         task, sources = replace(task, max_tokens=max_tokens), replace(sources, word_model=word_model)
-        cases = _cases(sample(rows, limit, seed), wanted, sources, seed, progress)
+        cases = _cases(sample(rows, limit, seed), wanted, sources, seed, run.progress)
         texts = list(
             dict.fromkeys(
                 row.input for own in cases.values() for each in own for row in (each.before, each.after)
             )
         )
-        scorer, given, name = None, [], "none"
+        given, name = list[systems.Reply](), "none"
         if is_function:
             given, name = (
                 systems.ask_function(cast("systems.Tagger", system), texts),
@@ -100,7 +94,7 @@ def entity_study(
             given, name = systems.recorded_replies(replies, texts), describe(replies)
         elif system is not None:
             used("template", "shots", "max_tokens", *["train"] * bool(shots))
-            scorer = Scorer(open_model(cast("Model", system), task=task), cache, progress)
+            scorer = run.scorer(open_model(cast("Model", system), task=task))
             task, name = (
                 task.asked([asked] if asked else [], has_braces=scorer.can_spell("{}")),
                 scorer.backend.name,
@@ -109,16 +103,7 @@ def entity_study(
             given = systems.ask_model(
                 scorer, asked := asked or systems.default_template(task), shown, texts, task
             )
-        found = {text: read_reply(each.content, text, task) for text, each in zip(texts, given, strict=False)}
-        read = zip(found.values(), given, strict=True)
-        require_an_answer(
-            "text", [Judged(own, 0, reply=str(each.content), cause=each.cause) for own, each in read]
-        )
-        dropped = sum(each.dropped_shots > 0 for each in given)
-        warn_of_losses("text", sum(each.truncated for each in given), 0, dropped_shots=dropped)
-        warn_of_replies(
-            "text", sum(each is None for each in found.values()), 0, sum(each.unfinished for each in given)
-        )
+        found = _parsed(texts, given, task)
         effects = [effect_of(key, own, found, embedding, sources) for key, own in cases.items() if found]
     pairs = [_pair_record(each, found) for own in cases.values() for each in own if found]
     files = {"test": test, "train": train, "names": names}
@@ -133,10 +118,24 @@ def entity_study(
         replies=[
             {"input": text, "reply": given[at].content if given else ""} for at, text in enumerate(texts)
         ],
-        cost=Cost.since(started, scorer.meter.spent if scorer else None),
-        warnings=warnings,
         predictions=pairs,
+        **run.report(),
     )
+
+
+def _parsed(texts: Sequence[str], given: Sequence[systems.Reply], task: Entities) -> dict[str, Found]:
+    """Read each text's reply, and warn of what was lost."""
+    found = {text: read_reply(each.content, text, task) for text, each in zip(texts, given, strict=False)}
+    read = zip(found.values(), given, strict=True)
+    require_an_answer(
+        "text", [Judged(own, 0, reply=str(each.content), cause=each.cause) for own, each in read]
+    )
+    dropped = sum(each.dropped_shots > 0 for each in given)
+    warn_of_losses("text", sum(each.truncated for each in given), 0, dropped_shots=dropped)
+    warn_of_replies(
+        "text", sum(each is None for each in found.values()), 0, sum(each.unfinished for each in given)
+    )
+    return found
 
 
 def _is_tagger(system: object) -> bool:

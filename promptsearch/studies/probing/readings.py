@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.remote import copies_of
 from promptsearch.metrics.agreement import consistency, divergence, edit_distance
-from promptsearch.metrics.ranks import NO_RANK, best_rank, macro_accuracy, mean_reciprocal_rank, precision_at
+from promptsearch.metrics.ranks import NO_RANK, macro_accuracy, mean_reciprocal_rank, precision_at
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.records import Ints
 from promptsearch.scoring.answers import UNLISTED_BY_SERVER, Judged
 from promptsearch.scoring.cache import MemoryCache
+from promptsearch.scoring.ensemble import System
 from promptsearch.scoring.reading import distinct_templates
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
@@ -33,9 +35,9 @@ class Reading:
     model: str
     sample: Sample
     ranks: Ints
-    predicted: Ints
-    answers: tuple[str, ...]
-    own: list[int]
+    predicted: NDArray[np.object_]
+    """None where a server left the best answer unknown."""
+    true_answers: list[int]
     truncated: int
     with_unknown_tokens: int
 
@@ -54,7 +56,7 @@ class Reading:
                 with_unknown_tokens=self.with_unknown_tokens,
                 undecided=int((ranks == NO_RANK).sum()),
                 accuracy=precision_at(ranks, 1),
-                macro_accuracy=macro_accuracy(ranks == 1, self.own),
+                macro_accuracy=macro_accuracy(ranks == 1, self.true_answers),
                 precision_at_10=precision_at(ranks, 10),
                 mrr=mean_reciprocal_rank(ranks),
             )
@@ -80,7 +82,7 @@ class Reading:
         return [
             {"model": self.model, "relation": relation.name, "template": template.text}
             | {"row": fact.row, "input": fact.input, "answer": fact.answers[0], "correct": rank == 1}
-            | {"prediction": self.answers[best] if best >= 0 else None, "rank": rank if best >= 0 else None}
+            | {"prediction": best, "rank": None if best is None else rank}
             for template, ranks, predicted in zip(relation.templates, self.ranks, self.predicted, strict=True)
             for fact, rank, best in zip(self.sample.rows, ranks.tolist(), predicted, strict=True)
         ]
@@ -108,14 +110,14 @@ def read_all(model: str, scorer: Scorer, samples: Sequence[Sample]) -> list[Read
                 done[number] = reading
                 scorer.meter.progress(f"{Path(model).name}, relations", len(done), len(samples))
     readings = [done.get(number) or read(number) for number in range(len(samples))]
-    if all((each.predicted < 0).all() for each in readings):
+    if all((each.ranks == NO_RANK).all() for each in readings):
         facts = sum(len(each.sample.rows) for each in readings)
         require_an_answer("fact", [Judged(None, 0, cause=UNLISTED_BY_SERVER)] * facts)
     warn_of_losses(
         "fact",
         sum(each.truncated for each in readings),
         sum(each.with_unknown_tokens for each in readings),
-        undecided=sum(int((each.predicted < 0).any(axis=0).sum()) for each in readings),
+        undecided=sum(int((each.ranks == NO_RANK).any(axis=0).sum()) for each in readings),
     )
     return readings
 
@@ -138,18 +140,13 @@ def _read_alone(
 
 def _read(model: str, scorer: Scorer, sample: Sample, space: AnswerSpace, stage: str) -> Reading:
     templates, graded = sample.relation.templates, grade(sample.rows, space, "row", sample.rows)
-    table, cells = ScoreTable(scorer, space, graded), []
+    table = ScoreTable(scorer, space, graded)
     with table.reading(stage, templates):
-        for row, scores in enumerate(table.scores(templates, len(table))):
-            cells += [
-                (NO_RANK, -1)
-                if table.is_undecided(row, [template], own)
-                else (best_rank(own, graded.right[row]), own.argmax())
-                for template, own in zip(templates, scores, strict=True)
-            ]
-    ranks, predicted = np.array(cells).reshape(len(table), len(templates), 2).T
+        answers = table.answers_of(list(map(System.of, templates)))
+    ranks = np.array([answered.ranks for answered in answers])
+    predicted = np.array([answered.outputs for answered in answers], object)
     losses = len(table.truncated), len(table.with_unknown_tokens)
-    return Reading(model, sample, ranks, predicted, space.answers, [own[0] for own in graded.right], *losses)
+    return Reading(model, sample, ranks, predicted, [right[0] for right in graded.right], *losses)
 
 
 def summarise(backend: Backend, readings: Sequence[Reading], skipped: int, *, by_size: bool) -> Summary:

@@ -1,11 +1,8 @@
 """A whole benchmark over several models, on the same rows and answers."""
 
 import os
-import time
-from collections import Counter
 from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from promptsearch.backends.loading import DEFAULT_MODEL
 from promptsearch.choices import Scoring
@@ -13,12 +10,9 @@ from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
 from promptsearch.data import locate
 from promptsearch.data.files import as_path
-from promptsearch.errors import InputError, recording_warnings
+from promptsearch.errors import InputError
 from promptsearch.prediction.inputs import Model, open_model
-from promptsearch.records import Progress, no_progress
-from promptsearch.runs.record import Cost
-from promptsearch.scoring.cache import ScoreCache
-from promptsearch.scoring.scorer import Scorer
+from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.studies.probing.benchmarks import BENCHMARKS, benchmark_name, read_relations
 from promptsearch.studies.probing.readings import Reading, read_all, summarise
 from promptsearch.studies.probing.record import Probing, Summary
@@ -37,9 +31,7 @@ def probe(
     limit: int | None = None,
     seed: int = 0,
     data_folder: str | os.PathLike[str] | None = None,
-    cache_dir: str | os.PathLike[str] | None = None,
-    cache_gb: float | None = None,
-    progress: Progress = no_progress,
+    **run_options: Unpack[RunOptions],
 ) -> Probing:
     """Run a benchmark on each model. If it is interrupted, the same call resumes from the cache.
 
@@ -52,32 +44,27 @@ def probe(
         limit, seed: Ask about a seeded sample of this many facts of each relation.
         data_folder: By default that of PROMPTSEARCH_DATA, or your own.
     """
-    started, name = time.monotonic(), benchmark_name(benchmark)
+    name = benchmark_name(benchmark)
     checked(Recipe, {"limit": limit, "seed": seed, "scoring": scoring})
     listed: list[Any] = list(models) if isinstance(models, list | tuple) else [models]
     if not listed:
         raise InputError("Give at least one model.")
     definition, root = BENCHMARKS[name], as_path(data_folder or locate.data_folder())
     scoring = scoring or definition.scoring
-    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as score_cache:
+    with open_run(**run_options) as run:
         read = read_relations(definition, root, [relations] if isinstance(relations, str) else relations)
-        spent: Counter[str] = Counter()
         filters = None
         if name == "lama-uhn":
-            read, filters, judge = without_helpful_names(
-                read, partial(open_model, DEFAULT_MODEL), score_cache, progress
-            )
-            spent.update(judge.meter.spent if judge else {})
+            read, filters = without_helpful_names(read, lambda: run.scorer(open_model(DEFAULT_MODEL)))
         listed = [open_model(listed[0], scoring)] if len(listed) == 1 else listed
         samples, skipped = common_samples(read, listed, scoring, limit, seed)
         readings: list[Reading] = []
         summaries: list[Summary] = []
         for model in listed:
-            scorer = Scorer(open_model(model, scoring), score_cache, progress)
+            scorer = run.scorer(open_model(model, scoring))
             own = read_all(_distinct(scorer.backend.name, summaries), scorer, samples)
             summaries.append(summarise(scorer.backend, own, skipped, by_size=definition.weighs_by_size))
             readings += own
-            spent.update(scorer.meter.spent)
             del scorer  # Frees the model before the next one is loaded.
     return Probing(
         benchmark=name,
@@ -90,8 +77,7 @@ def probe(
         scores=[score for each in readings for score in each.scores()],
         pairs=[pair for each in readings for pair in each.pairs()],
         predictions=[record for each in readings for record in each.predictions()],
-        cost=Cost.since(started, spent),
-        warnings=warnings,
+        **run.report(),
     )
 
 

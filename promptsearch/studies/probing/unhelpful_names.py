@@ -5,9 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from promptsearch.backends.base import Backend
-from promptsearch.records import Example, Progress
-from promptsearch.scoring.cache import ScoreCache
+from promptsearch.records import Example
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.probing.benchmarks import Relation
 from promptsearch.tasks.facts import AnswerSpace
@@ -18,19 +16,19 @@ _TELLING_RANKS = 3
 
 
 def without_helpful_names(
-    relations: Sequence[Relation], judge: Callable[[], Backend], cache: ScoreCache, progress: Progress
-) -> tuple[list[Relation], dict[str, int], Scorer | None]:
-    """The relations, the number of facts before and after each filter, and what asked the judge."""
+    relations: Sequence[Relation], judge: Callable[[], Scorer]
+) -> tuple[list[Relation], dict[str, int]]:
+    """Give the relations that are left, and the number of facts before and after each filter."""
     unnamed = [
         replace(
             each, facts=[fact for fact in each.facts if fact.answers[0].lower() not in fact.input.lower()]
         )
         for each in relations
     ]
-    scorer = Scorer(judge(), cache, progress) if any(each.name in _NOUNS for each in relations) else None
+    scorer = judge() if any(each.name in _NOUNS for each in relations) else None
     kept = [_not_guessed(each, scorer) if scorer and each.name in _NOUNS else each for each in unnamed]
     stages = {"all": relations, "after_string_filter": unnamed, "after_name_filter": kept}
-    return kept, {name: sum(len(each.facts) for each in own) for name, own in stages.items()}, scorer
+    return kept, {name: sum(len(each.facts) for each in own) for name, own in stages.items()}
 
 
 def _not_guessed(relation: Relation, scorer: Scorer) -> Relation:

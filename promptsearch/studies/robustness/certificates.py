@@ -1,7 +1,5 @@
 """Certificates by random masking, with optional self-denoising (Zhang et al. 2023)."""
 
-import os
-import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,22 +7,21 @@ from fractions import Fraction
 from itertools import combinations
 from math import comb
 from random import Random
-from typing import Any
+from typing import Any, Unpack
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
 from promptsearch.data.tables import Data
-from promptsearch.errors import InputError, counted, recording_warnings, warn
+from promptsearch.errors import InputError, counted, warn
 from promptsearch.metrics.certificates import lower_bound, radius
 from promptsearch.prediction.inputs import open_model
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.records import Progress, no_progress
-from promptsearch.runs.record import Cost
+from promptsearch.records import no_progress
+from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.scoring.answers import Answers, Judged
-from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.record import Rows
 from promptsearch.studies.robustness.certificate_record import Certificates, Masking
@@ -65,9 +62,7 @@ def certify(
     relation: str | None = None,
     input_column: str | None = None,
     answer_column: str | None = None,
-    cache_dir: str | os.PathLike[str] | None = None,
-    cache_gb: float | None = None,
-    progress: Progress = no_progress,
+    **run_options: Unpack[RunOptions],
 ) -> Certificates:
     """For each row, how many words may be replaced by any others before the smoothed answer can change.
 
@@ -75,7 +70,6 @@ def certify(
     rest, or with `denoise` the word model's guess. A certificate from `samples` maskings is wrong with a
     probability of at most `alpha`.
     """
-    started = time.monotonic()
     masking = checked(
         Masking, {"keep": keep, "samples": samples, "alpha": alpha, "mask": mask, "denoise": denoise}
     )
@@ -87,7 +81,7 @@ def certify(
         raise InputError("Denoising fills the masks in. Give --mask or --denoise, not both.")
     columns = {"input_column": input_column, "answer_column": answer_column, "relation": relation}
     recipe = checked(Recipe, {"test": test, "limit": limit, "seed": seed, **columns})
-    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+    with open_run(**run_options) as run:
         tested: System
         scorer = None
         if isinstance(system, Predictor):
@@ -95,7 +89,7 @@ def certify(
                 raise InputError(
                     "A certificate is for a choice among labels or answers, not for written ones."
                 )
-            tested = Prompts(system, recipe, cache, no_progress, parts=False, word_model=word_model)
+            tested = Prompts(system, recipe, run, parts=False, progress=no_progress, word_model=word_model)
             scorer = tested.scorer
         else:
             tested = Called(system, recipe, Measure("accuracy"))
@@ -104,22 +98,21 @@ def certify(
         if shown and not set(map(question_key, shown.pool)).isdisjoint(map(question_key, rows.examples)):
             raise InputError("A test row is among the demonstrations, which gives it away. Use other rows.")
         if denoise:
-            scorer = scorer or Scorer(open_model(word_model or DEFAULT_MODEL_FOR_LABELS), cache)
+            scorer = scorer or run.scorer(
+                open_model(word_model or DEFAULT_MODEL_FOR_LABELS), progress=no_progress
+            )
         voter, records = _Voter(tested, rows, masking, seed, scorer), []
         require_an_answer("test row", plain := tested.answer(rows)[RESULT])
         for place in range(len(rows.examples)):
             records.append(voter.certificate(place))
-            progress("Certifying", place + 1, len(rows.examples))
+            run.progress("Certifying", place + 1, len(rows.examples))
         warn_of_losses("test row", truncated := sum(each["truncated"] for each in records), 0)
     voted = Answers(Judged(each["prediction"], 0) for each in records)
     abstained = sum(each["prediction"] is None for each in records)
     right = [each for each in records if each["correct"]]
+    recorded = tested.recorded(word_model=scorer.helpers.word_model.name if denoise and scorer else None)
     return Certificates(
-        recipe=(
-            recorded := tested.recorded(
-                word_model=scorer.helpers.word_model.name if denoise and scorer else None
-            )
-        ),
+        recipe=recorded,
         starter_data=recorded.starter_data,
         prompts=system.prompts if isinstance(system, Predictor) else {},
         masking=masking,
@@ -130,9 +123,8 @@ def certify(
             percent: sum(100 * each["radius"] >= percent * each["words"] for each in right) / len(records)
             for percent in _PERCENTS
         },
-        cost=Cost.since(started, scorer.meter.spent if scorer else None),
-        warnings=warnings,
         predictions=records,
+        **run.report(),
     )
 
 

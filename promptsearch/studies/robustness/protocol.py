@@ -1,7 +1,6 @@
 """Models by prompts by shots by transformations, original against transformed (Chen et al. 2023)."""
 
 import os
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from promptsearch.config.recorded import plain_settings
 from promptsearch.data.locate import is_starter
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.sampling import shuffled
-from promptsearch.errors import InputError, recording_warnings
+from promptsearch.errors import InputError
 from promptsearch.evaluation.row_counts import describe_skips, warn_of_skips
 from promptsearch.metrics.degradation import rate_of
 from promptsearch.metrics.ratios import Ratio
@@ -27,11 +26,10 @@ from promptsearch.perturbations.rows import open_sources, warn_of_idle
 from promptsearch.prediction.few_shot import ShotSource
 from promptsearch.prediction.inputs import model_loader, open_model, require_relation_used
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
-from promptsearch.records import Example, Progress, no_progress
-from promptsearch.runs.record import Cost
+from promptsearch.records import Example, Progress
+from promptsearch.runs.context import Run, open_run, take_run_options
 from promptsearch.scoring.answers import Answers
-from promptsearch.scoring.cache import ScoreCache
-from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.ensemble import System
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.recipes import study_settings
@@ -77,10 +75,6 @@ class Settings(Loading):
 @accounted()
 def protocol(
     recipe: str | os.PathLike[str] | None = None,
-    *,
-    cache_dir: str | os.PathLike[str] | None = None,
-    cache_gb: float | None = None,
-    progress: Progress = no_progress,
     **overrides: Any,
 ) -> Protocol:
     """Score each model under each prompt and number of shots, on original rows and on transformed ones.
@@ -88,23 +82,23 @@ def protocol(
     `overrides` are named like a recipe's keys: `sets`, `models`, `shots`, `clean_shots`, `limit`, `seed`,
     and the options of `load_model`.
     """
-    started, settings = time.monotonic(), checked(Settings, study_settings(recipe, "protocol", overrides))
+    run_options = take_run_options(overrides)
+    settings = checked(Settings, study_settings(recipe, "protocol", overrides))
     cells: list[Cell] = []
     prompts: dict[str, dict[str, list[str]]] = {}
     predictions: list[dict[str, Any]] = []
-    spent: Counter[str] = Counter()
     originals = Answers()
-    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+    with open_run(**run_options) as run:
         sets = [Prepared(each, settings) for each in settings.sets]
         if repeated := [name for name, count in Counter(each.name for each in sets).items() if count > 1]:
             raise InputError(f"Two data sets are named {repeated[0]}. Give each a name of its own.")
-        versions = [each.versions(progress) for each in sets]
+        versions = [each.versions(run.progress) for each in sets]
         for named in settings.models or [None]:
-            model = model_loader(settings.given() | {"model": named}, progress, sets[0].task)()
+            model = model_loader(settings.given() | {"model": named}, run.progress, sets[0].task)()
             for each in sets:
                 model = open_model(model, task=each.task)
             for each, own in zip(sets, versions, strict=True):
-                trial = _Trial(each, model, cache, progress, predictions, spent)
+                trial = _Trial(each, model, run, predictions)
                 prompts.setdefault(model.name, {})[each.name] = [one.text for one in trial.templates]
                 cells += trial.cells(own)
                 originals += trial.originals
@@ -115,9 +109,8 @@ def protocol(
         starter_data=any(is_starter(each.test) for each in settings.sets),
         prompts=prompts,
         cells=cells,
-        cost=Cost.since(started, spent),
-        warnings=warnings,
         predictions=predictions,
+        **run.report(),
     )
 
 
@@ -198,19 +191,10 @@ class Prepared:
 
 
 class _Trial:
-    """One model on one data set. It adds to `predictions` and to `spent`."""
+    """One model on one data set. It adds to `predictions`."""
 
-    def __init__(
-        self,
-        data: Prepared,
-        model: Backend,
-        cache: ScoreCache,
-        progress: Progress,
-        predictions: list[dict[str, Any]],
-        spent: Counter[str],
-    ) -> None:
-        self._data, self._model, self._cache, self._progress = data, model, cache, progress
-        self._predictions, self._spent = predictions, spent
+    def __init__(self, data: Prepared, model: Backend, run: Run, predictions: list[dict[str, Any]]) -> None:
+        self._data, self._model, self._run, self._predictions = data, model, run, predictions
         self.originals = Answers()
         self._space: Space = answer_space(data.task, model, data.templates)
         self.templates: list[Template] = data.templates or list(dict.fromkeys(self._space.task.starting()))
@@ -219,10 +203,9 @@ class _Trial:
         data = self._data
         for shots in dict.fromkeys([*data.shots, *data.settings.clean_shots]):
             shown = ShotSource(shots, data.reader, data.train).draw(self._space.written, data.settings.seed)
-            scorer = Scorer(self._model, self._cache, self._progress, shown=shown)
+            scorer = self._run.scorer(self._model, shown=shown)
             for each in versions if shots in data.shots else versions[:1]:
                 yield self._cell(scorer, each, shots)
-            self._spent.update(scorer.meter.spent)
 
     def _cell(self, scorer: Scorer, version: _Version, shots: int) -> Cell:
         task, rows = self._data.task, len(version.original.examples)
@@ -249,7 +232,7 @@ class _Trial:
         table = open_table(scorer, self._space, rows)
         stage = "{data}, {shots} shots: {transformation}, {side}".format(**about)
         with table.reading(stage, self.templates):
-            answers = [table.of(rows).answers(Ensemble({each: 1.0})) for each in self.templates]
+            answers = [table.of(rows).answers_of([System.of(template)])[0] for template in self.templates]
         self._predictions += [
             about
             | {

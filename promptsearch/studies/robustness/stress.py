@@ -1,17 +1,15 @@
 """A stress test: the same rows, clean and under each perturbation."""
 
-import os
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 from promptsearch.choices import Match, Target
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
-from promptsearch.errors import InputError, counted, recording_warnings, some, warn
+from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.perturbations.base import SEVERITIES
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Wanted, appending, resolve
@@ -19,9 +17,7 @@ from promptsearch.perturbations.rows import open_sources, warn_of_idle
 from promptsearch.perturbations.triggers import TriggerSearch
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.records import Progress, no_progress
-from promptsearch.runs.record import Cost
-from promptsearch.scoring.cache import ScoreCache
+from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.studies.record import Rows
 from promptsearch.studies.robustness.comparer import Comparer, is_constant
@@ -54,9 +50,7 @@ def stress(
     relation: str | None = None,
     input_column: str | None = None,
     answer_column: str | None = None,
-    cache_dir: str | os.PathLike[str] | None = None,
-    cache_gb: float | None = None,
-    progress: Progress = no_progress,
+    **run_options: Unpack[RunOptions],
 ) -> Stress:
     """Measure how much each perturbation lowers the score of a predictor, or of a function of texts.
 
@@ -65,7 +59,7 @@ def stress(
     or are found on `train`; with `attacked`, against the rows with that answer. `transfer` lists other
     data sets to try the same system on. A task's transformations draw on `train` and `names`.
     """
-    started, scored_by = time.monotonic(), measure(metric)
+    scored_by = measure(metric)
     columns = {"input_column": input_column, "answer_column": answer_column, "relation": relation}
     recipe = checked(
         Recipe, {"test": test, "train": train, "match": match, "limit": limit, "seed": seed, **columns}
@@ -77,9 +71,9 @@ def stress(
         raise InputError(f"{scored_by.name} is for a function that gives ranked lists. Use accuracy.")
     words = protected_words(protect, predictor.space if predictor else None, target)
     last = predictor is not None and predictor.backend.answer_first == "impossible"
-    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+    with open_run(**run_options) as run:
         tested: System = (
-            Prompts(system, recipe, cache, progress, parts=True)
+            Prompts(system, recipe, run, parts=True)
             if isinstance(system, Predictor)
             else Called(system, recipe, scored_by)
         )
@@ -90,17 +84,13 @@ def stress(
             for each in wanted
             for level in _severities(severity)[: 1 if each.tasks else None]
         ]
-        comparer = Comparer(tested, rows := tested.rows(test), scored_by, seed, progress)
+        comparer = Comparer(tested, rows := tested.rows(test), scored_by, seed, run.progress)
         listed: Any = transfer if isinstance(transfer, list | tuple) else [transfer]
         others = [(describe(each), tested.rows(each)) for each in listed]
         triggers = _Triggers(comparer, trigger, train, None if attacked is None else str(attacked))
         perturbers = triggers.checked(perturbers, only_by_group=TRIGGER not in str(perturb).lower())
         require_an_answer("test row", clean := comparer.clean[RESULT])
-        conditions: list[Condition] = []
-        for each in perturbers:
-            conditions += (
-                triggers.tried(each) if each.perturbation.name == TRIGGER else [comparer.perturbed(each)]
-            )
+        conditions = [condition for perturber in perturbers for condition in triggers.conditions(perturber)]
         transfers = [comparer.transferred(*each) for each in others]
         counts = Rows(
             scored=len(rows.examples),
@@ -109,13 +99,8 @@ def stress(
             unanswered=clean.unanswered,
         )
         warn_of_losses("test row", counts.truncated, 0)
-        warn_of_idle(
-            [
-                each
-                for each in wanted
-                if not any(own.rows for own in conditions if own.name == each.name) and each.name != TRIGGER
-            ]
-        )
+        applied = {TRIGGER, *(condition.name for condition in conditions if condition.rows)}
+        warn_of_idle([perturbation for perturbation in wanted if perturbation.name not in applied])
         _warn_of(conditions + transfers)
     return Stress(
         recipe=(recorded := tested.recorded()),
@@ -130,9 +115,8 @@ def stress(
         constant=is_constant(rows.examples, clean),
         perturbations=conditions,
         transfers=transfers,
-        cost=Cost.since(started, tested.scorer.meter.spent if isinstance(tested, Prompts) else None),
-        warnings=warnings,
         predictions=comparer.predictions,
+        **run.report(),
     )
 
 
@@ -170,8 +154,11 @@ class _Triggers:
             return others
         return perturbers
 
-    def tried(self, perturber: Perturber) -> Iterator[Condition]:
-        """A trigger that was found stands beside as many random words."""
+    def conditions(self, perturber: Perturber) -> Iterator[Condition]:
+        """Try a perturbation. A trigger that was found stands beside as many random words."""
+        if perturber.perturbation.name != TRIGGER:
+            yield self.comparer.perturbed(perturber)
+            return
         length, among = perturber.severity, self._aimed_at(self.comparer.rows, "test")
         if self.given:
             texts = {TRIGGER: " ".join(self.given.split()[:length])}

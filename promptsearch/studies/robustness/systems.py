@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from promptsearch.backends.base import Backend
 from promptsearch.config.recipe import Recipe
 from promptsearch.config.recorded import RecordedRecipe, record_recipe
 from promptsearch.data.examples import ExampleReader
@@ -20,10 +19,9 @@ from promptsearch.evaluation.outcomes import outcomes_of
 from promptsearch.evaluation.row_counts import grade_test_rows, warn_if_chosen_on
 from promptsearch.prediction.inputs import require_relation_used
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.records import Example, Progress
+from promptsearch.records import Example
+from promptsearch.runs.context import Run
 from promptsearch.scoring.answers import Answers, Judged
-from promptsearch.scoring.cache import ScoreCache
-from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.robustness.measures import Measure
 from promptsearch.tasks.facts import FACTS
 from promptsearch.tasks.grading import GradedRows, regraded
@@ -41,17 +39,10 @@ class Prompts:
     """A predictor. Its `parts` are the whole, and on request each member and the seed alone."""
 
     def __init__(
-        self,
-        predictor: Predictor,
-        recipe: Recipe,
-        cache: ScoreCache,
-        progress: Progress,
-        *,
-        parts: bool,
-        word_model: Backend | str | None = None,
+        self, predictor: Predictor, recipe: Recipe, run: Run, *, parts: bool, **scoring: Any
     ) -> None:
         self.predictor, self._recipe = predictor, recipe
-        self.scorer = Scorer(predictor.backend, cache, progress, shown=predictor.shown, word_model=word_model)
+        self.scorer = run.scorer(predictor.backend, shown=predictor.shown, **scoring)
         members, seed = predictor.ensemble.templates, predictor.seed_template
         self.parts: Mapping[str, Sequence[Template]] = {
             RESULT: members,

@@ -50,7 +50,7 @@ class Inference(_Closed):
         if labels is None and NOT_ENTAILMENT in seen:
             labels = {ENTAILMENT: "yes", NOT_ENTAILMENT: "no"}
         elif labels is None and CONTRADICTION not in seen and seen["neutral"] >= _FEWEST_ROWS_TO_TELL:
-            warn("No row is a contradiction. If 1 or neutral means not entailed, give --labels 0=yes,1=no.")
+            warn("No row is a contradiction. If 1 or neutral means not entailed, give --labels=0=yes,1=no.")
         return super().fitted(rows, labels)
 
 

@@ -1,0 +1,63 @@
+"""What one call of the library holds while it runs: its score cache, progress, warnings and cost."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from promptsearch.backends.base import Backend
+from promptsearch.errors import recording_warnings
+from promptsearch.records import Progress, no_progress
+from promptsearch.runs.record import Cost
+from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.meter import Meter
+from promptsearch.scoring.scorer import Scorer
+
+
+class RunOptions(TypedDict, total=False):
+    """The keywords that every run takes. None of them changes its result."""
+
+    cache_dir: str | os.PathLike[str] | None
+    cache_gb: float | None
+    progress: Progress
+
+
+@dataclass
+class Run:
+    cache: ScoreCache
+    progress: Progress
+    warnings: list[str]
+    started: float = field(default_factory=time.monotonic)
+    meters: list[Meter] = field(default_factory=list)
+
+    def scorer(self, backend: Backend, kind: type[Scorer] = Scorer, **settings: Any) -> Scorer:
+        """Make a scorer whose queries count towards the run's cost."""
+        scorer = kind(backend, self.cache, settings.pop("progress", self.progress), **settings)
+        self.meters.append(scorer.meter)
+        return scorer
+
+    def report(self, choosing: int = 0) -> dict[str, Any]:
+        """Give the `cost` and `warnings` of a result. Call it once the run is closed."""
+        spent = Counter(queries=0, cached=0)
+        for meter in self.meters:
+            spent.update(meter.spent)
+        seconds = round(time.monotonic() - self.started, 2)
+        return {"cost": Cost(**spent, choosing=choosing, seconds=seconds), "warnings": self.warnings}
+
+
+@contextmanager
+def open_run(
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_gb: float | None = None,
+    progress: Progress = no_progress,
+) -> Iterator[Run]:
+    with recording_warnings() as warnings, ScoreCache(cache_dir, cache_gb) as cache:
+        yield Run(cache, progress, warnings)
+
+
+def take_run_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the `RunOptions` out of a call's other keywords."""
+    return {name: options.pop(name) for name in RunOptions.__annotations__ if name in options}
