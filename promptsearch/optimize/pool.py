@@ -9,7 +9,7 @@ from promptsearch.config.recorded import component_name
 from promptsearch.data.sampling import in_turns
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.generators.base import SEED, Generator, SearchState
-from promptsearch.records import Candidate
+from promptsearch.records import Candidate, Example
 from promptsearch.scoring.reading import distinct_templates, reading_of
 from promptsearch.template import ANSWER, Template
 from promptsearch.text.matching import name_key
@@ -22,7 +22,7 @@ class Pool:
     """`sources` has each template's origins, in the order of arrival; `counts`, each generator's tallies.
 
     With `thrifty`, for generators that nobody named, the pool takes no first template that would cost a
-    left-to-right model a text for each answer.
+    left-to-right model a text for each answer. It takes none that names an answer of the `training_rows`.
     """
 
     def __init__(
@@ -32,6 +32,7 @@ class Pool:
         generators: Sequence[Generator],
         *,
         thrifty: bool = False,
+        training_rows: Sequence[Example] = (),
         without_baseline: bool = False,
     ) -> None:
         self._without_baseline = without_baseline
@@ -42,7 +43,7 @@ class Pool:
         """Of the templates that came after the first round."""
         self._showing_rows: set[Template] = set()
         self._state = state
-        self._answers = _answer_keys(state)
+        self._answers = _answer_keys(state, training_rows or state.train)
         self._words = () if state.table is None else state.table.space.words
         answer_first = self._answer_first = state.scorer.backend.answer_first if state.scorer else "free"
         unscorable = [each for each in given if answer_first == "impossible" and each.answer_first]
@@ -156,10 +157,10 @@ def _proposals(generator: Generator, state: SearchState) -> list[Candidate | Tem
     return proposals
 
 
-def _answer_keys(state: SearchState) -> set[str]:
+def _answer_keys(state: SearchState, rows: Sequence[Example]) -> set[str]:
     """A task's templates list its answers on purpose."""
     if state.table is not None and state.table.space.task.instructs:
         return set()
-    answers = state.labels.words if state.labels else (each for row in state.train for each in row.answers)
+    answers = state.labels.words if state.labels else (each for row in rows for each in row.answers)
     # Indiana's IN and the letter A must not rule out every template with "in" or "a".
     return {f" {key} " for key in set(map(name_key, answers)) - FUNCTION_WORDS - {""}}

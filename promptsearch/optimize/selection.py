@@ -21,7 +21,7 @@ from promptsearch.optimize.validation import (
 )
 from promptsearch.prediction.calibration import calibration_rows, fit_biases
 from promptsearch.rankers.successive_halving import FEWEST_FINALISTS
-from promptsearch.records import Ranked
+from promptsearch.records import Example, Ranked
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
@@ -48,7 +48,7 @@ class Selection:
         setup, copies = self.setup, copies_of(self.scorer.backend)
         state = SearchState(
             setup.baseline,
-            setup.splits.train,
+            self._without_validation_rows(setup.splits.train),
             setup.splits.test_facts,
             self.recipe.relation,
             self.recipe.seed,
@@ -65,6 +65,7 @@ class Selection:
             setup.given,
             self.method.generators,
             thrifty=self.method.default_generators,
+            training_rows=setup.splits.train,
             without_baseline=self.recipe.without_seed,
         )
 
@@ -115,6 +116,11 @@ class Selection:
                 validator = Validator(self.scorer, self.table, self.rows, self.method, self.recipe)
                 choice = validator.validated(choice, self.setup.baseline)
         return replace(choice, asked=meter.asked)
+
+    def _without_validation_rows(self, train: Sequence[Example]) -> list[Example]:
+        """A template that was made from a row would flatter itself on that row."""
+        held = {(row.row, row.question) for row in self.rows.validation.examples}
+        return [row for row in train if (row.row, row.question) not in held]
 
     def _best(self, templates: Sequence[Template]) -> Template | None:
         """A generator's race, for up to half of what is left."""
