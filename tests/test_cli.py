@@ -79,7 +79,7 @@ def test_the_table_opens_with_the_data_and_ends_with_the_verdict(cli):
     ).stdout.splitlines()
     assert lines[0] == "Data for P131: the starter set"
     assert "The starter data is a model-written demonstration. Report no figure from it." in lines
-    assert "Seed: [X] is a place in [Y] ." in lines
+    assert "Baseline: [X] is a place in [Y] ." in lines
     assert lines[-1] == "Saved in runs/P131-1, with a page to open: runs/P131-1/report.html"
     verdict = json.loads(Path("runs/P131-1/result.json").read_text())["verdict"]
     assert " ".join(" ".join(lines[:-2]).split()).endswith(verdict)

@@ -23,7 +23,7 @@ def with_counts(counts, start):
 
 
 class Partial(Simulated):
-    """The template "fond" adds a bias towards Paris to the seed's scores."""
+    """The template "fond" adds a bias towards Paris to the baseline's scores."""
 
     def logits(self, text, answers):
         scores = super().logits(text.replace(" fond ", " seed "), answers)
@@ -72,7 +72,7 @@ def test_a_gain_from_favouring_one_answer_is_exposed():
     assert (controls["uniform_answers"].rows, controls["uniform_answers"].accuracy) == (5 * 20, 1 / 5)
     assert controls["calibrated"].gain.value == pytest.approx(0, abs=0.03)
     assert result.verdict == (
-        "The gain over the seed could be had with one constant answer; "
+        "The gain over the baseline could be had with one constant answer; "
         "the result is not clearly ahead of always giving the commonest training answer."
     )
 

@@ -22,7 +22,7 @@ def test_a_better_template_is_found_and_its_gain_is_claimed():
     assert result.metrics.accuracy == pytest.approx(0.7, abs=0.1)
     assert result.gain.value == pytest.approx(result.metrics.accuracy - result.baselines.seed.accuracy)
     assert 0 < result.gain.low < 0.4 < result.gain.high
-    # The winner and the seed also see 25 validation rows, 200 test rows and two blank ones.
+    # The winner and the baseline also see 25 validation rows, 200 test rows and two blank ones.
     assert (result.cost.choosing, result.cost.queries, result.cost.cached) == (4 * 75 + 50, 350 + 404, 0)
     assert list(result.to_frame()["source"]) == ["given", "given", "seed", "given"]
 

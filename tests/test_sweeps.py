@@ -43,7 +43,7 @@ def test_a_trial_searches_on_no_validation_row_and_sees_no_test_row():
     study = optuna.create_study(directions=objective.directions)
     study.optimize(objective, n_trials=1)
     assert subjects(backend) <= {row["subject"] for row in facts(200)}
-    # The seed is asked about every row that ranks or validates within the search.
+    # The baseline is asked about every row that ranks or validates within the search.
     searched = {text.split()[0] for text in backend.asked if " seed " in text}
     held = [row for row in facts(200) if row["subject"] not in searched]
     assert len(held) == 60

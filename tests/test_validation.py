@@ -1,4 +1,4 @@
-"""What the validation rows decide: the seed or the search, and a prior or none."""
+"""What the validation rows decide: the baseline or the search, and a prior or none."""
 
 import numpy as np
 import pytest
@@ -24,7 +24,7 @@ def test_a_winner_by_luck_gives_way_to_the_seed():
     unseen = {row["subject"] for row in facts(400)}
 
     class Overrated:
-        """Ranks the seed last, as luck might."""
+        """Ranks the baseline last, as luck might."""
 
         def rank(self, table, templates, *, budget, finalists):
             unseen.difference_update(row.input for row in table.examples)
@@ -35,7 +35,7 @@ def test_a_winner_by_luck_gives_way_to_the_seed():
     assert result.predictor.prompts == {"[X] seed [Y]": 1}
     assert (result.gain.high, result.verdict) == (
         0,
-        "Nothing beat the seed, so the result is the seed itself.",
+        "Nothing beat the baseline, so the result is the baseline itself.",
     )
     assert {text.split(" ")[1] for text in backend.asked if text.split(" ")[0] in unseen} == {
         "seed",
@@ -167,7 +167,7 @@ def test_an_answer_too_long_to_score_is_skipped(tiny_bert):
 
 def test_a_seed_that_is_kept_with_a_calibration_is_named_as_kept():
     result = search(Simulated({"seed": 1}), calibrate="batch")
-    assert result.verdict.startswith("No template beat the seed; with the calibration, these test rows")
+    assert result.verdict.startswith("No template beat the baseline; with the calibration, these test rows")
     assert ps.compare(result, format="csv", table="errors").count("\n") == 1
 
 

@@ -1,4 +1,4 @@
-"""The 41 relations of T-REx: each one's Wikidata name, and a seed template."""
+"""The 41 relations of T-REx: each one's Wikidata name, and a baseline template."""
 
 from typing import NamedTuple
 

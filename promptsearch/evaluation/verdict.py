@@ -1,7 +1,7 @@
 """One plain sentence on what a run's figures imply.
 
 The rule: it names every baseline or control that is ahead of the result, and it calls a gain real only if
-the result is clearly ahead of both the seed and every constant answer.
+the result is clearly ahead of both the baseline and every constant answer.
 """
 
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ _WITHOUT_KNOWLEDGE = _CONSTANT | {
 }
 _RIVALS = _WITHOUT_KNOWLEDGE | {
     "random_candidate": "a random candidate",
-    "seed_adjusted": "the seed with the same {adjustments}",
+    "seed_adjusted": "the baseline with the same {adjustments}",
     "without_prior": "the same prompts without the prior",
 }
 
@@ -35,7 +35,7 @@ def verdict(record: "Record") -> str | None:
     if record.gain is None:
         ahead = "ahead of every control that lacks the model or the input" * bool(record.controls)
         return f"The result is {standing or ahead}." if standing or ahead else None
-    sentence = _against_the_seed(record.gain, record, leads)
+    sentence = _against_the_baseline(record.gain, record, leads)
     return f"{sentence}; the result is {standing}." if standing else f"{sentence}."
 
 
@@ -48,28 +48,28 @@ def _standing(leads: Mapping[str, "Gain"]) -> str:
     return f"not clearly ahead of {_RIVALS[closest]}" if closest else ""
 
 
-def _against_the_seed(gain: "Gain", record: "Record", leads: Mapping[str, "Gain"]) -> str:
+def _against_the_baseline(gain: "Gain", record: "Record", leads: Mapping[str, "Gain"]) -> str:
     sentence = _on_the_test_rows(gain, record, leads)
     members = [each.template for each in record.prompts if each.weight]
     if not (record.train_rows and members == [record.recipe.template]):
         return sentence
     raced = any(each.rows for each in record.prompts)
     if adjusted := record.adjustments():
-        kept = "No template beat the seed" if raced else "The seed is kept"
+        kept = "No template beat the baseline" if raced else "The baseline is kept"
         return f"{kept}; with the {adjusted}, {sentence[0].lower()}{sentence[1:]}"
-    return "Nothing beat the seed, so the result is the seed itself" if raced else sentence
+    return "Nothing beat the baseline, so the result is the baseline itself" if raced else sentence
 
 
 def _on_the_test_rows(gain: "Gain", record: "Record", leads: Mapping[str, "Gain"]) -> str:
     if gain.low == gain.high:
-        return "The result is the seed itself"
+        return "The result is the baseline itself"
     if gain.high < 0:
-        return "The seed is better on these test rows"
+        return "The baseline is better on these test rows"
     if gain.low <= 0:
         return "These test rows show no gain, since its interval includes zero"
     if any(leads[name].low <= 0 for name in _CONSTANT if name in leads):
         prior = f", and {share}" if (share := _share_of_prior(record)) else ""
-        return f"The gain over the seed could be had with one constant answer{prior}"
+        return f"The gain over the baseline could be had with one constant answer{prior}"
     return f"The gain is real{_source_of(gain, record)}"
 
 

@@ -24,7 +24,7 @@ _COUNTS = ("round_trips", "lost_slots", "changed_roles", "untranslated")
 
 @dataclass(frozen=True)
 class BackTranslation:
-    """Use it for other wordings of the seed, of the `best` other template so far, or of both.
+    """Use it for other wordings of the baseline, of the `best` other template so far, or of both.
 
     For each pivot language, `beams` translations out give `beams` back each. The `most` likeliest are
     kept for each template. `models` names the two translators; `{}` in a name stands for the pivot.

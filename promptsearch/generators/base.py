@@ -35,7 +35,7 @@ class SearchState:
     best: Callable[[Sequence[Template]], Template | None] | None = None
     """Races some templates, for a share of the budget."""
     pool: Mapping[Template, str] = field(default_factory=dict)
-    """The seed, the given templates and those of earlier generators, each with its first origin.
+    """The baseline, the given templates and those of earlier generators, each with its first origin.
 
     After the first round: the survivors, best first.
     """

@@ -1,4 +1,4 @@
-"""A search with no seed starts from its task's template that is best on the validation rows."""
+"""A search with no baseline starts from its task's template that is best on the validation rows."""
 
 from collections.abc import Sequence
 
@@ -23,5 +23,5 @@ def best_start(
     count = min(_MOST_ROWS, table.affordable(price, _SHARE_OF_THE_BUDGET * scorer.meter.left))
     if len(templates) < 2 or not (count and train.right):
         return templates[0]
-    with table.stage("Choosing the seed", count * price):
+    with table.stage("Choosing the baseline", count * price):
         return templates[int(table.outcomes(templates, count).scores.argmax())]

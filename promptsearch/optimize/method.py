@@ -84,7 +84,7 @@ def settle(recipe: Recipe, task: Task, ranker: Ranker) -> Method:
         if not (
             generators or recipe.prompts is not None or recipe.prior or rounds > 1 or (generators := writers)
         ):
-            raise InputError("The seed has no rivals. Give prompts or a generator, or evaluate it alone.")
+            raise InputError("The baseline has no rivals. Give prompts or a generator, or evaluate it alone.")
     ensembler = build("ensembler", _ensembler(recipe.ensemble, defaults["ensemble"], effort))
     if hasattr(ranker, "for_search"):
         ranker = ranker.for_search(recipe.seed, declared(ensembler))

@@ -1,4 +1,4 @@
-"""The pool of a search: the seed, the given prompts and the generators' proposals, each once."""
+"""The pool of a search: the baseline, the given prompts and the generators' proposals, each once."""
 
 import dataclasses
 from collections import Counter
@@ -111,7 +111,7 @@ class Pool:
                 if candidate.score is not None:
                     self.scores.setdefault(template, candidate.score)
         if malformed := counts["dropped_malformed"]:
-            warn(f"Dropped {counted(malformed, 'candidate')} from {name} without the seed's slots.")
+            warn(f"Dropped {counted(malformed, 'candidate')} from {name} without the baseline's slots.")
         if leaking := counts["dropped_with_answer"]:
             warn(f"Dropped {counted(leaking, 'candidate')} from {name} for naming an answer.")
         if (first := counts["dropped_answer_first"]) and impossible:

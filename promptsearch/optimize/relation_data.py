@@ -83,5 +83,5 @@ def _bear_template(relation: str, facts: Path | None) -> str:
         return templates[0]
     raise InputError(
         f"Unknown relation {relation!r}. For a relation of your own, give --template, --train and --corpus. "
-        f"These have a seed template: {', '.join(RELATIONS)}."
+        f"These have a baseline template: {', '.join(RELATIONS)}."
     )

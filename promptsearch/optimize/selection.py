@@ -135,7 +135,7 @@ class Selection:
         return len(self.table) < (1 if self.method.label_free else FEWEST_TRAINING_ROWS)
 
     def _calibration_rows(self, per_row: int) -> int:
-        """Calibration has first call on up to a third of the budget, for the members and the seed."""
+        """Calibration has first call on up to a third of the budget, for the members and the baseline."""
         wanted = calibration_rows(self.table)
         rows = int(min(wanted, self.scorer.meter.left / 3 / per_row))
         if rows < (wanted if self.table.calibrate == "null" else min(wanted, FEWEST_TRAINING_ROWS)):
@@ -147,7 +147,7 @@ class Selection:
     def _races_and_total(
         self, templates: Sequence[Template], per_row: int, rows_to_calibrate: int
     ) -> tuple[float, int | None]:
-        """The texts for the races, and the whole budget. `per_row` is for the members and the seed."""
+        """The texts for the races, and the whole budget. `per_row` is for the members and the baseline."""
         races, share = self._allowance(templates, 1), self.recipe.validation or 0
         if races == math.inf:
             return races, None
@@ -182,17 +182,19 @@ class Selection:
     def _rank(self, templates: Sequence[Template], budget: int | None) -> list[Ranked]:
         top_k = self.method.ensembler.top_k
         if len(templates) < 2:
-            warn(f"{some(templates) or 'The seed'} is kept, since there is no other candidate.")
+            warn(f"{some(templates) or 'The baseline'} is kept, since there is no other candidate.")
             return []
         if self._too_few_rows:
             warn(
-                f"The seed is kept: {counted(len(self.table), 'usable training row')} cannot tell templates "
+                f"The baseline is kept: {counted(len(self.table), 'usable training row')} cannot tell templates "
                 f"apart. A search needs {FEWEST_TRAINING_ROWS}, and gains from a hundred or more."
             )
             return []
         ranking = ranked(self.method.ranker, self.table, templates, budget, top_k)
         if not ranking:
-            warn(f"The seed is kept: a race of {budget} texts cannot tell templates apart. Raise --budget.")
+            warn(
+                f"The baseline is kept: a race of {budget} texts is too small. Raise --budget."
+            )
         elif len(ranking) < len(templates):
             warn(f"The budget reached only {len(ranking)} of the {len(templates)} templates. Raise --budget.")
         elif len(ranking) < top_k and self.method.rounds == 1:

@@ -1,4 +1,4 @@
-"""Training rows that chose nothing decide whether a result beats the seed, and whether a prior helps."""
+"""Training rows that chose nothing decide whether a result beats the baseline, and whether a prior helps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -61,19 +61,19 @@ class Validator:
     method: Method
     recipe: Recipe
 
-    def validated(self, choice: Choice, seed: Template) -> Choice:
+    def validated(self, choice: Choice, baseline: Template) -> Choice:
         """Once they have decided, the validation rows help to fit what they kept."""
-        contested = choice.ensemble.templates != [seed] and not self.recipe.without_seed
+        contested = choice.ensemble.templates != [baseline] and not self.recipe.without_seed
         if not (contested or self.recipe.prior):
             return choice
-        price = sum(map(self.table.price, dict.fromkeys([*choice.ensemble.templates, seed])))
+        price = sum(map(self.table.price, dict.fromkeys([*choice.ensemble.templates, baseline])))
         held = self._first(self.rows.validation, price, self.scorer.meter.left / (1 if choice.ranking else 2))
         if len(held.examples) < FEWEST_VALIDATION_ROWS:
-            return self._unvalidated(choice, seed, contested=contested)
+            return self._unvalidated(choice, baseline, contested=contested)
         choice = replace(choice, validated_on=(table := self._calibrated(held, choice)))
         with table.stage("Validating", table.load(len(table)) * price):
-            validation = against_seed(table, choice.ensemble, seed, self.method.ranker, held_out=True)
-        choice = self._contested(choice, validation, seed) if contested else choice
+            validation = against_baseline(table, choice.ensemble, baseline, self.method.ranker, held_out=True)
+        choice = self._contested(choice, validation, baseline) if contested else choice
         fitting = self._fitting_rows(choice)
         if self.recipe.prior:
             choice = replace(choice, prior_trial=self._prior_trial(choice, fitting.listed(), held.listed()))
@@ -92,21 +92,23 @@ class Validator:
             )
         return choice
 
-    def _unvalidated(self, choice: Choice, seed: Template, *, contested: bool) -> Choice:
-        """The result must still beat the seed on the rows that ranked both."""
+    def _unvalidated(self, choice: Choice, baseline: Template, *, contested: bool) -> Choice:
+        """The result must still beat the baseline on the rows that ranked both."""
         warn("There are too few training rows, or too little budget, to validate the result on other rows.")
         ranked = {each.template: each.rows for each in choice.ranking}
-        rows = min(ranked.get(each, 0) for each in [seed, *choice.ensemble.templates])
+        rows = min(ranked.get(each, 0) for each in [baseline, *choice.ensemble.templates])
         if contested and rows:
             table = self._calibrated(self.rows.ranking.part(range(rows)), choice)
             choice = self._contested(
-                choice, against_seed(table, choice.ensemble, seed, self.method.ranker, held_out=False), seed
+                choice,
+                against_baseline(table, choice.ensemble, baseline, self.method.ranker, held_out=False),
+                baseline,
             )
         return replace(choice, prior_trial=Prior(kept=False, rows=0) if self.recipe.prior else None)
 
-    def _contested(self, choice: Choice, validation: Validation, seed: Template) -> Choice:
+    def _contested(self, choice: Choice, validation: Validation, baseline: Template) -> Choice:
         ensemble = (
-            choice.ensemble if validation.beats_seed else Ensemble({seed: 1.0}, choice.ensemble.combine)
+            choice.ensemble if validation.beats_seed else Ensemble({baseline: 1.0}, choice.ensemble.combine)
         )
         return replace(choice, ensemble=ensemble, validation=validation)
 
@@ -144,14 +146,14 @@ def divide(train: GradedRows, share: float, spare: int) -> TrainingRows:
     return TrainingRows(train.part(kept), train.part(sorted(held)), train.part(range(spare)))
 
 
-def against_seed(
-    table: ScoreTable, ensemble: Ensemble, seed: Template, ranker: Any = None, *, held_out: bool
+def against_baseline(
+    table: ScoreTable, ensemble: Ensemble, baseline: Template, ranker: Any = None, *, held_out: bool
 ) -> Validation:
     """By mean reciprocal rank, which on a few dozen rows is less a matter of luck than accuracy is.
 
     A task with a metric of its own goes by that, and a ranker with a penalty by its own score.
     """
-    rivals, merit = (ensemble, Ensemble({seed: 1.0})), declared(ranker).flaw and ranker.merit
+    rivals, merit = (ensemble, Ensemble({baseline: 1.0})), declared(ranker).flaw and ranker.merit
     if merit or not table.space.task.judged_by_rank:
         score, start = (merit(table, each) if merit else table.answers(each).ratio.value for each in rivals)
         return Validation(

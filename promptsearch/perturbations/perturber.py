@@ -158,7 +158,7 @@ class Perturber:
 def protected_words(
     protect: str | Iterable[str], space: Space | None, target: Target = "input"
 ) -> tuple[str, ...]:
-    """With the label words as they were given, so that a seed and its result meet the same rows."""
+    """With the label words as they were given, so that a baseline and its result meet the same rows."""
     labels = space.as_given().words if isinstance(space, LabelSpace) else ()
     # In a row of a task, a word such as "no" or "A" is no label.
     labels = () if space and space.task.instructs and target == "input" else labels

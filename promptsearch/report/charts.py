@@ -62,7 +62,7 @@ def gains_chart(records: Mapping[str, Record]) -> Chart | None:
         for name, each in records.items()
         if (gain := each.gain)
     ]
-    return intervals_chart("Gains", "Gain over the seed (points), with its 95% interval", bars)
+    return intervals_chart("Gains", "Gain over the baseline (points), with its 95% interval", bars)
 
 
 def race_chart(record: Record) -> Chart | None:
@@ -76,7 +76,9 @@ def race_chart(record: Record) -> Chart | None:
     ]
     curves = [(kind(each.source, each.weight), each.template, each.race) for each in shown]
     score = "score" if record.recipe.label_free else f"training {METRIC_NAMES[record.recipe.metric]}"
-    caption = f"Each template's {score} (%) until it dropped out. Members are blue, and the seed is orange."
+    caption = (
+        f"Each template's {score} (%) until it dropped out. Members are blue, and the baseline is orange."
+    )
     return curves_chart(
         "The race", "Rows seen", sorted(curves, key=lambda curve: curve[0]), caption, logarithmic=True
     )
@@ -88,8 +90,8 @@ def by_k_chart(record: Record) -> Chart | None:
     curves = [("result", "Ensemble", list(by_k.items()))]
     caption = "Test accuracy (%) of the K heaviest members, with no prior."
     if seed := record.baselines and record.baselines.seed:
-        curves.insert(0, ("seed", "Seed", [(min(by_k), seed.accuracy), (max(by_k), seed.accuracy)]))
-        caption += " The seed is orange."
+        curves.insert(0, ("seed", "Baseline", [(min(by_k), seed.accuracy), (max(by_k), seed.accuracy)]))
+        caption += " The baseline is orange."
     return curves_chart("Accuracy against K", "K", curves, caption, logarithmic=False)
 
 

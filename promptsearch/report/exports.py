@@ -8,6 +8,11 @@ from itertools import chain, repeat
 
 from promptsearch.report.cells import Table, printable
 
+_BASELINE_COLUMNS = {
+    "Baseline": "Seed",
+    "Baseline's macro": "Seed's macro",
+    "Gain over the baseline": "Gain over the seed",
+}
 _LATEX = {
     **{each: "\\" + each for each in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -35,7 +40,9 @@ def as_csv(table: Table) -> str:
     out = io.StringIO()
     # Quoted, or a spreadsheet that splits at semicolons could find a formula inside a cell.
     writer = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    rows = [table.columns, *table.rows]
+    # Programs find a column by its name, so these keep the word of the keys in result.json.
+    header = [_BASELINE_COLUMNS.get(name, name) for name in table.columns]
+    rows = [header, *table.rows]
     if table.remarks and table.rows:
         last = chain(["Caveats", " ".join(table.remarks)], repeat(""))
         rows = [[*row, remark] for row, remark in zip(rows, last, strict=False)]

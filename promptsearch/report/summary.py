@@ -67,7 +67,7 @@ def method_lines(record: "Record") -> Iterator[str]:
     if len(record.prompts) == 1:
         yield f"Template: {record.prompts[0].template}"
     if record.train_rows or recipe.baseline:
-        yield f"Seed: {recipe.baseline or recipe.template}"
+        yield f"Baseline: {recipe.baseline or recipe.template}"
 
 
 def _row_counts(rows: "RowCounts") -> str:
@@ -86,21 +86,22 @@ def finding_lines(record: "Record") -> Iterator[str]:
     """The figures behind the verdict."""
     if own := record.validation:
         rows = f"{own.rows:,} {'validation rows' if own.held_out else 'rows that chose it'}"
-        scores = f"an MRR of {percent(own.mrr)} and the seed {percent(own.seed_mrr)}"
+        scores = f"an MRR of {percent(own.mrr)} and the baseline {percent(own.seed_mrr)}"
         if own.mrr is None:
-            scores = f"{percent(own.accuracy)} and the seed {percent(own.seed_accuracy)}"
-        yield f"On {rows}, what was found has {scores}{'' if own.beats_seed else ', so the seed is kept'}."
+            scores = f"{percent(own.accuracy)} and the baseline {percent(own.seed_accuracy)}"
+        kept = "" if own.beats_seed else ", so the baseline is kept"
+        yield f"On {rows}, what was found has {scores}{kept}."
     if record.prior:
         yield _prior_line(record.prior)
     if record.metrics is None:
         yield "Nothing was tested. To measure the gain, give labelled rows with --test."
     elif (gain := record.gain) and gain.low != gain.high:
         interval = f"95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f}"
-        yield f"Gain over the seed: {100 * gain.value:+.1f} points ({interval})."
+        yield f"Gain over the baseline: {100 * gain.value:+.1f} points ({interval})."
     for key in ("calibration_error", "bias_gap"):
         if record.baselines and (flaw := getattr(record.metrics, key, None)) is not None:
-            seed = percent(getattr(record.baselines.seed, key))
-            yield f"On the test rows, the {key.replace('_', ' ')} is {percent(flaw)}, and the seed's {seed}."
+            name, baseline = key.replace("_", " "), percent(getattr(record.baselines.seed, key))
+            yield f"On the test rows, the {name} is {percent(flaw)}, and the baseline's {baseline}."
 
 
 def _prior_line(prior: "Prior") -> str:

@@ -52,9 +52,9 @@ def lines(record: "Record") -> Iterator[Line]:
             baselines.without_prior,
             record.prior.gain if record.prior else None,
         ),
-        ("Seed", "seed", baselines.seed, record.gain),
+        ("Baseline", "seed", baselines.seed, record.gain),
         (
-            f"Seed, with the same {record.adjustments()}",
+            f"Baseline, with the same {record.adjustments()}",
             "seed",
             baselines.seed_adjusted,
             leads.get("seed_adjusted"),
@@ -95,7 +95,7 @@ def task_scores(record: "Record") -> Table:
     if record.metrics and baselines and not baselines.test_majority:
         shown = {
             "Result": record.metrics,
-            "Seed": baselines.seed,
+            "Baseline": baselines.seed,
             "Commonest test answer": baselines.constant_reply,
         }
     keys = [key for key in names if getattr(record.metrics, key, None) is not None]
@@ -120,10 +120,18 @@ def _controls(record: "Record") -> Table:
         ]
         for each in lines(record)
     ]
-    columns = ["System", "Rows", "Accuracy", "95% interval", "Macro", "Result's lead", "Gain over the seed"]
+    columns = [
+        "System",
+        "Rows",
+        "Accuracy",
+        "95% interval",
+        "Macro",
+        "Result's lead",
+        "Gain over the baseline",
+    ]
     note = (
         "Leads and gains are in points, with paired 95% intervals. Macro is the mean over answers. "
-        "A line with a gain is the result in other conditions, against the seed in the same."
+        "A line with a gain is the result in other conditions, against the baseline in the same."
     )
     return Table("controls", "Controls", columns, rows, note=note)
 
@@ -173,7 +181,7 @@ def errors(record: "Record") -> Table:
             return f"skipped for {row['skipped']}"
         notes = {
             f"unparsed: {row['reply']}" if "reply" in row else "undecided": row["prediction"] is None,
-            "seed was right": row.get("seed_correct"),
+            "baseline was right": row.get("seed_correct"),
             "truncated": row["truncated"],
         }
         return ", ".join(note for note, holds in notes.items() if holds)
@@ -208,10 +216,10 @@ def comparison(records: Mapping[str, "Record"]) -> Table:
         "Run",
         "Model",
         "Rows",
-        "Seed",
+        "Baseline",
         "Result",
         "Gain (95% interval)",
-        "Seed's macro",
+        "Baseline's macro",
         "Macro",
         "Prompts",
         "Queries to choose",
@@ -235,7 +243,7 @@ def relations(records: Mapping[str, "Record"]) -> Table:
     if len(names) == len(parts) and len({each.recipe.model for each in records.values()}) == 1:
         means = (None if None in column else mean(column) for column in zip(*figures.values(), strict=True))
         rows.append(["Mean", "", str(sum(map(len, parts.values()))), *map(percent, means)])
-    columns = ["Relation", "Run", "Rows", "Seed", "Result", "Gain", "Seed's macro", "Macro"]
+    columns = ["Relation", "Run", "Rows", "Baseline", "Result", "Gain", "Baseline's macro", "Macro"]
     return Table("relations", "By relation", columns, rows if len(names) > 1 else [], 2)
 
 

@@ -21,6 +21,7 @@ _SEARCH_PROMPTS_SHOWN = 12
 _MOST_LABELS_SHOWN = 10
 _MOST_CHARACTERS_SHOWN = 160
 _SHORT_SOURCES = {
+    "seed": "baseline",
     "middle-word": "middle",
     "dependency-path": "path",
     "back-translation": "back",
@@ -123,9 +124,9 @@ def _scores(result: "Record", metrics: "Metrics", baselines: "Baselines") -> Tab
     if baselines.without_prior:
         table.add_row("The same without its prior", *_cells(baselines.without_prior))
     if baselines.seed:
-        table.add_row("Seed", *_cells(baselines.seed))
+        table.add_row("Baseline", *_cells(baselines.seed))
     if baselines.seed_adjusted:
-        table.add_row("Seed, with the same " + result.adjustments(), *_cells(baselines.seed_adjusted))
+        table.add_row("Baseline, with the same " + result.adjustments(), *_cells(baselines.seed_adjusted))
     if baselines.majority and not result.controls:
         table.add_row(*_majority_cells("training", baselines.majority))
     table.add_row(*_majority_cells("test", baselines.test_majority))
@@ -146,7 +147,7 @@ def _controls(result: "Record") -> Table:
             table.add_row(each.name + "*" * bool(each.gain), *figures)
     if any(each.gain for each in (result.controls or {}).values()):
         table.caption, table.caption_justify = (
-            "The lead is the result's. *: over the seed, treated alike.",
+            "The lead is the result's. *: over the baseline, treated alike.",
             "left",
         )
     return table

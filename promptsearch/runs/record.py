@@ -69,7 +69,7 @@ class Majority(BaseModel):
 
 
 class Gain(BaseModel):
-    """What the recipe's metric gained over the seed on the test rows, with a paired 95% interval."""
+    """What the recipe's metric gained over the baseline on the test rows, with a paired 95% interval."""
 
     value: float
     low: float
@@ -79,14 +79,14 @@ class Gain(BaseModel):
 class Baselines(BaseModel):
     seed: Metrics | None = None
     seed_adjusted: Metrics | None = None
-    """The seed with the result's calibration, label words and prior."""
+    """The baseline with the result's calibration, label words and prior."""
     without_prior: Metrics | None = None
     majority: Majority | None = None
     test_majority: Majority | None = None
     constant_reply: Metrics | None = None
     """For a task with a metric of its own, always giving the commonest test answer."""
     leads: dict[str, Gain] | None = None
-    """Of the result over each of these but the seed."""
+    """Of the result over each of these but the baseline."""
 
 
 class Prompt(BaseModel):
@@ -124,12 +124,12 @@ class Control(BaseModel):
     lead: Gain | None = None
     """Of the result over this rival."""
     gain: Gain | None = None
-    """Of the result over the seed, with both in these conditions."""
+    """Of the result over the baseline, with both in these conditions."""
     template: str | None = None
 
 
 class Validation(BaseModel):
-    """What was found against the seed, on training rows that chose neither, unless not `held_out`."""
+    """What was found against the baseline, on training rows that chose neither, unless not `held_out`."""
 
     rows: int
     held_out: bool
@@ -153,7 +153,7 @@ class Prior(BaseModel):
     gain: Gain | None = None
     """What it adds on the test rows."""
     share: float | None = None
-    """That, as a share of the gain over the seed."""
+    """That, as a share of the gain over the baseline."""
 
 
 class Estimate(BaseModel):

@@ -36,7 +36,7 @@ def sweep_lines(sweep: Sweep) -> Iterator[str]:
     for best in (each for each in sweep.trials if each.number == sweep.best):
         yield f"Winner: trial {best.number}, with {_params(best)}"
     if winner.metrics and winner.rows:
-        gain = f" Gain over the seed: {points(winner.gain)}." if winner.gain else ""
+        gain = f" Gain over the baseline: {points(winner.gain)}." if winner.gain else ""
         rows = counted(winner.rows.scored, "test row")
         yield f"{_title(sweep, 'accuracy')} on {rows}: {percent(winner.score_of(winner.metrics))}.{gain}"
     yield winner.verdict or "Nothing was tested. To measure the gain, give labelled rows with --test."

@@ -35,4 +35,4 @@ class Space(Protocol):
         """From a column for each word to a column for each answer."""
 
     def as_given(self) -> "Space":
-        """Without what a search added, as the seed is measured."""
+        """Without what a search added, as the baseline is measured."""

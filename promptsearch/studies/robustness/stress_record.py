@@ -197,7 +197,7 @@ def _by_prompt(stress: Stress) -> Table:
     columns = [
         "Perturbation",
         "Result",
-        *(f"P{members.index(each) + 1}" if each in members else "Seed" for each in parts),
+        *(f"P{members.index(each) + 1}" if each in members else "Baseline" for each in parts),
     ]
     lines = [
         (_named(each), [each.rod, *(each.parts[part].rod for part in parts)]) for each in conditions if parts

@@ -36,7 +36,7 @@ RESULT, SEED = "result", "seed"
 
 
 class Prompts:
-    """A predictor. Its `parts` are the whole, and on request each member and the seed alone."""
+    """A predictor. Its `parts` are the whole, and on request each member and the baseline alone."""
 
     def __init__(
         self, predictor: Predictor, recipe: Recipe, run: Run, *, parts: bool, **scoring: Any
@@ -68,7 +68,7 @@ class Prompts:
         return space.answers[next(iter(space.positions(example.answers).values()))]
 
     def answer(self, rows: GradedRows) -> dict[str, Answers]:
-        """The seed is as the user gave it, without found words, calibration or prior."""
+        """The baseline is as the user gave it, without found words, calibration or prior."""
         alone = [own[0] for name, own in self.parts.items() if name not in (RESULT, SEED)]
         outcomes = outcomes_of(self.predictor, self.scorer, rows, alone, with_baseline=SEED in self.parts)
         answers = {RESULT: outcomes.result} | {each.text: own for each, own in outcomes.alone.items()}
