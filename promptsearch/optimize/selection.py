@@ -192,9 +192,7 @@ class Selection:
             return []
         ranking = ranked(self.method.ranker, self.table, templates, budget, top_k)
         if not ranking:
-            warn(
-                f"The baseline is kept: a race of {budget} texts is too small. Raise --budget."
-            )
+            warn(f"The baseline is kept: a race of {budget} texts is too small. Raise --budget.")
         elif len(ranking) < len(templates):
             warn(f"The budget reached only {len(ranking)} of the {len(templates)} templates. Raise --budget.")
         elif len(ranking) < top_k and self.method.rounds == 1:

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import unicodedata
+from pathlib import Path
 
 import datasets
 import pandas as pd
@@ -325,12 +326,12 @@ def test_a_mined_template_always_has_just_its_two_slots(between):
 
 def test_the_hash_seed_changes_no_candidate():
     code = """
-from tests.test_mining import *
+from tests.generators.test_mining import *
 folder = starter_folder() / "P131"
 train = ExampleReader().labelled(folder / "train.tsv")
 print(mine(folder / "sentences.conllu", train, methods=["middle-word", "dependency-path"]))
 """
-    root = os.path.dirname(os.path.dirname(__file__))  # noqa: PTH120
+    root = Path(__file__).parents[2]
     one, other = (
         subprocess.run(
             [sys.executable, "-c", code],

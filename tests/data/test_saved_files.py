@@ -25,10 +25,10 @@ from promptsearch.data.prompts import read_prompts
 from promptsearch.data.sampling import sample
 from promptsearch.tasks.labels import parse_labels
 from promptsearch.template import Template, escaped, unescaped
+from tests.data.test_tables import DICTS, FACTS, read, table
+from tests.data.test_text_files import workbook
 from tests.scripted import Scripted
 from tests.support import SKILLS, Simulated, facts, read_jsonl, write_jsonl
-from tests.test_tables import DICTS, FACTS, read, table
-from tests.test_text_files import workbook
 from tests.tiny import CITIES
 
 

@@ -15,7 +15,7 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.files import MOST_CHARACTERS_PER_ROW
 from promptsearch.tasks.registry import TASKS
 from promptsearch.tasks.rows import TaskReader
-from tests.test_text_files import workbook
+from tests.data.test_text_files import workbook
 
 PAST_THE_LIMIT = "which is the limit|past the limit|nested too deeply"
 WORDS = "a" * 98

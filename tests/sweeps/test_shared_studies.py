@@ -38,7 +38,7 @@ def place(request):
 def worker(trials, place, hang_in=0):
     command = [sys.executable, "-m", "tests.sweeping", json.dumps([trials, hang_in, place])]
     with subprocess.Popen(
-        command, env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+        command, env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     ) as process:
         try:
             while hang_in and not Path("hanging").exists():

@@ -15,7 +15,7 @@ from tests.support import Simulated, facts, predict_in_a_new_process, read_jsonl
 from tests.tiny import CITIES
 
 PROMPTS = tagged("is in", "lies near", "town of", "was in", "the town")
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 # The real command line, but the process kills itself once so many batches are in the cache.
 DYING = """

@@ -29,7 +29,7 @@ def command(tiny_folder):
 def forked(folder, *runs):
     program = [sys.executable, "-m", "tests.interrupted", json.dumps([str(folder), runs])]
     own = {
-        "PYTHONPATH": str(Path(__file__).parents[1]),
+        "PYTHONPATH": str(Path(__file__).parents[2]),
         "OMP_NUM_THREADS": "1",
         "TOKENIZERS_PARALLELISM": "false",
     }
