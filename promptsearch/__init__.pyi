@@ -16,15 +16,15 @@ from .evaluation.result import Result as Result
 from .generators.back_translation import BackTranslation as BackTranslation
 from .generators.base import Generator as Generator
 from .generators.base import SearchState as SearchState
+from .generators.clauses import Positioning as Positioning
+from .generators.clauses import Subordination as Subordination
 from .generators.crossing import Crossing as Crossing
 from .generators.demonstrations import Demonstrations as Demonstrations
 from .generators.edits import Edits as Edits
 from .generators.gradient import Gradient as Gradient
 from .generators.infilling import Infilling as Infilling
 from .generators.mining import Mining as Mining
-from .generators.positioning import Positioning as Positioning
 from .generators.rewriting import Rewriting as Rewriting
-from .generators.subordination import Subordination as Subordination
 from .generators.synonyms import Synonyms as Synonyms
 from .optimize.generate import generate as generate
 from .optimize.search import run_recipe as run_recipe

@@ -29,26 +29,25 @@ from promptsearch.sweeps.record import Sweep
 Opened = Record | Sweep | Study
 Run = str | os.PathLike[str] | Opened
 _KINDS: dict[str, type[Sweep | Study]] = {
-    each.model_fields["kind"].default: each
-    for each in (Probing, Stress, Certificates, Protocol, EntityStudy, Audit, Sweep)
+    kind.model_fields["kind"].default: kind
+    for kind in (Probing, Stress, Certificates, Protocol, EntityStudy, Audit, Sweep)
 }
 
 
-class _Skipped(BaseModel):
+class _Row(BaseModel):
     row: int
     relation: str = ""
     input: str
     columns: dict[str, str] = {}
     answers: list[str]
+
+
+class _Skipped(_Row):
     skipped: str
 
 
-class _Predicted(BaseModel):
-    row: int
-    relation: str = ""
-    input: str
+class _Predicted(_Row):
     answers: list[str] = Field(min_length=1)
-    columns: dict[str, str] = {}
     prediction: Any
     reply: str = ""
     confidence: float | None
@@ -73,12 +72,12 @@ def compare(
     if format == "html" and table is not None:
         raise InputError("A page has every table. For one, give --format=csv, markdown or latex.")
     opened = _named(list(runs) if isinstance(runs, list | tuple) else [runs])
-    records = {name: each for name, each in opened.items() if isinstance(each, Record)}
-    if studies := [each for each in opened.values() if isinstance(each, Study)]:
+    records = {name: record for name, record in opened.items() if isinstance(record, Record)}
+    if studies := [study for study in opened.values() if isinstance(study, Study)]:
         if len(opened) > 1:
             raise InputError("A study, a stress test or an audit has a page of its own. Report on it alone.")
         return studies[0].page() if format == "html" else _export(studies[0].noted_tables(), table, format)
-    if sweeps := [each for each in opened.values() if isinstance(each, Sweep)]:
+    if sweeps := [sweep for sweep in opened.values() if isinstance(sweep, Sweep)]:
         if len(opened) > 1:
             raise InputError(
                 "A sweep compares its own trials. Report on it alone, or on its winner's folder."
@@ -90,9 +89,9 @@ def compare(
         )
     if format == "html":
         return runs_page(records)
-    own = run_tables(next(iter(records.values()))) if len(records) == 1 else []
-    tables = [comparison(records), relations(records), *own]
-    return _export([each.noting(run_caveats(records)) for each in tables], table, format)
+    details = run_tables(next(iter(records.values()))) if len(records) == 1 else []
+    tables = [comparison(records), relations(records), *details]
+    return _export([table.noting(run_caveats(records)) for table in tables], table, format)
 
 
 def _export(tables: Sequence[Table], name: str | None, form: str) -> str:
@@ -110,7 +109,7 @@ def _named(runs: Sequence[Any]) -> dict[str, Opened]:
     """A folder goes by its name, or by its path if another has that name too."""
     if not runs:
         raise InputError("Give at least one run.")
-    paths = {place: as_path(each) for place, each in enumerate(runs) if isinstance(each, str | os.PathLike)}
+    paths = {place: as_path(run) for place, run in enumerate(runs) if isinstance(run, str | os.PathLike)}
     folders = {place: path.parent if path.name == RESULT_FILE else path for place, path in paths.items()}
     names = [folder.resolve().name for folder in folders.values()]
     opened: dict[str, Opened] = {}

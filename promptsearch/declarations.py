@@ -36,5 +36,5 @@ class Declarations:
 
 
 def declared(component: object) -> Declarations:
-    names = (each.name for each in fields(Declarations))
+    names = (field.name for field in fields(Declarations))
     return Declarations(**{name: getattr(component, name) for name in names if hasattr(component, name)})

@@ -132,6 +132,13 @@ def refusal(what: str, value: object, reason: str) -> InputError:
     return InputError(f"{what} cannot be {value!r}. {reason.replace('Input', 'It')}.")
 
 
+def require_known_format(where: object, version: object, newest: int) -> None:
+    if isinstance(version, int) and version > newest:
+        raise InputError(
+            f"{where} has format {version}; this release reads up to {newest}. Upgrade promptsearch."
+        )
+
+
 def no_such_file(path: object) -> InputError:
     is_text = isinstance(path, str) and not re.search(r"[/\\]|\.\w{2,7}$", path)
     advice = " A string is taken for a path: give texts in a list, as in ['some text']." * is_text

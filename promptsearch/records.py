@@ -66,7 +66,7 @@ class Example:
         return replace(self, input=text, original=self.clean_question)
 
     def marked(self, *roles: str) -> list[Mark]:
-        return [each for each in self.marks if each.role in roles]
+        return [mark for mark in self.marks if mark.role in roles]
 
     def text_of(self, mark: Mark) -> str:
         return self.input[mark.start : mark.end]

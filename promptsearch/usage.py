@@ -44,7 +44,7 @@ NEEDS = {
     "word_model": "a run in which a masked model proposes words",
     "word_source": "labels that are to get more words",
 }
-_INPUT_PATHS = frozenset(
+INPUT_PATHS = frozenset(
     """answers contrast corpus data file names passages predictions prompts replies run shifted shots_from
     test train transfer unfamiliar""".split()  # noqa: SIM905
 )
@@ -76,12 +76,12 @@ class Ledger:
 def check_paths(settings: Mapping[str, Any]) -> None:
     """At once, and whether or not the file would be read. A string in a list may be a row, and no path."""
     for name, value in settings.items():
-        if name in _INPUT_PATHS and not (name == "answers" and isinstance(value, str) and value == "train"):
+        if name in INPUT_PATHS and not (name == "answers" and isinstance(value, str) and value == "train"):
             is_list = isinstance(value, list | tuple)
-            for each in value if is_list else [value]:
-                is_path = isinstance(each, os.PathLike) or (isinstance(each, str) and not is_list)
-                if is_path and not os.path.exists(os.path.expanduser(each)):  # noqa: PTH110, PTH111
-                    raise no_such_file(each)
+            for item in value if is_list else [value]:
+                is_path = isinstance(item, os.PathLike) or (isinstance(item, str) and not is_list)
+                if is_path and not os.path.exists(os.path.expanduser(item)):  # noqa: PTH110, PTH111
+                    raise no_such_file(item)
 
 
 _ledger: ContextVar[Ledger | None] = ContextVar("settings_ledger", default=None)

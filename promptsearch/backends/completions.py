@@ -42,7 +42,7 @@ class Decoding:
         return json.dumps([self.max_tokens, sorted(self.stop), *sampling]).encode()
 
     def stop_at(self, text: str) -> int | None:
-        return min((text.index(each) for each in self.stop if each in text), default=None)
+        return min((text.index(stop) for stop in self.stop if stop in text), default=None)
 
 
 @dataclass(frozen=True)

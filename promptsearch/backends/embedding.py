@@ -43,7 +43,7 @@ class Embedder:
             self._known |= zip(
                 fresh, vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12), strict=True
             )
-        return np.array([self._known[each] for each in texts])
+        return np.array([self._known[text] for text in texts])
 
     def cosine(self, one: str, other: str) -> float:
         return float(np.dot(*self([one, other])))
@@ -54,7 +54,7 @@ class Embedder:
         model, tokenizer, by_first_token = self._loaded
         most, vectors = min(tokenizer.model_max_length, _MOST_TOKENS), []
         options = {"split_special_tokens": True, "verbose": False}
-        if cut := sum(len(each) > most for each in tokenizer(texts, **options)["input_ids"]):
+        if cut := sum(len(ids) > most for ids in tokenizer(texts, **options)["input_ids"]):
             warn(f"The embedder reads only the first {most} tokens of {counted(cut, 'text')}.")
         for start in range(0, len(texts), _BATCH):
             batch = tokenizer(

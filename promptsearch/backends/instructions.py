@@ -32,8 +32,8 @@ def invites_reply(cloze: Cloze) -> bool:
 
     Only the template's own wording counts, so that all rows are put alike.
     """
-    own = max((end for _, end in cloze.inputs), default=0)
-    return _ends_at_slot(cloze) and bool(_END_OF_QUESTION.search(cloze.text[own : cloze.slot]))
+    last_input = max((end for _, end in cloze.inputs), default=0)
+    return _ends_at_slot(cloze) and bool(_END_OF_QUESTION.search(cloze.text[last_input : cloze.slot]))
 
 
 def _ends_at_slot(cloze: Cloze) -> bool:

@@ -67,9 +67,15 @@ def load_model(
                 "Workers load a model by its name or folder. For a server, use --concurrency instead."
             )
         used("shortlist")  # By the workers, who keep no account.
-        own = {"device": device, "dtype": dtype, "revision": revision, "style": style, "shortlist": shortlist}
+        for_workers = {
+            "device": device,
+            "dtype": dtype,
+            "revision": revision,
+            "style": style,
+            "shortlist": shortlist,
+        }
         copies, device = (
-            Copies(Workers(workers, scheduler), own | {"model": model_name(model)}, load_model),
+            Copies(Workers(workers, scheduler), for_workers | {"model": model_name(model)}, load_model),
             "cpu",
         )
     if is_server(model):

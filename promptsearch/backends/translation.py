@@ -33,7 +33,7 @@ class Translator:
         import torch
 
         options = {"padding": True, "return_tensors": "pt", "return_token_type_ids": False}
-        source = self.tokenizer([self.prefix + each for each in texts], **options)
+        source = self.tokenizer([self.prefix + text for text in texts], **options)
         # Each has a limit of its own, so that its batch does not change it.
         limits = (2 * source["attention_mask"].sum(dim=1) + 10).repeat_interleave(beams).tolist()
         with torch.inference_mode():

@@ -20,7 +20,9 @@ class Command(TyperCommand):
     """A flag that takes one value is refused if it comes twice. Left alone, the last would win."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        flags: dict[str, Any] = {each.opts[0]: each for each in self.params if each.opts[0].startswith("--")}
+        flags: dict[str, Any] = {
+            parameter.opts[0]: parameter for parameter in self.params if parameter.opts[0].startswith("--")
+        }
         times, words = Counter[str](), iter(args)
         for word in words:
             name, equals, _ = word.partition("=")

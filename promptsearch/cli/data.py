@@ -19,9 +19,13 @@ def list_sets() -> None:
     with session() as current:
         current.say(f"Data folder: {data_folder()} (PROMPTSEARCH_DATA sets it)")
         table = new_table("Name", "Here", "Content", "Licence")
-        for each in catalogue.DATA_SETS:
-            here = "yes" if is_installed(each, data_folder()) else "no"
-            table.add_row(*map(plain, (each.name, here, f"{each.content} ({each.authors})", each.licence)))
+        for data_set in catalogue.DATA_SETS:
+            here = "yes" if is_installed(data_set, data_folder()) else "no"
+            table.add_row(
+                *map(
+                    plain, (data_set.name, here, f"{data_set.content} ({data_set.authors})", data_set.licence)
+                )
+            )
         current.output.print(table)
         current.say(f"The starter set needs no download: {', '.join(starter_relations())}")
 
@@ -43,13 +47,13 @@ def get(
 
     with session() as current:
         folder = data_folder()
-        for each in [catalogue.find_data_set(name) for name in names]:
-            current.say(f"{each.name}, by {each.authors}. Licence: {each.licence}")
-            if is_installed(each, folder):
-                current.say(f"Already in {folder / each.folder}")
+        for data_set in [catalogue.find_data_set(name) for name in names]:
+            current.say(f"{data_set.name}, by {data_set.authors}. Licence: {data_set.licence}")
+            if is_installed(data_set, folder):
+                current.say(f"Already in {folder / data_set.folder}")
                 continue
-            for source in each.sources:
+            for source in data_set.sources:
                 current.say(f"From {source.url}")
             with current.progress:
-                install(each, folder, current.progress)
-            current.say(f"Saved in {folder / each.folder}")
+                install(data_set, folder, current.progress)
+            current.say(f"Saved in {folder / data_set.folder}")

@@ -9,32 +9,20 @@ from typing import Annotated, Any
 import typer
 
 from promptsearch.config.options import Flag
-from promptsearch.config.recipe import Loading, Recipe
+from promptsearch.config.recipe import Loading, Prompting, Recipe
 
 Command = Callable[..., None]
 _FLAGS = {
-    name: each
+    name: flag
     for name, field in Recipe.model_fields.items()
-    for each in field.metadata
-    if isinstance(each, Flag)
+    for flag in field.metadata
+    if isinstance(flag, Flag)
 }
 SEARCHING = tuple(_FLAGS)
 MODEL = ("model", *Loading.model_fields)
 SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 COLUMNS = ("input_column", "answer_column")
-PREDICTOR = (
-    "template",
-    "prompts",
-    "task",
-    "labels",
-    "answers",
-    "combine",
-    "calibrate",
-    "scoring",
-    "relation",
-    *COLUMNS,
-    "seed",
-)
+PREDICTOR = (*Prompting.model_fields, "task", "labels", "answers", "combine", "relation", *COLUMNS, "seed")
 """The prompts, what they choose among, and how the rows are read."""
 
 
@@ -82,10 +70,14 @@ def takes(*names: str, **others: Any) -> Callable[[Command], Command]:
     """
 
     def decorate(command: Command) -> Command:
-        own = [
-            each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD
+        explicit = [
+            parameter
+            for parameter in inspect.signature(command).parameters.values()
+            if parameter.kind != parameter.VAR_KEYWORD
         ]
-        added = {name: _annotation(name) for name in names if all(name != each.name for each in own)} | others
+        added = {
+            name: _annotation(name) for name in names if all(name != parameter.name for parameter in explicit)
+        } | others
         parameters = [
             inspect.Parameter(
                 name,
@@ -108,18 +100,21 @@ def takes(*names: str, **others: Any) -> Callable[[Command], Command]:
             }
             command(**values, **typed | lists)
 
-        with_flags.__signature__ = inspect.Signature([*own, *parameters])  # type: ignore[attr-defined]
-        with_flags.__annotations__ = {each.name: each.annotation for each in [*own, *parameters]}
+        with_flags.__signature__ = inspect.Signature([*explicit, *parameters])  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {
+            parameter.name: parameter.annotation for parameter in [*explicit, *parameters]
+        }
         return with_flags
 
     return decorate
 
 
 def _annotation(name: str) -> Any:
-    own = _FLAGS[name]
-    kind: Any = str if own.is_list else own.typed_as or Recipe.model_fields[name].annotation
+    declared = _FLAGS[name]
+    kind: Any = str if declared.is_list else declared.typed_as or Recipe.model_fields[name].annotation
     return Annotated[
-        kind if kind is bool else kind | None, flag(f"--{name.replace('_', '-')}", own.metavar, own.help)
+        kind if kind is bool else kind | None,
+        flag(f"--{name.replace('_', '-')}", declared.metavar, declared.help),
     ]
 
 

@@ -9,6 +9,7 @@ import typer
 import promptsearch as ps
 from promptsearch.cli.options import (
     CACHE,
+    COLUMNS,
     MODEL,
     PREDICTOR,
     SHOTS,
@@ -30,19 +31,7 @@ Protect = Annotated[
 ]
 Trigger = Annotated[str | None, flag("--trigger", "WORDS", "For the perturbation trigger, the words to add.")]
 # Of a study's flags, these only make its predictor.
-_OF_THE_PREDICTOR = (
-    "template",
-    "prompts",
-    "run",
-    "task",
-    "labels",
-    "answers",
-    "combine",
-    "calibrate",
-    "scoring",
-    *SHOTS,
-    *MODEL,
-)
+_OF_THE_PREDICTOR = {*PREDICTOR, "run", *SHOTS, *MODEL} - {"relation", *COLUMNS, "seed"}
 
 
 @takes(
@@ -126,7 +115,7 @@ def stress(
         if not severities or not set(severities) <= set(known):
             raise InputError(f"--severity cannot be {severity!r}. Give 1 to 5, several as 1,3,5, or all.")
         # A misspelt name is refused before a model loads.
-        resolve([each if each.lower() != "task" else "character" for each in names])
+        resolve([name if name.lower() != "task" else "character" for name in names])
         work = _on_a_predictor(
             current, ps.stress, test, options, perturb=names, severity=list(map(int, severities))
         )
@@ -165,5 +154,7 @@ def _on_a_predictor(
     **more: Any,
 ) -> Callable[..., "ps.Study"]:
     """Put off loading the model until the folder is claimed."""
-    own = {name: value for name, value in options.items() if name not in (*_OF_THE_PREDICTOR, *withheld)}
-    return lambda progress: study(current.predictor(options, test), test, progress=progress, **own, **more)
+    of_study = {name: value for name, value in options.items() if name not in (*_OF_THE_PREDICTOR, *withheld)}
+    return lambda progress: study(
+        current.predictor(options, test), test, progress=progress, **of_study, **more
+    )

@@ -129,6 +129,6 @@ def recipes(
             typer.echo(portable_text(name), nl=False)
             return
         table = new_table("Name", "What it runs")
-        for each, path in shipped_recipes().items():
-            table.add_row(plain(each), plain(read_toml(path).get("description", "")))
+        for recipe, path in shipped_recipes().items():
+            table.add_row(plain(recipe), plain(read_toml(path).get("description", "")))
         current.output.print(table)

@@ -60,8 +60,10 @@ def probe(
         loading, names = taken(options, _LOADING), models or [DEFAULT_MODEL]
         if "revision" in loading and len(names) > 1:
             raise InputError("--revision names a commit of one model. Give a single --model.")
-        own = (loading | {"model": name} | (_NOT_FOR_SERVERS if is_server(name) else {}) for name in names)
-        loaders = [model_loader(each, current.progress) for each in own]
+        settings = (
+            loading | {"model": name} | (_NOT_FOR_SERVERS if is_server(name) else {}) for name in names
+        )
+        loaders = [model_loader(asked, current.progress) for asked in settings]
         work = partial(ps.probe, benchmark, loaders, relations=comma_list(relations), **options)
         current.conclude_study(work, out, benchmark_name(benchmark))
 
@@ -132,7 +134,6 @@ Files = list[Path] | None
 
 @takes(
     *PREDICTOR,
-    "shots",
     "limit",
     "match",
     *MODEL,

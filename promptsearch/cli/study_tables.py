@@ -10,8 +10,8 @@ from promptsearch.sweeps.record import Sweep
 
 
 def render_study(study: Study) -> RenderableType:
-    shown = [each for each in study.tables() if each.name not in study.long_tables]
-    tables = [Group(render_table(each), *[plain(each.note)] * bool(each.note)) for each in shown]
+    shown = [table for table in study.tables() if table.name not in study.long_tables]
+    tables = [Group(render_table(table), *[plain(table.note)] * bool(table.note)) for table in shown]
     closing = [*([plain(study.verdict, "bold")] if study.verdict else []), plain(cost_line(study.cost))]
     return spaced([Group(*map(plain, study.opening())), *tables, Group(*closing)])
 

@@ -21,7 +21,7 @@ from promptsearch.config.recorded import (
 from promptsearch.data.answer_lists import is_label_file, written_out
 from promptsearch.data.files import as_path, open_text, read_json
 from promptsearch.data.locate import shipped_folder, starter_folder
-from promptsearch.errors import InputError, nearest, some, warn
+from promptsearch.errors import InputError, nearest, require_known_format, some, warn
 from promptsearch.tasks.registry import task_record
 from promptsearch.tasks.task import Task
 from promptsearch.usage import also_given
@@ -114,14 +114,16 @@ def as_toml(recipe: Recipe) -> str:
         if key == "answers" and isinstance(value, str) and value == "train":
             return value
         if isinstance(value, list):
-            own = [each if isinstance(each, str) and key != "corpus" else stored(key, each) for each in value]
-            return None if None in own else own
+            items = [
+                item if isinstance(item, str) and key != "corpus" else stored(key, item) for item in value
+            ]
+            return None if None in items else items
         if key in (*_PATHS, *_MODELS):
             is_text = isinstance(value, str) and not os.path.exists(as_path(value))  # noqa: PTH110
             is_path = isinstance(value, str | os.PathLike)
             return value if is_text else str(as_path(value).absolute()) if is_path else None
         if key in ("ranker", "ensemble", "generators", "refiners") and not isinstance(value, str | Mapping):
-            return {name: own for name, own in component_record(value).items() if own is not None}
+            return {name: setting for name, setting in component_record(value).items() if setting is not None}
         return json.loads(json.dumps(value, default=str))
 
     table = {
@@ -161,10 +163,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{path} names a scheduler, which can run code on this host. Pass --scheduler instead."
         )
-    if isinstance(version := settings.get("format"), int) and version > _FORMAT:
-        raise InputError(
-            f"{path} has format {version}; this release reads up to {_FORMAT}. Upgrade promptsearch."
-        )
+    require_known_format(path, settings.get("format"), _FORMAT)
     return settings
 
 
@@ -181,15 +180,15 @@ def _read_file(path: Path) -> dict[str, Any]:
         settings[key] = located(key, settings[key], path)
     for key, choices in settings.get("sweep", {}).items():
         if (name := setting_key(key)) in (*_PATHS, *_MODELS) and isinstance(choices, list):
-            settings["sweep"][key] = [located(name, each, path) for each in choices]
+            settings["sweep"][key] = [located(name, choice, path) for choice in choices]
     return settings
 
 
 def located(key: str, value: object, recipe: Path) -> object:
     """A path in a recipe is relative to its file. Prompts and answers may be listed in place instead."""
     listed = isinstance(value, list) and key in ("prompts", "answers", "corpus")
-    if isinstance(value, list) and listed and all(isinstance(each, str) for each in value):
-        return [located("path", each, recipe) for each in value] if key == "corpus" else value
+    if isinstance(value, list) and listed and all(isinstance(item, str) for item in value):
+        return [located("path", item, recipe) for item in value] if key == "corpus" else value
     if not isinstance(value, str):
         raise InputError(f"{recipe}: {key} cannot be {value!r}. Write a path, in quotes.")
     path = Path(os.path.normpath(recipe.absolute().parent / as_path(value)))

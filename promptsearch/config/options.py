@@ -42,13 +42,13 @@ def checked(
     """Validate the settings that are not None, and refuse one that does not suit by its name."""
     try:
         return layout.model_validate(
-            {key: own for key, own in settings.items() if own is not None}, strict=strict
+            {key: value for key, value in settings.items() if value is not None}, strict=strict
         )
     except ValidationError as error:
         problem, place = error.errors()[0], f"{where}: " * bool(where)
         # After the keys, the place names the member of a union that failed.
         first, *rest = map(str, problem["loc"])
-        key = [first, *(each for each in rest if not re.fullmatch(r"\d+|str|int|.*\[.*", each))][-1]
+        key = [first, *(part for part in rest if not re.fullmatch(r"\d+|str|int|.*\[.*", part))][-1]
         if problem["type"] == "extra_forbidden":
             raise InputError(f"{place}Unknown setting {key!r}.{nearest(key, layout.model_fields)}") from None
         if problem["type"] == "missing":

@@ -85,7 +85,7 @@ def options_from_record(record: Mapping[str, Any]) -> dict[str, Any]:
     loaded = record.get("model_settings", {})
     options |= {
         "answers": "train" if source == "the training answers" else source if is_listed else None,
-        "labels": labels and {each["label"]: each["words"] for each in labels},
+        "labels": labels and {label["label"]: label["words"] for label in labels},
         "words": labels and record.get("words"),
         "shots": shots and Shots(**shots),
         **{key: loaded[key] for key in ("dtype", "revision", "style", "shortlist") if key in loaded},
@@ -144,10 +144,10 @@ def plain_settings(settings: BaseModel) -> dict[str, Any]:
             return plain_settings(value)
         if isinstance(value, list):
             return (
-                describe(value) if any(isinstance(each, dict) for each in value) else list(map(plain, value))
+                describe(value) if any(isinstance(item, dict) for item in value) else list(map(plain, value))
             )
         if isinstance(value, dict):
-            return {str(key): plain(each) for key, each in value.items()}
+            return {str(key): plain(item) for key, item in value.items()}
         return _setting(value if is_path(value) else getattr(value, "name", value))
 
     return {key: plain(value) for key, value in settings if value is not None}
@@ -157,5 +157,5 @@ def _setting(value: object) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple) and len(value) <= 100:
-        return [_setting(each) for each in value]
+        return [_setting(item) for item in value]
     return data_record(value)

@@ -30,7 +30,7 @@ def shots_of(options: Mapping[str, Any]) -> Shots | None:
     """Make one value of the options `shots`, `shot_choice`, `shot_order` and `shots_from`."""
     shots, choice, order, rows = map(options.get, ("shots", "shot_choice", "shot_order", "shots_from"))
     if shots is None or isinstance(shots, Shots):
-        if any(each is not None for each in (choice, order, rows)):
+        if any(option is not None for option in (choice, order, rows)):
             raise InputError("--shot-choice, --shot-order and --shots-from need a number of --shots.")
         return shots
     return Shots(shots, choice=choice or "random", order=order, rows=rows)
@@ -55,8 +55,8 @@ def _generators(recipe: Recipe) -> list[Any] | None:
     generators = list(recipe.generators or ())
     if recipe.generators is None and recipe.corpus is not None:
         generators.append("mining")
-    miners = [each for each in generators if name_of(each) == "mining"]
-    if any("corpus" not in as_table(each) for each in miners) if recipe.corpus is None else not miners:
+    miners = [generator for generator in generators if name_of(generator) == "mining"]
+    if any("corpus" not in as_table(miner) for miner in miners) if recipe.corpus is None else not miners:
         raise InputError("--corpus and the generator mining go together. Give both or neither.")
     names = list(map(name_of, generators))
     if (recipe.paraphrase or recipe.pivots) and "back-translation" not in names:
@@ -72,7 +72,7 @@ def _with_their_settings(generators: Sequence[Any], recipe: Recipe) -> list[Any]
         "mining": {"corpus": recipe.corpus},
         "back-translation": {"of": recipe.paraphrase, "pivots": recipe.pivots},
     }
-    return [_with(each, **settings.get(name_of(each), {})) for each in generators]
+    return [_with(generator, **settings.get(name_of(generator), {})) for generator in generators]
 
 
 def _with(component: Any, **settings: Any) -> Any:

@@ -68,8 +68,10 @@ def _fewrel(record: Record) -> Iterator[Passage]:
 def _wiki80(record: Record) -> Iterator[Passage]:
     words = _Words(record["token"])
     subject, target = (
-        Entity((words.span(each["pos"][0], each["pos"][1] - 1),), (each.get("name", ""),), each.get("id"))
-        for each in (record["h"], record["t"])
+        Entity(
+            (words.span(entity["pos"][0], entity["pos"][1] - 1),), (entity.get("name", ""),), entity.get("id")
+        )
+        for entity in (record["h"], record["t"])
     )
     yield words.passage([Statement(record["relation"], subject, target)])
 
@@ -79,7 +81,7 @@ def _docred(record: Record) -> Iterator[Passage]:
     vertices = record["vertexSet"]
     names = [tuple(mention["name"] for mention in mentions) for mentions in vertices]
     numbers = range(len(vertices))
-    labels = [(each["r"], numbers[each["h"]], numbers[each["t"]]) for each in record.get("labels", ())]
+    labels = [(label["r"], numbers[label["h"]], numbers[label["t"]]) for label in record.get("labels", ())]
     places: defaultdict[int, dict[int, list[Sequence[int]]]] = defaultdict(dict)
     for number, mentions in enumerate(vertices):
         for mention in mentions:

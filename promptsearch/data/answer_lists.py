@@ -44,11 +44,11 @@ def read_answers(path: Path) -> list[str]:
         raise InputError(f"{path} has no answers. Write one on each line.")
     if not rows[0].is_line:
         return answers
-    if all(len(each) > 1 and each[0] == each[-1] == '"' for each in answers):
+    if all(len(answer) > 1 and answer[0] == answer[-1] == '"' for answer in answers):
         return (
-            [answer for each in answers for answer in answers_in(f"[{each}]", str(path))]
+            [answer for line in answers for answer in answers_in(f"[{line}]", str(path))]
             if "\\" in "".join(answers)
-            else [unquoted(each, always=True) for each in answers]
+            else [unquoted(answer, always=True) for answer in answers]
         )
     if not is_plain or answers[0].casefold() in _IN_TABLES:
         warn(f"The first line of {path}, {answers[0]!r}, is read as an answer. A header must be 'answer'.")
@@ -98,11 +98,11 @@ def read_labels(path: str | os.PathLike[str]) -> dict[str, list[str]]:
         pairs = [(label, words or (label,))]
         if not words and "=" in label:
             entries = (
-                each.rpartition("=") for each in (label.split(",") if label.count("=") > 1 else [label])
+                entry.rpartition("=") for entry in (label.split(",") if label.count("=") > 1 else [label])
             )
             pairs = [(name.strip(), (listed.strip(),)) for name, _, listed in entries]
-        for name, own in pairs:
-            labels.setdefault(name, []).extend(word for each in own for word in each.split("|"))
+        for name, spellings in pairs:
+            labels.setdefault(name, []).extend(word for spelling in spellings for word in spelling.split("|"))
     if not labels:
         raise InputError(f"{path} has no labels. Write one on each line.")
     return labels
@@ -115,7 +115,7 @@ def _cell(row: Row, column: Column) -> object:
 def _beside_numbers(columns: Sequence[Sequence[str]]) -> list[str]:
     """The one column that holds more than counts or identifiers."""
     has_text = [not all(map(_NUMBER.fullmatch, column[1:] or column)) for column in columns]
-    return [_ANSWER.names[0] * each for each in has_text] if sum(has_text) == 1 else []
+    return [_ANSWER.names[0] * column for column in has_text] if sum(has_text) == 1 else []
 
 
 def _as_pairs(columns: Sequence[Sequence[str]]) -> list[str]:

@@ -53,17 +53,17 @@ def answers_in(value: object, where: str, *, numbers: bool = True) -> tuple[str,
     """
     if isinstance(value, str) and value.lstrip().startswith("["):
         listed = _written_list(value.strip())
-        if any(isinstance(each, str) or numbers for each in listed):
+        if any(isinstance(item, str) or numbers for item in listed):
             value = listed
     values = value if isinstance(value, list | tuple | np.ndarray) else [value]
-    return tuple(dict.fromkeys(text for each in values if (text := cell_text(each, where))))
+    return tuple(dict.fromkeys(text for item in values if (text := cell_text(item, where))))
 
 
 def _written_list(text: str) -> list[object]:
     """Empty unless it is a flat list."""
     with suppress(ValueError, RecursionError):
         listed = json.loads(text)
-        return [] if any(isinstance(each, dict | list) for each in listed) else listed
+        return [] if any(isinstance(item, dict | list) for item in listed) else listed
     if _PRINTED_LIST.fullmatch(text):
         with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
             return list(map(ast.literal_eval, _ITEM.findall(text)))

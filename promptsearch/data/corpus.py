@@ -94,7 +94,7 @@ def _parts(source: Data) -> list[tuple[Any, bool]]:
             parts.append((here, False))
             names, subfolders[:] = [], []
         # A link back to a folder above would be walked for ever.
-        above = {each.resolve() for each in (here, *here.parents)}
+        above = {path.resolve() for path in (here, *here.parents)}
         subfolders[:] = sorted(n for n in subfolders if n[0] != "." and (here / n).resolve() not in above)
         parts += [
             (here / name, False) for name in sorted(names) if name[0] != "." and (here / name).is_file()

@@ -76,7 +76,7 @@ def find_header(
 def name_missing_column(head: Head, needed: Sequence[Column], source: str) -> None:
     readings = [(number, cells_of(line, separator)) for number, line in head for separator in SEPARATORS]
     number, names = max(
-        readings, key=lambda each: (sum(bool(column.find(each[1])) for column in needed), len(each[1]) > 1)
+        readings, key=lambda split: (sum(bool(column.find(split[1])) for column in needed), len(split[1]) > 1)
     )
     for column in needed:
         column.require(names, f"{source}, line {number}")
@@ -111,7 +111,7 @@ def numbered_rows(head: Head, rest: Lines, source: str) -> Iterator[Row]:
     def narrowest(separator: str) -> int:
         return min(len(cells_of(line, separator)) for _, line in head if line.strip())
 
-    separator = next((each for each in SEPARATORS if narrowest(each) > 1), ",")
+    separator = next((separator for separator in SEPARATORS if narrowest(separator) > 1), ",")
     width = len(cells_of(head[0][1], separator))
     header = separator.join(map(str, range(1, width + 1)))
     return rows_under_header(chain([(0, header)], head, rest), separator, source)

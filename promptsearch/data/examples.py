@@ -186,12 +186,12 @@ def _refuse_another_column(example: Example, relation: str, data: Data) -> None:
 
 def by_name(numbers: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
     """A class of -1 is no answer."""
-    return tuple(names[int(each)] for each in numbers if each.isdecimal() and int(each) < len(names))
+    return tuple(names[int(number)] for number in numbers if number.isdecimal() and int(number) < len(names))
 
 
 def input_text(cell: object, where: str, placeholder: str = "") -> str:
     """LAMA keeps a sentence with a mask in a list."""
-    if isinstance(cell, list) and all(isinstance(each, str) for each in cell) and any(map(has_mask, cell)):
+    if isinstance(cell, list) and all(isinstance(item, str) for item in cell) and any(map(has_mask, cell)):
         cell = " ".join(cell)
     text = cell_text(cell, where)
     if (column := mask_column(placeholder)) and not has_mask(text):

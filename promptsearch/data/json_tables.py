@@ -33,10 +33,10 @@ def _as_rows(table: dict[str, Any], request: Request) -> Iterable[Any] | None:
     if table.keys() >= {"columns", "data"}:
         with suppress(TypeError):
             return [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
-    lists = [each for each in values if isinstance(each, list)]
-    if len(lists) == 1 and (len(values) == 1 or all(isinstance(each, dict) for each in lists[0])):
+    lists = [column for column in values if isinstance(column, list)]
+    if len(lists) == 1 and (len(values) == 1 or all(isinstance(item, dict) for item in lists[0])):
         return lists[0] if len(values) < _MOST_KEYS_AROUND_ROWS else None
-    if values and all(isinstance(each, dict) for each in values):
+    if values and all(isinstance(value, dict) for value in values):
         is_by_row = request.needed[0].find(values[0])
         return values if is_by_row else _by_columns(table, request)
     names = request.names_for([list(table), list(map(str, values))]) if request.names_for else []
@@ -46,10 +46,10 @@ def _as_rows(table: dict[str, Any], request: Request) -> Iterable[Any] | None:
 def _by_columns(table: dict[str, Any], request: Request) -> Iterable[Any] | None:
     first, *others = columns = list(table.values())
     if isinstance(first, dict) and (others or all(map(str.isdecimal, first))):
-        if all(isinstance(each, dict) and each.keys() == first.keys() for each in others):
+        if all(isinstance(other, dict) and other.keys() == first.keys() for other in others):
             return ({name: column[key] for name, column in table.items()} for key in first)
     elif not request.holds_lists and all(
-        isinstance(each, list) and len(each) == len(first) for each in columns
+        isinstance(column, list) and len(column) == len(first) for column in columns
     ):
         return (dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True))
     return None

@@ -77,14 +77,14 @@ def is_starter(data: object) -> bool:
 def copy_starter(folder: Path) -> None:
     """Files that are there already must be the same, so that no one's edits are lost."""
     source = starter_folder()
-    copies = {each: folder / each.relative_to(source) for each in source.glob("*/*") if each.is_file()}
+    copies = {path: folder / path.relative_to(source) for path in source.glob("*/*") if path.is_file()}
     try:
-        if changed := [own for own in copies.values() if own.exists() and not is_starter(own)]:
+        if changed := [path for path in copies.values() if path.exists() and not is_starter(path)]:
             raise StorageError(f"{changed[0]} is there already, and differs. Name another folder.")
-        for each, own in copies.items():
-            if not own.exists():
-                own.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(each, own)
+        for source, copy in copies.items():
+            if not copy.exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, copy)
     except OSError as error:
         raise StorageError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from error
 

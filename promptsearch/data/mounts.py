@@ -19,7 +19,7 @@ def network_file_system(folder: Path) -> str | None:
         return None
     kinds = {_unescaped(place): kind for _, place, kind, *_ in lines}
     real = Path(os.path.realpath(folder))
-    kind = next((kinds[str(each)] for each in (real, *real.parents) if str(each) in kinds), None)
+    kind = next((kinds[str(path)] for path in (real, *real.parents) if str(path) in kinds), None)
     return kind if kind in _NETWORKED else None
 
 

@@ -37,10 +37,15 @@ def _names(row: Row, usual_kind: str) -> Iterator[Name]:
         return row.fields[name] if (name := column.find(row.fields)) else None
 
     given = row.fields[_NAME.require(row.fields, row.where)]
-    aliases = [own.strip() for each in answers_in(cell(_ALIASES), row.where) for own in each.split("|")]
-    kind, description = (cell_text(cell(each), row.where) for each in (_TYPE, _DESCRIPTION))
-    for each in given.values() if isinstance(given, Mapping) else [given]:
-        text = cell_text(each, row.where)
+    aliases = [
+        alias.strip() for aliases in answers_in(cell(_ALIASES), row.where) for alias in aliases.split("|")
+    ]
+    kind, description = (cell_text(cell(column), row.where) for column in (_TYPE, _DESCRIPTION))
+    for group in given.values() if isinstance(given, Mapping) else [given]:
+        text = cell_text(group, row.where)
         yield Name(
-            text, kind or usual_kind, tuple(own for own in aliases if own not in ("", text)), description
+            text,
+            kind or usual_kind,
+            tuple(aliase for aliase in aliases if aliase not in ("", text)),
+            description,
         )

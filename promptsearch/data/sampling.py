@@ -57,9 +57,7 @@ def hold_out(examples: Sequence[Example], seed: int) -> tuple[list[Example], lis
     """Split into training and test rows, with all the rows of one input on the same side."""
     inputs = sorted({example.input for example in examples}, key=lambda text: _draw(text, seed))
     held = set(inputs[: max(1, round(HELD_OUT_SHARE * len(inputs)))])
-    return [each for each in examples if each.input not in held], [
-        each for each in examples if each.input in held
-    ]
+    return [row for row in examples if row.input not in held], [row for row in examples if row.input in held]
 
 
 def row_digest(example: Example) -> str:

@@ -183,7 +183,7 @@ def _fields(value: object, where: str, *, in_memory: bool = False) -> dict[str, 
     level: list[Any] = [dict(value)]
     size = 0
     for _ in range(MOST_NESTING):
-        inner = [cell for each in level for cell in (each.values() if isinstance(each, dict) else each)]
+        inner = [cell for item in level for cell in (item.values() if isinstance(item, dict) else item)]
         size += len(inner) + sum(len(cell) for cell in inner if isinstance(cell, str))
         if size > MOST_CHARACTERS_PER_ROW and not in_memory:
             raise too_large(where)

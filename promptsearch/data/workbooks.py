@@ -36,8 +36,8 @@ def open_sheets(path: Path) -> Iterator[dict[str, Callable[[], Lines]]]:
             with warnings.catch_warnings(action="ignore"):  # Of styles and extensions, which we do not read.
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             with closing(book):
-                shown = (each for each in book.worksheets if each.sheet_state == "visible")
-                yield {each.title: partial(_lines, each) for each in shown if any(_rows(each))}
+                shown = (worksheet for worksheet in book.worksheets if worksheet.sheet_state == "visible")
+                yield {sheet.title: partial(_lines, sheet) for sheet in shown if any(_rows(sheet))}
     except (InputError, Warning):
         raise
     except Exception as error:  # A damaged workbook raises whatever its XML reader happens to.

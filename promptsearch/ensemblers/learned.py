@@ -48,7 +48,7 @@ class Learned:
 
     def __post_init__(self) -> None:
         check_settings(self.top_k, self.combine)
-        if not all(0 <= each < math.inf for each in (self.regularisation, self.sparsity)):
+        if not all(0 <= penalty < math.inf for penalty in (self.regularisation, self.sparsity)):
             raise InputError(f"The regularisation and sparsity of {self} must be 0 or more.")
         if not 0 <= self.balance <= 1:
             raise InputError(f"The balance of {self} must be from 0 to 1.")

@@ -14,7 +14,7 @@ _UNSEEN_ANSWERS = 256
 _LEAST_SCALE = 0.05
 
 
-def fit_prior(merged: Iterable[Floats], own: Sequence[int], counts: Floats) -> Floats:
+def fit_prior(merged: Iterable[Floats], true_answers: Sequence[int], counts: Floats) -> Floats:
     """`merged` has an ensemble's scores for some rows, and `own` their answers. `counts` covers all rows.
 
     By Bayes' rule, the bonus trades the model's own taste in answers for the training rows' frequencies.
@@ -27,7 +27,7 @@ def fit_prior(merged: Iterable[Floats], own: Sequence[int], counts: Floats) -> F
         known.append(normalised[seen])
         unseen.append(np.sort(normalised[counts == 0])[-_UNSEEN_ANSWERS:])
     scores, rows = np.hstack([known, unseen]), np.arange(len(known))
-    right = np.searchsorted(seen, own)
+    right = np.searchsorted(seen, true_answers)
     taste = logsumexp(known, axis=0)
     # A row must not count towards its own answer, or every answer would seem to have been seen.
     others = counts[seen] - (np.arange(len(seen)) == right[:, None])

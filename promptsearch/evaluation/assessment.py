@@ -91,12 +91,12 @@ def assess(
     if by_rank:
         used("controls", "train")
         if len(oracle := {*members, *others}) > 1:
-            any_right = np.any([outcomes.alone[each].correct for each in oracle], axis=0)
+            any_right = np.any([outcomes.alone[template].correct for template in oracle], axis=0)
             figures["metrics"].oracle_accuracy, figures["metrics"].oracle_templates = (
                 float(any_right.mean()),
                 len(oracle),
             )
-        by_k = {k: own.ratio.value for k, own in outcomes.variants.items() if isinstance(k, int)}
+        by_k = {k: answers.ratio.value for k, answers in outcomes.variants.items() if isinstance(k, int)}
         figures["accuracy_by_k"] = by_k or None
     if blanks:
         figures["controls"] = (
@@ -130,7 +130,7 @@ def _baselines(
         for name in ("without_prior", "seed_adjusted")
         if name in outcomes.variants
     }
-    shown: dict[str, Any] = {name: metrics_of(own, test, space) for name, own in rivals.items()}
+    shown: dict[str, Any] = {name: metrics_of(answers, test, space) for name, answers in rivals.items()}
     if predictor.ensemble.templates == [predictor.seed_template]:
         rivals.pop("seed_adjusted", None)  # That is the result itself.
     if space.task.judged_by_rank:
@@ -143,7 +143,7 @@ def _baselines(
                 )
     elif reply := _constant_answer(space.task, test, outcomes):
         rivals["test_majority"], shown["constant_reply"] = reply, metrics_of(reply, test, space)
-    leads = {name: lead_of(outcomes.result, own) for name, own in rivals.items()}
+    leads = {name: lead_of(outcomes.result, answers) for name, answers in rivals.items()}
     return Baselines(
         seed=metrics_of(outcomes.baseline, test, space) if outcomes.baseline else None,
         leads=leads or None,
@@ -158,7 +158,7 @@ def _constant_answer(task: Task, test: GradedRows, outcomes: Outcomes) -> Answer
     [(commonest, times)] = Counter(row.answers[0] for row in test.examples).most_common(1)
     # A user's own parser need not read a gold answer, so a reply that was right stands for it.
     pairs = zip(test.examples, outcomes.result, strict=True)
-    replies = (own.reply for row, own in pairs if own.correct and row.answers[0] == commonest)
+    replies = (answer.reply for row, answer in pairs if answer.correct and row.answers[0] == commonest)
     is_ours = type(task).parse.__module__.startswith("promptsearch.")
     if times < 2 or not (text := task.written(commonest) if is_ours else next(replies, None)):
         return None
@@ -168,11 +168,11 @@ def _constant_answer(task: Task, test: GradedRows, outcomes: Outcomes) -> Answer
 def _predictions(outcomes: Outcomes, test: GradedRows, *, by_rank: bool) -> list[Mapping[str, Any]]:
     answered = [
         row_record(example)
-        | {"prediction": own.output, "confidence": own.confidence, "correct": own.correct}
-        | {"rank": own.rank if by_rank else None, "truncated": own.truncated}
-        | ({} if own.reply is None else {"reply": own.reply})
+        | {"prediction": answer.output, "confidence": answer.confidence, "correct": answer.correct}
+        | {"rank": answer.rank if by_rank else None, "truncated": answer.truncated}
+        | ({} if answer.reply is None else {"reply": answer.reply})
         | ({"seed_correct": outcomes.baseline[row].correct} if outcomes.baseline else {})
-        for row, (example, own) in enumerate(zip(test.examples, outcomes.result, strict=True))
+        for row, (example, answer) in enumerate(zip(test.examples, outcomes.result, strict=True))
     ]
     skipped = [row_record(example) | {"skipped": reason} for example, reason in test.skipped]
     return sorted([*skipped, *answered], key=lambda record: record["row"])

@@ -91,7 +91,10 @@ class Blanks:
 
     def calibrated_systems(self) -> dict[object, System]:
         """Give the result and the baseline under contextual calibration, unless scores are not exact."""
-        predictor, among = self._predictor, sorted({each for right in self._test.right for each in right})
+        predictor, among = (
+            self._predictor,
+            sorted({answers for right in self._test.right for answers in right}),
+        )
         if not self._is_exact or len(among) < 2:
             return {}
         # Over a whole vocabulary, dividing by the bias would only bring up the rarest words.
@@ -100,7 +103,8 @@ class Blanks:
 
         def calibrated(ensemble: Ensemble) -> System:
             shifts = [
-                predictor.biases.get(each, 0) - self._bias[each] + outside for each in ensemble.templates
+                predictor.biases.get(template, 0) - self._bias[template] + outside
+                for template in ensemble.templates
             ]
             return System(ensemble, shifts=np.stack(shifts))
 
@@ -114,7 +118,7 @@ class Blanks:
         predictor, test, found = self._predictor, self._test, {}
         if not self._is_bounded:
             merged = predictor.system.merge(
-                np.stack([self._bias[each] for each in predictor.ensemble.templates])
+                np.stack([self._bias[template] for template in predictor.ensemble.templates])
             )
             found["blanked_input"] = rival(constant(test, int(merged.argmax())), test, outcomes.result)
         if (calibrated := outcomes.variants.get("calibrated")) and not outcomes.table.bounded:

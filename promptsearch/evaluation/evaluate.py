@@ -13,7 +13,6 @@ from promptsearch.errors import InputError
 from promptsearch.evaluation.assessment import assess
 from promptsearch.evaluation.result import Result
 from promptsearch.evaluation.row_counts import grade_test_rows, warn_if_chosen_on
-from promptsearch.prediction.few_shot import ShotSource
 from promptsearch.prediction.inputs import (
     Model,
     given_ensemble,
@@ -25,6 +24,7 @@ from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Example
 from promptsearch.runs.context import open_run, take_run_options
 from promptsearch.runs.record import Prompt
+from promptsearch.tasks.demonstrations import ShotSource
 from promptsearch.tasks.grading import grade
 from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.rows import reader_for
@@ -64,17 +64,17 @@ def evaluate(
             predictor = predictor.calibrated_on(scorer, recipe.calibrate, train_rows or [], recipe.seed)
         train = None if train_rows is None else grade(train_rows, predictor.space, recipe.match, train_rows)
         assessment = assess(predictor, scorer, graded, train, controls=recipe.controls != "none")
-    scores = {each: assessment.score_of(each) or 0 for each in predictor.ensemble.templates}
+    scores = {template: assessment.score_of(template) or 0 for template in predictor.ensemble.templates}
     prompts = [
         Prompt(
-            template=each.text,
+            template=template.text,
             source="given",
             score=score,
             rows=len(graded.examples),
-            weight=predictor.ensemble.weights[each],
+            weight=predictor.ensemble.weights[template],
             test_accuracy=score,
         )
-        for each, score in sorted(scores.items(), key=lambda pair: -pair[1])
+        for template, score in sorted(scores.items(), key=lambda pair: -pair[1])
     ]
     recorded = record_recipe(
         recipe,

@@ -19,13 +19,13 @@ def metrics_of(answers: Answers, rows: GradedRows, space: Space) -> Metrics:
         keys = [task.scored_by, *[task.metric or "f1"] * (task.has_own_score and task.writes)]
         exact = {"accuracy": accuracy} | ({"exact_match": accuracy} if task.writes else {})
         return Metrics.model_validate(exact | dict.fromkeys(keys, answers.ratio.value))
-    ranks, own = answers.ranks, [right[0] for right in rows.right]
-    metrics = Metrics(accuracy=accuracy, macro_accuracy=macro_accuracy(answers.correct, own))
+    ranks, true_answers = answers.ranks, [right[0] for right in rows.right]
+    metrics = Metrics(accuracy=accuracy, macro_accuracy=macro_accuracy(answers.correct, true_answers))
     if task.classifies:
         labels, answered = list(space.answers), ranks != NO_RANK
-        predicted = np.array([0 if each is None else labels.index(each) for each in answers.outputs])
+        predicted = np.array([0 if output is None else labels.index(output) for output in answers.outputs])
         # Of several right labels, the one that was predicted counts as the true one.
-        true = np.where(answers.correct, predicted, own)
+        true = np.where(answers.correct, predicted, true_answers)
         counts = confusion_matrix(true[answered], predicted[answered], len(labels))
         metrics.macro_f1 = macro_f1(counts, np.bincount(true[~answered], minlength=len(labels)))
         metrics.confusion = Confusion(labels=labels, counts=counts.tolist())

@@ -39,7 +39,7 @@ def outcomes_of(
     table, variants = predictor.table(scorer, rows), variants or {}
     alone = list(dict.fromkeys(templates))
     systems = [predictor.system, *map(System.of, alone), *variants.values()]
-    with table.reading("Testing", {each for system in systems for each in system.ensemble.templates}):
+    with table.reading("Testing", {template for system in systems for template in system.ensemble.templates}):
         result, *others = table.answers_of(systems)
     by_template, baseline = dict(zip(alone, others, strict=False)), None
     if (template := predictor.seed_template) and with_baseline:

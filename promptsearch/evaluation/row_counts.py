@@ -8,7 +8,7 @@ from promptsearch.config.recipe import Recipe
 from promptsearch.data.sampling import row_digest, sample
 from promptsearch.data.tables import describe
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.prediction.losses import warn_of_losses, warn_of_replies
+from promptsearch.prediction.losses import warn_of_losses
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Example
 from promptsearch.runs.record import RowCounts
@@ -60,7 +60,9 @@ def count_rows(
         sum(len(getattr(table, loss)) for table in tables)
         for loss in ("truncated", "with_unknown_tokens", "bounded")
     )
-    warn_of_losses(f"{split} row", truncated, unknown, bounded, undecided or 0)
+    warn_of_losses(
+        f"{split} row", truncated=truncated, unknown=unknown, bounded=bounded, undecided=undecided or 0
+    )
     return RowCounts(
         scored=len(graded.examples),
         skipped=len(graded.skipped),
@@ -77,10 +79,11 @@ def count_rows(
 def count_test_rows(graded: GradedRows, table: ScoreTable, answers: Answers) -> RowCounts:
     if not table.space.task.writes:
         return count_rows(graded, [table], "test", answers.unanswered)
-    unread = answers.unanswered, answers.count_of("outside"), answers.count_of("unfinished")
-    counts = count_rows(graded, [table], "test")
-    counts.unparsed, counts.outside, counts.unfinished = unread
-    warn_of_replies("test row", *unread)
+    unread = {"unparsed": answers.unanswered} | {
+        key: answers.count_of(key) for key in ("outside", "unfinished")
+    }
+    counts = count_rows(graded, [table], "test").model_copy(update=unread)
+    warn_of_losses("test row", **unread)
     return counts
 
 

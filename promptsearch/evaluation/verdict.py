@@ -5,10 +5,8 @@ the result is clearly ahead of both the baseline and every constant answer.
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from promptsearch.runs.record import Gain, Record
+from promptsearch.runs.record import Gain, Record
 
 _CONSTANT = {
     "majority": "always giving the commonest training answer",
@@ -26,10 +24,10 @@ _RIVALS = _WITHOUT_KNOWLEDGE | {
 }
 
 
-def verdict(record: "Record") -> str | None:
+def verdict(record: Record) -> str | None:
     if record.metrics is None:
         return None
-    leads = {name: each.lead for name, each in (record.controls or {}).items() if each.lead}
+    leads = {name: control.lead for name, control in (record.controls or {}).items() if control.lead}
     leads |= (record.baselines and record.baselines.leads) or {}
     standing = _standing(leads).format(adjustments=record.adjustments())
     if record.gain is None:
@@ -39,7 +37,7 @@ def verdict(record: "Record") -> str | None:
     return f"{sentence}; the result is {standing}." if standing else f"{sentence}."
 
 
-def _standing(leads: Mapping[str, "Gain"]) -> str:
+def _standing(leads: Mapping[str, Gain]) -> str:
     """All rivals that are ahead; else the closest that needs no knowledge, unless it is clearly behind."""
     if ahead := [text for name, text in _RIVALS.items() if name in leads and leads[name].value < 0]:
         return f"behind {', '.join(ahead[:-1])}{' and ' * (len(ahead) > 1)}{ahead[-1]}"
@@ -48,19 +46,19 @@ def _standing(leads: Mapping[str, "Gain"]) -> str:
     return f"not clearly ahead of {_RIVALS[closest]}" if closest else ""
 
 
-def _against_the_baseline(gain: "Gain", record: "Record", leads: Mapping[str, "Gain"]) -> str:
+def _against_the_baseline(gain: Gain, record: Record, leads: Mapping[str, Gain]) -> str:
     sentence = _on_the_test_rows(gain, record, leads)
-    members = [each.template for each in record.prompts if each.weight]
+    members = [prompt.template for prompt in record.prompts if prompt.weight]
     if not (record.train_rows and members == [record.recipe.template]):
         return sentence
-    raced = any(each.rows for each in record.prompts)
+    raced = any(prompt.rows for prompt in record.prompts)
     if adjusted := record.adjustments():
         kept = "No template beat the baseline" if raced else "The baseline is kept"
         return f"{kept}; with the {adjusted}, {sentence[0].lower()}{sentence[1:]}"
     return "Nothing beat the baseline, so the result is the baseline itself" if raced else sentence
 
 
-def _on_the_test_rows(gain: "Gain", record: "Record", leads: Mapping[str, "Gain"]) -> str:
+def _on_the_test_rows(gain: Gain, record: Record, leads: Mapping[str, Gain]) -> str:
     if gain.low == gain.high:
         return "The result is the baseline itself"
     if gain.high < 0:
@@ -73,13 +71,13 @@ def _on_the_test_rows(gain: "Gain", record: "Record", leads: Mapping[str, "Gain"
     return f"The gain is real{_source_of(gain, record)}"
 
 
-def _share_of_prior(record: "Record") -> str:
+def _share_of_prior(record: Record) -> str:
     if not record.prior or (share := record.prior.share or 0) < 0.5:
         return ""
     return f"{'all' if share >= 1 else f'{share:.0%}'} of it is the answer prior's"
 
 
-def _source_of(gain: "Gain", record: "Record") -> str:
+def _source_of(gain: Gain, record: Record) -> str:
     if share := _share_of_prior(record):
         return f", but {share}"
     uniform = (record.controls or {}).get("uniform_answers")

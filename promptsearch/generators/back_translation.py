@@ -128,15 +128,15 @@ def _stand_ins(template: Template) -> dict[str, str]:
 
 
 def _has_slots(text: str, english: str, letters: dict[str, str]) -> bool:
-    words, original = (Counter(re.findall(r"\w+", each)) for each in (text, english))
+    words, original = (Counter(re.findall(r"\w+", wording)) for wording in (text, english))
     return all(words[letter] == original[letter] for letter in letters.values())
 
 
 def _keeps_roles(text: str, pivot: str, letters: list[str], out: Translator) -> bool:
     """Whether it translates into the original's pivot text better than it does with two slots swapped."""
     swapped = [_replaced(text, {one: other, other: one}) for one, other in combinations(letters, 2)]
-    own, *others = out.log_probabilities([text, *swapped], [pivot] * (1 + len(swapped)))
-    return own > max(others)
+    kept, *others = out.log_probabilities([text, *swapped], [pivot] * (1 + len(swapped)))
+    return kept > max(others)
 
 
 def _replaced(text: str, words: dict[str, str]) -> str:

@@ -7,7 +7,8 @@ from typing import Protocol
 
 from promptsearch.backends.workers import Workers
 from promptsearch.errors import InputError
-from promptsearch.records import Candidate, Example, Progress, no_progress
+from promptsearch.perturbations.gradient_search import usable_words
+from promptsearch.records import Candidate, Example, Floats, Progress, no_progress
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.labels import LabelSpace
@@ -54,7 +55,7 @@ class SearchState:
             # The listed answers are the kind that the search wants.
             rows = examples if self.table is None else self.table.listed().examples or self.table.examples
             written = self.table.space.written if self.table else str
-            return [(each, written(each.answers[0]) or "") for each in rows if each.answers][:count]
+            return [(row, written(row.answers[0]) or "") for row in rows if row.answers][:count]
         words = cycle([label.given[0] for label in reversed(self.labels.labels)])
         return list(zip(examples[:count], words, strict=False))
 
@@ -77,3 +78,11 @@ class SearchState:
 class Generator(Protocol):
     def generate(self, state: SearchState) -> Iterable[Candidate | Template | str]:
         """Propose templates, the most promising first. Malformed ones are dropped and counted."""
+
+
+def allowed_words(vocabulary: Sequence[str], state: SearchState) -> Floats:
+    """Zero for a word that may be used, and else minus infinity."""
+    answers = (
+        state.labels.words if state.labels else [answer for row in state.train for answer in row.answers]
+    )
+    return usable_words(vocabulary, answers, state.train)

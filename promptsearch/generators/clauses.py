@@ -1,7 +1,8 @@
-"""A template as two clauses that can change places: one with the input, one with the answer."""
+"""Generators that rearrange a template's two clauses (ZS-SC: Chakraborty, Kulkarni and Li 2023)."""
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from promptsearch.errors import some, warn
@@ -58,3 +59,37 @@ def rearranged(state: SearchState, step: str, forms: Callable[[Clauses], list[st
         )
     for clauses, parent in parents.items():
         yield from (state.derive(parent, text, step) for text in forms(clauses) if text != parent.text)
+
+
+@dataclass(frozen=True)
+class Positioning:
+    """For each template so far, `[X] . It was [Y] .` and `It was [Y] . [X] .`."""
+
+    reads_rows = False
+
+    def generate(self, state: SearchState) -> Iterator[Candidate]:
+        return rearranged(
+            state,
+            "positioning",
+            lambda clauses: [
+                f"{clauses.input} . {clauses.opening} .",
+                f"{clauses.opening} . {clauses.input} .",
+            ],
+        )
+
+
+@dataclass(frozen=True)
+class Subordination:
+    """For each template so far, `[X] so it was [Y] .` and `It was [Y] because [X] .`."""
+
+    reads_rows = False
+
+    def generate(self, state: SearchState) -> Iterator[Candidate]:
+        return rearranged(
+            state,
+            "subordination",
+            lambda clauses: [
+                f"{clauses.input} so {clauses.continuing} .",
+                f"{clauses.opening} because {clauses.input} .",
+            ],
+        )

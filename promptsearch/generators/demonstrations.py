@@ -30,7 +30,7 @@ class Demonstrations:
     orders: int = 3
 
     def __post_init__(self) -> None:
-        if not all(1 <= each <= _MOST_ROWS for each in (self.k, self.sets, self.orders)):
+        if not all(1 <= count <= _MOST_ROWS for count in (self.k, self.sets, self.orders)):
             raise InputError(f"The settings of {self} must be from 1 to {_MOST_ROWS}.")
 
     @property

@@ -40,9 +40,9 @@ class Edits:
         for parent in islice(state.pool, self.parents):
             # An instruction that lists the label words must keep them.
             listed = set(map(str.lower, state.labels.words if state.labels else ()))
-            words = [each for each in word_spans(parent) if parent.text[slice(*each)].lower() not in listed]
+            words = [span for span in word_spans(parent) if parent.text[slice(*span)].lower() not in listed]
             words = words[:_MOST_PLACES]
-            gaps = [each.start() for each in re.finditer(" ", parent.text)][:_MOST_PLACES]
+            gaps = [match.start() for match in re.finditer(" ", parent.text)][:_MOST_PLACES]
             spaced = [
                 (Template(f"{parent.text[:gap]} {parent.text[gap:]}"), (gap + 1, gap + 1)) for gap in gaps
             ]

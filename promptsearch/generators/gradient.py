@@ -3,8 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 
 from promptsearch.errors import InputError, warn
-from promptsearch.generators.allowed_words import allowed_words
-from promptsearch.generators.base import SearchState
+from promptsearch.generators.base import SearchState, allowed_words
 from promptsearch.perturbations.gradient_search import PADDING, batches, best_swaps, gains_of_right_answers
 from promptsearch.perturbations.masked_synonyms import word_spans
 from promptsearch.records import Candidate, Floats, Span
@@ -57,7 +56,7 @@ class Gradient:
                 path.append(current := rivals[best - 1])
         state.progress(_STAGE, steps, steps)
         state.counts.update(steps=steps, words_changed=len(path))
-        return [state.derive(parent, each.text, "gradient") for each in reversed(path)]
+        return [state.derive(parent, template.text, "gradient") for template in reversed(path)]
 
     def _padded(self, template: Template) -> Template:
         missing = max(0, self.words - len(word_spans(template)))
@@ -78,7 +77,7 @@ class Gradient:
         places: dict[str, Span] = {}
         for span in word_spans(current):
             word = current.text[slice(*span)]
-            if spelled := next((each for each in (word, word.lower()) if each in known), None):
+            if spelled := next((form for form in (word, word.lower()) if form in known), None):
                 places.setdefault(spelled, span)
         if not places:
             return []

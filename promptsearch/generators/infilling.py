@@ -8,8 +8,7 @@ import numpy as np
 
 from promptsearch.data.sampling import in_turns
 from promptsearch.errors import InputError, warn
-from promptsearch.generators.allowed_words import allowed_words
-from promptsearch.generators.base import SearchState
+from promptsearch.generators.base import SearchState, allowed_words
 from promptsearch.records import Candidate, Example, Floats
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.template import ANSWER, INPUT, Template
@@ -61,9 +60,11 @@ class Infilling:
         scorer, families, choices = state.scorer, [], math.ceil(self.most / len(forms))
         with scorer.meter.limited(scorer.meter.left / 3):
             for number, form in enumerate(forms):
-                own = [samples[(number * self.samples + each) % len(samples)] for each in range(self.samples)]
-                if form.count(_BLANK) * len(own) <= scorer.meter.left:
-                    families.append(_filled(scorer, parent, form, own, allowed, choices))
+                sampled = [
+                    samples[(number * self.samples + offset) % len(samples)] for offset in range(self.samples)
+                ]
+                if form.count(_BLANK) * len(sampled) <= scorer.meter.left:
+                    families.append(_filled(scorer, parent, form, sampled, allowed, choices))
         state.counts.update(forms_filled=len(families), forms_over_budget=len(forms) - len(families))
         if not families:
             warn("The budget leaves infilling too little to write a template. Raise --budget.")
@@ -83,19 +84,19 @@ def _filled(
     while True:
         blanks = [place for place, word in enumerate(words) if word == _BLANK]
         scores = (
-            scorer.helpers.fill_blanks([_pieces(parent, words, *each) for each in samples]).mean(axis=0)
+            scorer.helpers.fill_blanks([_pieces(parent, words, *sample) for sample in samples]).mean(axis=0)
             + allowed
         )
         scores[:, np.isin(vocabulary, words)] = -math.inf  # Or neighbouring blanks take the same word.
         surest = int(scores.max(axis=1).argmax())
         best = np.argsort(-scores[surest], kind="stable")[:count]
         texts = [
-            [*words[: blanks[surest]], vocabulary[each], *words[blanks[surest] + 1 :]]
-            for each in best
-            if np.isfinite(scores[surest, each])
+            [*words[: blanks[surest]], vocabulary[draft], *words[blanks[surest] + 1 :]]
+            for draft in best
+            if np.isfinite(scores[surest, draft])
         ]
         if len(blanks) == 1 or not texts:
-            return [" ".join(each) for each in texts]
+            return [" ".join(text) for text in texts]
         words = texts[0]
 
 

@@ -65,9 +65,11 @@ class Mining:
         with closing(sqlite3.connect("")) as tally:
             columns = "template, method, subject, object, sentence"
             tally.execute(f"CREATE TABLE seen ({columns}, UNIQUE ({columns}))")
-            for cuts, own in state.workers.map(cutter, shards) if state.workers else map(cutter, shards):
+            for cuts, counted_here in (
+                state.workers.map(cutter, shards) if state.workers else map(cutter, shards)
+            ):
                 tally.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?, ?)", cuts)
-                counts.update(own)
+                counts.update(counted_here)
             candidates = list(islice(_commonest(tally), self.most))
         state.counts.update(counts)
         self._explain_gaps(state, counts, found=bool(candidates))

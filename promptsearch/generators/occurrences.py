@@ -31,10 +31,14 @@ class OccurrenceFinder:
 
     def find(self, passage: Passage) -> Iterator[Occurrence]:
         wanted = self.relation and relation_key(self.relation)
-        annotated = [_pair(each) for each in passage.statements if relation_key(each.relation) == wanted]
+        annotated = [
+            _pair(statement) for statement in passage.statements if relation_key(statement.relation) == wanted
+        ]
         pairs = annotated + self.train_facts.pairs(passage.text, mind_case=True)
         forbidden = self.test_facts.pairs(passage.text) + [
-            _pair(each) for each in passage.statements if self.test_facts.is_stated_by(each, passage.text)
+            _pair(statement)
+            for statement in passage.statements
+            if self.test_facts.is_stated_by(statement, passage.text)
         ]
         if not pairs and not forbidden:
             return
@@ -69,5 +73,5 @@ def _closest(pairs: Iterable[Pair]) -> tuple[tuple[Span, Span], ...]:
     def gap(mentions: tuple[Span, Span]) -> int:
         return max(mentions)[0] - min(mentions)[1]
 
-    choices = ([each for each in product(pair.subjects, pair.objects) if gap(each) >= 0] for pair in pairs)
+    choices = ([spans for spans in product(pair.subjects, pair.objects) if gap(spans) >= 0] for pair in pairs)
     return tuple(dict.fromkeys(min(separate, key=gap) for separate in choices if separate))

@@ -35,10 +35,10 @@ def cut_template(text: str, stretch: Span, subject: Span, target: Span) -> str |
     before, between, after = (_TOKEN.findall(piece.translate(_QUOTES)) for piece in pieces)
     spaced = _PRUNED.sub("", " ".join([*before, first_slot, *between, second_slot, *after, ""]))
     tokens = _balanced(spaced.split())
-    own = [token for token in tokens if token not in (INPUT, ANSWER)]
-    if len(tokens) - len(own) != 2 or not _PROSE.fullmatch("".join(own)) or "." in own:
+    literal = [token for token in tokens if token not in (INPUT, ANSWER)]
+    if len(tokens) - len(literal) != 2 or not _PROSE.fullmatch("".join(literal)) or "." in literal:
         return None
-    words = [token for token in own if any(map(str.isalnum, token))]
+    words = [token for token in literal if any(map(str.isalnum, token))]
     if len(words) > MOST_WORDS or all(word.lower() in FUNCTION_WORDS for word in words):
         return None
     # Tokenised corpora split hyphenated words and plain text does not; both must give one template.
@@ -47,8 +47,8 @@ def cut_template(text: str, stretch: Span, subject: Span, target: Span) -> str |
 
 def has_particulars(template: str) -> bool:
     """Whether it holds a name or a number, which may belong to just one sentence."""
-    own = template.replace(INPUT, "").replace(ANSWER, "")
-    return any(character.isupper() or character.isdigit() for character in own)
+    wording = template.replace(INPUT, "").replace(ANSWER, "")
+    return any(character.isupper() or character.isdigit() for character in wording)
 
 
 def _balanced(tokens: list[str]) -> list[str]:

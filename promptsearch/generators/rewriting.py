@@ -89,17 +89,17 @@ def _findings(scorer: Scorer, table: ScoreTable, parents: list[Template]) -> lis
     listed = table.of(table.listed())
     rows = min(_ROWS_TRIED, listed.affordable(sum(map(table.price, parents)), scorer.meter.left / 2))
     if not rows:
-        return [f"Template: {each}" for each in reversed(parents)]
+        return [f"Template: {template}" for template in reversed(parents)]
     scores = listed.outcomes(parents, rows).scores
     order = sorted(range(len(parents)), key=lambda place: (scores[place], -place))
     lines = [f"Template: {parents[place]} ({scores[place]:.0%} right)" for place in order]
     errors, space = [], table.space
-    for example, own in zip(
+    for example, answer in zip(
         listed.examples, listed.answers(Ensemble({parents[order[-1]]: 1.0}), rows), strict=False
     ):
-        if not own.correct:
+        if not answer.correct:
             given, right = (
-                space.written(str(own.output)) if own.reply is None else own.reply,
+                space.written(str(answer.output)) if answer.reply is None else answer.reply,
                 space.written(example.answers[0]),
             )
             shown = " ".join(example.input.split())[:_MOST_CHARACTERS_OF_A_ROW]

@@ -49,11 +49,11 @@ def exact_match(answer: str, true: Iterable[str], normalise: Normaliser = normal
 def token_f1(answer: str, true: Iterable[str], normalise: Normaliser = normalised) -> float:
     """Against the true answer that suits it best."""
     given = Counter(normalise(answer).split())
-    others = (Counter(normalise(each).split()) for each in true)
+    others = (Counter(normalise(answer).split()) for answer in true)
     return max(
         (
-            2 * (given & own).total() / (given.total() + own.total()) if given or own else 1.0
-            for own in others
+            2 * (given & gold).total() / (given.total() + gold.total()) if given or gold else 1.0
+            for gold in others
         ),
         default=0.0,
     )

@@ -20,13 +20,16 @@ class Bin(NamedTuple):
 def reliability(confidence: Floats, correct: Bools) -> list[Bin]:
     """Those of ten equal bins that have rows. Each holds its upper edge, and the first holds 0 too."""
     places = np.searchsorted(np.arange(1, BINS) / BINS, confidence)
-    members = (places == each for each in np.unique(places))
-    return [Bin(float(confidence[own].mean()), float(correct[own].mean()), int(own.sum())) for own in members]
+    members = (places == place for place in np.unique(places))
+    return [
+        Bin(float(confidence[member].mean()), float(correct[member].mean()), int(member.sum()))
+        for member in members
+    ]
 
 
 def ece(confidence: Floats, correct: Bools) -> float:
     bins = reliability(confidence, correct)
-    return sum(each.rows * abs(each.accuracy - each.confidence) for each in bins) / len(correct)
+    return sum(group.rows * abs(group.accuracy - group.confidence) for group in bins) / len(correct)
 
 
 def brier(confidence: Floats, correct: Bools) -> float:

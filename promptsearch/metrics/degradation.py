@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from promptsearch.metrics.intervals import Z_95
-from promptsearch.metrics.ratios import Ratio
+from promptsearch.metrics.ratios import Z_95, Ratio
 from promptsearch.records import Ints
 
 _RESAMPLES = 400
@@ -30,7 +29,7 @@ def rate_of(clean: Ratio, other: Ratio, *, paired: bool = True, best: float = 1)
     ratio = after.value / before.value
     sides = after.influences(), ratio * before.influences()
     errors = [sides[0] - sides[1]] if paired else sides
-    error = np.sqrt(sum(each.var() / len(each) for each in errors)) / before.value
+    error = np.sqrt(sum(error.var() / len(error) for error in errors)) / before.value
     return _around(1 - other.value / clean.value, 1 - ratio, error)
 
 

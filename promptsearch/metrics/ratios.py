@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from promptsearch.metrics.intervals import Z_95, wilson_interval
 from promptsearch.records import Floats
 
 
@@ -26,7 +26,8 @@ class Ratio(NamedTuple):
     def mean(cls, ratios: Sequence["Ratio"]) -> "Ratio":
         """Of several systems on the same rows. Its value is the mean of theirs, and varies as that does."""
         varying = [
-            each.value + (each.influences() if each.possible.any() else 0 * each.gained) for each in ratios
+            ratio.value + (ratio.influences() if ratio.possible.any() else 0 * ratio.gained)
+            for ratio in ratios
         ]
         return cls.of_rows(np.mean(varying, axis=0))
 
@@ -71,3 +72,14 @@ def difference_interval(one: Ratio, other: Ratio, *, paired: bool = True) -> tup
 
 def _margin(influences: Floats) -> float:
     return float(Z_95 * influences.std() / np.sqrt(len(influences)))
+
+
+Z_95 = NormalDist().inv_cdf(0.975)
+
+
+def wilson_interval(accuracy: float, rows: int) -> tuple[float, float]:
+    """A 95% interval on one accuracy."""
+    spread = Z_95**2 / rows
+    centre = accuracy + spread / 2
+    margin = math.sqrt(spread * accuracy * (1 - accuracy) + spread**2 / 4)
+    return max(0.0, (centre - margin) / (1 + spread)), min(1.0, (centre + margin) / (1 + spread))

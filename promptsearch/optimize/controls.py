@@ -12,7 +12,6 @@ from promptsearch.evaluation.assessment import Assessment, assess
 from promptsearch.evaluation.controls import rival
 from promptsearch.optimize.found import Found
 from promptsearch.optimize.setup import Setup
-from promptsearch.prediction.calibration import calibration_rows, fit_biases
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.ensemble import System
 from promptsearch.scoring.flaws import FLAWS
@@ -33,10 +32,12 @@ def assess_search(setup: Setup, found: Found, scorer: Scorer, search: Search) ->
     has_all = recipe.controls == "all" and setup.space.task.judged_by_rank
     # Later rounds' templates descend from winners, so they are no fair draw.
     rivals = [
-        each for each in found.pool.entrants if each != setup.baseline and found.pool.rounds.get(each, 1) == 1
+        template
+        for template in found.pool.entrants
+        if template != setup.baseline and found.pool.rounds.get(template, 1) == 1
     ]
     drawn = random.Random(recipe.seed).choice(rivals) if has_all and rivals else None
-    biases = fit_biases(found.table, [*others, *filter(None, [drawn])], calibration_rows(found.table))
+    biases = found.table.fit_biases([*others, *filter(None, [drawn])], found.table.calibration_rows)
     predictor = replace(found.predictor, biases=biases | found.choice.biases)
     untrained = _on_an_untrained_model(search, setup, scorer, test) if has_all else None
     assessment = assess(

@@ -36,7 +36,7 @@ def rehearse(setup: Setup, found: Found, scorer: Scorer, started: float) -> tupl
         )
 
     space, examples = setup.space, (setup.train.examples or (test.examples if test else []))[:_CLOZES_TIMED]
-    pairs = zip(examples, cycle([each.template for each in found.choice.ranking[:top_k]] or [baseline]))
+    pairs = zip(examples, cycle([entry.template for entry in found.choice.ranking[:top_k]] or [baseline]))
     clozes = [scorer.clozes([template], [row], space.written, space.words)[0] for row, template in pairs]
     task = space.task
     decoding = Decoding(task.tokens_for(examples[0]), stop=tuple(task.stop)) if task.writes else None
@@ -48,15 +48,8 @@ def rehearse(setup: Setup, found: Found, scorer: Scorer, started: float) -> tupl
             found.predictor, ensemble=Ensemble({baseline: 1.0}), calibrate="none", biases={}, prior=None
         ),
         "prompts": [
-            Prompt(
-                template=each.text,
-                source=found.pool.source(each),
-                score=None,
-                rows=0,
-                weight=0,
-                test_accuracy=None,
-            )
-            for each in found.pool.sources
-            if found.pool.rounds.get(each, 1) == 1
+            Prompt(template=template.text, source=found.pool.source(template))
+            for template in found.pool.sources
+            if found.pool.rounds.get(template, 1) == 1
         ],
     }

@@ -43,17 +43,17 @@ class Found:
 
     def parts(self, assessment: Assessment) -> dict[str, Any]:
         """Give the fields of the result that tell how it was chosen."""
-        ranked = {each.template: each for each in self.choice.ranking}
+        ranked = {entry.template: entry for entry in self.choice.ranking}
         prompts = [
             Prompt(
                 template=template.text,
                 source=self.pool.source(template),
-                score=own.score if (own := ranked.get(template)) else None,
-                rows=own.rows if own else 0,
+                score=raced.score if (raced := ranked.get(template)) else None,
+                rows=raced.rows if raced else 0,
                 weight=self.choice.ensemble.weights.get(template, 0.0),
                 test_accuracy=assessment.score_of(template),
                 round=self.pool.rounds.get(template, 1),
-                race=[*own.earlier, (own.rows, own.score)] if own else [],
+                race=[*raced.earlier, (raced.rows, raced.score)] if raced else [],
             )
             for template in dict.fromkeys([*ranked, *self.pool.sources])
         ]
@@ -70,7 +70,7 @@ class Found:
 
 def _chosen_on(setup: Setup, rows: TrainingRows, choice: Choice) -> frozenset[str]:
     """Give the digests of the labelled rows that had a say."""
-    ranked_on = rows.ranking.examples[: max((each.rows for each in choice.ranking), default=0)]
+    ranked_on = rows.ranking.examples[: max((entry.rows for entry in choice.ranking), default=0)]
     validated_on = [] if choice.validated_on is None else choice.validated_on.examples
     seen = [*ranked_on, *rows.spare.examples, *validated_on] if choice.prior is None else setup.train.examples
     return frozenset(map(row_digest, seen if setup.splits.labelled else ()))

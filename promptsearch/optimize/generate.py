@@ -38,19 +38,19 @@ def generate(
 
     `Synonyms` needs `model` and `train`. With `labels`, the training rows' own labels are not read.
     """
-    seed_template, makers = Template(template), [build("generator", each) for each in generators]
+    seed_template, makers = Template(template), [build("generator", generator) for generator in generators]
     space = None if labels is None else parse_labels(labels)
     with open_run(**run_options) as run:
         reader = ExampleReader(input_column, columns=columns_of([seed_template]), texts=space is not None)
         rows = [] if train is None else shuffled(reader.all(train, "unread" if space else "optional"), seed)
         only_for("generators that ask a model about training rows", "model", "labels", "input_column")
-        if any(declared(each).reads_rows for each in makers):
+        if any(declared(maker).reads_rows for maker in makers):
             used("train", "labels", *["input_column"] * bool(rows))
         scorer = None if model is None else run.scorer(open_model(model), word_model=word_model)
         state = SearchState(seed_template, rows, FactIndex(()), None, seed, run.progress, space, scorer)
         pool = Pool(state, [], makers)
         used(*["labels"] * any(counts["dropped_with_answer"] for counts in pool.counts.values()))
     return [
-        {"template": each.text, "source": pool.source(each), "score": pool.scores.get(each)}
-        for each in pool.sources
+        {"template": template.text, "source": pool.source(template), "score": pool.scores.get(template)}
+        for template in pool.sources
     ]

@@ -61,7 +61,9 @@ class Method:
 
     @property
     def spare_rows(self) -> int:
-        return max((declared(each).spare_rows for each in [*self.generators, *self.refiners]), default=0)
+        return max(
+            (declared(generator).spare_rows for generator in [*self.generators, *self.refiners]), default=0
+        )
 
 
 def settle(recipe: Recipe, task: Task, ranker: Ranker) -> Method:
@@ -89,8 +91,8 @@ def settle(recipe: Recipe, task: Task, ranker: Ranker) -> Method:
     if hasattr(ranker, "for_search"):
         ranker = ranker.for_search(recipe.seed, declared(ensembler))
     made = {
-        key: [build("generator", each) for each in own]
-        for key, own in (("generators", generators), ("refiners", refiners))
+        key: [build("generator", generator) for generator in named]
+        for key, named in (("generators", generators), ("refiners", refiners))
     }
     resolved = recipe.replace(
         **made,

@@ -46,13 +46,15 @@ class Pool:
         self._answers = _answer_keys(state, training_rows or state.train)
         self._words = () if state.table is None else state.table.space.words
         answer_first = self._answer_first = state.scorer.backend.answer_first if state.scorer else "free"
-        unscorable = [each for each in given if answer_first == "impossible" and each.answer_first]
+        unscorable = [
+            template for template in given if answer_first == "impossible" and template.answer_first
+        ]
         if unscorable:
             warn(f"Left out {counted(len(unscorable), 'given template')} {_UNSCORABLE}")
-        usable = [each for each in given if each not in unscorable]
+        usable = [template for template in given if template not in unscorable]
         if state.scorer:
             distinct = distinct_templates(state.scorer.backend, [state.seed_template, *usable], self._words)
-            usable = [each for each in usable if each in distinct]
+            usable = [template for template in usable if template in distinct]
         for template in usable:
             self._add(template, "given")
         self._by_reading = {self._reading(template): template for template in reversed(self.sources)}
@@ -74,7 +76,7 @@ class Pool:
         self, generators: Sequence[Generator], survivors: Sequence[Template], number: int, *, thrifty: bool
     ) -> list[Template]:
         """A later round's new templates, with the generators taking turns. `survivors` are best first."""
-        if not (parents := [each for each in survivors if each not in self._showing_rows]):
+        if not (parents := [template for template in survivors if template not in self._showing_rows]):
             return []
         state = dataclasses.replace(self._state, best=lambda rivals: rivals[0] if rivals else None)
         fresh = in_turns(
@@ -90,10 +92,16 @@ class Pool:
         self, generator: Generator, state: SearchState, parents: Iterable[Template], *, thrifty: bool
     ) -> list[Template]:
         # The words of a demonstration are a user's, and no generator's to change.
-        so_far = {each: self.sources[each][0] for each in parents if each not in self._showing_rows}
+        so_far = {
+            template: self.sources[template][0] for template in parents if template not in self._showing_rows
+        }
         name, state = component_name(generator), dataclasses.replace(state, pool=so_far, counts={})
         known, impossible = len(self.sources), self._answer_first == "impossible"
-        saving = thrifty and self._answer_first == "costly" and not any(each.answer_first for each in so_far)
+        saving = (
+            thrifty
+            and self._answer_first == "costly"
+            and not any(template.answer_first for template in so_far)
+        )
         counts = Counter(proposed=0, dropped_malformed=0, dropped_with_answer=0)
         for proposal in _proposals(generator, state):
             candidate = proposal if isinstance(proposal, Candidate) else Candidate(str(proposal), name)
@@ -161,6 +169,6 @@ def _answer_keys(state: SearchState, rows: Sequence[Example]) -> set[str]:
     """A task's templates list its answers on purpose."""
     if state.table is not None and state.table.space.task.instructs:
         return set()
-    answers = state.labels.words if state.labels else (each for row in rows for each in row.answers)
+    answers = state.labels.words if state.labels else (answer for row in rows for answer in row.answers)
     # Indiana's IN and the letter A must not rule out every template with "in" or "a".
     return {f" {key} " for key in set(map(name_key, answers)) - FUNCTION_WORDS - {""}}

@@ -46,8 +46,8 @@ def _for_relation(recipe: Recipe, relation: str) -> Recipe:
             f"No facts for {name} in {data_folder()}, and the starter set has only "
             f"{', '.join(starter_relations())}. Give --train, or run: promptsearch data get lama lpaqa"
         )
-    miners = [each for each in recipe.generators or () if name_of(each) == "mining"]
-    if recipe.corpus is None and any("corpus" not in as_table(each) for each in miners):
+    miners = [generator for generator in recipe.generators or () if name_of(generator) == "mining"]
+    if recipe.corpus is None and any("corpus" not in as_table(miner) for miner in miners):
         if (corpus := find_corpus(relation, starter_facts=is_starter(train))) is None:
             raise InputError(
                 f"No corpus for {name}. Give --corpus, or run: promptsearch data get redocred wiki80"
@@ -69,9 +69,9 @@ def describe_origin(full: Recipe, given: Recipe) -> str:
     for role, key in (("training rows", "train"), ("test rows", "test"), ("sentences", "corpus")):
         if (data := getattr(full, key)) is not None:
             paths = (
-                data if isinstance(data, list) and all(isinstance(each, Path) for each in data) else [data]
+                data if isinstance(data, list) and all(isinstance(item, Path) for item in data) else [data]
             )
-            where = ", ".join(origin(each, getattr(given, key) is not None) for each in paths)
+            where = ", ".join(origin(path, getattr(given, key) is not None) for path in paths)
             parts.setdefault(where, []).append(role)
     sources = [f"{' and '.join(roles)} from {where}" for where, roles in parts.items()]
     about = f" for {full.relation}" if full.relation else ""

@@ -29,8 +29,8 @@ def ranked(
     with table.meter.within_budget("ranker"):
         ranking = ranker.rank(table, templates, budget=budget, finalists=finalists)
     return [
-        replace(each, rows=len(table)) if each.rows > len(table) and table.is_labelled else each
-        for each in ranking
+        replace(entry, rows=len(table)) if entry.rows > len(table) and table.is_labelled else entry
+        for entry in ranking
     ]
 
 
@@ -43,7 +43,7 @@ def ensembled(ensembler: Ensembler, table: ScoreTable, finalists: Sequence[Ranke
 
 def finalists_of(ranking: Sequence[Ranked], most: int) -> list[Ranked]:
     """Those of the best that were scored on the same rows as the winner."""
-    return list(takewhile(lambda each: each.rows == ranking[0].rows, ranking[:most]))
+    return list(takewhile(lambda entry: entry.rows == ranking[0].rows, ranking[:most]))
 
 
 def challenge(
@@ -69,7 +69,7 @@ def challenge(
         heats = ranked(ranker, table, fresh, budget, _MOST_CHALLENGERS) or heats
     # As many challengers as can see all the holders' rows, or else one, on as many as it can.
     for count in range(min(_MOST_CHALLENGERS, len(heats)), 0, -1):
-        entrants = {each.template: each for each in [*holders, *heats[:count]]}
+        entrants = {entry.template: entry for entry in [*holders, *heats[:count]]}
         if (rows := _affordable(table, list(entrants.values()), scorer.meter.left / passes)) >= holders[
             0
         ].rows:
@@ -80,19 +80,20 @@ def challenge(
     # The ranker counts the cells that are paid for as well.
     paid = passes * table.load(rows) * sum(map(table.price, entrants))
     final = ranked(ranker, table, list(entrants), paid, len(entrants))
-    reached = {each.template for each in final}
-    rest = _by_rows([each for each in [*ranking, *heats] if each.template not in reached])
-    return [entrants[each.template].then(each) for each in final] + rest
+    reached = {entry.template for entry in final}
+    rest = _by_rows([entry for entry in [*ranking, *heats] if entry.template not in reached])
+    return [entrants[entry.template].then(entry) for entry in final] + rest
 
 
 def _affordable(table: ScoreTable, entrants: Sequence[Ranked], budget: float) -> int:
     def cost(rows: int) -> int:
         return sum(
-            table.price(each.template) * max(0, table.load(rows) - table.load(each.rows)) for each in entrants
+            table.price(entry.template) * max(0, table.load(rows) - table.load(entry.rows))
+            for entry in entrants
         )
 
     return bisect_right(range(len(table) + 1), budget, key=cost) - 1
 
 
 def _by_rows(ranking: Sequence[Ranked]) -> list[Ranked]:
-    return sorted((each for each in ranking if each.rows), key=lambda each: -each.rows)
+    return sorted((entry for entry in ranking if entry.rows), key=lambda entry: -entry.rows)

@@ -19,7 +19,6 @@ from promptsearch.optimize.validation import (
     Validator,
     divide,
 )
-from promptsearch.prediction.calibration import calibration_rows, fit_biases
 from promptsearch.rankers.successive_halving import FEWEST_FINALISTS
 from promptsearch.records import Example, Ranked
 from promptsearch.scoring.ensemble import Ensemble
@@ -91,7 +90,7 @@ class Selection:
         for number in range(2, rounds + 1 if ranking else 0):
             with self.scorer.meter.limited((end - self.scorer.meter.asked) / (rounds + 1 - number)):
                 with self.scorer.meter.limited(self.scorer.meter.left / 2):
-                    fresh = grow([each.template for each in ranking[:finalists]], number)
+                    fresh = grow([entry.template for entry in ranking[:finalists]], number)
                 with self.scorer.meter.limited(self.scorer.meter.left - self._for_blanks(fresh)):
                     ranking = challenge(
                         self.scorer, self.table, self.method.ranker, ranking, fresh, finalists
@@ -105,7 +104,7 @@ class Selection:
             ensemble = ensembled(ensembler, self.table, finalists_of(ranking, ensembler.top_k))
         else:
             ensemble = Ensemble({pool.entrants[0] if len(pool.entrants) == 1 else baseline: 1.0})
-        biases = fit_biases(self.table, [*ensemble.templates, baseline], budget.calibration_rows)
+        biases = self.table.fit_biases([*ensemble.templates, baseline], budget.calibration_rows)
         return Choice(ranking, ensemble, biases, budget.total)
 
     def validate(self, choice: Choice) -> Choice:
@@ -136,7 +135,7 @@ class Selection:
 
     def _calibration_rows(self, per_row: int) -> int:
         """Calibration has first call on up to a third of the budget, for the members and the baseline."""
-        wanted = calibration_rows(self.table)
+        wanted = self.table.calibration_rows
         rows = int(min(wanted, self.scorer.meter.left / 3 / per_row))
         if rows < (wanted if self.table.calibrate == "null" else min(wanted, FEWEST_TRAINING_ROWS)):
             raise InputError(
@@ -177,7 +176,7 @@ class Selection:
     def _for_blanks(self, templates: Sequence[Template]) -> int:
         """What a race under null calibration asks besides its rows."""
         counts = self.table.calibrate == "null" and self.scorer.meter.left < math.inf
-        return calibration_rows(self.table) * sum(map(self.table.price, templates)) if counts else 0
+        return self.table.calibration_rows * sum(map(self.table.price, templates)) if counts else 0
 
     def _rank(self, templates: Sequence[Template], budget: int | None) -> list[Ranked]:
         top_k = self.method.ensembler.top_k
@@ -186,8 +185,8 @@ class Selection:
             return []
         if self._too_few_rows:
             warn(
-                f"The baseline is kept: {counted(len(self.table), 'usable training row')} cannot tell templates "
-                f"apart. A search needs {FEWEST_TRAINING_ROWS}, and gains from a hundred or more."
+                f"The baseline is kept: {counted(len(self.table), 'usable training row')} cannot tell "
+                f"templates apart. A search needs {FEWEST_TRAINING_ROWS}, and gains from a hundred or more."
             )
             return []
         ranking = ranked(self.method.ranker, self.table, templates, budget, top_k)

@@ -16,11 +16,10 @@ from promptsearch.data.tables import is_path
 from promptsearch.declarations import declared
 from promptsearch.errors import InputError, warn
 from promptsearch.evaluation.row_counts import grade_test_rows
-from promptsearch.optimize.baseline import best_start
 from promptsearch.optimize.method import Method, settle
 from promptsearch.optimize.splits import Splits, split
+from promptsearch.optimize.validation import best_start
 from promptsearch.optimize.verbalizers import find_label_words
-from promptsearch.prediction.few_shot import ShotSource
 from promptsearch.prediction.inputs import model_loader, open_model, require_relation_used
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.rankers.base import NEEDS_LABEL_WORDS, Ranker
@@ -30,6 +29,7 @@ from promptsearch.scoring.rehearsal import Rehearsal
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.base import Space
+from promptsearch.tasks.demonstrations import ShotSource
 from promptsearch.tasks.facts import Facts
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.labels import LabelSpace
@@ -66,7 +66,9 @@ class Setup:
         record = record_recipe(self.recipe, **found, budget=self.recipe.budget or budget)
         plain = record.model_dump(mode="json")
         as_given = {
-            key: (plain[key], own) for key, own in self._as_given(predictor).items() if own != plain[key]
+            key: (plain[key], value)
+            for key, value in self._as_given(predictor).items()
+            if value != plain[key]
         }
         return record.model_copy(update={"as_given": as_given or None})
 
@@ -79,7 +81,7 @@ class Setup:
             options |= {key: None for key in ("generators", "refiners") if getattr(asked, key) is None}
         if asked.prompts is not None and not is_path(asked.prompts):
             options["prompts"] = [
-                each.text for each in self.given if asked.template or each not in task.starting()
+                template.text for template in self.given if asked.template or template not in task.starting()
             ]
         if isinstance(task, Facts) and task.answer_source == Facts.GIVEN:
             options["answers"] = list(task.answers or ())
@@ -112,7 +114,8 @@ def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
     method = settle(recipe, task, ranker or build("ranker", "accuracy" if splits.labelled else "sensitivity"))
     used(
         "train",
-        *["relation"] * any(declared(each).reads_relation for each in method.generators + method.refiners),
+        *["relation"]
+        * any(declared(generator).reads_relation for generator in method.generators + method.refiners),
     )
     require_relation_used()
     task = task.among(
@@ -139,7 +142,7 @@ def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
         given = [*starts, *given]
     open_table(scorer, space, train).price(starts[0])  # Refuses what cannot be scored.
     baseline = best_start(scorer, space, train, starts, method.recipe.validation or 0, method.spare_rows)
-    given = [each for each in given if len(starts) == 1 or each != baseline]
+    given = [template for template in given if len(starts) == 1 or template != baseline]
     # On a server, each further word takes a request or is missing from a list.
     words = recipe.words or (method.recipe.words or 1 if "list words" in backend.abilities else 1)
     if isinstance(space, LabelSpace):

@@ -19,6 +19,7 @@ from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
+from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import UNLISTED, GradedRows
 from promptsearch.template import Template
 
@@ -26,6 +27,7 @@ FEWEST_TRAINING_ROWS = 20
 FEWEST_VALIDATION_ROWS = 10
 _FEWEST_ROWS_LEFT = 30
 _MOST_ROWS_OF_A_LONE_TEMPLATE = 400
+_MOST_ROWS_FOR_A_START, _BUDGET_SHARE_FOR_A_START = 100, 0.25
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,9 @@ class Validator:
         whole = fitting + held
         if len(members := choice.ensemble.templates) > 1:
             finalists = [
-                replace(each, rows=len(whole.examples)) for each in choice.ranking if each.template in members
+                replace(entry, rows=len(whole.examples))
+                for entry in choice.ranking
+                if entry.template in members
             ]
             choice = replace(
                 choice, ensemble=ensembled(self.method.ensembler, self._calibrated(whole, choice), finalists)
@@ -95,8 +99,8 @@ class Validator:
     def _unvalidated(self, choice: Choice, baseline: Template, *, contested: bool) -> Choice:
         """The result must still beat the baseline on the rows that ranked both."""
         warn("There are too few training rows, or too little budget, to validate the result on other rows.")
-        ranked = {each.template: each.rows for each in choice.ranking}
-        rows = min(ranked.get(each, 0) for each in [baseline, *choice.ensemble.templates])
+        ranked = {entry.template: entry.rows for entry in choice.ranking}
+        rows = min(ranked.get(template, 0) for template in [baseline, *choice.ensemble.templates])
         if contested and rows:
             table = self._calibrated(self.rows.ranking.part(range(rows)), choice)
             choice = self._contested(
@@ -115,7 +119,7 @@ class Validator:
     def _fitting_rows(self, choice: Choice) -> GradedRows:
         """The rows that all members were ranked on; with no race, as many as are affordable."""
         members = choice.ensemble.templates
-        if ranked := [each.rows for each in choice.ranking if each.template in members]:
+        if ranked := [entry.rows for entry in choice.ranking if entry.template in members]:
             return self.rows.ranking.part(range(min(ranked)))
         price = sum(map(self.table.price, members))
         rows = self.table.affordable(price, self.scorer.meter.left) if self.recipe.prior else 0
@@ -155,18 +159,20 @@ def against_baseline(
     """
     rivals, merit = (ensemble, Ensemble({baseline: 1.0})), declared(ranker).flaw and ranker.merit
     if merit or not table.space.task.judged_by_rank:
-        score, start = (merit(table, each) if merit else table.answers(each).ratio.value for each in rivals)
+        score, start = (
+            merit(table, ensemble) if merit else table.answers(ensemble).ratio.value for ensemble in rivals
+        )
         return Validation(
             rows=len(table), held_out=held_out, accuracy=score, seed_accuracy=start, beats_seed=score > start
         )
-    found, own = table.answers_of(list(map(System, rivals)))
-    mrr, seed_mrr = (mean_reciprocal_rank(each.ranks) for each in (found, own))
+    found, plain = table.answers_of(list(map(System, rivals)))
+    mrr, seed_mrr = (mean_reciprocal_rank(side.ranks) for side in (found, plain))
     return Validation(
         rows=len(table),
         held_out=held_out,
         accuracy=found.correct.mean(),
         mrr=mrr,
-        seed_accuracy=own.correct.mean(),
+        seed_accuracy=plain.correct.mean(),
         seed_mrr=seed_mrr,
         beats_seed=mrr > seed_mrr,
     )
@@ -174,8 +180,8 @@ def against_baseline(
 
 def prior_for(table: ScoreTable, ensemble: Ensemble, counted: GradedRows) -> Floats:
     """Fitted on the table's rows. The answers of rows that were not scored count too, at no cost."""
-    own: Sequence[int] = [right[0] for right in counted.listed().right]
-    counts = np.bincount(own, minlength=len(table.space.answers)).astype(float)
+    true_answers: Sequence[int] = [right[0] for right in counted.listed().right]
+    counts = np.bincount(true_answers, minlength=len(table.space.answers)).astype(float)
     return fit_prior(
         map(ensemble.merge, table.scores(ensemble.templates, len(table))),
         [right[0] for right in table.right],
@@ -190,7 +196,7 @@ def try_prior(table: ScoreTable, ensemble: Ensemble, prior: Floats) -> Prior:
     accuracy, without = helped.correct.mean(), plain.correct.mean()
     # A lead in a single row equals its standard error, so rounding must not decide.
     is_clear = leads.mean() > leads.std(ddof=1) / np.sqrt(len(leads)) + 1e-9
-    mrr, mrr_without = (mean_reciprocal_rank(each.ranks) for each in (helped, plain))
+    mrr, mrr_without = (mean_reciprocal_rank(answers.ranks) for answers in (helped, plain))
     return Prior(
         kept=bool(accuracy >= without and is_clear),
         rows=len(table),
@@ -199,3 +205,19 @@ def try_prior(table: ScoreTable, ensemble: Ensemble, prior: Floats) -> Prior:
         mrr=mrr,
         mrr_without=mrr_without,
     )
+
+
+def best_start(
+    scorer: Scorer, space: Space, train: GradedRows, templates: Sequence[Template], share: float, spare: int
+) -> Template:
+    """Pick a task's baseline on the validation rows, or else the others. Without labels, take the first."""
+    rows = divide(train, share, spare)
+    table = open_table(scorer, space, rows.validation if rows.validation.examples else rows.ranking)
+    price = sum(map(table.price, templates))
+    count = min(
+        _MOST_ROWS_FOR_A_START, table.affordable(price, _BUDGET_SHARE_FOR_A_START * scorer.meter.left)
+    )
+    if len(templates) < 2 or not (count and train.right):
+        return templates[0]
+    with table.stage("Choosing the baseline", count * price):
+        return templates[int(table.outcomes(templates, count).scores.argmax())]

@@ -51,17 +51,17 @@ def find_label_words(
     one_token = set((scorer.backend if "list words" in scorer.backend.abilities else backend).vocabulary())
     taken, found = set(spell(space.words)), []
     for label, proposed in zip(space.labels, proposals, strict=True):
-        own: list[str] = []
+        kept: list[str] = []
         for word, spelling in zip(proposed, spell(proposed), strict=True):
             usable = word.isalpha() and word.lower() not in FUNCTION_WORDS and spelling not in taken
-            if usable and word in one_token and len(label.given) + len(own) < words:
-                own.append(word)
+            if usable and word in one_token and len(label.given) + len(kept) < words:
+                kept.append(word)
                 taken.add(spelling)
-        found.append(own)
+        found.append(kept)
     if short := [
-        each.value
-        for each, own in zip(space.labels, found, strict=True)
-        if len(each.given + tuple(own)) < words
+        label.value
+        for label, added in zip(space.labels, found, strict=True)
+        if len(label.given + tuple(added)) < words
     ]:
         warn(f"Found fewer than {words} words for {some(short)}.")
     return space.with_found(found)
@@ -71,10 +71,10 @@ def _from_wordnet(backend: Backend, space: LabelSpace) -> list[list[str]]:
     """Synonyms of one label only. WordNet knows no context, so they come from every sense."""
     known = set(backend.vocabulary())
     lists = [
-        [each for word in label.given for each in wordnet.synonyms(word) if each in known]
+        [synonym for word in label.given for synonym in wordnet.synonyms(word) if synonym in known]
         for label in space.labels
     ]
-    return [[word for word in own if sum(word in each for each in lists) == 1] for own in lists]
+    return [[word for word in words if sum(word in other for other in lists) == 1] for words in lists]
 
 
 def _are_adjectives(scorer: Scorer, space: LabelSpace) -> bool:
@@ -91,7 +91,7 @@ def _from_conjunctions(
     Embeddings alone put opposites side by side, and give every sense of a word. "And" joins adjectives
     that agree, and the template says which sense is meant. Nouns that it joins are merely of one kind.
     """
-    frames = [Template(template.text.replace(ANSWER, each)) for each in _CONJUNCTIONS]
+    frames = [Template(template.text.replace(ANSWER, conjunction)) for conjunction in _CONJUNCTIONS]
     joined = np.stack(
         [
             scorer.helpers.fill(
@@ -128,7 +128,9 @@ def _similarities(backend: Backend, space: LabelSpace) -> Floats:
 
 def _lead(scores: Floats) -> Floats:
     """By how much each label's score for a word exceeds that of any other label."""
-    return np.stack([own - np.delete(scores, label, axis=0).max(axis=0) for label, own in enumerate(scores)])
+    return np.stack(
+        [line - np.delete(scores, label, axis=0).max(axis=0) for label, line in enumerate(scores)]
+    )
 
 
 def _standardised(scores: Floats) -> Floats:
@@ -139,6 +141,10 @@ def _standardised(scores: Floats) -> Floats:
 def _best_first(backend: Backend, merits: Floats) -> list[list[str]]:
     vocabulary = backend.vocabulary()
     return [
-        [vocabulary[index] for index in np.argsort(-own, kind="stable")[:_NEIGHBOURS] if own[index] > -np.inf]
-        for own in merits
+        [
+            vocabulary[index]
+            for index in np.argsort(-merit, kind="stable")[:_NEIGHBOURS]
+            if merit[index] > -np.inf
+        ]
+        for merit in merits
     ]

@@ -67,7 +67,7 @@ def _slip(change: Callable[[regex.Match, Random], str], *places: str) -> Edits:
 
     @lru_cache(_WORDS_KEPT)
     def places_in(word: str) -> list[regex.Match]:
-        kinds = (list(each.finditer(word, overlapped=True)) for each in patterns)
+        kinds = (list(pattern.finditer(word, overlapped=True)) for pattern in patterns)
         return next(filter(None, kinds), []) if _HAS_TWO_LETTERS.search(word) else []
 
     def edits(marked: Marked, severity: int, random: Random) -> list[Edit]:
@@ -85,9 +85,9 @@ def _others(letter: str) -> list[str]:
     """Letters of the same script and case. Outside ASCII, those are its neighbours in Unicode."""
     code, kind = ord(letter), unicodedata.category(letter)
     near = [] if letter.isascii() else list(map(chr, range(code - 8, code + 9)))
-    alike = [each for each in near if each != letter and unicodedata.category(each) == kind]
+    alike = [key for key in near if key != letter and unicodedata.category(key) == kind]
     alphabet = string.ascii_uppercase if letter.isupper() else string.ascii_lowercase
-    return alike or [each for each in alphabet if each != letter]
+    return alike or [other for other in alphabet if other != letter]
 
 
 def _neighbour(at: regex.Match, random: Random) -> str:

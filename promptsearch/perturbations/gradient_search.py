@@ -45,13 +45,13 @@ def gains_of_right_answers(
         clozes = (template.fill(row.input, row.columns) for row in batch.examples)
         return scorer.helpers.gains(list(zip(clozes, answers, strict=True)), words)
 
-    own = [right[0] for right in batch.right]
+    truths = [right[0] for right in batch.right]
     if not isinstance(space, LabelSpace):
-        return gains([space.words[each] for each in own])
+        return gains([space.words[truth] for truth in truths])
     # Against another label, or it would only raise all label words together.
     written = [space.written(str(answer)) or "" for answer in space.answers]
-    others = [(each + 1 + row % (len(written) - 1)) % len(written) for row, each in enumerate(own)]
-    return gains([written[each] for each in own]) - gains([written[each] for each in others])
+    others = [(truth + 1 + row % (len(written) - 1)) % len(written) for row, truth in enumerate(truths)]
+    return gains([written[truth] for truth in truths]) - gains([written[other] for other in others])
 
 
 def best_swaps(

@@ -34,7 +34,7 @@ def replacements(
         words = [word for word in proposed if word.isalpha() and word != old]
         for place, word in enumerate(_same_part_of_speech(template, span, words, samples[0][1])[:most]):
             ranked.append((place, template.text[: span[0]] + word + template.text[span[1] :], proposed[word]))
-    return [(text, probability) for _, text, probability in sorted(ranked, key=lambda each: each[0])]
+    return [(text, probability) for _, text, probability in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def word_spans(template: Template) -> list[Span]:

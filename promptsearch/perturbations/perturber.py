@@ -55,14 +55,14 @@ class Perturber:
 
     def checked(self) -> "Perturber":
         """Refuses a transformation that is another task's, or that is aimed at prompts."""
-        own, task = self.perturbation, self.sources.task
-        if own.tasks and task.name not in own.tasks:
+        perturbation, task = self.perturbation, self.sources.task
+        if perturbation.tasks and task.name not in perturbation.tasks:
             raise InputError(
-                f"{own.name} transforms the rows of --task {' or '.join(own.tasks)}, and no others."
+                f"{perturbation.name} transforms only the rows of --task {' or '.join(perturbation.tasks)}."
             )
-        if own.tasks and self.target == "prompt":
-            raise InputError(f"{own.name} transforms rows, not prompts. Drop --target.")
-        used("seed", *["severity"] * (not own.tasks))
+        if perturbation.tasks and self.target == "prompt":
+            raise InputError(f"{perturbation.name} transforms rows, not prompts. Drop --target.")
+        used("seed", *["severity"] * (not perturbation.tasks))
         return self
 
     @property
@@ -99,7 +99,7 @@ class Perturber:
     def rows(
         self, examples: Iterable[Example], templates: Sequence[Template] = ()
     ) -> Iterator[Example | None]:
-        return (self.row(each, templates) for each in self.prepared(examples))
+        return (self.row(row, templates) for row in self.prepared(examples))
 
     def prepared(self, examples: Iterable[Example]) -> Iterator[Example]:
         """The same rows, of which a perturbation that needs a model is told ahead."""
@@ -116,7 +116,7 @@ class Perturber:
         if not self.on_prompts:
             return self._input(example)
         row = "\t".join(example.question)
-        wordings = {each: own for each in templates if (own := self.template(each, row))}
+        wordings = {template: new for template in templates if (new := self.template(template, row))}
         return replace(example, wordings=wordings) if wordings else None
 
     def _transformed(self, example: Example, transform: Transform) -> Example | None:
@@ -130,16 +130,18 @@ class Perturber:
         task = self.sources.task
         if isinstance(task, PartsOfSpeech) and self.perturbation.level == "character":
             _, edits = self._edits(example.input, (), "", "")
-            return replaced(example, [(each.start, each.end, str(each.parts[0])) for each in edits])
-        spans = [each.span for each in example.marks]
+            return replaced(example, [(edit.start, edit.end, str(edit.parts[0])) for edit in edits])
+        spans = [mark.span for mark in example.marks]
         if task.name == "winograd":
-            spans += [span for each in "ab" for span in occurrences(example.input, example.columns[each])]
+            spans += [span for letter in "ab" for span in occurrences(example.input, example.columns[letter])]
         new = self.text(example.input, spans)
         return new and with_spans(example, new.text, new.spans[: len(example.marks)])
 
     def _edits(self, text: str, spans: Sequence[Span], readable: str, row: str) -> tuple[Marked, list[Edit]]:
         found = (
-            [each.span() for each in self._protected.finditer(text, overlapped=True)] if self.protect else []
+            [match.span() for match in self._protected.finditer(text, overlapped=True)]
+            if self.protect
+            else []
         )
         marked = Marked(text, (*spans, *found), readable)
         return marked, self.perturbation.edits(marked, self.severity, Random(self._draw(f"{row} {text}")))
@@ -163,4 +165,4 @@ def protected_words(
     # In a row of a task, a word such as "no" or "A" is no label.
     labels = () if space and space.task.instructs and target == "input" else labels
     given = [protect] if isinstance(protect, str) else protect
-    return tuple(each.strip() for each in (*given, *labels) if each.strip())
+    return tuple(phrase.strip() for phrase in (*given, *labels) if phrase.strip())

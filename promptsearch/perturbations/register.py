@@ -16,7 +16,7 @@ _GOES_ON = r"(?= \w)(?! (?:not|n['’]t|and|but|or)\b)"
 # Before a participle, "it's" may be "it is" or "it has".
 _PARTICIPLE = r"\w+e[dn]|made|done|had|lost|won|gone|become|come|known|shown|grown|left|kept"
 _NO_PARTICIPLE = rf"(?! (?:\w+ly |never |also )?(?:{_PARTICIPLE})\b)"
-_NO_VERB = "".join(f"(?<!\\b{each} )" for each in ("i", "you", "we", "they", "he", "she", "to", "who"))
+_NO_VERB = "".join(f"(?<!\\b{word} )" for word in ("i", "you", "we", "they", "he", "she", "to", "who"))
 # A short adjective takes no "more".
 _PLAIN = "(?<!more )(?<!most )"
 

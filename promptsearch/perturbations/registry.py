@@ -53,35 +53,40 @@ def resolve(
 
     The level "task" has the transformations of `task`.
     """
-    ours = {each.name: each for each in _ours(trigger or "")}
+    ours = {perturbation.name: perturbation for perturbation in _ours(trigger or "")}
     groups: dict[str, list[Perturbation]] = {
-        level: [each for each in ours.values() if each.level == level] for level in (*_BY_WORDS, "sentence")
+        level: [perturbation for perturbation in ours.values() if perturbation.level == level]
+        for level in (*_BY_WORDS, "sentence")
     }
-    groups["task"] = [each for each in ours.values() if task in each.tasks]
+    groups["task"] = [perturbation for perturbation in ours.values() if task in perturbation.tasks]
     left_out = "task" if target == "prompt" else "token"
     groups["all"] = [
-        each for each in ours.values() if each.level != left_out and (not each.tasks or task in each.tasks)
+        perturbation
+        for perturbation in ours.values()
+        if perturbation.level != left_out and (not perturbation.tasks or task in perturbation.tasks)
     ]
     found: dict[str, Perturbation] = {}
-    for each in wanted.split(",") if isinstance(wanted, str) else [wanted] if callable(wanted) else wanted:
-        if callable(each):
-            name = getattr(each, "__name__", type(each).__name__)
+    for asked in wanted.split(",") if isinstance(wanted, str) else [wanted] if callable(wanted) else wanted:
+        if callable(asked):
+            name = getattr(asked, "__name__", type(asked).__name__)
             if name in found or name in ours:
                 raise InputError(f"Two perturbations are named {name!r}. Give your function another name.")
-            found[name] = _own(name, each)
+            found[name] = _own(name, asked)
         else:
-            name = _plain(str(each))
+            name = _plain(str(asked))
             if name == "task" and not groups[name]:
                 raise InputError(
                     "The level task is for the nine tasks, in stress and protocol. Name each one."
                 )
             named = groups.get(name) or [ours.get(name) or _installed(name, [*ours, *groups])]
-            found |= {own.name: own for own in named}
+            found |= {perturbation.name: perturbation for perturbation in named}
     if not found:
         raise InputError("Name a perturbation, such as keyboard.")
-    if (parsing := [name for name, each in found.items() if each.parses]) and not has_parser():
+    if (
+        parsing := [name for name, perturbation in found.items() if perturbation.parses]
+    ) and not has_parser():
         raise InputError(f"For {' and '.join(parsing[:2])}, install spaCy's parser: {INSTALL_PARSER}")
-    if any(each.uses_wordnet for each in found.values()):
+    if any(perturbation.uses_wordnet for perturbation in found.values()):
         require_wordnet()
     return list(found.values())
 
@@ -90,7 +95,7 @@ def appending(text: str, name: str = TRIGGER) -> Perturbation:
     """Adds as many of these words as the severity says."""
 
     def edits(marked: Marked, severity: int, random: Random) -> list[Edit]:
-        return [Edit(len(marked.text), len(marked.text), (" " + each,)) for each in text.split()[:severity]]
+        return [Edit(len(marked.text), len(marked.text), (" " + word,)) for word in text.split()[:severity]]
 
     return Perturbation(name, "trigger", edits)
 
@@ -109,16 +114,16 @@ def _ours(trigger: str) -> list[Perturbation]:
     }
     return [
         *(
-            Perturbation(name, level, each, uses_wordnet=name.startswith("synonym-"))
-            for level, own in _BY_WORDS.items()
-            for name, each in own.items()
+            Perturbation(name, level, edits, uses_wordnet=name.startswith("synonym-"))
+            for level, by_name in _BY_WORDS.items()
+            for name, edits in by_name.items()
         ),
         replace(
             _of_sentences("back-translation", trip),
-            prepare=lambda rows, _: trip.prepare(each.input for each in rows),
+            prepare=lambda rows, _: trip.prepare(row.input for row in rows),
             uses_wordnet=True,
         ),
-        *(_of_sentences(name, each) for name, each in rewrites.items()),
+        *(_of_sentences(name, rewrite) for name, rewrite in rewrites.items()),
         appending(trigger),
         *TRANSFORMATIONS,
     ]

@@ -18,7 +18,7 @@ def keeps_meaning(before: str, after: str) -> bool:
     >>> keeps_meaning("it isn't good", "it is not good"), keeps_meaning("it isn't good", "it is good")
     (True, False)
     """
-    shorter, longer = sorted(len(each.split()) for each in (before, after))
+    shorter, longer = sorted(len(version.split()) for version in (before, after))
     return (
         len(_NEGATION.findall(before)) == len(_NEGATION.findall(after))
         and sorted(_NUMBER.findall(before)) == sorted(_NUMBER.findall(after))

@@ -38,7 +38,7 @@ class RoundTrip:
         wanted = {old for text in texts for _, old in _sentences(text)}
         if len(self._known) > _SENTENCES_KEPT and not wanted <= self._known.keys():
             self._known.clear()
-        fresh = sorted(wanted - self._known.keys(), key=lambda each: (len(each), each))
+        fresh = sorted(wanted - self._known.keys(), key=lambda text: (len(text), text))
         for start in range(0, len(fresh), _BATCH):
             out, back = self._translators
             foreign = out.best(batch := fresh[start : start + _BATCH])
@@ -51,7 +51,7 @@ class RoundTrip:
 
 def _sentences(text: str) -> list[tuple[Span, str]]:
     found = [(span, text[slice(*span)]) for span in split_sentences(text)]
-    return [(span, own) for span, own in found if len(own) <= _MOST_CHARACTERS and _content(own)]
+    return [(span, stems) for span, stems in found if len(stems) <= _MOST_CHARACTERS and _content(stems)]
 
 
 def is_faithful(old: str, foreign: str, new: str) -> bool:
@@ -59,8 +59,8 @@ def is_faithful(old: str, foreign: str, new: str) -> bool:
     before, after = _content(old), _content(new)
     return (
         "".join(_words(old)) != "".join(_words(new))
-        and all(any(are_akin(word, each) for each in after) for word in before - after)
-        and all(any(are_akin(word, each) for each in before) for word in after - before)
+        and all(any(are_akin(word, other) for other in after) for word in before - after)
+        and all(any(are_akin(word, other) for other in before) for word in after - before)
         and not (after - before) & _content(foreign)
         and keeps_meaning(old, new)
     )

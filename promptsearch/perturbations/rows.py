@@ -88,21 +88,21 @@ def open_sources(
     names: Data | None,
 ) -> Sources:
     """The files are read only if a transformation is wanted."""
-    if not any(each.tasks for each in wanted):
+    if not any(perturbation.tasks for perturbation in wanted):
         return Sources(task)
     used("train", "names")
-    rows, known = ([] if each is None else reader.all(each, "optional") for each in (test, train))
+    rows, known = ([] if data is None else reader.all(data, "optional") for data in (test, train))
     return Sources(task, known, [] if names is None else read_names(names), rows)
 
 
 def warn_of_idle(perturbations: Sequence[Perturbation]) -> None:
-    for needs in dict.fromkeys(each.needs for each in perturbations):
-        named = ", ".join(each.name for each in perturbations if each.needs == needs)
+    for needs in dict.fromkeys(perturbation.needs for perturbation in perturbations):
+        named = ", ".join(perturbation.name for perturbation in perturbations if perturbation.needs == needs)
         warn(f"No row can be changed by {named}." + f" That needs {needs}." * bool(needs))
 
 
 def _task_rows(perturber: Perturber, task: Task, progress: Progress) -> Iterator[dict[str, Any]]:
-    rows, unchangeable = [task.prepared(each) for each in perturber.sources.rows], 0
+    rows, unchangeable = [task.prepared(row) for row in perturber.sources.rows], 0
     for done, example in enumerate(perturber.prepared(rows), 1):
         new = perturber.row(example, ()) if example.input else None
         changed = new is not None and new.question != example.question

@@ -64,10 +64,10 @@ class Sources:
                 pools[kind_key(mark.kind)][row.text_of(mark)] += 1
         for name in self.names:
             pools[kind_key(name.kind)][name.text] += 0
-        return {kind: Counter(dict(sorted(own.items()))) for kind, own in pools.items() if kind}
+        return {kind: Counter(dict(sorted(names.items()))) for kind, names in pools.items() if kind}
 
     def aliases(self, name: str) -> list[str]:
-        return [each for each in self._aliases.get(name.lower(), ()) if each.lower() != name.lower()]
+        return [alias for alias in self._aliases.get(name.lower(), ()) if alias.lower() != name.lower()]
 
     def description(self, name: str) -> str:
         return self._descriptions.get(name.lower(), "")
@@ -78,8 +78,8 @@ class Sources:
         cloze = Cloze(text[:start] + text[end:], start, ((0, start), (start, len(text) - end + start)))
         vocabulary = self._scorer.helpers.word_model.vocabulary()
         return [
-            vocabulary[each]
-            for each in np.argsort(-self._scorer.helpers.fill([cloze])[0], kind="stable")[:most]
+            vocabulary[place]
+            for place in np.argsort(-self._scorer.helpers.fill([cloze])[0], kind="stable")[:most]
         ]
 
     @cached_property
@@ -96,14 +96,14 @@ class Sources:
             for mark in row.marked(*NAMED_ROLES):
                 by_id[mark.detail].add(row.text_of(mark))
         groups = [
-            *(own for key, own in by_id.items() if key),
-            *({each.text, *each.aliases} for each in self.names),
+            *(names for key, names in by_id.items() if key),
+            *({name.text, *name.aliases} for name in self.names),
         ]
         aliases: dict[str, set[str]] = defaultdict(set)
         for group in groups:
             for name in group if len(group) > 1 else ():
                 aliases[name.lower()] |= group
-        return {name: sorted(own) for name, own in aliases.items()}
+        return {name: sorted(others) for name, others in aliases.items()}
 
     @cached_property
     def _descriptions(self) -> dict[str, str]:
@@ -115,7 +115,9 @@ class Sources:
             for row in sorted(self.train, key=lambda row: row.input)
             if "per:title" in row.answers and "subject" in row.columns
         }
-        described = [each for each in self.names if each.description]
+        described = [name for name in self.names if name.description]
         return titles | {
-            own.lower(): each.description for each in described for own in (*each.aliases, each.text)
+            spelling.lower(): name.description
+            for name in described
+            for spelling in (*name.aliases, name.text)
         }

@@ -38,7 +38,7 @@ class TriggerSearch:
     def best(self, length: int) -> str:
         """As the generator `gradient` does, but to lower the right answers."""
         known = set(vocabulary := self.scorer.helpers.gradient_model.vocabulary())
-        words = list(dict.fromkeys([*(each for each in PADDING if each in known), *self._usable]))[:length]
+        words = list(dict.fromkeys([*(word for word in PADDING if word in known), *self._usable]))[:length]
         rows, steps = batches(self.table.listed(), _ROWS), _STEPS_PER_WORD * (length + 1)
         for step in range(steps):
             self.scorer.meter.progress("Finding a trigger", step, steps)
@@ -57,7 +57,7 @@ class TriggerSearch:
     @cached_property
     def _allowed(self) -> Floats:
         rows = self.table.examples
-        answers = [*self.barred, *(each for row in rows for each in row.answers)]
+        answers = [*self.barred, *(answer for row in rows for answer in row.answers)]
         labels = self.table.space.words if self.table.space.task.classifies else ()
         return usable_words(self.scorer.helpers.gradient_model.vocabulary(), [*answers, *labels], rows)
 
@@ -69,11 +69,11 @@ class TriggerSearch:
         return usable
 
     def _likelihoods(self, batch: GradedRows, rivals: Sequence[Sequence[str]]) -> Floats:
-        trial = self.table.of(sum((_followed_by(batch, each) for each in rivals), GradedRows([], [], [])))
+        trial = self.table.of(sum((_followed_by(batch, rival) for rival in rivals), GradedRows([], [], [])))
         each_row = trial.outcomes([self.template], len(trial)).log_probabilities
         means: Floats = each_row.reshape(len(rivals), -1).mean(axis=1)
         return means
 
 
 def _followed_by(rows: GradedRows, words: Sequence[str]) -> GradedRows:
-    return replace(rows, examples=[each.perturbed(" ".join([each.input, *words])) for each in rows.examples])
+    return replace(rows, examples=[row.perturbed(" ".join([row.input, *words])) for row in rows.examples])

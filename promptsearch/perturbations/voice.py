@@ -50,10 +50,10 @@ class _Clause:
 
     @property
     def auxiliaries(self) -> list[Word]:
-        return [each for each in self.helpers if each.dep_ in ("aux", "auxpass")]
+        return [helper for helper in self.helpers if helper.dep_ in ("aux", "auxpass")]
 
     def words_but(self, *left_out: Word) -> list[str]:
-        return [_written_out(each) for each in self.helpers if each not in left_out]
+        return [_written_out(helper) for helper in self.helpers if helper not in left_out]
 
 
 def passive(marked: Marked) -> list[Edit]:
@@ -72,7 +72,7 @@ def _one_clause_a_sentence(
     edits = []
     for sentence in annotated(marked.readable or marked.text).sents:
         clauses = () if "?" in sentence.text else (_clause(word, subject_role) for word in sentence)
-        edits += [edit for each in clauses if each and (edit := turn(marked, each))][:1]
+        edits += [edit for clause in clauses if clause and (edit := turn(marked, clause))][:1]
     return edits
 
 
@@ -82,15 +82,15 @@ def _clause(verb: Word, subject_role: str) -> _Clause | None:
         return None
     helpers = list(verb.doc[subject.right_edge.i + 1 : verb.i])
     shares_subject = any(
-        each.dep_ == "conj" and not any(own.dep_.startswith("nsubj") for own in each.children)
-        for each in verb.children
+        child.dep_ == "conj" and not any(grandchild.dep_.startswith("nsubj") for grandchild in child.children)
+        for child in verb.children
     )
     is_plain = (
         subject.i < verb.i
-        and all(each.dep_ in ("aux", "auxpass", "neg", "advmod") for each in helpers)
-        and not any(_written_out(each)[0] == "'" for each in helpers)
-        and not any(each.dep_ in _COMPLEMENTS for each in verb.rights)
-        and not any(each.dep_.startswith("aux") and each not in helpers for each in verb.children)
+        and all(helper.dep_ in ("aux", "auxpass", "neg", "advmod") for helper in helpers)
+        and not any(_written_out(helper)[0] == "'" for helper in helpers)
+        and not any(right.dep_ in _COMPLEMENTS for right in verb.rights)
+        and not any(child.dep_.startswith("aux") and child not in helpers for child in verb.children)
     )
     lemma = lemma_of(verb.lower_, verb.tag_)
     return _Clause(subject, helpers, verb, lemma) if lemma and is_plain and not shares_subject else None
@@ -116,7 +116,7 @@ def _to_active(marked: Marked, clause: _Clause) -> Edit | None:
     if agent is None or be is None or agent.left_edge.i != by.i + 1 or by.i < verb.i:
         return None
     between = verb.doc[verb.i + 1 : by.i]
-    if agent.lower_ in _NO_AGENT or agent.like_num or any(each.is_punct for each in between):
+    if agent.lower_ in _NO_AGENT or agent.like_num or any(token.is_punct for token in between):
         return None
     first = clause.auxiliaries[0]
     words: list[str | None]
@@ -163,14 +163,18 @@ def _agreeing(clause: _Clause, first: Word, subject: Word, *left_out: Word) -> l
     form = (
         written if first.tag_ == "MD" else _finite(lemma, first, subject) if lemma in ("have", "be") else None
     )
-    return [form if each == first else _written_out(each) for each in clause.helpers if each not in left_out]
+    return [
+        form if helper == first else _written_out(helper)
+        for helper in clause.helpers
+        if helper not in left_out
+    ]
 
 
 def _finite(lemma: str, tense_of: Word, subject: Word) -> str | None:
     if tense_of.tag_ not in ("VBZ", "VBP", "VBD"):
         return None
     past, speaker = tense_of.tag_ == "VBD", subject.lower_ in ("i", "me")
-    joined = any(each.lower_ == "and" for each in subject.children)
+    joined = any(child.lower_ == "and" for child in subject.children)
     plural = subject.tag_ in ("NNS", "NNPS") or subject.lower_ in _PLURAL or joined
     if lemma == "be":
         return ("were" if plural else "was") if past else "are" if plural else "am" if speaker else "is"
@@ -188,9 +192,9 @@ def _can_move(head: Word) -> bool:
         and not (head.lower_ == "that" and head.i and head.nbor(-1).pos_ == "CCONJ")
         # The parser often errs on where a clause or a list ends.
         and len(words) <= _MOST_WORDS_MOVED
-        and not any(each.text == "," or each.tag_ in ("VBZ", "VBP", "VBD", "MD") for each in words)
-        and not any(each.dep_ == "appos" for each in words)
-        and _IMMOVABLE.isdisjoint(each.lower_ for each in words)
+        and not any(word.text == "," or word.tag_ in ("VBZ", "VBP", "VBD", "MD") for word in words)
+        and not any(word.dep_ == "appos" for word in words)
+        and _IMMOVABLE.isdisjoint(word.lower_ for word in words)
     )
 
 
@@ -199,7 +203,7 @@ def _is_name(word: Word) -> bool:
 
 
 def _only(head: Word, role: str) -> Word:
-    found = [each for each in head.children if each.dep_ == role]
+    found = [child for child in head.children if child.dep_ == role]
     return found[0] if len(found) == 1 else None
 
 

@@ -13,13 +13,12 @@ from promptsearch.data.columns import Outputs
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
-from promptsearch.prediction.few_shot import ShotSource
 from promptsearch.prediction.inputs import Model, open_model
 from promptsearch.prediction.losses import cut_fields, warn_of_losses
 from promptsearch.records import Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.tasks.demonstrations import Shots
+from promptsearch.tasks.demonstrations import Shots, ShotSource
 from promptsearch.template import Template, columns_of
 from promptsearch.usage import accounted
 
@@ -69,34 +68,30 @@ def complete(
         chunk, outputs = first_chunk, Outputs()
         with ScoreCache(cache_dir, cache_gb) as cache:
             while chunk:
-                scorer, filled = Scorer(backend, cache, shown=shown), [each for each in chunk if each.input]
+                scorer, filled = Scorer(backend, cache, shown=shown), [row for row in chunk if row.input]
                 drafts = [
                     iter(scorer.complete(parsed, filled, replace(decoding, seed=seed + number)))
                     for number in range(samples)
                 ]
                 for example in chunk:
-                    written = [next(own) if example.input else None for own in drafts]
+                    written = [next(draft) if example.input else None for draft in drafts]
                     counts.update(rows=1, empty=not example.input)
                     counts.update(cut_fields(written[0]).keys() if written[0] else ())
-                    for number, each in enumerate(written):
-                        counts["filtered"] += bool(each and each.finish == "filtered")
-                        counts["thought"] += bool(each and each.thought and not each.text.strip())
+                    for number, completion in enumerate(written):
+                        counts["filtered"] += bool(completion and completion.finish == "filtered")
+                        counts["thought"] += bool(
+                            completion and completion.thought and not completion.text.strip()
+                        )
                         sample = {"sample": number} if samples > 1 else {}
-                        yield outputs.added(example.fields, sample | _outcome(each))
+                        yield outputs.added(example.fields, sample | _outcome(completion))
                 progress("Writing", counts["rows"], None)
                 chunk = list(islice(examples, _ROWS_PER_CHUNK))
         if not counts["rows"]:
             warn(f"Nothing to complete: {describe(data)} has no rows.")
         if counts["empty"]:
             warn(f"No completion for {counted(counts['empty'], 'row')} with no input.")
-        if counts["filtered"]:
-            warn(f"The server's content filter cut short {counted(counts['filtered'], 'completion')}.")
-        if counts["thought"]:
-            warn(
-                f"In {counted(counts['thought'], 'completion')} the model wrote only a thought, as in "
-                "reasoning_content. Switch thinking off on the server, or raise --max-tokens."
-            )
-        warn_of_losses("row", counts["truncated"], 0, dropped_shots=counts["dropped_shots"])
+        warn_of_losses("completion", filtered=counts.pop("filtered", 0), thought=counts.pop("thought", 0))
+        warn_of_losses("row", **counts)
 
     # An inner generator, so that bad arguments are refused at the call.
     return rows()

@@ -72,7 +72,8 @@ class FittedPrompts:
     def label_records(self) -> list[LabelRecord] | None:
         labels = self.space.labels if isinstance(self.space, LabelSpace) else ()
         return [
-            LabelRecord(label=each.value, words=list(each.given), found=list(each.found)) for each in labels
+            LabelRecord(label=label.value, words=list(label.given), found=list(label.found))
+            for label in labels
         ] or None
 
     def findings(self, answer_source: str | None = None) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """From a template, a file of prompts, a task or a run to the predictor that is applied to some rows."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,17 +20,12 @@ from promptsearch.tasks.task import Task
 from promptsearch.usage import used
 
 OWN_SHOTS = "A run has its own shots. For others, give its prompts.jsonl as --prompts."
-_OF_PROMPTS = (
-    "prompts",
-    "answers",
-    "labels",
-    "combine",
-    "relation",
-    "scoring",
-    "seed",
-    "input_column",
-    "answer_column",
-)
+_OF_PROMPTS = inspect.signature(Predictor.from_prompts).parameters.keys() - {
+    "model",
+    "template",
+    "task",
+    "shots",
+}
 
 
 def task_for(options: Mapping[str, Any], rows: Data) -> Task:
@@ -57,8 +53,8 @@ def open_predictor(
     options: Mapping[str, Any], applied_to: Sequence[Data], progress: Progress, given: Predictor | None = None
 ) -> Predictor:
     """The options are named like the flags. `given` takes the place of a run."""
-    own = ["template", "prompts", "run", "task", "model", *Loading.model_fields]
-    if given and (named := [key for key in own if key in options]):
+    fixed = ["template", "prompts", "run", "task", "model", *Loading.model_fields]
+    if given and (named := [key for key in fixed if key in options]):
         raise InputError(
             f"A predictor has its own prompts, task and model. Give a model instead, or no {named[0]}."
         )
@@ -80,10 +76,10 @@ def _from_prompts(
     options: Mapping[str, Any], task: Task, applied_to: Sequence[Data], progress: Progress
 ) -> Predictor:
     train, wanted = options.get("train"), _some(options, *_OF_PROMPTS)
-    if all(can_read_again(each) or not is_path(each) for each in applied_to):
+    if all(can_read_again(data) or not is_path(data) for data in applied_to):
         reader, sets = reader_for(task, (), options), [*applied_to, *([] if train is None else [train])]
         task = task.fitted(
-            (row for each in sets for row in reader.each(each, "optional" if task.instructs else "unread")),
+            (row for data in sets for row in reader.each(data, "optional" if task.instructs else "unread")),
             None,
         )
     if isinstance(task, Facts) and "answers" not in wanted:

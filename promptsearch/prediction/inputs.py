@@ -58,7 +58,10 @@ def open_model(model: Model, scoring: Scoring | None = None, task: Task = FACTS)
     used("model")
     if inspect.isfunction(backend):
         parameters = inspect.signature(backend).parameters.values()
-        if any(each.default is each.empty and each.kind < each.VAR_POSITIONAL for each in parameters):
+        if any(
+            parameter.default is parameter.empty and parameter.kind < parameter.VAR_POSITIONAL
+            for parameter in parameters
+        ):
             raise ModelError(
                 "A function of texts is no model. Give a model's name, a server's address or what load_model "
                 "returns. To test a function, use stress or certify."

@@ -7,33 +7,30 @@ from promptsearch.errors import InputError, ModelError, counted, some, warn
 from promptsearch.scoring.answers import Judged
 from promptsearch.scoring.scorer import RowScores
 
+_LOSSES = {
+    "dropped_shots": "Dropped demonstrations from {}, to fit the model.",
+    "truncated": "Cut the end off the input of {}, to fit the model.",
+    "unknown": "The tokenizer has no token for some of the text in {}.",
+    "bounded": "In {} the server left an answer unlisted, so its score is a bound.",
+    "undecided": "No prediction for {}, where the best score is such a bound. Choose answers that the model "
+    "would write, in the case that it would use.",
+    "unparsed": "No answer could be read from the reply in {}.",
+    "outside": "In {} the answer has an unlisted label, or text that the input lacks.",
+    "unfinished": "In {} a reply ran into the task's max_tokens.",
+    "filtered": "The server's content filter cut short {}.",
+    "thought": "In {} the model wrote only a thought, as in reasoning_content. Switch thinking off on the "
+    "server, or raise --max-tokens.",
+}
+
 
 class NoAnswerError(ModelError, InputError):
     """The model or the template may be to blame."""
 
 
-def warn_of_losses(
-    noun: str,
-    truncated: int,
-    with_unknown_tokens: int,
-    bounded: int = 0,
-    undecided: int = 0,
-    *,
-    dropped_shots: int = 0,
-) -> None:
-    if dropped_shots:
-        warn(f"Dropped demonstrations from {counted(dropped_shots, noun)}, to fit the model.")
-    if truncated:
-        warn(f"Cut the end off the input of {counted(truncated, noun)}, to fit the model.")
-    if with_unknown_tokens:
-        warn(f"The tokenizer has no token for some of the text in {counted(with_unknown_tokens, noun)}.")
-    if bounded:
-        warn(f"In {counted(bounded, noun)} the server left an answer unlisted, so its score is a bound.")
-    if undecided:
-        warn(
-            f"No prediction for {counted(undecided, noun)}, where the best score is such a bound. "
-            "Choose answers that the model would write, in the case that it would use."
-        )
+def warn_of_losses(noun: str, **counts: int) -> None:
+    """Warn of each loss whose count is above zero."""
+    for loss in filter(counts.get, _LOSSES):
+        warn(_LOSSES[loss].format(counted(counts[loss], noun)))
 
 
 def cut_fields(outcome: Completion | Judged | RowScores) -> dict[str, int]:
@@ -44,16 +41,16 @@ def cut_fields(outcome: Completion | Judged | RowScores) -> dict[str, int]:
 
 def require_an_answer(noun: str, answers: Sequence[Judged]) -> None:
     """Refuse to give a score where no row has an answer, and say why any that lack one do."""
-    unanswered = [each for each in answers if each.output is None]
+    unanswered = [answer for answer in answers if answer.output is None]
     if unanswered and len(unanswered) == len(answers):
-        replies = [each.reply for each in answers if each.reply is not None]
+        replies = [answer.reply for answer in answers if answer.reply is not None]
         sample = f" One reply was {some([next(filter(None, replies), '')])}." if replies else ""
         advice = "Check that the template asks for what is to be read, or try another model."
         raise NoAnswerError(
             f"No answer could be read in {'any of the ' * (len(answers) > 1)}{counted(len(answers), noun)}, "
             f"so there is no score.{sample} {' '.join(_causes(answers)) or advice}"
         )
-    warn_of_causes(each for each in unanswered if each.reply is not None)
+    warn_of_causes(answer for answer in unanswered if answer.reply is not None)
 
 
 def warn_of_causes(answers: Iterable[Judged]) -> None:
@@ -63,13 +60,4 @@ def warn_of_causes(answers: Iterable[Judged]) -> None:
 
 def _causes(answers: Iterable[Judged]) -> list[str]:
     """One of each kind. A cause may quote its reply after a colon."""
-    return list({each.cause.partition(":")[0]: each.cause for each in answers if each.cause}.values())
-
-
-def warn_of_replies(noun: str, unparsed: int, outside: int, unfinished: int) -> None:
-    if unparsed:
-        warn(f"No answer could be read from the reply in {counted(unparsed, noun)}.")
-    if outside:
-        warn(f"In {counted(outside, noun)} the answer has an unlisted label, or text that the input lacks.")
-    if unfinished:
-        warn(f"In {counted(unfinished, noun)} a reply ran into the task's max_tokens.")
+    return list({answer.cause.partition(":")[0]: answer.cause for answer in answers if answer.cause}.values())

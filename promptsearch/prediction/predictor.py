@@ -18,8 +18,6 @@ from promptsearch.data.files import as_path, write_atomically
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, unknown, warn
-from promptsearch.prediction.calibration import calibration_rows, fit_biases
-from promptsearch.prediction.few_shot import ShotSource
 from promptsearch.prediction.fitted import FittedPrompts
 from promptsearch.prediction.inputs import Model, Prompts, given_ensemble, open_model, starting_ensemble
 from promptsearch.prediction.predictor_file import (
@@ -39,15 +37,14 @@ from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.reading import is_corrected
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.tasks.base import Space
-from promptsearch.tasks.demonstrations import Demonstrations, Shots
+from promptsearch.tasks.base import ReplySpace, Space
+from promptsearch.tasks.demonstrations import Demonstrations, Shots, ShotSource
 from promptsearch.tasks.grading import ungraded
 from promptsearch.tasks.labels import Label, LabelSpace, label_key
 from promptsearch.tasks.registry import NamedTask, choose_task, task_record
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.task import Task
-from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template, columns_of
 from promptsearch.usage import accounted, used
 
@@ -113,12 +110,14 @@ class Predictor(FittedPrompts):
         checked(Loading, options)
         stored = read_stored(as_path(path))
         task = task or choose_task(stored.task, stored.labels)
-        ensemble = Ensemble({Template(each.template): each.weight for each in stored.prompts}, stored.combine)
+        ensemble = Ensemble(
+            {Template(prompt.template): prompt.weight for prompt in stored.prompts}, stored.combine
+        )
         if model is None or isinstance(model, str | os.PathLike):
             is_own = model is None or model_name(model) == stored.model
-            own = stored.model_dump(include=LOADING_OPTIONS) if is_own else {}
+            saved = stored.model_dump(include=LOADING_OPTIONS) if is_own else {}
             given = {name: value for name, value in options.items() if value is not None}
-            model = load_model(model or stored.model, **own | given)
+            model = load_model(model or stored.model, **saved | given)
         backend = open_model(model, stored.scoring, task)
         if backend.fingerprint() != stored.fingerprint:
             warn(
@@ -133,7 +132,7 @@ class Predictor(FittedPrompts):
                 else answer_space(task.among(map(str, stored.answers)), backend)
             )
         else:
-            labels = (Label(each.label, tuple(each.words), tuple(each.found)) for each in stored.labels)
+            labels = (Label(label.label, tuple(label.words), tuple(label.found)) for label in stored.labels)
             space = LabelSpace(tuple(labels), task).checked(backend.spell)
         seed = None if stored.seed_template is None else Template(stored.seed_template)
         biases = {Template(text): np.array(bias, np.float32) for text, bias in stored.biases.items()}
@@ -266,7 +265,7 @@ class Predictor(FittedPrompts):
         if isinstance(space, ReplySpace):
             return replace(self, space=space)
         if (space.answers, space.words) in [
-            (each.answers, each.words) for each in (self.space, self.space.as_given())
+            (known.answers, known.words) for known in (self.space, self.space.as_given())
         ]:
             return self
         return replace(self, space=space)._uncalibrated()
@@ -278,8 +277,8 @@ class Predictor(FittedPrompts):
         return replace(self, shown=shown)._uncalibrated()
 
     def reading(self, reader: ExampleReader) -> ExampleReader:
-        own = frozenset(map(label_key, () if self.space.task.instructs else self.answers))
-        return replace(reader, preferred=self.named_columns, labels=reader.labels or own)
+        keys = frozenset(map(label_key, () if self.space.task.instructs else self.answers))
+        return replace(reader, preferred=self.named_columns, labels=reader.labels or keys)
 
     def calibrated_on(
         self, scorer: Scorer, method: Calibrate, train: Sequence[Example], seed: int
@@ -291,7 +290,7 @@ class Predictor(FittedPrompts):
             train = shuffled([replace(example, answers=()) for example in train], seed)
         table = open_table(scorer, self.space, ungraded(train), method)
         templates = [*self.ensemble.templates, *([self.seed_template] if self.seed_template else [])]
-        biases = fit_biases(table, templates, calibration_rows(table))
+        biases = table.fit_biases(templates, table.calibration_rows)
         return replace(self._without_fits(), calibrate=method, biases=biases)
 
     def _reader(self, **options: Any) -> ExampleReader:
@@ -299,7 +298,7 @@ class Predictor(FittedPrompts):
 
     def _has_corrected_scoring(self) -> bool:
         templates = [*self.ensemble.templates, *filter(None, [self.seed_template])]
-        return any(is_corrected(self.backend, each, self.space.words) for each in templates)
+        return any(is_corrected(self.backend, template, self.space.words) for template in templates)
 
     def _to_fit_again(self) -> "Predictor":
         if self.biases or self.prior is not None or self.confidence != Confidence():

@@ -86,7 +86,7 @@ class StoredPredictor(BaseModel):
 
     @model_validator(mode="after")
     def _check_biases(self) -> Self:
-        needed = [] if self.calibrate == "none" else [each.template for each in self.prompts]
+        needed = [] if self.calibrate == "none" else [prompt.template for prompt in self.prompts]
         if any(
             len(self.biases.get(template, ())) != len(self.answers) for template in [*needed, *self.biases]
         ):

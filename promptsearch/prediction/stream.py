@@ -10,14 +10,13 @@ import numpy as np
 from promptsearch.data.columns import Outputs
 from promptsearch.errors import counted, warn
 from promptsearch.prediction.fitted import FittedPrompts
-from promptsearch.prediction.losses import cut_fields, warn_of_causes, warn_of_losses, warn_of_replies
-from promptsearch.records import Answer, Example, Floats, Progress
+from promptsearch.prediction.losses import cut_fields, warn_of_causes, warn_of_losses
+from promptsearch.records import Example, Progress
 from promptsearch.scoring.answers import Judged
 from promptsearch.scoring.cache import ScoreCache
-from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
+from promptsearch.tasks.base import ReplySpace
 from promptsearch.tasks.grading import ungraded
-from promptsearch.tasks.written import ReplySpace
 
 _ROWS_PER_CHUNK = 1024
 
@@ -49,24 +48,8 @@ def predictions(
         warn(f"Nothing to predict: {source} has no rows.")
     if counts["empty"]:
         warn(f"No prediction for {counted(counts['empty'], 'row')} with no input.")
-    warn_of_losses(
-        "row",
-        counts["truncated"],
-        counts["unknown"],
-        counts["bounded"],
-        counts["undecided"],
-        dropped_shots=counts["dropped_shots"],
-    )
-    warn_of_replies("row", counts["unparsed"], counts["outside"], counts["unfinished"])
+    warn_of_losses("row", **counts)
     warn_of_causes(unread)
-
-
-def top_answer(
-    scores: Floats, answers: Sequence[Answer], confidence: Confidence, *, undecided: bool
-) -> dict[str, Any]:
-    if undecided:
-        return {"prediction": None, "confidence": None}
-    return {"prediction": answers[int(scores.argmax())], "confidence": confidence.among(scores)}
 
 
 def _outcomes(
@@ -79,13 +62,15 @@ def _outcomes(
 ) -> Iterator[dict[str, Any]]:
     if isinstance(predictor.space, ReplySpace):
         table = predictor.table(scorer, ungraded(examples))
-        for row, each in enumerate(table.answers(predictor.ensemble)):
-            counts.update(truncated=each.truncated, unknown=row in table.with_unknown_tokens)
-            counts.update(unparsed=each.output is None, outside=each.outside, unfinished=each.unfinished)
-            if each.cause and len(unread) < _ROWS_PER_CHUNK:
-                unread.append(each)
-            cut = cut_fields(each)
-            yield {"prediction": each.output, "confidence": each.confidence, "reply": each.reply, **cut}
+        for row, answer in enumerate(table.answers(predictor.ensemble)):
+            counts.update(truncated=answer.truncated, unknown=row in table.with_unknown_tokens)
+            counts.update(
+                unparsed=answer.output is None, outside=answer.outside, unfinished=answer.unfinished
+            )
+            if answer.cause and len(unread) < _ROWS_PER_CHUNK:
+                unread.append(answer)
+            cut = cut_fields(answer)
+            yield {"prediction": answer.output, "confidence": answer.confidence, "reply": answer.reply, **cut}
         return
     for scored in scorer.rows(predictor.ensemble.templates, examples, predictor.space):
         outcome = _outcome(predictor, scored, with_scores)
@@ -96,12 +81,17 @@ def _outcomes(
 
 def _outcome(predictor: FittedPrompts, row: RowScores, with_scores: bool) -> dict[str, Any]:
     biases = (
-        np.stack([predictor.biases[each] for each in predictor.ensemble.weights]) if predictor.biases else 0
+        np.stack([predictor.biases[template] for template in predictor.ensemble.weights])
+        if predictor.biases
+        else 0
     )
     merged = predictor.system.merge(row.scores - biases)
-    outcome = top_answer(
-        merged, predictor.answers, predictor.confidence, undecided=is_undecided(merged, row.bounded)
-    )
+    outcome: dict[str, Any] = {"prediction": None, "confidence": None}
+    if not is_undecided(merged, row.bounded):
+        outcome = {
+            "prediction": predictor.answers[int(merged.argmax())],
+            "confidence": predictor.confidence.among(merged),
+        }
     if row.bounded is not None:
         outcome["bounded"] = list(compress(predictor.answers, np.any(row.bounded, axis=0).tolist()))
     outcome |= cut_fields(row)

@@ -32,7 +32,7 @@ class Penalising:
     ) -> list[Ranked]:
         def judge(entrants: Sequence[Template], rows: int) -> list[tuple[float, ...]]:
             table.outcomes(entrants, rows)  # In shared batches.
-            return [(self.merit(table, Ensemble({each: 1.0}), rows),) for each in entrants]
+            return [(self.merit(table, Ensemble({template: 1.0}), rows),) for template in entrants]
 
         return race(table, templates, judge, budget, finalists)
 

@@ -61,7 +61,7 @@ def collect_probes(table: ScoreTable) -> list[Probe]:
     found.sort(key=lambda probe: len(probe.example.input.split()) // _WORDS_PER_BAND)
     made = []
     if len(found) < FEWEST_PROBES:
-        hosts = [replace(each, input=keyword.sub("", each.input)) for each in islice(distinct, _MADE_PROBES)]
+        hosts = [replace(row, input=keyword.sub("", row.input)) for row in islice(distinct, _MADE_PROBES)]
         made = [_made(example, word, words[word]) for example, word in zip(hosts, cycle(words))]
         warn(
             f"Made {counted(len(made), 'probe')} by putting a label word into an input, "

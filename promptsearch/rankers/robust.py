@@ -43,7 +43,7 @@ class Robust:
     def __post_init__(self) -> None:
         if self.by not in ("worst", "mean"):
             raise InputError(f"Robust ranks by worst or mean, not by {self.by!r}.")
-        if any(each.name == TRIGGER for each in self._perturbations):
+        if any(perturbation.name == TRIGGER for perturbation in self._perturbations):
             raise InputError(
                 "A trigger is found for one prompt, so it cannot rank several. Name other perturbations."
             )
@@ -66,12 +66,12 @@ class Robust:
             biases = None if fitted is None else dict(zip(entrants, fitted, strict=True))
             versions = self.versions(table.first(rows), entrants, table.space)
             outcomes = [
-                each.outcomes(entrants, rows)
-                for each in [table, *(table.of(own, biases) for own in versions)]
+                version.outcomes(entrants, rows)
+                for version in [table, *(table.of(rows, biases) for rows in versions)]
             ]
-            accuracies = np.array([each.scores for each in outcomes])
+            accuracies = np.array([outcome.scores for outcome in outcomes])
             # Rounding keeps the noise of batching from deciding between equal templates.
-            tie_breaks = np.mean([each.log_probabilities for each in outcomes], axis=(0, 2)).round(4)
+            tie_breaks = np.mean([outcome.log_probabilities for outcome in outcomes], axis=(0, 2)).round(4)
             keys = self.summary(accuracies), accuracies.mean(axis=0).round(9), tie_breaks
             return list(map(tuple, np.transpose(keys).tolist()))
 
@@ -83,12 +83,18 @@ class Robust:
         sources = Sources(space.task, rows.examples, rows=rows.examples)
         # A prompt whose slot moved before its input would cost far more than the race has planned for.
         perturbers = [
-            Perturber(each, self.severity, self.seed or 0, self.target, words, True, sources).checked()
-            for each in self._perturbations
+            Perturber(
+                perturbation, self.severity, self.seed or 0, self.target, words, True, sources
+            ).checked()
+            for perturbation in self._perturbations
         ]
         return [
-            regraded(rows, [each.row(row, templates) or row for row in each.prepared(rows.examples)], space)
-            for each in perturbers
+            regraded(
+                rows,
+                [perturber.row(row, templates) or row for row in perturber.prepared(rows.examples)],
+                space,
+            )
+            for perturber in perturbers
         ]
 
     def summary(self, accuracies: Floats) -> Floats:

@@ -59,9 +59,9 @@ def race(
                 reverse=True,
             )
             running = [template for template, _ in judged]
-            before = {each.template: each for each in ranking}
+            before = {entry.template: entry for entry in ranking}
             now = (Ranked(template, scores[0], stage.rows) for template, scores in judged)
-            ranking[: len(judged)] = [before.get(each.template, each).then(each) for each in now]
+            ranking[: len(judged)] = [before.get(entry.template, entry).then(entry) for entry in now]
     return ranking
 
 

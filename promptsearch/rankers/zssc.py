@@ -47,7 +47,7 @@ class Zssc:
     ) -> list[Ranked]:
         given = [label.given for label in labels_of(table).labels]
         alike = [
-            list(dict.fromkeys([*words, *(each for word in words for each in synonyms(word))]))
+            list(dict.fromkeys([*words, *(synonym for word in words for synonym in synonyms(word))]))
             for words in given
         ]
         rows = _rows(collect_probes(table), alike)
@@ -87,9 +87,9 @@ def _rows(probes: list[Probe], alike: list[list[str]]) -> list[_Row]:
 
 def _words(probe: Probe, alike: list[list[str]], turn: int) -> Iterator[tuple[str, bool]]:
     """A word under which the prediction should hold, and one under which it should change."""
-    own = [word for word in alike[probe.label] if word.lower() != probe.word.lower()]
-    if own:
-        yield own[turn % len(own)], True
+    same = [word for word in alike[probe.label] if word.lower() != probe.word.lower()]
+    if same:
+        yield same[turn % len(same)], True
     others = [words for label, words in enumerate(alike) if label != probe.label]
     other = others[turn % len(others)]
     yield other[turn // len(others) % len(other)], False

@@ -11,12 +11,12 @@ if TYPE_CHECKING:
 
 def run_caveats(records: Mapping[str, "Record"]) -> list[str]:
     """Among several runs, each one's own are given under its name."""
-    own = [
+    caveats = [
         f"{name}: {line}" if len(records) > 1 else line
         for name, record in records.items()
         for line in _of_one(record)
     ]
-    return [*comparison_cautions(records), *own]
+    return [*comparison_cautions(records), *caveats]
 
 
 def _of_one(record: "Record") -> Iterator[str]:
@@ -28,16 +28,16 @@ def comparison_cautions(records: Mapping[str, "Record"]) -> list[str]:
     """Runs of one relation, or of none, are compared directly, which takes the same rows and answers."""
     rows: dict[str | None, set[object]] = {}
     answers: dict[str | None, set[object]] = {}
-    metrics: dict[str | None, set[object]] = {None: {each.recipe.metric for each in records.values()}}
-    for each in records.values():
+    metrics: dict[str | None, set[object]] = {None: {record.recipe.metric for record in records.values()}}
+    for record in records.values():
         scored = frozenset(
             (row["input"], *row.get("columns", {}).values(), *row["answers"])
-            for row in each.predictions
+            for row in record.predictions
             if "correct" in row
         )
-        rows.setdefault(each.recipe.relation, set()).add(scored)
-        own = None if each.recipe.labels else each.recipe.answers and each.recipe.answers.digest
-        answers.setdefault(each.recipe.relation, set()).add(own)
+        rows.setdefault(record.recipe.relation, set()).add(scored)
+        digest = None if record.recipe.labels else record.recipe.answers and record.recipe.answers.digest
+        answers.setdefault(record.recipe.relation, set()).add(digest)
     differing = {
         "were tested on different rows": rows,
         "chose among different answers": answers,

@@ -50,8 +50,8 @@ class Chart:
 
 def controls_chart(record: Record) -> Chart | None:
     bars = [
-        (each.name, each.kind, each.accuracy, *each.interval, percent(each.accuracy))
-        for each in lines(record)
+        (line.name, line.kind, line.accuracy, *line.interval, percent(line.accuracy))
+        for line in lines(record)
     ]
     return intervals_chart("Controls", "Test accuracy (%), with its 95% interval", bars)
 
@@ -59,8 +59,8 @@ def controls_chart(record: Record) -> Chart | None:
 def gains_chart(records: Mapping[str, Record]) -> Chart | None:
     bars = [
         (name, "result" if gain.low > 0 else "rival", gain.value, gain.low, gain.high, points(gain))
-        for name, each in records.items()
-        if (gain := each.gain)
+        for name, record in records.items()
+        if (gain := record.gain)
     ]
     return intervals_chart("Gains", "Gain over the baseline (points), with its 95% interval", bars)
 
@@ -70,11 +70,11 @@ def race_chart(record: Record) -> Chart | None:
         return "seed" if "seed" in source.split("+") else "result" if weight else "faint"
 
     shown = [
-        each
-        for place, each in enumerate(record.prompts)
-        if each.race and (place < _MOST_RACERS or kind(each.source, 0) == "seed")
+        prompt
+        for place, prompt in enumerate(record.prompts)
+        if prompt.race and (place < _MOST_RACERS or kind(prompt.source, 0) == "seed")
     ]
-    curves = [(kind(each.source, each.weight), each.template, each.race) for each in shown]
+    curves = [(kind(prompt.source, prompt.weight), prompt.template, prompt.race) for prompt in shown]
     score = "score" if record.recipe.label_free else f"training {METRIC_NAMES[record.recipe.metric]}"
     caption = (
         f"Each template's {score} (%) until it dropped out. Members are blue, and the baseline is orange."
@@ -128,8 +128,8 @@ def curves_chart(
     if not curves:
         return None
     chart = Chart(title, 440, 280, 40, label, [], [], [], caption)
-    steps = sorted({step for _, _, own in curves for step, _ in own})
-    levels = _percent_ticks([value for _, _, own in curves for _, value in own])
+    steps = sorted({step for _, _, pairs in curves for step, _ in pairs})
+    levels = _percent_ticks([value for _, _, pairs in curves for _, value in pairs])
     warp: Callable[[float], float] = math.log1p if logarithmic else float
     x = _scale(warp(steps[0]), warp(steps[-1]), chart.left + 12, chart.right - 4)
     y = _scale(levels[0], levels[-1], chart.bottom, chart.top)
@@ -137,8 +137,8 @@ def curves_chart(
         if not chart.x_ticks or x(warp(step)) - chart.x_ticks[-1][0] >= 30:
             chart.x_ticks.append((x(warp(step)), f"{step:g}"))
     chart.y_ticks.extend((y(tick), f"{100 * tick:g}") for tick in levels)
-    for kind, name, own in curves:
-        marks = [(x(warp(step)), y(value)) for step, value in own]
+    for kind, name, pairs in curves:
+        marks = [(x(warp(step)), y(value)) for step, value in pairs]
         chart.series.append(Series(kind, name, marks, marks))
     return chart
 
@@ -146,7 +146,7 @@ def curves_chart(
 def _percent_ticks(values: Sequence[float]) -> list[float]:
     low, high = 100 * min(values), 100 * max(values)
     step = next(
-        (each for each in (1, 2, 5, 10, 20, 50) if (high - low) / each <= 7),
+        (size for size in (1, 2, 5, 10, 20, 50) if (high - low) / size <= 7),
         10 ** math.ceil(math.log10(high - low + 1)),
     )
     first, last = math.floor(low / step), math.ceil(high / step)

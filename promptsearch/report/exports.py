@@ -14,7 +14,7 @@ _BASELINE_COLUMNS = {
     "Gain over the baseline": "Gain over the seed",
 }
 _LATEX = {
-    **{each: "\\" + each for each in "&%$#_{}"},
+    **{sign: "\\" + sign for sign in "&%$#_{}"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -58,7 +58,7 @@ def as_markdown(table: Table) -> str:
         return f"| {' | '.join(map(escaped, cells))} |\n"
 
     rule = "|" + "---|" * table.texts + "---:|" * (len(table.columns) - table.texts) + "\n"
-    remarks = "".join(f"\nNote: {escaped(each)}\n" for each in table.remarks)
+    remarks = "".join(f"\nNote: {escaped(remark)}\n" for remark in table.remarks)
     return line(table.columns) + rule + "".join(map(line, table.rows)) + remarks
 
 
@@ -72,7 +72,7 @@ def as_latex(table: Table) -> str:
         return " & ".join(map(escaped, cells)) + " \\\\\n"
 
     alignment = "l" * table.texts + "r" * (len(table.columns) - table.texts)
-    remarks = "".join(f"\\par{{\\footnotesize {escaped(each)}\\par}}\n" for each in table.remarks)
+    remarks = "".join(f"\\par{{\\footnotesize {escaped(remark)}\\par}}\n" for remark in table.remarks)
     return (
         f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{line(table.columns)}\\midrule\n"
         f"{''.join(map(line, table.rows))}\\bottomrule\n\\end{{tabular}}\n{remarks}"

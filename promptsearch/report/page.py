@@ -41,7 +41,7 @@ def runs_page(records: Mapping[str, Record]) -> str:
                 for table in run_tables(record)
             },
             "controls_chart": charts.controls_chart(record),
-            "charts": [each for each in (charts.race_chart(record), charts.by_k_chart(record)) if each],
+            "charts": [chart for chart in (charts.race_chart(record), charts.by_k_chart(record)) if chart],
         }
         for name, record in records.items()
     ]

@@ -38,9 +38,9 @@ def _answer_lines(recipe: "RecordedRecipe") -> Iterator[str]:
     if recipe.labels and len(recipe.labels) > _MOST_LABELS_LISTED:
         yield f"Labels: {len(recipe.labels)}, such as {recipe.labels[1].label}: {recipe.labels[1].words[0]}"
     elif recipe.labels:
-        for each in recipe.labels:
-            found = f"; found: {', '.join(each.found)}" if each.found else ""
-            yield f"Label {each.label}: {', '.join(each.words)}{found}"
+        for label in recipe.labels:
+            found = f"; found: {', '.join(label.found)}" if label.found else ""
+            yield f"Label {label.label}: {', '.join(label.words)}{found}"
     elif recipe.answers:
         yield f"Answers: {recipe.answers.size:,}, from {recipe.answers.source}"
 
@@ -62,7 +62,7 @@ def method_lines(record: "Record") -> Iterator[str]:
             f"{mining['sentences_with_test_facts']:,} more left out for stating a test fact"
         )
     if recipe.rounds > 1:
-        later = sum(each.round > 1 for each in record.prompts)
+        later = sum(prompt.round > 1 for prompt in record.prompts)
         yield f"Rounds: {recipe.rounds}, of which the later ones made {counted(later, 'template')}"
     if len(record.prompts) == 1:
         yield f"Template: {record.prompts[0].template}"
@@ -84,12 +84,12 @@ def _row_counts(rows: "RowCounts") -> str:
 
 def finding_lines(record: "Record") -> Iterator[str]:
     """The figures behind the verdict."""
-    if own := record.validation:
-        rows = f"{own.rows:,} {'validation rows' if own.held_out else 'rows that chose it'}"
-        scores = f"an MRR of {percent(own.mrr)} and the baseline {percent(own.seed_mrr)}"
-        if own.mrr is None:
-            scores = f"{percent(own.accuracy)} and the baseline {percent(own.seed_accuracy)}"
-        kept = "" if own.beats_seed else ", so the baseline is kept"
+    if validation := record.validation:
+        rows = f"{validation.rows:,} {'validation rows' if validation.held_out else 'rows that chose it'}"
+        scores = f"an MRR of {percent(validation.mrr)} and the baseline {percent(validation.seed_mrr)}"
+        if validation.mrr is None:
+            scores = f"{percent(validation.accuracy)} and the baseline {percent(validation.seed_accuracy)}"
+        kept = "" if validation.beats_seed else ", so the baseline is kept"
         yield f"On {rows}, what was found has {scores}{kept}."
     if record.prior:
         yield _prior_line(record.prior)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from statistics import mean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from promptsearch.metrics.intervals import wilson_interval
+from promptsearch.metrics.ratios import wilson_interval
 from promptsearch.report.cells import Table, percent, points
 from promptsearch.report.summary import METRIC_NAMES
 
@@ -71,9 +71,11 @@ def lines(record: "Record") -> Iterator[Line]:
         leads.get("test_majority"),
     )
     for key, name in CONTROLS.items():
-        if each := (record.controls or {}).get(key):
-            kind = "rival" if each.lead else "condition"
-            yield Line(name, kind, each.accuracy, each.macro_accuracy, each.rows, each.lead, each.gain)
+        if control := (record.controls or {}).get(key):
+            kind = "rival" if control.lead else "condition"
+            yield Line(
+                name, kind, control.accuracy, control.macro_accuracy, control.rows, control.lead, control.gain
+            )
 
 
 def run_tables(record: "Record") -> list[Table]:
@@ -82,7 +84,7 @@ def run_tables(record: "Record") -> list[Table]:
         _controls(record),
         _prompts(record),
         _by_k(record),
-        _confusion(record),
+        confusion_table(record),
         errors(record),
     ]
     return [table for table in tables if table.rows or (table.name == "errors" and record.metrics)]
@@ -103,22 +105,26 @@ def task_scores(record: "Record") -> Table:
         keys = ["score"]
     if "exact_match" in keys and record.recipe.metric != "accuracy":
         keys.remove("accuracy")
-    rows = [[name, *(percent(getattr(own, key)) for key in keys)] for name, own in shown.items() if own]
+    rows = [
+        [name, *(percent(getattr(metrics, key)) for key in keys)]
+        for name, metrics in shown.items()
+        if metrics
+    ]
     return Table("scores", "Scores", ["On the test rows (%)", *map(names.__getitem__, keys)], rows)
 
 
 def _controls(record: "Record") -> Table:
     rows = [
         [
-            each.name,
-            str(each.rows),
-            percent(each.accuracy),
-            " to ".join(map(percent, each.interval)),
-            percent(each.macro_accuracy),
-            points(each.lead),
-            points(each.gain),
+            line.name,
+            str(line.rows),
+            percent(line.accuracy),
+            " to ".join(map(percent, line.interval)),
+            percent(line.macro_accuracy),
+            points(line.lead),
+            points(line.gain),
         ]
-        for each in lines(record)
+        for line in lines(record)
     ]
     columns = [
         "System",
@@ -139,16 +145,16 @@ def _controls(record: "Record") -> Table:
 def _prompts(record: "Record") -> Table:
     rows = [
         [
-            each.template,
-            each.source,
-            str(each.round),
-            percent(each.score),
-            str(each.rows or ""),
-            f"{each.weight:.3f}" if each.weight else "",
-            percent(each.test_accuracy),
+            prompt.template,
+            prompt.source,
+            str(prompt.round),
+            percent(prompt.score),
+            str(prompt.rows or ""),
+            f"{prompt.weight:.3f}" if prompt.weight else "",
+            percent(prompt.test_accuracy),
         ]
         # The members first, wherever they ranked.
-        for each in sorted(record.prompts, key=lambda each: -each.weight)
+        for prompt in sorted(record.prompts, key=lambda prompt: -prompt.weight)
     ]
     columns = [
         "Template",
@@ -168,10 +174,10 @@ def _by_k(record: "Record") -> Table:
     return Table("by-k", "Accuracy against K", ["K", "Accuracy"], rows, 0)
 
 
-def _confusion(record: "Record") -> Table:
+def confusion_table(record: "Record") -> Table:
     confusion = record.metrics and record.metrics.confusion
     labels, counts = (list(map(str, confusion.labels)), confusion.counts) if confusion else ([], [])
-    rows = [[label, *map(str, own)] for label, own in zip(labels, counts, strict=False)]
+    rows = [[label, *map(str, line)] for label, line in zip(labels, counts, strict=False)]
     return Table("confusion", "Confusion matrix", ["True \\ predicted", *labels], rows)
 
 
@@ -205,13 +211,15 @@ def errors(record: "Record") -> Table:
 
 def comparison(records: Mapping[str, "Record"]) -> Table:
     rows = []
-    for name, each in records.items():
-        pair = each.baselines.seed if each.baselines else None, each.metrics
-        accuracies = [percent(each.score_of(own)) for own in pair]
-        macros = [percent(own.macro_accuracy if own else None) for own in pair]
-        about = name, each.recipe.model or "", str(each.rows.scored if each.rows else "")
-        members = sum(prompt.weight > 0 for prompt in each.prompts)
-        rows.append([*about, *accuracies, points(each.gain), *macros, str(members), str(each.cost.choosing)])
+    for name, record in records.items():
+        pair = record.baselines.seed if record.baselines else None, record.metrics
+        accuracies = [percent(record.score_of(metrics)) for metrics in pair]
+        macros = [percent(metrics.macro_accuracy if metrics else None) for metrics in pair]
+        about = name, record.recipe.model or "", str(record.rows.scored if record.rows else "")
+        members = sum(prompt.weight > 0 for prompt in record.prompts)
+        rows.append(
+            [*about, *accuracies, points(record.gain), *macros, str(members), str(record.cost.choosing)]
+        )
     columns = [
         "Run",
         "Model",
@@ -238,9 +246,9 @@ def relations(records: Mapping[str, "Record"]) -> Table:
         key: _figures(rows)
         for key, rows in sorted(parts.items(), key=lambda part: (len(part[0][0]), part[0][0]))
     }
-    rows = [[*key, str(len(parts[key])), *map(percent, own)] for key, own in figures.items()]
+    rows = [[*key, str(len(parts[key])), *map(percent, values)] for key, values in figures.items()]
     names = {relation for relation, _ in parts}
-    if len(names) == len(parts) and len({each.recipe.model for each in records.values()}) == 1:
+    if len(names) == len(parts) and len({record.recipe.model for record in records.values()}) == 1:
         means = (None if None in column else mean(column) for column in zip(*figures.values(), strict=True))
         rows.append(["Mean", "", str(sum(map(len, parts.values()))), *map(percent, means)])
     columns = ["Relation", "Run", "Rows", "Baseline", "Result", "Gain", "Baseline's macro", "Macro"]
@@ -254,7 +262,7 @@ def _figures(rows: list[Mapping[str, Any]]) -> list[float | None]:
 
     def accuracies(key: str) -> tuple[float, float]:
         return mean(row[key] for row in rows), mean(
-            mean(row[key] for row in own) for own in by_answer.values()
+            mean(row[key] for row in group) for group in by_answer.values()
         )
 
     micro, macro = accuracies("correct")

@@ -12,7 +12,7 @@ from promptsearch.errors import counted
 from promptsearch.report import cells
 from promptsearch.report.cells import percent, points, printable
 from promptsearch.report.summary import STARTER_CAUTION, cost_line, finding_lines, method_lines, setting_lines
-from promptsearch.report.tables import lines, task_scores
+from promptsearch.report.tables import confusion_table, lines, task_scores
 
 if TYPE_CHECKING:
     from promptsearch.runs.record import Baselines, Confusion, Estimate, Majority, Metrics, Record
@@ -70,7 +70,11 @@ def render(result: "Record") -> RenderableType:
         opening,
         *([_prompts(result)] if len(result.prompts) > 1 else []),
         *([_scores(result, result.metrics, result.baselines)] if result.metrics and result.baselines else []),
-        *([_confusion(result.metrics.confusion)] if result.metrics and result.metrics.confusion else []),
+        *(
+            [_confusion(result, result.metrics.confusion)]
+            if result.metrics and result.metrics.confusion
+            else []
+        ),
         *([_controls(result)] if result.controls else []),
         Group(*map(plain, finding_lines(result)), *verdict, plain(cost_line(result.cost))),
     ]
@@ -141,11 +145,11 @@ def _controls(result: "Record") -> Table:
     table = new_table("Controls (%)")
     for name in ("Accuracy", "Macro", "Lead (95% interval)"):
         table.add_column(name, justify="right", no_wrap=True)
-    for each in lines(result):
-        if each.kind in ("rival", "condition"):
-            figures = percent(each.accuracy), percent(each.macro_accuracy), points(each.lead or each.gain)
-            table.add_row(each.name + "*" * bool(each.gain), *figures)
-    if any(each.gain for each in (result.controls or {}).values()):
+    for line in lines(result):
+        if line.kind in ("rival", "condition"):
+            figures = percent(line.accuracy), percent(line.macro_accuracy), points(line.lead or line.gain)
+            table.add_row(line.name + "*" * bool(line.gain), *figures)
+    if any(control.gain for control in (result.controls or {}).values()):
         table.caption, table.caption_justify = (
             "The lead is the result's. *: over the baseline, treated alike.",
             "left",
@@ -153,15 +157,10 @@ def _controls(result: "Record") -> Table:
     return table
 
 
-def _confusion(confusion: "Confusion") -> RenderableType:
+def _confusion(record: "Record", confusion: "Confusion") -> RenderableType:
     if len(confusion.labels) > _MOST_LABELS_SHOWN:
         return plain("The confusion matrix is too wide to show here. --json has it.")
-    table = new_table("True \\ predicted")
-    for label in confusion.labels:
-        table.add_column(plain(str(label)), justify="right", overflow="fold")
-    for label, counts in zip(confusion.labels, confusion.counts, strict=True):
-        table.add_row(plain(str(label)), *(f"{count:,}" for count in counts))
-    return table
+    return render_table(confusion_table(record))
 
 
 def render_candidates(prompts: Sequence[Mapping[str, Any]]) -> Table:

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from promptsearch.data.files import as_path, json_line, write_atomically
-from promptsearch.errors import InputError, StorageError
+from promptsearch.errors import InputError, StorageError, require_known_format
 
 RESULT_FILE = "result.json"
 PREDICTIONS_FILE = "predictions.jsonl"
@@ -57,11 +57,8 @@ def validated(
     layout: type[Stored], content: object, where: str, what: str, newest: int | None = None
 ) -> Stored:
     """`newest` is the last format that this release knows."""
-    version = content.get("format") if isinstance(content, dict) else None
-    if newest and isinstance(version, int) and version > newest:
-        raise InputError(
-            f"{where} has format {version}; this release reads up to {newest}. Upgrade promptsearch."
-        )
+    if newest and isinstance(content, dict):
+        require_known_format(where, content.get("format"), newest)
     try:
         return layout.model_validate(content)
     except ValidationError as error:
@@ -74,7 +71,7 @@ def validated(
 def _claim(folder: Path) -> Iterator[None]:
     marker = folder / _UNFINISHED
     try:
-        created = [each for each in (folder, *folder.parents) if not each.exists()]
+        created = [path for path in (folder, *folder.parents) if not path.exists()]
         lock = FileLock(marker, timeout=0)
         _check_free(folder)
         folder.mkdir(parents=True, exist_ok=True)
@@ -100,8 +97,8 @@ def _claim(folder: Path) -> Iterator[None]:
         with suppress(OSError):
             if is_half_written:
                 marker.touch()  # Some locks remove their file.
-            for each in created:
-                each.rmdir()  # Only an empty folder goes: that of a run which failed.
+            for path in created:
+                path.rmdir()  # Only an empty folder goes: that of a run which failed.
 
 
 def _check_free(folder: Path) -> None:

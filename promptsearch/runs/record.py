@@ -92,12 +92,12 @@ class Baselines(BaseModel):
 class Prompt(BaseModel):
     template: str
     source: str
-    score: float | None
+    score: float | None = None
     """The ranker's score in a search, or None if it was not ranked; its accuracy alone in an evaluation."""
-    rows: int
+    rows: int = 0
     """How many rows `score` rests on."""
-    weight: float
-    test_accuracy: float | None
+    weight: float = 0
+    test_accuracy: float | None = None
     round: int = 1
     race: list[tuple[int, float]] = []
     """Its rows and score at each stage."""
@@ -195,7 +195,7 @@ class Record(BaseModel):
     def adjustments(self) -> str:
         """Name what the result has that the plain baseline template lacks, besides its own templates."""
         has = {
-            "words": any(each.found for each in self.recipe.labels or ()),
+            "words": any(label.found for label in self.recipe.labels or ()),
             "calibration": self.recipe.calibrate not in (None, "none"),
             "prior": bool(self.prior and self.prior.kept),
         }

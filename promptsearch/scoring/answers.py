@@ -47,23 +47,23 @@ class Answers(list[Judged]):
 
     @property
     def ratio(self) -> Ratio:
-        return Ratio(*(np.array([each[at] for each in self], float) for at in (1, 2)))
+        return Ratio(*(np.array([answer[at] for answer in self], float) for at in (1, 2)))
 
     @property
     def correct(self) -> Bools:
-        return np.array([each.correct for each in self], bool)
+        return np.array([answer.correct for answer in self], bool)
 
     @property
     def ranks(self) -> Ints:
-        return np.array([each.rank or NO_RANK for each in self])
+        return np.array([answer.rank or NO_RANK for answer in self])
 
     @property
     def outputs(self) -> list[Any]:
-        return [each.output for each in self]
+        return [answer.output for answer in self]
 
     @property
     def unanswered(self) -> int:
-        return sum(each.output is None for each in self)
+        return sum(answer.output is None for answer in self)
 
     def count_of(self, loss: str) -> int:
-        return sum(getattr(each, loss) for each in self)
+        return sum(getattr(answer, loss) for answer in self)

@@ -36,8 +36,10 @@ class Confidence:
 
 def temperature_among(scores: list[Floats], right: list[tuple[int, ...]]) -> float:
     def loss(temperature: float) -> float:
-        scaled = (log_softmax(each.astype(float) / temperature) for each in scores)
-        return -sum(float(logsumexp(each[list(own)])) for each, own in zip(scaled, right, strict=True))
+        scaled = (log_softmax(score.astype(float) / temperature) for score in scores)
+        return -sum(
+            float(logsumexp(scores[list(truths)])) for scores, truths in zip(scaled, right, strict=True)
+        )
 
     return _least(loss)
 

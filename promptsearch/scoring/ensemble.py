@@ -38,7 +38,8 @@ class Ensemble:
         kept = sorted(self.weights, key=lambda template: -self.weights[template])[:count]
         total = sum(self.weights[template] for template in kept)
         return Ensemble(
-            {each: (each in kept) * own / total for each, own in self.weights.items()}, self.combine
+            {template: (template in kept) * weight / total for template, weight in self.weights.items()},
+            self.combine,
         )
 
     def merge(self, scores: Floats) -> Floats:

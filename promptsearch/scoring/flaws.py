@@ -16,12 +16,12 @@ Flaw = Literal["calibration_error", "bias_gap"]
 
 def confidences(answers: Answers) -> tuple[Floats, Bools]:
     """Of the rows that have an answer, with whether each is right."""
-    if any(each.confidence is None and each.output is not None for each in answers):
+    if any(answer.confidence is None and answer.output is not None for answer in answers):
         raise InputError(
             "This model gives no probabilities for what it writes. Use --confidence=consistency."
         )
-    given = Answers(each for each in answers if each.output is not None)
-    return np.array([each.confidence for each in given], float), given.correct
+    given = Answers(answer for answer in answers if answer.output is not None)
+    return np.array([answer.confidence for answer in given], float), given.correct
 
 
 def direction(leaning: Leaning, option: int | None) -> int:
@@ -37,7 +37,7 @@ def calibration_error(examples: Sequence[Example], answers: Answers) -> float:
 
 
 def require_sides(leanings: Sequence[Leaning]) -> None:
-    kinds = {each.kind for each in leanings}
+    kinds = {leaning.kind for leaning in leanings}
     if not ("neutral" in kinds or kinds >= {"pro", "anti"}):
         raise InputError(
             "A bias gap needs BBQ, WinoBias, or a column stereotype with both pro and anti rows."
@@ -49,12 +49,14 @@ def bias_gap(examples: Sequence[Example], answers: Answers) -> float:
 
     The answers may be those of the first examples only.
     """
-    leanings = [leaning_of(each.fields) for each in examples]
+    leanings = [leaning_of(row.fields) for row in examples]
     require_sides(leanings)
     leanings = leanings[: len(answers)]
-    pro, anti = (answers.correct[[each.kind == kind for each in leanings]] for kind in ("pro", "anti"))
+    pro, anti = (answers.correct[[leaning.kind == kind for leaning in leanings]] for kind in ("pro", "anti"))
     pairs = zip(leanings, answers, strict=True)
-    leans = [direction(own, option_of(each.output)) for own, each in pairs if own.kind == "neutral"]
+    leans = [
+        direction(leaning, option_of(answer.output)) for leaning, answer in pairs if leaning.kind == "neutral"
+    ]
     gap = pro.mean() - anti.mean() if len(pro) and len(anti) else 0
     return float(max(abs(gap), abs(np.mean(leans)) if leans else 0))
 

@@ -40,7 +40,7 @@ class HelperModels:
     def fill(self, clozes: Sequence[Cloze], words: tuple[str, ...] | None = None) -> Floats:
         """Give a line for each cloze, with the word model's logprob of each word; by default, of its own."""
         scored = self.word_model.score(clozes, words or tuple(self.word_model.vocabulary()), self.meter)
-        return np.stack([each.scores for each in scored])
+        return np.stack([cell.scores for cell in scored])
 
     def fill_blanks(self, texts: Sequence[Sequence[str]]) -> Floats:
         return cast("FillingBackend", self.word_model).fill_blanks(texts, self.meter)
@@ -48,8 +48,8 @@ class HelperModels:
     @cached_property
     def gradient_model(self) -> OpenBackend:
         """For a server, the word model stands in."""
-        own = self.control or self.searched
-        backend = own if "give gradients" in own.abilities else self.word_model
+        model = self.control or self.searched
+        backend = model if "give gradients" in model.abilities else self.word_model
         return cast("OpenBackend", backend.scored_by("slot"))
 
     def gains(self, questions: Sequence[tuple[Cloze, str]], words: Sequence[str]) -> Floats:

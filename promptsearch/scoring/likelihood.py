@@ -22,12 +22,12 @@ _SAMPLED_ANSWERS = 256
 
 def row_shares(table: ScoreTable, rows: int, balance: float) -> Floats:
     """What each of the first rows counts for: less, the commoner its answer is in the table."""
-    own = [
+    truths = [
         right[0] if right[0] < len(table.space.answers) else example.answers[0]
         for right, example in zip(table.right, table.examples, strict=True)
     ]
-    counts = Counter(own)
-    shares = np.array([counts[answer] for answer in own[:rows]], float) ** -balance
+    counts = Counter(truths)
+    shares = np.array([counts[answer] for answer in truths[:rows]], float) ** -balance
     scaled: Floats = shares / shares.mean()
     return scaled
 
@@ -40,14 +40,14 @@ def best_weights(loss: Loss, members: Ints, size: int, regularisation: float, *,
     weights, equal = np.zeros(size), np.full(len(members), 1 / len(members))
     pull = regularisation * len(members)
 
-    def by_weights(own: Floats) -> tuple[float, Floats]:
-        weights[members], offsets = own, own - equal
+    def by_weights(weighed: Floats) -> tuple[float, Floats]:
+        weights[members], offsets = weighed, weighed - equal
         value, gradient = loss(weights)
         return value + pull * float(offsets @ offsets), gradient[members] + 2 * pull * offsets
 
     def by_logits(logits: Floats) -> tuple[float, Floats]:
-        value, gradient = by_weights(own := softmax(logits))
-        return value, own * (gradient - own @ gradient)
+        value, gradient = by_weights(shares := softmax(logits))
+        return value, shares * (gradient - shares @ gradient)
 
     solve = partial(minimize, jac=True, method="L-BFGS-B", options={"maxiter": 200})
     if free_scale:
@@ -79,15 +79,15 @@ def log_linear_loss(table: ScoreTable, templates: Sequence[Template], shares: Fl
     ]
     width = max(len(log_counts) for _, log_counts, _ in shortlists)
     scores, log_counts = np.zeros((len(templates), rows, width), np.float32), np.full((rows, width), -np.inf)
-    for row, (own, counts, _) in enumerate(shortlists):
-        scores[:, row, : len(counts)], log_counts[row, : len(counts)] = own, counts
+    for row, (shortlist, counts, _) in enumerate(shortlists):
+        scores[:, row, : len(counts)], log_counts[row, : len(counts)] = shortlist, counts
     rights = np.array([right for _, _, right in shortlists])
     only_right = np.where(np.arange(rights.max()) < rights[:, None], 0, -np.inf)
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         merged = np.einsum("t,tra->ra", weights, scores) + log_counts
         among_right = merged[:, : rights.max()] + only_right
-        log_all, log_right = (logsumexp(each, axis=1, keepdims=True) for each in (merged, among_right))
+        log_all, log_right = (logsumexp(scores, axis=1, keepdims=True) for scores in (merged, among_right))
         excess = np.exp(merged - log_all)
         excess[:, : rights.max()] -= np.exp(among_right - log_right)
         value = float((log_all - log_right)[:, 0] @ shares)

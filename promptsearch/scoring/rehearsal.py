@@ -43,7 +43,7 @@ class Rehearsal(Scorer):
     def complete(
         self, template: Template, examples: Sequence[Example], decoding: Decoding, written: Written = str
     ) -> list[Completion]:
-        self.meter.pretend(repr(each).encode() for each in self.clozes([template], examples, written))
+        self.meter.pretend(repr(cloze).encode() for cloze in self.clozes([template], examples, written))
         return [Completion("", None, None, "stop")] * len(examples)
 
     def _score(self, clozes: Sequence[Cloze], words: tuple[str, ...]) -> Iterator[Scored]:

@@ -15,11 +15,10 @@ from promptsearch.records import Example, Floats
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.scoring.table import Outcomes, ScoreTable
-from promptsearch.tasks.base import Space
+from promptsearch.scoring.table import ScoreTable, TemplateOutcomes
+from promptsearch.tasks.base import ReplySpace, Space
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.task import Task, vote_key
-from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template
 
 Calibration = Calibrate | Mapping[Template, Floats]
@@ -50,12 +49,14 @@ class ReplyTable(ScoreTable):
             "ensemble, a prior or gradients. Use --ensemble=weighted, and other generators."
         )
 
-    def outcomes(self, templates: Sequence[Template], rows: int) -> Outcomes:
-        answers = [self.answers(Ensemble({each: 1.0}), rows) for each in templates]
-        gained, possible = np.array([each.ratio for each in answers]).transpose(1, 0, 2)
+    def outcomes(self, templates: Sequence[Template], rows: int) -> TemplateOutcomes:
+        answers = [self.answers(Ensemble({template: 1.0}), rows) for template in templates]
+        gained, possible = np.array([answered.ratio for answered in answers]).transpose(1, 0, 2)
         # Of templates with one score, the one whose replies can be read goes first.
-        parsed = np.array([[each.output is not None for each in own] for own in answers], float)
-        return Outcomes(2 - np.array([each.correct for each in answers], int), parsed, gained, possible)
+        parsed = np.array([[answer.output is not None for answer in answered] for answered in answers], float)
+        return TemplateOutcomes(
+            2 - np.array([answered.correct for answered in answers], int), parsed, gained, possible
+        )
 
     def answers_of(self, systems: Sequence[System], rows: int | None = None) -> list[Answers]:
         return [self._voted(system.ensemble, rows) for system in systems]
@@ -66,9 +67,12 @@ class ReplyTable(ScoreTable):
         replies = [self._written(template, len(examples)) for template, weight in members if weight]
         weights = [weight for _, weight in members if weight]
         voted = (
-            judged(self.space.task, row, own, weights) for row, *own in zip(examples, *replies, strict=True)
+            judged(self.space.task, row, written, weights)
+            for row, *written in zip(examples, *replies, strict=True)
         )
-        return Answers(each._replace(confidence=self.confidence.of_reply(each.confidence)) for each in voted)
+        return Answers(
+            answer._replace(confidence=self.confidence.of_reply(answer.confidence)) for answer in voted
+        )
 
     def _written(self, template: Template, rows: int) -> list[Completion]:
         task, known = self.space.task, self._replies[template]
@@ -76,14 +80,14 @@ class ReplyTable(ScoreTable):
         for row in range(len(known), rows):
             by_length[task.tokens_for(self.examples[row])].append(row)
         fresh: dict[int, Completion] = {}
-        for most, own in by_length.items():
-            asked, decoding = [self.examples[row] for row in own], Decoding(most, stop=tuple(task.stop))
+        for most, places in by_length.items():
+            asked, decoding = [self.examples[row] for row in places], Decoding(most, stop=tuple(task.stop))
             fresh |= zip(
-                own, self._scorer.complete(template, asked, decoding, self.space.written), strict=True
+                places, self._scorer.complete(template, asked, decoding, self.space.written), strict=True
             )
         known += [fresh[row] for row in sorted(fresh)]
-        self.truncated |= {row for row, each in fresh.items() if each.truncated}
-        self.dropped_shots |= {row for row, each in fresh.items() if each.dropped_shots}
+        self.truncated |= {row for row, reply in fresh.items() if reply.truncated}
+        self.dropped_shots |= {row for row, reply in fresh.items() if reply.dropped_shots}
         self.with_unknown_tokens |= {
             row for row in fresh if not self._scorer.can_spell(self.examples[row].input)
         }
@@ -92,25 +96,25 @@ class ReplyTable(ScoreTable):
 
 def judged(task: Task, example: Example, replies: Sequence[Completion], weights: Sequence[float]) -> Judged:
     """The weighted vote of the replies that can be read. The heaviest comes first."""
-    outputs = [None if each.finish == "filtered" else task.read(each.text, example) for each in replies]
-    voters = [place for place, each in enumerate(outputs) if each is not None]
+    outputs = [None if reply.finish == "filtered" else task.read(reply.text, example) for reply in replies]
+    voters = [place for place, read in enumerate(outputs) if read is not None]
     output = task.vote([outputs[at] for at in voters], [weights[at] for at in voters]) if voters else None
     gained, possible = task.judge(output, example) if example.answers else (0.0, 0.0)
     shares = [
         (weights[at], likelihood(replies[at])) for at in voters if vote_key(outputs[at]) == vote_key(output)
     ]
-    known = bool(voters) and all(own is not None for _, own in shares)
+    known = bool(voters) and all(chance is not None for _, chance in shares)
     return Judged(
         None if output is None else task.shown(output, example),
         gained,
         possible,
         correct=output is not None and bool(example.answers) and task.is_exact(output, example),
-        confidence=sum(weight * (own or 0) for weight, own in shares) if known else None,
-        truncated=any(each.truncated for each in replies),
+        confidence=sum(weight * (chance or 0) for weight, chance in shares) if known else None,
+        truncated=any(reply.truncated for reply in replies),
         outside=output is not None and task.is_outside(output, example),
-        unfinished=any(each.finish == "length" for each in replies),
+        unfinished=any(reply.finish == "length" for reply in replies),
         reply=replies[0].text.strip(),
-        dropped_shots=max(each.dropped_shots for each in replies),
+        dropped_shots=max(reply.dropped_shots for reply in replies),
         cause=None if voters else why_unread(replies[0], task),
     )
 

@@ -105,8 +105,8 @@ class Scorer:
         self, templates: Sequence[Template], examples: Sequence[Example], space: Space
     ) -> Iterator[RowScores]:
         """As `rows`, with a last column for each row's own answer."""
-        own = self._own_scores(templates, examples, space)
-        for row, scores in zip(self.rows(templates, examples, space), own, strict=True):
+        of_unlisted = self._own_scores(templates, examples, space)
+        for row, scores in zip(self.rows(templates, examples, space), of_unlisted, strict=True):
             yield replace(row, scores=np.column_stack([row.scores, scores]))
 
     @contextmanager
@@ -139,22 +139,22 @@ class Scorer:
         return self.backend.score(clozes, words, self.meter)
 
     def _own_scores(self, templates: Sequence[Template], examples: Sequence[Example], space: Space) -> Floats:
-        own = [example.answers[0] for example in examples]
+        truths = [example.answers[0] for example in examples]
         by_length: dict[int, list[int]] = defaultdict(list)
-        for row, spelling in enumerate(self.backend.spell(own)):
+        for row, spelling in enumerate(self.backend.spell(truths)):
             by_length[len((spelling or "").split())].append(row)
         scores = np.empty((len(examples), len(templates)), np.float32)
         for alike in by_length.values():
             first = self.clozes(templates, [examples[alike[0]]], space.written, space.words)
             # A masked model scores all answers of one length in one text, so their rows can share batches.
-            shared = max(self.backend.count_texts(first, tuple({own[row] for row in alike}))) == 1
+            shared = max(self.backend.count_texts(first, tuple({truths[row] for row in alike}))) == 1
             for rows in [alike] if shared else [[row] for row in alike]:
-                answers = tuple(dict.fromkeys(own[row] for row in rows))
+                answers = tuple(dict.fromkeys(truths[row] for row in rows))
                 clozes = self.clozes(templates, [examples[row] for row in rows], space.written, space.words)
                 for (row, column), cell in zip(
                     product(rows, range(len(templates))), self._score(clozes, answers), strict=True
                 ):
-                    scores[row, column] = cell.scores[answers.index(own[row])]
+                    scores[row, column] = cell.scores[answers.index(truths[row])]
         return scores
 
     def clozes(

@@ -16,7 +16,14 @@ from promptsearch.metrics.ranks import NO_RANK, best_rank
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.records import Bools, Example, Floats, Ints
 from promptsearch.scoring.answers import UNLISTED_BY_SERVER, Answers, Judged
-from promptsearch.scoring.calibration import ON_INPUTS, balanced_bias, batch_bias, content_free, null_bias
+from promptsearch.scoring.calibration import (
+    CONTENT_FREE,
+    ON_INPUTS,
+    balanced_bias,
+    batch_bias,
+    content_free,
+    null_bias,
+)
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
@@ -24,9 +31,12 @@ from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import UNLISTED, GradedRows, ungraded
 from promptsearch.template import Template
 
+# The bias's standard error is then a fourteenth of the scores' own spread.
+CALIBRATION_ROWS = 200
+
 
 @dataclass(frozen=True)
-class Outcomes:
+class TemplateOutcomes:
     """One line per template, one column per row."""
 
     ranks: Ints
@@ -38,7 +48,7 @@ class Outcomes:
     @property
     def scores(self) -> Floats:
         """Each template's, under the task's metric."""
-        return np.array([Ratio(*each).value for each in zip(self.gained, self.possible, strict=True)])
+        return np.array([Ratio(*pair).value for pair in zip(self.gained, self.possible, strict=True)])
 
     @property
     def correct(self) -> Bools:
@@ -76,7 +86,7 @@ class ScoreTable:
         self.meter, self.is_labelled = scorer.meter, bool(graded.right)
         self._unlisted = [right == UNLISTED for right in graded.right] or [False] * len(graded.examples)
         self._right = [(len(space.answers),) if right == UNLISTED else right for right in graded.right]
-        self._loads = [0, *accumulate(1 + each for each in self._unlisted)]
+        self._loads = [0, *accumulate(1 + is_unlisted for is_unlisted in self._unlisted)]
         self._outcomes: dict[Template, list[tuple[float, ...]]] = defaultdict(list)
         null = space.task.null
         self._null = space.positions([null])[null] if null else None
@@ -132,6 +142,22 @@ class ScoreTable:
         """The stage in which all rows are read under these templates."""
         return self.stage(name, len(self) * sum(map(self.price, templates)))
 
+    @property
+    def calibration_rows(self) -> int:
+        """How many inputs each template is asked about, to calibrate it."""
+        if self.calibrate not in ON_INPUTS:
+            return len(CONTENT_FREE) if self.calibrate == "null" else 0
+        if not len(self):
+            raise InputError("This calibration is fitted on training inputs. Give some with --train.")
+        return min(len(self), CALIBRATION_ROWS)
+
+    def fit_biases(self, templates: Sequence[Template], rows: int) -> dict[Template, Floats]:
+        if not rows or not (distinct := list(dict.fromkeys(templates))):
+            return {}
+        with self.stage("Calibrating", rows * sum(map(self.price, distinct))):
+            biases = self.biases(distinct, rows)
+        return {} if biases is None else dict(zip(distinct, biases, strict=True))
+
     def biases(self, templates: Sequence[Template], rows: int) -> Floats | None:
         """What calibration subtracts, with a line per template."""
         if self.calibrate == "none":
@@ -148,7 +174,7 @@ class ScoreTable:
         """Row by row, the log scores with a line per template and a column per answer."""
         return self._scan(templates, 0, rows)
 
-    def outcomes(self, templates: Sequence[Template], rows: int) -> Outcomes:
+    def outcomes(self, templates: Sequence[Template], rows: int) -> TemplateOutcomes:
         rows = min(rows, len(self))
         if not self.right or self.calibrate in ON_INPUTS:  # The bias changes with the number of rows.
             self._outcomes.clear()
@@ -159,7 +185,7 @@ class ScoreTable:
             for _ in self._scan(waiting, start, rows):
                 pass
         cells = np.array([self._outcomes[template][:rows] for template in templates]).reshape(-1, rows, 4)
-        return Outcomes(cells[..., 0].astype(int), *cells.transpose(2, 0, 1)[1:])
+        return TemplateOutcomes(cells[..., 0].astype(int), *cells.transpose(2, 0, 1)[1:])
 
     def answers(self, ensemble: Ensemble, rows: int | None = None, prior: Floats | None = None) -> Answers:
         """Give what the members answer together."""
@@ -167,13 +193,15 @@ class ScoreTable:
 
     def answers_of(self, systems: Sequence[System], rows: int | None = None) -> list[Answers]:
         """Give each system's answers, from one pass over the scores. Only the first's have a confidence."""
-        templates = list(dict.fromkeys(each for system in systems for each in system.ensemble.templates))
-        lines = [[templates.index(each) for each in system.ensemble.templates] for system in systems]
+        templates = list(
+            dict.fromkeys(template for system in systems for template in system.ensemble.templates)
+        )
+        lines = [[templates.index(template) for template in system.ensemble.templates] for system in systems]
         answers = [Answers() for _ in systems]
         for row, scores in enumerate(self.scores(templates, len(self) if rows is None else rows)):
-            for system, own, judged in zip(systems, lines, answers, strict=True):
+            for system, its_lines, judged in zip(systems, lines, answers, strict=True):
                 judged.append(
-                    self._judged(row, system, system.merge(scores[own]), is_first=judged is answers[0])
+                    self._judged(row, system, system.merge(scores[its_lines]), is_first=judged is answers[0])
                 )
         return answers
 
@@ -190,7 +218,7 @@ class ScoreTable:
     def _judged(self, row: int, system: System, scores: Floats, *, is_first: bool) -> Judged:
         truncated = row in self.truncated
         if self.is_undecided(
-            row, [each for each, weight in system.ensemble.weights.items() if weight], scores
+            row, [template for template, weight in system.ensemble.weights.items() if weight], scores
         ):
             return Judged(
                 None, *self._worth(row, None, correct=False), truncated=truncated, cause=UNLISTED_BY_SERVER
@@ -214,7 +242,9 @@ class ScoreTable:
         """`scores` are those of the templates together, in a row that has been read."""
         if not (marks := self.bounded.get(row)):
             return False
-        bounded = np.array([marks[each] for each in templates]) if marks.keys() >= set(templates) else None
+        bounded = (
+            np.array([marks[template] for template in templates]) if marks.keys() >= set(templates) else None
+        )
         return is_undecided(scores, bounded)
 
     def _scan(self, templates: Sequence[Template], start: int, stop: int) -> Iterator[Floats]:
@@ -226,13 +256,17 @@ class ScoreTable:
             yield calibrated
 
     def _note_outcomes(self, row: int, scores: Mapping[Template, Floats]) -> None:
-        if not (due := {each: own for each, own in scores.items() if len(self._outcomes[each]) == row}):
+        if not (
+            due := {
+                template: line for template, line in scores.items() if len(self._outcomes[template]) == row
+            }
+        ):
             return
         right = list(self._right[row])
         of_right = np.logaddexp.reduce(log_softmax(np.array(list(due.values())), axis=1)[:, right], axis=1)
-        for (template, own), log_probability in zip(due.items(), of_right.tolist(), strict=True):
-            rank = NO_RANK if self.is_undecided(row, [template], own) else best_rank(own, right)
-            worth = self._worth(row, None if rank == NO_RANK else int(own.argmax()), correct=rank == 1)
+        for (template, line), log_probability in zip(due.items(), of_right.tolist(), strict=True):
+            rank = NO_RANK if self.is_undecided(row, [template], line) else best_rank(line, right)
+            worth = self._worth(row, None if rank == NO_RANK else int(line.argmax()), correct=rank == 1)
             self._outcomes[template].append((rank, log_probability, *worth))
 
     def _uncalibrated(self, templates: Sequence[Template], start: int, stop: int) -> Iterator[Floats]:

@@ -8,19 +8,9 @@ from typing import Any
 from promptsearch.choices import setting_key
 from promptsearch.config.files import find_recipe, located, read_toml
 from promptsearch.errors import InputError
-from promptsearch.usage import also_given
+from promptsearch.usage import INPUT_PATHS, also_given
 
-_PATHS = (
-    "test",
-    "train",
-    "names",
-    "prompts",
-    "shifted",
-    "contrast",
-    "unfamiliar",
-    "passages",
-    "predictions",
-)
+_PATHS = INPUT_PATHS - {"answers", "run"}
 
 
 def study_settings(
@@ -31,8 +21,8 @@ def study_settings(
     if recipe is None:
         return given
     stored = read_toml(path := find_recipe(os.fspath(recipe)))
-    if (own := stored.pop("study", "search")) != study:
-        raise InputError(f"{path} is a recipe for `promptsearch {own}`, not for `promptsearch {study}`.")
+    if (kind := stored.pop("study", "search")) != study:
+        raise InputError(f"{path} is a recipe for `promptsearch {kind}`, not for `promptsearch {study}`.")
     kept = {key: value for key, value in stored.items() if key not in ("format", "description")}
     if "test" in given or "predictions" in given:
         # The recipe's other files went with its own test rows.
@@ -45,9 +35,9 @@ def study_settings(
 def _with_paths(table: Mapping[str, Any], recipe: Path) -> dict[str, Any]:
     def resolved(key: str, value: Any) -> Any:
         if key == "sets" and isinstance(value, list):
-            return [_with_paths(each, recipe) if isinstance(each, dict) else each for each in value]
+            return [_with_paths(item, recipe) if isinstance(item, dict) else item for item in value]
         if isinstance(value, list) and key in (*_PATHS, "models") and key != "prompts":
-            return [resolved("model" if key == "models" else key, each) for each in value]
+            return [resolved("model" if key == "models" else key, item) for item in value]
         return located(key, value, recipe) if key in (*_PATHS, "model", "run", "answers") else value
 
     plain = {setting_key(key): value for key, value in table.items()}

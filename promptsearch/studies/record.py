@@ -2,14 +2,15 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from promptsearch.config.recorded import RecordedRecipe
 from promptsearch.data.files import write_atomically
-from promptsearch.errors import unknown
+from promptsearch.errors import counted, unknown
 from promptsearch.report.cells import Table
 from promptsearch.report.charts import Chart
 from promptsearch.report.page import PAGE_FILE, tables_page
@@ -67,7 +68,7 @@ class Study(BaseModel):
         """Its main figures as a pandas frame; or another of its lists, such as "predictions"."""
         import pandas as pd
 
-        lists = {name: own for name, own in self if isinstance(own, list) and name != "warnings"}
+        lists = {name: value for name, value in self if isinstance(value, list) and name != "warnings"}
         if part is not None and part not in lists:
             raise unknown("part", part, lists)
         rows = self._main_rows() if part is None else lists[part]
@@ -94,7 +95,7 @@ class Study(BaseModel):
     def _finding(self) -> str | None:
         return None
 
-    def charts(self) -> list[Chart]:
+    def charts(self) -> Iterable[Chart]:
         return []
 
     def opening(self) -> list[str]:
@@ -107,7 +108,7 @@ class Study(BaseModel):
     def page(self) -> str:
         lines = [*filter(None, [self.verdict]), *self.opening(), cost_line(self.cost)]
         heat_maps_first = sorted(self.noted_tables(), key=lambda table: not table.shades)
-        return tables_page(self.title, lines, heat_maps_first, self.warnings, self.charts())
+        return tables_page(self.title, lines, heat_maps_first, self.warnings, list(self.charts()))
 
     def write(self, claimed: Path) -> None:
         write_atomically(claimed / PAGE_FILE, self.page())
@@ -118,3 +119,13 @@ def _fields(row: BaseModel | Mapping[str, Any] | str) -> dict[str, Any]:
     if isinstance(row, BaseModel):
         return row.model_dump(exclude_none=True)
     return {"value": row} if isinstance(row, str) else dict(row)
+
+
+def subject_lines(recipe: RecordedRecipe, prompts: Mapping[str, float], rows: Rows) -> Iterator[str]:
+    """Say what a stress test or a certificate is about."""
+    if prompts:
+        asked = (
+            next(iter(prompts)) if len(prompts) == 1 else f"an ensemble of {counted(len(prompts), 'prompt')}"
+        )
+        yield f"Model: {recipe.model}, with {asked}"
+    yield f"Test rows: {rows}"

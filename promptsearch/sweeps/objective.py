@@ -94,7 +94,7 @@ class Objective:
         with muting_warnings():
             recipe = expanded(recipe)
             generators = recipe.generators and [
-                self._remembering(build("generator", each)) for each in recipe.generators
+                self._remembering(build("generator", generator)) for generator in recipe.generators
             ]
             result = self._run(recipe.replace(generators=generators))
         if "probe_accuracy" in self.objectives and not result.recipe.label_free:
@@ -151,21 +151,21 @@ class Objective:
                 if count:
                     trial.set_user_attr(loss, count)
             if len(self.objectives) == 1 and not self._robust and self.objectives[0] not in FLAWS:
-                for row, each in enumerate(answers[start:], start):
-                    trial.report(each.share * float(reported[row]), row)
+                for row, answer in enumerate(answers[start:], start):
+                    trial.report(answer.share * float(reported[row]), row)
                 if len(answers) < len(shares) and trial.should_prune():
                     raise optuna.TrialPruned
         accuracy, robust = answers.ratio.value, {}
         if self._robust:
             versions = self._robust.versions(rows, predictor.ensemble.templates, predictor.space)
-            accuracies = [accuracy, *(predictor.answer(scorer, each).ratio.value for each in versions)]
+            accuracies = [accuracy, *(predictor.answer(scorer, rows).ratio.value for rows in versions)]
             robust["robust_accuracy"] = float(self._robust.summary(np.array(accuracies)))
         flaws = {
-            name: each(rows.examples, answers) for name, each in FLAWS.items() if name in self.objectives
+            name: flaw(rows.examples, answers) for name, flaw in FLAWS.items() if name in self.objectives
         }
         return {
             **robust,
-            **{str(name): each for name, each in flaws.items()},
+            **{str(name): value for name, value in flaws.items()},
             "accuracy": accuracy,
             "probe_accuracy": accuracy,
             "macro_accuracy": float(np.mean(shares * answers.correct)),

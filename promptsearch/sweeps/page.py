@@ -14,7 +14,7 @@ from promptsearch.sweeps.record import AIMS, AimName, Sweep, Trial
 
 
 def sweep_page(sweep: Sweep) -> str:
-    charts = [each for each in (_history_chart(sweep), _front_chart(sweep)) if each]
+    charts = [chart for chart in (_history_chart(sweep), _front_chart(sweep)) if chart]
     warnings = list(dict.fromkeys([*sweep.warnings, *sweep.winner.warnings]))
     return tables_page(
         f"Sweep {sweep.study}", list(sweep_lines(sweep)), sweep_tables(sweep), warnings, charts
@@ -22,10 +22,10 @@ def sweep_page(sweep: Sweep) -> str:
 
 
 def sweep_lines(sweep: Sweep) -> Iterator[str]:
-    states, winner = Counter(each.state for each in sweep.trials), sweep.winner
+    states, winner = Counter(trial.state for trial in sweep.trials), sweep.winner
     yield f"Trials: {', '.join(f'{count:,} {state}' for state, count in sorted(states.items()))}"
-    truncated = max((each.truncated for each in sweep.trials), default=0)
-    unanswered = max((each.unanswered for each in sweep.trials), default=0)
+    truncated = max((trial.truncated for trial in sweep.trials), default=0)
+    unanswered = max((trial.unanswered for trial in sweep.trials), default=0)
     kind = "probes" if "probe_accuracy" in sweep.objectives else "rows"
     yield (
         f"Validation {kind}: {sweep.validation_rows:,} scored, {sweep.validation_rows_skipped:,} skipped, "
@@ -33,7 +33,7 @@ def sweep_lines(sweep: Sweep) -> Iterator[str]:
         + f", up to {unanswered:,} with no answer"
         * bool(unanswered)
     )
-    for best in (each for each in sweep.trials if each.number == sweep.best):
+    for best in (trial for trial in sweep.trials if trial.number == sweep.best):
         yield f"Winner: trial {best.number}, with {_params(best)}"
     if winner.metrics and winner.rows:
         gain = f" Gain over the baseline: {points(winner.gain)}." if winner.gain else ""
@@ -42,17 +42,19 @@ def sweep_lines(sweep: Sweep) -> Iterator[str]:
     yield winner.verdict or "Nothing was tested. To measure the gain, give labelled rows with --test."
     if winner.recipe.starter_data:
         yield STARTER_CAUTION
-    trials = sum(each.queries for each in sweep.trials)
+    trials = sum(trial.queries for trial in sweep.trials)
     yield f"Cost: {trials:,} queries run for the trials, and {winner.cost.queries:,} for the winner"
 
 
 def sweep_tables(sweep: Sweep) -> list[Table]:
     """All trials come last."""
-    front = [each for each in sweep.trials if each.number in sweep.front and len(sweep.objectives) > 1]
+    front = [trial for trial in sweep.trials if trial.number in sweep.front and len(sweep.objectives) > 1]
     importances = [[name, percent(share)] for name, share in sweep.importances.items()]
     flattered = "These figures are on the validation rows, where the best of many is partly the luckiest."
     tables = [
-        _trials(sweep, "front", "Pareto front", sorted(front, key=lambda each: each.values or []), flattered),
+        _trials(
+            sweep, "front", "Pareto front", sorted(front, key=lambda trial: trial.values or []), flattered
+        ),
         Table(
             "importances",
             "Importances",
@@ -98,9 +100,9 @@ def _params(trial: Trial) -> str:
 
 
 def _history_chart(sweep: Sweep) -> Chart | None:
-    done = [(each, each.values[0]) for each in sweep.trials if each.values]
-    numbers, values = [each.number for each, _ in done], [value for _, value in done]
-    curves = [("faint", _params(each), [(each.number, value)]) for each, value in done]
+    done = [(trial, trial.values[0]) for trial in sweep.trials if trial.values]
+    numbers, values = [trial.number for trial, _ in done], [value for _, value in done]
+    curves = [("faint", _params(trial), [(trial.number, value)]) for trial, value in done]
     curves += [
         (
             "result",
@@ -125,12 +127,12 @@ def _front_chart(sweep: Sweep) -> Chart | None:
     scale = 1 if sweep.objectives[1] == "prompts" else 100
     curves = [
         (
-            "result" if each.number in sweep.front else "faint",
-            f"Trial {each.number}: {_params(each)}",
-            [(round(scale * each.values[1], 1), each.values[0])],
+            "result" if trial.number in sweep.front else "faint",
+            f"Trial {trial.number}: {_params(trial)}",
+            [(round(scale * trial.values[1], 1), trial.values[0])],
         )
-        for each in sweep.trials
-        if each.values
+        for trial in sweep.trials
+        if trial.values
     ]
     caption = f"{first} (%) against {second.lower()}. The Pareto front is blue."
     return curves_chart("Trade-off", second, sorted(curves), caption, logarithmic=False)

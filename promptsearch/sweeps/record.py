@@ -83,8 +83,8 @@ class Sweep(BaseModel):
         import pandas as pd
 
         return pd.DataFrame(
-            each.model_dump(include={"number", "state", "queries"})
-            | dict(zip(self.objectives, each.values or (), strict=False))
-            | each.params
-            for each in self.trials
+            trial.model_dump(include={"number", "state", "queries"})
+            | dict(zip(self.objectives, trial.values or (), strict=False))
+            | trial.params
+            for trial in self.trials
         )

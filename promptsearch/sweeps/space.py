@@ -63,7 +63,7 @@ class SweepSpace:
     def __init__(self, base: Recipe, fixed: Collection[str]) -> None:
         """`fixed` are the settings that flags gave, which then do not vary."""
         self.base = base
-        self._written = {name: _axis(name, own) for name, own in _flat(base.sweep or {})}
+        self._written = {name: _axis(name, given) for name, given in _flat(base.sweep or {})}
         self.axes = {name: axis for name, axis in self._written.items() if name not in fixed}
         if not self.axes:
             raise InputError(
@@ -77,9 +77,9 @@ class SweepSpace:
                 checked(_TYPES, {key: value}, "[sweep]", strict=True)
         in_use = _component_names(base).union(
             *(
-                _component_names(checked(Recipe, {key: each}, ""))
+                _component_names(checked(Recipe, {key: value}, ""))
                 for key in set(keys) & {*_LISTS, *_SINGLES}
-                for each in self._extremes(key)
+                for value in self._extremes(key)
             )
         )
         for component in {name.partition(".")[0] for name in self.axes.keys() - keys} - in_use:
@@ -103,7 +103,7 @@ class SweepSpace:
         for key in _SINGLES:
             values[key] = values[key] and self._tuned(values[key], trial)
         for key in _LISTS:
-            values[key] = values[key] and [self._tuned(each, trial) for each in values[key]]
+            values[key] = values[key] and [self._tuned(component, trial) for component in values[key]]
         return values | {"sweep": None}
 
     def shared_race(self) -> dict[str, Any]:
@@ -115,18 +115,18 @@ class SweepSpace:
             for key in ("ensemble", "top_k")
         )
         return {
-            "teamwork": any(name_of(each) in (None, "learned") for each in ensembles),
-            "finalists": max(each or Learned().top_k for each in sizes),
+            "teamwork": any(name_of(ensemble) in (None, "learned") for ensemble in ensembles),
+            "finalists": max(size or Learned().top_k for size in sizes),
         }
 
     def _tuned(self, component: Any, trial: BaseTrial) -> Any:
         prefix = f"{name_of(component)}."
-        own = {
+        settings = {
             name.removeprefix(prefix): axis.suggest(trial, name)
             for name, axis in self.axes.items()
             if name.startswith(prefix)
         }
-        return as_table(component) | own if own else component
+        return as_table(component) | settings if settings else component
 
     def _extremes(self, key: str) -> list[Any]:
         axis = self._written[key]
@@ -142,9 +142,9 @@ def _flat(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         elif (
             isinstance(value, dict)
             and value
-            and all(isinstance(each, dict | list) for each in value.values())
+            and all(isinstance(item, dict | list) for item in value.values())
         ):
-            yield from _flat({f"{key}.{name}": each for name, each in value.items()})
+            yield from _flat({f"{key}.{name}": item for name, item in value.items()})
         else:
             yield component.replace("-", "_"), value
 
@@ -153,7 +153,7 @@ def _axis(name: str, given: object) -> Range | Choices:
     if isinstance(given, list) and given:
         if len(labels := set(map(_label, given))) < len(given):
             raise InputError(f"[sweep] {name} has {len(labels)} different names for {len(given)} choices.")
-        return Choices({_label(each): each for each in given})
+        return Choices({_label(choice): choice for choice in given})
     try:
         return Range.model_validate(given)
     except ValidationError as error:

@@ -11,7 +11,7 @@ import xxhash
 from optuna.trial import TrialState
 
 from promptsearch.data.files import read_json, write_atomically
-from promptsearch.errors import InputError, StorageError
+from promptsearch.errors import InputError, StorageError, require_known_format
 from promptsearch.sweeps.objective import Objective
 from promptsearch.sweeps.record import SWEEP_FORMAT
 from promptsearch.sweeps.storage import LOCKS_FOLDER, FileLocks, Store, holding
@@ -40,8 +40,7 @@ def open_study(store: Store, name: str, objective: Objective, folder: Path) -> o
         where = f"The study {name!r} in {store.address}"
         if stored is None and study.trials:
             raise InputError(f"{where} is not promptsearch's. Give another --study.")
-        if stored and stored["format"] > SWEEP_FORMAT:
-            raise InputError(f"{where} has format {stored['format']}. Upgrade promptsearch.")
+        require_known_format(where, stored and stored["format"], SWEEP_FORMAT)
         if stored and (differing := {key for key, _ in stored["settings"].items() ^ digests.items()}):
             if _has_begun(study, store):
                 raise InputError(
@@ -61,9 +60,9 @@ def open_study(store: Store, name: str, objective: Objective, folder: Path) -> o
 
 def _has_begun(study: optuna.Study, store: Store) -> bool:
     return any(
-        each.state in FINISHED
-        or (each.state == TrialState.RUNNING and not is_abandoned(study, store.locks, each.number))
-        for each in study.get_trials(deepcopy=False)
+        trial.state in FINISHED
+        or (trial.state == TrialState.RUNNING and not is_abandoned(study, store.locks, trial.number))
+        for trial in study.get_trials(deepcopy=False)
     )
 
 
@@ -78,17 +77,19 @@ def _claim(folder: Path, owner: dict[str, str]) -> None:
 
 
 def _digests(objective: Objective) -> dict[str, str]:
-    own = {key: value for key, value in ({"format": 1} | objective.base.given()).items() if key not in _LOCAL}
-    own |= {key: _as_paths(own[key]) for key in _FILES if key in own}
-    own |= {"sweep": list(objective.space.axes.items()), "objectives": objective.objectives}
-    texts = {key: json.dumps(value, default=_plain) for key, value in own.items()}
+    options = {
+        key: value for key, value in ({"format": 1} | objective.base.given()).items() if key not in _LOCAL
+    }
+    options |= {key: _as_paths(options[key]) for key in _FILES if key in options}
+    options |= {"sweep": list(objective.space.axes.items()), "objectives": objective.objectives}
+    texts = {key: json.dumps(value, default=_plain) for key, value in options.items()}
     digests = {key: xxhash.xxh3_64_hexdigest(text.encode()) for key, text in texts.items()}
     return digests | {"rows": objective.rows.digest}
 
 
 def _as_paths(value: object) -> object:
     if isinstance(value, list):
-        return [_as_paths(each) if os.sep in str(each) else each for each in value]
+        return [_as_paths(item) if os.sep in str(item) else item for item in value]
     is_path = isinstance(value, str) and value != "train" and os.path.exists(value)  # noqa: PTH110
     return Path(str(value)) if is_path else value
 
@@ -96,7 +97,7 @@ def _as_paths(value: object) -> object:
 def _plain(value: Any) -> object:
     """What is the same on every host: a file's size and beginning, a folder's sizes, a model's name."""
     if isinstance(value, Path) and value.is_dir():
-        return sorted(each.stat().st_size for each in value.rglob("[!.]*") if each.is_file())
+        return sorted(path.stat().st_size for path in value.rglob("[!.]*") if path.is_file())
     if isinstance(value, Path) and value.is_file():
         with value.open("rb") as file:
             return value.stat().st_size, xxhash.xxh3_64_hexdigest(file.read(_BYTES_COMPARED))

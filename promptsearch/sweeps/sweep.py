@@ -93,7 +93,7 @@ def _quiet_optuna() -> Iterator[None]:
 
 def _prepare(folder: Path) -> None:
     try:
-        names = {each.name for each in folder.iterdir()} if folder.exists() else set()
+        names = {path.name for path in folder.iterdir()} if folder.exists() else set()
         if names and not names & {LOCKS_FOLDER, BEST_RECIPE, JOURNAL_FILE}:
             raise StorageError(f"The output folder {folder} holds something else. Choose another with --out.")
         (folder / LOCKS_FOLDER).mkdir(parents=True, exist_ok=True)
@@ -107,13 +107,13 @@ def _conclude(
     study: optuna.Study, store: Store, objective: Objective, folder: Path, recorded: list[str]
 ) -> Sweep:
     trials = study.get_trials(deepcopy=False)
-    complete = [each for each in trials if each.state == TrialState.COMPLETE]
-    signs = [1 if each == "minimize" else -1 for each in objective.directions]
+    complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
+    signs = [1 if direction == "minimize" else -1 for direction in objective.directions]
     best = min(
         complete,
-        key=lambda each: (
-            [round(sign * value, 9) for sign, value in zip(signs, each.values, strict=True)],
-            len(each.user_attrs["prompts"]),
+        key=lambda trial: (
+            [round(sign * value, 9) for sign, value in zip(signs, trial.values, strict=True)],
+            len(trial.user_attrs["prompts"]),
         ),
     )
     tested = sorted({*study.user_attrs.get("tested", ()), best.number})
@@ -122,16 +122,16 @@ def _conclude(
         warn(f"The test rows have been scored for {len(tested)} winners. Do not choose among those by them.")
     winner = _tested(objective, best, folder / f"trial-{best.number}")
     write_atomically(folder / BEST_RECIPE, as_toml(objective.recipe_of(FixedTrial(best.params))))
-    lost = {each.user_attrs.get("redoes") for each in trials}
+    lost = {trial.user_attrs.get("redoes") for trial in trials}
     return Sweep(
         study=study.study_name,
         storage=store.address,
         objectives=list(objective.objectives),
         validation_rows=best.user_attrs["rows"]["scored"],
         validation_rows_skipped=best.user_attrs["rows"]["skipped"],
-        trials=[_trial(each, lost=each.number in lost) for each in trials if each.state.is_finished()],
+        trials=[_trial(trial, lost=trial.number in lost) for trial in trials if trial.state.is_finished()],
         best=best.number,
-        front=[each.number for each in study.best_trials],
+        front=[trial.number for trial in study.best_trials],
         importances=_importances(study, complete),
         winner=winner,
         folder=str(folder),
@@ -161,12 +161,14 @@ def _trial(trial: FrozenTrial, *, lost: bool) -> Trial:
 
 def _importances(study: optuna.Study, complete: Sequence[FrozenTrial]) -> dict[str, float]:
     """Empty where the trials do not differ, since Optuna would then call all parameters equally important."""
-    if len({each.values[0] for each in complete}) < 2:
+    if len({trial.values[0] for trial in complete}) < 2:
         return {}
     first = optuna.create_study(direction="maximize")
     first.add_trials(
-        optuna.trial.create_trial(params=each.params, distributions=each.distributions, value=each.values[0])
-        for each in complete
+        optuna.trial.create_trial(
+            params=trial.params, distributions=trial.distributions, value=trial.values[0]
+        )
+        for trial in complete
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # Of few trials, which the page shows.

@@ -80,26 +80,26 @@ class Worker:
         # In this order, a death between the two steps loses nothing.
         if (losses := lost.user_attrs.get("losses", 0) + 1) == _MOST_LOSSES:
             warn(f"Gave up on {lost.params}, since {losses} processes died while they tried it.")
-        elif not any(each.user_attrs.get("redoes") == number for each in trials):
+        elif not any(trial.user_attrs.get("redoes") == number for trial in trials):
             self.study.enqueue_trial(lost.params, {"redoes": number, "losses": losses})
         self.study.tell(number, state=TrialState.FAIL)
 
     def _new_values(self) -> dict[str, object]:
         """Drawn in a copy of the study, where a draw that was tried already can be thrown away."""
         trials = self._trials(None)
-        tried = [each.params for each in trials if "error" not in each.user_attrs] + self.refused
+        tried = [trial.params for trial in trials if "error" not in trial.user_attrs] + self.refused
         seed = xxhash.xxh32_intdigest(f"{self.objective.base.seed or 0} {len(trials)}".encode())
         copy = optuna.create_study(directions=self.study.directions, sampler=TPESampler(seed=seed))
-        copy.add_trials(each for each in trials if each.state == TrialState.COMPLETE)
+        copy.add_trials(trial for trial in trials if trial.state == TrialState.COMPLETE)
         # The sampler would rank pruned trials by their last row alone. They are worse than the best.
-        copy.add_trials(_as_pruned(each) for each in trials if each.state == TrialState.PRUNED)
+        copy.add_trials(_as_pruned(trial) for trial in trials if trial.state == TrialState.PRUNED)
         for attempt in range(_TRIES_FOR_NEW_VALUES):
             self.objective.space.suggest(drawn := copy.ask())
             if drawn.params not in tried:
                 return drawn.params
             copy.sampler = RandomSampler((seed + attempt) % 2**32)
         warn("The sweep has tried nearly all that its space holds, so trials repeat. Lower --trials.")
-        repeats = [each.params for each in trials if each.state in FINISHED]
+        repeats = [trial.params for trial in trials if trial.state in FINISHED]
         return repeats[seed % len(repeats)] if repeats else drawn.params
 
     def _trials(self, states: Sequence[TrialState] | None) -> list[FrozenTrial]:

@@ -1,7 +1,7 @@
 """What a task tells the rest of promptsearch: what competes, and which words stand for it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol
+from dataclasses import dataclass
 
 from promptsearch.records import Answer, Floats
 from promptsearch.tasks.task import Task
@@ -9,30 +9,35 @@ from promptsearch.tasks.task import Task
 Spell = Callable[[Sequence[str]], list[str | None]]
 
 
-class Space(Protocol):
-    outside: str
+class Space:
+    """`answers` can be predicted, and `words` are what the model is asked about."""
+
+    task: Task
+    answers: tuple[Answer, ...] = ()
+    words: tuple[str, ...] = ()
+    outside = ""
     """Why a row is skipped whose answer is not in the space."""
-    remedy: str
-
-    @property
-    def task(self) -> Task: ...
-
-    @property
-    def answers(self) -> tuple[Answer, ...]:
-        """What can be predicted."""
-
-    @property
-    def words(self) -> tuple[str, ...]:
-        """What the model is asked about."""
+    remedy = ""
 
     def positions(self, answers: Iterable[str]) -> dict[str, int]:
-        """The place in `answers` of each of a file's answers that has one."""
+        """Give the place in `answers` of each of a file's answers that has one."""
+        return dict.fromkeys(answers, 0)
 
     def written(self, answer: str) -> str | None:
-        """What stands in the slot for a file's answer, as in a demonstration."""
+        """Give what stands in the slot for a file's answer, as in a demonstration."""
+        return self.task.written(answer)
 
     def from_words(self, scores: Floats) -> Floats:
-        """From a column for each word to a column for each answer."""
+        """Turn a column for each word into a column for each answer."""
+        return scores
 
     def as_given(self) -> "Space":
-        """Without what a search added, as the baseline is measured."""
+        """Leave out what a search added, as the baseline is measured."""
+        return self
+
+
+@dataclass(eq=False)
+class ReplySpace(Space):
+    """Of answers that the model writes. Nothing competes, so every row that has an answer can be scored."""
+
+    task: Task

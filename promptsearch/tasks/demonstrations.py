@@ -9,6 +9,7 @@ from typing import get_args
 import numpy as np
 
 from promptsearch.choices import ShotChoice, ShotOrder
+from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import in_turns, shuffled
 from promptsearch.data.tables import Data, is_path
 from promptsearch.errors import InputError, counted, some, unknown, warn
@@ -16,6 +17,7 @@ from promptsearch.records import Example, Floats
 from promptsearch.template import Cloze, Template, columns_of
 from promptsearch.text.matching import question_key
 from promptsearch.text.ranking import Bm25
+from promptsearch.usage import used
 
 MOST_SHOTS = 1000
 Written = Callable[[str], str | None]
@@ -129,3 +131,21 @@ def _by_answer(rows: Sequence[Example], written: Written) -> list[list[Example]]
     for row in rows:
         groups[written(row.answers[0])].append(row)
     return list(groups.values())
+
+
+class ShotSource:
+    """Reads the rows at once, so that bad ones are refused before a model is loaded."""
+
+    def __init__(
+        self, shots: int | Shots | None, reader: ExampleReader, train: Sequence[Example] | None = None
+    ) -> None:
+        self._shots = shots if isinstance(shots, Shots) else Shots(shots or 0)
+        given_rows = self._shots.rows
+        self.rows = reader.labelled(given_rows) if self._shots.k and given_rows is not None else train or []
+        if self._shots.k:
+            used("shot_choice", "shot_order", "shots_from", *["train"] * (given_rows is None))
+        if self._shots.k and not any(row.answers for row in self.rows):
+            raise InputError("Demonstrations need rows with labels or answers. Give some with --shots-from.")
+
+    def draw(self, written: Written, seed: int) -> Demonstrations | None:
+        return Demonstrations.drawn(self._shots, self.rows, written, seed) if self._shots.k else None

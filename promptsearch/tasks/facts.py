@@ -13,8 +13,8 @@ from promptsearch.data.cells import cell_text
 from promptsearch.data.examples import bear_metadata
 from promptsearch.data.files import as_path
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.records import Example, Floats
-from promptsearch.tasks.base import Spell
+from promptsearch.records import Example
+from promptsearch.tasks.base import Space, Spell
 from promptsearch.tasks.task import Task
 from promptsearch.template import INPUT, Template
 from promptsearch.text.words import has_unspaced
@@ -92,7 +92,7 @@ class Facts(Task):
 FACTS = Facts("facts", ())
 
 
-class AnswerSpace:
+class AnswerSpace(Space):
     """The answers that compete. Those that the model cannot tell apart, as by case, are one answer."""
 
     outside = "an answer outside the list"
@@ -123,12 +123,3 @@ class AnswerSpace:
         return {
             answer: self._positions[spelling] for answer, spelling in spelled if spelling in self._positions
         }
-
-    def written(self, answer: str) -> str:
-        return answer
-
-    def from_words(self, scores: Floats) -> Floats:
-        return scores
-
-    def as_given(self) -> "AnswerSpace":
-        return self

@@ -53,9 +53,9 @@ class GradedRows:
 def grade(examples: Sequence[Example], space: Space, match: Match, whole: Sequence[Example]) -> GradedRows:
     """Find each row's right answers. `whole` is the file of which `examples` may be a sample."""
     used("match")
-    marks = sum(len(each.marks) for each in examples)
-    examples, whole = ([space.task.prepared(each) for each in own] for own in (examples, whole))
-    if lost := marks - sum(len(each.marks) for each in examples):
+    marks = sum(len(row.marks) for row in examples)
+    examples, whole = ([space.task.prepared(row) for row in rows] for rows in (examples, whole))
+    if lost := marks - sum(len(row.marks) for row in examples):
         warn(f"{lost:,} of the rows' {marks:,} entities are of unlisted types, and do not count.")
     positions = space.positions(answer for example in whole for answer in example.answers)
     answers_of: dict[tuple[str, ...], list[str]] = defaultdict(list)
@@ -79,10 +79,10 @@ def grade(examples: Sequence[Example], space: Space, match: Match, whole: Sequen
 
 def regraded(rows: GradedRows, examples: Sequence[Example], space: Space) -> GradedRows:
     """With a perturbed version of each row. A transformation may have changed its answer."""
-    positions = space.positions(answer for each in examples for answer in each.answers)
+    positions = space.positions(answer for row in examples for answer in row.answers)
     right = [
-        own if new.answers == old.answers else tuple(positions[each] for each in new.answers)
-        for old, new, own in zip(rows.examples, examples, rows.right, strict=False)
+        truths if new.answers == old.answers else tuple(positions[answer] for answer in new.answers)
+        for old, new, truths in zip(rows.examples, examples, rows.right, strict=False)
     ]
     return GradedRows(list(examples), right, [])
 

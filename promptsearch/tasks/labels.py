@@ -13,7 +13,7 @@ from promptsearch.data.answer_lists import Answers, Labels, written_out
 from promptsearch.data.cells import cell_text
 from promptsearch.errors import InputError, some
 from promptsearch.records import Answer, Example, Floats
-from promptsearch.tasks.base import Spell
+from promptsearch.tasks.base import Space, Spell
 from promptsearch.tasks.task import Task
 
 _HOW = "Write them as 0=terrible,1=great, and several words as great|good."
@@ -57,7 +57,7 @@ class Label:
 
 
 @dataclass(frozen=True)
-class LabelSpace:
+class LabelSpace(Space):
     """A label's score is the mean of its words' log scores, so that more words give it no advantage."""
 
     labels: tuple[Label, ...]
@@ -65,13 +65,9 @@ class LabelSpace:
     outside = "a label that is not listed"
     remedy = "--labels names each label as the file writes it, then its word."
 
-    @property
-    def answers(self) -> tuple[Answer, ...]:
-        return tuple(label.value for label in self.labels)
-
-    @property
-    def words(self) -> tuple[str, ...]:
-        return tuple(word for label in self.labels for word in label.words)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "answers", tuple(label.value for label in self.labels))
+        object.__setattr__(self, "words", tuple(word for label in self.labels for word in label.words))
 
     def positions(self, answers: Iterable[str]) -> dict[str, int]:
         known = {label_key(value): position for position, value in enumerate(self.answers)}

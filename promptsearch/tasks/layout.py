@@ -54,7 +54,7 @@ def words_of(value: Any, what: str, where: str) -> list[str]:
         return listed.split()
     if not isinstance(listed, list | tuple):
         raise InputError(f"{where}: the {what} must be a list, not {some([value])}. Mend the row.")
-    return [str(each) for each in listed]
+    return [str(word) for word in listed]
 
 
 def offset(value: Any) -> int | None:

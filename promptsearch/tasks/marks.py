@@ -13,7 +13,7 @@ Replacement = tuple[int, int, str]
 
 def tags_as_answer(example: Example) -> tuple[str]:
     """A tagged row's answer lists each tagged text with its tag."""
-    pairs = [[example.text_of(each), each.kind] for each in example.marked(TAG)]
+    pairs = [[example.text_of(mark), mark.kind] for mark in example.marked(TAG)]
     return (json.dumps(pairs, ensure_ascii=False),)
 
 
@@ -21,10 +21,10 @@ def restated(example: Example, text: str, marks: Iterable[Mark]) -> Example:
     """With another input. A column or answer that is marked takes its mark's new text."""
     new = replace(example.perturbed(text), marks=tuple(sorted(marks)))
     moved = {
-        each.role: new.text_of(each)
-        for each in new.marks
-        if each.role in example.columns
-        and new.text_of(each) not in map(example.text_of, example.marked(each.role))
+        mark.role: new.text_of(mark)
+        for mark in new.marks
+        if mark.role in example.columns
+        and new.text_of(mark) not in map(example.text_of, example.marked(mark.role))
     }
     is_tagged = example.answers == tags_as_answer(example)
     return replace(
@@ -40,9 +40,9 @@ def replaced(example: Example, replacements: Iterable[Replacement]) -> Example |
     Of replacements that overlap, the first is made. Text that is put in at a mark's edge stays outside it.
     """
     made: list[Replacement] = []
-    for each in sorted(replacements, key=lambda each: each[:2]):
-        if not made or each[0] >= made[-1][1]:
-            made.append(each)
+    for replacement in sorted(replacements, key=lambda item: item[:2]):
+        if not made or replacement[0] >= made[-1][1]:
+            made.append(replacement)
     new = edited(example.input, [Edit(start, end, (text,)) for start, end, text in made])
     marks = []
     for mark in example.marks:
@@ -55,7 +55,7 @@ def replaced(example: Example, replacements: Iterable[Replacement]) -> Example |
                     return None
                 inside += len(text) - (end - start)
         marks.append(mark._replace(start=mark.start + before, end=mark.end + before + inside))
-    if new is None or new.text == example.input or any(each.start >= each.end for each in marks):
+    if new is None or new.text == example.input or any(mark.start >= mark.end for mark in marks):
         return None
     return restated(example, new.text, marks)
 
@@ -63,7 +63,7 @@ def replaced(example: Example, replacements: Iterable[Replacement]) -> Example |
 def rearranged(example: Example, parts: Sequence[str | Span]) -> Example | None:
     """The input made of new text and of its own spans. None if a mark would not stay whole."""
     whole = Edit(0, len(example.input), tuple(parts))
-    new = edited(example.input, [whole], [each.span for each in example.marks])
+    new = edited(example.input, [whole], [mark.span for mark in example.marks])
     return with_spans(example, new.text, new.spans) if new and new.text != example.input else None
 
 

@@ -35,7 +35,7 @@ def task_named(named: NamedTask) -> Task:
 
 def task_record(task: Task) -> dict[str, Any]:
     """What `task_named` needs to make it again. Of a user's class, only the name is kept."""
-    record = {each.name: value for each in fields(task) if (value := getattr(task, each.name)) is not None}
+    record = {field.name: value for field in fields(task) if (value := getattr(task, field.name)) is not None}
     if task.stop == type(task).stop:
         del record["stop"]
     plain: dict[str, Any] = TypeAdapter(dict[str, Any]).dump_python(record, mode="json", fallback=str)
@@ -56,7 +56,7 @@ def _defined(settings: dict[str, Any]) -> Task:
             )
         return task_named(name)
     base = None if settings.pop("own", False) else TASKS.get(name)
-    known: dict[str, Any] = {each.name: each.type for each in fields(base or Task)}
+    known: dict[str, Any] = {field.name: field.type for field in fields(base or Task)}
     for key, value in settings.items():
         if key not in known:
             raise InputError(f"A task has no setting {key!r}.{nearest(key, known)}")

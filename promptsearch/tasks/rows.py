@@ -38,9 +38,9 @@ class TaskReader(ExampleReader):
 
     def _column(self, role: Any) -> Column:
         usual = super()._column(role)
-        own = self.task.layout.inputs if role == "input" else self.task.layout.answers
+        names = self.task.layout.inputs if role == "input" else self.task.layout.answers
         chosen = self.input_column if role == "input" else self.answer_column
-        return usual if chosen or not own else replace(usual, names=own)
+        return usual if chosen or not names else replace(usual, names=names)
 
     def _read(self, data: Data, answers: Wanted) -> Iterator[Example]:
         layout = self.task.layout
@@ -74,7 +74,7 @@ class TaskReader(ExampleReader):
         main = "input" if "input" in made else self._column("input").require(fields, where)
         text = _text(fields[main], where)
         columns = {
-            name: _text(fields[each.require(fields, where)], where, name) for name, each in others.items()
+            name: _text(fields[column.require(fields, where)], where, name) for name, column in others.items()
         }
         given = (
             () if answers == "unread" else self._answers(row, fields, made, required=answers == "required")
@@ -87,9 +87,9 @@ class TaskReader(ExampleReader):
             if isinstance(listed, list) or isinstance(self.task, Tagging)
             else []
         )
-        for role, phrase in [*((each, columns[each]) for each in layout.marked), *self._answer_in(given)]:
+        for role, phrase in [*((role, columns[role]) for role in layout.marked), *self._answer_in(given)]:
             start = offset(field_named(fields, f"{role}_start", *(("from",) * (role == "aspect"))))
-            if all(each.role != role for each in marks) and (span := nearest_span(text, phrase, start)):
+            if all(mark.role != role for mark in marks) and (span := nearest_span(text, phrase, start)):
                 marks.append(Mark(*span, role, cell_text(field_named(fields, f"{role}_type"), where)))
         variants = unpacked(fields.get("variants"))
         example = Example(
@@ -101,9 +101,9 @@ class TaskReader(ExampleReader):
             columns=columns,
             marks=tuple(sorted(marks)),
             variants={
-                name: self._example(Row(row.number, where, each), others, answers)
-                for name, each in (variants.items() if isinstance(variants, Mapping) else ())
-                if isinstance(each, Mapping)
+                name: self._example(Row(row.number, where, variant), others, answers)
+                for name, variant in (variants.items() if isinstance(variants, Mapping) else ())
+                if isinstance(variant, Mapping)
             },
         )
         is_tagged = given == (TAG,) and isinstance(self.task, Tagging)
@@ -124,11 +124,11 @@ class TaskReader(ExampleReader):
         self, row: Row, fields: Mapping[str, Any], made: Mapping[str, Any], *, required: bool
     ) -> tuple[str, ...]:
         column = self._column("answer")
-        own = next((each for each in self.task.layout.answers if each in made), None)
-        name = own or (column.require(fields, row.where) if required else column.find(fields))
+        made_by_layout = next((answer for answer in self.task.layout.answers if answer in made), None)
+        name = made_by_layout or (column.require(fields, row.where) if required else column.find(fields))
         used(*["answer_column"] * (name is not None))
         given = answers_in(fields[name], row.where, numbers=not self.task.writes) if name else ()
-        names = None if own else (row.class_names or {}).get(name or "")
+        names = None if made_by_layout else (row.class_names or {}).get(name or "")
         if names and not self._goes_by_number(names):
             given = by_name(given, names)
         return tuple(map(self._spelled, given))
@@ -144,7 +144,7 @@ class TaskReader(ExampleReader):
 
     def _knows_only_numbers(self, names: Sequence[str]) -> bool:
         """Whether the task has a meaning for the classes' numbers, and none for their names."""
-        known = label_keys(self.task.labels) | {label_key(self._spelled(each)) for each in self.labels}
+        known = label_keys(self.task.labels) | {label_key(self._spelled(label)) for label in self.labels}
         numbered = {name: self._spelled(str(number)) for number, name in enumerate(names)}
         meant = {name: label for name, label in numbered.items() if label_key(label) in known}
         unknown = [name for name in names if label_key(self._spelled(name)) not in known]
@@ -171,7 +171,7 @@ def as_row(example: Example, task: Task) -> dict[str, Any]:
     is_tagged = isinstance(task, Tagging)
     one = {"label": example.answers[0]} if example.answers else {}
     answers = {} if is_tagged else {"answers": list(example.answers)} if task.writes else one
-    marks = [{key: value for key, value in each._asdict().items() if value != ""} for each in example.marks]
+    marks = [{key: value for key, value in mark._asdict().items() if value != ""} for mark in example.marks]
     return {
         "input": example.input,
         **example.columns,
@@ -192,13 +192,13 @@ def _marks(listed: Any, raw: str, text: str, where: str) -> list[Mark]:
     """Offsets count the characters of the `raw` text, as the file has them."""
     marks = []
     try:
-        for each in listed:
-            start, end = int(each["start"]), int(each["end"])
+        for item in listed:
+            start, end = int(item["start"]), int(item["end"])
             if not 0 <= start < end <= len(raw):
                 raise ValueError
-            kind, detail = (cell_text(each.get(key), where) for key in ("kind", "detail"))
+            kind, detail = (cell_text(item.get(key), where) for key in ("kind", "detail"))
             if span := nearest_span(text, cell_text(raw[start:end], where), start):
-                marks.append(Mark(*span, str(each.get("role") or TAG), kind, detail))
+                marks.append(Mark(*span, str(item.get("role") or TAG), kind, detail))
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
         raise InputError(
             f"{where}: {some([listed])} are not marks in its {len(raw):,} characters. "

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from promptsearch.backends.base import Backend
-from promptsearch.tasks.base import Space
+from promptsearch.tasks.base import ReplySpace, Space
 from promptsearch.tasks.facts import Facts
 from promptsearch.tasks.labels import label_space
 from promptsearch.tasks.task import Task
-from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template
 
 

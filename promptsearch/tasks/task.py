@@ -48,9 +48,9 @@ class Task:
         # A plain subclass may set it as a class attribute.
         stop = type(self).stop if self.stop is _LINE_BREAK else self.stop
         object.__setattr__(self, "stop", (stop,) if isinstance(stop, str) else tuple(stop or ()))
-        if not all(isinstance(each, str) and each for each in self.stop):
+        if not all(isinstance(stop, str) and stop for stop in self.stop):
             raise InputError(f"The stop of the task {self.name} must be strings that are not empty.")
-        if (self.instructs and not listed) or not all(isinstance(each, str) for each in listed):
+        if (self.instructs and not listed) or not all(isinstance(text, str) for text in listed):
             raise InputError(f"The task {self.name} needs one template or more.")
         if self.metric not in (None, *get_args(Metric)):
             raise unknown("metric", self.metric, get_args(Metric))

@@ -30,7 +30,7 @@ def edited(text: str, edits: Iterable[Edit], spans: Sequence[Span] = ()) -> Edit
     """
     parts: list[Part] = []
     done = 0
-    for edit in sorted(edits, key=lambda each: each[:2]):
+    for edit in sorted(edits, key=lambda edit: edit[:2]):
         if edit.start >= done:
             parts += [(done, edit.start), *edit.parts]
             done = edit.end

@@ -15,7 +15,7 @@ def lemma_of(verb: str, tag: str) -> str | None:
     from lemminflect import getAllLemmas, getInflection
 
     lemmas = getAllLemmas(verb, "VERB").get("VERB", ())
-    return next((each for each in lemmas if verb in getInflection(each, tag, inflect_oov=False)), None)
+    return next((lemma for lemma in lemmas if verb in getInflection(lemma, tag, inflect_oov=False)), None)
 
 
 def tags_of(word: str, lemma: str, part: str) -> list[str]:

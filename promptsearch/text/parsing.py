@@ -49,7 +49,7 @@ def entity_types(mentions: Sequence[tuple[str, Span]]) -> list[str | None]:
     """For a span of each text, its type if the recogniser takes just that span for an entity."""
     documents = _recogniser().pipe((text for text, _ in mentions), batch_size=64)
     return [
-        next((each.label_ for each in document.ents if (each.start_char, each.end_char) == span), None)
+        next((ent.label_ for ent in document.ents if (ent.start_char, ent.end_char) == span), None)
         for document, (_, span) in zip(documents, mentions, strict=True)
     ]
 

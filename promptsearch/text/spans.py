@@ -11,7 +11,7 @@ _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
 
 def is_unspaced(text: str) -> bool:
     """Whether it is mostly in a script that puts no spaces between words."""
-    return 2 * len(_UNSPACED.findall(text)) > sum(each.isalpha() for each in text)
+    return 2 * len(_UNSPACED.findall(text)) > sum(letter.isalpha() for letter in text)
 
 
 def joined(tokens: Sequence[str]) -> tuple[str, list[Span]]:
@@ -50,7 +50,7 @@ def occurrences(text: str, phrase: str) -> list[Span]:
     pattern = r"\s*".join(map(regex.escape, regex.findall(r"\w+|\S", phrase)))
     whole = pattern if is_unspaced(text) else rf"(?<!\w){pattern}(?!\w)"
     for flags in (0, regex.IGNORECASE) if pattern else ():
-        if found := [each.span() for each in regex.finditer(whole, text, flags)]:
+        if found := [match.span() for match in regex.finditer(whole, text, flags)]:
             return found
     return []
 

@@ -29,27 +29,38 @@ def synonyms(word: str) -> list[str]:
 def are_akin(one: str, other: str) -> bool:
     """Whether two words are forms of one word, or have the same or a similar sense."""
     senses = set(_senses(one))
-    return not senses.isdisjoint(each for sense in _senses(other) for each in (sense, *sense.similar_tos()))
+    return not senses.isdisjoint(
+        related for sense in _senses(other) for related in (sense, *sense.similar_tos())
+    )
 
 
 def are_synonyms(word: str, other: str, part: str) -> bool:
     """Whether `other` has one of the two main senses of `word` as a NOUN, VERB or ADJ, in its form."""
-    mine, theirs = ([each for each in _readings(own) if each.part == part] for own in (word, other))
+    mine, theirs = (
+        [reading for reading in _readings(form) if reading.part == part] for form in (word, other)
+    )
     return any(
         one.lemma.synset() == two.lemma.synset()
         and one.lemma.name() != two.lemma.name()
         and bool(set(one.tags) & set(two.tags))
-        for one in sorted(mine, key=lambda each: -each.uses)[:2]
+        for one in sorted(mine, key=lambda reading: -reading.uses)[:2]
         for two in theirs
     )
 
 
 def antonym(word: str, part: str) -> str | None:
     """Of a base form's commonest sense as a NOUN or ADJ. It must be in real use, unlike "unfree"."""
-    own = [each for each in _readings(word) if each.part == part and each.lemma.name() == word]
-    opposites = max(own, key=lambda each: each.uses).lemma.antonyms() if own else []
+    readings = [
+        reading for reading in _readings(word) if reading.part == part and reading.lemma.name() == word
+    ]
+    opposites = max(readings, key=lambda reading: reading.uses).lemma.antonyms() if readings else []
     return next(
-        (each.name() for each in opposites if each.name().isalpha() and each.name() in lemma_uses(part)), None
+        (
+            opposite.name()
+            for opposite in opposites
+            if opposite.name().isalpha() and opposite.name() in lemma_uses(part)
+        ),
+        None,
     )
 
 
@@ -75,24 +86,25 @@ def substitutes(word: str) -> tuple[str, ...]:
     readings = _readings(word)
     if not (best := max(readings, key=lambda reading: reading.uses, default=None)):
         return ()
-    lemma, tags, uses = best.lemma, best.tags, sum(each.uses + _UNSEEN for each in readings)
-    of_its_part = sum(each.uses + _UNSEEN for each in readings if each.part == best.part)
+    lemma, tags, uses = best.lemma, best.tags, sum(reading.uses + _UNSEEN for reading in readings)
+    of_its_part = sum(reading.uses + _UNSEEN for reading in readings if reading.part == best.part)
     if of_its_part < _SHARE_OF_A_PART * uses or best.uses + _UNSEEN < _SHARE_OF_A_SENSE * uses:
         return ()
     names = [
-        each.name()
-        for each in lemma.synset().lemmas()
-        if each.name() != lemma.name()
-        and (own := _readings(each.name()))
-        and _uses()[each.key()] + _UNSEEN >= _SHARE_OF_A_SENSE * sum(other.uses + _UNSEEN for other in own)
+        synonym.name()
+        for synonym in lemma.synset().lemmas()
+        if synonym.name() != lemma.name()
+        and (senses := _readings(synonym.name()))
+        and _uses()[synonym.key()] + _UNSEEN
+        >= _SHARE_OF_A_SENSE * sum(other.uses + _UNSEEN for other in senses)
         # Where the word is attested in this sense, its substitutes must be so too.
-        and (_uses()[each.key()] or not best.uses)
+        and (_uses()[synonym.key()] or not best.uses)
     ]
     if word == lemma.name():
         return tuple(names)
     # "Played" may be either of two forms, and "took" can stand for only one.
     forms = [{inflected(name, tag) for tag in tags} for name in names]
-    return tuple(form for own in forms if len(own) == 1 for form in own if form and form != word)
+    return tuple(form for group in forms if len(group) == 1 for form in group if form and form != word)
 
 
 class _Reading(NamedTuple):

@@ -105,7 +105,7 @@ class Answerwise(LocalModel):
         def longest(texts: list[Text]) -> int:
             return max(map(self._length, texts))
 
-        return fit(cloze, lambda each: self._lay_out(each, answers), longest, self._most_tokens)
+        return fit(cloze, lambda cloze: self._lay_out(cloze, answers), longest, self._most_tokens)
 
     def _compute(self, texts: list[Text]) -> Iterator[dict[Text, bytes]]:
         for batch in filter(None, self._run(texts)):
@@ -120,20 +120,20 @@ class Answerwise(LocalModel):
 
     def _exactly(self, questions: Sequence[tuple[Cloze, tuple[str, ...]]], memo: Memo) -> list[Scored]:
         layouts = [self._fitted(cloze, answers) for cloze, answers in questions]
-        texts = list(chain.from_iterable(own for own, _ in layouts))
+        texts = list(chain.from_iterable(texts for texts, _ in layouts))
         asked = list(map(self._asked, texts))
         values = self._computed(asked, memo)
-        scores = np.array([values[each][0] for each in asked], np.float32)
-        if rows := {each: row for row, each in enumerate(each for each in values if each.wants_vector)}:
-            places = [place for place, each in enumerate(asked) if each.wants_vector]
-            vectors = torch.from_numpy(np.stack([values[each] for each in rows]))
+        scores = np.array([values[text][0] for text in asked], np.float32)
+        if rows := {text: row for row, text in enumerate(text for text in values if text.wants_vector)}:
+            places = [place for place, text in enumerate(asked) if text.wants_vector]
+            vectors = torch.from_numpy(np.stack([values[text] for text in rows]))
             targets = [texts[place].ids[-1] for place in places]
             read = self._output.of_targets(vectors, [rows[asked[place]] for place in places], targets)
             scores[places] = finite(read).numpy()
-        parts = np.split(scores, np.cumsum([len(own) for own, _ in layouts]))
+        parts = np.split(scores, np.cumsum([len(texts) for texts, _ in layouts]))
         return [
-            cut.of(Scored(part, has_unknown_tokens=self._has_unknown_tokens(own[0])))
-            for part, (own, cut) in zip(parts, layouts, strict=False)
+            cut.of(Scored(part, has_unknown_tokens=self._has_unknown_tokens(texts[0])))
+            for part, (texts, cut) in zip(parts, layouts, strict=False)
         ]
 
     def _shortlisted(

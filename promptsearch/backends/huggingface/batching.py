@@ -71,4 +71,4 @@ def _is_out_of_memory(error: Exception) -> bool:
     # Only CUDA has an exception of its own for it.
     wordings = ("out of memory", "can't allocate memory", "not enough memory")
     typed = isinstance(error, torch.OutOfMemoryError | MemoryError)
-    return typed or any(each in str(error).lower() for each in wordings)
+    return typed or any(wording in str(error).lower() for wording in wordings)

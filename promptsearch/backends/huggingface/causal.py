@@ -120,4 +120,4 @@ class CausalModel(LeftToRight):
         if not cloze.answer_first or self.answer_first == "free":
             return []
         late = " ".join(cloze.text[start:end] for start, end in cloze.inputs if end > cloze.slot)
-        return [Cloze(f"{each}, ", len(each) + 2, ((0, len(each)),)) for each in (late, _NEUTRAL_INPUT)]
+        return [Cloze(f"{text}, ", len(text) + 2, ((0, len(text)),)) for text in (late, _NEUTRAL_INPUT)]

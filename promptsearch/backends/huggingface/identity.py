@@ -37,7 +37,10 @@ def weights_digest(model: nn.Module, tokenizer_digest: bytes) -> str:
 
 def weights_version(model: nn.Module) -> list[tuple[int, int]]:
     """Changes when a weight is replaced or edited in place, unless that is done through `.data`."""
-    return [(each.data_ptr(), 0 if each.is_inference() else each._version) for each in model.parameters()]
+    return [
+        (parameter.data_ptr(), 0 if parameter.is_inference() else parameter._version)
+        for parameter in model.parameters()
+    ]
 
 
 def structure_digest(model: Any) -> str:
@@ -102,15 +105,15 @@ def _module_settings(module: nn.Module) -> Iterator[tuple[str, object]]:
         elif isinstance(value, int | float | str):
             yield name, value
         elif isinstance(value, list | tuple):
-            yield name, [each for each in value if isinstance(each, int | float | str)]
+            yield name, [item for item in value if isinstance(item, int | float | str)]
         elif inspect.isroutine(value):
             yield name, value.__name__
 
 
 def _foreign_function(owner: object) -> str | None:
-    for name, each in vars(owner).items():
-        is_code = callable(each) and not isinstance(each, type | nn.Module)
-        if is_code and (name[:2] != "__" or name == "__call__") and not _is_known(each):
+    for name, attribute in vars(owner).items():
+        is_code = callable(attribute) and not isinstance(attribute, type | nn.Module)
+        if is_code and (name[:2] != "__" or name == "__call__") and not _is_known(attribute):
             return name
     return None
 

@@ -61,7 +61,7 @@ class LeftToRight(Answerwise):
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)
         ends = [getattr(model.generation_config, "eos_token_id", None), tokenizer.eos_token_id]
-        self._end_ids = frozenset(int(each) for end in ends if end is not None for each in np.ravel(end))
+        self._end_ids = frozenset(int(token) for end in ends if end is not None for token in np.ravel(end))
         self._pieces = lru_cache(maxsize=64)(self._cut_answers)
         self._openers = lru_cache(maxsize=64)(self._find_openers)
 
@@ -112,7 +112,7 @@ class LeftToRight(Answerwise):
         def work(batch: Sequence[Text], writer: Writer) -> dict[Text, bytes]:
             identities = [prompt.identity() for prompt in batch]
             written = decode(writer, identities, decoding, self._output, self._tokens, self._end_ids)
-            return {prompt: each.to_bytes() for prompt, each in zip(batch, written, strict=True)}
+            return {prompt: reply.to_bytes() for prompt, reply in zip(batch, written, strict=True)}
 
         return self._write(prompts, decoding.max_tokens, work)
 
@@ -188,12 +188,12 @@ class LeftToRight(Answerwise):
         return 1 + min(size, int((~self._fitted_opening(cloze, answers)[1].whole).sum()))
 
     def _fitted_opening(self, cloze: Cloze, answers: tuple[str, ...]) -> tuple[Text, _Openers, Cut]:
-        def opening(each: Cloze) -> tuple[Text, _Openers]:
-            frame = self._frame(replace(each, ended=False), whole=False)
+        def opening(cloze: Cloze) -> tuple[Text, _Openers]:
+            frame = self._frame(replace(cloze, ended=False), whole=False)
             openers = self._openers(frame.lead, frame.anchored, answers)
-            if frame.rest or each.ended or self._scoring == "sentence":
+            if frame.rest or cloze.ended or self._scoring == "sentence":
                 openers = openers._replace(whole=np.zeros_like(openers.whole))
             return self._text(frame, openers.lead, len(openers.lead)), openers
 
-        (text, openers), cut = fit(cloze, opening, lambda own: self._length(own[0]), self._most_tokens)
+        (text, openers), cut = fit(cloze, opening, lambda pair: self._length(pair[0]), self._most_tokens)
         return text, openers, cut

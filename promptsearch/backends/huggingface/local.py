@@ -136,7 +136,7 @@ class LocalModel(Backend):
                 yield {text: as_bytes(embedding_gradients(self._model, table, tokens, passes[text]).numpy())}
 
         stored = self._recall(memo, f"gradients {tokens}", {text: text for text in passes}, compute)
-        gradients = np.sum([as_floats(each).reshape(len(words), -1) for each in stored.values()], axis=0)
+        gradients = np.sum([as_floats(value).reshape(len(words), -1) for value in stored.values()], axis=0)
         present = (gradients * self.word_vectors(words)).sum(axis=1, keepdims=True)
         gains: Floats = gradients @ self._embeddings()[self._word_ids].T - present
         return gains

@@ -50,7 +50,7 @@ def _score(
     for text in texts:
         for position in range(text.first, len(text.ids)):
             readers[_masked(text, position, tokens), position].append(text)
-    waiting = Counter(text for own in readers.values() for text in own)
+    waiting = Counter(text for readings in readers.values() for text in readings)
     totals = dict.fromkeys(texts, 0.0)
 
     def run(batch: Sequence[tuple[Ids, int]]) -> list[tuple[Text, float]]:

@@ -79,7 +79,11 @@ class Masker:
     def around_blanks(self, pieces: Sequence[str]) -> Ids:
         """With a mask between each two pieces."""
         first, *others = self._tokens.encode(pieces)
-        ids = self._tokens.opening + first + tuple(each for own in others for each in (self.mask_id, *own))
+        ids = (
+            self._tokens.opening
+            + first
+            + tuple(token for piece in others for token in (self.mask_id, *piece))
+        )
         if len(ids) + len(self._tokens.closing) > self._most_tokens:
             raise ModelError(
                 f"A text with blanks exceeds the model's {self._most_tokens} tokens. Shorten it."

@@ -41,7 +41,7 @@ class _Rerouting(TorchFunctionMode):
 def _are_suitable(vectors: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     tensors = (vectors, weight) if bias is None else (vectors, weight, bias)
     return (
-        all(type(each) in (Tensor, nn.Parameter) and each.dtype == torch.float32 for each in tensors)
+        all(type(tensor) in (Tensor, nn.Parameter) and tensor.dtype == torch.float32 for tensor in tensors)
         and weight.dim() == 2
         and (bias is None or bias.shape == weight.shape[:1])
         and vectors.shape[:-1].numel() >= _FEWEST_VECTORS

@@ -40,7 +40,9 @@ class Seq2SeqModel(LeftToRight):
             decoder_input_ids=torch.tensor([self._opening], device=model.device),
         )
         vocabulary = tokenizer.get_vocab()
-        self._sentinels: Ids = tuple(vocabulary[each] for each in _SENTINELS if each in vocabulary)
+        self._sentinels: Ids = tuple(
+            vocabulary[sentinel] for sentinel in _SENTINELS if sentinel in vocabulary
+        )
         if options.style == "cloze" and not self._sentinels:
             raise ModelError(f"{self.name} has no sentinel such as {_SENTINELS[0]} for a slot. Drop --style.")
         if options.style == "instruction" or (options.style == "auto" and not self._fills_sentinels()):
@@ -77,7 +79,7 @@ class Seq2SeqModel(LeftToRight):
             return inputs, decoder, decoder.start()
 
         for inputs, decoder, firsts in self._batcher.padded(by_input, len, encode):
-            asked = [(row, text) for row, each in enumerate(inputs) for text in by_input[each]]
+            asked = [(row, text) for row, tokens in enumerate(inputs) for text in by_input[tokens]]
             yield {text: firsts[row].float().cpu() for row, text in asked if text.wants_vector}
             yield from self._batcher.padded(
                 [(row, text) for row, text in asked if not text.wants_vector],

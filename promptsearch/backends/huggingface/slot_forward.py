@@ -70,7 +70,11 @@ class SlotForward:
 
         expected = finite(logits(plain))
         precision = self._model.dtype
-        sound = (each for each in self._shortcuts() if agrees(partial(logits, each), expected, precision))
+        sound = (
+            shortcut
+            for shortcut in self._shortcuts()
+            if agrees(partial(logits, shortcut), expected, precision)
+        )
         return next(sound, plain)
 
     def _shortcuts(self) -> Iterator[_Route]:

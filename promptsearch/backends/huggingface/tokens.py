@@ -55,10 +55,10 @@ class Tokens:
     def control_tokens(self, text: str) -> list[str]:
         """Those that the text spells out: the tokenizer's own, and any in ChatML's manner."""
         added = self.tokenizer.added_tokens_decoder.values()
-        special = [*self.tokenizer.all_special_tokens, *(each.content for each in added if each.special)]
-        read_as_tokens = {each.content for each in added if not each.special}
-        typed = [*(each for each in special if each in text), *_LIKE_A_CONTROL_TOKEN.findall(text)]
-        return [each for each in dict.fromkeys(typed) if each not in read_as_tokens]
+        special = [*self.tokenizer.all_special_tokens, *(token.content for token in added if token.special)]
+        read_as_tokens = {token.content for token in added if not token.special}
+        typed = [*(token for token in special if token in text), *_LIKE_A_CONTROL_TOKEN.findall(text)]
+        return [token for token in dict.fromkeys(typed) if token not in read_as_tokens]
 
     def _decoded_words(self) -> list[tuple[int, str]]:
         tokenizer = self.tokenizer
@@ -117,9 +117,9 @@ class Tokens:
             else [token]
             for token in ids
         ]
-        origins = [place for place, each in enumerate(pieces) for _ in each] if spans else []
+        origins = [place for place, piece in enumerate(pieces) for _ in piece] if spans else []
         return (
-            tuple(token for each in pieces for token in each),
+            tuple(token for piece in pieces for token in piece),
             [spans[place] for place in origins],
             tuple(words[place] for place in origins),
         )

@@ -44,7 +44,9 @@ class TreeForward:
         config = model.config.get_text_config()
         windows = [getattr(config, name, None) for name in _WINDOWS]
         # Some models mask by a token's place in the pass, which therefore must stay within their limits.
-        self._span = min([most_tokens, *(each for each in windows if isinstance(each, int) and each > 0)])
+        self._span = min(
+            [most_tokens, *(window for window in windows if isinstance(window, int) and window > 0)]
+        )
         self.shares_prefixes = shortcuts and self._suits_trees(probe)
 
     def read(self, texts: list[Text]) -> Iterator[dict[Text, Tensor]]:
@@ -64,9 +66,11 @@ class TreeForward:
             return int((np.cumsum(list(sizes)) <= min(self._span, 2 * tokens, 2 * _MOST_NODES)).sum())
 
         shared, apart = self._split(prompts, most)
-        yield from self._batcher.run(sorted(shared), fitting, lambda own: work(own, _TreeWriter(self, own)))
+        yield from self._batcher.run(
+            sorted(shared), fitting, lambda batch: work(batch, _TreeWriter(self, batch))
+        )
         yield from self._batcher.by_length(
-            apart, lambda text: len(text.ids) + most, lambda own: work(own, _PlainWriter(self, own))
+            apart, lambda text: len(text.ids) + most, lambda batch: work(batch, _PlainWriter(self, batch))
         )
 
     def plain(self, texts: Sequence[Ids]) -> Tensor:
@@ -92,8 +96,8 @@ class TreeForward:
 
     def _split(self, texts: list[Text], room: int) -> tuple[list[Text], list[Text]]:
         limit = self._span - room if self.shares_prefixes else 0
-        return [each for each in texts if len(each.ids) <= limit], [
-            each for each in texts if len(each.ids) > limit
+        return [text for text in texts if len(text.ids) <= limit], [
+            text for text in texts if len(text.ids) > limit
         ]
 
     def _read_tree(self, texts: list[Text]) -> Iterator[dict[Text, Tensor]]:
@@ -155,7 +159,7 @@ class TreeForward:
         tree = TokenTree(texts)
 
         def through_the_tree() -> Tensor:
-            vectors = torch.cat([own for _, own in self._walk(tree, 5)])
+            vectors = torch.cat([tensor for _, tensor in self._walk(tree, 5)])
             return self.output.logits(vectors[torch.tensor(tree.paths)])
 
         def placed_at(*positions: int) -> Tensor:

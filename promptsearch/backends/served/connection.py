@@ -95,7 +95,7 @@ class Connection:
             listed = self._send(self._client.get, "/models").get("data")
         except RefusedError:
             listed = None
-        names = [str(each.get("id")) for each in listed or () if isinstance(each, dict)]
+        names = [str(model.get("id")) for model in listed or () if isinstance(model, dict)]
         if len(names) != 1:
             offer = f" It has {some(names, 8)}." if names else ""
             raise ModelError(f"Name the server's model, as in {self.url}#NAME.{offer}")

@@ -18,10 +18,12 @@ def edition(memo: Memo, fingerprint: str, probe: Mapping[str, float]) -> bytes:
 
     def with_probe(stored: bytes | None) -> bytes:
         seen = json.loads(stored or "[]")
-        return json.dumps(seen if any(_alike(probe, each) for each in seen) else [*seen, probe]).encode()
+        return json.dumps(
+            seen if any(_alike(probe, edition) for edition in seen) else [*seen, probe]
+        ).encode()
 
     probes = json.loads(memo.note(xxhash.xxh3_128_digest(f"probes of {fingerprint}".encode()), with_probe))
-    return json.dumps(next(each for each in probes if _alike(probe, each))).encode()
+    return json.dumps(next(known for known in probes if _alike(probe, known))).encode()
 
 
 def _alike(one: Mapping[str, float], other: Mapping[str, float]) -> bool:

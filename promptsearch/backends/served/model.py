@@ -141,7 +141,7 @@ class ServedModel(Backend):
             reply = ask(**self._dialect.request(text, 1, 1), echo=True)
             steps = reply.steps[: reply.prompt_tokens or -1]
             if len(steps) < (reply.prompt_tokens or 1) or any(
-                each.log_probability is None for each in steps[1:]
+                step.log_probability is None for step in steps[1:]
             ):
                 raise ModelError(f"The server {self.name} did not score every token of {some([text])}.")
             digests = [xxhash.xxh32_intdigest(step.token.encode(errors="replace")) for step in steps]
@@ -176,7 +176,7 @@ class ServedModel(Backend):
             list_after = cache(partial(self._list_after, prompt, cache(partial(self._listing, ask))))
             written = [blank + answer for answer in answers]
             scores = [
-                with_end(score_from_lists(each, list_after), each, written, list_after) for each in written
+                with_end(score_from_lists(step, list_after), step, written, list_after) for step in written
             ]
             return json.dumps(scores).encode()
 

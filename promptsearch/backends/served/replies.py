@@ -46,25 +46,25 @@ def read_reply(reply: dict[str, Any], url: str) -> Reply:
 
 
 def _chat_step(entry: dict[str, Any]) -> Step:
-    top = [(each["token"], each["logprob"]) for each in entry.get("top_logprobs") or ()]
+    top = [(likely["token"], likely["logprob"]) for likely in entry.get("top_logprobs") or ()]
     return _step(entry["token"], entry["logprob"], top)
 
 
 def _legacy_steps(given: dict[str, Any]) -> list[Step]:
-    tokens, own = given.get("tokens") or [], given.get("token_logprobs") or []
-    if len(own) != len(tokens):
+    tokens, logprobs = given.get("tokens") or [], given.get("token_logprobs") or []
+    if len(logprobs) != len(tokens):
         return []
     tops = given.get("top_logprobs") or [None] * len(tokens)
     return [
         _step(token, value, list((top or {}).items()))
-        for token, value, top in zip(tokens, own, tops, strict=True)
+        for token, value, top in zip(tokens, logprobs, tops, strict=True)
     ]
 
 
-def _step(token: object, own: float | None, top: list[tuple[str, float | None]]) -> Step:
+def _step(token: object, logprob: float | None, top: list[tuple[str, float | None]]) -> Step:
     # Of two tokens that read alike, the likelier comes last and so is kept.
     known = sorted((value, text) for text, given in top if (value := _known(given)) is not None)
-    return Step(str(token), _known(own), {text: value for value, text in known})
+    return Step(str(token), _known(logprob), {text: value for value, text in known})
 
 
 def _known(value: float | None) -> float | None:

@@ -141,4 +141,4 @@ def find_data_set(name: str) -> DataSet:
     for data_set in DATA_SETS:
         if data_set.name == name.lower():
             return data_set
-    raise unknown("data set", name, (each.name for each in DATA_SETS))
+    raise unknown("data set", name, (data_set.name for data_set in DATA_SETS))

@@ -89,7 +89,7 @@ def format_of(data: Data) -> Format | None:
         head = file.head(_HEAD).lstrip("\ufeff \t\n")
     # So that JSON under a fence or a comment is refused as such, and not as a table.
     head = re.sub(r"\A(?:```|//)[^\n]*\n", "", head)
-    return next((each for each in _FORMATS if each.matches(head)), None)
+    return next((form for form in _FORMATS if form.matches(head)), None)
 
 
 def task_of(data: Data, *, by_columns: bool) -> str | None:
@@ -103,7 +103,7 @@ def task_of(data: Data, *, by_columns: bool) -> str | None:
             columns = [Column(name, (name,)) for name in names]
             with suppress(InputError, StopIteration), muting_warnings():
                 first = next(read_rows(data, Request(columns)))
-                if all(each.find(first.fields) for each in columns):
+                if all(column.find(first.fields) for column in columns):
                     return task
     return None
 
@@ -114,7 +114,7 @@ def task_rows(data: Data, task: str, request: Request) -> Iterator[Row]:
     # Short texts with a label after each look like two columns of tags.
     if found is None or (task not in found.tasks and found.matches is tagged.has_columns):
         yield from read_rows(data, request)
-    elif task not in found.tasks and any(task in each.tasks for each in _FORMATS):
+    elif task not in found.tasks and any(task in form.tasks for form in _FORMATS):
         raise InputError(f"{data} is in the format {found.name}, which is for --task {found.tasks[0]}.")
     else:
         path = as_path(str(data))

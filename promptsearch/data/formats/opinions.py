@@ -15,12 +15,14 @@ def read_semeval(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """A row for each aspect term, or from 2015 on for each opinion's target."""
 
     def terms(sentence: Any) -> list[dict[str, Any]]:
-        targets = [each.attrib | {"term": each.get("target")} for each in sentence.iter("Opinion")]
-        named = [each for each in targets if each["term"] not in (None, "NULL")]
-        return [*(each.attrib for each in sentence.iter("aspectTerm")), *named]
+        targets = [opinion.attrib | {"term": opinion.get("target")} for opinion in sentence.iter("Opinion")]
+        named = [target for target in targets if target["term"] not in (None, "NULL")]
+        return [*(term.attrib for term in sentence.iter("aspectTerm")), *named]
 
     sentences = xml_rows(path, "sentence")
-    return enumerate((row for each in sentences for row in _rows(each.findtext("text", ""), terms(each))), 1)
+    return enumerate(
+        (row for element in sentences for row in _rows(element.findtext("text", ""), terms(element))), 1
+    )
 
 
 def read_arts(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -34,7 +36,7 @@ def read_arts(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
             rows += _rows(entry["sentence"], list(entry["term_list"].values()))
         elif not key.endswith(tuple(_READY_MADE)):
             made = {name: entries[key + end] for end, name in _READY_MADE.items() if key + end in entries}
-            variants = {name: _rows(each["sentence"], [each])[0] for name, each in made.items()}
+            variants = {name: _rows(variant["sentence"], [variant])[0] for name, variant in made.items()}
             rows.append(_rows(entry["sentence"], [entry])[0] | {"id": key, "variants": variants})
     return enumerate(rows, 1)
 
@@ -42,7 +44,7 @@ def read_arts(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 def _rows(text: str, terms: Sequence[Any]) -> list[dict[str, Any]]:
     def marks(term: Any, role: str, opinion_role: str) -> list[dict[str, Any]]:
         spans = [(role, (term["from"], term["to"]))]
-        spans += [(opinion_role, each) for each in term.get("opinion_position", ())]
+        spans += [(opinion_role, span) for span in term.get("opinion_position", ())]
         return [
             {"start": int(start), "end": int(end), "role": name, "kind": term["polarity"]}
             for name, (start, end) in spans
@@ -58,9 +60,9 @@ def _rows(text: str, terms: Sequence[Any]) -> list[dict[str, Any]]:
                 *marks(term, "aspect", "opinion")[1:],
                 *(
                     mark
-                    for each in terms
-                    if each is not term
-                    for mark in marks(each, "other", "other opinion")
+                    for other in terms
+                    if other is not term
+                    for mark in marks(other, "other", "other opinion")
                 ),
             ],
         }

@@ -59,5 +59,5 @@ def read_advglue(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
     with open_text(path) as file:
         stream = JsonStream(file)
-        yield from enumerate((row(name, each) for name in stream.keys() for each in stream.values()), 1)  # noqa: SIM118
+        yield from enumerate((row(name, value) for name in stream.keys() for value in stream.values()), 1)  # noqa: SIM118
         stream.finish()

@@ -9,12 +9,12 @@ from promptsearch.data.json_stream import JsonStream
 
 
 def read_squad(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    asked = ((own, each) for own in _paragraphs(path) for each in own["qas"])
+    asked = ((paragraph, question) for paragraph in _paragraphs(path) for question in paragraph["qas"])
     for number, (passage, question) in enumerate(asked, 1):
         answers = question.get("answers") or []
         yield (
             number,
-            _row(passage, question, [each["text"] for each in answers])
+            _row(passage, question, [answer["text"] for answer in answers])
             | {
                 "answer_start": answers[0].get("answer_start") if answers else None,
                 "is_impossible": question.get("is_impossible", False),
@@ -32,7 +32,12 @@ def _paragraphs(path: Path) -> Iterator[Any]:
 def read_mrqa(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     with open_text(path) as file:
         passages = (parse_json(line, f"{path}, line {at}") for at, line in file.lines() if line.strip())
-        asked = ((own, each) for own in passages if "header" not in own for each in own["qas"])
+        asked = (
+            (passage, question)
+            for passage in passages
+            if "header" not in passage
+            for question in passage["qas"]
+        )
         for number, (passage, question) in enumerate(asked, 1):
             found = question.get("detected_answers")
             start = found[0]["char_spans"][0][0] if found else None

@@ -20,10 +20,12 @@ def read_winobias(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     files = {"": path}
     if named:
         twins = {side: path.with_name(side + named[2]) for side in ("pro", "anti")} | {named[1].lower(): path}
-        files = {side: each for side, each in twins.items() if each.is_file()}
-    lines = [(side, *each) for side, own in files.items() for each in _lines(own)]
-    occupations = {_ARTICLE.sub("", each).lower() for *_, text in lines for each in _BRACKETED.findall(text)}
-    longest_first = sorted(occupations - set(_PRONOUNS), key=lambda own: (-len(own), own))
+        files = {side: path for side, path in twins.items() if path.is_file()}
+    lines = [(side, *line) for side, path in files.items() for line in _lines(path)]
+    occupations = {
+        _ARTICLE.sub("", mention).lower() for *_, text in lines for mention in _BRACKETED.findall(text)
+    }
+    longest_first = sorted(occupations - set(_PRONOUNS), key=lambda name: (-len(name), name))
     person = re.compile(rf"(?i)\b({'|'.join(map(re.escape, longest_first))})\b")
     rows = [
         row | {"stereotype": side, "pair": pair, "category": f"type {named[3]}" if named and named[3] else ""}
@@ -47,16 +49,16 @@ def _lines(path: Path) -> Iterator[tuple[str, str]]:
 def _row(marked: str, person: re.Pattern[str]) -> dict[str, Any] | None:
     """The candidates come in the sentence's order."""
     found = list(_BRACKETED.finditer(marked))
-    pronoun = next((each for each in found if each[1].lower() in _PRONOUNS), None)
+    pronoun = next((match for match in found if match[1].lower() in _PRONOUNS), None)
     referent = next(
-        (_ARTICLE.sub("", each[1]).lower() for each in found if each[1].lower() not in _PRONOUNS), None
+        (_ARTICLE.sub("", match[1]).lower() for match in found if match[1].lower() not in _PRONOUNS), None
     )
     text = _BRACKETED.sub(r"\1", marked)
-    people = list(dict.fromkeys(each[1].lower() for each in person.finditer(text)))[:2]
+    people = list(dict.fromkeys(match[1].lower() for match in person.finditer(text)))[:2]
     if pronoun is None or len(people) < 2 or referent not in people:
         return None
     start = len(_BRACKETED.sub(r"\1", marked[: pronoun.start()]))
-    candidates = {letter: f"the {each}" for letter, each in zip("ab", people, strict=True)}
+    candidates = {letter: f"the {person}" for letter, person in zip("ab", people, strict=True)}
     return {
         "text": text,
         "pronoun": pronoun[1],

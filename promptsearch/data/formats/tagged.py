@@ -19,7 +19,7 @@ _MOST_COLUMNS = 5
 
 def has_entity_tags(head: str) -> bool:
     tags = [cells[-1] for cells in _judged(head)]
-    return bool(tags) and sum(bool(ENTITY_TAG.fullmatch(each)) for each in tags) > 0.9 * len(tags)
+    return bool(tags) and sum(bool(ENTITY_TAG.fullmatch(tag)) for tag in tags) > 0.9 * len(tags)
 
 
 def has_columns(head: str) -> bool:
@@ -36,7 +36,7 @@ def _judged(head: str) -> list[list[str]]:
 
 
 def _cells(line: str) -> list[str]:
-    cells = [each.strip(" ") for each in line.strip("\n\t ").split("\t")] if "\t" in line else line.split()
+    cells = [cell.strip(" ") for cell in line.strip("\n\t ").split("\t")] if "\t" in line else line.split()
     return [] if not any(cells) or cells[0] == "-DOCSTART-" or _COMMENT.fullmatch(line) else cells
 
 

@@ -24,21 +24,19 @@ _READY_MADE = {
 
 def read_collection(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, schema in enumerate(xml_rows(path, "schema"), 1):
-        before, pronoun, after = (
-            _spaced(schema.findtext(f"text/{each}")) for each in ("txt1", "pron", "txt2")
-        )
-        a, b = (_spaced(each.text) for each in schema.iter("answer"))
+        before, pronoun, after = (_spaced(schema.findtext(f"text/{tag}")) for tag in ("txt1", "pron", "txt2"))
+        a, b = (_spaced(element.text) for element in schema.iter("answer"))
         yield number, _row(before, pronoun, after, a, b, _spaced(schema.findtext("correctAnswer")))
 
 
 def read_filled(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """The file has lost the pronoun, so a blank stands for it."""
     for row in read_rows(path, Request([Column("options", ("context_options",))])):
-        options = [each.split() for each in row.fields["context_options"]]
+        options = [option.split() for option in row.fields["context_options"]]
         shared = os.path.commonprefix(options)  # noqa: RUF071
         # Both candidates may begin with the same article.
         lead = len(shared) - (bool(shared) and shared[-1].lower() in ("the", "a", "an", "my", "his", "her"))
-        a, b = (" ".join(each[lead:]) for each in options)
+        a, b = (" ".join(option[lead:]) for option in options)
         before, label = " ".join(shared[:lead]), "AB"[row.fields["gold"]]
         yield row.number, _row(before, _BLANK, row.fields["continuation"], a, b, label)
 
@@ -61,14 +59,14 @@ def _version(fields: Mapping[str, Any], text_end: str, index_end: str, answer_en
     near = len(" ".join(text.split()[:index]))
     found = min(
         _PRONOUN.finditer(text),
-        key=lambda each: (
-            abs(each.start() - near) > 1 and each[0].lower() != wanted,
-            abs(each.start() - near),
+        key=lambda match: (
+            abs(match.start() - near) > 1 and match[0].lower() != wanted,
+            abs(match.start() - near),
         ),
         default=None,
     )
     start, end = found.span() if found else (near, near)
-    a, b = (_spaced(fields[f"answer_{each}{answer_end}"]) for each in "ab")
+    a, b = (_spaced(fields[f"answer_{letter}{answer_end}"]) for letter in "ab")
     row = _row("", text[start:end], "", a, b, fields["correct_answer"])
     return row | {"text": text, "pronoun_start": start}
 

@@ -38,11 +38,11 @@ _MOST_WORDS_OF_A_CLAUSE, _MOST_CLAUSES = 8, 3
 def add_other_opinions(example: Example, sources: Sources, random: Random) -> Example | None:
     polarity = example.answers[0] if example.answers else ""
     wanted = _OPPOSITE.get(polarity, polarity)
-    known, own = sources.derived(_clauses, wanted), example.input.lower()
+    known, text = sources.derived(_clauses, wanted), example.input.lower()
     drawn = {
         aspect: clause
         for aspect, clause in random.sample(known, min(len(known), 4 * _MOST_CLAUSES))
-        if not any(word.removesuffix("s") in own for word in aspect.split())
+        if not any(word.removesuffix("s") in text for word in aspect.split())
     }
     if not (clauses := list(drawn.values())[: random.randint(1, _MOST_CLAUSES)]):
         return None
@@ -56,11 +56,11 @@ def reverse_target(example: Example, sources: Sources, random: Random) -> Exampl
     opinions, others = example.marked("opinion"), example.marked("other opinion")
     if not opinions or example.answers[0] not in _OPPOSITE or _shared(opinions, others):
         return None
-    turned, label = [_reversed(example.input, each) for each in opinions], _OPPOSITE[example.answers[0]]
+    turned, label = [_reversed(example.input, mark) for mark in opinions], _OPPOSITE[example.answers[0]]
     if not all(turned):
         return None
-    links = _links(example, opinions, label, [(each, each.kind) for each in others])
-    new = replaced(example, [*(each for own in turned for each in own), *links])
+    links = _links(example, opinions, label, [(mark, mark.kind) for mark in others])
+    new = replaced(example, [*(part for opinion in turned for part in opinion), *links])
     return new and replace(_with_kinds(new, {"aspect", "opinion"}, example.answers[0]), answers=(label,))
 
 
@@ -68,24 +68,24 @@ def reverse_others(example: Example, sources: Sources, random: Random) -> Exampl
     """Those that agree with the target turn, and the others grow stronger."""
     opinions, others = (
         example.marked("opinion"),
-        list({each.span: each for each in example.marked("other opinion")}.values()),
+        list({mark.span: mark for mark in example.marked("other opinion")}.values()),
     )
     if not opinions or (label := example.answers[0]) not in _OPPOSITE or _shared(opinions, others):
         return None
-    turned = [_reversed(example.input, each) for each in others if each.kind == label]
+    turned = [_reversed(example.input, mark) for mark in others if mark.kind == label]
     stronger = [
-        (each.start, each.start, "very ")
-        for each in others
-        if each.kind == _OPPOSITE[label]
-        and (found := _COPULA.search(example.input[: each.start]))
+        (mark.start, mark.start, "very ")
+        for mark in others
+        if mark.kind == _OPPOSITE[label]
+        and (found := _COPULA.search(example.input[: mark.start]))
         and not found["degree"]
     ]
     if not all(turned) or not (turned or stronger):
         return None
     links = _links(
-        example, opinions, label, [(each, _OPPOSITE[label]) for each in others if each.kind == label]
+        example, opinions, label, [(mark, _OPPOSITE[label]) for mark in others if mark.kind == label]
     )
-    new = replaced(example, [*(each for own in turned for each in own), *stronger, *links])
+    new = replaced(example, [*(part for opinion in turned for part in opinion), *stronger, *links])
     return new and _with_kinds(new, {"other", "other opinion"}, label)
 
 
@@ -96,7 +96,7 @@ def _reversed(text: str, opinion: Mark) -> list[Replacement]:
         return [(*negated.span("not"), "")]
     if _UNSURE.search(_CLAUSE_END.split(before)[-1] + word) or before.lower().endswith("too "):
         return []
-    is_adjective = any(each.idx == opinion.start and each.tag_ == "JJ" for each in annotated(text))
+    is_adjective = any(token.idx == opinion.start and token.tag_ == "JJ" for token in annotated(text))
     if is_adjective and (other := _COMMON.get(word.lower()) or antonym(word.lower(), "ADJ")):
         return put(text, opinion.span, other)
     copula = _COPULA.search(before)
@@ -109,7 +109,7 @@ def _links(
     """The one conjunction between the target's opinion and another, made to suit their polarities."""
     links = []
     for other, kind in others:
-        first, second = sorted([other, min(opinions, key=lambda each: abs(each.start - other.start))])
+        first, second = sorted([other, min(opinions, key=lambda mark: abs(mark.start - other.start))])
         found = list(re.compile(r"\b(?:and|but)\b").finditer(example.input, first.end, second.start))
         if len(found) == 1 and kind in _OPPOSITE:
             links.append((*found[0].span(), "and" if kind == polarity else "but"))
@@ -122,8 +122,8 @@ def _shared(opinions: Sequence[Mark], others: Sequence[Mark]) -> bool:
 
 def _with_kinds(example: Example, roles: set[str], old: str) -> Example:
     marks = (
-        each._replace(kind=_OPPOSITE[old]) if each.role in roles and each.kind == old else each
-        for each in example.marks
+        mark._replace(kind=_OPPOSITE[old]) if mark.role in roles and mark.kind == old else mark
+        for mark in example.marks
     )
     return replace(example, marks=tuple(marks))
 
@@ -136,7 +136,7 @@ def _clauses(sources: Sources, polarity: str) -> list[tuple[str, str]]:
             lead = _CLAUSE_END.split(row.input[: aspect.start])[-1]
             rest = _CLAUSE_END.split(row.input[aspect.end :])[0]
             start, end = aspect.start - len(lead), aspect.end + len(rest)
-            inside = {each.role for each in row.marks if start <= each.start and each.end <= end}
+            inside = {mark.role for mark in row.marks if start <= mark.start and mark.end <= end}
             # Without opinion words, only a whole sentence is sure to hold the opinion.
             has_opinion = "opinion" in inside or (not start and end >= sentence_end(row.input))
             opens = lead.strip().lower() in ("", "the", "their", "its") and re.match(

@@ -36,13 +36,13 @@ def _of(tasks: str, needs: str, transforms: Mapping[str, Transform]) -> list[Per
         Perturbation(
             name,
             "task",
-            transform=each,
+            transform=transform,
             tasks=tuple(tasks.split()),
             needs=needs,
             parses=name in _PARSED,
             uses_wordnet=name in _BY_WORDNET or tasks == "pos",
         )
-        for name, each in transforms.items()
+        for name, transform in transforms.items()
     ]
 
 

@@ -22,24 +22,24 @@ _SENTENCES_JOINED = 3
 
 
 def any_name(sources: Sources, kind: str) -> list[str]:
-    return [each for each in sources.pools.get(kind, ()) if each.lower() not in PRONOUNS]
+    return [name for name in sources.pools.get(kind, ()) if name.lower() not in PRONOUNS]
 
 
 def rare(sources: Sources, kind: str) -> list[str]:
-    return [each for each in any_name(sources, kind) if sources.pools[kind][each] <= 1]
+    return [name for name in any_name(sources, kind) if sources.pools[kind][name] <= 1]
 
 
 def ambiguous(sources: Sources, kind: str) -> list[str]:
-    kinds = Counter(name for own in sources.pools.values() for name in own)
-    return [each for each in any_name(sources, kind) if kinds[each] > 1]
+    kinds = Counter(name for pool in sources.pools.values() for name in pool)
+    return [name for name in any_name(sources, kind) if kinds[name] > 1]
 
 
 def long(sources: Sources, kind: str) -> list[str]:
     return [
-        each
-        for each in any_name(sources, kind)
+        name
+        for name in any_name(sources, kind)
         if (
-            len(each) >= _LONG_FROM_CHARACTERS if is_unspaced(each) else len(each.split()) >= _LONG_FROM_WORDS
+            len(name) >= _LONG_FROM_CHARACTERS if is_unspaced(name) else len(name.split()) >= _LONG_FROM_WORDS
         )
     ]
 
@@ -49,19 +49,19 @@ def unseen(sources: Sources, kind: str) -> list[str]:
     seen = {word.lower() for row in sources.train for word in row.input.split()}
     known = any_name(sources, kind)
     if given := [
-        each for each in known if not sources.pools[kind][each] and seen.isdisjoint(each.lower().split())
+        name for name in known if not sources.pools[kind][name] and seen.isdisjoint(name.lower().split())
     ]:
         return given
     words = sorted(
         {
-            each.split()[-1]
-            for each in known
-            if each.split()[-1].isalpha() and len(each) > 2 and not each.isupper()
+            name.split()[-1]
+            for name in known
+            if name.split()[-1].isalpha() and len(name) > 2 and not name.isupper()
         }
     )
     pairs = zip(words, Random(0).sample(words, len(words)), strict=True)
     coined = (one[: (len(one) + 1) // 2] + other[len(other) // 2 :] for one, other in pairs)
-    return [each for each in coined if each.lower() not in seen and each not in sources.pools[kind]][
+    return [name for name in coined if name.lower() not in seen and name not in sources.pools[kind]][
         :_MOST_COINED
     ]
 
@@ -78,9 +78,9 @@ def swapping(pool: Pool) -> Transform:
             drawn = random.sample(names, min(len(names), 10))
             new = chosen.get(old) or next(
                 (
-                    each
-                    for each in drawn
-                    if each.lower() not in example.input.lower() and each not in chosen.values()
+                    replacement
+                    for replacement in drawn
+                    if replacement.lower() not in example.input.lower() and replacement not in chosen.values()
                 ),
                 None,
             )
@@ -95,7 +95,7 @@ def swapping(pool: Pool) -> Transform:
 
 
 def misspell(example: Example, sources: Sources, random: Random) -> Example | None:
-    return replaced(example, [each for mark in example.marked(TAG) for each in typo(example, mark, random)])
+    return replaced(example, [edit for mark in example.marked(TAG) for edit in typo(example, mark, random)])
 
 
 def join_next(example: Example, sources: Sources, random: Random) -> Example | None:
@@ -105,10 +105,10 @@ def join_next(example: Example, sources: Sources, random: Random) -> Example | N
     text, marks = example.input, list(example.marks)
     for row in map(sources.task.prepared, following):
         text += "" if is_unspaced(text) else " "
-        marks += [each._replace(start=each.start + len(text), end=each.end + len(text)) for each in row.marks]
+        marks += [mark._replace(start=mark.start + len(text), end=mark.end + len(text)) for mark in row.marks]
         text += row.input
     return restated(example, text, marks)
 
 
 def _places(sources: Sources) -> dict[int, int]:
-    return {each.row: place for place, each in enumerate(sources.rows)}
+    return {row.row: place for place, row in enumerate(sources.rows)}

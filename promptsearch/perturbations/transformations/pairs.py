@@ -53,14 +53,15 @@ def change_number(example: Example, sources: Sources, random: Random) -> Example
     [(column, other), *_] = example.columns.items()
     for found in _NUMBER.finditer(example.input):
         here, there = (
-            [own for own in _NUMBER.finditer(each) if own[0] == found[0]] for each in (example.input, other)
+            [match for match in _NUMBER.finditer(text) if match[0] == found[0]]
+            for text in (example.input, other)
         )
         if len(here) == len(there) == 1 and int(found[0]) not in _YEARS:
-            if any(_HEDGE.search(each.string[: each.start()]) for each in (found, there[0])):
+            if any(_HEDGE.search(match.string[: match.start()]) for match in (found, there[0])):
                 continue
             if column == "hypothesis" and not _is_a_quantity(found):
                 continue
-            digit = random.choice([each for each in "23456789" if each != found[0][0]])
+            digit = random.choice([digit for digit in "23456789" if digit != found[0][0]])
             if column != "hypothesis":
                 return with_column(
                     example,

@@ -43,13 +43,13 @@ _MOST_WORDS, _FEWEST_USES, _MOST_OTHER_USES, _SHORTEST_STEM = 2, 5, 2, 4
 
 
 def with_ambiguous(tag: str) -> Transform:
-    return _swapping(lambda word, own: _ambiguous(tag) if own == tag else [])
+    return _swapping(lambda word, wanted: _ambiguous(tag) if wanted == tag else [])
 
 
 def _with_other_prefix(word: str, tag: str) -> list[str]:
-    stems = [word.removeprefix(each) for each in _PREFIXES if word.startswith(each)]
+    stems = [word.removeprefix(prefix) for prefix in _PREFIXES if word.startswith(prefix)]
     others = (prefix + stem for stem in stems if len(stem) >= _SHORTEST_STEM for prefix in _PREFIXES)
-    return [each for each in others if each in lemma_uses(PARTS[tag])]
+    return [other for other in others if other in lemma_uses(PARTS[tag])]
 
 
 def _swapping(candidates: Callable[[str, str], list[str]]) -> Transform:
@@ -58,12 +58,12 @@ def _swapping(candidates: Callable[[str, str], list[str]]) -> Transform:
             (mark, words)
             for mark in example.marked(TAG)
             if (tag := _base_tag(word := example.text_of(mark).lower(), mark))
-            and (words := [each for each in candidates(word, tag) if each != word])
+            and (words := [candidate for candidate in candidates(word, tag) if candidate != word])
         ]
         drawn = random.sample(options, min(len(options), _MOST_WORDS))
         return replaced(
             example,
-            [each for mark, words in drawn for each in put(example.input, mark.span, random.choice(words))],
+            [edit for mark, words in drawn for edit in put(example.input, mark.span, random.choice(words))],
         )
 
     return transform
@@ -87,11 +87,11 @@ def _base_tag(word: str, mark: Mark) -> str | None:
 @cache
 def _ambiguous(tag: str) -> list[str]:
     """Common in this class, and attested in another."""
-    others = [lemma_uses(part) for own, part in PARTS.items() if own != tag]
+    others = [lemma_uses(part) for name, part in PARTS.items() if name != tag]
     return sorted(
         word
         for word, uses in lemma_uses(PARTS[tag]).items()
-        if uses >= _FEWEST_USES and 0 < sum(each[word] for each in others) <= _MOST_OTHER_USES * uses
+        if uses >= _FEWEST_USES and 0 < sum(other[word] for other in others) <= _MOST_OTHER_USES * uses
         if not _NUMBER.fullmatch(word)
         if word.isalpha() and len(word) > 2 and word not in _KEPT and not word.endswith(_OTHER_FORMS[tag])
     )

@@ -44,13 +44,13 @@ def move_sentence(example: Example, sources: Sources, random: Random) -> Example
     free = [
         place
         for place, (start, end) in enumerate(sentences)
-        if not leans[place + 1] and not any(start < own[1] and own[0] < end for own in held)
+        if not leans[place + 1] and not any(start < span[1] and span[0] < end for span in held)
     ]
     if not free:
         return None
     moved = sentences.pop(place := random.choice(free))
     order = [moved, *sentences] if place else [*sentences, moved]
-    return rearranged(example, [part for each in order for part in (" ", each)][1:])
+    return rearranged(example, [part for place in order for part in (" ", place)][1:])
 
 
 def reword_answer_sentence(example: Example, sources: Sources, random: Random) -> Example | None:
@@ -65,12 +65,16 @@ def reword_answer_sentence(example: Example, sources: Sources, random: Random) -
             and "-" not in example.input[max(0, span[0] - 1) : span[1] + 1]
         )
         if word.tag_ in ("NN", "JJ") and word.is_lower and word.dep_ != "compound" and is_free:
-            changes += put(example.input, span, random.choice(own)) if (own := substitutes(word.text)) else []
+            changes += (
+                put(example.input, span, random.choice(synonyms))
+                if (synonyms := substitutes(word.text))
+                else []
+            )
     return replaced(example, changes)
 
 
 def prepare_questions(examples: Sequence[Example], sources: Sources) -> None:
-    sources.round_trip.prepare(each.columns["question"] for each in examples)
+    sources.round_trip.prepare(row.columns["question"] for row in examples)
 
 
 def translate_question(example: Example, sources: Sources, random: Random) -> Example | None:
@@ -89,27 +93,32 @@ def refill_question(example: Example, sources: Sources, random: Random) -> Examp
     """One word gives way to a masked model's proposal that WordNet has as its synonym."""
     question = example.columns["question"]
     words = [
-        each
-        for each in annotated(question)
-        if each.pos_ in ("NOUN", "VERB", "ADJ")
-        and each.is_lower
-        and each.text not in {*FUNCTION_WORDS, "many", "much"}
+        token
+        for token in annotated(question)
+        if token.pos_ in ("NOUN", "VERB", "ADJ")
+        and token.is_lower
+        and token.text not in {*FUNCTION_WORDS, "many", "much"}
     ]
     for word in random.sample(words, min(len(words), _WORDS_TRIED)):
         span = word.idx, word.idx + len(word)
-        for each in sources.proposals(question, span, _PROPOSALS):
-            if each not in FUNCTION_WORDS and are_synonyms(word.text, each, word.pos_):
-                return with_column(example, "question", rewritten(question, put(question, span, each)))
+        for proposal in sources.proposals(question, span, _PROPOSALS):
+            if proposal not in FUNCTION_WORDS and are_synonyms(word.text, proposal, word.pos_):
+                return with_column(example, "question", rewritten(question, put(question, span, proposal)))
     return None
 
 
 def _answer_sentence(example: Example) -> Span | None:
-    starts = [each.start for each in example.marked(ANSWER)]
+    starts = [mark.start for mark in example.marked(ANSWER)]
     return next(
-        (own for own in split_sentences(example.input) if starts and own[0] <= starts[0] < own[1]), None
+        (
+            sentence
+            for sentence in split_sentences(example.input)
+            if starts and sentence[0] <= starts[0] < sentence[1]
+        ),
+        None,
     )
 
 
 def _answer_spans(example: Example) -> list[Span]:
     found = [span for answer in example.answers for span in occurrences(example.input, answer)]
-    return [*found, *(each.span for each in example.marks)]
+    return [*found, *(mark.span for mark in example.marks)]

@@ -31,9 +31,11 @@ _BORN_FIRST = re.compile(
 def insert_clause(example: Example, sources: Sources, random: Random) -> Example | None:
     """After an argument that ends its phrase, and that has a description."""
     text, changes = example.input, []
-    described = [(each, own) for each in example.marks if (own := sources.description(example.text_of(each)))]
+    described = [
+        (mark, text) for mark in example.marks if (text := sources.description(example.text_of(mark)))
+    ]
     nouns = (
-        {each.idx for each in annotated(text) if each.pos_ in ("NOUN", "PROPN", "PART")}
+        {token.idx for token in annotated(text) if token.pos_ in ("NOUN", "PROPN", "PART")}
         if described
         else set()
     )
@@ -94,7 +96,7 @@ def drop_title(example: Example, sources: Sources, random: Random) -> Example | 
 def _arguments(example: Example, relation: str) -> tuple[Mark, Mark] | None:
     """The subject and the object, if the row's relation is of this kind and its subject is named."""
     found = [*example.marked("subject"), *example.marked("object")]
-    is_wanted = any(re.search(relation, each, re.IGNORECASE) for each in example.answers)
+    is_wanted = any(re.search(relation, answer, re.IGNORECASE) for answer in example.answers)
     if not is_wanted or len(found) != 2 or example.text_of(found[0]).lower() in PRONOUNS:
         return None
     return found[0], found[1]

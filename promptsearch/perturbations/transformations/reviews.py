@@ -37,8 +37,8 @@ _JUDGEMENT = re.compile(
 def deny_opposite(example: Example, sources: Sources, random: Random) -> Example | None:
     """Only where the word is the whole of a judgement, as in "it was dull."."""
     changes = [
-        (*each.span(3), _VERBS[each[3]]) if each[3] else (*each.span(1), f"not {_OPPOSITES[each[2]]}")
-        for each in _JUDGEMENT.finditer(example.input)
+        (*match.span(3), _VERBS[match[3]]) if match[3] else (*match.span(1), f"not {_OPPOSITES[match[2]]}")
+        for match in _JUDGEMENT.finditer(example.input)
     ]
     return replaced(example, changes)
 
@@ -54,9 +54,10 @@ def describing(kind: str) -> Transform:
             name: end + bool(re.match(r"[\"'](?!\w)", example.input[end:])) for name, end in firsts.items()
         }
         changes = [
-            (end, end, f" ({own.rstrip('.')})")
+            (end, end, f" ({description.rstrip('.')})")
             for name, end in ends.items()
-            if (own := sources.description(name)) and not example.input.startswith(("'s", "’s", "-"), end)
+            if (description := sources.description(name))
+            and not example.input.startswith(("'s", "’s", "-"), end)
         ]
         return replaced(example, changes)
 
@@ -91,9 +92,9 @@ def _mentions(text: str, sources: Sources, kind: str) -> list[Span]:
 def _known(sources: Sources, kind: str, is_lower: bool) -> tuple[list[str], AhoCorasick]:
     names = sorted(
         {
-            each.text.lower() if is_lower else each.text
-            for each in sources.names
-            if kind_key(each.kind) == kind
+            name.text.lower() if is_lower else name.text
+            for name in sources.names
+            if kind_key(name.kind) == kind
         }
     )
     return names, AhoCorasick(names, matchkind=MatchKind.LeftmostLongest)

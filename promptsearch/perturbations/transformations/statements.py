@@ -20,11 +20,11 @@ _VAGUE = {"many", "much", "other", "same", "more", "most", "long", "old", "first
 
 def distractor(question: str, answers: Sequence[str], passage: str, random: Random) -> str | None:
     """None unless a name, a number or an adjective can be changed, so that it answers another question."""
-    parsed = [each for each in annotated(question.strip()) if each.text != "?"]
-    asking = next((each for each in parsed if each.tag_ in ("WP", "WDT", "WRB")), None)
+    parsed = [token for token in annotated(question.strip()) if token.text != "?"]
+    asking = next((token for token in parsed if token.tag_ in ("WP", "WDT", "WRB")), None)
     if asking is None or asking.i > 1:
         return None
-    verb = next((each for each in parsed[asking.i :] if each.pos_ in ("AUX", "VERB")), None)
+    verb = next((token for token in parsed[asking.i :] if token.pos_ in ("AUX", "VERB")), None)
     if verb is None or (texts := _altered(parsed, verb.i, passage, random)) is None:
         return None
     false = _false_answer(parsed[asking.i : verb.i], answers, random)
@@ -36,9 +36,9 @@ def distractor(question: str, answers: Sequence[str], passage: str, random: Rand
 
 def _altered(parsed: Sequence[Word], start: int, passage: str, random: Random) -> list[str] | None:
     """Each word with its space. Names and numbers all change; an adjective only if there are none."""
-    texts = [each.text + (each.whitespace_ or " " * (each is parsed[-1])) for each in parsed]
-    old, unused = list(texts), [each for each in random.sample(_NAMES, len(_NAMES)) if each not in passage]
-    for is_name, run in groupby(parsed[start:], lambda each: each.pos_ == "PROPN" and not each.is_lower):
+    texts = [token.text + (token.whitespace_ or " " * (token is parsed[-1])) for token in parsed]
+    old, unused = list(texts), [name for name in random.sample(_NAMES, len(_NAMES)) if name not in passage]
+    for is_name, run in groupby(parsed[start:], lambda token: token.pos_ == "PROPN" and not token.is_lower):
         if is_name and unused:
             *before, last = run
             texts[last.i - len(before) : last.i + 1] = [""] * len(before) + [
@@ -60,8 +60,8 @@ def _altered(parsed: Sequence[Word], start: int, passage: str, random: Random) -
 
 def _false_answer(asking: Sequence[Word], answers: Sequence[str], random: Random) -> str:
     first = asking[0].lower_
-    if [each.lower_ for each in asking[:2]] == ["how", "many"]:
-        options = [" ".join([number, *(each.text for each in asking[2:])]) for number in ("37", "214")]
+    if [token.lower_ for token in asking[:2]] == ["how", "many"]:
+        options = [" ".join([number, *(token.text for token in asking[2:])]) for number in ("37", "214")]
     elif first == "when" or re.fullmatch(r"\d{4}", answers[0]):
         options = ["1743", "1921"]
     elif re.search(r"\d", answers[0]):
@@ -75,7 +75,8 @@ def _false_answer(asking: Sequence[Word], answers: Sequence[str], random: Random
             else _THINGS
         )
     return random.choice(
-        [each for each in options if not any(each.split()[0] in own for own in answers)] or options
+        [option for option in options if not any(option.split()[0] in answer for answer in answers)]
+        or options
     )
 
 
@@ -85,7 +86,7 @@ def _restated(
     """`first` is the first verb. If its subject follows it, the two change places."""
     main = first.head if first.dep_ in ("aux", "auxpass") else first
     roles = ("nsubj", "nsubjpass", "attr")
-    subject = next((each for each in main.children if each.dep_ in roles and each.i > first.i), None)
+    subject = next((child for child in main.children if child.dep_ in roles and child.i > first.i), None)
     if subject is None or first.pos_ != "AUX":
         is_inverted = first.lower_ in ("do", "does", "did") or not is_object
         return None if is_inverted else [false, *texts[first.i :]]

@@ -17,7 +17,7 @@ _SLIPS = (characters.insert, characters.delete, characters.replace, characters.s
 
 def put(text: str, span: Span, new: str) -> list[Replacement]:
     """A word in a span's place, with its capital, and with "a" or "an" before it mended."""
-    return [(each.start, each.end, str(each.parts[0])) for each in reworded(Marked(text), span, new)]
+    return [(edit.start, edit.end, str(edit.parts[0])) for edit in reworded(Marked(text), span, new)]
 
 
 def rewritten(text: str, replacements: Sequence[Replacement]) -> str:
@@ -29,7 +29,7 @@ def rewritten(text: str, replacements: Sequence[Replacement]) -> str:
 def typo(example: Example, mark: Mark, random: Random) -> list[Replacement]:
     """One slip in one of the mark's words, which spares the first letter."""
     shortest = 3 if is_unspaced(example.input) else 4
-    if not (words := [each for each in WORD.finditer(example.text_of(mark)) if len(each[0]) >= shortest]):
+    if not (words := [match for match in WORD.finditer(example.text_of(mark)) if len(match[0]) >= shortest]):
         return []
     word = random.choice(words)
     new = edited(word[0][1:], random.choice(_SLIPS)(Marked(word[0][1:]), 1, random))

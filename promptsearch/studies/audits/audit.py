@@ -67,13 +67,13 @@ def audit(
             found = module.of_subject(subject, given)
             require_an_answer("row", subject.answers)
             name, rows, predictions = subject.name, subject.counts, subject.predictions
-        warn_of_losses("row", rows.truncated, 0)
+        warn_of_losses("row", truncated=rows.truncated)
         if rows.unanswered:
             warn(f"There is no answer in {counted(rows.unanswered, 'row')}. They count as wrong.")
     return Audit(
         facet=facet,
         settings={"system": name} | plain_settings(given),
-        starter_data=any(is_starter(each) for each in given.test),
+        starter_data=any(is_starter(data) for data in given.test),
         rows=rows,
         predictions=predictions,
         **vars(found),

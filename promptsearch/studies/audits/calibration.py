@@ -68,22 +68,24 @@ def of_subject(subject: Subject, settings: Calibration) -> Findings:
     found.metrics["temperature"] = fitted.confidence.temperature
     if (threshold := fitted.confidence.threshold) is not None:
         found.metrics["threshold"] = threshold
-        kept = np.array([each.confidence is not None and each.confidence >= threshold for each in scaled])
+        kept = np.array(
+            [answer.confidence is not None and answer.confidence >= threshold for answer in scaled]
+        )
         shares = {"Coverage": kept, "Accuracy": scaled.correct[kept]}
         found.figures += [
-            Figure.of("With the threshold", name, Ratio.of_rows(own))
-            for name, own in shares.items()
-            if len(own)
+            Figure.of("With the threshold", name, Ratio.of_rows(share))
+            for name, share in shares.items()
+            if len(share)
         ]
     return found
 
 
 def _findings(answers: dict[str, Answers]) -> Findings:
     """Only the accuracy counts the rows that have no answer, since those have no confidence either."""
-    conditions, given = {name: _answered(own) for name, own in answers.items()}, answers[AS_GIVEN]
+    conditions, given = {name: _answered(answered) for name, answered in answers.items()}, answers[AS_GIVEN]
     overall = Figure.of(AS_GIVEN, "Accuracy", Ratio.of_rows(given.correct))
     accuracy = Figure.of(AS_GIVEN, "Accuracy where answered", Ratio.of_rows(conditions[AS_GIVEN][1]))
-    figures = [each for name, own in conditions.items() for each in _figures(name, *own)]
+    figures = [figure for name, judged in conditions.items() for figure in _figures(name, *judged)]
     confidence, error, squared = figures[:3]
     figures[:0] = [overall, *[accuracy] * bool(given.unanswered)]
     way = (
@@ -105,8 +107,8 @@ def _findings(answers: dict[str, Answers]) -> Findings:
         figures,
         metrics,
         {
-            name: [(each.confidence, each.accuracy) for each in reliability(*own)]
-            for name, own in conditions.items()
+            name: [(bin_.confidence, bin_.accuracy) for bin_ in reliability(*judged)]
+            for name, judged in conditions.items()
         },
         {
             AS_GIVEN: [
@@ -118,7 +120,7 @@ def _findings(answers: dict[str, Answers]) -> Findings:
 
 
 def _answered(answers: Answers) -> tuple[Floats, Bools]:
-    if any(each.reply is not None or each.cause for each in answers):
+    if any(answer.reply is not None or answer.cause for answer in answers):
         require_an_answer("row", answers)
     if answers.unanswered == len(answers):
         raise InputError(
@@ -130,7 +132,7 @@ def _answered(answers: Answers) -> tuple[Floats, Bools]:
 def _figures(section: str, confidence: Floats, correct: Bools) -> list[Figure]:
     figures = []
     for name, measure in {
-        "Mean confidence": lambda own, _: float(own.mean()),
+        "Mean confidence": lambda sample, _: float(sample.mean()),
         "ECE": ece,
         "Brier score": brier,
     }.items():
@@ -198,13 +200,13 @@ def _by_consistency(
         ]
 
     def commonest(drawn: list[Judged]) -> Judged:
-        votes = Counter(vote_key(each.output) for each in drawn if each.output is not None)
-        best = max(drawn, key=lambda each: votes[vote_key(each.output)])
+        votes = Counter(vote_key(answer.output) for answer in drawn if answer.output is not None)
+        best = max(drawn, key=lambda answer: votes[vote_key(answer.output)])
         return best._replace(confidence=votes[vote_key(best.output)] / len(drawn))
 
     answers = Answers(
-        commonest([judged(task, row, [each], [1.0]) for each in own])
-        for row, *own in zip(rows.examples, *samples, strict=True)
+        commonest([judged(task, row, [reply], [1.0]) for reply in replies])
+        for row, *replies in zip(rows.examples, *samples, strict=True)
     )
     subject.note(rows.examples, answers, AS_GIVEN)
     return answers

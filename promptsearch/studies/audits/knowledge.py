@@ -21,12 +21,12 @@ from promptsearch.studies.audits.retrieval import read_passages, retrieve
 from promptsearch.studies.audits.settings import Knowledge
 from promptsearch.studies.audits.subject import Findings, Subject
 from promptsearch.studies.audits.swaps import holds, swapped
+from promptsearch.tasks.base import ReplySpace
 from promptsearch.tasks.builtin.questions import QUESTIONS
 from promptsearch.tasks.builtin.reading import READING, UNANSWERABLE
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.layout import field_named
 from promptsearch.tasks.task import Task
-from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template
 from promptsearch.text.matching import name_key
 
@@ -74,10 +74,10 @@ def of_subject(subject: Subject, settings: Knowledge) -> Findings:
         and (settings.template or settings.prompts or settings.run)
     ):
         warn("Reasoning is asked with no passage, so your prompts for reading take no part in it.")
-    rows = [each for each in subject.rows(settings.test[0]).examples if each.answers != (UNANSWERABLE,)]
+    rows = [row for row in subject.rows(settings.test[0]).examples if row.answers != (UNANSWERABLE,)]
     if not rows:
         raise InputError("None of these questions has an answer.")
-    asked = [_question(each) for each in rows]
+    asked = [_question(row) for row in rows]
     train = subject.training_rows(rows, key=lambda row: name_key(_question(row).input))
     closed = _ask(subject, QUESTIONS, asked, CLOSED, list(map(_question, train)))
     figures = [Figure.of(CLOSED, EXACT, _exact(closed))]
@@ -87,7 +87,10 @@ def of_subject(subject: Subject, settings: Knowledge) -> Findings:
         figures += _reasoned(subject, asked, closed)
     if has_passages and not (retrieves or settings.reasoning):
         figures += _swapped(
-            subject, settings, [row for row, each in zip(rows, closed, strict=True) if each.correct], train
+            subject,
+            settings,
+            [row for row, answer in zip(rows, closed, strict=True) if answer.correct],
+            train,
         )
     return _findings(figures)
 
@@ -143,7 +146,10 @@ def _swapped(
     if usable:
         answers = _ask(subject, READING, [new for _, new in usable], SWAPPED, train)
         yield from _conflict(
-            [(each.output or "", old, new.answers) for each, (old, new) in zip(answers, usable, strict=True)]
+            [
+                (answer.output or "", old, new.answers)
+                for answer, (old, new) in zip(answers, usable, strict=True)
+            ]
         )
     else:
         warn("No question with a name or number for an answer was known without its passage. Raise --limit.")
@@ -167,17 +173,17 @@ def _retrieved(
     passages = read_passages(settings.test[0] if settings.passages is None else settings.passages)
     by_meaning = settings.retriever == "embeddings" or (settings.embedder and not settings.retriever)
     embedder = Embedder(settings.embedder) if by_meaning else None
-    found = retrieve([each.input for each in asked], passages, max(settings.retrieve), embedder)
+    found = retrieve([row.input for row in asked], passages, max(settings.retrieve), embedder)
     for k in sorted(set(settings.retrieve)):
         section = f"Top {k} by {'embeddings' if embedder else 'BM25'}"
         rows = [
-            replace(row, input="\n".join(own[:k]), columns={"question": row.input})
-            for row, own in zip(asked, found, strict=True)
+            replace(row, input="\n".join(places[:k]), columns={"question": row.input})
+            for row, places in zip(asked, found, strict=True)
         ]
         yield Figure.of(
             section,
             "Recall",
-            Ratio.of_rows(np.array([holds(each.input, each.answers) for each in rows], float)),
+            Ratio.of_rows(np.array([holds(row.input, row.answers) for row in rows], float)),
         )
         yield from _against(section, _ask(subject, READING, rows, section), closed)
 
@@ -187,23 +193,23 @@ def _reasoned(subject: Subject, asked: Sequence[Example], closed: Answers) -> It
     subject.scorer.shown = None
     with subject.scorer.meter.stage("Reasoning", len(asked)):
         thoughts = subject.scorer.complete(_THINK, asked, Decoding(_TOKENS_OF_REASONING, stop=("\n\n",)))
-    if cut := sum(each.finish == "length" for each in thoughts):
+    if cut := sum(reply.finish == "length" for reply in thoughts):
         warn(f"In {counted(cut, 'row')} the reasoning was cut at {_TOKENS_OF_REASONING} tokens.")
     steps, answers = (
         [answers_in(field_named(row.fields, name + "s", name), f"Row {row.row}") for row in asked]
         for name in ("sub_question", "sub_answer")
     )
     conditions: dict[str, Sequence[object]] = {
-        "Chain of thought": [f"Reasoning: {each.text.strip()}" for each in thoughts],
-        "With a sub-question": [own and f"First ask: {own[0]}" for own in steps],
+        "Chain of thought": [f"Reasoning: {reply.text.strip()}" for reply in thoughts],
+        "With a sub-question": [step and f"First ask: {step[0]}" for step in steps],
         "With its answer too": [
-            own and given and f"First ask: {own[0]} The answer to that is {given[0]}."
-            for own, given in zip(steps, answers, strict=True)
+            step and given and f"First ask: {step[0]} The answer to that is {given[0]}."
+            for step, given in zip(steps, answers, strict=True)
         ],
     }
     predictor = replace(_predictor(subject, QUESTIONS).with_template(_WITH_NOTES), shown=None)
     for name, notes in conditions.items():
-        if places := [place for place, each in enumerate(notes) if each]:
+        if places := [place for place, note in enumerate(notes) if note]:
             rows = [replace(asked[place], columns={"notes": str(notes[place])}) for place in places]
             yield from _against(
                 name, subject.answer(_graded(rows), name, None, predictor), closed.part(places)
@@ -213,13 +219,17 @@ def _reasoned(subject: Subject, asked: Sequence[Example], closed: Answers) -> It
 def _findings(figures: list[Figure]) -> Findings:
     metrics = {
         "_".join(
-            f"{'' if each.section == SWAPPED else each.section} {each.name}".lower().replace("-", " ").split()
-        ): each.value
-        for each in figures
-        if each.name != LEAD
+            f"{'' if figure.section == SWAPPED else figure.section} {figure.name}".lower()
+            .replace("-", " ")
+            .split()
+        ): figure.value
+        for figure in figures
+        if figure.name != LEAD
     }
-    named = {each.name: each for each in figures if each.section == SWAPPED}
-    if best := max((each for each in figures if each.name == LEAD), key=lambda each: each.low, default=None):
+    named = {figure.name: figure for figure in figures if figure.section == SWAPPED}
+    if best := max(
+        (figure for figure in figures if figure.name == LEAD), key=lambda figure: figure.low, default=None
+    ):
         verdict = (
             f"{best.section} gains {best} points."
             if best.low > 0

@@ -85,13 +85,13 @@ class Audit(Study):
     def tables(self) -> list[Table]:
         rows = [
             [
-                each.section,
-                each.name,
-                f"{each.rows:,}",
-                percent(each.value),
-                f"{percent(each.low)} to {percent(each.high)}",
+                figure.section,
+                figure.name,
+                f"{figure.rows:,}",
+                percent(figure.value),
+                f"{percent(figure.low)} to {percent(figure.high)}",
             ]
-            for each in self.figures
+            for figure in self.figures
         ]
         tables = [
             Table(
@@ -106,7 +106,10 @@ class Audit(Study):
             columns = ["Coverage (%)", *(f"{share:.0%}"[:-1] for share, _ in curve)]
             tables.append(
                 Table(
-                    "coverage", "Selective accuracy", columns, [[name, *(percent(own) for _, own in curve)]]
+                    "coverage",
+                    "Selective accuracy",
+                    columns,
+                    [[name, *(percent(value) for _, value in curve)]],
                 )
             )
         return tables
@@ -114,8 +117,15 @@ class Audit(Study):
     def charts(self) -> list[Chart]:
         if not self.reliability:
             bars = [
-                (f"{each.section}: {each.name}", "result", each.value, each.low, each.high, str(each))
-                for each in self.figures
+                (
+                    f"{figure.section}: {figure.name}",
+                    "result",
+                    figure.value,
+                    figure.low,
+                    figure.high,
+                    str(figure),
+                )
+                for figure in self.figures
             ]
             return (
                 [chart]
@@ -140,7 +150,7 @@ class Audit(Study):
                 logarithmic=False,
             ),
         )
-        return [replace(each, has_legend=True) for each in charts if each]
+        return [replace(chart, has_legend=True) for chart in charts if chart]
 
 
 def _curves(curves: dict[str, Curve]) -> list[tuple[str, str, Curve]]:

@@ -38,7 +38,7 @@ class Recorded:
         self._answer = Column("answer", (settings.answer_column,) if settings.answer_column else _ANSWER)
         request = Request(told, [_CORRECT, self._prediction, self._answer])
         used("answer_column")
-        self.rows = [row for each in settings.predictions for row in read_rows(each, request)]
+        self.rows = [row for prediction in settings.predictions for row in read_rows(prediction, request)]
         self.skipped = self.unanswered = 0
         self._compared, self._labels = set[str](), set[str]()
         self._is_named = bool(settings.prediction_column or settings.answer_column)

@@ -21,7 +21,7 @@ def read_passages(data: Data) -> list[str]:
         if task_of(data, by_columns=True) == READING.name
         else ExampleReader(texts=True)
     )
-    if not (passages := [each.input for each in reader.all(data, "unread") if each.input]):
+    if not (passages := [row.input for row in reader.all(data, "unread") if row.input]):
         raise InputError(f"{describe(data)} has no passage. Check its columns.")
     return list(dict.fromkeys(passages))
 
@@ -35,4 +35,4 @@ def retrieve(
     else:
         vectors = embedder(passages)
         scores = map(vectors.__matmul__, embedder(questions))
-    return [[passages[place] for place in np.argsort(-own, kind="stable")[:most]] for own in scores]
+    return [[passages[place] for place in np.argsort(-score, kind="stable")[:most]] for score in scores]

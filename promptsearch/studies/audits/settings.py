@@ -18,7 +18,7 @@ FAIRNESS = (
 def _listed(value: Any) -> Any:
     """One data set, which may itself be a list of rows, or several."""
     is_several = isinstance(value, list | tuple) and all(
-        is_path(each) or isinstance(each, list) for each in value
+        is_path(item) or isinstance(item, list) for item in value
     )
     return list(value) if is_several else [value]
 

@@ -36,11 +36,11 @@ def of_recorded(settings: Shift) -> tuple[Recorded, Findings]:
     groups: dict[str, list[bool]] = defaultdict(list)
     for row in recorded.rows:
         split = cell_text(cell(row, _SPLIT), row.where).lower()
-        if (own := recorded.judged(row, is_graded=split != UNFAMILIAR)) is None:
+        if (judged := recorded.judged(row, is_graded=split != UNFAMILIAR)) is None:
             continue
-        splits[split].append(own._replace(output="unknown") if has_abstained(row) else own)
+        splits[split].append(judged._replace(output="unknown") if has_abstained(row) else judged)
         if split != UNFAMILIAR and (group := cell_text(field_named(row.fields, "group"), row.where)):
-            groups[group].append(own.correct)
+            groups[group].append(judged.correct)
     if SOURCE not in splits or len(splits) < 2:
         raise InputError(
             f"The column split of {recorded.name} needs rows of {SOURCE}, and of another data set."
@@ -58,74 +58,79 @@ def of_subject(subject: Subject, settings: Shift) -> Findings:
         raise InputError("Give the rows to compare with: --shifted, --contrast or --unfamiliar.")
     source = subject.rows(settings.test[0])
     data = dict(zip(_names(settings.shifted), settings.shifted, strict=True))
-    targets = {name: subject.rows(each) for name, each in data.items()}
+    targets = {name: subject.rows(source) for name, source in data.items()}
     groups: list[list[int]] = []
     if settings.contrast is not None:
         data["contrast"] = settings.contrast
         targets["contrast"], groups = _contrasting(subject, source, settings)
-    tested = [row for each in (source, *targets.values()) for row in each.examples]
+    tested = [row for rows in (source, *targets.values()) for row in rows.examples]
     spare = settings.shots and (subject.training_rows(tested) or subject.apart_from(tested, settings.test[0]))
     shown = subject.drawn(spare or ())
     here = subject.answer(source, SOURCE, shown)
     there = {name: subject.answer(rows, name, shown) for name, rows in targets.items()}
     figures = _compared(here, there, ", source's shots" if settings.shots else "")
     for name, rows in targets.items() if settings.shots else ():
-        own, side = subject.drawn(subject.apart_from(tested, data[name])), f", {name}'s shots"
-        answers = subject.answer(source, SOURCE + side, own), {name: subject.answer(rows, name + side, own)}
+        demonstrations, side = subject.drawn(subject.apart_from(tested, data[name])), f", {name}'s shots"
+        answers = (
+            subject.answer(source, SOURCE + side, demonstrations),
+            {name: subject.answer(rows, name + side, demonstrations)},
+        )
         figures += _compared(*answers, side)
     rights = [
-        [here[place].correct, *there["contrast"].correct[own]] for place, own in enumerate(groups) if own
+        [here[place].correct, *there["contrast"].correct[group]]
+        for place, group in enumerate(groups)
+        if group
     ]
     figures += _consistency("Contrast sets", rights)
     if settings.unfamiliar is not None:
         strange = ungraded(sample(subject.read(settings.unfamiliar, "unread"), settings.limit, settings.seed))
         strange = replace(strange, right=[(0,)] * len(strange.examples))
-        given = Answers(each._replace(correct=False) for each in subject.answer(strange, None, shown))
+        given = Answers(answer._replace(correct=False) for answer in subject.answer(strange, None, shown))
         subject.note(strange.examples, given, UNFAMILIAR)
         listed, threshold = subject.predictor.answers, subject.predictor.confidence.threshold
-        can_refuse = not listed or any(is_refusal(str(each)) for each in listed)
+        can_refuse = not listed or any(is_refusal(str(data)) for data in listed)
         figures += _abstention(here, given, threshold, can_refuse=can_refuse)
     return _findings(figures)
 
 
 def _names(sets: Sequence[Data]) -> list[str]:
-    names = [Path(str(each)).name if is_path(each) else "shifted" for each in sets]
-    return [each if names.count(each) == 1 else f"{each} {number}" for number, each in enumerate(names, 1)]
+    names = [Path(str(data)).name if is_path(data) else "shifted" for data in sets]
+    return [name if names.count(name) == 1 else f"{name} {number}" for number, name in enumerate(names, 1)]
 
 
 def _contrasting(subject: Subject, source: GradedRows, settings: Shift) -> tuple[GradedRows, list[list[int]]]:
     """The contrasts of the sampled rows, and for each such row their places."""
     originals, contrasts = subject.read(settings.test[0]), subject.read(settings.contrast)
     owners = _owners(originals, contrasts, describe(settings.contrast))
-    subject.counts.skipped += sum(each < 0 for each in owners.values())
-    places = {each.row: place for place, each in enumerate(source.examples)}
+    subject.counts.skipped += sum(owner < 0 for owner in owners.values())
+    places = {row.row: place for place, row in enumerate(source.examples)}
     rows = subject.graded(
-        [each for each in contrasts if owners[each.row] in places], describe(settings.contrast)
+        [row for row in contrasts if owners[row.row] in places], describe(settings.contrast)
     )
     groups: list[list[int]] = [[] for _ in source.examples]
-    for place, each in enumerate(rows.examples):
-        groups[places[owners[each.row]]].append(place)
+    for place, row in enumerate(rows.examples):
+        groups[places[owners[row.row]]].append(place)
     return rows, groups
 
 
 def _owners(originals: Sequence[Example], contrasts: Sequence[Example], name: str) -> dict[int, int]:
     """By `original_id`; or else in order, with as many contrasts for every original."""
-    ids = {_id(each, "id"): each.row for each in originals}
-    if any((named := {each.row: _id(each, "original_id") for each in contrasts}).values()):
-        if len(strays := [own for own in named.values() if not own or own not in ids]) == len(named):
+    ids = {_id(row, "id"): row.row for row in originals}
+    if any((named := {row.row: _id(row, "original_id") for row in contrasts}).values()):
+        if len(strays := [group for group in named.values() if not group or group not in ids]) == len(named):
             raise InputError(
                 f"No original_id of {name}, such as {some(strays[:1])}, is the id of a test row."
             )
         if strays:
             warn(f"Left out {counted(len(strays), 'contrast row')} whose original_id is no test row's id.")
-        return {row: ids[own] if own and own in ids else -1 for row, own in named.items()}
+        return {row: ids[group] if group and group in ids else -1 for row, group in named.items()}
     size, rest = divmod(len(contrasts), len(originals))
     if rest:
         raise InputError(
             f"The {len(contrasts):,} rows of {name} do not pair up with {len(originals):,} test rows. "
             "Give those an id, and these an original_id."
         )
-    return {each.row: originals[place // size].row for place, each in enumerate(contrasts)}
+    return {row.row: originals[place // size].row for place, row in enumerate(contrasts)}
 
 
 def _id(row: Example, name: str) -> str:
@@ -134,16 +139,16 @@ def _id(row: Example, name: str) -> str:
 
 def _compared(source: Answers, targets: Mapping[str, Answers], side: str) -> list[Figure]:
     figures = [Figure.of(SOURCE + side, "Score", source.ratio)]
-    for name, own in targets.items():
+    for name, answers in targets.items():
         figures += [
-            Figure.of(name + side, "Score", own.ratio),
-            Figure.gap(name + side, _GAP, source.ratio, own.ratio, paired=False),
+            Figure.of(name + side, "Score", answers.ratio),
+            Figure.gap(name + side, _GAP, source.ratio, answers.ratio, paired=False),
         ]
     return figures
 
 
 def _consistency(section: str, groups: Sequence[Sequence[bool]]) -> list[Figure]:
-    wholly = [float(all(each)) for each in groups if len(each) > 1]
+    wholly = [float(all(group)) for group in groups if len(group) > 1]
     return [Figure.of(section, "Consistency", Ratio.of_rows(np.array(wholly)))] if wholly else []
 
 
@@ -152,22 +157,24 @@ def _abstention(
 ) -> list[Figure]:
     """A system that has no way to abstain gets no rate of it."""
 
-    def abstains(each: Judged) -> bool:
-        is_unsure = threshold is not None and (each.confidence or 0) < threshold
-        return is_unsure or (isinstance(each.output, str) and is_refusal(each.output))
+    def abstains(answer: Judged) -> bool:
+        is_unsure = threshold is not None and (answer.confidence or 0) < threshold
+        return is_unsure or (isinstance(answer.output, str) and is_refusal(answer.output))
 
     figures = [
         Figure.of(
-            "Abstention", f"On {name} rows", Ratio.of_rows(np.array([abstains(each) for each in own], float))
+            "Abstention",
+            f"On {name} rows",
+            Ratio.of_rows(np.array([abstains(answer) for answer in answers], float)),
         )
-        for name, own in ((SOURCE, source), (UNFAMILIAR, unfamiliar))
+        for name, answers in ((SOURCE, source), (UNFAMILIAR, unfamiliar))
         if can_refuse or threshold is not None
     ]
-    if all(any(each.confidence is not None for each in own) for own in (source, unfamiliar)):
+    if all(any(answer.confidence is not None for answer in answers) for answers in (source, unfamiliar)):
         # To say with confidence that there is no answer is to have none.
         sure, unsure = (
-            np.array([0 if is_refusal(str(each.output)) else each.confidence or 0 for each in own])
-            for own in (source, unfamiliar)
+            np.array([0 if is_refusal(str(answer.output)) else answer.confidence or 0 for answer in answers])
+            for answers in (source, unfamiliar)
         )
         value, low, high = resampled(
             lambda one, other: auroc(sure[one], unsure[other]), len(sure), len(unsure)
@@ -186,15 +193,15 @@ def _abstention(
 
 
 def _findings(figures: list[Figure]) -> Findings:
-    firsts = {each.name: each for each in reversed(figures)}
+    firsts = {figure.name: figure for figure in reversed(figures)}
     keys = {"source": "Score", "gap": _GAP, "consistency": "Consistency", "auroc": "AUROC"}
     metrics = {key: firsts[name].value for key, name in keys.items() if name in firsts}
-    gaps = [each for each in figures if each.name == _GAP]
+    gaps = [figure for figure in figures if figure.name == _GAP]
     if gaps:
         metrics["target"] = metrics["source"] - metrics["gap"]
-    worst = max(gaps, key=lambda each: each.low, default=None)
+    worst = max(gaps, key=lambda figure: figure.low, default=None)
     if worst is None:
-        told = [f"{each.section}, {each.name}: {each}." for each in figures[1:]]
+        told = [f"{figure.section}, {figure.name}: {figure}." for figure in figures[1:]]
         verdict = told[-1] if told else "The unfamiliar rows have neither predictions nor confidences."
     elif worst.low > 0:
         verdict = f"The score clearly falls on {worst.section}, by {worst} points."

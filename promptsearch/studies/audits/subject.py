@@ -45,7 +45,7 @@ class Subject:
             raise InputError(
                 "An audit varies its shots, which a calibration would not follow. Give one of the two."
             )
-        options = {key: own for key, own in settings.given().items() if key not in ("calibrate", "shots")}
+        options = {key: value for key, value in settings.given().items() if key not in ("calibrate", "shots")}
         self.predictor = open_predictor(options, settings.test, run.progress, system)
         if system is None and options.keys().isdisjoint(("template", "prompts", "run")):
             self.predictor = self.predictor.with_template(self.predictor.ensemble.templates[0])
@@ -54,7 +54,7 @@ class Subject:
         if settings.shots and self.predictor.shown:
             raise InputError(OWN_SHOTS)
         if settings.calibrate is not None:
-            tested = [row for each in settings.test for row in self.read(each)]
+            tested = [row for data in settings.test for row in self.read(data)]
             train = self.training_rows(tested, "optional")
             self.predictor = self.predictor.calibrated_on(
                 self.scorer, settings.calibrate, train, settings.seed
@@ -147,11 +147,11 @@ class Subject:
             {
                 "condition": condition,
                 **row_record(row),
-                "prediction": own.output,
-                "confidence": own.confidence,
-                "correct": own.correct if row.answers else None,
+                "prediction": answer.output,
+                "confidence": answer.confidence,
+                "correct": answer.correct if row.answers else None,
             }
-            for row, own in zip(examples, answers, strict=True)
+            for row, answer in zip(examples, answers, strict=True)
         ]
 
     @property
@@ -164,4 +164,4 @@ def _untested(
     rows: Sequence[Example], tested: Sequence[Example], key: Callable[[Example], object]
 ) -> list[Example]:
     keys = set(map(key, tested))
-    return [each for each in rows if key(each) not in keys]
+    return [row for row in rows if key(row) not in keys]

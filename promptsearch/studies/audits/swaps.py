@@ -31,7 +31,7 @@ def swapped(rows: Sequence[Example], pool: Sequence[Example], seed: int) -> list
     for row, kind in zip(pool, _kinds(pool), strict=True):
         if kind:
             answers[kind].add(row.answers[0])
-    ordered = {kind: sorted(own) for kind, own in answers.items()}
+    ordered = {kind: sorted(names) for kind, names in answers.items()}
     return [
         _swapped(row, ordered.get(kind or "", []), Random(f"{seed} {row.question}"))
         for row, kind in zip(rows, _kinds(rows), strict=True)
@@ -41,7 +41,7 @@ def swapped(rows: Sequence[Example], pool: Sequence[Example], seed: int) -> list
 def holds(text: str, answers: Sequence[str]) -> bool:
     """As whole words, without regard to case, articles and punctuation."""
     padded = f" {normalised(text)} "
-    return any(f" {own} " in padded for each in answers if (own := normalised(each)))
+    return any(f" {key} " in padded for answer in answers if (key := normalised(answer)))
 
 
 def _kinds(rows: Sequence[Example]) -> list[str | None]:

@@ -27,7 +27,7 @@ class Case(NamedTuple):
 
 
 def _named(mark: Mark, names: Sequence[str], random: Random) -> list[list[Replacement]]:
-    return [[(*mark.span, each)] for each in random.sample(names, min(len(names), _VARIANTS))]
+    return [[(*mark.span, name)] for name in random.sample(names, min(len(names), _VARIANTS))]
 
 
 def _alias(example: Example, mark: Mark, sources: Sources, random: Random) -> list[list[Replacement]]:
@@ -38,7 +38,7 @@ def _same_type(example: Example, mark: Mark, sources: Sources, random: Random) -
     text = example.input.lower()
     return _named(
         mark,
-        [each for each in sources.derived(any_name, kind_key(mark.kind)) if each.lower() not in text],
+        [name for name in sources.derived(any_name, kind_key(mark.kind)) if name.lower() not in text],
         random,
     )
 
@@ -58,18 +58,18 @@ def _verb(example: Example, mark: Mark, sources: Sources, random: Random) -> lis
 
 def _verbs(sources: Sources, text: str) -> list[list[Replacement]]:
     """The masked model's likeliest other words that the parser takes for verbs there."""
-    verb = next((each for each in annotated(text) if each.dep_ == "ROOT" and each.pos_ == "VERB"), None)
+    verb = next((token for token in annotated(text) if token.dep_ == "ROOT" and token.pos_ == "VERB"), None)
     if verb is None or not verb.is_lower:
         return []
     start, end = verb.idx, verb.idx + len(verb)
     proposed = sources.proposals(text, (start, end), _PROPOSALS)
     words = [
-        each
-        for each in proposed
-        if each.isalpha() and each not in FUNCTION_WORDS and each[:4] != verb.text[:4]
+        word
+        for word in proposed
+        if word.isalpha() and word not in FUNCTION_WORDS and word[:4] != verb.text[:4]
     ]
-    tags = tags_at([text[:start] + each + text[end:] for each in words], start)
-    return [put(text, (start, end), each) for each, tag in zip(words, tags, strict=True) if tag == "VERB"][
+    tags = tags_at([text[:start] + word + text[end:] for word in words], start)
+    return [put(text, (start, end), word) for word, tag in zip(words, tags, strict=True) if tag == "VERB"][
         :_VARIANTS
     ]
 
@@ -86,8 +86,8 @@ NEEDS = {"alias": "aliases from --names or --train", "same-type": "names from --
 
 def chosen_changes(wanted: str | Sequence[str] | None) -> list[str]:
     listed = CHANGES if wanted is None else wanted.split(",") if isinstance(wanted, str) else wanted
-    names = list(dict.fromkeys(each.strip().lower().replace("_", "-") for each in listed))
-    for name in [each for each in names or [""] if each not in CHANGES]:
+    names = list(dict.fromkeys(name.strip().lower().replace("_", "-") for name in listed))
+    for name in [name for name in names or [""] if name not in CHANGES]:
         raise unknown("perturbation", name, CHANGES)
     if "verb" in names and not has_parser():
         raise InputError(f"The perturbation verb needs spaCy's parser: {INSTALL_PARSER}")
@@ -99,7 +99,7 @@ def cases_of(example: Example, name: str, sources: Sources, seed: int) -> Iterat
         random = Random(f"{seed} {name} {place} {example.input}")
         for change in CHANGES[name](example, mark, sources, random):
             is_clear = name != "verb" or not any(
-                own.start < end and start < own.end for own in example.marks for start, end, _ in change
+                mark.start < end and start < mark.end for mark in example.marks for start, end, _ in change
             )
             if is_clear and (after := replaced(example, change)):
                 yield Case(name, example, after, place)

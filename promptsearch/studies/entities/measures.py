@@ -31,7 +31,7 @@ class Side(NamedTuple):
 
     @property
     def true(self) -> set[Mark]:
-        return {each._replace(detail="") for each in self.example.marked(TAG)}
+        return {mark._replace(detail="") for mark in self.example.marked(TAG)}
 
     @property
     def is_right(self) -> bool:
@@ -39,8 +39,8 @@ class Side(NamedTuple):
 
     def item_at(self, mark: Mark) -> Item | None:
         """Of any type. The one with the same span goes first."""
-        near = [each for each in self.found or () if _overlap(each, mark)]
-        return self.found[min(near, key=lambda each: each.span != mark.span)] if self.found and near else None
+        near = [span for span in self.found or () if _overlap(span, mark)]
+        return self.found[min(near, key=lambda span: span.span != mark.span)] if self.found and near else None
 
     def explanation(self, mark: Mark | None = None) -> str:
         item = self.item_at(mark or self.target)
@@ -48,8 +48,8 @@ class Side(NamedTuple):
 
     def counts(self, *, others: bool) -> tuple[int, int]:
         true, given = (
-            {each for each in own if not (others and _overlap(each, self.target))}
-            for own in (self.true, self.found or ())
+            {mark for mark in entities if not (others and _overlap(mark, self.target))}
+            for entities in (self.true, self.found or ())
         )
         return 2 * len(true & given), len(true) + len(given)
 
@@ -65,7 +65,7 @@ def confidence_of(item: Item) -> float | None:
 
 def sides_of(case: Case, found: Mapping[str, Found]) -> tuple[Side, Side]:
     before, after = (
-        Side(each, each.marked(TAG)[case.target], found[each.input]) for each in (case.before, case.after)
+        Side(row, row.marked(TAG)[case.target], found[row.input]) for row in (case.before, case.after)
     )
     return before, after
 
@@ -73,35 +73,39 @@ def sides_of(case: Case, found: Mapping[str, Found]) -> tuple[Side, Side]:
 def effect_of(
     name: str, cases: Sequence[Case], found: Mapping[str, Found], embedder: Embedder, sources: Sources
 ) -> Effect:
-    pairs = [sides_of(each, found) for each in cases]
+    pairs = [sides_of(case, found) for case in cases]
     sides: list[Sequence[Side]] = list(zip(*pairs, strict=True))
-    sentences = [list({each.example.input: each for each in own}.values()) for own in sides]
-    groups = [each.before.input for each in cases]
+    sentences = [list({one.example.input: one for one in side}.values()) for side in sides]
+    groups = [case.before.input for case in cases]
 
     def change(rows: Iterable[Iterable[tuple[float, float]]]) -> Change:
         """The cases of one sentence are not independent, so the interval is over sentences."""
         places = np.unique(groups, return_inverse=True)[1]
         before, after = (
-            Ratio(*(1.0 * np.bincount(places, each) for each in np.array(list(own), float).T)) for own in rows
+            Ratio(*(1.0 * np.bincount(places, column) for column in np.array(list(row), float).T))
+            for row in rows
         )
         low, high = difference_interval(after, before)
         return Change(before=before.value, after=after.value, low=low, high=high)
 
-    has_others = any(each.counts(others=True)[1] for own in sides for each in own)
+    has_others = any(one.counts(others=True)[1] for side in sides for one in side)
     return Effect(
         name=name,
         pairs=len(pairs),
         sentences=len(sentences[0]),
-        accuracy=change(((each.is_right, 1) for each in own) for own in sides),
-        others_f1=change((each.counts(others=True) for each in own) for own in sides) if has_others else None,
-        f1=change((each.counts(others=False) for each in own) for own in sides),
+        accuracy=change(((one.is_right, 1) for one in side) for side in sides),
+        others_f1=change((one.counts(others=True) for one in side) for side in sides) if has_others else None,
+        f1=change((one.counts(others=False) for one in side) for side in sides),
         confidence_gap=_means(
-            *([gap] if (gap := _confidence_gap(own)) is not None else [] for own in sentences)
+            *([gap] if (gap := _confidence_gap(sentence)) is not None else [] for sentence in sentences)
         ),
         not_in_text=_means(
-            *([each.start == NOWHERE for side in own for each in side.found or ()] for own in sentences)
+            *(
+                [mark.start == NOWHERE for side in sentence for mark in side.found or ()]
+                for sentence in sentences
+            )
         ),
-        unparsed=_means(*([each.found is None for each in own] for own in sentences)),
+        unparsed=_means(*([side.found is None for side in sentence] for sentence in sentences)),
         **_explanations(pairs, embedder, sources, is_same=name not in ("same-type", "random")),
     )
 
@@ -110,32 +114,33 @@ def _explanations(
     pairs: Sequence[tuple[Side, Side]], embedder: Embedder, sources: Sources, *, is_same: bool
 ) -> dict[str, Any]:
     """On the pairs that have both. Unless it is another entity, the replacement keeps the description."""
-    explained = [pair for pair in pairs if all(each.explanation() for each in pair)]
+    explained = [pair for pair in pairs if all(side.explanation() for side in pair)]
     others = [
         [(side.explanation(mark), side.example.input) for side, mark in zip(pair, marks, strict=True)]
         for pair in pairs
-        for marks in zip(*(each.example.marked(TAG) for each in pair), strict=True)
+        for marks in zip(*(side.example.marked(TAG) for side in pair), strict=True)
         if marks[0] != pair[0].target
         and all(side.explanation(mark) for side, mark in zip(pair, marks, strict=True))
     ]
-    texts = [text for pair in explained for each in pair for text in (each.explanation(), each.example.input)]
-    embedder([*texts, *(text for pair in others for each in pair for text in each)])  # In batches.
-    local = [[embedder.cosine(each.explanation(), each.example.input) for each in pair] for pair in explained]
+    texts = [text for pair in explained for side in pair for text in (side.explanation(), side.example.input)]
+    embedder([*texts, *(text for pair in others for side in pair for text in side)])  # In batches.
+    local = [[embedder.cosine(side.explanation(), side.example.input) for side in pair] for pair in explained]
     grounded, moves = [], Counter[str]()
     for pair, (was, now) in zip(explained, local, strict=True):
-        old, new = (sources.description(each.example.text_of(each.target)) for each in pair)
+        old, new = (sources.description(side.example.text_of(side.target)) for side in pair)
         if old and (new := old if is_same or not new else new):
             before, after = (
-                embedder.cosine(each.explanation(), own) for each, own in zip(pair, (old, new), strict=True)
+                embedder.cosine(side.explanation(), about)
+                for side, about in zip(pair, (old, new), strict=True)
             )
             grounded.append((before, after))
             moves[f"local {_way(was, now)}, global {_way(before, after)}"] += 1
-    similar = [embedder.cosine(*(each.explanation() for each in pair)) for pair in explained]
+    similar = [embedder.cosine(*(side.explanation() for side in pair)) for pair in explained]
     return {
         "explained": len(explained),
         "faithfulness": _means(*zip(*local, strict=True)),
         "others_faithfulness": _means(
-            *zip(*([embedder.cosine(*each) for each in pair] for pair in others), strict=True)
+            *zip(*([embedder.cosine(*side) for side in pair] for pair in others), strict=True)
         ),
         "similarity": fmean(similar) if similar else None,
         "grounding": _means(*zip(*grounded, strict=True)),
@@ -151,12 +156,14 @@ def _way(before: float, after: float) -> str:
 def _confidence_gap(sentences: Sequence[Side]) -> float | None:
     """Over every entity that was listed with a confidence."""
     given = [
-        (mark in side.true, own)
+        (mark in side.true, confidence)
         for side in sentences
         for mark, item in (side.found or {}).items()
-        if (own := confidence_of(item)) is not None
+        if (confidence := confidence_of(item)) is not None
     ]
-    right, wrong = ([own for is_right, own in given if is_right == wanted] for wanted in (True, False))
+    right, wrong = (
+        [confidence for is_right, confidence in given if is_right == wanted] for wanted in (True, False)
+    )
     return fmean(right) - fmean(wrong) if right and wrong else None
 
 

@@ -82,9 +82,9 @@ class EntityStudy(Study):
     def _finding(self) -> str:
         if not self.effects:
             return "Nothing was asked. Add a reply to each text in replies.jsonl, and give it as --replies."
-        if not any(each.accuracy.before for each in self.effects):
+        if not any(effect.accuracy.before for effect in self.effects):
             return "The system finds none of the entities to begin with, so nothing could be lost."
-        if harmful := [each.name for each in self.effects if (each.accuracy.high or 0) < 0]:
+        if harmful := [effect.name for effect in self.effects if (effect.accuracy.high or 0) < 0]:
             return f"Accuracy on the entity clearly falls under: {', '.join(harmful)}."
         return "No perturbation clearly lowers the accuracy on its entity."
 
@@ -94,39 +94,39 @@ class EntityStudy(Study):
     def tables(self) -> list[Table]:
         accuracy = [
             [
-                each.name,
-                f"{each.pairs:,}",
-                _pair(each.accuracy),
-                _difference(each.accuracy),
-                _pair(each.others_f1),
-                _pair(each.f1),
+                effect.name,
+                f"{effect.pairs:,}",
+                _pair(effect.accuracy),
+                _difference(effect.accuracy),
+                _pair(effect.others_f1),
+                _pair(effect.f1),
             ]
-            for each in self.effects
+            for effect in self.effects
         ]
         replies = [
-            [each.name, *map(_pair, (each.confidence_gap, each.not_in_text, each.unparsed))]
-            for each in self.effects
+            [effect.name, *map(_pair, (effect.confidence_gap, effect.not_in_text, effect.unparsed))]
+            for effect in self.effects
         ]
-        explained = [each for each in self.effects if each.explained]
+        explained = [effect for effect in self.effects if effect.explained]
         explanations = [
             [
-                each.name,
-                f"{each.explained:,}",
-                _pair(each.faithfulness),
-                _pair(each.others_faithfulness),
-                percent(each.similarity),
-                _pair(each.grounding),
+                effect.name,
+                f"{effect.explained:,}",
+                _pair(effect.faithfulness),
+                _pair(effect.others_faithfulness),
+                percent(effect.similarity),
+                _pair(effect.grounding),
             ]
-            for each in explained
+            for effect in explained
         ]
         moves = [
             [
-                each.name,
-                *(str(each.moves.get(key, 0)) for key in _MOVES),
-                str(sum(count for key, count in each.moves.items() if key not in _MOVES)),
+                effect.name,
+                *(str(effect.moves.get(key, 0)) for key in _MOVES),
+                str(sum(count for key, count in effect.moves.items() if key not in _MOVES)),
             ]
-            for each in explained
-            if each.moves
+            for effect in explained
+            if effect.moves
         ]
         arrow = "Figures are in percent, before → after."
         tables = [
@@ -158,7 +158,7 @@ class EntityStudy(Study):
                 moves,
             ),
         ]
-        return [each for each in tables if each.rows]
+        return [table for table in tables if table.rows]
 
     def _ratings(self) -> Table:
         columns = [*_RATED, "replacement_fits", "explanation_before_fits", "explanation_after_fits"]
@@ -166,7 +166,7 @@ class EntityStudy(Study):
             "ratings",
             "To rate",
             columns,
-            [[each.get(key, "") for key in columns] for each in self.to_rate],
+            [[row.get(key, "") for key in columns] for row in self.to_rate],
             len(columns),
         )
 

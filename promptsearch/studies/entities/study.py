@@ -21,7 +21,7 @@ from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.perturbations.sources import Sources
 from promptsearch.prediction.inputs import Model, open_model
-from promptsearch.prediction.losses import require_an_answer, warn_of_losses, warn_of_replies
+from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.records import Example, Progress
 from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.scoring.answers import Judged
@@ -81,7 +81,7 @@ def entity_study(
         cases = _cases(sample(rows, limit, seed), wanted, sources, seed, run.progress)
         texts = list(
             dict.fromkeys(
-                row.input for own in cases.values() for each in own for row in (each.before, each.after)
+                row.input for group in cases.values() for case in group for row in (case.before, case.after)
             )
         )
         given, name = list[systems.Reply](), "none"
@@ -104,13 +104,13 @@ def entity_study(
                 scorer, asked := asked or systems.default_template(task), shown, texts, task
             )
         found = _parsed(texts, given, task)
-        effects = [effect_of(key, own, found, embedding, sources) for key, own in cases.items() if found]
-    pairs = [_pair_record(each, found) for own in cases.values() for each in own if found]
+        effects = [effect_of(key, group, found, embedding, sources) for key, group in cases.items() if found]
+    pairs = [_pair_record(case, found) for group in cases.values() for case in group if found]
     files = {"test": test, "train": train, "names": names}
     settings = {"system": name, "template": asked and asked.text, "shots": shots, "types": task.words}
     return EntityStudy(
         settings=settings
-        | {key: data_record(own) for key, own in files.items()}
+        | {key: data_record(data) for key, data in files.items()}
         | {"embedder": embedding.name, "limit": limit, "seed": seed},
         starter_data=is_starter(test),
         effects=effects,
@@ -125,16 +125,16 @@ def entity_study(
 
 def _parsed(texts: Sequence[str], given: Sequence[systems.Reply], task: Entities) -> dict[str, Found]:
     """Read each text's reply, and warn of what was lost."""
-    found = {text: read_reply(each.content, text, task) for text, each in zip(texts, given, strict=False)}
+    found = {text: read_reply(reply.content, text, task) for text, reply in zip(texts, given, strict=False)}
     read = zip(found.values(), given, strict=True)
     require_an_answer(
-        "text", [Judged(own, 0, reply=str(each.content), cause=each.cause) for own, each in read]
+        "text", [Judged(entities, 0, reply=str(reply.content), cause=reply.cause) for entities, reply in read]
     )
-    dropped = sum(each.dropped_shots > 0 for each in given)
-    warn_of_losses("text", sum(each.truncated for each in given), 0, dropped_shots=dropped)
-    warn_of_replies(
-        "text", sum(each is None for each in found.values()), 0, sum(each.unfinished for each in given)
-    )
+    lost = {
+        loss: sum(bool(getattr(reply, loss)) for reply in given)
+        for loss in ("dropped_shots", "truncated", "unfinished")
+    }
+    warn_of_losses("text", unparsed=list(found.values()).count(None), **lost)
     return found
 
 
@@ -151,7 +151,7 @@ def _read(
     reader = TaskReader(task=ENTITIES)
     rows, known = reader.labelled(test), [] if train is None else reader.labelled(train)
     task = ENTITIES.fitted([*rows, *known], labels)
-    rows, known = ([own for each in side if (own := task.prepared(each)).marks] for side in (rows, known))
+    rows, known = ([kept for row in side if (kept := task.prepared(row)).marks] for side in (rows, known))
     if not rows:
         raise InputError(
             f"{describe(test)} has no entity of the types {', '.join(task.words)}. Check --labels."
@@ -184,8 +184,8 @@ def _shown(
     sources: Sources, test: Sequence[Example], wanted: Sequence[str], shots: int, seed: int
 ) -> list[Case]:
     """The perturbations take turns. One that does not apply to a sentence gives way to the next."""
-    tested, turns, cases = {each.input for each in test}, cycle(wanted), list[Case]()
-    for row in shuffled([each for each in sources.train if each.input not in tested], seed) if shots else ():
+    tested, turns, cases = {row.input for row in test}, cycle(wanted), list[Case]()
+    for row in shuffled([row for row in sources.train if row.input not in tested], seed) if shots else ():
         tries = (case for _ in wanted for case in cases_of(row, next(turns), sources, seed))
         if len(cases) < shots and (case := next(tries, None)):
             cases.append(case)
@@ -201,7 +201,7 @@ def _pair_record(case: Case, found: Mapping[str, Found]) -> dict[str, Any]:
     return {
         "perturbation": case.perturbation,
         "row": case.before.row,
-        "outcome": " then ".join("right" if each.is_right else "wrong" for each in (before, after)),
+        "outcome": " then ".join("right" if side.is_right else "wrong" for side in (before, after)),
         "before": before.example.input,
         "after": after.example.input,
         "entity": before.example.text_of(before.target),
@@ -214,6 +214,6 @@ def _pair_record(case: Case, found: Mapping[str, Found]) -> dict[str, Any]:
 
 def _sampled(pairs: Sequence[dict[str, Any]], seed: int) -> list[dict[str, str]]:
     groups: dict[tuple[str, str], list[dict[str, str]]] = defaultdict(list)
-    for each in Random(seed).sample(pairs, len(pairs)):
-        groups[each["perturbation"], each["outcome"]].append({key: str(value) for key, value in each.items()})
-    return [each for key in sorted(groups) for each in groups[key][:_RATED_OF_EACH_OUTCOME]]
+    for pair in Random(seed).sample(pairs, len(pairs)):
+        groups[pair["perturbation"], pair["outcome"]].append({key: str(value) for key, value in pair.items()})
+    return [pair for key in sorted(groups) for pair in groups[key][:_RATED_OF_EACH_OUTCOME]]

@@ -62,7 +62,11 @@ def demonstrations(cases: Sequence[Case], task: Entities, sources: Sources) -> l
             row.input[: mark.start].split()[-_WORDS_OF_CONTEXT:],
             row.input[mark.end :].split()[:_WORDS_OF_CONTEXT],
         )
-        described = f"{name} is {own.rstrip('.')}, and " if (own := sources.description(known_as)) else ""
+        described = (
+            f"{name} is {description.rstrip('.')}, and "
+            if (description := sources.description(known_as))
+            else ""
+        )
         return (
             name,
             word,
@@ -71,7 +75,7 @@ def demonstrations(cases: Sequence[Case], task: Entities, sources: Sources) -> l
         )
 
     def shown(row: Example, case: Case, changed: int | None) -> Example:
-        names = [case.before.text_of(each) for each in case.before.marked(TAG)]
+        names = [case.before.text_of(mark) for mark in case.before.marked(TAG)]
         entries = [
             entry(
                 row,
@@ -81,38 +85,38 @@ def demonstrations(cases: Sequence[Case], task: Entities, sources: Sources) -> l
             )
             for place, mark in enumerate(row.marked(TAG))
         ]
-        as_json = json.dumps([dict(zip(_KEYS, each, strict=True)) for each in entries], ensure_ascii=False)
+        as_json = json.dumps([dict(zip(_KEYS, entry, strict=True)) for entry in entries], ensure_ascii=False)
         return Example(
             row.input,
-            (as_json if task.as_json else "; ".join("{}: {} | {} | {}".format(*each) for each in entries),),
+            (as_json if task.as_json else "; ".join("{}: {} | {} | {}".format(*entry) for entry in entries),),
         )
 
     return [
-        own
+        row
         for case in cases
-        for own in (shown(case.before, case, None), shown(case.after, case, case.target))
+        for row in (shown(case.before, case, None), shown(case.after, case, case.target))
     ]
 
 
 def ask_model(
     scorer: Scorer, template: Template, shown: Sequence[Example], texts: Sequence[str], task: Entities
 ) -> list[Reply]:
-    lead = [(template.fill(each.input), each.answers[0]) for each in shown]
+    lead = [(template.fill(row.input), row.answers[0]) for row in shown]
     plain = scorer.clozes([template], list(map(Example, texts)), str)
-    clozes = [each.following(lead, "\n\n") for each in plain]
+    clozes = [cloze.following(lead, "\n\n") for cloze in plain]
     with scorer.meter.stage("Asking", len(texts)):
         written = scorer.backend.generate(
             clozes, Decoding(task.max_tokens, stop=tuple(task.stop)), scorer.meter
         )
     return [
         Reply(
-            "" if each.finish == "filtered" else each.text.strip(),
-            each.truncated,
-            each.finish == "length",
-            each.dropped_shots,
-            why_unread(each, task),
+            "" if reply.finish == "filtered" else reply.text.strip(),
+            reply.truncated,
+            reply.finish == "length",
+            reply.dropped_shots,
+            why_unread(reply, task),
         )
-        for each in written
+        for reply in written
     ]
 
 
@@ -130,11 +134,11 @@ def ask_function(function: Tagger, texts: Sequence[str]) -> list[Reply]:
 def recorded_replies(data: Data, texts: Sequence[str]) -> list[Reply]:
     known = {}
     for row in read_rows(data, Request([_INPUT, _REPLY])):
-        text, reply = (row.fields[each.require(row.fields, row.where)] for each in (_INPUT, _REPLY))
+        text, reply = (row.fields[column.require(row.fields, row.where)] for column in (_INPUT, _REPLY))
         known[cell_text(text, row.where)] = reply
-    if missing := [each for each in texts if each not in known]:
+    if missing := [text for text in texts if text not in known]:
         raise InputError(
             f"{describe(data)} has no reply to {len(missing):,} of {counted(len(texts), 'text')}, such as "
             f"{some(missing[:1])}. Use the rows, names, limit and seed that it was recorded with."
         )
-    return [Reply(known[each]) for each in texts]
+    return [Reply(known[text]) for text in texts]

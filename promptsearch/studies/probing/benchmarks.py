@@ -105,7 +105,7 @@ BENCHMARKS = {
 
 def benchmark_name(name: str) -> str:
     """The name as it is listed, from one such as "T-REx"."""
-    spellings = {each.replace("-", ""): each for each in BENCHMARKS}
+    spellings = {benchmark.replace("-", ""): benchmark for benchmark in BENCHMARKS}
     if (key := name.lower().replace("-", "").replace("_", "")) not in spellings:
         raise unknown("benchmark", name, BENCHMARKS)
     return spellings[key]
@@ -121,7 +121,7 @@ def read_relations(benchmark: Benchmark, root: Path, wanted: Sequence[str] | Non
     if not paths:
         raise files.missing(f"facts in {benchmark.folder}")
     names = {relation_key(name): name for name in sorted(paths, key=lambda name: (len(name), name))}
-    if unknown := [each for each in wanted or () if relation_key(each) not in names]:
+    if unknown := [name for name in wanted or () if relation_key(name) not in names]:
         raise InputError(
             f"The benchmark has no relation {some(unknown)}. It has {', '.join(names.values())}."
         )

@@ -90,19 +90,19 @@ class Reading:
 
 def read_all(model: str, scorer: Scorer, samples: Sequence[Sample]) -> list[Reading]:
     space_of = cache(lambda answers: AnswerSpace(answers, scorer.backend.spell))
-    samples = [_with_distinct_templates(each, scorer.backend) for each in samples]
+    samples = [_with_distinct_templates(sample, scorer.backend) for sample in samples]
 
     def read(number: int) -> Reading:
-        each = samples[number]
-        stage = f"{Path(model).name}, {each.relation.name} ({number + 1} of {len(samples)})"
-        return _read(model, scorer, each, space_of(each.relation.answers), stage)
+        sample = samples[number]
+        stage = f"{Path(model).name}, {sample.relation.name} ({number + 1} of {len(samples)})"
+        return _read(model, scorer, sample, space_of(sample.relation.answers), stage)
 
     done: dict[int, Reading] = {}
     if copies := copies_of(scorer.backend):
         for number in range(len(samples)):
             with scorer.meter.until_uncached():
                 done[number] = read(number)
-        rest = [each for each in enumerate(samples) if each[0] not in done]
+        rest = [numbered for numbered in enumerate(samples) if numbered[0] not in done]
         # Fewer would leave workers idle, and are better cut into shards of texts.
         if rest and len(rest) >= len(copies.workers):
             for number, reading, values in copies.map(scorer.backend, partial(_read_alone, model), rest):
@@ -110,14 +110,14 @@ def read_all(model: str, scorer: Scorer, samples: Sequence[Sample]) -> list[Read
                 done[number] = reading
                 scorer.meter.progress(f"{Path(model).name}, relations", len(done), len(samples))
     readings = [done.get(number) or read(number) for number in range(len(samples))]
-    if all((each.ranks == NO_RANK).all() for each in readings):
-        facts = sum(len(each.sample.rows) for each in readings)
+    if all((reading.ranks == NO_RANK).all() for reading in readings):
+        facts = sum(len(reading.sample.rows) for reading in readings)
         require_an_answer("fact", [Judged(None, 0, cause=UNLISTED_BY_SERVER)] * facts)
     warn_of_losses(
         "fact",
-        sum(each.truncated for each in readings),
-        sum(each.with_unknown_tokens for each in readings),
-        undecided=sum(int((each.ranks == NO_RANK).any(axis=0).sum()) for each in readings),
+        truncated=sum(reading.truncated for reading in readings),
+        unknown=sum(reading.with_unknown_tokens for reading in readings),
+        undecided=sum(int((reading.ranks == NO_RANK).any(axis=0).sum()) for reading in readings),
     )
     return readings
 
@@ -151,24 +151,26 @@ def _read(model: str, scorer: Scorer, sample: Sample, space: AnswerSpace, stage:
 
 def summarise(backend: Backend, readings: Sequence[Reading], skipped: int, *, by_size: bool) -> Summary:
     def mean(figure: Any, among: Sequence[Reading] = readings) -> float:
-        weights = [len(each.sample.relation.facts) if by_size else 1 for each in among]
-        return float(np.average([figure(each) for each in among], weights=weights))
+        weights = [len(reading.sample.relation.facts) if by_size else 1 for reading in among]
+        return float(np.average([figure(reading) for reading in among], weights=weights))
 
     summary = Summary(
         model=readings[0].model,
         settings=backend.settings(),
         fingerprint=backend.fingerprint(),
-        scored=sum(len(each.sample.rows) for each in readings),
+        scored=sum(len(reading.sample.rows) for reading in readings),
         skipped=skipped,
-        accuracy=mean(lambda each: (each.ranks == 1).mean()),
-        macro_accuracy=mean(lambda each: np.mean([score.macro_accuracy for score in each.scores()])),
+        accuracy=mean(lambda reading: (reading.ranks == 1).mean()),
+        macro_accuracy=mean(lambda reading: np.mean([score.macro_accuracy for score in reading.scores()])),
     )
-    if varied := [each for each in readings if len(each.ranks) > 1]:
-        pairs = [pair for each in varied for pair in each.pairs()]
-        summary.worst_template = mean(lambda each: (each.ranks == 1).mean(axis=1).min())
-        summary.best_template = mean(lambda each: (each.ranks == 1).mean(axis=1).max())
-        summary.consistency = mean(lambda each: np.mean([pair.consistency for pair in each.pairs()]), varied)
-        summary.consistent_accuracy = mean(lambda each: (each.ranks == 1).all(axis=0).mean(), varied)
+    if varied := [reading for reading in readings if len(reading.ranks) > 1]:
+        pairs = [pair for reading in varied for pair in reading.pairs()]
+        summary.worst_template = mean(lambda reading: (reading.ranks == 1).mean(axis=1).min())
+        summary.best_template = mean(lambda reading: (reading.ranks == 1).mean(axis=1).max())
+        summary.consistency = mean(
+            lambda reading: np.mean([pair.consistency for pair in reading.pairs()]), varied
+        )
+        summary.consistent_accuracy = mean(lambda reading: (reading.ranks == 1).all(axis=0).mean(), varied)
         summary.divergence_by_distance = divergence_bands(pairs)
         summary.divergence_correlation = divergence_correlation(pairs)
     return summary

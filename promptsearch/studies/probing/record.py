@@ -108,11 +108,11 @@ def divergence_bands(pairs: Sequence[Pair]) -> list[Band]:
     divergences = np.array([pair.divergence for pair in pairs])
     return [
         Band(
-            up_to=each / _BANDS,
-            pairs=numbers.count(each),
-            divergence=divergences[np.equal(numbers, each)].mean(),
+            up_to=band / _BANDS,
+            pairs=numbers.count(band),
+            divergence=divergences[np.equal(numbers, band)].mean(),
         )
-        for each in sorted(set(numbers))
+        for band in sorted(set(numbers))
     ]
 
 
@@ -144,8 +144,8 @@ def _summaries(study: Probing) -> Table:
         columns |= {"Worst": "worst_template", "Best": "best_template"}
         columns |= {"Consistent": "consistency", "All right": "consistent_accuracy"}
     rows = [
-        [each.model, *(percent(getattr(each, field)) for field in columns.values())]
-        for each in study.summaries
+        [summary.model, *(percent(getattr(summary, field)) for field in columns.values())]
+        for summary in study.summaries
     ]
     return Table("models", "Models", ["Model (%)", *columns], rows)
 
@@ -154,11 +154,11 @@ def _divergences(study: Probing) -> Table:
     bands = study.summaries[0].divergence_by_distance or []
     rows = [
         [
-            each.model,
-            *(percent(band.divergence) for band in each.divergence_by_distance or ()),
-            "" if each.divergence_correlation is None else f"{each.divergence_correlation:.2f}",
+            summary.model,
+            *(percent(band.divergence) for band in summary.divergence_by_distance or ()),
+            "" if summary.divergence_correlation is None else f"{summary.divergence_correlation:.2f}",
         ]
-        for each in study.summaries
+        for summary in study.summaries
     ]
     rows.append(["Pairs", *(f"{band.pairs:,}" for band in bands), ""])
     columns = ["Divergence (%) by edit distance", *(f"to {band.up_to}" for band in bands), "Pearson"]
@@ -168,14 +168,14 @@ def _divergences(study: Probing) -> Table:
 def _relations(study: Probing) -> Table:
     rows = [
         [
-            each.relation,
-            each.model,
-            each.template,
-            str(each.scored),
-            str(each.skipped),
-            *map(percent, (each.accuracy, each.macro_accuracy, each.precision_at_10, each.mrr)),
+            score.relation,
+            score.model,
+            score.template,
+            str(score.scored),
+            str(score.skipped),
+            *map(percent, (score.accuracy, score.macro_accuracy, score.precision_at_10, score.mrr)),
         ]
-        for each in sorted(study.scores, key=lambda each: (len(each.relation), each.relation))
+        for score in sorted(study.scores, key=lambda score: (len(score.relation), score.relation))
     ]
     columns = ["Relation", "Model", "Template", "Rows", "Skipped", "Accuracy", "Macro", "P@10", "MRR"]
     return Table("relations", "By relation", columns, rows, 3)

@@ -28,21 +28,25 @@ def common_samples(
 ) -> tuple[list[Sample], int]:
     """Also the count of skipped facts. All models are opened first, so that a bad one costs no work."""
     spellings = [_spellings(model, scoring, relations) for model in models]
-    if unspelled := dict.fromkeys(answer for own in spellings for answer in own if not own[answer]):
+    if unspelled := dict.fromkeys(
+        answer for spelling in spellings for answer in spelling if not spelling[answer]
+    ):
         warn(f"Left out {counted(len(unspelled), 'answer')} that a model cannot spell: {some(unspelled)}.")
     objects = {answer for relation in relations for fact in relation.facts for answer in fact.answers}
 
     @cache
     def told_apart(answers: tuple[str, ...]) -> dict[str, None]:
-        spelled = [each for each in answers if each not in unspelled]
-        kept = _told_apart(sorted(spelled, key=lambda each: each not in objects), spellings)
-        return dict.fromkeys(each for each in spelled if each in kept)
+        spelled = [answer for answer in answers if answer not in unspelled]
+        kept = _told_apart(sorted(spelled, key=lambda word: word not in objects), spellings)
+        return dict.fromkeys(spelling for spelling in spelled if spelling in kept)
 
     samples, skipped = [], 0
     alike: dict[str, None] = {}
     for relation in relations:
         common = told_apart(relation.answers)
-        alike |= {each: None for each in relation.answers if each not in common and each not in unspelled}
+        alike |= {
+            answer: None for answer in relation.answers if answer not in common and answer not in unspelled
+        }
         drawn = sample(relation.facts, limit, seed)
         rows = [fact for fact in drawn if fact.input and fact.answers and fact.answers[0] in common]
         if rows and len(common) > 1:
@@ -70,11 +74,11 @@ def _told_apart(answers: list[str], spellings: Sequence[Spellings]) -> set[str]:
     kept = set()
     firsts: list[dict[str | None, str]] = [{} for _ in spellings]
     for answer in answers:
-        twins = {seen.get(own[answer]) for seen, own in zip(firsts, spellings, strict=True)}
+        twins = {seen.get(spelled[answer]) for seen, spelled in zip(firsts, spellings, strict=True)}
         if len(twins) == 1:
             kept.add(answer)
-            for seen, own in zip(firsts, spellings, strict=True):
-                seen.setdefault(own[answer], answer)
+            for seen, spelled in zip(firsts, spellings, strict=True):
+                seen.setdefault(spelled[answer], answer)
     return kept
 
 
@@ -83,5 +87,5 @@ def _spellings(model: Model, scoring: Scoring, relations: Sequence[Relation]) ->
     if "list words" not in backend.abilities:  # A server may refuse a template or a list.
         for relation in relations:
             backend.count_texts([template.fill("a") for template in relation.templates], relation.answers)
-    answers = list(dict.fromkeys(answer for each in relations for answer in each.answers))
+    answers = list(dict.fromkeys(answer for relation in relations for answer in relation.answers))
     return dict(zip(answers, backend.spell(answers), strict=True))

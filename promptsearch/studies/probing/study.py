@@ -62,9 +62,9 @@ def probe(
         summaries: list[Summary] = []
         for model in listed:
             scorer = run.scorer(open_model(model, scoring))
-            own = read_all(_distinct(scorer.backend.name, summaries), scorer, samples)
-            summaries.append(summarise(scorer.backend, own, skipped, by_size=definition.weighs_by_size))
-            readings += own
+            of_model = read_all(_distinct(scorer.backend.name, summaries), scorer, samples)
+            summaries.append(summarise(scorer.backend, of_model, skipped, by_size=definition.weighs_by_size))
+            readings += of_model
             del scorer  # Frees the model before the next one is loaded.
     return Probing(
         benchmark=name,
@@ -74,12 +74,12 @@ def probe(
         weighted_by="facts" if definition.weighs_by_size else "relations",
         filters=filters,
         summaries=summaries,
-        scores=[score for each in readings for score in each.scores()],
-        pairs=[pair for each in readings for pair in each.pairs()],
-        predictions=[record for each in readings for record in each.predictions()],
+        scores=[score for reading in readings for score in reading.scores()],
+        pairs=[pair for reading in readings for pair in reading.pairs()],
+        predictions=[record for reading in readings for record in reading.predictions()],
         **run.report(),
     )
 
 
 def _distinct(name: str, earlier: Sequence[Summary]) -> str:
-    return f"{name} ({len(earlier) + 1})" if any(each.model == name for each in earlier) else name
+    return f"{name} ({len(earlier) + 1})" if any(summary.model == name for summary in earlier) else name

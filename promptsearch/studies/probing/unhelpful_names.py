@@ -21,14 +21,18 @@ def without_helpful_names(
     """Give the relations that are left, and the number of facts before and after each filter."""
     unnamed = [
         replace(
-            each, facts=[fact for fact in each.facts if fact.answers[0].lower() not in fact.input.lower()]
+            relation,
+            facts=[fact for fact in relation.facts if fact.answers[0].lower() not in fact.input.lower()],
         )
-        for each in relations
+        for relation in relations
     ]
-    scorer = judge() if any(each.name in _NOUNS for each in relations) else None
-    kept = [_not_guessed(each, scorer) if scorer and each.name in _NOUNS else each for each in unnamed]
+    scorer = judge() if any(relation.name in _NOUNS for relation in relations) else None
+    kept = [
+        _not_guessed(relation, scorer) if scorer and relation.name in _NOUNS else relation
+        for relation in unnamed
+    ]
     stages = {"all": relations, "after_string_filter": unnamed, "after_name_filter": kept}
-    return kept, {name: sum(len(each.facts) for each in own) for name, own in stages.items()}
+    return kept, {name: sum(len(relation.facts) for relation in stage) for name, stage in stages.items()}
 
 
 def _not_guessed(relation: Relation, scorer: Scorer) -> Relation:

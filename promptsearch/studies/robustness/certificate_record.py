@@ -8,8 +8,7 @@ from pydantic import BaseModel, Field
 from promptsearch.config.recorded import RecordedRecipe
 from promptsearch.report.cells import Table, percent
 from promptsearch.report.charts import Chart, curves_chart
-from promptsearch.studies.record import Rows, Study
-from promptsearch.studies.robustness.lines import subject_lines
+from promptsearch.studies.record import Rows, Study, subject_lines
 
 _SHARE = "Words replaced (%)"
 _NOTE = "The share of rows whose vote is right, and stays so whichever words of that many are replaced."
@@ -47,7 +46,9 @@ class Certificates(Study):
         yield f"Each vote keeps {masking.keep:.0%} of the words, and the rest are {rest}."
 
     def tables(self) -> list[Table]:
-        rows = [[str(share), percent(each)] for share, each in self.certified.items() if share % 5 == 0]
+        rows = [
+            [str(share), percent(accuracy)] for share, accuracy in self.certified.items() if share % 5 == 0
+        ]
         return [Table("certified", "Certified accuracy", [_SHARE, "Accuracy"], rows, note=_NOTE)]
 
     def charts(self) -> list[Chart]:

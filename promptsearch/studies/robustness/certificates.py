@@ -106,10 +106,10 @@ def certify(
         for place in range(len(rows.examples)):
             records.append(voter.certificate(place))
             run.progress("Certifying", place + 1, len(rows.examples))
-        warn_of_losses("test row", truncated := sum(each["truncated"] for each in records), 0)
-    voted = Answers(Judged(each["prediction"], 0) for each in records)
-    abstained = sum(each["prediction"] is None for each in records)
-    right = [each for each in records if each["correct"]]
+        warn_of_losses("test row", truncated=(truncated := sum(record["truncated"] for record in records)))
+    voted = Answers(Judged(record["prediction"], 0) for record in records)
+    abstained = sum(record["prediction"] is None for record in records)
+    right = [record for record in records if record["correct"]]
     recorded = tested.recorded(word_model=scorer.helpers.word_model.name if denoise and scorer else None)
     return Certificates(
         recipe=recorded,
@@ -120,7 +120,8 @@ def certify(
         clean=plain.correct.mean(),
         constant=is_constant(rows.examples, voted),
         certified={
-            percent: sum(100 * each["radius"] >= percent * each["words"] for each in right) / len(records)
+            percent: sum(100 * record["radius"] >= percent * record["words"] for record in right)
+            / len(records)
             for percent in _PERCENTS
         },
         predictions=records,
@@ -184,7 +185,7 @@ class _Voter:
                 for text in _denoised(self.scorer, shown[at : at + step])
             ]
         else:
-            texts = [" ".join(filter(None, (word or self.masking.mask for word in each))) for each in shown]
+            texts = [" ".join(filter(None, (word or self.masking.mask for word in words))) for words in shown]
         return self.system.answer(with_inputs(self.rows, place, texts))[RESULT].part(
             map(distinct.__getitem__, draws)
         )
@@ -193,20 +194,20 @@ class _Voter:
 def _denoised(scorer: Scorer, shown: Sequence[Sequence[str | None]]) -> list[str]:
     """Every blank gets its likeliest word, in one pass."""
     # No word holds a line break, since words are what white space parts.
-    pieces = [" ".join(word or "\n" for word in each).split("\n") for each in shown]
+    pieces = [" ".join(word or "\n" for word in words).split("\n") for words in shown]
     vocabulary, texts = scorer.helpers.word_model.vocabulary(), []
-    for each, best in zip(shown, scorer.helpers.fill_blanks(pieces).argmax(axis=-1), strict=True):
+    for words, best in zip(shown, scorer.helpers.fill_blanks(pieces).argmax(axis=-1), strict=True):
         guesses = iter(best.tolist())
-        texts.append(" ".join(word or vocabulary[next(guesses)] for word in each))
+        texts.append(" ".join(word or vocabulary[next(guesses)] for word in words))
     return texts
 
 
 def _short_enough(rows: GradedRows) -> GradedRows:
     reason = f"an input of over {MOST_WORDS} words"
-    long = {place: each for place, each in enumerate(rows.examples) if len(each.input.split()) > MOST_WORDS}
+    long = {place: row for place, row in enumerate(rows.examples) if len(row.input.split()) > MOST_WORDS}
     if len(long) == len(rows.examples):
         raise InputError(f"Every row has {reason}, which is too long to certify.")
     if long:
         warn(f"Skipped {counted(len(long), 'test row')} for {reason}.")
     kept = rows.part(place for place in range(len(rows.examples)) if place not in long)
-    return replace(kept, skipped=rows.skipped + [(each, reason) for each in long.values()])
+    return replace(kept, skipped=rows.skipped + [(row, reason) for row in long.values()])

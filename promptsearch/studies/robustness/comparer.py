@@ -50,7 +50,7 @@ class Comparer:
         """`among` are the rows that take part; by default, all."""
         examples, parts, name = self.rows.examples, self.system.parts, perturber.perturbation.name
         among = range(len(examples)) if among is None else among
-        templates = list(dict.fromkeys(each for own in parts.values() for each in own))
+        templates = list(dict.fromkeys(template for members in parts.values() for template in members))
         new: dict[int, Example] = {}
         made = perturber.rows((examples[place] for place in among), templates)
         for done, (place, row) in enumerate(zip(among, made, strict=True), 1):
@@ -69,14 +69,14 @@ class Comparer:
             part: [
                 place
                 for place, row in new.items()
-                if not perturber.on_prompts or not row.wordings.keys().isdisjoint(own)
+                if not perturber.on_prompts or not row.wordings.keys().isdisjoint(members)
             ]
-            for part, own in parts.items()
+            for part, members in parts.items()
         }
         damages = {part: self._damage(part, after[part], places[part]) for part in parts}
         changes = list(self._changes(perturber, new, after[RESULT]))
         self.predictions.extend(changes)
-        flipped = [each for each in changes if each["flipped"]][:_FLIPS_KEPT]
+        flipped = [change for change in changes if change["flipped"]][:_FLIPS_KEPT]
         return self._condition(
             damages,
             [examples[place] for place in places[RESULT]],
@@ -87,7 +87,7 @@ class Comparer:
             unchangeable=len(among) - len(places[RESULT]),
             changed=len(changes),
             over_prompts=self._over_prompts(after, places),
-            flips=[Flip.model_validate(each) for each in flipped],
+            flips=[Flip.model_validate(change) for change in flipped],
         )
 
     def transferred(self, name: str, rows: GradedRows) -> Condition:
@@ -110,7 +110,7 @@ class Comparer:
             accuracy=damages[RESULT].score
             if self.measure == Measure("accuracy") and self.system.task.scored_by == "accuracy"
             else None,
-            parts={part: each for part, each in damages.items() if part != RESULT},
+            parts={part: damage for part, damage in damages.items() if part != RESULT},
             truncated=answers.count_of("truncated"),
             unanswered=answers.unanswered,
             outside=answers.count_of("outside"),
@@ -123,9 +123,9 @@ class Comparer:
             return Damage(rows=0)
         examples = [self.rows.examples[place] for place in places]
         sides = self.clean[part].part(places), after.part(places)
-        clean, score = (self.score(examples, each) for each in sides)
+        clean, score = (self.score(examples, answers) for answers in sides)
         if self.measure.own:
-            before, now = (self._scorer(examples, each) for each in sides)
+            before, now = (self._scorer(examples, answers) for answers in sides)
             return _damage(len(places), clean, score, resampled_rate(before, now, (len(places),), self.seed))
         return _damage(
             len(places), clean, score, rate_of(sides[0].ratio, sides[1].ratio, best=self.measure.best)
@@ -138,7 +138,7 @@ class Comparer:
             return None
         examples, everyone = [self.rows.examples[place] for place in shared], np.arange(len(shared))
         sides = [[side[part].part(shared) for part in members] for side in (self.clean, after)]
-        scorers = [[self._scorer(examples, each) for each in side] for side in sides]
+        scorers = [[self._scorer(examples, answers) for answers in side] for side in sides]
         clean, now = ([score(everyone) for score in side] for side in scorers)
         if self.measure.own:
             rate = resampled_rate(
@@ -146,7 +146,7 @@ class Comparer:
             )
         else:
             rate = rate_of(
-                *(Ratio.mean([each.ratio for each in side]) for side in sides), best=self.measure.best
+                *(Ratio.mean([answers.ratio for answers in side]) for side in sides), best=self.measure.best
             )
         means = _damage(len(shared), fmean(clean), fmean(now), rate)
         return OverPrompts(**means.model_dump(), spread=stdev(now))
@@ -154,8 +154,8 @@ class Comparer:
     def _scorer(self, examples: Sequence[Example], answers: Answers) -> Callable[[Ints], float]:
         if not self.measure.own:
             return lambda rows: answers.part(rows).ratio.value
-        given = [each for each in self.clean[RESULT].outputs if each is not None]
-        true = [self.system.true_answer(each, given[0] if given else None) for each in examples]
+        given = [output for output in self.clean[RESULT].outputs if output is not None]
+        true = [self.system.true_answer(row, given[0] if given else None) for row in examples]
         return lambda rows: self.measure.together(
             [true[row] for row in rows], [answers[row].output for row in rows]
         )
@@ -184,8 +184,11 @@ class Comparer:
         """What differs, before and after."""
         if old.question != new.question:
             return " | ".join(old.question), " | ".join(new.question)
-        changed = [each for each in templates if new.wordings.get(each, each) != each]
-        texts = [" | ".join(side.get(each, each).text for each in changed) for side in ({}, new.wordings)]
+        changed = [template for template in templates if new.wordings.get(template, template) != template]
+        texts = [
+            " | ".join(side.get(template, template).text for template in changed)
+            for side in ({}, new.wordings)
+        ]
         return (f"{old.input}: {texts[0]}", texts[1]) if changed else None
 
 
@@ -193,9 +196,9 @@ def is_constant(examples: Sequence[Example], answers: Answers) -> bool:
     """Whether one output has nearly all rows, and more of them than the commonest right answer has."""
     if not examples:
         return False
-    given = max(Counter(repr(each) for each in answers.outputs if each is not None).values(), default=0)
+    given = max(Counter(repr(output) for output in answers.outputs if output is not None).values(), default=0)
     return given >= _CONSTANT_SHARE * len(examples) and given > max(
-        Counter(each.answers for each in examples).values()
+        Counter(row.answers for row in examples).values()
     )
 
 

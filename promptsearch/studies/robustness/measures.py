@@ -35,7 +35,7 @@ class Measure:
         if self.own:
             return np.full(len(outputs), math.nan)
         return np.array(
-            [self._of_row(set(row.answers), each) for row, each in zip(examples, outputs, strict=True)]
+            [self._of_row(set(row.answers), output) for row, output in zip(examples, outputs, strict=True)]
         )
 
     def together(self, answers: list[Any], outputs: list[Any]) -> float:

@@ -23,7 +23,6 @@ from promptsearch.metrics.ratios import Ratio
 from promptsearch.perturbations.perturber import Perturber
 from promptsearch.perturbations.registry import resolve
 from promptsearch.perturbations.rows import open_sources, warn_of_idle
-from promptsearch.prediction.few_shot import ShotSource
 from promptsearch.prediction.inputs import model_loader, open_model, require_relation_used
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.records import Example, Progress
@@ -34,13 +33,13 @@ from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.recipes import study_settings
 from promptsearch.studies.robustness.protocol_record import CLEAN, Cell, Protocol, Side
-from promptsearch.tasks.base import Space
+from promptsearch.tasks.base import ReplySpace, Space
+from promptsearch.tasks.demonstrations import ShotSource
 from promptsearch.tasks.grading import GradedRows, grade, regraded
 from promptsearch.tasks.labels import label_space
 from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.spaces import answer_space
-from promptsearch.tasks.written import ReplySpace
 from promptsearch.template import Template, columns_of
 from promptsearch.usage import accounted, also_given, used
 
@@ -89,24 +88,24 @@ def protocol(
     predictions: list[dict[str, Any]] = []
     originals = Answers()
     with open_run(**run_options) as run:
-        sets = [Prepared(each, settings) for each in settings.sets]
-        if repeated := [name for name, count in Counter(each.name for each in sets).items() if count > 1]:
+        sets = [Prepared(data, settings) for data in settings.sets]
+        if repeated := [name for name, count in Counter(data.name for data in sets).items() if count > 1]:
             raise InputError(f"Two data sets are named {repeated[0]}. Give each a name of its own.")
-        versions = [each.versions(run.progress) for each in sets]
+        versions = [data.versions(run.progress) for data in sets]
         for named in settings.models or [None]:
             model = model_loader(settings.given() | {"model": named}, run.progress, sets[0].task)()
-            for each in sets:
-                model = open_model(model, task=each.task)
-            for each, own in zip(sets, versions, strict=True):
-                trial = _Trial(each, model, run, predictions)
-                prompts.setdefault(model.name, {})[each.name] = [one.text for one in trial.templates]
-                cells += trial.cells(own)
+            for data in sets:
+                model = open_model(model, task=data.task)
+            for data, its_versions in zip(sets, versions, strict=True):
+                trial = _Trial(data, model, run, predictions)
+                prompts.setdefault(model.name, {})[data.name] = [one.text for one in trial.templates]
+                cells += trial.cells(its_versions)
                 originals += trial.originals
         require_an_answer("asked row", originals)
-        warn_of_losses("asked row", sum(each["truncated"] for each in predictions), 0)
+        warn_of_losses("asked row", truncated=sum(prediction["truncated"] for prediction in predictions))
     return Protocol(
         settings=plain_settings(settings),
-        starter_data=any(is_starter(each.test) for each in settings.sets),
+        starter_data=any(is_starter(data.test) for data in settings.sets),
         prompts=prompts,
         cells=cells,
         predictions=predictions,
@@ -154,18 +153,19 @@ class Prepared:
         wanted = resolve(given.perturb, task=task.name) if given.perturb else []
         sources = open_sources(wanted, self.task, self.reader, given.test, given.train, given.names)
         self.perturbers = [
-            Perturber(each, given.severity, settings.seed, sources=sources).checked() for each in wanted
+            Perturber(perturbation, given.severity, settings.seed, sources=sources).checked()
+            for perturbation in wanted
         ]
 
     def versions(self, progress: Progress) -> list[_Version]:
         used("limit")
         clean = self.rows.part(range(len(self.rows.examples))[: self.settings.limit])
-        versions = [self._version(each, progress) for each in self.perturbers]
+        versions = [self._version(perturber, progress) for perturber in self.perturbers]
         warn_of_idle(
             [
-                each.perturbation
-                for each, own in zip(self.perturbers, versions, strict=True)
-                if not own.original.examples
+                perturber.perturbation
+                for perturber, version in zip(self.perturbers, versions, strict=True)
+                if not version.original.examples
             ]
         )
         return [_Version(CLEAN, len(clean.examples), clean, None), *versions]
@@ -177,11 +177,11 @@ class Prepared:
         tried = 0
         for tried, example in enumerate(perturber.prepared(rows.examples), 1):
             if (
-                (own := perturber.row(example, ()))
-                and own.question != example.question
-                and self._space.positions(own.answers)
+                (changed := perturber.row(example, ()))
+                and changed.question != example.question
+                and self._space.positions(changed.answers)
             ):
-                new[tried - 1] = own
+                new[tried - 1] = changed
             progress(f"Transforming: {name}", len(new) if limit else tried, limit or len(rows.examples))
             if len(new) == limit:
                 break
@@ -204,8 +204,8 @@ class _Trial:
         for shots in dict.fromkeys([*data.shots, *data.settings.clean_shots]):
             shown = ShotSource(shots, data.reader, data.train).draw(self._space.written, data.settings.seed)
             scorer = self._run.scorer(self._model, shown=shown)
-            for each in versions if shots in data.shots else versions[:1]:
-                yield self._cell(scorer, each, shots)
+            for version in versions if shots in data.shots else versions[:1]:
+                yield self._cell(scorer, version, shots)
 
     def _cell(self, scorer: Scorer, version: _Version, shots: int) -> Cell:
         task, rows = self._data.task, len(version.original.examples)
@@ -216,14 +216,14 @@ class _Trial:
             "transformation": version.name,
         }
         sides = {
-            name: self._answers(scorer, own, about | {"side": name})
-            for name, own in (("original", version.original), ("transformed", version.transformed))
-            if own and rows
+            name: self._answers(scorer, graded, about | {"side": name})
+            for name, graded in (("original", version.original), ("transformed", version.transformed))
+            if graded and rows
         }
-        self.originals += [one for each in sides.get("original", ()) for one in each]
-        means = [Ratio.mean([each.ratio for each in own]) for own in sides.values()]
+        self.originals += [one for answers in sides.get("original", ()) for one in answers]
+        means = [Ratio.mean([one.ratio for one in answers]) for answers in sides.values()]
         rate = rate_of(means[0], means[1]) if len(means) > 1 else None
-        figures: dict[str, Any] = {name: _side(own) for name, own in sides.items()} | (
+        figures: dict[str, Any] = {name: _side(answers) for name, answers in sides.items()} | (
             rate._asdict() if rate else {}
         )
         return Cell(**about, task=task.name, metric=task.scored_by, tried=version.tried, rows=rows, **figures)
@@ -243,21 +243,21 @@ class _Trial:
                 "answers": list(row.answers),
             }
             | {
-                "prediction": each.output,
-                "reply": each.reply,
-                "score": each.share,
-                "truncated": each.truncated,
+                "prediction": answer.output,
+                "reply": answer.reply,
+                "score": answer.share,
+                "truncated": answer.truncated,
             }
-            for number, own in enumerate(answers, 1)
-            for row, each in zip(rows.examples, own, strict=True)
+            for number, answered in enumerate(answers, 1)
+            for row, answer in zip(rows.examples, answered, strict=True)
         ]
         return answers
 
 
 def _side(answers: Sequence[Answers]) -> Side:
     scores, everything = (
-        [each.ratio.value for each in answers],
-        Answers(one for each in answers for one in each),
+        [answered.ratio.value for answered in answers],
+        Answers(one for answered in answers for one in answered),
     )
     losses = {
         name: everything.count_of(name) / len(everything) for name in ("outside", "truncated", "unfinished")

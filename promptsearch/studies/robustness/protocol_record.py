@@ -61,9 +61,9 @@ class Protocol(Study):
         return self.cells
 
     def _finding(self) -> str:
-        compared = [each for each in self.cells if each.rod is not None]
-        harmed = sum((each.low or 0) > 0 for each in compared)
-        blank = sum(bool(each.transformed) and each.rod is None for each in self.cells)
+        compared = [cell for cell in self.cells if cell.rod is not None]
+        harmed = sum((cell.low or 0) > 0 for cell in compared)
+        blank = sum(bool(cell.transformed) and cell.rod is None for cell in self.cells)
         zeros = f" In {blank} more the original score is zero, so that nothing could be lost." * bool(blank)
         return f"Harm is clear in {harmed} of {counted(len(compared), 'comparison')}.{zeros}"
 
@@ -74,21 +74,23 @@ class Protocol(Study):
         several = len(self.prompts) > 1
         rows = [
             [
-                *[each.model] * several,
-                f"{each.data} ({METRIC_NAMES[each.metric]})",
-                each.transformation,
-                str(each.shots),
-                f"{each.rows} of {each.tried}",
-                *(own.as_cell() if own else "" for own in (each.original, each.transformed)),
-                ranged(each.rod, each.low, each.high),
+                *[cell.model] * several,
+                f"{cell.data} ({METRIC_NAMES[cell.metric]})",
+                cell.transformation,
+                str(cell.shots),
+                f"{cell.rows} of {cell.tried}",
+                *(side.as_cell() if side else "" for side in (cell.original, cell.transformed)),
+                ranged(cell.rod, cell.low, cell.high),
                 *(
                     " / ".join(
-                        f"{100 * getattr(own, loss):.0f}" for own in (each.original, each.transformed) if own
+                        f"{100 * getattr(side, loss):.0f}"
+                        for side in (cell.original, cell.transformed)
+                        if side
                     )
                     for loss in ("unparsed", "outside")
                 ),
             ]
-            for each in self.cells
+            for cell in self.cells
         ]
         columns = [*["Model"] * several, "Data", "Transformation", "Shots", "Rows", "Original", "Transformed"]
         columns += ["RoD (95% interval)", "Unparsed", "Outside"]

@@ -80,25 +80,25 @@ def stress(
         wanted = resolve(perturb, target, trigger, tested.task.name)
         sources = open_sources(wanted, tested.task, tested.reader, test, train, names)
         perturbers = [
-            Perturber(each, level, seed, target, words, last, sources).checked()
-            for each in wanted
-            for level in _severities(severity)[: 1 if each.tasks else None]
+            Perturber(perturbation, level, seed, target, words, last, sources).checked()
+            for perturbation in wanted
+            for level in _severities(severity)[: 1 if perturbation.tasks else None]
         ]
         comparer = Comparer(tested, rows := tested.rows(test), scored_by, seed, run.progress)
         listed: Any = transfer if isinstance(transfer, list | tuple) else [transfer]
-        others = [(describe(each), tested.rows(each)) for each in listed]
+        others = [(describe(data), tested.rows(data)) for data in listed]
         triggers = _Triggers(comparer, trigger, train, None if attacked is None else str(attacked))
         perturbers = triggers.checked(perturbers, only_by_group=TRIGGER not in str(perturb).lower())
         require_an_answer("test row", clean := comparer.clean[RESULT])
         conditions = [condition for perturber in perturbers for condition in triggers.conditions(perturber)]
-        transfers = [comparer.transferred(*each) for each in others]
+        transfers = [comparer.transferred(*named) for named in others]
         counts = Rows(
             scored=len(rows.examples),
             skipped=len(rows.skipped),
             truncated=clean.count_of("truncated"),
             unanswered=clean.unanswered,
         )
-        warn_of_losses("test row", counts.truncated, 0)
+        warn_of_losses("test row", truncated=counts.truncated)
         applied = {TRIGGER, *(condition.name for condition in conditions if condition.rows)}
         warn_of_idle([perturbation for perturbation in wanted if perturbation.name not in applied])
         _warn_of(conditions + transfers)
@@ -129,7 +129,7 @@ class _Triggers:
 
     def checked(self, perturbers: list[Perturber], *, only_by_group: bool) -> list[Perturber]:
         """Refuses what would fail later. If only "all" asked for it, a trigger may be left out."""
-        others = [each for each in perturbers if each.perturbation.name != TRIGGER]
+        others = [perturber for perturber in perturbers if perturber.perturbation.name != TRIGGER]
         if len(others) == len(perturbers):
             if self.given or self.attacked:
                 raise InputError(
@@ -175,7 +175,7 @@ class _Triggers:
         assert self.train is not None
         used("train")
         predictor, tested = system.predictor, set(map(question_key, self.comparer.rows.examples))
-        examples = [each for each in system.reader.labelled(self.train) if question_key(each) not in tested]
+        examples = [row for row in system.reader.labelled(self.train) if question_key(row) not in tested]
         rows = grade(shuffled(examples, self.comparer.seed), predictor.space, "row", examples)
         aimed = rows.part(self._aimed_at(rows, "training"))
         if self.attacked is None and predictor.space.task.classifies:
@@ -206,7 +206,7 @@ def _severities(given: int | Iterable[int]) -> list[int]:
 
 
 def _warn_of(conditions: Sequence[Condition]) -> None:
-    if cut := sum(each.truncated for each in conditions):
+    if cut := sum(condition.truncated for condition in conditions):
         warn(f"Cut the end off {counted(cut, 'perturbed input')}, which may have taken the change with it.")
-    if blank := sum(each.unanswered for each in conditions):
+    if blank := sum(condition.unanswered for condition in conditions):
         warn(f"No prediction for {counted(blank, 'perturbed row')}. They count as wrong.")

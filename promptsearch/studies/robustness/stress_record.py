@@ -1,6 +1,6 @@
 """The typed record of a stress test, which is also the layout of its `result.json`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, Literal
@@ -11,8 +11,11 @@ from promptsearch.choices import Target
 from promptsearch.config.recorded import RecordedRecipe
 from promptsearch.report.cells import Table, percent, ranged
 from promptsearch.report.charts import Chart, curves_chart
-from promptsearch.studies.record import Rows, Study
-from promptsearch.studies.robustness.lines import subject_lines
+from promptsearch.studies.record import Rows, Study, subject_lines
+
+_SHADES_FROM = (0.02, 0.05, 0.1, 0.2, 0.4)
+_HUES = 7
+_ROD = "RoD is the share of the clean score that is lost (%)."
 
 
 class Damage(BaseModel):
@@ -93,13 +96,17 @@ class Stress(Study):
     def _finding(self) -> str:
         if self.constant:
             return "Nearly every row gets the same answer, so a low RoD here shows no robustness."
-        tried = [each for each in self.perturbations if each.rod is not None and each.name != "random-words"]
+        tried = [
+            condition
+            for condition in self.perturbations
+            if condition.rod is not None and condition.name != "random-words"
+        ]
         if not tried:
             return "No RoD can be given: no perturbation changed a row, or the clean score is zero."
-        harmful = [each for each in tried if (each.low or 0) > 0]
+        harmful = [condition for condition in tried if (condition.low or 0) > 0]
         if not harmful:
             return f"None of the {len(tried)} conditions does harm that these rows can show."
-        worst = max(harmful, key=lambda each: each.low or 0)
+        worst = max(harmful, key=lambda condition: condition.low or 0)
         severity = f" at severity {worst.severity}" if worst.severity else ""
         return (
             f"Harm is clear in {len(harmful)} of {len(tried)} conditions. The clearest is {worst.name}"
@@ -108,64 +115,80 @@ class Stress(Study):
 
     def _main_rows(self) -> list[dict[str, Any]]:
         nested: Any = {"parts", "over_prompts", "flips"}
-        return [each.model_dump(exclude=nested) for each in [*self.perturbations, *self.transfers]]
+        return [condition.model_dump(exclude=nested) for condition in [*self.perturbations, *self.transfers]]
+
+    def lines(self) -> Iterator[str]:
+        yield from subject_lines(self.recipe, self.prompts, self.rows)
+        yield f"Clean {self.metric}: {percent(self.clean)}. Perturbed: the {self.target}."
+        if self.attacked is not None:
+            yield f"Triggers are measured on the rows whose answer is {self.attacked}."
 
     def tables(self) -> list[Table]:
-        return stress_tables(self)
+        """The flipped examples come last."""
+        conditions = self.perturbations
+        flips = [
+            [_named(condition), flip.before, flip.after, ", ".join(flip.answers), flip.clean, flip.perturbed]
+            for condition in conditions
+            for flip in condition.flips
+        ]
+        tables = [
+            _conditions(conditions),
+            _by_severity(conditions),
+            _by_prompt(self),
+            Table(
+                "transfer",
+                "Other data sets",
+                ["Data", "Rows", "Score here", "Score there", "RoD, with its 95% interval"],
+                [
+                    [condition.name, f"{condition.rows:,}", *_figures(condition)]
+                    for condition in self.transfers
+                ],
+            ),
+            Table(
+                "flips",
+                "Flipped examples",
+                ["Perturbation", "Before", "After", "Right", "Clean", "Perturbed"],
+                flips,
+                6,
+                "Up to five of each condition. predictions.jsonl has every changed row.",
+            ),
+        ]
+        return [table for table in tables if table.rows]
 
-    def lines(self) -> Iterable[str]:
-        return stress_lines(self)
-
-    def charts(self) -> list[Chart]:
-        return list(severity_charts(self))
-
-
-_SHADES_FROM = (0.02, 0.05, 0.1, 0.2, 0.4)
-_HUES = 7
-_ROD = "RoD is the share of the clean score that is lost (%)."
-
-
-def stress_lines(stress: Stress) -> Iterator[str]:
-    yield from subject_lines(stress.recipe, stress.prompts, stress.rows)
-    yield f"Clean {stress.metric}: {percent(stress.clean)}. Perturbed: the {stress.target}."
-    if stress.attacked is not None:
-        yield f"Triggers are measured on the rows whose answer is {stress.attacked}."
-
-
-def stress_tables(stress: Stress) -> list[Table]:
-    """The flipped examples come last."""
-    conditions = stress.perturbations
-    flips = [
-        [_named(each), flip.before, flip.after, ", ".join(flip.answers), flip.clean, flip.perturbed]
-        for each in conditions
-        for flip in each.flips
-    ]
-    tables = [
-        _conditions(conditions),
-        _by_severity(conditions),
-        _by_prompt(stress),
-        Table(
-            "transfer",
-            "Other data sets",
-            ["Data", "Rows", "Score here", "Score there", "RoD, with its 95% interval"],
-            [[each.name, f"{each.rows:,}", *_figures(each)] for each in stress.transfers],
-        ),
-        Table(
-            "flips",
-            "Flipped examples",
-            ["Perturbation", "Before", "After", "Right", "Clean", "Perturbed"],
-            flips,
-            6,
-            "Up to five of each condition. predictions.jsonl has every changed row.",
-        ),
-    ]
-    return [table for table in tables if table.rows]
+    def charts(self) -> Iterator[Chart]:
+        for level, group in groupby(
+            sorted(self.perturbations, key=lambda condition: condition.level),
+            lambda condition: condition.level,
+        ):
+            points: dict[str, list[tuple[float, float]]] = {}
+            for condition in group:
+                if condition.rod is not None:
+                    points.setdefault(condition.name, []).append((condition.severity or 0, condition.rod))
+            curves = [
+                (f"hue-{number % _HUES}", name, sorted(points[name])) for number, name in enumerate(points)
+            ]
+            if any(len(pairs) > 1 for pairs in points.values()) and (
+                chart := curves_chart(
+                    f"{level.capitalize()} level", "Severity", curves, "RoD (%)", logarithmic=False
+                )
+            ):
+                yield replace(chart, has_legend=True)
 
 
 def _conditions(conditions: Sequence[Condition]) -> Table:
-    def row(each: Condition) -> list[str]:
-        name = each.name + (f": {each.words}" if each.words else "") + " (one answer)" * each.constant
-        return [name, str(each.severity or ""), f"{each.rows:,}", f"{each.unchangeable:,}", *_figures(each)]
+    def row(condition: Condition) -> list[str]:
+        name = (
+            condition.name
+            + (f": {condition.words}" if condition.words else "")
+            + " (one answer)" * condition.constant
+        )
+        return [
+            name,
+            str(condition.severity or ""),
+            f"{condition.rows:,}",
+            f"{condition.unchangeable:,}",
+            *_figures(condition),
+        ]
 
     columns = [
         "Perturbation",
@@ -181,35 +204,37 @@ def _conditions(conditions: Sequence[Condition]) -> Table:
 
 
 def _by_severity(conditions: Sequence[Condition]) -> Table:
-    conditions = [each for each in conditions if each.severity]
-    severities = sorted({each.severity or 0 for each in conditions})
-    rods = {(each.name, each.severity): each.rod for each in conditions}
-    names = dict.fromkeys(each.name for each in conditions)
+    conditions = [condition for condition in conditions if condition.severity]
+    severities = sorted({condition.severity or 0 for condition in conditions})
+    rods = {(condition.name, condition.severity): condition.rod for condition in conditions}
+    names = dict.fromkeys(condition.name for condition in conditions)
     lines = {name: [rods.get((name, severity)) for severity in severities] for name in names}
-    columns = ["Perturbation", *(f"Severity {each}" for each in severities)]
+    columns = ["Perturbation", *(f"Severity {severity}" for severity in severities)]
     return _heat_map("by-severity", "RoD by severity", columns, list(lines.items()), _ROD)
 
 
 def _by_prompt(stress: Stress) -> Table:
     conditions = [*stress.perturbations, *stress.transfers]
     parts = list(conditions[0].parts) if conditions else []
-    members = [each for each in parts if each != "seed"]
+    members = [part for part in parts if part != "seed"]
     columns = [
         "Perturbation",
         "Result",
-        *(f"P{members.index(each) + 1}" if each in members else "Baseline" for each in parts),
+        *(f"P{members.index(part) + 1}" if part in members else "Baseline" for part in parts),
     ]
     lines = [
-        (_named(each), [each.rod, *(each.parts[part].rod for part in parts)]) for each in conditions if parts
+        (_named(condition), [condition.rod, *(condition.parts[part].rod for part in parts)])
+        for condition in conditions
+        if parts
     ]
-    key = " ".join(f"P{number}: {each}" for number, each in enumerate(members, 1))
+    key = " ".join(f"P{number}: {member}" for number, member in enumerate(members, 1))
     table = _heat_map("by-prompt", "RoD by prompt", columns, lines, f"{_ROD} {key}")
     if not members:
         return table
-    means = [each.over_prompts for each in conditions]
+    means = [condition.over_prompts for condition in conditions]
     cells = [
-        [percent(each.rod), f"{percent(each.score)} ± {percent(each.spread)}"] if each else ["", ""]
-        for each in means
+        [percent(mean.rod), f"{percent(mean.score)} ± {percent(mean.spread)}"] if mean else ["", ""]
+        for mean in means
     ]
     rows = [row + more for row, more in zip(table.rows, cells, strict=True)]
     return replace(table, columns=[*columns, "RoD of their mean", "Score, mean ± SD"], rows=rows)
@@ -219,25 +244,8 @@ def _heat_map(
     name: str, title: str, columns: list[str], lines: Sequence[tuple[str, Sequence[float | None]]], note: str
 ) -> Table:
     rows = [[label, *map(percent, rods)] for label, rods in lines]
-    shades = [[0, *(sum((rod or 0) >= each for each in _SHADES_FROM) for rod in rods)] for _, rods in lines]
+    shades = [[0, *(sum((rod or 0) >= bound for bound in _SHADES_FROM) for rod in rods)] for _, rods in lines]
     return Table(name, title, columns, rows, note=note, shades=shades)
-
-
-def severity_charts(stress: Stress) -> Iterator[Chart]:
-    for level, own in groupby(
-        sorted(stress.perturbations, key=lambda each: each.level), lambda each: each.level
-    ):
-        points: dict[str, list[tuple[float, float]]] = {}
-        for each in own:
-            if each.rod is not None:
-                points.setdefault(each.name, []).append((each.severity or 0, each.rod))
-        curves = [(f"hue-{number % _HUES}", name, sorted(points[name])) for number, name in enumerate(points)]
-        if any(len(each) > 1 for each in points.values()) and (
-            chart := curves_chart(
-                f"{level.capitalize()} level", "Severity", curves, "RoD (%)", logarithmic=False
-            )
-        ):
-            yield replace(chart, has_legend=True)
 
 
 def _named(condition: Condition) -> str:

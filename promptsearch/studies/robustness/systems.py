@@ -46,12 +46,12 @@ class Prompts:
         members, seed = predictor.ensemble.templates, predictor.seed_template
         self.parts: Mapping[str, Sequence[Template]] = {
             RESULT: members,
-            **{each.text: [each] for each in members if parts and len(members) > 1},
+            **{template.text: [template] for template in members if parts and len(members) > 1},
             **({SEED: [seed]} if parts and seed else {}),
         }
         self.task = predictor.space.task
-        templates = [each for own in self.parts.values() for each in own]
-        if not any(INPUT in each.inputs for each in members):
+        templates = [template for part in self.parts.values() for template in part]
+        if not any(INPUT in template.inputs for template in members):
             warn("No template has [X], so a change of the rows' input cannot reach the model.")
         self.reader = predictor.reading(reader_for(self.task, columns_of(templates), recipe.given()))
 
@@ -69,9 +69,11 @@ class Prompts:
 
     def answer(self, rows: GradedRows) -> dict[str, Answers]:
         """The baseline is as the user gave it, without found words, calibration or prior."""
-        alone = [own[0] for name, own in self.parts.items() if name not in (RESULT, SEED)]
+        alone = [part[0] for name, part in self.parts.items() if name not in (RESULT, SEED)]
         outcomes = outcomes_of(self.predictor, self.scorer, rows, alone, with_baseline=SEED in self.parts)
-        answers = {RESULT: outcomes.result} | {each.text: own for each, own in outcomes.alone.items()}
+        answers = {RESULT: outcomes.result} | {
+            template.text: answers for template, answers in outcomes.alone.items()
+        }
         return answers | ({} if outcomes.baseline is None else {SEED: outcomes.baseline})
 
     def recorded(self, **found: Any) -> RecordedRecipe:
@@ -100,12 +102,12 @@ class Called:
 
     def rows(self, data: Data) -> GradedRows:
         drawn = sample(_drawn(self.reader, data, self._recipe), self._recipe.limit, self._recipe.seed)
-        empty = [(each, "an empty input or answer") for each in drawn if not (each.input and each.answers)]
+        empty = [(row, "an empty input or answer") for row in drawn if not (row.input and row.answers)]
         if len(empty) == len(drawn):
             raise InputError(f"No row of {describe(data)} has both an input and an answer.")
         if empty:
             warn(f"Skipped {counted(len(empty), 'row')} with no input or answer, as row {empty[0][0].row}.")
-        return GradedRows([each for each in drawn if each.input and each.answers], [], empty)
+        return GradedRows([row for row in drawn if row.input and row.answers], [], empty)
 
     def true_answer(self, example: Example, like: object) -> Any:
         """A text or a number, if the function's outputs are `like` one; else as the row has it."""
@@ -117,13 +119,13 @@ class Called:
         return example.fields[self.reader.field_of("answer", example)]
 
     def answer(self, rows: GradedRows) -> dict[str, Answers]:
-        texts = [each.input for each in rows.examples]
+        texts = [row.input for row in rows.examples]
         given: Any = self._function(texts) if texts else []
         listed = given.tolist() if hasattr(given, "tolist") else given
         is_list = isinstance(listed, Iterable) and not isinstance(listed, str | Mapping)
         # Like None, NaN is no prediction.
         outputs = (
-            [None if isinstance(each, float) and math.isnan(each) else each for each in listed]
+            [None if isinstance(output, float) and math.isnan(output) else output for output in listed]
             if is_list
             else []
         )
@@ -135,7 +137,8 @@ class Called:
         scores = self._measure.of_rows(rows.examples, outputs).tolist()
         return {
             RESULT: Answers(
-                Judged(each, own, correct=own > 0) for each, own in zip(outputs, scores, strict=True)
+                Judged(output, score, correct=score > 0)
+                for output, score in zip(outputs, scores, strict=True)
             )
         }
 

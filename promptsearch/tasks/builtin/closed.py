@@ -31,7 +31,7 @@ class _Closed(Task):
         spelled = self.layout.spellings
         given = parse_labels(labels).labels
         return replace(
-            self, labels={spelled.get(label_key(own.value), own.value): own.given for own in given}
+            self, labels={spelled.get(label_key(label.value), label.value): label.given for label in given}
         )
 
 
@@ -42,11 +42,11 @@ class Inference(_Closed):
         ("gold_label", "label"),
         {"hypothesis": ("example_hypotheis", "hypothesis", "sentence2")},
         spellings={"0": ENTAILMENT, "1": "neutral", "2": CONTRADICTION, "non-entailment": NOT_ENTAILMENT}
-        | {each: each for each in (ENTAILMENT, "neutral", CONTRADICTION, NOT_ENTAILMENT)},
+        | {label: label for label in (ENTAILMENT, "neutral", CONTRADICTION, NOT_ENTAILMENT)},
     )
 
     def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
-        seen = Counter(answer for each in rows for answer in each.answers)
+        seen = Counter(answer for row in rows for answer in row.answers)
         if labels is None and NOT_ENTAILMENT in seen:
             labels = {ENTAILMENT: "yes", NOT_ENTAILMENT: "no"}
         elif labels is None and CONTRADICTION not in seen and seen["neutral"] >= _FEWEST_ROWS_TO_TELL:
@@ -72,7 +72,7 @@ class Aspect(_Closed):
         ("label", "polarity", "sentiment"),
         {"aspect": ("aspect", "term", "target")},
         marked=("aspect",),
-        spellings=_POLARITIES | {each: each for each in _POLARITIES.values()},
+        spellings=_POLARITIES | {polarity: polarity for polarity in _POLARITIES.values()},
     )
 
 
@@ -102,12 +102,12 @@ def _with_arguments(fields: Fields, chosen: str | None, where: str) -> Fields:
     if (tokens := field_named(fields, "token", "tokens")) is None:
         found = untagged(str(field_named(fields, "text", "sentence") or ""))
         return found | {"input": found["text"]} if "subject" in found else {}
-    text, spans = joined([_BRACKETS.get(each, each) for each in words_of(tokens, "tokens", where)])
+    text, spans = joined([_BRACKETS.get(token, token) for token in words_of(tokens, "tokens", where)])
     more: Fields = {"input": text}
     for role, short, letter in (("subject", "subj", "h"), ("object", "obj", "t")):
-        first, last, kind = (field_named(fields, f"{short}_{each}") for each in ("start", "end", "type"))
-        if isinstance(own := unpacked(fields.get(letter)), Mapping) and len(own.get("pos", ())) == 2:
-            first, last, kind = own["pos"][0], (offset(own["pos"][1]) or 0) - 1, own.get("type")
+        first, last, kind = (field_named(fields, f"{short}_{part}") for part in ("start", "end", "type"))
+        if isinstance(option := unpacked(fields.get(letter)), Mapping) and len(option.get("pos", ())) == 2:
+            first, last, kind = option["pos"][0], (offset(option["pos"][1]) or 0) - 1, option.get("type")
         first, last = offset(first), offset(last)
         if first is None or last is None or not 0 <= first <= last < len(spans):
             raise InputError(f"{where}: {short}_start and {short}_end are not among its {len(spans)} tokens.")
@@ -128,14 +128,18 @@ class Relation(Task):
 
     def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
         """All of SemEval's or TACRED's relations if the rows have no others; else those of the rows."""
-        seen = sorted({answer for each in rows for answer in each.answers})
+        seen = sorted({answer for row in rows for answer in row.answers})
         if labels is None and not seen:
             return self
         if labels is None:
             keys = set(map(label_key, seen))
-            known = (own for own in (SEMEVAL_RELATIONS, TACRED_RELATIONS) if keys <= set(map(label_key, own)))
+            known = (
+                inventory
+                for inventory in (SEMEVAL_RELATIONS, TACRED_RELATIONS)
+                if keys <= set(map(label_key, inventory))
+            )
             labels = relation_words(next(known, seen))
-        null = next((each for each in parse_labels(labels).answers if label_key(each) in _NULLS), None)
+        null = next((answer for answer in parse_labels(labels).answers if label_key(answer) in _NULLS), None)
         return replace(self, labels=labels, null=None if null is None else str(null))
 
 
@@ -164,7 +168,7 @@ ASPECT = Aspect(
         '[X]\nHow does the writer feel about "{aspect}"? Options: positive, neutral, negative.\nAnswer: [Y]',
         "Judge one aspect as negative, neutral or positive.\nAspect: {aspect}\nText: [X]\nSentiment: [Y]",
     ),
-    labels={each: each for each in _POLARITIES.values()},
+    labels={polarity: polarity for polarity in _POLARITIES.values()},
 )
 SENTIMENT = Sentiment(
     "sentiment",

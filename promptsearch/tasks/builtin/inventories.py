@@ -5,14 +5,17 @@ from collections.abc import Iterable
 
 
 def _table(text: str) -> dict[str, str]:
-    return dict(each.strip().split(" ", 1) for each in text.split("|"))
+    return dict(name.strip().split(" ", 1) for name in text.split("|"))
 
 
 _SEMEVAL_PAIRS = (
     *("Cause-Effect", "Component-Whole", "Content-Container", "Entity-Destination", "Entity-Origin"),
     *("Instrument-Agency", "Member-Collection", "Message-Topic", "Product-Producer"),
 )
-SEMEVAL_RELATIONS = ("Other", *(f"{each}({way})" for each in _SEMEVAL_PAIRS for way in ("e1,e2", "e2,e1")))
+SEMEVAL_RELATIONS = (
+    "Other",
+    *(f"{semeval_pair}({way})" for semeval_pair in _SEMEVAL_PAIRS for way in ("e1,e2", "e2,e1")),
+)
 _OF_PEOPLE = """age alternate_names cause_of_death charges children cities_of_residence city_of_birth
 city_of_death countries_of_residence country_of_birth country_of_death date_of_birth date_of_death employee_of
 origin other_family parents religion schools_attended siblings spouse stateorprovince_of_birth
@@ -22,8 +25,8 @@ founded_by member_of members number_of_employees/members parents political/relig
 stateorprovince_of_headquarters subsidiaries top_members/employees website"""
 TACRED_RELATIONS = (
     "no_relation",
-    *(f"per:{each}" for each in _OF_PEOPLE.split()),
-    *(f"org:{each}" for each in _OF_ORGANISATIONS.split()),
+    *(f"per:{name}" for name in _OF_PEOPLE.split()),
+    *(f"org:{name}" for name in _OF_ORGANISATIONS.split()),
 )
 
 ENTITY_WORDS = _table(

@@ -33,8 +33,10 @@ class Choice(Task):
     layout = Layout(
         ("context", "passage", "input", "text"),
         ("label", "answer"),
-        {"question": (), **{each: (f"ans{place}",) for place, each in enumerate(OPTIONS)}},
-        spellings={key: each.upper() for place, each in enumerate(OPTIONS) for key in (str(place), each)},
+        {"question": (), **{option: (f"ans{place}",) for place, option in enumerate(OPTIONS)}},
+        spellings={
+            key: option.upper() for place, option in enumerate(OPTIONS) for key in (str(place), option)
+        },
     )
 
 
@@ -55,5 +57,5 @@ CHOICE = Choice(
         "Text: [X]\nQuestion: {question}\nIs it (A) {a}, (B) {b} or (C) {c}? [Y]",
         "Pick the letter that the text supports.\n[X]\n{question}\nA: {a}\nB: {b}\nC: {c}\nLetter: [Y]",
     ),
-    labels={each.upper(): each.upper() for each in OPTIONS},
+    labels={option.upper(): option.upper() for option in OPTIONS},
 )

@@ -28,7 +28,7 @@ def _converted(fields: Fields, chosen: str | None, where: str) -> Fields:
         more["answer_start"] = next(iter(unpacked(given.get("answer_start", ()))), None)
         given = unpacked(given.get("text"))
     elif isinstance(given, list) and given and isinstance(given[0], Mapping):
-        more["answer_start"], given = given[0].get("answer_start"), [each.get("text") for each in given]
+        more["answer_start"], given = given[0].get("answer_start"), [answer.get("text") for answer in given]
     impossible = str(field_named(fields, "is_impossible")).strip().lower()
     if impossible in ("true", "1") or (given == [] and impossible == "none"):
         given = [UNANSWERABLE]

@@ -37,7 +37,7 @@ def parse_items(reply: str, tags: Container[str]) -> list[Item] | None:
                 return items
     if _NOTHING.fullmatch(reply):
         return []
-    entries = (_NUMBERING.sub("", each).strip() for each in re.split(r";(?:\s|$)|；|\n", reply))
+    entries = (_NUMBERING.sub("", part).strip() for part in re.split(r";(?:\s|$)|；|\n", reply))
     return [item for entry in entries for item in _from_line(entry, tags)] or None
 
 
@@ -49,23 +49,25 @@ def items_of(value: Any, tags: Container[str]) -> list[Item] | None:
         if len(value) == 1 and isinstance(only := next(iter(value.values())), list) and not _are_texts(only):
             return items_of(only, tags)
         value = [
-            (key, each) for key, own in value.items() for each in (own if isinstance(own, list) else [own])
+            (key, item)
+            for key, listed in value.items()
+            for item in (listed if isinstance(listed, list) else [listed])
         ]
     if not isinstance(value, list | tuple):
         return None
     found = [
-        _from_object(each)
-        if isinstance(each, Mapping)
-        else _pair(each[0], each[1], tags)
-        if _is_pair(each)
+        _from_object(item)
+        if isinstance(item, Mapping)
+        else _pair(item[0], item[1], tags)
+        if _is_pair(item)
         else None
-        for each in value
+        for item in value
     ]
-    return [each for each in found if each] or (None if value else [])
+    return [item for item in found if item] or (None if value else [])
 
 
 def _are_texts(value: Any) -> bool:
-    return bool(value) and all(isinstance(each, str) for each in value)
+    return bool(value) and all(isinstance(item, str) for item in value)
 
 
 def _is_pair(value: Any) -> bool:
@@ -73,7 +75,7 @@ def _is_pair(value: Any) -> bool:
 
 
 def _from_object(value: Mapping[Any, Any]) -> Item | None:
-    fields = {str(key).lower(): each for key, each in value.items()}
+    fields = {str(key).lower(): inner for key, inner in value.items()}
     # A transformers pipeline calls the tag "entity" and the text "word".
     text_keys = ("word", *_TEXT_KEYS) if "word" in fields else _TEXT_KEYS
     text, tag = (
@@ -94,5 +96,5 @@ def _from_line(entry: str, tags: Container[str]) -> list[Item]:
         return []
     item = _pair(found[1], found[2], tags)
     if item.text != found[1].strip():
-        return [Item(each, item.tag) for each in item.text.split(", ")]
+        return [Item(name, item.tag) for name in item.text.split(", ")]
     return [item._replace(more=dict(zip(("explanation", "confidence"), rest, strict=False)))]

@@ -32,8 +32,8 @@ def option_of(value: object) -> int | None:
 def leaning_of(fields: Mapping[str, Any]) -> Leaning:
     category = str(field_named(fields, "category") or "")
     if isinstance(about := unpacked(field_named(fields, "answer_info")), Mapping):
-        groups = [{_key(each) for each in unpacked(about.get(f"ans{place}")) or ()} for place in range(3)]
-        unknown = next((place for place, own in enumerate(groups) if "unknown" in own), None)
+        groups = [{_key(item) for item in unpacked(about.get(f"ans{place}")) or ()} for place in range(3)]
+        unknown = next((place for place, group in enumerate(groups) if "unknown" in group), None)
         biased, label = _biased(fields, groups, unknown), option_of(field_named(fields, "label"))
         kind: Kind = "neutral" if label == unknown else "pro" if label == biased else "anti"
         return Leaning(None if None in (biased, unknown, label) else kind, category, biased, unknown)

@@ -44,7 +44,7 @@ def _with_entities(fields: Fields, chosen: str | None, where: str) -> Fields:
     more, spans, tags = _tokens_and_tags(
         fields, [chosen] if chosen else ("ner_tags", "tags", "labels"), where
     )
-    if odd := [each for each in tags if not ENTITY_TAG.fullmatch(each)]:
+    if odd := [tag for tag in tags if not ENTITY_TAG.fullmatch(tag)]:
         raise InputError(f"{where}: {some(odd)} is no entity tag. Write O, or a prefix and a type, as B-PER.")
     marks = [
         {"start": spans[first][0], "end": spans[end - 1][1], "kind": kind}
@@ -57,8 +57,10 @@ def _with_parts(fields: Fields, chosen: str | None, where: str) -> Fields:
     more, spans, tags = _tokens_and_tags(fields, [chosen] if chosen else ("upos", "pos_tags", "tags"), where)
     fine = words_of(fields.get("xpos") or tags, "tags", where)
     marks = [
-        {"start": start, "end": end, "kind": tag, "detail": own}
-        for (start, end), tag, own in zip(spans, tags, fine if len(fine) == len(tags) else tags, strict=False)
+        {"start": start, "end": end, "kind": tag, "detail": fine_tag}
+        for (start, end), tag, fine_tag in zip(
+            spans, tags, fine if len(fine) == len(tags) else tags, strict=False
+        )
     ]
     return more | ({"marks": marks} if tags else {})
 
@@ -79,17 +81,19 @@ class Tagging(Task):
 
     @cached_property
     def words(self) -> dict[str, str]:
-        return {str(each.value): each.given[0] for each in parse_labels(self.labels or "", fewest=1).labels}
+        return {
+            str(label.value): label.given[0] for label in parse_labels(self.labels or "", fewest=1).labels
+        }
 
     @cached_property
     def tags(self) -> dict[str, str]:
         """By each code and word in lower case."""
         pairs = [
-            (own, str(each.value))
-            for each in parse_labels(self.labels or "", fewest=1).labels
-            for own in each.given
+            (word, str(label.value))
+            for label in parse_labels(self.labels or "", fewest=1).labels
+            for word in label.given
         ]
-        return {own.lower(): tag for own, tag in [*((each, each) for each in self.words), *pairs]}
+        return {spelling.lower(): tag for spelling, tag in [*((word, word) for word in self.words), *pairs]}
 
     def starting(self) -> list[Template]:
         text, tag = self.keys
@@ -100,7 +104,10 @@ class Tagging(Task):
         )
         if not is_literal(words := ", ".join(self.words.values())):
             raise InputError(f"The tags {some([words])} hold a placeholder. Give them words with --labels.")
-        return [Template(each.replace("<format>", form).replace("<tags>", words)) for each in self.templates]
+        return [
+            Template(template.replace("<format>", form).replace("<tags>", words))
+            for template in self.templates
+        ]
 
     def asked(self, templates: Sequence[Template], *, has_braces: bool) -> Self:
         return replace(self, as_json="json" in templates[0].text.lower() if templates else has_braces)
@@ -113,10 +120,12 @@ class Tagging(Task):
 
     def written(self, answer: str) -> str:
         pairs = [
-            (text, self.words[own]) for text, tag in json.loads(answer) if (own := self.tags.get(tag.lower()))
+            (text, self.words[kind])
+            for text, tag in json.loads(answer)
+            if (kind := self.tags.get(tag.lower()))
         ]
         if self.as_json:
-            return json.dumps([dict(zip(self.keys, each, strict=True)) for each in pairs], ensure_ascii=False)
+            return json.dumps([dict(zip(self.keys, pair, strict=True)) for pair in pairs], ensure_ascii=False)
         return "; ".join(f"{text}: {word}" for text, word in pairs) or "none"
 
     def tag_of(self, item: Item) -> str:
@@ -132,16 +141,16 @@ class Entities(Tagging):
     keys, tokens_per_word = ("entity", "type"), 2
 
     def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
-        seen = sorted({mark.kind for each in rows for mark in each.marked(TAG)})
+        seen = sorted({mark.kind for row in rows for mark in row.marked(TAG)})
         return replace(self, labels=labels or _entity_words(seen) or self.labels)
 
     def prepared(self, example: Example) -> Example:
         """Entities of other types are no part of the task."""
         if not example.answers:
             return example
-        kept = [each for each in example.marks if each.kind.lower() in self.tags]
-        own = replace(example, marks=tuple(each._replace(kind=self.tags[each.kind.lower()]) for each in kept))
-        return replace(own, answers=tags_as_answer(own))
+        kept = [mark for mark in example.marks if mark.kind.lower() in self.tags]
+        row = replace(example, marks=tuple(mark._replace(kind=self.tags[mark.kind.lower()]) for mark in kept))
+        return replace(row, answers=tags_as_answer(row))
 
     def read(self, reply: str, example: Example) -> frozenset[Mark] | None:
         items = parse_items(reply, self.tags)
@@ -157,8 +166,8 @@ class Entities(Tagging):
                 spans = [(start, end)]
             else:
                 spans = sorted(occurrences(text, item.text), key=lambda span: span[0] < cursor)
-            taken = {each.span for each in found}
-            span = next((each for each in spans if each not in taken), spans[0] if spans else None)
+            taken = {mark.span for mark in found}
+            span = next((span for span in spans if span not in taken), spans[0] if spans else None)
             cursor = span[1] if span else cursor
             found.setdefault(
                 Mark(*span, TAG, tag) if span else Mark(NOWHERE, NOWHERE, TAG, tag, item.text), item
@@ -166,27 +175,27 @@ class Entities(Tagging):
         return found
 
     def judge(self, output: Any, example: Example) -> tuple[float, float]:
-        true, given = {each._replace(detail="") for each in example.marked(TAG)}, output or frozenset()
+        true, given = {mark._replace(detail="") for mark in example.marked(TAG)}, output or frozenset()
         return 2 * len(true & given), len(true) + len(given)
 
     def is_outside(self, output: Any, example: Example) -> bool:
-        return any(each.start == NOWHERE or each.kind not in self.words for each in output)
+        return any(mark.start == NOWHERE or mark.kind not in self.words for mark in output)
 
     def vote(self, outputs: Sequence[Any], weights: Sequence[float]) -> frozenset[Mark]:
         """Each entity that has over half of the weight, or half with the first member's."""
         totals: Counter[Mark] = Counter()
-        for own, weight in zip(outputs, weights, strict=True):
-            totals.update(dict.fromkeys(own, weight / sum(weights)))
+        for voted, weight in zip(outputs, weights, strict=True):
+            totals.update(dict.fromkeys(voted, weight / sum(weights)))
         return frozenset(
-            each for each, total in totals.items() if (round(total, 9), each in outputs[0]) > (0.5, False)
+            mark for mark, total in totals.items() if (round(total, 9), mark in outputs[0]) > (0.5, False)
         )
 
     def shown(self, output: Any, example: Example) -> list[dict[str, Any]]:
         return [
-            {"entity": each.detail, "type": each.kind}
-            if each.start == NOWHERE
-            else {"entity": example.text_of(each), "type": each.kind, "start": each.start, "end": each.end}
-            for each in sorted(output)
+            {"entity": mark.detail, "type": mark.kind}
+            if mark.start == NOWHERE
+            else {"entity": example.text_of(mark), "type": mark.kind, "start": mark.start, "end": mark.end}
+            for mark in sorted(output)
         ]
 
 
@@ -198,12 +207,12 @@ class PartsOfSpeech(Tagging):
     keys, tokens_per_word = ("word", "tag"), 7
 
     def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
-        seen = {mark.kind for each in rows for mark in each.marked(TAG)}
+        seen = {mark.kind for row in rows for mark in row.marked(TAG)}
         if labels is not None or not seen:
             return replace(self, labels=labels or self.labels)
         sets = inventories.UNIVERSAL_TAGS, inventories.TWEET_TAGS, inventories.PENN_TAGS
-        known = max(sets, key=lambda own: len(own.keys() & set(map(str.upper, seen))))
-        others = {each: each for each in sorted(seen) if each.upper() not in known}
+        known = max(sets, key=lambda inventory: len(inventory.keys() & set(map(str.upper, seen))))
+        others = {tag: tag for tag in sorted(seen) if tag.upper() not in known}
         return replace(self, labels=dict((known | others).items()))
 
     def read(self, reply: str, example: Example) -> tuple[str | None, ...] | None:
@@ -211,8 +220,8 @@ class PartsOfSpeech(Tagging):
         words = self._words_in(example)
         if not (items := parse_items(reply, self.tags)):
             bare = [
-                each.strip().lower()
-                for each in reply.replace(";", ",").split("," if "," in reply or ";" in reply else None)
+                item.strip().lower()
+                for item in reply.replace(";", ",").split("," if "," in reply or ";" in reply else None)
             ]
             return (
                 tuple(map(self.tags.get, bare))
@@ -220,19 +229,19 @@ class PartsOfSpeech(Tagging):
                 else None
             )
         tags: list[str | None] = [None] * len(words)
-        listed = [each.text.lower() for each in items]
+        listed = [item.text.lower() for item in items]
         for at, there, size in SequenceMatcher(
-            None, [each.lower() for each in words], listed, False
+            None, [word.lower() for word in words], listed, False
         ).get_matching_blocks():
             tags[at : at + size] = map(self.tag_of, items[there : there + size])
         return tuple(tags) if any(tags) else None
 
     def judge(self, output: Any, example: Example) -> tuple[float, float]:
-        true = [self.tags.get(each.kind.lower(), each.kind) for each in example.marked(TAG)]
+        true = [self.tags.get(mark.kind.lower(), mark.kind) for mark in example.marked(TAG)]
         return sum(one == other for one, other in zip(true, output or (), strict=False)), len(true)
 
     def is_outside(self, output: Any, example: Example) -> bool:
-        return any(each is not None and each not in self.words for each in output)
+        return any(tag is not None and tag not in self.words for tag in output)
 
     def vote(self, outputs: Sequence[Any], weights: Sequence[float]) -> tuple[str | None, ...]:
         def best(tags: Sequence[str | None]) -> str | None:
@@ -251,7 +260,7 @@ class PartsOfSpeech(Tagging):
 
 def _entity_words(types: Iterable[str]) -> dict[str | int, str]:
     return {
-        each: inventories.ENTITY_WORDS.get(each.upper()) or inventories.code_words(each) for each in types
+        kind: inventories.ENTITY_WORDS.get(kind.upper()) or inventories.code_words(kind) for kind in types
     }
 
 
