@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Compiling all of every dependency would take longer than the few modules that are imported do.
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: demo test lint setup resources
+.PHONY: demo test quick lint setup resources
 
 demo: resources
 	$(BIN)/promptsearch mine --relation P131
@@ -11,6 +11,9 @@ demo: resources
 # Two processes with a thread each, since most tests are plain Python.
 test: lint setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+quick: .venv/.dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not real and not slow"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

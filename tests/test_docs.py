@@ -12,7 +12,7 @@ from promptsearch.cli import app
 from tests import tiny
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "corpora/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "corpora/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 STAND_INS = {
     "google-bert/bert-base-cased": "bert",
     "google-bert/bert-base-uncased": "bert",
@@ -23,6 +23,10 @@ STAND_INS = {
     "Helsinki-NLP/opus-mt-en-de": "t5",
     "Helsinki-NLP/opus-mt-de-en": "t5",
 }
+
+
+def place(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def examples(page):
@@ -71,7 +75,7 @@ def _newcomer(cli, stand_ins, tmp_path, parser, has_wordnet):
 
 
 @pytest.mark.usefixtures("_newcomer")
-@pytest.mark.parametrize("page", list(filter(has_our_examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(has_our_examples, PAGES)), ids=place)
 def test_a_page_can_be_followed_from_top_to_bottom(page, cli, request, monkeypatch):
     if page.name == "probing.md":
         monkeypatch.setenv("PROMPTSEARCH_DATA", str(request.getfixturevalue("shared") / "data"))
@@ -84,7 +88,7 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, cli, request, monkeypat
                 run_line(cli, line)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=place)
 def test_links_lead_to_a_file_and_a_heading(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -97,9 +101,18 @@ def test_links_lead_to_a_file_and_a_heading(page):
 def test_the_documented_flags_are_the_real_ones():
     found = typer.main.get_command(app).commands.values()
     real = {name for each in found for flag in each.params for name in flag.opts if name[0] == "-"}
-    assert set(re.findall(r"--[a-z][a-z-]+", (ROOT / "docs/cli.md").read_text())) == real
+    assert (
+        set(re.findall(r"--[a-z][a-z-]+", " ".join(map(Path.read_text, PAGES)))) - {"--help", "--gres"}
+        == real
+    )
 
 
 def test_every_public_name_is_documented():
-    manual = (ROOT / "docs/library.md").read_text()
+    manual = (ROOT / "docs/reference/python.md").read_text()
     assert [name for name in ps.__all__ if not re.search(rf"\b{name}\b", manual)] == []
+
+
+def test_the_back_end_of_the_guide_has_at_most_40_lines():
+    [code] = [text for _, text in examples(ROOT / "docs/guide/extending.md") if "(ps.Backend)" in text]
+    assert "testing.check_backend(model)" in code
+    assert len(code.splitlines()) <= 40

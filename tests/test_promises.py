@@ -3,6 +3,7 @@
 import inspect
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,12 +12,17 @@ import typer.main
 import promptsearch as ps
 from promptsearch.cli import app
 from promptsearch.comparison import read_folder
+from promptsearch.config.recipe import Recipe
 from tests import sweeping, tiny
-from tests.support import SKILLS, Simulated, facts, tagged
+from tests.support import SKILLS, Simulated, facts, search, tagged
 from tests.tiny import CITIES
 
 STORED = Path(__file__).parent / "stored"
 PUBLIC = json.loads((STORED / "public.json").read_text())
+for part, added in json.loads((STORED / "public-0.2.json").read_text()).items():
+    PUBLIC[part] = PUBLIC[part] | added if isinstance(added, dict) else PUBLIC[part] + added
+KEPT = json.loads((STORED / "keys-and-defaults.json").read_text())
+RUN_OPTIONS = {"cache_dir", "cache_gb", "progress"}
 FOLDERS = sorted(each.parent.name for each in STORED.glob("*/result.json"))
 ROWS = {"train": facts(60), "test": facts(30, 100), "answers": CITIES, "limit": 20, "seed": 1, "match": "any"}
 ROWS |= {"input_column": "subject", "answer_column": "object", "task": "facts", "scoring": "slot", "shots": 0}
@@ -57,7 +63,8 @@ def test_a_call_takes_its_arguments(name):
     parameters = inspect.signature(named(name)).parameters
     by_position = [each.name for each in parameters.values() if each.kind == each.POSITIONAL_OR_KEYWORD]
     assert by_position[: len(positional)] == [each.rstrip("!") for each in positional]
-    assert {each.rstrip("!") for each in keywords} <= {*parameters, *KEYWORDS.get(name, ())}
+    open_ended = RUN_OPTIONS if any(each.kind == each.VAR_KEYWORD for each in parameters.values()) else ()
+    assert {each.rstrip("!") for each in keywords} <= {*parameters, *KEYWORDS.get(name, ()), *open_ended}
     required = {
         f"{each.name}!"
         for each in parameters.values()
@@ -71,6 +78,72 @@ def test_a_call_with_every_keyword_runs_as_it_says():
     assert (evaluated.rows.scored, evaluated.recipe.ensemble["combine"]) == (20, "linear")
     searched = ps.search(Simulated(SKILLS), "[X] seed [Y]", **KEYWORDS["search"])
     assert (searched.predictor.prompts, searched.recipe.budget) == ({"[X] good [Y]": 1}, 500)
+
+
+def calls_with_run_options():
+    model, rows = Simulated(SKILLS), {"train": facts(100), "test": facts(20, 200), "answers": CITIES}
+    predictor = ps.Predictor.from_prompts(model, "[X] good [Y]", answers=CITIES)
+    recipe = {"model": model, "template": "[X] seed [Y]", "prompts": tagged("good"), **rows}
+    swept = recipe | {"sweep": {"top_k": [1, 2]}}
+    return {
+        "Objective": lambda **run: ps.Objective(swept, **run).search({"top_k": 1}),
+        "Predictor.calibrated": partial(predictor.calibrated, "batch", facts(5)),
+        "audit": partial(ps.audit, "calibration", predictor, test=facts(5)),
+        "certify": partial(ps.certify, predictor, facts(2)),
+        "evaluate": partial(ps.evaluate, predictor, test=facts(5)),
+        "run_recipe": partial(ps.run_recipe, recipe),
+        "search": partial(ps.search, **recipe),
+        "stress": partial(ps.stress, lambda texts: ["Paris"] * len(texts), facts(5), "char-insert"),
+        "sweep": partial(ps.sweep, swept, 1),
+    }
+
+
+@pytest.mark.parametrize("name", calls_with_run_options())
+def test_a_run_takes_its_cache_and_progress_and_no_misspelt_keyword(name):
+    call, stages = calls_with_run_options()[name], []
+    call(cache_dir="scores", cache_gb=1, progress=lambda *stage: stages.append(stage))
+    assert (bool(stages), Path("scores/scores-v1.sqlite").is_file()) == (True, True)
+    with pytest.raises((TypeError, ps.InputError), match="cache_folder"):
+        call(cache_folder="scores")
+
+
+@pytest.mark.parametrize("name", KEPT["defaults"])
+def test_a_default_is_as_it_was(name):
+    """For a keyword that the recipe checks, it is the value that a run without it records."""
+    defaults = {key: each.default for key, each in inspect.signature(named(name)).parameters.items()}
+    if name in KEYWORDS:
+        recorded = run_of(name).recipe
+        defaults |= dict(recorded) | {"dry_run": False, "combine": recorded.ensemble["combine"]}
+    assert {key: defaults[key] for key in KEPT["defaults"][name]} == KEPT["defaults"][name]
+
+
+def run_of(name, **options):
+    if name == "search":
+        return search(**options)
+    return ps.evaluate(
+        Simulated(SKILLS), "[X] good [Y]", test=facts(30), answers=CITIES, baseline="[X] seed [Y]"
+    )
+
+
+def key_paths(value, start=""):
+    if isinstance(value, list):
+        return {path for item in value for path in key_paths(item, start)}
+    items = value.items() if isinstance(value, dict) else ()
+    return {path for key, item in items for path in {start + key} | key_paths(item, f"{start}{key}.")}
+
+
+@pytest.mark.parametrize("name", KEPT["result keys"])
+def test_a_result_has_the_keys_that_it_had(name):
+    result = run_of(name, prior=True)
+    assert (
+        set(KEPT["result keys"][name].split())
+        - key_paths(result.to_dict() | {"predictions": result.predictions})
+        == set()
+    )
+
+
+def test_a_recipe_has_the_keys_that_it_had():
+    assert set(KEPT["recipe keys"].split()) - Recipe.model_fields.keys() == set()
 
 
 @pytest.mark.parametrize("name", PUBLIC["commands"])
