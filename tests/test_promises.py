@@ -199,7 +199,7 @@ def test_a_calibration_under_a_scoring_that_still_holds_predicts_as_it_did():
 
 
 def test_a_calibration_under_a_corrected_scoring_opens_and_says_how_to_fit_it_again():
-    with pytest.warns(ps.PromptsearchWarning, match="--calibrate batch --train FILE"):
+    with pytest.warns(ps.PromptsearchWarning, match=r"calibrated\('batch', train\)"):
         opened = stored_on_gpt2("nested")
     assert (opened.prompts, opened.answers, opened.biases) == (
         {"[X] is in [Y] .": 1},
