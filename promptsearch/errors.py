@@ -118,7 +118,7 @@ def some(values: Iterable[object], most: int = 3) -> str:
 
 def nearest(name: str, known: Iterable[str]) -> str:
     """A sentence for a message about an unknown name, if one of those known is like it."""
-    close = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.5)
+    close = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.65)
     return f" Did you mean {close[0]}?" if close else ""
 
 

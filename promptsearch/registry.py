@@ -72,6 +72,8 @@ def names(kind: str) -> list[str]:
 def build(kind: str, component: object) -> Any:
     """Make a generator, ranker or ensembler from its name and settings, unless it is made already."""
     if not isinstance(component, str | Mapping):
+        if isinstance(component, type):
+            raise InputError(f"Give an instance as the {kind}, and not its class: {component.__name__}().")
         if component is not None and not hasattr(component, _METHODS[kind]):
             raise InputError(
                 f"{component!r} is no {kind}, since it lacks the method {_METHODS[kind]}. Give a name."

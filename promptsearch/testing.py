@@ -22,8 +22,10 @@ from promptsearch.optimize.setup import prepare
 from promptsearch.prediction.completions import complete
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.rankers.accuracy import Accuracy
+from promptsearch.records import Ranked
 from promptsearch.runs.context import open_run
-from promptsearch.template import Cloze, Template
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.template import Cloze
 
 __all__ = ["check_backend", "check_ensembler", "check_generator", "check_ranker"]
 
@@ -68,7 +70,7 @@ def check_backend(
     answers: Sequence[str] = ("Paris", "Rome", "Berlin"),
 ) -> None:
     """Check what the back end can do, of scoring and writing, on these inputs and answers."""
-    _expect(bool(backend.name), "A back end has a name.")
+    _expect(getattr(backend, "name", None), "A back end has a name.")
     _expect(backend.fingerprint() == backend.fingerprint(), "Its fingerprint stays while the model does.")
     _expect(bool(backend.abilities & {"score", "generate"}), "It has the method logprobs, or write.")
 
@@ -127,13 +129,17 @@ def check_ranker(ranker: Any, **options: Any) -> None:
                 rankings.append(
                     ranking := selection.method.ranker.rank(table, templates, budget=budget, finalists=2)
                 )
+        _expect(all(isinstance(entry, Ranked) for entry in ranking), "A ranker returns a list of Ranked.")
         ranked = [entry.template for entry in ranking]
         _expect(
             0 < len(ranked) == len(set(ranked) & set(templates)), "A ranker lists given templates, each once."
         )
         _expect(budget is None or table.meter.asked <= budget, "It asks about no more texts than the budget.")
         _expect(len({entry.rows for entry in ranking[:2]}) == 1, "The finalists are scored on the same rows.")
-        _expect(ranking[0].score >= ranking[:2][-1].score, "The best comes first.")
+        _expect(
+            all(ranking[0].score >= entry.score for entry in ranking if entry.rows == ranking[0].rows),
+            "The best comes first.",
+        )
         _expect(rankings[0] == ranking, "The same table gives the same ranking.")
 
 
@@ -141,10 +147,11 @@ def check_ensembler(ensembler: Any, **options: Any) -> None:
     """Check its weights for one finalist, and for as many as it wants."""
     with _selection(options, ensemble=ensembler) as selection:
         table, made = selection.table, selection.method.ensembler
-        _expect(made.top_k >= 1, "An ensembler's top_k is 1 or more.")
+        _expect(getattr(made, "top_k", 0) >= 1, "An ensembler's top_k is 1 or more.")
         ranking = Accuracy().rank(table, selection.generate().entrants, budget=None, finalists=made.top_k)
         for finalists in (ranking[:1], ranking[: made.top_k]):
-            weights: dict[Template, float] = dict(made.fit(table, finalists).weights)
+            _expect(isinstance(fitted := made.fit(table, finalists), Ensemble), "It returns an Ensemble.")
+            weights = fitted.weights
             _expect(weights.keys() <= {entry.template for entry in finalists}, "It weighs only finalists.")
             _expect(weights == made.fit(table, finalists).weights, "The same finalists get the same weights.")
 

@@ -111,7 +111,8 @@ def test_a_faulty_generator_is_caught(proposals, rule):
     ("change", "rule"),
     [
         (lambda ranking, table: ranking * 2, "each once"),
-        (lambda ranking, table: ranking[::-1], "best comes first"),
+        (lambda ranking, table: ranking[2:] + ranking[:2], "best comes first"),
+        (lambda ranking, table: [one.template for one in ranking], "list of Ranked"),
         (lambda ranking, table: table.outcomes([one.template for one in ranking], 999) and ranking, "budget"),
         (lambda ranking, table: [ps.Ranked(ranking[0].template, 1, 1), *ranking[1:]], "same rows"),
     ],
@@ -138,3 +139,35 @@ def test_a_faulty_ensembler_is_caught(rule):
 
     with pytest.raises(AssertionError, match=rule):
         testing.check_ensembler(Faulty())
+
+
+def test_a_back_end_may_only_write_and_inherit_that():
+    class Writing:
+        def write(self, cloze, decoding):
+            return cloze.before[:3]
+
+    class Writer(Writing, ps.Backend):
+        name = "writer"
+
+        def fingerprint(self):
+            return "1"
+
+    testing.check_backend(Writer())
+    assert next(ps.complete(Writer(), "[X] is [Y]", ["Oslo"]))["completion"] == "Osl"
+
+
+@pytest.mark.parametrize("fingerprint", [None, "", 7])
+def test_a_fingerprint_that_tells_no_models_apart_is_refused(fingerprint, monkeypatch):
+    monkeypatch.setattr(Lengths, "fingerprint", lambda self: fingerprint)
+    with pytest.raises(ps.ModelError, match="must be a text"):
+        testing.check_backend(Lengths())
+
+
+def test_a_back_end_s_name_is_never_taken_for_a_hub_name():
+    rows = {"train": facts(40), "prompts": ["[X] near [Y]"], "answers": CITIES}
+    ps.search(Lengths(), "[X] in [Y]", **rows).save("run")
+    with pytest.raises(ps.ModelError, match="your own back end, a Lengths"):
+        ps.Predictor.load("run")
+    with pytest.raises(ps.InputError, match="had its model in memory"):
+        ps.run_recipe("run", train=facts(40))
+    assert ps.Predictor.load("run", Lengths()).answers == tuple(CITIES)

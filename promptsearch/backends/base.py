@@ -49,7 +49,9 @@ class Backend(ABC):
 
     def __init_subclass__(cls) -> None:
         methods: dict[Ability, str] = {"score": "logprobs", "generate": "write"}
-        cls.abilities |= {ability for ability, method in methods.items() if method in vars(cls)}
+        cls.abilities |= {
+            ability for ability, name in methods.items() if getattr(cls, name) != vars(Backend)[name]
+        }
 
     @abstractmethod
     def fingerprint(self) -> str:
@@ -72,7 +74,7 @@ class Backend(ABC):
 
     def settings(self) -> dict[str, str]:
         """Give the options in force, for a run's record."""
-        return {}
+        return {"back_end": type(self).__qualname__}
 
     def scored_by(self, scoring: Scoring) -> "Backend":
         """Give the same model, scoring the answer's own tokens or the whole sentence."""
@@ -119,7 +121,9 @@ class Backend(ABC):
         return list(map(Completion.from_bytes, self._recalled(decoding.key(), clozes, compute, memo)))
 
     def _recalled(self, asked: object, clozes: Sequence[Cloze], compute: Any, memo: Memo) -> list[bytes]:
-        salt = ascii((type(self).__qualname__, self.name, self.fingerprint(), asked)).encode()
+        if not (fingerprint := self.fingerprint()) or not isinstance(fingerprint, str):
+            raise ModelError(f"The fingerprint of {self.name} must be a text, since the cache goes by it.")
+        salt = ascii((type(self).__qualname__, self.name, fingerprint, asked)).encode()
         stored = recall(memo, salt, {cloze: ascii(cloze).encode() for cloze in clozes}, compute)
         return [stored[cloze] for cloze in clozes]
 
@@ -161,7 +165,7 @@ def as_read(backend: Backend, cloze: Cloze, answers: tuple[str, ...]) -> Cloze:
 
 
 def require(backend: Backend, ability: Ability, remedy: str) -> None:
-    if not hasattr(backend, "abilities"):
+    if isinstance(backend, type) or not hasattr(backend, "abilities"):
         raise ModelError(
             f"A {type(backend).__name__} is not a back end. Give a model's name, or pass a "
             "transformers model to load_model first."

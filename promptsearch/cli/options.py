@@ -95,10 +95,7 @@ def takes(*names: str, **others: Any) -> Callable[[Command], Command]:
                 for name in added
                 if (value := values.pop(name)) is not None and value is not False
             }
-            lists = {
-                name: comma_list(typed[name]) for name in typed if name not in others and _FLAGS[name].is_list
-            }
-            command(**values, **typed | lists)
+            command(**values, **typed)
 
         with_flags.__signature__ = inspect.Signature([*explicit, *parameters])  # type: ignore[attr-defined]
         with_flags.__annotations__ = {
@@ -111,7 +108,7 @@ def takes(*names: str, **others: Any) -> Callable[[Command], Command]:
 
 def _annotation(name: str) -> Any:
     declared = _FLAGS[name]
-    kind: Any = str if declared.is_list else declared.typed_as or Recipe.model_fields[name].annotation
+    kind: Any = declared.typed_as or Recipe.model_fields[name].annotation
     return Annotated[
         kind if kind is bool else kind | None,
         flag(f"--{name.replace('_', '-')}", declared.metavar, declared.help),

@@ -11,7 +11,7 @@ import tomli_w
 
 from promptsearch.choices import setting_key
 from promptsearch.config.options import checked
-from promptsearch.config.recipe import Recipe
+from promptsearch.config.recipe import Loading, Recipe
 from promptsearch.config.recorded import (
     RecordedRecipe,
     component_record,
@@ -33,6 +33,7 @@ _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
 _PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from")
 _MODELS = ("model", "word_model", "writer")
+_APART_FROM_THE_METHOD = {"train", "test", "limit", "model", "dry_run", *Loading.model_fields}
 _UNSAVED = ("model_fingerprint", "description", "workers", "scheduler")
 # What a recipe says of the keys on the right held for its own value of the key on the left.
 _OUTDATES = {
@@ -68,9 +69,10 @@ def read_recipe(source: RecipeSource, overrides: Mapping[str, Any]) -> Recipe:
         raise InputError("ensembler and ensemble are one option. Give one of them.")
     if "labels" in given:
         given["labels"] = written_out(given["labels"])
-    stored = _stored(source)
+    stored = _stored(getattr(source, "recipe", source))
     is_record = "model_settings" in stored
-    stored = options_from_record(stored) if is_record else stored
+    is_changed = not given.keys() <= _APART_FROM_THE_METHOD
+    stored = options_from_record(stored, is_changed=is_changed) if is_record else stored
     outdated = {key for name in given if stored.get(name) is not None for key in _OUTDATES.get(name, ())}
     outdated |= {key for name in given.keys() - {"train", "model"} for key in _OUTDATES.get(name, ())}
     kept = {key: value for key, value in stored.items() if key not in outdated and key not in given}
@@ -141,8 +143,8 @@ def find_recipe(recipe: str) -> Path:
         return path
     shipped = shipped_recipes()
     if recipe.lower() not in shipped:
-        hint = nearest(recipe, shipped)
-        raise InputError(f"No recipe {recipe!r}. Give a TOML file, or one of {', '.join(shipped)}.{hint}")
+        names, hint = ", ".join(shipped), nearest(recipe, shipped)
+        raise InputError(f"No recipe {recipe!r}. Give a TOML file, a run folder, or one of {names}.{hint}")
     return shipped[recipe.lower()]
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from promptsearch.errors import InputError, nearest, refusal
+from promptsearch.errors import InputError, nearest, on_command_line, refusal
 
 Checked = TypeVar("Checked", bound=BaseModel)
 
@@ -18,8 +18,6 @@ class Flag(NamedTuple):
     help: str
     typed_as: Any = None
     """The type of what is typed, if that is not the field's own."""
-    is_list: bool = False
-    """Whether it is typed as names with commas between them."""
 
 
 class Section(BaseModel):
@@ -53,4 +51,5 @@ def checked(
             raise InputError(f"{place}Unknown setting {key!r}.{nearest(key, layout.model_fields)}") from None
         if problem["type"] == "missing":
             raise InputError(f"{place}The setting {key} is missing. Add it.") from None
-        raise refusal(place + key, problem["input"], problem["msg"]) from None
+        flag = f"--{key.replace('_', '-')}" if on_command_line.get() and not place else key
+        raise refusal(place + flag, problem["input"], problem["msg"]) from None

@@ -29,6 +29,7 @@ from promptsearch.template import text_of
 
 MOST_WORDS_PER_LABEL = 50
 MOST_ROUNDS = 20
+_LISTED = BeforeValidator(lambda names: names.replace(",", " ").split() if isinstance(names, str) else names)
 _NAMES = {kind: ", ".join(names) for kind, names in BUILT_IN.items()}
 
 
@@ -81,15 +82,12 @@ class Method(Section):
     """How a search proposes, ranks, combines and tests templates. A component is named, or made already."""
 
     generators: Annotated[
-        Sequence[Any] | None, Flag("A,B", f"In order, any of: {_NAMES['generator']}.", is_list=True)
+        Sequence[Any] | None, _LISTED, Flag("A,B", f"In order, any of: {_NAMES['generator']}.", str)
     ] = None
     refiners: Annotated[
         Sequence[Any] | None,
-        Flag(
-            "A,B",
-            "The generators of later rounds. Default: edits, crossing, for facts infilling.",
-            is_list=True,
-        ),
+        _LISTED,
+        Flag("A,B", "The generators of later rounds. Default: edits, crossing, for facts infilling.", str),
     ] = None
     ranker: Annotated[Any, Flag("NAME", f"{_NAMES['ranker']}. Default: as the rows suit.", str)] = None
     ensemble: Annotated[Any, Flag("NAME", f"{_NAMES['ensembler']}. Default: by the ranker.", str)] = None
@@ -143,14 +141,15 @@ class Shorthands(Section):
         Flag("seed|best|both", "Back-translate the baseline template, its best rival, or both."),
     ] = None
     pivots: Annotated[
-        Sequence[str] | None, Flag("A,B", "Languages to translate through. Default: de,fr.", is_list=True)
+        Sequence[str] | None, _LISTED, Flag("A,B", "Languages to translate through. Default: de,fr.", str)
     ] = None
     writer: Annotated[
         str | None, Flag("NAME", "The model for the generator rewriting. Default: --model.")
     ] = None
     perturb: Annotated[
         Sequence[str] | None,
-        Flag("A,B", "For robust: perturbations. Default: keyboard,word-swap,word-delete.", is_list=True),
+        _LISTED,
+        Flag("A,B", "For robust: perturbations. Default: keyboard,word-swap,word-delete.", str),
     ] = None
     severity: Annotated[int | None, Flag("1..5", "For robust: how much is changed. Default: 3.")] = None
     target: Annotated[Target | None, Flag("input|prompt", "What is perturbed. Default: input.")] = None

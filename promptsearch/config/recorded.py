@@ -11,11 +11,12 @@ from promptsearch.config.recipe import Method, Prompting, Recipe, Rows
 from promptsearch.data.files import as_path
 from promptsearch.data.locate import is_starter
 from promptsearch.data.tables import describe, is_path
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, warn
 from promptsearch.records import Answer
 from promptsearch.registry import find
 from promptsearch.tasks.demonstrations import Shots
 
+IN_MEMORY = "an object in memory"
 _IN_MEMORY = re.compile(r"an? \w+ in memory|a given list")
 
 
@@ -43,6 +44,8 @@ class Findings(BaseModel):
     model_settings: dict[str, str] = {}
     model_fingerprint: str | None = None
     starter_data: bool = False
+    asked: dict[str, Any] | None = None
+    """The options that have defaults by the preset, ranker or task, before those were filled in."""
     as_given: dict[str, tuple[Any, Any]] | None = None
     """Where a recorded value would not give the same run again: that value, and the one that does."""
 
@@ -71,8 +74,11 @@ def record_recipe(recipe: Recipe, **found: Any) -> RecordedRecipe:
     return RecordedRecipe(**{key: value for key, value in kept.items() if value is not None})
 
 
-def options_from_record(record: Mapping[str, Any]) -> dict[str, Any]:
-    """Give the options that run a recorded search again. Rows that were in memory stay descriptions."""
+def options_from_record(record: Mapping[str, Any], *, is_changed: bool) -> dict[str, Any]:
+    """Give the options that run a recorded search again. What was in memory stays a description.
+
+    If its method `is_changed`, the defaults are left open, so that they follow the change.
+    """
     if not record.get("ranker"):
         raise InputError("This is the record of an evaluation or a study. Only a search can be run again.")
     options = {key: value for key, value in record.items() if key in Recipe.model_fields}
@@ -90,6 +96,10 @@ def options_from_record(record: Mapping[str, Any]) -> dict[str, Any]:
         "shots": shots and Shots(**shots),
         **{key: loaded[key] for key in ("dtype", "revision", "style", "shortlist") if key in loaded},
     }
+    if is_changed and not record.get("asked"):
+        warn("This run does not tell which of its options were defaults, so a change keeps all the others.")
+    options |= (is_changed and record.get("asked")) or {}
+    options |= {"model": IN_MEMORY} if "back_end" in loaded else {}
     given = record.get("as_given") or {}
     return options | {key: value for key, (recorded, value) in given.items() if record.get(key) == recorded}
 
@@ -126,8 +136,10 @@ def is_registered(kind: str, component: object) -> bool:
 
 def component_record(component: object) -> Any:
     """Give its name and, for a dataclass, the settings that show in its repr."""
-    if component is None or isinstance(component, Mapping):
+    if component is None or isinstance(component, str):
         return component
+    if isinstance(component, Mapping):
+        return {key: _setting(value) for key, value in component.items()}
     if isinstance(component, list | tuple):
         return list(map(component_record, component))
     fields = dataclasses.fields(component) if dataclasses.is_dataclass(component) else ()

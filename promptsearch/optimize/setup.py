@@ -8,7 +8,13 @@ from typing import Any
 from promptsearch.backends.base import Backend
 from promptsearch.choices import name_of
 from promptsearch.config.recipe import Recipe
-from promptsearch.config.recorded import RecordedRecipe, is_registered, record_recipe
+from promptsearch.config.recorded import (
+    IN_MEMORY,
+    RecordedRecipe,
+    component_record,
+    is_registered,
+    record_recipe,
+)
 from promptsearch.config.shorthands import expanded
 from promptsearch.data.examples import Wanted
 from promptsearch.data.prompts import read_prompts
@@ -40,6 +46,7 @@ from promptsearch.tasks.task import Task
 from promptsearch.template import Template, columns_of
 from promptsearch.usage import used
 
+_WITH_DEFAULTS = ("rounds", "validation", "calibrate", "words", "controls")
 _KINDS = {"generators": "generator", "refiners": "generator", "ranker": "ranker", "ensemble": "ensembler"}
 
 
@@ -70,7 +77,9 @@ class Setup:
             for key, value in self._as_given(predictor).items()
             if value != plain[key]
         }
-        return record.model_copy(update={"as_given": as_given or None})
+        asked = {key: getattr(self.asked, key) for key in _WITH_DEFAULTS}
+        asked |= {key: component_record(getattr(self.asked, key)) for key in _KINDS}
+        return record.model_copy(update={"asked": asked, "as_given": as_given or None})
 
     def _as_given(self, predictor: Predictor) -> dict[str, Any]:
         """Give the options that act otherwise when they are given than when the search fills them in."""
@@ -89,7 +98,7 @@ class Setup:
             made, named = getattr(self.recipe, key), getattr(asked, key)
             if not all(is_registered(kind, part) for part in (made if isinstance(made, list) else [made])):
                 is_named = all(map(name_of, named if isinstance(named, list | tuple) else [named]))
-                options[key] = named if is_named else "an object in memory"
+                options[key] = named if is_named else IN_MEMORY
         if task.instructs and task != TASKS.get(task.name):
             options |= {"task": task_record(task), "labels": None}
         return json.loads(json.dumps(options, default=str))  # type: ignore[no-any-return]

@@ -58,7 +58,7 @@ class Perturber:
         perturbation, task = self.perturbation, self.sources.task
         if perturbation.tasks and task.name not in perturbation.tasks:
             raise InputError(
-                f"{perturbation.name} transforms only the rows of --task {' or '.join(perturbation.tasks)}."
+                f"{perturbation.name} transforms only the rows of --task={' or '.join(perturbation.tasks)}."
             )
         if perturbation.tasks and self.target == "prompt":
             raise InputError(f"{perturbation.name} transforms rows, not prompts. Drop --target.")

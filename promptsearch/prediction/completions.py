@@ -60,7 +60,7 @@ def complete(
     shown = ShotSource(shots, reader).draw(str, seed)
     examples = reader.unlabelled(data)
     first_chunk = list(islice(examples, _ROWS_PER_CHUNK))
-    backend = open_model(model)
+    backend = open_model(model, task=None)
     require(backend, "generate", "Choose a causal or sequence-to-sequence model, or a server.")
 
     def rows() -> Iterator[dict[str, Any]]:

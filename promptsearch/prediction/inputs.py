@@ -50,7 +50,7 @@ def model_loader(
     return loaded
 
 
-def open_model(model: Model, scoring: Scoring | None = None, task: Task = FACTS) -> Backend:
+def open_model(model: Model, scoring: Scoring | None = None, task: Task | None = FACTS) -> Backend:
     """Load it if need be, and check that it can do the task. Without `scoring`, it scores as it did."""
     if scoring not in (None, *get_args(Scoring)):
         raise unknown("scoring", scoring, get_args(Scoring))
@@ -67,9 +67,9 @@ def open_model(model: Model, scoring: Scoring | None = None, task: Task = FACTS)
                 "returns. To test a function, use stress or certify."
             )
         backend = backend()
-    if task.writes:
+    if task and task.writes:
         require(backend, "generate", f"The task {task.name} needs a causal or sequence-to-sequence model.")
-    else:
+    elif task:
         require(backend, "score", "Choose a model that gives probabilities.")
     return cast("Backend", backend.scored_by(scoring) if scoring else backend)
 

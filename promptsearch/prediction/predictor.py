@@ -17,7 +17,7 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.files import as_path, write_atomically
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
-from promptsearch.errors import InputError, unknown, warn
+from promptsearch.errors import InputError, ModelError, unknown, warn
 from promptsearch.prediction.fitted import FittedPrompts
 from promptsearch.prediction.inputs import Model, Prompts, given_ensemble, open_model, starting_ensemble
 from promptsearch.prediction.predictor_file import (
@@ -113,6 +113,10 @@ class Predictor(FittedPrompts):
         ensemble = Ensemble(
             {Template(prompt.template): prompt.weight for prompt in stored.prompts}, stored.combine
         )
+        if model is None and stored.back_end:
+            raise ModelError(
+                f"It was made with your own back end, a {stored.back_end}. Give that as the model."
+            )
         if model is None or isinstance(model, str | os.PathLike):
             is_own = model is None or model_name(model) == stored.model
             saved = stored.model_dump(include=LOADING_OPTIONS) if is_own else {}
@@ -201,13 +205,15 @@ class Predictor(FittedPrompts):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file. It names the model and does not hold it."""
-        kept = {*LOADING_OPTIONS, "scoring"}
+        kept = {*LOADING_OPTIONS, "scoring", "back_end"}
         settings: dict[str, Any] = {
             name: value for name, value in self.backend.settings().items() if name in kept
         }
         task = task_record(self.space.task) if self.space.task.instructs else None
         stored = StoredPredictor(
-            format=2 if self._has_corrected_scoring() or {"stop", "own"} & set(task or ()) else 1,
+            format=2
+            if self._has_corrected_scoring() or {"stop", "own", "back_end"} & {*(task or ()), *settings}
+            else 1,
             model=self.backend.name,
             **settings,
             fingerprint=self.backend.fingerprint(),

@@ -63,6 +63,8 @@ class StoredPredictor(BaseModel):
     format: Literal[1, 2]
     """2 only where release 0.1 would score the prompts another way, or not know the task's `stop`."""
     model: str
+    back_end: str | None = None
+    """The class of a user's own, which the name does not load."""
     dtype: str | None = None
     revision: str | None = None
     style: Style | None = None

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping
 from statistics import mean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from promptsearch.metrics.ratios import wilson_interval
+from promptsearch.metrics.intervals import wilson_interval
 from promptsearch.report.cells import Table, percent, points
 from promptsearch.report.summary import METRIC_NAMES
 
 if TYPE_CHECKING:
     from promptsearch.runs.record import Gain, Record
 
+_METRICS = {"f1": "F1", "exact_match": "Exact match", "accuracy": "Accuracy", "macro_accuracy": "Macro"}
+_METRICS |= {"macro_f1": "Macro-F1", "precision_at_5": "P@5", "precision_at_10": "P@10", "mrr": "MRR"}
 CONTROLS = {
     "majority": "Commonest training answer",
     "naive_bayes": "Naive Bayes on the input",
@@ -80,7 +82,7 @@ def lines(record: "Record") -> Iterator[Line]:
 
 def run_tables(record: "Record") -> list[Table]:
     tables = [
-        task_scores(record),
+        scores(record),
         _controls(record),
         _prompts(record),
         _by_k(record),
@@ -90,27 +92,44 @@ def run_tables(record: "Record") -> list[Table]:
     return [table for table in tables if table.rows or (table.name == "errors" and record.metrics)]
 
 
-def task_scores(record: "Record") -> Table:
-    """Empty unless the task has a metric of its own."""
-    names = {"score": "Score", "f1": "F1", "exact_match": "Exact match", "accuracy": "Accuracy"}
-    baselines, shown = record.baselines, {}
-    if record.metrics and baselines and not baselines.test_majority:
-        shown = {
-            "Result": record.metrics,
-            "Baseline": baselines.seed,
-            "Commonest test answer": baselines.constant_reply,
-        }
-    keys = [key for key in names if getattr(record.metrics, key, None) is not None]
-    if "score" in keys:
-        keys = ["score"]
+def scores(record: "Record") -> Table:
+    """Give every metric that the result has, beside those of its baselines."""
+    if not ((metrics := record.metrics) and (baselines := record.baselines)):
+        return Table("scores", "Scores", [], [])
+    members = sum(prompt.weight > 0 for prompt in record.prompts)
+    result = (
+        "Result" if not baselines.test_majority else f"Ensemble of {members}" if members > 1 else "Template"
+    )
+    shown: dict[str, Any] = {
+        result + ", with a prior" * bool(baselines.without_prior): metrics,
+        "The same without its prior": baselines.without_prior,
+        "Baseline": baselines.seed,
+        f"Baseline, with the same {record.adjustments()}": baselines.seed_adjusted,
+        "Commonest test answer": baselines.constant_reply,
+    }
+    for split, majority in (
+        ("training", None if record.controls else baselines.majority),
+        ("test", baselines.test_majority),
+    ):
+        shown[f"Commonest {split} answer ({majority and majority.answer})"] = majority
+    keys = (
+        ["score"]
+        if metrics.score is not None
+        else [key for key in _METRICS if getattr(metrics, key) is not None]
+    )
     if "exact_match" in keys and record.recipe.metric != "accuracy":
         keys.remove("accuracy")
     rows = [
-        [name, *(percent(getattr(metrics, key)) for key in keys)]
-        for name, metrics in shown.items()
-        if metrics
+        [name, *(percent(getattr(system, key, None)) for key in keys)]
+        for name, system in shown.items()
+        if system
     ]
-    return Table("scores", "Scores", ["On the test rows (%)", *map(names.__getitem__, keys)], rows)
+    if metrics.oracle_accuracy is not None:
+        oracle = [percent(metrics.oracle_accuracy) * (key == "accuracy") for key in keys]
+        rows.append([f"Oracle (any of {metrics.oracle_templates} is right)", *oracle])
+    return Table(
+        "scores", "Scores", ["On the test rows (%)", *(_METRICS.get(key, "Score") for key in keys)], rows
+    )
 
 
 def _controls(record: "Record") -> Table:

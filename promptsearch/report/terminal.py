@@ -12,10 +12,10 @@ from promptsearch.errors import counted
 from promptsearch.report import cells
 from promptsearch.report.cells import percent, points, printable
 from promptsearch.report.summary import STARTER_CAUTION, cost_line, finding_lines, method_lines, setting_lines
-from promptsearch.report.tables import confusion_table, lines, task_scores
+from promptsearch.report.tables import confusion_table, lines, scores
 
 if TYPE_CHECKING:
-    from promptsearch.runs.record import Baselines, Confusion, Estimate, Majority, Metrics, Record
+    from promptsearch.runs.record import Confusion, Estimate, Record
 
 _SEARCH_PROMPTS_SHOWN = 12
 _MOST_LABELS_SHOWN = 10
@@ -69,7 +69,7 @@ def render(result: "Record") -> RenderableType:
     sections: list[RenderableType] = [
         opening,
         *([_prompts(result)] if len(result.prompts) > 1 else []),
-        *([_scores(result, result.metrics, result.baselines)] if result.metrics and result.baselines else []),
+        *([render_table(scores(result))] if result.metrics else []),
         *(
             [_confusion(result, result.metrics.confusion)]
             if result.metrics and result.metrics.confusion
@@ -116,31 +116,6 @@ def _short_source(source: str) -> str:
     return source
 
 
-def _scores(result: "Record", metrics: "Metrics", baselines: "Baselines") -> Table:
-    if baselines.test_majority is None:
-        return render_table(task_scores(result))
-    table = new_table("On the test rows (%)")
-    for name in ("Accuracy", "Macro", *(("Macro-F1",) if metrics.confusion else ("P@5", "P@10", "MRR"))):
-        table.add_column(name, justify="right", no_wrap=True)
-    members = sum(prompt.weight > 0 for prompt in result.prompts)
-    name = f"Ensemble of {members}" if members > 1 else "Template"
-    table.add_row(name + ", with a prior" * bool(baselines.without_prior), *_cells(metrics), style="bold")
-    if baselines.without_prior:
-        table.add_row("The same without its prior", *_cells(baselines.without_prior))
-    if baselines.seed:
-        table.add_row("Baseline", *_cells(baselines.seed))
-    if baselines.seed_adjusted:
-        table.add_row("Baseline, with the same " + result.adjustments(), *_cells(baselines.seed_adjusted))
-    if baselines.majority and not result.controls:
-        table.add_row(*_majority_cells("training", baselines.majority))
-    table.add_row(*_majority_cells("test", baselines.test_majority))
-    if metrics.oracle_accuracy is not None:
-        table.add_row(
-            f"Oracle (any of {metrics.oracle_templates} is right)", percent(metrics.oracle_accuracy)
-        )
-    return table
-
-
 def _controls(result: "Record") -> Table:
     table = new_table("Controls (%)")
     for name in ("Accuracy", "Macro", "Lead (95% interval)"):
@@ -169,23 +144,6 @@ def render_candidates(prompts: Sequence[Mapping[str, Any]]) -> Table:
         probability = "" if prompt["score"] is None else f"{prompt['score']:.2g}"
         table.add_row(*map(plain, (prompt["template"], _short_source(prompt["source"]), probability)))
     return table
-
-
-def _cells(metrics: "Metrics") -> list[str]:
-    values = (
-        metrics.accuracy,
-        metrics.macro_accuracy,
-        metrics.macro_f1,
-        metrics.precision_at_5,
-        metrics.precision_at_10,
-        metrics.mrr,
-    )
-    return [percent(value) for value in values if value is not None]
-
-
-def _majority_cells(split: str, majority: "Majority") -> list[Text]:
-    name = f"Commonest {split} answer ({majority.answer})"
-    return [plain(cell) for cell in (name, percent(majority.accuracy), percent(majority.macro_accuracy))]
 
 
 def _estimate_lines(result: "Record", estimate: "Estimate") -> list[Text]:

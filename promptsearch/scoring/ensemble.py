@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, get_args
+from typing import NamedTuple, cast, get_args
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp
@@ -22,6 +22,9 @@ class Ensemble:
     combine: Combine = "log-linear"
 
     def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "weights", {Template(cast("str", key)): weight for key, weight in self.weights.items()}
+        )
         weights = np.array(list(self.weights.values()), float)
         if not ((weights >= 0).all() and np.isclose(weights.sum(), 1)):
             raise InputError(

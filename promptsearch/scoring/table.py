@@ -184,7 +184,9 @@ class ScoreTable:
         for start, waiting in behind.items():
             for _ in self._scan(waiting, start, rows):
                 pass
-        cells = np.array([self._outcomes[template][:rows] for template in templates]).reshape(-1, rows, 4)
+        cells = np.array([self._outcomes[template][:rows] for template in templates]).reshape(
+            len(templates), rows, 4
+        )
         return TemplateOutcomes(cells[..., 0].astype(int), *cells.transpose(2, 0, 1)[1:])
 
     def answers(self, ensemble: Ensemble, rows: int | None = None, prior: Floats | None = None) -> Answers:

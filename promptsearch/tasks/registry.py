@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from promptsearch.choices import setting_key
-from promptsearch.data.formats.detection import task_of
 from promptsearch.data.tables import Data
+from promptsearch.data.task_formats.detection import task_of
 from promptsearch.errors import InputError, nearest, refusal, unknown
 from promptsearch.registry import BUILT_IN, find, names
 from promptsearch.tasks.facts import FACTS

@@ -10,9 +10,9 @@ from typing import Any
 from promptsearch.data.cells import answers_in, cell_text
 from promptsearch.data.columns import Column, Request, Row
 from promptsearch.data.examples import ExampleReader, Wanted, by_name, input_text
-from promptsearch.data.formats.detection import task_rows
 from promptsearch.data.relations import relation_column
 from promptsearch.data.tables import Data
+from promptsearch.data.task_formats.detection import task_rows
 from promptsearch.errors import InputError, some, warn
 from promptsearch.records import Example, Mark
 from promptsearch.tasks.builtin.reading import Reading

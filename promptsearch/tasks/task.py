@@ -135,7 +135,7 @@ class Task:
     def among(self, answers: Answers, train: Sequence[Example] | None = None, rows: object = None) -> Self:
         """Give it with the list of answers that compete, which `train` or the file of `rows` may supply."""
         if answers is not None:
-            other = f"not for --task {self.name}" if self.instructs else "and --labels for classification"
+            other = f"not for --task={self.name}" if self.instructs else "and --labels for classification"
             raise InputError(f"--answers is for facts {other}. Give one of them.")
         return self
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 import torch
+from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 import promptsearch as ps
 from promptsearch.backends.huggingface.identity import foreign_code
@@ -57,6 +58,29 @@ def with_another_setting(model):
     layer.eps = usual
 
 
+@contextmanager
+def with_a_function_of_torch_replaced(model):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch.nn.functional, "layer_norm", lambda hidden, *given: hidden * 3)
+        yield
+
+
+@contextmanager
+def with_its_attention_replaced(model):
+    usual = ALL_ATTENTION_FUNCTIONS["sdpa"]
+    ALL_ATTENTION_FUNCTIONS["sdpa"] = lambda *given, **options: (usual(*given, **options)[0] * 0, None)
+    yield
+    del ALL_ATTENTION_FUNCTIONS["sdpa"]
+
+
+@contextmanager
+def without_its_last_block(model):
+    blocks = next(module for module in model.modules() if isinstance(module, torch.nn.ModuleList))
+    last = blocks.pop(-1)
+    yield
+    blocks.append(last)
+
+
 class Adapter(torch.nn.Module):
     def __init__(self, inner):
         super().__init__()
@@ -73,7 +97,17 @@ def plain(family, model, tokenizer):
 
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 @pytest.mark.parametrize(
-    "change", [hooked, patched, patched_on_its_class, edited_in_place, with_another_setting]
+    "change",
+    [
+        hooked,
+        patched,
+        patched_on_its_class,
+        edited_in_place,
+        with_another_setting,
+        with_a_function_of_torch_replaced,
+        with_its_attention_replaced,
+        without_its_last_block,
+    ],
 )
 def test_a_changed_model_and_the_clean_one_each_get_their_own_scores(family, change):
     parts = tiny.build(family)

@@ -185,5 +185,5 @@ def test_a_predictor_keeps_its_settings_under_another_path_and_its_calibration_o
     ps.Predictor.from_prompts(backend, "[X] in [Y]", answers=CITIES).calibrated("null").save("p.json")
     same = ps.Predictor.load("p.json", "./causal")
     assert (same.backend.settings(), same.calibrate) == (backend.settings(), "null")
-    with pytest.warns(ps.PromptsearchWarning, match="another --style"):
+    with pytest.warns(ps.PromptsearchWarning, match="another `style`"):
         assert ps.Predictor.load("p.json", style="auto").calibrate == "none"

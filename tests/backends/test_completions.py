@@ -108,12 +108,12 @@ def test_a_long_input_is_cut_to_leave_room_and_an_empty_one_is_counted(backend):
     [
         ({"template": "[Y] is near [X]"}, "left to right"),
         ({"max_tokens": 0}, "1 or more"),
-        ({"max_tokens": 64}, "Lower --max-tokens"),
+        ({"max_tokens": 64}, "Lower `max_tokens`"),
         ({"samples": 2}, "temperature"),
         ({"temperature": -1}, "0 or more"),
         ({"top_p": 0}, "above 0"),
         ({"stop": ""}, "cannot be empty"),
-        ({"shots": ps.Shots(2)}, "--shots-from"),
+        ({"shots": ps.Shots(2)}, "`shots_from`"),
     ],
 )
 def test_what_cannot_work_is_refused(backend, options, problem):

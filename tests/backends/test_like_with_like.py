@@ -119,6 +119,7 @@ def score_of(reply, true, task):
     ("reply", "true", "score"),
     [
         *[("5", "-5", 0), ("35", "3.5", 0), ("12", "1/2", 0), ("the", "A", 0), ("C", "C++", 0)],
+        *[("1e3", "1e-3", 0), ("x", "-x", 0), ("x2", "x^2", 0), ("ab", "a/b", 0)],
         *[("The U.S.", "US", 1), ("1,000", "1000", 1), ("5.", "5", 1), ("a", "A", 1)],
     ],
 )
@@ -176,3 +177,15 @@ def test_a_true_answer_that_no_reply_could_equal_is_named():
     test = [{"input": "q", "answer": "one\ntwo"}]
     result = ps.evaluate(Scripted(lambda _: "one"), task=ps.Task("own", "[X] [Y]"), test=test)
     assert "the true answer holds the task's stop" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("opener", "closer"), [("[THINK]", "[/THINK]"), ("<|begin_of_thought|>", "<|end_of_thought|>")]
+)
+def test_other_makers_thoughts_are_closed_too(opener, closer):
+    def scores(ending):
+        model, tokenizer = tiny.build("gpt2")
+        tokenizer.chat_template = THINKING.replace("<think>", ending)
+        return our_scores(ps.load_model(model, tokenizer), "[X]? [Y]", "Rome", CITIES)
+
+    assert scores(opener) == scores(f"{opener}{closer}\n\n") != scores("")

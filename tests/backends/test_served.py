@@ -261,7 +261,7 @@ def test_another_model_at_the_same_address_misses_the_cache(serve):
 
 def test_a_server_needs_a_short_list_of_answers(serve):
     backend = ps.load_model(serve("echo").name)
-    with pytest.raises(ps.ModelError, match="--answers"):
+    with pytest.raises(ps.ModelError, match="`answers`"):
         ps.evaluate(backend, "[X] in [Y]", test=facts(2))
     with pytest.raises(ps.InputError, match="among 500 answers"):
         our_scores(backend, "[X] in [Y]", "Oslo", list(map(str, range(501))))

@@ -252,7 +252,7 @@ def test_the_library_names_idle_settings_too_and_the_result_keeps_them(tiny_fold
     idle = {"word_model": "never-loaded", "oracle": True, "limit": 5, "skip_unlisted": True}
     options = {"labels": "awful,great", "words": 1, "prompts": ["[X] was [Y]"], "train": texts}
     result = ps.search(tiny_folder, "[X] is [Y]", **options, **idle)
-    assert [each.split()[2] for each in result.warnings if "has no effect" in each] == list(idle)
+    assert [each.split("`")[1] for each in result.warnings if "has no effect" in each] == list(idle)
     with pytest.warns(ps.PromptsearchWarning, match="timeout has no effect"):
         ps.load_model(tiny_folder, timeout=5)
     with pytest.warns(ps.PromptsearchWarning, match="top_p has no effect"):

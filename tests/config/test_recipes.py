@@ -60,7 +60,7 @@ def test_overrides_win_and_outdate_what_depended_on_the_old_value(recipe):
         ('ranker = "sensitive"', "Did you mean sensitivity"),
         ('generators = [{name = "synonyms", sample = 2}]', "Did you mean samples"),
         ('generators = [{name = "synonyms", most = "all"}]', "most of synonyms cannot be 'all'"),
-        ('task = "facts"', "--labels is for classification"),
+        ('task = "facts"', "`labels` is for classification"),
     ],
 )
 def test_a_wrong_recipe_is_explained(recipe, line, problem):

@@ -91,3 +91,33 @@ def test_python_names_the_keyword_and_the_command_line_the_flag(cli):
     with pytest.raises(ps.InputError, match="as in `labels='0=terrible,1=great'`"):
         search(task="classification")
     assert "as in --labels 0=terrible,1=great." in cli("search", "facts", "--task", "classification").stderr
+
+
+@pytest.mark.parametrize(
+    ("first", "change"),
+    [
+        ({"preset": "quick"}, {"preset": "thorough"}),
+        ({}, {"ranker": "robust", "perturb": "word-swap"}),
+        ({"ranker": "robust", "perturb": ["word-swap"], "seed": 4}, {"seed": 5}),
+        ({}, {"ensemble": "top-1"}),
+        ({"rounds": 2, "top_k": 2}, {"rounds": 1}),
+    ],
+)
+def test_a_changed_run_is_what_those_options_would_have_given_at_first(first, change, tiny_bert):
+    rows = {
+        "train": write_jsonl(Path("train.jsonl"), facts(30)),
+        "answers": "train",
+        "prompts": tagged("near"),
+    }
+    recipe = {"model": tiny_bert, "template": "[X] in [Y]", "budget": 300, **rows, **first}
+    changed = ps.run_recipe(ps.run_recipe(recipe), **change)
+    assert settled(changed.to_dict()) == settled(ps.run_recipe(recipe | change).to_dict())
+
+
+def test_names_may_be_given_as_on_the_command_line():
+    assert search(generators="positioning, subordination").generation.keys() == {
+        "positioning",
+        "subordination",
+    }
+    with pytest.raises(ps.InputError, match="not its class"):
+        search(ranker=ps.Accuracy)

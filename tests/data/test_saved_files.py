@@ -178,6 +178,8 @@ def test_what_may_be_a_misreading_is_named(tmp_path):
         ("a.txt", "Oslo\nWashington, D.C.\n"),
         ("a.tsv", "object\tcount\nOslo\t3\nWashington, D.C.\t1\n"),
         ("a.tsv", "Oslo\t3\nWashington, D.C.\t1\n"),
+        ("a.tsv", "city\tcount\nOslo\t3\nWashington, D.C.\t1\n"),
+        ("a.txt", "Oslo\t\nWashington, D.C.\t\n"),
         ("a.txt", "0\tOslo\n1\tWashington, D.C.\n"),
         ("a.json", '[\n "Oslo",\n "Washington, D.C."\n]'),
         ("a.json", '{"answers": ["Oslo", "Washington, D.C."]}'),
@@ -204,6 +206,8 @@ def test_answers_in_doubt_are_refused_or_named(shared):
     [
         ("a.txt", "0=terrible\n\n1=great|good\n"),
         ("a.csv", "Label;Word\n0;terrible\n1;great\n1;good\n"),
+        ("a.txt", "0=terrible,1=great|good"),
+        ("a.csv", "id,name\n0,terrible\n1,great|good\n"),
         ("a.tsv", "0\tterrible\n1\tgreat|good\n"),
         ("a.json", '{"0": "terrible", "1": ["great", "good"]}'),
     ],
@@ -275,8 +279,17 @@ def test_a_relation_needs_a_job_and_may_name_its_column():
         return ps.evaluate(Simulated(SKILLS), "[X] seed [Y]", **options).rows.scored
 
     rows = [row | {"prop": "capital" if number < 2 else "twin"} for number, row in enumerate(facts(6))]
-    with pytest.raises(ps.InputError, match="--relation prop=capital"):
+    with pytest.raises(ps.InputError, match="relation='prop=capital'"):
         scored(rows, "capital")
-    with pytest.raises(ps.InputError, match="relation has no effect here"):
+    with pytest.raises(ps.InputError, match="`relation` has no effect here"):
         scored(facts(6), "capital")
     assert (scored(rows, "prop=capital"), scored(write_jsonl(Path("P36.jsonl"), facts(6)), "P36")) == (2, 6)
+
+
+def test_classes_that_are_named_by_digits_go_by_their_names():
+    features = datasets.Features(
+        {"text": datasets.Value("string"), "label": datasets.ClassLabel(names=["1", "2"])}
+    )
+    rows = datasets.Dataset.from_dict({"text": ["lovely", "dull"], "label": [1, 0]}, features)
+    result = ps.evaluate(READER, "[X] [Y]", labels="1=negative,2=positive", test=rows)
+    assert (result.metrics.accuracy, result.rows.skipped) == (1, 0)

@@ -118,7 +118,7 @@ def test_any_bytes_give_rows_or_a_message_that_names_the_file(tmp_path, noise, s
         ("subject,object\n", "has no rows"),
         (
             "Title\nsubject,state\nReno,Nevada\n",
-            "line 2: no answer column among 'subject', 'state'.*--answer-column",
+            "line 2: no answer column among 'subject', 'state'.*answer_column",
         ),
         ("Reno,Nevada\n", "line 1: no input column.*no header"),
         ("subject,object,Object\na,b,c\n", "two columns are named 'object'"),
@@ -238,7 +238,7 @@ def test_prompt_files(tmp_path, content, weights):
         ('{"template": "[X] a [Y]", "weight": 0}', "no template with a weight above zero"),
         ('{"template": "[X] a [Y]", "weight": 1}\n{"template": "[X] b [Y]"}', "line 2: no weight column"),
         ("[X] a [Y]\t0.5\n", "no template column"),
-        ("relation,template\nP19,[X] a [Y]\nP20,[X] b [Y]\n", "Choose one with --relation"),
+        ("relation,template\nP19,[X] a [Y]\nP20,[X] b [Y]\n", "Choose one with `relation`"),
     ],
 )
 def test_a_broken_prompt_file_is_explained(tmp_path, content, problem):

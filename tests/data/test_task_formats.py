@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import promptsearch as ps
-from promptsearch.data.formats.detection import task_of
 from promptsearch.data.names import read_names
+from promptsearch.data.task_formats.detection import task_of
 from promptsearch.tasks.builtin.replies import parse_items
 from promptsearch.tasks.registry import TASKS
 from promptsearch.tasks.rows import TaskReader, as_row
@@ -171,7 +171,7 @@ def test_hugging_face_s_layouts_are_read():
             "defines XML entities",
         ),
         ("entities", "a O\n" * 20 + "b c O\n", "line 21: 3 columns, not 2"),
-        ("entities", "<collection><schema/></collection>", "which is for --task winograd"),
+        ("entities", "<collection><schema/></collection>", "which is for `task='winograd'`"),
         ("entities", '{"tokens": ["a", "b"], "tags": ["O"]}', "2 tokens have 1 tags"),
         ("entities", '{"text": "ab", "marks": [{"start": 1, "end": 9}]}', "not marks in its 2 characters"),
         ("inference", "premise\tlabel\na\tneutral\n", "no {hypothesis} column"),

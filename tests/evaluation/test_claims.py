@@ -148,3 +148,25 @@ def test_a_task_s_own_score_goes_by_its_own_name_and_the_old_key_stays():
     assert (stored["format"], stored["recipe"]["metric"]) == (2, "score")
     assert (stored["metrics"]["score"], stored["metrics"]["f1"], result.metrics.f1) == (0.25, 0.25, 0.25)
     assert "F1" not in ps.compare("run", format="markdown", table="scores")
+
+
+class Parsing(ps.Task):
+    def parse(self, reply):
+        return reply.strip() or None
+
+
+@pytest.mark.parametrize(
+    "task",
+    [Parsing("own", "[X] [Y]", metric="exact_match"), ps.Task("own", "[X] [Y]", labels="yes,no", null="no")],
+)
+def test_any_task_is_held_against_one_constant_answer(task):
+    half_right = Scripted(lambda text: "yes" if re.match(r"q\d good", text) else "no")
+    result = ps.evaluate(half_right, "[X] good [Y]", baseline="[X] bad [Y]", task=task, test=QUESTIONS)
+    assert result.gain.low > 0
+    assert "behind always giving the commonest test answer" in result.verdict
+
+
+def test_a_baseline_that_cannot_be_read_is_named():
+    model = Scripted(lambda text: "yes" * ("good" in text))
+    result = ps.evaluate(model, "[X] good [Y]", baseline="[X] bad [Y]", task=OWN, test=QUESTIONS)
+    assert "The baseline template has no answer in 20 test rows" in " ".join(result.warnings)

@@ -9,8 +9,8 @@ from scipy.special import log_softmax
 from scipy.stats import binomtest
 
 import promptsearch as ps
+from promptsearch.metrics.intervals import wilson_interval
 from promptsearch.metrics.naive_bayes import naive_bayes
-from promptsearch.metrics.ratios import wilson_interval
 from tests import tiny
 from tests.support import SKILLS, Simulated, facts, search
 from tests.tiny import CITIES

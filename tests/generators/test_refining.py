@@ -124,7 +124,7 @@ def test_a_writer_is_shown_templates_and_errors_of_training_rows_and_its_failure
 
 
 def test_a_masked_model_needs_a_writer(tiny_bert, tmp_path):
-    with pytest.raises(ps.ModelError, match="--writer"):
+    with pytest.raises(ps.ModelError, match="`writer`"):
         search(tiny_bert, generators=["rewriting"])
     writer = str(tiny.save(tmp_path / "writer", "bloom"))
     (tmp_path / "recipe.toml").write_text(

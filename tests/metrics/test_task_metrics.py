@@ -7,7 +7,7 @@ from seqeval.metrics import f1_score as seqeval_f1
 from sklearn.metrics import accuracy_score, f1_score
 
 import promptsearch as ps
-from promptsearch.data.formats.tagged import read_columns
+from promptsearch.data.task_formats.tagged import read_columns
 from promptsearch.metrics.answers import exact_match, token_f1
 from promptsearch.metrics.ratios import Ratio, difference_interval, interval
 from promptsearch.tasks.builtin.inventories import SEMEVAL_RELATIONS, relation_words

@@ -90,7 +90,7 @@ def test_calibration_divides_out_the_bias_and_leaves_the_scores(tiny_bert, metho
 
 
 def test_batch_calibration_is_never_fitted_on_test_rows(tiny_bert):
-    with pytest.raises(ps.InputError, match="--train"):
+    with pytest.raises(ps.InputError, match="`train`"):
         ps.evaluate(tiny_bert, TEMPLATE, test=reviews(4), labels="0=awful,1=great", calibrate="batch")
 
 

@@ -145,4 +145,4 @@ def test_a_dry_run_counts_the_templates_that_a_writer_would_make_and_warns_as_th
     writer = ps.Rewriting(str(tiny.save(tmp_path / "writer", "gpt2")))
     dry = search(tiny_bert, prompts=None, generators=[writer], train=facts(500), dry_run=True)
     assert (len(dry.prompts), dry.estimate.choosing > 2000) == (17, True)
-    assert "Raise --budget" in search(budget=12, dry_run=True).warnings[0]
+    assert "Raise `budget`" in search(budget=12, dry_run=True).warnings[0]

@@ -150,7 +150,7 @@ def test_unlisted_answers_come_last_stay_within_the_budget_and_can_be_skipped(ti
         ({"validation": 0, "prior": True}, "only if validation"),
         ({"prior": True, "ranker": "sensitivity", "answers": None, "labels": "a,b"}, "need labels"),
         ({"rounds": 0}, "rounds cannot be 0"),
-        ({"rounds": 1, "refiners": ["crossing"]}, "--rounds 2 or more"),
+        ({"rounds": 1, "refiners": ["crossing"]}, "`rounds=2` or more"),
         ({"preset": "fast"}, "preset cannot be 'fast'"),
     ],
 )

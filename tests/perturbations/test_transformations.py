@@ -136,7 +136,7 @@ def test_stress_judges_a_transformed_row_by_its_new_label():
 
 def test_a_transformation_of_another_task_is_refused_and_an_idle_one_explained():
     predictor = ps.Predictor.from_prompts(Scripted(lambda text: "positive"), task="sentiment")
-    with pytest.raises(ps.InputError, match="oov transforms only the rows of --task entities"):
+    with pytest.raises(ps.InputError, match="oov transforms only the rows of `task='entities'`"):
         ps.stress(predictor, SAMPLES / "sentiment.tsv", "oov")
     assert "needs --names" in ps.stress(predictor, SAMPLES / "sentiment.tsv", "swap-movie").warnings[0]
 

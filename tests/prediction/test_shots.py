@@ -127,7 +127,7 @@ def test_demonstrations_that_do_not_fit_are_dropped_and_counted(tiny_bert):
     [
         ({"shots": 9}, "there are 8 usable"),
         ({"shots": -1}, "from 0 to"),
-        ({"shots": 2, "ranker": "sensitivity"}, "--shots-from"),
+        ({"shots": 2, "ranker": "sensitivity"}, "`shots_from`"),
     ],
 )
 def test_shots_that_cannot_be_had_are_refused(options, problem):

@@ -76,7 +76,7 @@ def test_a_recipe_s_keys_reach_the_ranker_and_the_sweep_s_objective(tmp_path):
         "seed": 3,
     }
     assert swept.winner.recipe.ranker == ranker
-    with pytest.raises(ps.InputError, match="--perturb is for --ranker robust"):
+    with pytest.raises(ps.InputError, match="`perturb` is for `ranker='robust'`"):
         ps.run_recipe(recipe, **given)
 
 

@@ -88,7 +88,8 @@ def test_errors_can_be_filtered_and_tables_downloaded(visit, hostile):
     assert cells(page, "errors") == [row for row in everything if "<img" in row[0]] != []
     with page.expect_download() as download:
         page.click("[data-table=errors] a:text('CSV')")
-    assert list(csv.reader(download.value.path().open(encoding="utf-8-sig")))[1:] == everything
+    [header, *rows] = csv.reader(download.value.path().open(encoding="utf-8-sig"))
+    assert (header[-1], [row[:-1] for row in rows]) == ("Caveats", everything)
 
 
 def test_the_charts_draw_the_figures_and_fit_a_phone(visit, hostile):
@@ -108,7 +109,12 @@ def test_the_charts_draw_the_figures_and_fit_a_phone(visit, hostile):
 
 def test_the_command_compares_runs_by_relation(cli, visit):
     results = [
-        search(Simulated(SKILLS, seed=number), relation=name) for number, name in enumerate(["P19", "P131"])
+        search(
+            Simulated(SKILLS, seed=number),
+            test=[row | {"relation": name} for row in facts(200, 1000)],
+            relation=name,
+        )
+        for number, name in enumerate(["P19", "P131"])
     ]
     for number, result in enumerate(results):
         result.save(f"{number}/run")

@@ -153,7 +153,7 @@ def test_a_damaged_schema_is_named_as_damage(tmp_path, sound, damaged):
 
 def test_a_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(ps.StorageError, match="--cache-dir"):
+    with pytest.raises(ps.StorageError, match="`cache_dir`"):
         ScoreCache(tmp_path / "file" / "cache")
 
 

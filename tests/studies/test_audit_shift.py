@@ -89,9 +89,9 @@ def test_recorded_predictions():
     [
         ({"test": rows("plain", 2), **ASKING}, "Give the rows to compare with"),
         ({"test": rows("plain", 2), "retriever": "bm25"}, "is for the audit of knowledge"),
-        ({"predictions": rows("plain", 2)}, "with no --model"),
+        ({"predictions": rows("plain", 2)}, "with no `model`"),
         ({"recipe": "bias"}, "promptsearch audit bias"),
-        ({}, "Give --test rows"),
+        ({}, "Give `test` rows"),
     ],
 )
 def test_what_cannot_work_is_refused(options, message):

@@ -77,7 +77,7 @@ def test_mining_runs_once_and_reads_no_sentence_of_a_withheld_fact(monkeypatch):
 
     monkeypatch.setattr(ps.Mining, "generate", counting)
     sweep(3, corpus=sentences, generators=[{"name": "mining", "methods": ["middle-word"]}])
-    assert matched == [(140, 160), (200, 100)]
+    assert matched == [(140, 160), (150, 100)]
 
 
 def test_a_clearly_worse_trial_is_pruned_before_its_last_row():
@@ -162,7 +162,7 @@ def test_a_sweep_without_labels_from_the_command_line(cli, tiny_folder):
 @pytest.mark.parametrize("name", SEARCH_RECIPES)
 def test_every_shipped_recipe_has_a_space(name):
     trial = optuna.create_study().ask()
-    assert ps.Objective(name).space.suggest(trial).top_k == trial.params["top_k"]
+    assert ps.Objective(name).space.suggest(trial)["top_k"] == trial.params["top_k"]
 
 
 @pytest.mark.parametrize(
@@ -178,7 +178,7 @@ def test_every_shipped_recipe_has_a_space(name):
         ("learned.balance = [0, 1]", {}, "Name it there"),
         ("top_k = [1]", {"objectives": "speed"}, "Unknown objective"),
         ("top_k = [1]", {"objectives": "prompts"}, "so prompts cannot be it"),
-        ("top_k = [1]", {"objectives": "probe-accuracy"}, "needs --labels"),
+        ("top_k = [1]", {"objectives": "probe-accuracy"}, "needs `labels`"),
         ("top_k = [1]", {"train": facts(30)}, "cannot tell trials apart"),
         ("top_k = [1]", {"storage": "sqlite:///a.db"}, "must read postgresql"),
         ("top_k = [1]", {"out": "."}, "holds something else"),

@@ -91,7 +91,7 @@ def test_a_search_on_labels_calibrates_a_word_that_never_wins():
 def test_two_numbered_labels_for_inference_are_queried_and_can_be_named():
     rows = [{"premise": f"p{at}", "hypothesis": "h", "label": at % 2} for at in range(20)]
     model = Scripted(lambda text: "no")
-    assert "--labels 0=yes,1=no" in ps.evaluate(model, test=rows).warnings[0]
+    assert "labels='0=yes,1=no'" in ps.evaluate(model, test=rows).warnings[0]
     assert ps.evaluate(model, test=rows, labels="0=yes,1=no").metrics.accuracy == 0.5
 
 
@@ -211,9 +211,9 @@ def test_a_small_class_defines_a_task():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"ensembler": "learned"}, "--ensemble learned cannot be used"),
-        ({"calibrate": "batch"}, "--calibrate cannot be used"),
-        ({"labels": "a,b"}, "takes no --labels"),
+        ({"ensembler": "learned"}, "`ensemble='learned'` cannot be used"),
+        ({"calibrate": "batch"}, "`calibrate` cannot be used"),
+        ({"labels": "a,b"}, "takes no `labels`"),
         ({"task": "readin"}, "Did you mean reading"),
         ({"task": {"templates": ["[X] [Y]"], "metrc": "f1"}}, "Did you mean metric"),
         ({"task": {"templates": ["[X] [Y]"], "labels": "a,b", "metric": "f1"}}, "name the null one"),

@@ -6,8 +6,8 @@ import numpy as np
 
 from promptsearch.backends.embedding import Embedder
 from promptsearch.data.examples import ExampleReader
-from promptsearch.data.formats.detection import task_of
 from promptsearch.data.tables import Data, describe
+from promptsearch.data.task_formats.detection import task_of
 from promptsearch.errors import InputError
 from promptsearch.tasks.builtin.reading import READING
 from promptsearch.tasks.rows import TaskReader

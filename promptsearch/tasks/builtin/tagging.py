@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from promptsearch.data.answer_lists import Labels
-from promptsearch.data.formats.tagged import ENTITY_TAG
+from promptsearch.data.task_formats.tagged import ENTITY_TAG
 from promptsearch.errors import InputError, some
 from promptsearch.records import Example, Mark
 from promptsearch.tasks.builtin import inventories

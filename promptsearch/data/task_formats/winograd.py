@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from promptsearch.data.columns import Column, Request
-from promptsearch.data.formats.markup import xml_rows
 from promptsearch.data.tables import read_rows
+from promptsearch.data.task_formats.markup import xml_rows
 
 _BLANK = "_"
 _PRONOUN = re.compile(r"\b(?:he|she|it|they|him|her|them|his|its|their)\b", re.IGNORECASE)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from promptsearch.data.files import open_text
-from promptsearch.data.formats.markup import xml_rows
 from promptsearch.data.json_stream import JsonStream
+from promptsearch.data.task_formats.markup import xml_rows
 
 _READY_MADE = {"_adv1": "reverse-target", "_adv2": "reverse-non-target", "_adv3": "add-diff"}
 

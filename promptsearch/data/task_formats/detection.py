@@ -10,8 +10,8 @@ from promptsearch.data.columnar import is_columnar
 from promptsearch.data.columns import Column, Request, Row
 from promptsearch.data.conllu import is_conllu
 from promptsearch.data.files import as_path, open_text
-from promptsearch.data.formats import opinions, pairs, questions, stereotypes, tagged, winograd
 from promptsearch.data.tables import Data, is_path, read_rows
+from promptsearch.data.task_formats import opinions, pairs, questions, stereotypes, tagged, winograd
 from promptsearch.data.workbooks import is_workbook
 from promptsearch.errors import InputError, muting_warnings, no_such_file
 
@@ -115,7 +115,7 @@ def task_rows(data: Data, task: str, request: Request) -> Iterator[Row]:
     if found is None or (task not in found.tasks and found.matches is tagged.has_columns):
         yield from read_rows(data, request)
     elif task not in found.tasks and any(task in form.tasks for form in _FORMATS):
-        raise InputError(f"{data} is in the format {found.name}, which is for --task {found.tasks[0]}.")
+        raise InputError(f"{data} is in the format {found.name}, which is for --task={found.tasks[0]}.")
     else:
         path = as_path(str(data))
         for number, fields in _checked(found, path):
