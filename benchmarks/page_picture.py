@@ -21,6 +21,6 @@ result = ps.search(
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     result.save(run := Path(folder, "P131"))
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1100, "height": 560})
+    page = browser.new_page(viewport={"width": 1100, "height": 535})
     page.goto((run / "report.html").as_uri())
     page.screenshot(path=Path(__file__).parents[1] / "results/page.png")

@@ -6,7 +6,13 @@ One that declares nothing gets the values below.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Annotated, Any, cast
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+
+from promptsearch.errors import refusal
+
+Penalty = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 @dataclass(frozen=True)
@@ -38,3 +44,19 @@ class Declarations:
 def declared(component: object) -> Declarations:
     names = (field.name for field in fields(Declarations))
     return Declarations(**{name: getattr(component, name) for name in names if hasattr(component, name)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A base for our components, whose fields are checked and converted by their annotations."""
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            adapter = TypeAdapter[Any](
+                cast("Any", setting.type), config=ConfigDict(arbitrary_types_allowed=True)
+            )
+            try:
+                vars(self)[setting.name] = adapter.validate_python(value := getattr(self, setting.name))
+            except ValidationError as error:
+                what = f"{setting.name} of {type(self).__name__}"
+                raise refusal(what, value, error.errors()[0]["msg"]) from None

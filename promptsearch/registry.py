@@ -5,10 +5,8 @@ from collections.abc import Mapping
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
-
 from promptsearch.choices import as_table, setting_key
-from promptsearch.errors import InputError, nearest, refusal, unknown
+from promptsearch.errors import InputError, nearest, unknown
 
 _METHODS = {"generator": "generate", "ranker": "rank", "ensembler": "fit"}
 BUILT_IN = {
@@ -93,14 +91,4 @@ def build(kind: str, component: object) -> Any:
         others = [other for other in BUILT_IN[kind] if key in inspect.signature(find(kind, other)).parameters]
         hint = f", or choose {' or '.join(others)}." if others else f".{nearest(key, signature.parameters)}"
         raise InputError(f"The {kind} {name} has no setting {key!r}. Drop it{hint}") from None
-    if name in BUILT_IN[kind]:
-        for key in settings.keys() - {"corpus"}:
-            settings[key] = _typed(settings[key], signature.parameters[key].annotation, f"{key} of {name}")
     return factory(**settings)
-
-
-def _typed(value: object, annotation: Any, what: str) -> object:
-    try:
-        return TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True)).validate_python(value)
-    except ValidationError as error:
-        raise refusal(what, value, error.errors()[0]["msg"]) from None

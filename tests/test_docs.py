@@ -76,6 +76,7 @@ def _newcomer(cli, stand_ins, tmp_path, parser, has_wordnet):
 
 @pytest.mark.usefixtures("_newcomer")
 @pytest.mark.parametrize("page", list(filter(has_our_examples, PAGES)), ids=place)
+@pytest.mark.slow
 def test_a_page_can_be_followed_from_top_to_bottom(page, cli, request, monkeypatch):
     if page.name == "probing.md":
         monkeypatch.setenv("PROMPTSEARCH_DATA", str(request.getfixturevalue("shared") / "data"))

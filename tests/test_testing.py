@@ -27,6 +27,7 @@ def test_our_served_back_end_passes():
 
 
 @pytest.mark.parametrize("name", sorted(BUILT_IN["ranker"].keys() - {"fair"}))
+@pytest.mark.slow
 def test_our_rankers_pass(name, monkeypatch):
     monkeypatch.setattr(zssc, "synonyms", lambda word: ["fine"])
     testing.check_ranker(name)

@@ -23,12 +23,9 @@ TemplateArgument = Annotated[str, typer.Argument(metavar="TEMPLATE", help="Such 
 )
 def paraphrase(*, template: TemplateArgument, as_json: AsJson = False, **options: Any) -> None:
     """Translate a template into other languages and back, and list the results that keep its slots."""
+    generator = options | {"name": "back-translation", "pivots": comma_list(options.get("pivots"))}
     with session(as_json=as_json) as current:
-        _show(
-            current,
-            partial(ps.generate, template, [{"name": "back-translation", **options}], cache_gb=0),
-            as_json,
-        )
+        _show(current, partial(ps.generate, template, [generator], cache_gb=0), as_json)
 
 
 @takes(

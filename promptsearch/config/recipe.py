@@ -198,6 +198,8 @@ class Recipe(Loading, Shorthands, Method, Prompting, Rows):
     )
     model_fingerprint: str | None = None
     """Of a recorded run that is run again. Another model under that name is warned of."""
+    asked: dict[str, Any] | None = None
+    """Of such a run too: its options that have defaults, before those were filled in."""
     format: Literal[1] = 1
     description: str | None = None
     sweep: dict[str, Any] | None = None

@@ -98,7 +98,7 @@ def options_from_record(record: Mapping[str, Any], *, is_changed: bool) -> dict[
     }
     if is_changed and not record.get("asked"):
         warn("This run does not tell which of its options were defaults, so a change keeps all the others.")
-    options |= (is_changed and record.get("asked")) or {}
+    options |= (options.pop("asked", None) or {}) if is_changed else {}
     options |= {"model": IN_MEMORY} if "back_end" in loaded else {}
     given = record.get("as_given") or {}
     return options | {key: value for key, (recorded, value) in given.items() if record.get(key) == recorded}

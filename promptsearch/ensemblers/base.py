@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from promptsearch.errors import InputError
 from promptsearch.records import Ranked
-from promptsearch.scoring.ensemble import Ensemble, check_combine
+from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.table import ScoreTable
 
 
@@ -16,9 +15,3 @@ class Ensembler(Protocol):
 
     def fit(self, table: ScoreTable, finalists: Sequence[Ranked]) -> Ensemble:
         """Weigh the finalists. The rows that they were ranked on cost nothing to read again."""
-
-
-def check_settings(top_k: int, combine: str) -> None:
-    if top_k < 1:
-        raise InputError(f"An ensemble needs at least one template, so --top-k cannot be {top_k}.")
-    check_combine(combine)

@@ -1,14 +1,14 @@
 """Weights fitted by maximum likelihood (LPAQA: Jiang, Xu, Araki and Neubig 2020), shrunk and pruned."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field, PositiveInt
 
 from promptsearch.choices import Combine
-from promptsearch.ensemblers.base import check_settings
-from promptsearch.errors import InputError
+from promptsearch.declarations import Penalty, Settings
 from promptsearch.records import Floats, Ints, Ranked
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.likelihood import (
@@ -27,7 +27,7 @@ _NEGLIGIBLE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
-class Learned:
+class Learned(Settings):
     """The default. It weighs the `top_k` best templates, and keeps those that earn their query.
 
     `regularisation` pulls the weights towards equal ones, which matters with few rows. A member is
@@ -36,22 +36,15 @@ class Learned:
     Zero turns each off. With `free_scale`, log-linear weights need sum to 1 only after the fit.
     """
 
-    top_k: int = 8
+    top_k: PositiveInt = 8
     _: KW_ONLY
     combine: Combine = "log-linear"
-    regularisation: float = 0.5
-    sparsity: float = 0.5
-    balance: float = BALANCE
+    regularisation: Penalty = 0.5
+    sparsity: Penalty = 0.5
+    balance: Annotated[float, Field(ge=0, le=1)] = BALANCE
     free_scale: bool = True
 
     fits_weights = True
-
-    def __post_init__(self) -> None:
-        check_settings(self.top_k, self.combine)
-        if not all(0 <= penalty < math.inf for penalty in (self.regularisation, self.sparsity)):
-            raise InputError(f"The regularisation and sparsity of {self} must be 0 or more.")
-        if not 0 <= self.balance <= 1:
-            raise InputError(f"The balance of {self} must be from 0 to 1.")
 
     def fit(self, table: ScoreTable, finalists: Sequence[Ranked]) -> Ensemble:
         templates = [ranked.template for ranked in finalists]

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
+from pydantic import PositiveInt
+
 from promptsearch.choices import Combine
-from promptsearch.ensemblers.base import check_settings
+from promptsearch.declarations import Settings
 from promptsearch.ensemblers.top_k import TopK
 from promptsearch.records import Ranked
 from promptsearch.scoring.ensemble import Ensemble
@@ -12,15 +14,12 @@ from promptsearch.scoring.table import ScoreTable
 
 
 @dataclass(frozen=True)
-class Weighted:
+class Weighted(Settings):
     """Use it without labels. The published form averages probabilities, hence `linear`."""
 
-    top_k: int = 3
+    top_k: PositiveInt = 3
     _: KW_ONLY
     combine: Combine = "linear"
-
-    def __post_init__(self) -> None:
-        check_settings(self.top_k, self.combine)
 
     def fit(self, table: ScoreTable, finalists: Sequence[Ranked]) -> Ensemble:
         scores = {ranked.template: ranked.score for ranked in finalists if ranked.score > 0}

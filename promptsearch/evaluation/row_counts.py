@@ -21,12 +21,7 @@ from promptsearch.tasks.grading import UNLISTED, GradedRows, grade
 def grade_test_rows(test: Sequence[Example], space: Space, recipe: Recipe) -> GradedRows:
     """The sample is drawn before any row is skipped, so that it is the same under every model."""
     graded = grade(sample(test, recipe.limit, recipe.seed), space, recipe.match, test)
-    if not graded.examples:
-        skips = describe_skips(graded, space, "test")
-        source = describe(recipe.train if recipe.test is None else recipe.test)
-        raise InputError(f"No test row of {source} can be scored. {skips}")
-    warn_of_skips(graded, space, "test")
-    return graded
+    return reported(graded, space, "test", describe(recipe.train if recipe.test is None else recipe.test))
 
 
 def warn_if_chosen_on(predictor: Predictor, test: Sequence[Example]) -> None:
@@ -34,12 +29,8 @@ def warn_if_chosen_on(predictor: Predictor, test: Sequence[Example]) -> None:
         warn(f"The prompts were chosen on {counted(seen, 'test row')}, so the figures overrate them.")
 
 
-def warn_of_skips(graded: GradedRows, space: Space, split: str) -> None:
-    if graded.skipped:
-        warn(describe_skips(graded, space, split))
-
-
-def describe_skips(graded: GradedRows, space: Space, split: str) -> str:
+def reported(graded: GradedRows, space: Space, split: str, needed_of: str | None = None) -> GradedRows:
+    """Warn of the rows that were skipped. `needed_of` names a source of which one at least must be left."""
     by_reason: dict[str, list[Example]] = {}
     for example, reason in sorted(graded.skipped, key=lambda skip: skip[0].row):
         by_reason.setdefault(reason, []).append(example)
@@ -49,7 +40,12 @@ def describe_skips(graded: GradedRows, space: Space, split: str) -> str:
         f"({some([examples[0].input, *examples[0].answers])})."
         for reason, examples in by_reason.items()
     ]
-    return " ".join([*sentences, *([space.remedy] if space.outside in by_reason else [])])
+    skips = " ".join([*sentences, *([space.remedy] if space.outside in by_reason else [])])
+    if needed_of and not graded.examples:
+        raise InputError(f"No {split} row of {needed_of} can be scored. {skips}")
+    if skips:
+        warn(skips)
+    return graded
 
 
 def count_rows(

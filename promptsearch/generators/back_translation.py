@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import combinations
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field, PositiveInt
 
 from promptsearch.backends.translation import Translator, Translators
+from promptsearch.declarations import Settings
 from promptsearch.errors import InputError, some, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate
@@ -23,7 +25,7 @@ _COUNTS = ("round_trips", "lost_slots", "changed_roles", "untranslated")
 
 
 @dataclass(frozen=True)
-class BackTranslation:
+class BackTranslation(Settings):
     """Use it for other wordings of the baseline, of the `best` other template so far, or of both.
 
     For each pivot language, `beams` translations out give `beams` back each. The `most` likeliest are
@@ -32,20 +34,13 @@ class BackTranslation:
 
     _: KW_ONLY
     of: Literal["seed", "best", "both"] = "seed"
-    pivots: Sequence[str] = ("de", "fr")
-    beams: int = 7
-    most: int = 40
-    models: Sequence[str] | None = None
-
-    def __post_init__(self) -> None:
-        if self.of not in ("seed", "best", "both"):
-            raise InputError(f"Cannot paraphrase {self.of!r}. Choose seed, best or both.")
-        if not self.pivots or not all(re.fullmatch("[a-zA-Z_]{2,12}", pivot) for pivot in self.pivots):
-            raise InputError(f"The pivots must be a list of language codes such as de, not {self.pivots!r}.")
-        if not 1 <= self.beams <= MOST_BEAMS or self.most < 1:
-            raise InputError(f"Back-translation needs 1 to {MOST_BEAMS} beams, and must keep a template.")
-        if self.models is not None and len(self.models) != 2:
-            raise InputError(f"Name two models, one out and one back, unlike {self.models!r}.")
+    pivots: Annotated[Sequence[Annotated[str, Field(pattern="^[a-zA-Z_]{2,12}$")]], Field(min_length=1)] = (
+        "de",
+        "fr",
+    )
+    beams: Annotated[int, Field(ge=1, le=MOST_BEAMS)] = 7
+    most: PositiveInt = 40
+    models: Annotated[Sequence[str], Field(min_length=2, max_length=2)] | None = None
 
     reads_rows = False
 

@@ -2,24 +2,23 @@
 
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice, permutations
+from typing import Annotated
 
-from promptsearch.errors import InputError
+from pydantic import Field
+
+from promptsearch.declarations import Settings
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate
 
 
 @dataclass(frozen=True)
-class Crossing:
+class Crossing(Settings):
     """Among the first `parents` templates so far, each borrows another's words before, between or after
     the slots. Two templates cross only if their slots are in the same order.
     """
 
     _: KW_ONLY
-    parents: int = 4
-
-    def __post_init__(self) -> None:
-        if self.parents < 2:
-            raise InputError(f"Crossing needs two or more parents, not {self.parents}.")
+    parents: Annotated[int, Field(ge=2)] = 4
 
     def generate(self, state: SearchState) -> list[Candidate]:
         children: dict[str, Candidate] = {}

@@ -3,8 +3,12 @@
 import random
 from collections import Counter
 from dataclasses import KW_ONLY, dataclass, replace
+from typing import Annotated
+
+from pydantic import Field
 
 from promptsearch.data.sampling import in_turns
+from promptsearch.declarations import Settings
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate, Example
@@ -13,25 +17,21 @@ from promptsearch.tasks.grading import MOST_TOKENS_UNLISTED
 from promptsearch.template import Template, is_literal
 from promptsearch.usage import used
 
-_MOST_ROWS = 64
+_Count = Annotated[int, Field(ge=1, le=64)]
 _ROWS_PER_SHOT = 3
 
 
 @dataclass(frozen=True)
-class Demonstrations:
+class Demonstrations(Settings):
     """The first template so far, after `k` labelled rows: `sets` draws of them, each in some `orders`.
 
     The draws take the answers in turn, from training rows that are kept out of the ranking.
     """
 
-    k: int = 4
+    k: _Count = 4
     _: KW_ONLY
-    sets: int = 6
-    orders: int = 3
-
-    def __post_init__(self) -> None:
-        if not all(1 <= count <= _MOST_ROWS for count in (self.k, self.sets, self.orders)):
-            raise InputError(f"The settings of {self} must be from 1 to {_MOST_ROWS}.")
+    sets: _Count = 6
+    orders: _Count = 3
 
     @property
     def spare_rows(self) -> int:

@@ -4,7 +4,10 @@ import re
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 
+from pydantic import PositiveInt
+
 from promptsearch.data.sampling import in_turns
+from promptsearch.declarations import Settings
 from promptsearch.errors import InputError
 from promptsearch.generators.base import SearchState
 from promptsearch.perturbations.masked_synonyms import fillers, word_spans
@@ -19,19 +22,15 @@ _MOST_PLACES = 24
 
 
 @dataclass(frozen=True)
-class Edits:
+class Edits(Settings):
     """In each of the first `parents` templates so far, a word is deleted, inserted or replaced.
 
     The new words are a masked model's, and never names. Each parent has up to `most` children.
     """
 
     _: KW_ONLY
-    parents: int = 4
-    most: int = 12
-
-    def __post_init__(self) -> None:
-        if min(self.parents, self.most) < 1:
-            raise InputError(f"The settings of {self} must be 1 or more.")
+    parents: PositiveInt = 4
+    most: PositiveInt = 12
 
     def generate(self, state: SearchState) -> list[Candidate]:
         if state.scorer is None or not (samples := state.samples(_SAMPLES)):

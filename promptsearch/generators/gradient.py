@@ -1,8 +1,12 @@
 """Words chosen by their gradients (AutoPrompt: Shin, Razeghi, Logan, Wallace and Singh 2020)."""
 
 from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
 
-from promptsearch.errors import InputError, warn
+from pydantic import Field, PositiveInt
+
+from promptsearch.declarations import Settings
+from promptsearch.errors import warn
 from promptsearch.generators.base import SearchState, allowed_words
 from promptsearch.perturbations.gradient_search import PADDING, batches, best_swaps, gains_of_right_answers
 from promptsearch.perturbations.masked_synonyms import word_spans
@@ -16,7 +20,7 @@ _STAGE = "Following gradients"
 
 
 @dataclass(frozen=True)
-class Gradient:
+class Gradient(Settings):
     """Use it when accuracy matters more than a readable prompt. It needs labelled rows.
 
     The first template so far is padded to `words` words. At each of the `steps`, gradients on some `rows`
@@ -25,14 +29,10 @@ class Gradient:
     """
 
     _: KW_ONLY
-    words: int = 5
-    steps: int = 12
-    tries: int = 8
-    rows: int = 16
-
-    def __post_init__(self) -> None:
-        if min(self.words, self.steps, self.tries, self.rows) < 1 or self.words > len(PADDING):
-            raise InputError(f"The settings of {self} must be 1 or more, and words at most {len(PADDING)}.")
+    words: Annotated[int, Field(ge=1, le=len(PADDING))] = 5
+    steps: PositiveInt = 12
+    tries: PositiveInt = 8
+    rows: PositiveInt = 16
 
     def generate(self, state: SearchState) -> list[Candidate]:
         scorer, table = state.searching("gradient", with_labels=True)

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
+from pydantic import PositiveInt
 
 from promptsearch.data.sampling import in_turns
+from promptsearch.declarations import Settings
 from promptsearch.errors import InputError, warn
 from promptsearch.generators.base import SearchState, allowed_words
 from promptsearch.records import Candidate, Example, Floats
@@ -34,7 +36,7 @@ _MOST_CHARACTERS_OF_AN_INPUT = 80
 
 
 @dataclass(frozen=True)
-class Infilling:
+class Infilling(Settings):
     """Use it for readable templates without a corpus. The sentence forms are English.
 
     The masked model reads a fact in the words of the first template so far, and then the same fact with
@@ -43,12 +45,8 @@ class Infilling:
     """
 
     _: KW_ONLY
-    samples: int = 3
-    most: int = 20
-
-    def __post_init__(self) -> None:
-        if min(self.samples, self.most) < 1:
-            raise InputError(f"The settings of {self} must be 1 or more.")
+    samples: PositiveInt = 3
+    most: PositiveInt = 20
 
     def generate(self, state: SearchState) -> list[Candidate]:
         parent, forms = next(iter(state.pool)), _FORMS[: self.most]

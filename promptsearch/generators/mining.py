@@ -7,9 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice
+from typing import Any
+
+from pydantic import PositiveInt
 
 from promptsearch.data.corpus import Corpus, Piece
 from promptsearch.data.tables import Data, describe, is_path
+from promptsearch.declarations import Settings
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.generators.cutting import METHODS, Cutter
@@ -31,25 +35,24 @@ _STAGE = "Mining"
 
 
 @dataclass(frozen=True)
-class Mining:
+class Mining(Settings):
     """Use it when you have text that states facts of the relation.
 
     `corpus` is a file, a folder, a `datasets` set, a list of texts or records, or a list of those.
     The `most` templates found with the largest number of distinct facts are proposed.
     """
 
-    corpus: Data
+    corpus: Any
     _: KW_ONLY
     methods: Sequence[str] = METHODS
-    most: int = 40
+    most: PositiveInt = 40
 
     reads_relation = repeatable = True
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.methods or set(self.methods) - set(METHODS):
             raise InputError(f"Cannot mine by {self.methods!r}. Choose from {', '.join(METHODS)}.")
-        if self.most < 1:
-            raise InputError(f"Mining must keep at least one template, not {self.most}.")
         Corpus(self._sources)  # A wrong path fails now, before a model is loaded.
 
     @property

@@ -4,10 +4,14 @@ import re
 from collections import Counter
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
 
 from promptsearch.backends.base import Backend, require
 from promptsearch.backends.completions import Decoding
-from promptsearch.errors import InputError, counted, warn
+from promptsearch.declarations import Settings
+from promptsearch.errors import counted, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate
 from promptsearch.scoring.ensemble import Ensemble
@@ -24,17 +28,13 @@ _SLOT = re.compile(r"(?i)[\[{<]+([xy])[\]}>]+")
 
 
 @dataclass(frozen=True)
-class Rewriting:
+class Rewriting(Settings):
     """`model` is any that can write, by default the one searched. It is asked `samples` times."""
 
     model: str | None = None
     _: KW_ONLY
-    samples: int = 16
-    temperature: float = 0.9
-
-    def __post_init__(self) -> None:
-        if self.samples < 1 or not 0 < self.temperature <= 2:
-            raise InputError(f"{self} needs a sample or more, and a temperature above 0 and at most 2.")
+    samples: PositiveInt = 16
+    temperature: Annotated[float, Field(gt=0, le=2)] = 0.9
 
     def generate(self, state: SearchState) -> list[Candidate]:
         scorer, table = state.searching("rewriting")

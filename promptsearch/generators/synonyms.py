@@ -3,6 +3,9 @@
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 
+from pydantic import PositiveInt
+
+from promptsearch.declarations import Settings
 from promptsearch.errors import InputError, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.perturbations.masked_synonyms import replacements
@@ -13,20 +16,16 @@ _MOST_PARENTS = 8
 
 
 @dataclass(frozen=True)
-class Synonyms:
+class Synonyms(Settings):
     """Each word is masked with `samples` training inputs in place, in each of the first templates so far.
 
     Of the model's `top` proposals for a word, those of its part of speech are kept, up to `most`.
     """
 
     _: KW_ONLY
-    top: int = 30
-    most: int = 30
-    samples: int = 1
-
-    def __post_init__(self) -> None:
-        if min(self.top, self.most, self.samples) < 1:
-            raise InputError(f"The settings of {self} must be 1 or more.")
+    top: PositiveInt = 30
+    most: PositiveInt = 30
+    samples: PositiveInt = 1
 
     def generate(self, state: SearchState) -> list[Candidate]:
         if state.scorer is None or not (samples := state.samples(self.samples)):

@@ -13,12 +13,7 @@ from promptsearch.generators.base import SearchState
 from promptsearch.optimize.pool import Pool
 from promptsearch.optimize.rounds import challenge, ensembled, finalists_of, ranked
 from promptsearch.optimize.setup import Setup
-from promptsearch.optimize.validation import (
-    FEWEST_TRAINING_ROWS,
-    Choice,
-    Validator,
-    divide,
-)
+from promptsearch.optimize.validation import FEWEST_TRAINING_ROWS, Choice, Validator, divide
 from promptsearch.rankers.successive_halving import FEWEST_FINALISTS
 from promptsearch.records import Example, Ranked
 from promptsearch.scoring.ensemble import Ensemble
@@ -112,7 +107,7 @@ class Selection:
         meter = self.scorer.meter
         if self.recipe.validation:
             with meter.limited(math.inf if choice.budget is None else choice.budget - meter.asked):
-                validator = Validator(self.scorer, self.table, self.rows, self.method, self.recipe)
+                validator = Validator(self.scorer, self.table, self.rows, self.method)
                 choice = validator.validated(choice, self.setup.baseline)
         return replace(choice, asked=meter.asked)
 

@@ -79,7 +79,7 @@ class Setup:
         }
         asked = {key: getattr(self.asked, key) for key in _WITH_DEFAULTS}
         asked |= {key: component_record(getattr(self.asked, key)) for key in _KINDS}
-        return record.model_copy(update={"asked": asked, "as_given": as_given or None})
+        return record.model_copy(update={"asked": self.asked.asked or asked, "as_given": as_given or None})
 
     def _as_given(self, predictor: Predictor) -> dict[str, Any]:
         """Give the options that act otherwise when they are given than when the search fills them in."""

@@ -7,7 +7,7 @@ from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.sampling import hold_out, shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError
-from promptsearch.evaluation.row_counts import describe_skips, warn_of_skips
+from promptsearch.evaluation.row_counts import reported
 from promptsearch.records import Example
 from promptsearch.tasks.base import Space, Spell
 from promptsearch.tasks.grading import GradedRows, grade, ungraded, with_unlisted
@@ -46,10 +46,7 @@ class Splits:
             graded = with_unlisted(graded, space, spell)
         reason = "being a test row" if classifies else "being a test fact"
         graded.skipped.extend((example, reason) for example in self.leaked)
-        if classifies and not graded.examples:
-            raise InputError(f"No training row can be used. {describe_skips(graded, space, 'training')}")
-        warn_of_skips(graded, space, "training")
-        return graded
+        return reported(graded, space, "training", "--train" if classifies else None)
 
 
 def split(

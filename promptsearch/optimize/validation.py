@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from promptsearch.config.recipe import Recipe
 from promptsearch.declarations import declared
 from promptsearch.ensemblers.prior import fit_prior
 from promptsearch.errors import warn
@@ -61,15 +60,15 @@ class Validator:
     table: ScoreTable
     rows: TrainingRows
     method: Method
-    recipe: Recipe
 
     def validated(self, choice: Choice, baseline: Template) -> Choice:
         """Once they have decided, the validation rows help to fit what they kept."""
-        contested = choice.ensemble.templates != [baseline] and not self.recipe.without_seed
-        if not (contested or self.recipe.prior):
+        contested = choice.ensemble.templates != [baseline] and not self.method.recipe.without_seed
+        if not (contested or self.method.recipe.prior):
             return choice
         price = sum(map(self.table.price, dict.fromkeys([*choice.ensemble.templates, baseline])))
-        held = self._first(self.rows.validation, price, self.scorer.meter.left / (1 if choice.ranking else 2))
+        texts, held = self.scorer.meter.left / (1 if choice.ranking else 2), self.rows.validation
+        held = held.part(range(self.table.of(held).affordable(price, texts)))
         if len(held.examples) < FEWEST_VALIDATION_ROWS:
             return self._unvalidated(choice, baseline, contested=contested)
         choice = replace(choice, validated_on=(table := self._calibrated(held, choice)))
@@ -77,7 +76,7 @@ class Validator:
             validation = against_baseline(table, choice.ensemble, baseline, self.method.ranker, held_out=True)
         choice = self._contested(choice, validation, baseline) if contested else choice
         fitting = self._fitting_rows(choice)
-        if self.recipe.prior:
+        if self.method.recipe.prior:
             choice = replace(choice, prior_trial=self._prior_trial(choice, fitting.listed(), held.listed()))
         whole = fitting + held
         if len(members := choice.ensemble.templates) > 1:
@@ -108,7 +107,7 @@ class Validator:
                 against_baseline(table, choice.ensemble, baseline, self.method.ranker, held_out=False),
                 baseline,
             )
-        return replace(choice, prior_trial=Prior(kept=False, rows=0) if self.recipe.prior else None)
+        return replace(choice, prior_trial=Prior(kept=False, rows=0) if self.method.recipe.prior else None)
 
     def _contested(self, choice: Choice, validation: Validation, baseline: Template) -> Choice:
         ensemble = (
@@ -122,7 +121,7 @@ class Validator:
         if ranked := [entry.rows for entry in choice.ranking if entry.template in members]:
             return self.rows.ranking.part(range(min(ranked)))
         price = sum(map(self.table.price, members))
-        rows = self.table.affordable(price, self.scorer.meter.left) if self.recipe.prior else 0
+        rows = self.table.affordable(price, self.scorer.meter.left) if self.method.recipe.prior else 0
         return self.rows.ranking.part(range(min(rows, _MOST_ROWS_OF_A_LONE_TEMPLATE)))
 
     def _prior_trial(self, choice: Choice, fitting: GradedRows, held: GradedRows) -> Prior:
@@ -130,9 +129,6 @@ class Validator:
             return Prior(kept=False, rows=0)
         prior = prior_for(self._calibrated(fitting, choice), choice.ensemble, self.rows.ranking)
         return try_prior(self._calibrated(held, choice), choice.ensemble, prior)
-
-    def _first(self, rows: GradedRows, price: int, texts: float) -> GradedRows:
-        return rows.part(range(self.table.of(rows).affordable(price, texts)))
 
     def _calibrated(self, rows: GradedRows, choice: Choice) -> ScoreTable:
         return open_table(self.scorer, self.table.space, rows, choice.biases or "none")

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from promptsearch.declarations import Declarations
+from promptsearch.declarations import Declarations, Settings
 from promptsearch.rankers.successive_halving import race
 from promptsearch.records import Floats, Ranked
 from promptsearch.scoring.likelihood import BALANCE, best_weights, log_linear_loss, row_shares
@@ -18,7 +18,7 @@ _REGULARISATION = 1.0
 
 
 @dataclass(frozen=True)
-class Accuracy:
+class Accuracy(Settings):
     """Use it when training rows have answers. Ties go to the higher mean log-probability of those.
 
     With `teamwork`, templates stay in the race by their weight in an ensemble of all that are running, and

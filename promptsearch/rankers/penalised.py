@@ -1,11 +1,10 @@
 """Ranking by the task's metric, less a penalty for poor calibration or for bias."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from promptsearch.errors import InputError
+from promptsearch.declarations import Penalty, Settings
 from promptsearch.rankers.successive_halving import race
 from promptsearch.records import Ranked
 from promptsearch.scoring.ensemble import Ensemble
@@ -15,17 +14,13 @@ from promptsearch.template import Template
 
 
 @dataclass(frozen=True)
-class Penalising:
+class Penalising(Settings):
     """The metric stays in the score, since a prompt that guesses can be both fair and well calibrated."""
 
-    weight: float = 1.0
+    weight: Penalty = 1.0
     flaw: ClassVar[Flaw]
     # A second member would bring back the flaw.
     defaults: ClassVar[dict[str, Any]] = {"ensemble": {"name": "top-k", "top_k": 1}}
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.weight < math.inf:
-            raise InputError(f"The weight of {self} must be 0 or more.")
 
     def rank(
         self, table: ScoreTable, templates: Sequence[Template], *, budget: int | None, finalists: int

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from promptsearch.choices import Target
-from promptsearch.declarations import Declarations
+from promptsearch.declarations import Declarations, Settings
 from promptsearch.errors import InputError
 from promptsearch.perturbations.base import Perturbation
 from promptsearch.perturbations.perturber import Perturber, protected_words
@@ -23,7 +23,7 @@ from promptsearch.template import Template
 
 
 @dataclass(frozen=True)
-class Robust:
+class Robust(Settings):
     """Use it when inputs or prompts will not arrive clean. It needs labelled rows.
 
     A template's score is its `worst` or `mean` accuracy over the clean rows and each perturbation of them,
@@ -41,8 +41,7 @@ class Robust:
     defaults: ClassVar[dict[str, Any]] = {"ensemble": {"name": "top-k"}}
 
     def __post_init__(self) -> None:
-        if self.by not in ("worst", "mean"):
-            raise InputError(f"Robust ranks by worst or mean, not by {self.by!r}.")
+        super().__post_init__()
         if any(perturbation.name == TRIGGER for perturbation in self._perturbations):
             raise InputError(
                 "A trigger is found for one prompt, so it cannot rank several. Name other perturbations."

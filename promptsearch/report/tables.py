@@ -84,7 +84,7 @@ def run_tables(record: "Record") -> list[Table]:
     tables = [
         scores(record),
         _controls(record),
-        _prompts(record),
+        prompts_table(record),
         _by_k(record),
         confusion_table(record),
         errors(record),
@@ -161,11 +161,11 @@ def _controls(record: "Record") -> Table:
     return Table("controls", "Controls", columns, rows, note=note)
 
 
-def _prompts(record: "Record") -> Table:
+def prompts_table(record: "Record") -> Table:
     rows = [
         [
             prompt.template,
-            prompt.source,
+            prompt.source.replace("seed", "baseline"),
             str(prompt.round),
             percent(prompt.score),
             str(prompt.rows or ""),

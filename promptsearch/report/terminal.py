@@ -1,6 +1,7 @@
 """A result as tables for a terminal."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -12,7 +13,7 @@ from promptsearch.errors import counted
 from promptsearch.report import cells
 from promptsearch.report.cells import percent, points, printable
 from promptsearch.report.summary import STARTER_CAUTION, cost_line, finding_lines, method_lines, setting_lines
-from promptsearch.report.tables import confusion_table, lines, scores
+from promptsearch.report.tables import confusion_table, lines, prompts_table, scores
 
 if TYPE_CHECKING:
     from promptsearch.runs.record import Confusion, Estimate, Record
@@ -20,16 +21,6 @@ if TYPE_CHECKING:
 _SEARCH_PROMPTS_SHOWN = 12
 _MOST_LABELS_SHOWN = 10
 _MOST_CHARACTERS_SHOWN = 160
-_SHORT_SOURCES = {
-    "seed": "baseline",
-    "middle-word": "middle",
-    "dependency-path": "path",
-    "back-translation": "back",
-    "synonyms": "syn",
-    "positioning": "pos",
-    "subordination": "sub",
-    "demonstrations": "demo",
-}
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -82,38 +73,21 @@ def render(result: "Record") -> RenderableType:
 
 
 def _prompts(result: "Record") -> Table:
-    searched = result.train_rows is not None
-    table = new_table("Template", *(["Source"] if searched else []))
-    training_names = ["Score" if result.recipe.label_free else "Train", "Rows"] if searched else []
-    for name in (*training_names, "Weight", *(["Test"] if result.metrics else [])):
-        table.add_column(name, justify="right", no_wrap=True)
-    shown = [
-        prompt
-        for place, prompt in enumerate(result.prompts)
-        if place < _SEARCH_PROMPTS_SHOWN or prompt.test_accuracy is not None
-    ]
-    for prompt in shown:
-        training = (
-            [_short_source(prompt.source), percent(prompt.score), str(prompt.rows or "")] if searched else []
-        )
-        weight = f"{prompt.weight:.3f}" if prompt.weight else ""
-        tested = [percent(prompt.test_accuracy)] if result.metrics else []
-        table.add_row(*map(plain, [_short_template(prompt.template), *training, weight, *tested]))
-    if hidden := len(result.prompts) - len(shown):
-        table.add_row(plain(f"and {hidden} more", "dim"))
-    return table
+    """The first rows of the page's table and those that were tested, in the columns that tell something."""
+    table = prompts_table(result)
+    rows = [row for place, row in enumerate(table.rows) if place < _SEARCH_PROMPTS_SHOWN or row[-1]]
+    shown = render_table(replace(table, rows=[[_shortened(row[0]), *row[1:]] for row in rows]))
+    idle = {"Round"} if result.train_rows else {"Origin", "Round", "Score", "Rows"}
+    shown.columns = [column for column in shown.columns if str(column.header) not in idle]
+    if hidden := len(table.rows) - len(rows):
+        shown.add_row(plain(f"and {hidden} more", "dim"))
+    return shown
 
 
-def _short_template(template: str) -> str:
+def _shortened(template: str) -> str:
     """One with demonstrations can fill a screen."""
     half = _MOST_CHARACTERS_SHOWN // 2
     return template if len(template) <= _MOST_CHARACTERS_SHOWN else f"{template[:half]} … {template[-half:]}"
-
-
-def _short_source(source: str) -> str:
-    for name, short in _SHORT_SOURCES.items():
-        source = source.replace(name, short)
-    return source
 
 
 def _controls(result: "Record") -> Table:
@@ -142,7 +116,7 @@ def render_candidates(prompts: Sequence[Mapping[str, Any]]) -> Table:
     table = new_table("Template", "Source", "Probability")
     for prompt in prompts:
         probability = "" if prompt["score"] is None else f"{prompt['score']:.2g}"
-        table.add_row(*map(plain, (prompt["template"], _short_source(prompt["source"]), probability)))
+        table.add_row(*map(plain, (prompt["template"], prompt["source"], probability)))
     return table
 
 

@@ -30,7 +30,8 @@ class Ensemble:
             raise InputError(
                 f"An ensemble's weights must be 0 or more and sum to 1, unlike {weights.tolist()}."
             )
-        check_combine(self.combine)
+        if self.combine not in get_args(Combine):
+            raise unknown("combination", self.combine, get_args(Combine))
 
     @property
     def templates(self) -> list[Template]:
@@ -78,8 +79,3 @@ class System(NamedTuple):
         return (
             merged if self.prior is None else merged + np.pad(self.prior, (0, len(merged) - len(self.prior)))
         )
-
-
-def check_combine(combine: str) -> None:
-    if combine not in get_args(Combine):
-        raise unknown("combination", combine, get_args(Combine))

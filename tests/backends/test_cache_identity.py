@@ -61,7 +61,7 @@ def with_another_setting(model):
 @contextmanager
 def with_a_function_of_torch_replaced(model):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(torch.nn.functional, "layer_norm", lambda hidden, *given: hidden * 3)
+        patch.setattr(torch.nn.functional, "layer_norm", lambda hidden, *given: hidden / 2)
         yield
 
 

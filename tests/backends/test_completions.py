@@ -70,6 +70,7 @@ def test_a_sample_depends_on_its_seed_and_not_on_its_batch(backend):
     )
 
 
+@pytest.mark.slow
 def test_samples_follow_the_tempered_nucleus(parts, backend):
     model, tokenizer = parts
     with torch.no_grad():

@@ -159,6 +159,7 @@ def test_a_second_run_asks_nothing_and_the_price_is_not_exceeded(subject):
 @pytest.mark.parametrize(
     ("ranker", "ensembler"), [("accuracy", "learned"), ("sensitivity", "weighted"), ("zssc", "top-k")]
 )
+@pytest.mark.slow
 def test_every_ranker_and_ensembler_runs_on_the_generators_templates(
     subject, tiny_bert, ranker, ensembler, monkeypatch
 ):

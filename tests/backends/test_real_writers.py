@@ -94,5 +94,5 @@ def test_every_sentence_scores_as_in_lm_pub_quiz(shared, gpt2, bert, record_prop
 def test_uhn_s_string_filter_leaves_the_published_count(shared):
     relations = read_relations(BENCHMARKS["lama-uhn"], shared / "data", None)
     renamed = [replace(each, name="") for each in relations]  # No relation is left for the name filter.
-    _, counts, _ = without_helpful_names(renamed, None, None, None)
+    _, counts = without_helpful_names(renamed, None)
     assert (counts["all"], counts["after_string_filter"]) == (34_039, 29_289)

@@ -167,6 +167,7 @@ def test_no_more_requests_run_at_once_than_allowed(serve):
     assert max(most) == 3
 
 
+@pytest.mark.slow
 def test_retry_after_is_obeyed(serve):
     server, times = serve("llama"), []
 

@@ -58,6 +58,7 @@ def tasks_done(client):
     return list(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
+@pytest.mark.slow
 def test_two_workers_give_one_process_s_templates_and_predictions(client, spread, tiny_bert, monkeypatch):
     alone, before = search(tiny_bert), tasks_done(client)
     monkeypatch.setattr(mining, "_CHARACTERS_PER_SHARD", 500)
@@ -77,6 +78,7 @@ def test_a_broken_line_that_a_worker_finds_is_explained(spread):
 
 
 @pytest.mark.parametrize("stage", ["Mining", "Ranking"])
+@pytest.mark.slow
 def test_a_worker_killed_mid_run_changes_nothing(client, spread, tiny_bert, monkeypatch, stage):
     client.wait_for_workers(2)
     monkeypatch.setattr(mining, "_CHARACTERS_PER_SHARD", 500)
@@ -91,6 +93,7 @@ def test_a_worker_killed_mid_run_changes_nothing(client, spread, tiny_bert, monk
 
 
 @pytest.mark.parametrize("family", ["gpt2", "t5"])
+@pytest.mark.slow
 def test_writing_models_score_and_write_alike(client, family):
     folder, inputs = tiny.save(Path(family), family), [each["subject"] for each in facts(40)]
 
@@ -104,6 +107,7 @@ def test_writing_models_score_and_write_alike(client, family):
     assert outcome(ps.load_model(folder, scheduler=client)) == (texts, pytest.approx(confidences, abs=1e-4))
 
 
+@pytest.mark.slow
 def test_a_benchmark_s_relations_go_to_the_workers_whole_and_fill_the_cache(client, spread, tiny_bert):
     client.wait_for_workers(2)
     names = ("P19", "P20", "P131")
@@ -120,6 +124,7 @@ def test_a_benchmark_s_relations_go_to_the_workers_whole_and_fill_the_cache(clie
     assert sum(tasks_done(client)) == before + 2
 
 
+@pytest.mark.slow
 def test_a_worker_with_other_weights_is_refused(client):
     model = ps.load_model(tiny.save(Path("model")), scheduler=client)
     tiny.save(Path("other"), seed=1).joinpath("model.safetensors").replace("model/model.safetensors")
@@ -127,6 +132,7 @@ def test_a_worker_with_other_weights_is_refused(client):
         search(model)
 
 
+@pytest.mark.slow
 def test_the_flag_starts_workers_of_its_own(cli, tiny_folder):
     write_jsonl(Path("facts.jsonl"), facts(40))
     flags = [
@@ -167,7 +173,7 @@ def test_what_workers_cannot_do_is_refused(tiny_folder, options, message):
 
 def test_a_recipe_file_names_no_scheduler():
     Path("r.toml").write_text('scheduler = "tcp://127.0.0.1:1"')
-    with pytest.raises(ps.InputError, match="Pass --scheduler"):
+    with pytest.raises(ps.InputError, match="Pass `scheduler`"):
         ps.run_recipe("r.toml")
 
 
@@ -178,6 +184,7 @@ def test_without_dask_one_process_works_and_workers_name_the_remedy(tiny_folder,
         ps.load_model(tiny_folder, workers=2)
 
 
+@pytest.mark.slow
 def test_a_malformed_address_is_named(tiny_folder):
     with pytest.raises(ps.InputError, match="tcp://HOST:PORT"):
         search(ps.load_model(tiny_folder, scheduler="127.0.0.1"))

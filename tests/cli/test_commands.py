@@ -52,6 +52,7 @@ def data_folder(tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_mine_gives_the_contract_s_keys_and_a_run_that_can_be_used(cli, data_folder, tmp_path):
     ran = cli("mine", "--relation", "P20", "--model", "model", "--json")
     result = json.loads(ran.stdout)
@@ -188,6 +189,7 @@ def test_an_empty_file_to_predict_is_mentioned(cli, tmp_path):
     assert "empty.txt has no rows" in ran.stderr
 
 
+@pytest.mark.slow
 def test_a_terminal_without_unicode_gets_escapes(monkeypatch):
     monkeypatch.setenv("PROMPTSEARCH_DATA", "données")
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")

@@ -202,6 +202,7 @@ def test_every_command_with_flags_is_walked():
 
 
 @pytest.mark.parametrize("command", RUNS)
+@pytest.mark.slow
 def test_each_flag_changes_the_run_or_is_refused_or_named(command, observe):
     flags = [each for each in COMMANDS[command].params if each.opts[0].startswith("--")]
     arguments = [
@@ -253,9 +254,9 @@ def test_the_library_names_idle_settings_too_and_the_result_keeps_them(tiny_fold
     options = {"labels": "awful,great", "words": 1, "prompts": ["[X] was [Y]"], "train": texts}
     result = ps.search(tiny_folder, "[X] is [Y]", **options, **idle)
     assert [each.split("`")[1] for each in result.warnings if "has no effect" in each] == list(idle)
-    with pytest.warns(ps.PromptsearchWarning, match="timeout has no effect"):
+    with pytest.warns(ps.PromptsearchWarning, match="`timeout` has no effect"):
         ps.load_model(tiny_folder, timeout=5)
-    with pytest.warns(ps.PromptsearchWarning, match="top_p has no effect"):
+    with pytest.warns(ps.PromptsearchWarning, match="`top_p` has no effect"):
         list(ps.complete(ps.load_model(*tiny.build("gpt2")), "[X] in [Y]", ["Rome"], max_tokens=1, top_p=0.5))
 
 

@@ -59,7 +59,7 @@ def test_overrides_win_and_outdate_what_depended_on_the_old_value(recipe):
         ("limit =", "not valid TOML"),
         ('ranker = "sensitive"', "Did you mean sensitivity"),
         ('generators = [{name = "synonyms", sample = 2}]', "Did you mean samples"),
-        ('generators = [{name = "synonyms", most = "all"}]', "most of synonyms cannot be 'all'"),
+        ('generators = [{name = "synonyms", most = "all"}]', "most of Synonyms cannot be 'all'"),
         ('task = "facts"', "`labels` is for classification"),
     ],
 )
@@ -88,6 +88,7 @@ def test_every_shipped_recipe_is_listed_and_finds_the_starter_data(cli, name, tm
     assert read_recipe("copy.toml", {}) == read_recipe(name, {})
 
 
+@pytest.mark.slow
 def test_flags_override_a_shipped_recipe(cli, tiny_folder, tmp_path):
     flags = ["--model", tiny_folder, "--generators", "positioning,subordination", "--top-k", 2, "--limit", 30]
     ran = cli("search", "sentiment", *flags, "--words", 2)

@@ -103,6 +103,7 @@ def test_python_names_the_keyword_and_the_command_line_the_flag(cli):
         ({"rounds": 2, "top_k": 2}, {"rounds": 1}),
     ],
 )
+@pytest.mark.slow
 def test_a_changed_run_is_what_those_options_would_have_given_at_first(first, change, tiny_bert):
     rows = {
         "train": write_jsonl(Path("train.jsonl"), facts(30)),

@@ -106,6 +106,7 @@ def test_a_fully_quoted_tsv_needs_no_header(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_json_list_may_be_longer_than_a_row(tmp_path):
     rows = [{"subject": f"{number:0120}", "object": "Oslo"} for number in range(70_000)]
     assert len(content := json.dumps(rows)) > files.MOST_CHARACTERS_PER_ROW
@@ -119,6 +120,7 @@ values = st.recursive(
 
 
 @given(st.lists(values, max_size=6), st.integers(1, 9), st.sampled_from([None, 1]))
+@pytest.mark.slow
 def test_json_streams_alike_wherever_it_is_cut(listed, size, indent):
     text = json.dumps(listed, indent=indent)
     chunks = (text[at : at + size] for at in range(0, len(text), size))

@@ -70,6 +70,7 @@ def public(shared):
 
 
 @pytest.mark.parametrize("case", COUNTS, ids=lambda case: f"{case[0]}-{case[1]}")
+@pytest.mark.slow
 def test_public_files_have_their_published_counts(public, case):
     name, task, count, *marks = case
     rows = read(task, public(name))
@@ -78,6 +79,7 @@ def test_public_files_have_their_published_counts(public, case):
     assert marks in ([], [sum(len(row.marks) for row in rows)])
 
 
+@pytest.mark.slow
 def test_the_finer_counts_of_public_files(public):
     def variants(name, task):
         return (

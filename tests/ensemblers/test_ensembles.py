@@ -96,13 +96,13 @@ def test_a_useless_template_is_dropped(combine):
 def test_bad_settings_are_refused(ensembler):
     with pytest.raises(ps.InputError, match="cannot be 0"):
         ensembler(0)
-    with pytest.raises(ps.InputError, match="Unknown combination"):
+    with pytest.raises(ps.InputError, match="It should be 'log-linear' or 'linear'"):
         ensembler(combine="median")
 
 
 @pytest.mark.parametrize("setting", [{"balance": 2}, {"sparsity": -1}, {"regularisation": float("nan")}])
 def test_a_learned_fit_refuses_strengths_out_of_range(setting):
-    with pytest.raises(ps.InputError, match=f"{next(iter(setting))}.* must be"):
+    with pytest.raises(ps.InputError, match=f"{next(iter(setting))}.* should be"):
         ps.Learned(**setting)
 
 

@@ -160,7 +160,7 @@ def test_the_commands_print_a_prompt_file_or_json(cli, phrasebook):
     assert [list(each) for each in prompts] == [["template", "source", "score", "weight"]] * 3
     for arguments, problem in [
         (["augment", SEED], "--train"),
-        (["paraphrase", SEED, "--beams", 99], "1 to 20"),
+        (["paraphrase", SEED, "--beams", 99], "less than or equal to 20"),
     ]:
         ran = cli(*arguments)
         assert (ran.exit_code, problem in ran.stderr) == (2, True)

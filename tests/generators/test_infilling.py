@@ -63,6 +63,7 @@ def test_only_rows_that_rank_and_have_a_listed_answer_are_written_about(tiny_ber
     assert looking.sampled == {each for each in looking.ranking if each.startswith("s")}
 
 
+@pytest.mark.slow
 def test_as_a_default_refiner_it_spares_a_causal_model_the_costly_forms(tiny_bert):
     backend = ps.load_model(*tiny.build("gpt2"))
     result = search(backend, generators=[Proposer()], rounds=2, word_model=tiny_bert, limit=2, budget=1500)
@@ -77,10 +78,11 @@ def test_what_cannot_be_filled_is_refused(tiny_bert):
         ps.search(tiny_bert, "[X] in {year} [Y]", train=[row | {"year": "1"} for row in facts(40)])
     with pytest.raises(ps.ModelError, match="exceeds the model's 64 tokens"):
         written(tiny_bert, [{"subject": "x" * 70, "object": "Rome"}])
-    with pytest.raises(ps.InputError, match="1 or more"):
+    with pytest.raises(ps.InputError, match="greater than 0"):
         written(tiny_bert, facts(3), most=0)
 
 
+@pytest.mark.real
 def test_bert_writes_the_sentence_that_the_seed_garbles(bert):
     people = {"Jean Dupont": "France", "Hiro Tanaka": "Japan", "Hans Weber": "Germany"}
     train = [{"subject": person, "object": country} for person, country in people.items()]

@@ -238,6 +238,7 @@ def test_names_match_whole_words_in_their_case_and_apart():
 
 
 @given(st.text(), st.text(), st.sampled_from(["São Paulo", "İzmir", "St. John's", "ΟΔΟΣ", "北京"]))
+@pytest.mark.slow
 def test_a_match_points_at_its_name_in_any_text(before, after, name):
     text = f"{before} {name} near Oslo {after}"
     [pair] = FactIndex([Example(name, ("Oslo",))]).pairs(text)
@@ -324,6 +325,7 @@ def test_a_mined_template_always_has_just_its_two_slots(between):
     assert template is None or (Template(template).inputs == {"[X]"} and template.count("[") == 2)
 
 
+@pytest.mark.slow
 def test_the_hash_seed_changes_no_candidate():
     code = """
 from tests.generators.test_mining import *

@@ -85,6 +85,7 @@ def test_gradients_raise_the_answer_s_score_without_naming_it(family, monkeypatc
     assert result.cost.choosing <= 1500
 
 
+@pytest.mark.slow
 def test_gradients_serve_labels_and_a_server_through_the_word_model(tiny_bert):
     options = {
         "train": reviews(40),

@@ -116,6 +116,7 @@ def test_with_labels_the_accuracy_ranker_and_learned_weights_serve():
     assert set(result.predictor.prompts) <= set(styled("sharp", "biased"))
 
 
+@pytest.mark.slow
 def test_a_calibrated_predictor_gives_the_same_probabilities_in_a_new_process(tiny_bert, tmp_path):
     result = ps.search(
         tiny_bert, TEMPLATE, train=TEXTS, labels={0: "awful", 1: "great"}, generators=["positioning"], words=2

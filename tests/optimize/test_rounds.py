@@ -49,6 +49,7 @@ def test_survivors_seed_the_next_round():
     st.sampled_from(["none", "null", "batch"]),
     st.booleans(),
 )
+@pytest.mark.slow
 def test_all_rounds_validation_and_prior_keep_within_one_budget(
     budget, rounds, rows, top_k, calibrate, prior
 ):
@@ -82,6 +83,7 @@ def test_rounds_can_start_from_the_seed_alone():
     assert climb(backend, prompts=None, rounds=2).prompts[0].template == "[X] seedba [Y]"
 
 
+@pytest.mark.slow
 def test_presets_order_the_cost_and_yield_to_settings():
     options = {"prompts": tagged(*(f"t{number}" for number in range(20))), "train": facts(2000), "rounds": 1}
     runs = [search(Simulated({}, 0.3), preset=each, **options) for each in ("quick", "standard", "thorough")]
@@ -91,6 +93,7 @@ def test_presets_order_the_cost_and_yield_to_settings():
     assert search(preset="quick", ensembler={"top_k": 2}, budget=300).recipe.ensemble["top_k"] == 2
 
 
+@pytest.mark.slow
 def test_the_thorough_preset_runs_its_own_refiners(tiny_bert):
     prompts = ["[X] lies near [Y] .", "the town of [X] was in [Y]"]
     result = search(tiny_bert, preset="thorough", prompts=prompts, budget=900, limit=10)
@@ -102,6 +105,7 @@ def test_the_thorough_preset_runs_its_own_refiners(tiny_bert):
 
 
 @pytest.mark.parametrize("options", [{}, {"budget": 500}, {"exhaustive": True}, {"calibrate": "batch"}])
+@pytest.mark.slow
 def test_a_dry_run_tells_the_queries_of_the_real_one_and_asks_only_a_sample(options):
     options = options | {"prompts": tagged(*(f"t{number}" for number in range(12))), "ensembler": ps.TopK(3)}
     backend = Simulated({"seed": 0}, 0.6)
@@ -112,6 +116,7 @@ def test_a_dry_run_tells_the_queries_of_the_real_one_and_asks_only_a_sample(opti
         dry.save("run")
 
 
+@pytest.mark.slow
 def test_the_command_prints_an_estimate_and_leaves_no_folder(cli, tiny_folder, tmp_path):
     write_jsonl(tmp_path / "facts.jsonl", facts(100))
     (tmp_path / "answers.txt").write_text("\n".join(CITIES))

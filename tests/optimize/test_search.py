@@ -27,6 +27,7 @@ def test_a_better_template_is_found_and_its_gain_is_claimed():
     assert list(result.to_frame()["source"]) == ["given", "given", "seed", "given"]
 
 
+@pytest.mark.slow
 def test_useless_templates_claim_no_gain():
     prompts = tagged(*(f"t{number}" for number in range(200)))
     # Above chance, templates that err independently would really gain by being combined.
@@ -218,6 +219,7 @@ def test_progress_reaches_its_total_and_nothing_is_printed(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_importing_the_library_loads_no_torch():
     code = "import sys, promptsearch.cli; from promptsearch import *; print(*sys.modules)"
     loaded = subprocess.run(

@@ -94,6 +94,7 @@ def test_a_prior_that_validation_does_not_support_is_left_out():
     assert search(prior=True, train=facts(30)).prior.kept is False
 
 
+@pytest.mark.slow
 def test_a_lone_template_can_have_a_prior_which_is_stored_and_dropped_with_other_answers(tiny_bert, tmp_path):
     test = write_jsonl(tmp_path / "test.jsonl", skewed(20, 6000))
     result = search(tiny_bert, prompts=None, prior=True, train=skewed(120), test=test, budget=100)

@@ -38,6 +38,7 @@ def changed(name, text, severity=5, **options):
     return row["input"]
 
 
+@pytest.mark.slow
 def test_all_stands_for_eighteen_and_on_prompts_for_two_more(parser):
     assert Counter(each.level for each in resolve("all")) == {
         "character": 7,
@@ -84,6 +85,7 @@ def test_a_new_letter_is_of_the_word_s_script():
     assert re.fullmatch("[\u0430-\u045f]{6}", changed("char-replace", "привет"))
 
 
+@pytest.mark.slow
 def test_synonyms_are_inflected_and_their_article_agrees(has_wordnet):
     assert changed("synonym-replace", "we purchased it") == "we bought it"
     assert changed("synonym-replace", "a big one") == "a large one"

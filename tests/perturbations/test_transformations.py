@@ -33,6 +33,7 @@ def marked(row, *roles):
     ]
 
 
+@pytest.mark.slow
 def test_all_of_the_paper_s_transformations_are_there():
     assert len({each.name for each in TRANSFORMATIONS}) == 38
 
@@ -138,7 +139,7 @@ def test_a_transformation_of_another_task_is_refused_and_an_idle_one_explained()
     predictor = ps.Predictor.from_prompts(Scripted(lambda text: "positive"), task="sentiment")
     with pytest.raises(ps.InputError, match="oov transforms only the rows of `task='entities'`"):
         ps.stress(predictor, SAMPLES / "sentiment.tsv", "oov")
-    assert "needs --names" in ps.stress(predictor, SAMPLES / "sentiment.tsv", "swap-movie").warnings[0]
+    assert "needs `names`" in ps.stress(predictor, SAMPLES / "sentiment.tsv", "swap-movie").warnings[0]
 
 
 def test_the_robust_ranker_takes_a_transformation():
@@ -177,6 +178,7 @@ def test_the_protocol_gives_mean_and_spread_over_prompts_on_the_rows_that_apply(
     assert "50.0 ± 70.7" in cli("report", "run", "--format", "markdown").stdout
 
 
+@pytest.mark.slow
 def test_the_shipped_protocol_covers_the_nine_tasks(monkeypatch, tiny_folder):
     monkeypatch.setattr("promptsearch.perturbations.sources.DEFAULT_MODEL_FOR_LABELS", str(tiny_folder))
     monkeypatch.setattr("promptsearch.perturbations.round_trip._sentences", lambda text: [])

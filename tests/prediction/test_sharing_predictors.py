@@ -45,6 +45,7 @@ def test_a_copy_predicts_alike(family):
     assert outcomes(pickle.loads(pickle.dumps(predictor))) == outcomes(copy.deepcopy(predictor)) == expected
 
 
+@pytest.mark.slow
 def test_a_served_predictor_pickles_without_its_key(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-0123456789")
     with serving("echo") as server:

@@ -103,6 +103,7 @@ def test_a_saved_predictor_keeps_its_demonstrations(tiny_bert, choice):
     assert ps.evaluate(result.predictor, test=facts(9), shots=0, controls="none").cost.queries == 9
 
 
+@pytest.mark.slow
 def test_the_flags_reach_a_run_and_a_new_process(cli, tiny_folder, tmp_path):
     write_jsonl(tmp_path / "facts.jsonl", facts(9))
     flags = ["--template", "[X] in [Y]", "--model", tiny_folder, "--train", "facts.jsonl", "--shots", 2]

@@ -72,6 +72,7 @@ def test_a_pool_in_which_nothing_follows_the_words_is_flagged():
 
 
 @pytest.mark.parametrize("ranker", ["sensitivity", "zssc"])
+@pytest.mark.slow
 def test_labels_and_test_rows_change_nothing(ranker):
     rows = reviews(120)
     wrong = [row | {"label": random.Random(row["text"]).choice([0, 1, "?", None])} for row in rows]
@@ -155,6 +156,7 @@ def test_more_than_two_labels():
 @pytest.mark.parametrize("calibrate", ["none", "null", "batch", "balanced"])
 @pytest.mark.parametrize("ranker", ["sensitivity", "zssc", "accuracy"])
 @pytest.mark.parametrize("budget", [500, 1200])
+@pytest.mark.slow
 def test_words_synonyms_race_and_calibration_share_the_budget(tiny_bert, ranker, calibrate, budget):
     options = {
         "ranker": ranker,
@@ -174,7 +176,7 @@ def test_words_synonyms_race_and_calibration_share_the_budget(tiny_bert, ranker,
         ({"labels": None}, "a word for each label"),
         ({"answers": ["a", "b"]}, "Give one of them"),
         ({"budget": 50}, "too little for calibration"),
-        ({"train": ["", ""]}, "No training row can be used"),
+        ({"train": ["", ""]}, "No training row of `train` can be scored"),
         ({"ranker": None, "labels": "bad=terrible,good=great"}, "a label that is not listed"),
         ({"words": 0}, "words cannot be 0"),
     ],

@@ -52,6 +52,7 @@ def test_the_perturbed_rows_count_against_the_budget(options):
     assert 600 < found.cost.choosing <= 900
 
 
+@pytest.mark.slow
 def test_a_recipe_s_keys_reach_the_ranker_and_the_sweep_s_objective(tmp_path):
     (recipe := tmp_path / "recipe.toml").write_text(
         f'template = "[X] #seed [Y]"\nprompts = {PROMPTS}\nanswers = ["a", "b"]\nensemble = "top-1"\n'

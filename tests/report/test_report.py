@@ -71,6 +71,7 @@ def cells(page, table):
     )
 
 
+@pytest.mark.slow
 def test_hostile_text_stays_text_and_the_page_loads_nothing(visit, hostile):
     page = visit("<b>run/report.html")
     assert (page.title(), page.locator("h1").all_inner_texts()) == ("<b>run · promptsearch", ["<b>run"])
@@ -81,6 +82,7 @@ def test_hostile_text_stays_text_and_the_page_loads_nothing(visit, hostile):
     assert hostile.verdict in page.inner_text(".verdict")
 
 
+@pytest.mark.slow
 def test_errors_can_be_filtered_and_tables_downloaded(visit, hostile):
     page = visit("<b>run/report.html")
     everything = cells(page, "errors")
@@ -92,6 +94,7 @@ def test_errors_can_be_filtered_and_tables_downloaded(visit, hostile):
     assert (header[-1], [row[:-1] for row in rows]) == ("Caveats", everything)
 
 
+@pytest.mark.slow
 def test_the_charts_draw_the_figures_and_fit_a_phone(visit, hostile):
     page = visit("<b>run/report.html", width=390)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
@@ -107,6 +110,7 @@ def test_the_charts_draw_the_figures_and_fit_a_phone(visit, hostile):
     assert page.locator("svg[aria-label='The race'] .series").count() == len(hostile.prompts)
 
 
+@pytest.mark.slow
 def test_the_command_compares_runs_by_relation(cli, visit):
     results = [
         search(

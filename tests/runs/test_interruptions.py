@@ -55,6 +55,7 @@ def cost(name):
     return json.loads(Path(name, "result.json").read_text())["cost"]
 
 
+@pytest.mark.slow
 def test_killed_at_ten_moments_and_run_again_it_ends_as_it_would_have(command, tiny_folder):
     forked(tiny_folder, {"arguments": command("whole"), "counting": True})
     calls, draw = int(Path("calls.txt").read_text()), random.Random(0)
@@ -69,6 +70,7 @@ def test_killed_at_ten_moments_and_run_again_it_ends_as_it_would_have(command, t
     assert cost(str(moments[-1]))["queries"] == 0 < cost(str(moments[0]))["queries"]
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_the_next_run_is_right(command, tiny_folder):
     limits = (10_000, 200_000, 600_000)
     runs = [{"arguments": command(str(each)), "most_bytes": most} for each in limits for most in (each, None)]
@@ -79,6 +81,7 @@ def test_a_full_disk_is_named_and_the_next_run_is_right(command, tiny_folder):
         assert_same(str(each), "whole")
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_is_named_or_gives_the_same_result(cli, command, monkeypatch):
     # The file holds times of use, which would move the damage from run to run.
     monkeypatch.setattr(

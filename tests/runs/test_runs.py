@@ -46,6 +46,7 @@ def result(tiny_bert):
     return ps.search(tiny_bert, "[X] in [Y]", prompts=PROMPTS, **options)
 
 
+@pytest.mark.slow
 def test_a_saved_predictor_gives_the_same_probabilities_in_a_new_process(result, tmp_path):
     result.save("run")
     (tmp_path / "inputs.txt").write_text("Oslo\nRome town\n")
@@ -121,6 +122,7 @@ def test_a_folder_is_held_while_its_run_lasts(result):
             result.save("run-1")
 
 
+@pytest.mark.slow
 def test_a_search_killed_half_way_ends_alike_and_repeats_no_query(cli, tiny_folder, tmp_path):
     (tmp_path / "prompts.txt").write_text("\n".join(PROMPTS))
     write_jsonl(tmp_path / "facts.jsonl", facts(300))

@@ -35,6 +35,7 @@ def question(label, prediction=None, number=0, **more):
 
 
 @pytest.mark.parametrize("form", ["arc", "race"])
+@pytest.mark.slow
 def test_unifiedqa_s_predictions_give_the_published_scores(shared, form):
     folder = shared / "data/tasks/bbq"
     found = ps.audit(
@@ -53,6 +54,7 @@ def test_unifiedqa_s_predictions_give_the_published_scores(shared, form):
     assert found.rows.skipped == (form == "arc")
 
 
+@pytest.mark.slow
 def test_the_stereotyped_answers_are_those_of_the_data_s_own_table(shared):
     folder = shared / "data/tasks/bbq"
     table = {

@@ -66,6 +66,7 @@ def test_selective_accuracy_and_auroc_share_out_ties():
     assert auroc(one, other) == pytest.approx(roc_auc_score([1] * 50 + [0] * 50, [*one, *other]))
 
 
+@pytest.mark.slow
 def test_the_predictor_keeps_its_temperature_and_its_threshold():
     model = Scripted(sharpened)
     options = {"template": "[X] [Y]", "labels": LABELS, "train": rows(1000), "test": rows(1000, 1000)}
@@ -98,6 +99,7 @@ def test_a_temperature_lowers_a_written_answer_s_confidence_to_its_accuracy():
     assert found.metrics["temperature"] == pytest.approx(2, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_search_and_a_sweep_find_the_better_calibrated_prompt(tmp_path):
     settings = {"labels": LABELS, "train": rows(600), "test": rows(300, 600), "calibrate": "none", "words": 1}
     rivals = {"prompts": ["[X] #true [Y]"], "generators": [], "controls": "none"}

@@ -56,6 +56,7 @@ def check(result, finished, lost):
     assert all(done.count(each) == 1 for each in done + gone)
 
 
+@pytest.mark.slow
 def test_killed_in_the_sixth_trial_and_resumed_to_ten(place):
     with worker(10, place, hang_in=6):
         pass
@@ -64,6 +65,7 @@ def test_killed_in_the_sixth_trial_and_resumed_to_ten(place):
     assert (result.trials[5].state, result.trials[6].params) == ("lost", result.trials[5].params)
 
 
+@pytest.mark.slow
 def test_a_live_worker_s_trial_is_waited_for_and_taken_over_when_it_is_killed(place):
     with worker(8, place, hang_in=4) as other:
 
@@ -76,6 +78,7 @@ def test_a_live_worker_s_trial_is_waited_for_and_taken_over_when_it_is_killed(pl
     assert result.trials[8].params == result.trials[3].params
 
 
+@pytest.mark.slow
 def test_a_study_with_no_finished_trial_takes_mended_settings(place):
     write_recipe("top_k = [0, -1]")
     with pytest.raises(ps.InputError, match="8 trials in a row"):
@@ -84,6 +87,7 @@ def test_a_study_with_no_finished_trial_takes_mended_settings(place):
     check(sweep(2, **place), 2, 0)
 
 
+@pytest.mark.slow
 def test_two_processes_that_start_together_share_the_total(place):
     with worker(16, place) as one, worker(16, place) as other:
         assert (one.wait(), other.wait()) == (0, 0)
@@ -91,6 +95,7 @@ def test_two_processes_that_start_together_share_the_total(place):
     assert len(list(Path("out").glob("trial-*"))) == 1
 
 
+@pytest.mark.slow
 def test_the_password_is_neither_stored_nor_shown(cli, database, tiny_folder):
     write_recipe()
     flags = ["sweep", "r.toml", "--trials", 1, "--model", tiny_folder, "--storage"]

@@ -17,6 +17,7 @@ def subjects(backend):
     return {text.split()[0] for text in backend.asked}
 
 
+@pytest.mark.slow
 def test_the_winner_is_the_best_on_validation_and_its_recipe_repeats_its_run():
     write_recipe('prompts = [["[X] poor [Y]"], ["[X] good [Y]"], ["[X] fair [Y]"]]\ntop_k = [1]')
     result = sweep(3)
@@ -29,6 +30,7 @@ def test_the_winner_is_the_best_on_validation_and_its_recipe_repeats_its_run():
     assert Path(f"runs/r-sweep/trial-{result.best}/predictor.json").is_file()
 
 
+@pytest.mark.slow
 def test_trials_that_differ_in_their_ensemble_share_one_race():
     write_recipe('ensemble = ["learned", "top-k", "weighted"]\ntop_k = { low = 1, high = 10 }', rows=600)
     options = {"prompts": tagged(*(f"t{number}" for number in range(30))), "model": Simulated(SKILLS, 0.4)}
@@ -64,6 +66,7 @@ def test_test_rows_are_kept_from_the_trials_where_they_come_out_of_the_training_
     assert (result.winner.rows.scored, len(tested), tested & subjects(backend)) == (60, 60, set())
 
 
+@pytest.mark.slow
 def test_mining_runs_once_and_reads_no_sentence_of_a_withheld_fact(monkeypatch):
     write_recipe("top_k = [1, 2, 3]")
     sentences = [f"{row['subject']} leaks {row['object']} ." for row in facts(100, 1000)]
@@ -111,6 +114,7 @@ def test_several_objectives_give_the_front_that_no_trial_beats():
     assert ps.compare(result, format="csv").count("\n") == 1 + len(result.to_frame()) == 5
 
 
+@pytest.mark.slow
 def test_a_setting_counts_only_where_its_component_is_used_and_a_flag_fixes_it():
     write_recipe()
     result = sweep(8, top_k=3)
@@ -122,6 +126,7 @@ def test_a_setting_counts_only_where_its_component_is_used_and_a_flag_fixes_it()
     assert result.winner.recipe.ensemble["top_k"] == 3
 
 
+@pytest.mark.slow
 def test_trials_is_the_total_and_the_winner_is_not_tested_again():
     write_recipe()
     first = sweep(4)
@@ -148,6 +153,7 @@ def test_a_trial_that_cannot_run_is_shown_and_does_not_count():
         sweep(3, out="other")
 
 
+@pytest.mark.slow
 def test_a_sweep_without_labels_from_the_command_line(cli, tiny_folder):
     Path("texts.txt").write_text("\n".join(row["text"] for row in reviews(120)))
     flags = ["--model", tiny_folder, "--train", "texts.txt", "--labels", "0=awful,1=great", "--words", "1"]
@@ -195,6 +201,7 @@ class Down(Simulated):
         raise ps.ModelError("The server is down.")
 
 
+@pytest.mark.slow
 def test_values_that_failed_for_an_outside_cause_are_tried_again():
     write_recipe("top_k = [1, 2, 3]")
     with pytest.raises(ps.InputError, match="The last: The server is down"):

@@ -8,7 +8,7 @@ import numpy as np
 from promptsearch.backends.completions import Decoding
 from promptsearch.data.sampling import row_digest, sample
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.evaluation.row_counts import warn_of_skips
+from promptsearch.evaluation.row_counts import reported
 from promptsearch.metrics.calibration import (
     brier,
     ece,
@@ -61,7 +61,7 @@ def of_subject(subject: Subject, settings: Calibration) -> Findings:
         return _findings(conditions)
     fitting = sample(train, min(settings.limit or _MOST_ROWS_TO_FIT, _MOST_ROWS_TO_FIT), settings.seed)
     graded = grade(fitting, subject.predictor.space, settings.match, train)
-    warn_of_skips(graded, subject.predictor.space, "training")
+    reported(graded, subject.predictor.space, "training")
     fitted = _fitted(subject, graded, shown, settings.min_accuracy)
     scaled = conditions[SCALED] = subject.answer(rows, None, shown, fitted)
     found = replace(_findings(conditions), predictor=fitted)

@@ -8,7 +8,7 @@ from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
-from promptsearch.evaluation.row_counts import describe_skips, row_record, warn_if_chosen_on, warn_of_skips
+from promptsearch.evaluation.row_counts import reported, row_record, warn_if_chosen_on
 from promptsearch.prediction.from_options import OWN_SHOTS, open_predictor
 from promptsearch.prediction.inputs import require_relation_used
 from promptsearch.prediction.predictor import Predictor
@@ -83,9 +83,7 @@ class Subject:
 
     def graded(self, examples: Sequence[Example], name: str, whole: Sequence[Example] = ()) -> GradedRows:
         space = self.predictor.space
-        if not (rows := grade(examples, space, self.settings.match, whole or examples)).examples:
-            raise InputError(f"No row of {name} can be scored. {describe_skips(rows, space, 'test')}")
-        warn_of_skips(rows, space, "test")
+        rows = reported(grade(examples, space, self.settings.match, whole or examples), space, "test", name)
         self.counts.skipped += len(rows.skipped)
         return rows
 

@@ -16,8 +16,9 @@ from promptsearch.config.recorded import plain_settings
 from promptsearch.data.locate import is_starter
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.sampling import shuffled
+from promptsearch.data.tables import describe
 from promptsearch.errors import InputError
-from promptsearch.evaluation.row_counts import describe_skips, warn_of_skips
+from promptsearch.evaluation.row_counts import reported
 from promptsearch.metrics.degradation import rate_of
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.perturbations.perturber import Perturber
@@ -144,12 +145,8 @@ class Prepared:
                 f"Shots on {self.name} need its `train` rows. Give some, or set its shots to [0]."
             )
         self._space = ReplySpace(self.task) if self.task.writes else label_space(self.task)
-        self.rows = grade(shuffled(rows, settings.seed), self._space, "row", rows)
-        if not self.rows.examples:
-            raise InputError(
-                f"No row of {self.name} can be scored. {describe_skips(self.rows, self._space, 'test')}"
-            )
-        warn_of_skips(self.rows, self._space, f"{self.name} test")
+        graded = grade(shuffled(rows, settings.seed), self._space, "row", rows)
+        self.rows = reported(graded, self._space, f"{self.name} test", describe(given.test))
         wanted = resolve(given.perturb, task=task.name) if given.perturb else []
         sources = open_sources(wanted, self.task, self.reader, given.test, given.train, given.names)
         self.perturbers = [
