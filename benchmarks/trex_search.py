@@ -1,103 +1,117 @@
-"""Three searches on T-REx, each against LAMA's manual template on the same 200 test facts of a relation.
+"""Searches for facts, each paired with the manual template on 200 seeded test facts of a relation.
 
-    python benchmarks/trex_search.py [lpaqa] [own] [RELATION ...]
+    python benchmarks/trex_search.py [SEARCH ...] [RELATION ...]
 
-`own` also runs the search on training facts from T-REx itself. A search that is on record is not repeated.
+A search that is on record is not repeated, and several processes may work on different ones.
 """
 
 import sys
-from collections.abc import Iterator
+import tempfile
+import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from common import DATA, MODEL, VOCABULARY, facts, manual_template, record, recorded
+from filelock import FileLock
 
 import promptsearch as ps
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.relations import RELATIONS
-from promptsearch.data.sampling import shuffled
 
-TEST_FACTS = 200
-SETTLED_ON = ("P19", "P27", "P36", "P103", "P106", "P131", "P136", "P176", "P279", "P495")
-SHARED = {"answers": VOCABULARY, "budget": 2500, "ensembler": ps.Learned(10)}
+SETTLED_ON = ("P19", "P27", "P36", "P103", "P106", "P131", "P136", "P176", "P279", "P495", "P1376")
 model = ps.load_model(MODEL)
 Figures = dict[str, Any]
 
 
-def figures(result: ps.Result) -> Figures:
-    metrics, baselines, controls = result.metrics, result.baselines, result.controls
-    conditions = {name: controls.get(name) for name in ("calibrated", "uniform_answers")}
+def rows_of(relation: str, *folders: str) -> list[dict[str, Any]]:
+    return [row.fields for folder in folders for row in ExampleReader().labelled(facts(folder, relation))]
+
+
+def search(relation: str, **options: object) -> ps.Result:
+    train = rows_of(relation, "autoprompt/trex_train", "autoprompt/trex_dev")
+    usual = {"train": train, "test": facts("lama/trex", relation), "answers": VOCABULARY, "limit": 200}
+    return ps.search(model, manual_template(relation), relation=relation, **usual | options)
+
+
+def lpaqa(relation: str) -> ps.Result:
+    return search(relation, train=facts("lpaqa/trex_train", relation), corpus=DATA / "corpora")
+
+
+def autoprompt(relation: str) -> ps.Result:
+    return search(relation, corpus=DATA / "corpora", prior=True)
+
+
+def soft(relation: str) -> ps.Result:
+    """With no cache, since its time is on record too."""
+    return search(relation, soft_prompt=True, preset="quick", prior=True, cache_gb=0)
+
+
+def wiki_uni(relation: str) -> ps.Result:
+    objects = sorted({row["obj_label"] for row in rows_of(relation, "wiki_uni")})
+    return search(relation, test=facts("wiki_uni", relation), answers=objects, calibrate="debias")
+
+
+def figures(result: ps.Result, cpu_seconds: float) -> Figures:
+    """Under debiasing, the manual template is debiased too."""
+    metrics, baselines, calibrated = result.metrics, result.baselines, result.controls.get("calibrated")
+    manual, gain = baselines.seed, result.gain
+    if result.recipe.calibrate == "debias":
+        manual, gain = baselines.seed_adjusted, baselines.leads.get("seed_adjusted")
     return {
-        "manual": baselines.seed.accuracy,
-        "manual_macro": baselines.seed.macro_accuracy,
+        "plain_manual": baselines.seed.accuracy,
+        "manual": manual.accuracy,
+        "manual_macro": manual.macro_accuracy,
+        "best_prompt": (baselines.best_prompt or baselines.without_prior or metrics).accuracy,
         "accuracy": metrics.accuracy,
         "macro": metrics.macro_accuracy,
-        "gain": result.gain.value,
-        "margin": (result.gain.high - result.gain.low) / 2,
-        "without_prior": (baselines.without_prior or metrics).accuracy,
-        "macro_without_prior": (baselines.without_prior or metrics).macro_accuracy,
-        **{name: controls[name].accuracy for name in ("majority", "naive_bayes", "blanked_input")},
         # Where the result is the manual template, there is no gain to measure.
-        **{f"{name}_gain": each.gain.value if each and each.gain else 0 for name, each in conditions.items()},
-        "test_facts": result.rows.scored,
+        "gain": gain.value if gain else 0,
+        "margin": (gain.high - gain.low) / 2 if gain else 0,
+        "calibrated_gain": calibrated.gain.value if calibrated and calibrated.gain else 0,
+        "without_prior": (baselines.without_prior or metrics).accuracy,
+        **{name: result.controls[name].accuracy for name in ("majority", "naive_bayes", "blanked_input")},
+        "told_unlike": any("unlike the test rows" in warning for warning in result.warnings),
         "choosing": result.cost.choosing,
-        "members": len(result.predictor.prompts),
+        "cached": result.cost.cached,
+        "cpu_seconds": cpu_seconds,
+        "best": result.best_prompt.template,
         "prompts": dict(sorted(result.predictor.prompts.items(), key=lambda member: -member[1])),
     }
 
 
-def on_lpaqa_s_facts(relation: str, **options: object) -> ps.Result:
-    rows = {"train": facts("lpaqa/trex_train", relation), "test": facts("lama/trex", relation)}
-    return ps.search(
-        model, manual_template(relation), limit=TEST_FACTS, relation=relation, **rows | SHARED | options
-    )
-
-
-def lpaqa(relation: str) -> Iterator[tuple[str, Figures]]:
-    result = on_lpaqa_s_facts(relation, prompts=facts("lpaqa/prompts/mine", relation), skip_unlisted=True)
-    # With too few training facts there is no ranking, and the manual template stands for the best K.
-    ranked = [each.template for each in result.prompts if each.rows] or [manual_template(relation)]
-    test = {"test": facts("lama/trex", relation), "limit": TEST_FACTS, "answers": VOCABULARY}
-    tops = {f"top_{k}": ps.evaluate(model, prompts=ranked[:k], **test).metrics.accuracy for k in (1, 3, 5)}
-    yield "lpaqa", tops | figures(result)
-
-
-def own(relation: str) -> Iterator[tuple[str, Figures]]:
-    result = on_lpaqa_s_facts(relation, generators=[ps.Infilling(), ps.Mining(DATA / "corpora", most=16)])
-    yield "own", figures(result)
-    rows = [each.fields for each in shuffled(ExampleReader().labelled(facts("lama/trex", relation)), 0)]
-    held = min(TEST_FACTS, len(rows) // 3)
-    candidates = sorted(each.template for each in result.prompts)
-    options = {"prompts": candidates, "train": rows[held:], "test": rows[:held], "prior": True}
-    yield "in_domain", figures(ps.search(model, manual_template(relation), **options | SHARED))
-
-
 def mean(relations: list[Figures]) -> Figures:
     """`margin` is half of the gain's 95% interval. The relations' test facts are independent."""
-    means = {key: np.mean([each[key] for each in relations]) for key in relations[0] if key != "prompts"}
-    margin = np.linalg.norm([each["margin"] for each in relations]) / len(relations)
-    return {"relations": len(relations)} | means | {"margin": margin}
+    keys = [key for key in relations[0] if key not in ("best", "prompts")]
+    means = {key: float(np.mean([relation[key] for relation in relations])) for key in keys}
+    margin = np.linalg.norm([relation["margin"] for relation in relations]) / len(relations)
+    worst = min(relation["gain"] for relation in relations)
+    return {"relations": len(relations)} | means | {"margin": margin, "worst_gain": worst}
 
 
-def save(searches: dict[str, dict[str, Figures]]) -> None:
-    others = {
-        name: [done[each] for each in done if each not in SETTLED_ON] for name, done in searches.items()
-    }
-    record(
-        {
-            "settled_on": SETTLED_ON,
-            "means": {name: mean(list(done.values())) for name, done in searches.items()},
-            "means_of_the_others": {name: mean(done) for name, done in others.items() if done},
-            "searches": searches,
+def add(name: str, relation: str, found: Figures) -> None:
+    with FileLock(Path(tempfile.gettempdir(), "trex_search.lock")):
+        searches = recorded().get("searches", {})
+        searches.setdefault(name, {})[relation] = found
+        means = {
+            title: {
+                name: mean(part)
+                for name, done in searches.items()
+                if (part := [done[relation] for relation in done if relation in group])
+            }
+            for title, group in (
+                ("means", RELATIONS),
+                ("means_where_settled", SETTLED_ON),
+                ("means_of_the_others", set(RELATIONS) - set(SETTLED_ON)),
+            )
         }
-    )
+        record({"settled_on": SETTLED_ON, **means, "searches": searches})
 
 
-searches = recorded().get("searches", {})
-for search in [each for each in (lpaqa, own) if each.__name__ in sys.argv] or (lpaqa, own):
-    for relation in [each for each in RELATIONS if each in sys.argv] or RELATIONS:
-        if relation not in searches.get(search.__name__, {}):
-            for name, found in search(relation):
-                searches.setdefault(name, {})[relation] = found
-            save(searches)
-save(searches)
+searches = (lpaqa, autoprompt, soft, wiki_uni)
+for run in [run for run in searches if run.__name__ in sys.argv] or searches:
+    for relation in [word for word in sys.argv if word in RELATIONS] or RELATIONS:
+        if relation not in recorded().get("searches", {}).get(run.__name__, {}):
+            started = time.process_time()
+            result = run(relation)
+            add(run.__name__, relation, figures(result, time.process_time() - started))

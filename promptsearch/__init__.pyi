@@ -25,7 +25,9 @@ from .generators.gradient import Gradient as Gradient
 from .generators.infilling import Infilling as Infilling
 from .generators.mining import Mining as Mining
 from .generators.rewriting import Rewriting as Rewriting
+from .generators.spans import Spans as Spans
 from .generators.synonyms import Synonyms as Synonyms
+from .generators.type_words import TypeWords as TypeWords
 from .optimize.generate import generate as generate
 from .optimize.search import run_recipe as run_recipe
 from .optimize.search import search as search

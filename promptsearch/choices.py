@@ -9,13 +9,15 @@ Scoring = Literal["slot", "sentence"]
 Style = Literal["auto", "cloze", "instruction"]
 ShotChoice = Literal["random", "balanced", "nearest"]
 ShotOrder = Literal["random", "nearest-last", "nearest-first", "by-answer"]
-Calibrate = Literal["none", "null", "batch", "balanced"]
+Calibrate = Literal["none", "null", "batch", "balanced", "debias"]
 Preset = Literal["quick", "standard", "thorough"]
 Controls = Literal["none", "cheap", "all"]
 WordSource = Literal["model", "embeddings", "wordnet"]
 Target = Literal["input", "prompt"]
 Named = str | Mapping[str, Any]
 """A component's name, or a mapping of its `name` and settings."""
+DEFAULT = "default"
+"""In a list of generators, it stands for those that the task and the preset would choose."""
 
 
 def setting_key(name: object) -> str:

@@ -26,6 +26,10 @@ class Declarations:
     repeatable: bool = False
     """Whether it is slow and proposes the same in every trial, so that a sweep runs it once."""
 
+    screened: bool = False
+    """Whether its templates for facts must read as sentences that state the relation."""
+    needs_word_model: bool = False
+
     # Of a ranker.
     label_free: bool = False
     """Whether it is given rows without their labels."""
@@ -39,6 +43,8 @@ class Declarations:
     # Of an ensembler.
     fits_weights: bool = False
     """Whether it fits weights to the scores of labelled rows."""
+    caution: float = 0
+    """Above zero, the baseline keeps some weight, and more unless that costs so many standard errors."""
 
 
 def declared(component: object) -> Declarations:

@@ -17,6 +17,8 @@ BUILT_IN = {
         "positioning": "generators.clauses:Positioning",
         "subordination": "generators.clauses:Subordination",
         "infilling": "generators.infilling:Infilling",
+        "type-words": "generators.type_words:TypeWords",
+        "spans": "generators.spans:Spans",
         "edits": "generators.edits:Edits",
         "crossing": "generators.crossing:Crossing",
         "gradient": "generators.gradient:Gradient",

@@ -12,6 +12,8 @@ _LONGEST_WORD = 30
 _ESCAPES = {"\n": r"\n", "\t": r"\t", "\\": r"\\"}
 _PLACEHOLDER = re.compile(r"(\[X\]|\[Y\]|\[Y in \w+\]|\{[^\W\d]\w*\})")
 _OWN_SLOT = "Y in "
+SOFT_MARK = " ⟨soft⟩"
+"""It follows the words of a soft prompt, wherever that is shown."""
 _MASK = re.compile(r"\[MASK\]|<mask>")
 
 
@@ -128,6 +130,10 @@ class Template:
         object.__setattr__(self, "_parts", tuple(_PLACEHOLDER.split(text)))
         if re.search("[\ud800-\udfff]", text):
             raise InputError(f"The template {given!r} has bytes that are not UTF-8. Type it again.")
+        if text.endswith(SOFT_MARK):
+            raise InputError(
+                f"{given!r} is a soft prompt, whose vectors are in its run folder. Give that as --run."
+            )
         slots = sum(part.startswith("[Y") for part in self._parts[1::2])
         if slots != 1:
             found = "no answer slot" if slots == 0 else f"{slots} answer slots"

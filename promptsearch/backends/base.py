@@ -15,7 +15,16 @@ from promptsearch.errors import ModelError
 from promptsearch.records import Bools, Floats
 from promptsearch.template import Cloze
 
-Ability = Literal["score", "list words", "fill masks", "generate", "give gradients", "forget its weights"]
+Ability = Literal[
+    "score",
+    "list words",
+    "fill masks",
+    "generate",
+    "give gradients",
+    "forget its weights",
+    "tune soft prompts",
+    "debias",
+]
 AnswerFirst = Literal["free", "costly", "impossible"]
 
 MOST_ANSWERS_ONE_BY_ONE = 500

@@ -21,7 +21,7 @@ class Memo(Protocol):
         """Keep a batch as soon as it is computed, so that a killed run loses no more than one."""
 
     def charge(self, usage: Mapping[str, int]) -> None:
-        """Count a server's requests and tokens."""
+        """Count a server's requests and tokens, or queries that leave nothing in the cache."""
 
     def keep_private(self) -> None:
         """From now on, take nothing from other runs and leave nothing to them."""

@@ -25,12 +25,12 @@ def mine(
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
-    """Mine templates for a relation, rank them, combine the best and test the result.
+    """Mine and write templates for a relation, rank them, combine the best and test the result.
 
     Facts and sentences that you do not give come from the data folder (PROMPTSEARCH_DATA) if it
     holds the relation, else from the starter set.
     """
-    _search(None, {"generators": ["mining"], "relation": relation} | options, out, as_json)
+    _search(None, {"generators": ["mining", "default"], "relation": relation} | options, out, as_json)
 
 
 @takes(*SEARCHING, **CACHE)

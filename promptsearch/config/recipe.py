@@ -70,7 +70,7 @@ class Prompting(Section):
     prompts: Annotated[Any, Flag("FILE", "Templates: one a line, or a table with weights.", Path)] = None
     calibrate: Annotated[
         Calibrate | None,
-        Flag("NAME", "none, null (contextual calibration), or on --train batch or balanced."),
+        Flag("NAME", "none, null (contextual calibration), debias, or on --train batch or balanced."),
     ] = None
     scoring: Annotated[
         Scoring | None, Flag("slot|sentence", "Score the answer's tokens (default), or the whole sentence.")
@@ -82,7 +82,7 @@ class Method(Section):
     """How a search proposes, ranks, combines and tests templates. A component is named, or made already."""
 
     generators: Annotated[
-        Sequence[Any] | None, _LISTED, Flag("A,B", f"In order, any of: {_NAMES['generator']}.", str)
+        Sequence[Any] | None, _LISTED, Flag("A,B", f"In order, any of: {_NAMES['generator']}, default.", str)
     ] = None
     refiners: Annotated[
         Sequence[Any] | None,
@@ -122,9 +122,10 @@ class Method(Section):
         Flag("SHARE", "Training rows on which the result must beat the baseline. Default: 0.25."),
     ] = None
     prior: Annotated[bool, Flag(None, "Allow a bonus for common answers, if validation supports it.")] = False
-    skip_unlisted: Annotated[bool, Flag(None, "Skip training facts whose answer is outside the list.")] = (
-        False
-    )
+    soft_prompt: Annotated[
+        bool, Flag(None, "Also tune vectors on the best template, and keep them if validation supports it.")
+    ] = False
+    skip_unlisted: Annotated[bool, Flag(None, "Needless: facts outside the list are always skipped.")] = False
     without_seed: Annotated[bool, Flag(None, "The template is only the baseline, and no candidate.")] = False
     oracle: Annotated[bool, Flag(None, "Test every candidate alone, and report the oracle over all.")] = False
     controls: Annotated[

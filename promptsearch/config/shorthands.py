@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from promptsearch.choices import as_table, name_of
+from promptsearch.choices import DEFAULT, as_table, name_of
 from promptsearch.config.recipe import Recipe, Shorthands
 from promptsearch.errors import InputError
 from promptsearch.tasks.demonstrations import Shots
@@ -63,7 +63,11 @@ def _generators(recipe: Recipe) -> list[Any] | None:
         generators.append("back-translation")
     if recipe.writer and "rewriting" not in [*names, *map(name_of, recipe.refiners or ())]:
         generators.append("rewriting")
-    return generators if generators or recipe.generators is not None else None
+    if recipe.generators is not None:
+        return generators
+    # Facts have no templates of their own, so theirs are worth writing whatever else is proposed.
+    is_alone = recipe.prompts is not None or recipe.labels is not None or recipe.task not in (None, "facts")
+    return [*generators, *[DEFAULT] * (not is_alone)] if generators else None
 
 
 def _with_their_settings(generators: Sequence[Any], recipe: Recipe) -> list[Any]:

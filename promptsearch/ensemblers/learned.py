@@ -33,6 +33,7 @@ class Learned(Settings):
     `regularisation` pulls the weights towards equal ones, which matters with few rows. A member is
     dropped if the training log-likelihood then falls by less than `sparsity`. A row counts for its answer's
     frequency to the power of minus `balance`, so that the weights follow the commonest answers less.
+    With `caution`, the baseline keeps some weight, and more unless that costs so many standard errors.
     Zero turns each off. With `free_scale`, log-linear weights need sum to 1 only after the fit.
     """
 
@@ -43,6 +44,7 @@ class Learned(Settings):
     sparsity: Penalty = 0.5
     balance: Annotated[float, Field(ge=0, le=1)] = BALANCE
     free_scale: bool = True
+    caution: Penalty = 1.0
 
     fits_weights = True
 

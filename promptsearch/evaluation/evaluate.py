@@ -67,7 +67,7 @@ def evaluate(
     scores = {template: assessment.score_of(template) or 0 for template in predictor.ensemble.templates}
     prompts = [
         Prompt(
-            template=template.text,
+            template=str(template),
             source="given",
             score=score,
             rows=len(graded.examples),

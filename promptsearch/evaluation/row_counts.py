@@ -15,7 +15,7 @@ from promptsearch.runs.record import RowCounts
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
-from promptsearch.tasks.grading import UNLISTED, GradedRows, grade
+from promptsearch.tasks.grading import GradedRows, grade
 
 
 def grade_test_rows(test: Sequence[Example], space: Space, recipe: Recipe) -> GradedRows:
@@ -66,7 +66,6 @@ def count_rows(
         with_unknown_tokens=unknown,
         bounded=bounded or None,
         undecided=undecided or None,
-        unlisted=graded.right.count(UNLISTED) or None,
         dropped_shots=sum(len(table.dropped_shots) for table in tables) or None,
         skip_reasons=Counter(reason for _, reason in graded.skipped),
     )

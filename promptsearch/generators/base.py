@@ -1,21 +1,28 @@
 """What a generator is, and what it is told."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle
 from typing import Protocol
 
+import numpy as np
+
 from promptsearch.backends.workers import Workers
+from promptsearch.data.sampling import in_turns
 from promptsearch.errors import InputError
 from promptsearch.perturbations.gradient_search import usable_words
 from promptsearch.records import Candidate, Example, Floats, Progress, no_progress
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
+from promptsearch.tasks.grading import holds_its_answer
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Template
 from promptsearch.text.matching import FactIndex
+from promptsearch.text.words import is_stray_letter
 
 SEED = "seed"
+PILOT_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -52,12 +59,24 @@ class SearchState:
         """Inputs, each with an answer for the slot. A row's label is never read: the words take turns."""
         examples = [example for example in self.train if example.input]
         if self.labels is None:
-            # The listed answers are the kind that the search wants.
-            rows = examples if self.table is None else self.table.listed().examples or self.table.examples
             written = self.table.space.written if self.table else str
-            return [(row, written(row.answers[0]) or "") for row in rows if row.answers][:count]
+            rows = _typical([row for row in (self.table.examples if self.table else examples) if row.answers])
+            return [(row, written(row.answers[0]) or "") for row in rows[:count]]
         words = cycle([label.given[0] for label in reversed(self.labels.labels)])
         return list(zip(examples[:count], words, strict=False))
+
+    def leaders(self, count: int, rows: int) -> list[Template]:
+        """Give the templates so far under which the first rows' answers rank highest.
+
+        The race reads those rows too, so this costs little. With no rows or budget, give the first ones.
+        """
+        templates, table = list(self.pool), self.table
+        if table is not None and table.is_labelled and len(templates) > count:
+            rows = min(rows, table.affordable(sum(map(table.price, templates)), table.meter.left / 4))
+            if rows:
+                merits = (1 / table.outcomes(templates, rows).ranks).mean(axis=1)
+                templates = [templates[place] for place in np.argsort(-merits, kind="stable")]
+        return templates[:count]
 
     def searching(self, generator: str, *, with_labels: bool = False) -> tuple[Scorer, ScoreTable]:
         """For a generator that tries templates on the training rows."""
@@ -85,4 +104,13 @@ def allowed_words(vocabulary: Sequence[str], state: SearchState) -> Floats:
     answers = (
         state.labels.words if state.labels else [answer for row in state.train for answer in row.answers]
     )
-    return usable_words(vocabulary, answers, state.train)
+    is_stray = list(map(is_stray_letter, vocabulary))
+    return np.where(is_stray, -np.inf, usable_words(vocabulary, answers, state.train))
+
+
+def _typical(rows: Sequence[Example]) -> list[Example]:
+    """Let the answers take turns, the commonest first. A row whose answer can be copied tells little."""
+    by_answer: dict[str, list[Example]] = defaultdict(list)
+    for row in rows:
+        by_answer[row.answers[0]].append(row)
+    return sorted(in_turns(sorted(by_answer.values(), key=len, reverse=True)), key=holds_its_answer)

@@ -20,6 +20,8 @@ class Crossing(Settings):
     _: KW_ONLY
     parents: Annotated[int, Field(ge=2)] = 4
 
+    screened = True
+
     def generate(self, state: SearchState) -> list[Candidate]:
         children: dict[str, Candidate] = {}
         for one, other in permutations(islice(state.pool, self.parents), 2):

@@ -13,7 +13,6 @@ from promptsearch.errors import InputError, counted, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate, Example
 from promptsearch.scoring.table import ScoreTable
-from promptsearch.tasks.grading import MOST_TOKENS_UNLISTED
 from promptsearch.template import Template, is_literal
 from promptsearch.usage import used
 
@@ -75,8 +74,7 @@ def _written(template: Template, row: Example, table: ScoreTable) -> tuple[str, 
 
 def _fits(template: Template, table: ScoreTable) -> bool:
     try:
-        # With room for a row's own answer, which may be longer than any in the list.
-        table.price(Template(template.text + " a" * MOST_TOKENS_UNLISTED))
+        table.price(template)
     except InputError:
         return False
     return True

@@ -2,9 +2,8 @@
 
 import re
 from dataclasses import KW_ONLY, dataclass
-from itertools import islice
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from promptsearch.data.sampling import in_turns
 from promptsearch.declarations import Settings
@@ -14,6 +13,7 @@ from promptsearch.perturbations.masked_synonyms import fillers, word_spans
 from promptsearch.records import Candidate, Example, Span
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.template import Template
+from promptsearch.text.words import is_stray_letter
 
 _SAMPLES = 3
 _TOP = 10
@@ -26,17 +26,21 @@ class Edits(Settings):
     """In each of the first `parents` templates so far, a word is deleted, inserted or replaced.
 
     The new words are a masked model's, and never names. Each parent has up to `most` children.
+    With `pilot`, the parents are the best templates on so many training rows.
     """
 
     _: KW_ONLY
     parents: PositiveInt = 4
     most: PositiveInt = 12
+    pilot: NonNegativeInt = 0
+
+    screened = needs_word_model = True
 
     def generate(self, state: SearchState) -> list[Candidate]:
         if state.scorer is None or not (samples := state.samples(_SAMPLES)):
             raise InputError("Edits need inputs and a word for the slot: --train, with --labels or answers.")
         families = []
-        for parent in islice(state.pool, self.parents):
+        for parent in state.leaders(self.parents, self.pilot):
             # An instruction that lists the label words must keep them.
             listed = set(map(str.lower, state.labels.words if state.labels else ()))
             words = [span for span in word_spans(parent) if parent.text[slice(*span)].lower() not in listed]
@@ -58,11 +62,11 @@ def _filled(
 ) -> list[str]:
     """The likeliest first, from as many places as the budget allows."""
     found: dict[str, float] = {}
-    for template, span in places:
-        if scorer.meter.left < len(samples):
-            break
-        for word, probability in fillers(scorer, template, span, samples, _TOP):
-            if word.isalpha() and word.islower() and word != template.text[slice(*span)].lower():
+    places = places[: int(min(len(places), scorer.meter.left / len(samples)))]
+    for (template, span), words in zip(places, fillers(scorer, places, samples, _TOP), strict=True):
+        for word, probability in words:
+            is_word = word.isalpha() and word.islower() and not is_stray_letter(word)
+            if is_word and word != template.text[slice(*span)].lower():
                 found[_put(template, span, word)] = probability
     return sorted(found, key=lambda text: -found[text])
 

@@ -36,7 +36,7 @@ class Gradient(Settings):
 
     def generate(self, state: SearchState) -> list[Candidate]:
         scorer, table = state.searching("gradient", with_labels=True)
-        listed, parent = table.listed(), next(iter(state.pool))
+        listed, parent = table.first(), next(iter(state.pool))
         vocabulary = scorer.helpers.gradient_model.vocabulary()
         allowed = allowed_words(vocabulary, state)
         current, path = self._padded(parent), []

@@ -36,6 +36,8 @@ class Rewriting(Settings):
     samples: PositiveInt = 16
     temperature: Annotated[float, Field(gt=0, le=2)] = 0.9
 
+    screened = True
+
     def generate(self, state: SearchState) -> list[Candidate]:
         scorer, table = state.searching("rewriting")
         writer = self._writer(scorer)
@@ -86,16 +88,15 @@ def parse_reply(lines: list[str], parent: Template) -> str | None:
 
 def _findings(scorer: Scorer, table: ScoreTable, parents: list[Template]) -> list[str]:
     """The templates, worst first, with their accuracies; and the best one's errors. Without labels, bare."""
-    listed = table.of(table.listed())
-    rows = min(_ROWS_TRIED, listed.affordable(sum(map(table.price, parents)), scorer.meter.left / 2))
+    rows = min(_ROWS_TRIED, table.affordable(sum(map(table.price, parents)), scorer.meter.left / 2))
     if not rows:
         return [f"Template: {template}" for template in reversed(parents)]
-    scores = listed.outcomes(parents, rows).scores
+    scores = table.outcomes(parents, rows).scores
     order = sorted(range(len(parents)), key=lambda place: (scores[place], -place))
     lines = [f"Template: {parents[place]} ({scores[place]:.0%} right)" for place in order]
     errors, space = [], table.space
     for example, answer in zip(
-        listed.examples, listed.answers(Ensemble({parents[order[-1]]: 1.0}), rows), strict=False
+        table.examples, table.answers(Ensemble({parents[order[-1]]: 1.0}), rows), strict=False
     ):
         if not answer.correct:
             given, right = (

@@ -10,6 +10,8 @@ from promptsearch.declarations import declared
 from promptsearch.errors import muting_warnings, warn
 from promptsearch.evaluation.assessment import Assessment, assess
 from promptsearch.evaluation.controls import rival
+from promptsearch.evaluation.metrics import metrics_of
+from promptsearch.evaluation.shift import warn_if_unlike
 from promptsearch.optimize.found import Found
 from promptsearch.optimize.setup import Setup
 from promptsearch.scoring.answers import Answers
@@ -41,7 +43,7 @@ def assess_search(setup: Setup, found: Found, scorer: Scorer, search: Search) ->
     predictor = replace(found.predictor, biases=biases | found.choice.biases)
     untrained = _on_an_untrained_model(search, setup, scorer, test) if has_all else None
     assessment = assess(
-        predictor, scorer, test, setup.train.listed(), others, controls=recipe.controls != "none", drawn=drawn
+        predictor, scorer, test, setup.train, others, controls=recipe.controls != "none", drawn=drawn
     )
     figures, outcomes = assessment.figures, assessment.outcomes
     assert outcomes and outcomes.baseline  # noqa: PT018
@@ -49,6 +51,10 @@ def assess_search(setup: Setup, found: Found, scorer: Scorer, search: Search) ->
         figures["controls"] = (figures["controls"] or {}) | {
             "untrained_model": rival(untrained, test, outcomes.result)
         }
+    if len(members := predictor.ensemble.templates) > 1:
+        best = next(member for member in members if found.roles.get(member) == "best")
+        figures["baselines"].best_prompt = metrics_of(outcomes.alone[best], test, setup.space)
+    warn_if_unlike(setup.train, test, setup.space)
     if flaw := declared(setup.method.ranker).flaw:
         # Scored again, since only the result's answers come with a confidence.
         [baseline] = open_table(scorer, setup.space.as_given(), test).answers_of([System.of(setup.baseline)])

@@ -6,6 +6,7 @@ from itertools import cycle
 from typing import Any
 
 from promptsearch.backends.completions import Decoding
+from promptsearch.backends.soft import most_epochs
 from promptsearch.evaluation.assessment import Assessment
 from promptsearch.optimize.found import Found
 from promptsearch.optimize.setup import Setup
@@ -30,6 +31,9 @@ def rehearse(setup: Setup, found: Found, scorer: Scorer, started: float) -> tupl
     per_row = sum(prices if recipe.oracle else prices[:top_k]) + found.table.price(baseline)
     rows = len(test.examples) + len(CONTENT_FREE) * (recipe.controls != "none") if test else 0
     queries = choosing + rows * per_row
+    if tuned := found.choice.soft_prompt:
+        # A pass of tuning runs a third of the layers, but backwards too.
+        queries += setup.method.effort.soft_prompts * (most_epochs(tuned.rows) * tuned.rows + rows)
     if recipe.controls == "all" and test and setup.space.task.judged_by_rank:
         queries += queries * ("forget its weights" in scorer.backend.abilities) + rows * max(
             prices, default=0

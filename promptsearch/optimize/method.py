@@ -1,22 +1,25 @@
 """A search's components, with the defaults of its task, its ranker and its preset filled in."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from promptsearch.choices import Controls, Named, Preset, as_table
+from promptsearch.choices import DEFAULT, Controls, Named, Preset, as_table
 from promptsearch.config.recipe import Recipe
 from promptsearch.declarations import declared
 from promptsearch.ensemblers.base import Ensembler
 from promptsearch.errors import InputError
-from promptsearch.generators.base import Generator
+from promptsearch.generators.base import PILOT_ROWS, Generator
 from promptsearch.rankers.base import Ranker
 from promptsearch.registry import build
 from promptsearch.tasks.labels import Classification
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
+from promptsearch.text.word_classes import has_verb
 
 _VALIDATION_SHARE = 0.25
+_REFINERS = ("edits", "crossing")
+_EDITS_OF_THE_BEST = {"name": "edits", "parents": 3, "most": 3, "pilot": PILOT_ROWS}
 _ROUNDS_WITH_REFINERS = 2
 _USUAL: dict[str, Any] = {"generators": (), "ensemble": {"name": "learned"}, "calibrate": "none", "words": 1}
 _LABEL_FREE = Classification.usual | {"ensemble": {"name": "weighted", "top_k": 5, "combine": "log-linear"}}
@@ -32,13 +35,17 @@ class Effort:
     top_k: int | None = None
     """The size of a learned ensemble."""
     controls: Controls = "cheap"
-    refiners: tuple[Named, ...] = ("edits", "crossing")
+    soft_prompts: int = 1
+    writers: tuple[Named, ...] = ()
+    """Generators for facts that need a model of their own."""
 
 
 PRESETS: dict[Preset, Effort] = {
     "quick": Effort(600, 25, top_k=4),
     "standard": Effort(2000, 50),
-    "thorough": Effort(12_000, 300, rounds=3, top_k=10, controls="all"),
+    "thorough": Effort(
+        12_000, 300, rounds=3, top_k=10, controls="all", soft_prompts=3, writers=("back-translation", "spans")
+    ),
 }
 
 
@@ -52,8 +59,8 @@ class Method:
     ensembler: Ensembler
     effort: Effort
     rounds: int
-    default_generators: bool
-    default_refiners: bool
+    unasked: list[Generator]
+    """The generators and refiners that are defaults."""
 
     @property
     def label_free(self) -> bool:
@@ -69,33 +76,39 @@ class Method:
 def settle(recipe: Recipe, task: Task, ranker: Ranker) -> Method:
     """What the recipe says goes before the ranker's defaults, and those before the task's."""
     needs, effort = declared(ranker), PRESETS[recipe.preset or "standard"]
-    defaults = _USUAL | task.defaults() | (_LABEL_FREE if needs.label_free else {}) | dict(needs.defaults)
+    defaults: dict[str, Any] = (
+        _USUAL | task.defaults() | (_LABEL_FREE if needs.label_free else {}) | dict(needs.defaults)
+    )
     usual_rounds = (
         1 if needs.label_free else max(effort.rounds, _ROUNDS_WITH_REFINERS if recipe.refiners else 1)
     )
-    rounds, writers = (
-        recipe.rounds or usual_rounds,
-        task.template_writers(recipe.template and Template(recipe.template)),
-    )
-    generators: Any = recipe.generators
-    refiners: Any = recipe.refiners
-    if refiners is None:
-        refiners = (*writers, *effort.refiners) if rounds > 1 else ()
-    if generators is None:
-        generators = () if recipe.prompts is not None else defaults["generators"]
-        if not (
-            generators or recipe.prompts is not None or recipe.prior or rounds > 1 or (generators := writers)
-        ):
-            raise InputError("The baseline has no rivals. Give prompts or a generator, or evaluate it alone.")
+    rounds = recipe.rounds or usual_rounds
+    baseline = None if recipe.template is None else Template(recipe.template)
+    usual, usual_refiners = _usual_generators(task, baseline, effort, defaults["generators"])
+    asked = recipe.generators
+    if asked is None:
+        is_idle = recipe.prompts is not None or (recipe.prior and rounds == 1 and not defaults["generators"])
+        asked = [] if is_idle else [DEFAULT]
+    unasked = [build("generator", named) for named in usual] if DEFAULT in asked else []
+    generators = [
+        made for named in asked for made in (unasked if named == DEFAULT else [build("generator", named)])
+    ]
+    if recipe.generators is None and not generators and not _has_other_means(recipe, rounds):
+        raise InputError("The baseline has no rivals. Give prompts or a generator, or evaluate it alone.")
+    named = usual_refiners * (rounds > 1) if recipe.refiners is None else recipe.refiners
+    refiners = [build("generator", refiner) for refiner in named]
+    unasked += refiners * (recipe.refiners is None)
+    if task.is_worded_freely(baseline) and DEFAULT in asked:
+        # Writing and checking templates takes a quarter of the preset's texts.
+        effort = replace(
+            effort, cells=effort.cells * 3 // 4, cells_per_template=effort.cells_per_template * 3 // 4
+        )
     ensembler = build("ensembler", _ensembler(recipe.ensemble, defaults["ensemble"], effort))
     if hasattr(ranker, "for_search"):
         ranker = ranker.for_search(recipe.seed, declared(ensembler))
-    made = {
-        key: [build("generator", generator) for generator in named]
-        for key, named in (("generators", generators), ("refiners", refiners))
-    }
     resolved = recipe.replace(
-        **made,
+        generators=generators,
+        refiners=refiners,
         ranker=ranker,
         ensemble=ensembler,
         rounds=rounds,
@@ -107,12 +120,23 @@ def settle(recipe: Recipe, task: Task, ranker: Ranker) -> Method:
         words=recipe.words or defaults["words"],
         controls=recipe.controls or effort.controls,
     )
-    by_default = recipe.generators is None, recipe.refiners is None
-    method = Method(
-        resolved, made["generators"], made["refiners"], ranker, ensembler, effort, rounds, *by_default
-    )
+    method = Method(resolved, generators, refiners, ranker, ensembler, effort, rounds, unasked)
     _check(method, task, wants_words=recipe.words is not None)
     return method
+
+
+def _usual_generators(
+    task: Task, baseline: Template | None, effort: Effort, of_the_task: Sequence[Named]
+) -> tuple[Sequence[Named], tuple[Named, ...]]:
+    """Give those of the first round, and those of later ones."""
+    if not (baseline and task.is_worded_freely(baseline)):
+        return of_the_task, _REFINERS
+    writers = effort.writers if has_verb(baseline.wording.split()) else ()  # They know only English.
+    return ("infilling", *writers, "type-words", _EDITS_OF_THE_BEST), ("infilling", *_REFINERS)
+
+
+def _has_other_means(recipe: Recipe, rounds: int) -> bool:
+    return recipe.prompts is not None or recipe.prior or recipe.soft_prompt or rounds > 1
 
 
 def _ensembler(asked: Any, usual: Mapping[str, Any], effort: Effort) -> Any:
@@ -131,14 +155,22 @@ def _check(method: Method, task: Task, *, wants_words: bool) -> None:
         raise InputError("A learned ensemble needs labels. Use --ensemble=weighted, or --ranker=accuracy.")
     if method.label_free and (method.rounds > 1 or method.refiners or recipe.validation or recipe.prior):
         raise InputError("Rounds, validation and a prior need labels. Drop them, or use --ranker=accuracy.")
-    if recipe.prior and not recipe.validation:
-        raise InputError("A prior is kept only if validation supports it. Raise --validation above 0.")
+    if recipe.soft_prompt and method.label_free:
+        raise InputError("A soft prompt is tuned on labels. Drop --soft-prompt, or use --ranker=accuracy.")
+    if recipe.soft_prompt and (recipe.calibrate == "debias" or recipe.scoring == "sentence"):
+        raise InputError(
+            "A soft prompt goes with neither --calibrate=debias nor --scoring=sentence. Drop one."
+        )
+    if (recipe.prior or recipe.soft_prompt) and not recipe.validation:
+        what = "A prior" if recipe.prior else "A soft prompt"
+        raise InputError(f"{what} is kept only if validation supports it. Raise --validation above 0.")
     if bool(method.refiners) != (method.rounds > 1):
         raise InputError("Refiners make the templates of later rounds. Give some, and --rounds=2 or more.")
     needs_scores = {
         "--ensemble=learned": fits_weights,
         "--calibrate": recipe.calibrate != "none",
         "--prior": recipe.prior,
+        "--soft-prompt": recipe.soft_prompt,
         "--words": wants_words,
     }
     for flag in filter(needs_scores.get, needs_scores) if task.writes else ():

@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 
+from promptsearch.backends.soft import SoftTemplate
 from promptsearch.config.recorded import component_name
 from promptsearch.data.sampling import in_turns
+from promptsearch.declarations import declared
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.generators.base import SEED, Generator, SearchState
+from promptsearch.optimize.wording import Wording
 from promptsearch.records import Candidate, Example
 from promptsearch.scoring.reading import distinct_templates, reading_of
 from promptsearch.template import ANSWER, Template
@@ -21,8 +24,9 @@ _UNSCORABLE = "with [Y] before an input, which this model cannot score."
 class Pool:
     """`sources` has each template's origins, in the order of arrival; `counts`, each generator's tallies.
 
-    With `thrifty`, for generators that nobody named, the pool takes no first template that would cost a
-    left-to-right model a text for each answer. It takes none that names an answer of the `training_rows`.
+    It takes no template that names an answer of the `training_rows`, or whose `wording` is at fault.
+    Generators that are `unasked` are held to thrift: they bring no first template that would cost a
+    left-to-right model a text for each answer, and no second model once the baseline has rivals.
     """
 
     def __init__(
@@ -31,11 +35,13 @@ class Pool:
         given: Sequence[Template],
         generators: Sequence[Generator],
         *,
-        thrifty: bool = False,
+        unasked: Sequence[Generator] = (),
+        wording: Wording | None = None,
         training_rows: Sequence[Example] = (),
         without_baseline: bool = False,
     ) -> None:
-        self._without_baseline = without_baseline
+        self._without_baseline, self._unasked, self._wording = without_baseline, unasked, wording
+        self._faults: dict[Template, str] = {}
         self.sources: dict[Template, list[str]] = {state.seed_template: [SEED]}
         self.scores: dict[Template, float] = {}
         self.counts: dict[str, dict[str, int]] = {}
@@ -61,7 +67,7 @@ class Pool:
         if leaking := [template for template in self.sources if self._holds_answer(template)]:
             warn(f"Kept {counted(len(leaking), 'given template')} naming an answer: {some(leaking)}.")
         for generator in generators:
-            self._gather(generator, self._state, self.sources, thrifty=thrifty)
+            self._gather(generator, self._state, self.sources)
 
     @property
     def entrants(self) -> list[Template]:
@@ -73,24 +79,30 @@ class Pool:
         ]
 
     def grow(
-        self, generators: Sequence[Generator], survivors: Sequence[Template], number: int, *, thrifty: bool
+        self, generators: Sequence[Generator], survivors: Sequence[Template], number: int
     ) -> list[Template]:
         """A later round's new templates, with the generators taking turns. `survivors` are best first."""
         if not (parents := [template for template in survivors if template not in self._showing_rows]):
             return []
         state = dataclasses.replace(self._state, best=lambda rivals: rivals[0] if rivals else None)
-        fresh = in_turns(
-            [self._gather(generator, state, parents, thrifty=thrifty) for generator in generators]
-        )
+        fresh = in_turns([self._gather(generator, state, parents) for generator in generators])
         self.rounds |= dict.fromkeys(fresh, number)
         return fresh
 
     def source(self, template: Template) -> str:
-        return "+".join(self.sources[template])
+        return "soft" if isinstance(template, SoftTemplate) else "+".join(self.sources[template])
 
     def _gather(
-        self, generator: Generator, state: SearchState, parents: Iterable[Template], *, thrifty: bool
+        self, generator: Generator, state: SearchState, parents: Iterable[Template]
     ) -> list[Template]:
+        thrifty = any(generator is other for other in self._unasked)
+        if (
+            thrifty
+            and self._would_load_a_model(generator)
+            and parents is self.sources
+            and len(self.sources) > 1
+        ):
+            return []
         # The words of a demonstration are a user's, and no generator's to change.
         so_far = {
             template: self.sources[template][0] for template in parents if template not in self._showing_rows
@@ -103,6 +115,7 @@ class Pool:
             and not any(template.answer_first for template in so_far)
         )
         counts = Counter(proposed=0, dropped_malformed=0, dropped_with_answer=0)
+        taken: list[tuple[Template, Candidate]] = []
         for proposal in _proposals(generator, state):
             candidate = proposal if isinstance(proposal, Candidate) else Candidate(str(proposal), name)
             counts["proposed"] += 1
@@ -113,11 +126,8 @@ class Pool:
             elif not candidate.shows_rows and template not in self.sources and self._holds_answer(template):
                 counts["dropped_with_answer"] += 1
             else:
-                template = self._by_reading.setdefault(self._reading(template), template)
-                self._add(template, candidate.source)
-                self._showing_rows |= {template} if candidate.shows_rows else set()
-                if candidate.score is not None:
-                    self.scores.setdefault(template, candidate.score)
+                taken.append((template, candidate))
+        self._take(taken, counts, screened=declared(generator).screened)
         if malformed := counts["dropped_malformed"]:
             warn(f"Dropped {counted(malformed, 'candidate')} from {name} without the baseline's slots.")
         if leaking := counts["dropped_with_answer"]:
@@ -128,6 +138,26 @@ class Pool:
         counts.update(self.counts.get(name, {}))
         self.counts[name] = dict(counts)
         return list(self.sources)[known:]
+
+    def _take(
+        self, taken: Sequence[tuple[Template, Candidate]], counts: Counter[str], *, screened: bool
+    ) -> None:
+        if screened and self._wording:
+            new = {template: None for template, _ in taken if template not in (*self.sources, *self._faults)}
+            self._faults |= self._wording.faults(list(new))
+        for proposed, candidate in taken:
+            if screened and proposed in self._faults:
+                counts[f"dropped_{self._faults[proposed]}"] += 1
+                continue
+            template = self._by_reading.setdefault(self._reading(proposed), proposed)
+            self._add(template, candidate.source)
+            self._showing_rows |= {template} if candidate.shows_rows else set()
+            if candidate.score is not None:
+                self.scores.setdefault(template, candidate.score)
+
+    def _would_load_a_model(self, generator: Generator) -> bool:
+        scorer = self._state.scorer
+        return declared(generator).needs_word_model and not (scorer and scorer.helpers.has_word_model)
 
     def _add(self, template: Template, source: str) -> None:
         sources = self.sources.setdefault(template, [])

@@ -56,30 +56,30 @@ def challenge(
 ) -> list[Ranked]:
     """The new ranking, for what is left of the budget.
 
-    The finalists so far skip the heats: on so few rows they could lose by luck.
+    The finalists so far skip the heats: on so few rows they could lose by luck. The final narrows the field
+    as the first race did. By their scores alone, the leader's near copies would push out all other members.
     """
     if not fresh:
         return list(ranking)
     holders, passes = finalists_of(ranking, finalists), declared(ranker).passes
     heats = [Ranked(template, 0, 0) for template in fresh]
     if len(fresh) > _MOST_CHALLENGERS:
-        beside_one = scorer.meter.left - passes * table.load(holders[0].rows) * max(map(table.price, fresh))
+        beside_one = scorer.meter.left - passes * holders[0].rows * max(map(table.price, fresh))
         texts = min(scorer.meter.left / 2, max(scorer.meter.left / 3, beside_one))
         budget = None if texts == math.inf else int(texts)
         heats = ranked(ranker, table, fresh, budget, _MOST_CHALLENGERS) or heats
     # As many challengers as can see all the holders' rows, or else one, on as many as it can.
     for count in range(min(_MOST_CHALLENGERS, len(heats)), 0, -1):
         entrants = {entry.template: entry for entry in [*holders, *heats[:count]]}
-        if (rows := _affordable(table, list(entrants.values()), scorer.meter.left / passes)) >= holders[
-            0
-        ].rows:
+        rows = _affordable(table, list(entrants.values()), scorer.meter.left / passes)
+        if rows >= holders[0].rows:
             break
     if rows < min(FEWEST_ROWS_PER_ROUND, len(table)):
         warn("The budget leaves a later round too little to race. Raise --budget, or lower --rounds.")
         return list(ranking)
     # The ranker counts the cells that are paid for as well.
-    paid = passes * table.load(rows) * sum(map(table.price, entrants))
-    final = ranked(ranker, table, list(entrants), paid, len(entrants))
+    paid = passes * rows * sum(map(table.price, entrants))
+    final = ranked(ranker, table.of(table.first(rows)), list(entrants), paid, finalists)
     reached = {entry.template for entry in final}
     rest = _by_rows([entry for entry in [*ranking, *heats] if entry.template not in reached])
     return [entrants[entry.template].then(entry) for entry in final] + rest
@@ -87,10 +87,7 @@ def challenge(
 
 def _affordable(table: ScoreTable, entrants: Sequence[Ranked], budget: float) -> int:
     def cost(rows: int) -> int:
-        return sum(
-            table.price(entry.template) * max(0, table.load(rows) - table.load(entry.rows))
-            for entry in entrants
-        )
+        return sum(table.price(entry.template) * max(0, rows - entry.rows) for entry in entrants)
 
     return bisect_right(range(len(table) + 1), budget, key=cost) - 1
 

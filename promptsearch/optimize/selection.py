@@ -13,9 +13,12 @@ from promptsearch.generators.base import SearchState
 from promptsearch.optimize.pool import Pool
 from promptsearch.optimize.rounds import challenge, ensembled, finalists_of, ranked
 from promptsearch.optimize.setup import Setup
+from promptsearch.optimize.soft_prompts import softened
 from promptsearch.optimize.validation import FEWEST_TRAINING_ROWS, Choice, Validator, divide
+from promptsearch.optimize.wording import Wording
 from promptsearch.rankers.successive_halving import FEWEST_FINALISTS
 from promptsearch.records import Example, Ranked
+from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
@@ -36,6 +39,11 @@ class Selection:
     def __init__(self, setup: Setup, scorer: Scorer) -> None:
         self.setup, self.scorer, self.method, self.recipe = setup, scorer, setup.method, setup.recipe
         self.rows = divide(setup.train, self.recipe.validation or 0, self.method.spare_rows)
+        if self.recipe.calibrate == "debias":
+            # The aim is what the model knows of a subject, so no answer may win by being common.
+            self.rows = replace(
+                self.rows, ranking=self.rows.ranking.by_turns(), validation=self.rows.validation.by_turns()
+            )
         self.table = open_table(scorer, setup.space, self.rows.ranking, self.recipe.calibrate or "none")
 
     def generate(self) -> Pool:
@@ -58,7 +66,10 @@ class Selection:
             state,
             setup.given,
             self.method.generators,
-            thrifty=self.method.default_generators,
+            unasked=self.method.unasked,
+            wording=Wording(state, self.scorer)
+            if setup.space.task.is_worded_freely(setup.baseline)
+            else None,
             training_rows=setup.splits.train,
             without_baseline=self.recipe.without_seed,
         )
@@ -74,7 +85,7 @@ class Selection:
     def rank(self, pool: Pool, budget: Budget) -> list[Ranked]:
         """Rank the pool, and let it grow in any later rounds. Those share half of the races' texts."""
         templates, texts = pool.entrants, budget.races
-        grow = partial(pool.grow, self.method.refiners, thrifty=self.method.default_refiners)
+        grow = partial(pool.grow, self.method.refiners)
         rounds, end = self.method.rounds, self.scorer.meter.asked + texts
         finalists = max(self.method.ensembler.top_k, FEWEST_FINALISTS)
         if rounds > 1 and len(templates) == 1 and not self._too_few_rows:
@@ -103,12 +114,17 @@ class Selection:
         return Choice(ranking, ensemble, biases, budget.total)
 
     def validate(self, choice: Choice) -> Choice:
-        """Keep the ensemble only if it beats the baseline on rows that chose neither."""
+        """Keep of the ensemble, a soft prompt and a prior what holds on rows that chose neither."""
         meter = self.scorer.meter
         if self.recipe.validation:
+            validator = Validator(self.scorer, self.table, self.rows, self.method)
             with meter.limited(math.inf if choice.budget is None else choice.budget - meter.asked):
-                validator = Validator(self.scorer, self.table, self.rows, self.method)
-                choice = validator.validated(choice, self.setup.baseline)
+                choice = validator.contested(choice, self.setup.baseline)
+            if self.recipe.soft_prompt:
+                before, choice = meter.asked, softened(validator, choice, self.setup.baseline)
+                choice = replace(choice, budget=choice.budget and choice.budget + meter.asked - before)
+            with meter.limited(math.inf if choice.budget is None else choice.budget - meter.asked):
+                choice = validator.with_prior(choice) if self.recipe.prior else choice
         return replace(choice, asked=meter.asked)
 
     def _without_validation_rows(self, train: Sequence[Example]) -> list[Example]:
@@ -145,8 +161,7 @@ class Selection:
         races, share = self._allowance(templates, 1), self.recipe.validation or 0
         if races == math.inf:
             return races, None
-        held, calibrating = self.table.of(self.rows.validation), rows_to_calibrate * per_row
-        wanted = held.load(len(held)) * per_row
+        wanted, calibrating = len(self.rows.validation.examples) * per_row, rows_to_calibrate * per_row
         # A given budget covers all, and a preset's cells only the races.
         if self.scorer.meter.left < math.inf:
             validating = min(wanted, int(share * (races - calibrating)))
@@ -156,11 +171,11 @@ class Selection:
         return races, self.scorer.meter.asked + int(races + validating + calibrating)
 
     def _allowance(self, templates: Sequence[Template], share: float) -> float:
-        """A share of a budget that was given, or else the preset's cells."""
+        """Give a share of the budget, of which a soft prompt gets half; or else the preset's cells."""
         if self.recipe.exhaustive:
             return math.inf
         if self.scorer.meter.left < math.inf:
-            return int(share * self.scorer.meter.left)
+            return int(share * self.scorer.meter.left / (2 if self.recipe.soft_prompt else 1))
         cells = max(self.method.effort.cells, self.method.effort.cells_per_template * len(templates))
         cells *= declared(self.method.ranker).passes
         return cells * sum(map(self.table.price, templates)) // max(1, len(templates))
@@ -169,9 +184,9 @@ class Selection:
         return None if texts == math.inf else max(int(texts) - self._for_blanks(templates), 0)
 
     def _for_blanks(self, templates: Sequence[Template]) -> int:
-        """What a race under null calibration asks besides its rows."""
-        counts = self.table.calibrate == "null" and self.scorer.meter.left < math.inf
-        return self.table.calibration_rows * sum(map(self.table.price, templates)) if counts else 0
+        """Give what a race asks besides its rows, where calibration blanks the input."""
+        blanks = {"null": len(CONTENT_FREE), "debias": 1}.get(self.recipe.calibrate or "", 0)
+        return blanks * sum(map(self.table.price, templates)) if self.scorer.meter.left < math.inf else 0
 
     def _rank(self, templates: Sequence[Template], budget: int | None) -> list[Ranked]:
         top_k = self.method.ensembler.top_k

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from promptsearch.backends.base import Backend
+from promptsearch.backends.base import require
 from promptsearch.choices import name_of
 from promptsearch.config.recipe import Recipe
 from promptsearch.config.recorded import (
@@ -86,8 +86,8 @@ class Setup:
         asked, task = self.asked, self.space.task
         options: dict[str, Any] = {"budget": asked.budget, "relation": asked.relation}
         options |= {"template": None} if asked.template is None else {}
-        if predictor.backend.answer_first == "costly":
-            options |= {key: None for key in ("generators", "refiners") if getattr(asked, key) is None}
+        if self.method.unasked and "fill masks" not in predictor.backend.abilities:
+            options |= {key: component_record(getattr(asked, key)) for key in ("generators", "refiners")}
         if asked.prompts is not None and not is_path(asked.prompts):
             options["prompts"] = [
                 template.text for template in self.given if asked.template or template not in task.starting()
@@ -133,12 +133,15 @@ def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
     shots = ShotSource(recipe.shots, reader, splits.train)
 
     backend = open_model(model_loader(recipe.given(), run.progress, task), recipe.scoring, task)
+    if recipe.soft_prompt:
+        require(
+            backend, "tune soft prompts", "That takes a local masked or causal model. Drop --soft-prompt."
+        )
     if recipe.model_fingerprint and recipe.model_fingerprint != backend.fingerprint():
         warn(f"{backend.name} has other weights or settings than in the recorded run, so results may differ.")
     space = answer_space(task, backend, starts)
     test = None if splits.test is None else grade_test_rows(splits.test, space, recipe)
-    spell = backend.spell if _counts_unlisted(method.recipe, task, backend) else None
-    train = splits.graded_train(space, recipe.match, spell, classifies=reader.texts)
+    train = splits.graded_train(space, recipe.match, classifies=reader.texts)
     scorer = run.scorer(
         backend,
         Rehearsal if recipe.dry_run else Scorer,
@@ -161,14 +164,6 @@ def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
     )
     method = replace(method, recipe=resolved)
     return Setup(recipe, method, baseline, given, splits, train, test, space, reader.named), scorer
-
-
-def _counts_unlisted(recipe: Recipe, task: Task, backend: Backend) -> bool:
-    """Calibration has no bias for an answer outside the list, and a server may have no score."""
-    if isinstance(task, Facts) and recipe.calibrate == "none" and "list words" in backend.abilities:
-        used("skip_unlisted")
-        return not recipe.skip_unlisted
-    return False
 
 
 def _labels_wanted(ranker: Ranker | None, task: Task) -> Wanted:

@@ -9,8 +9,8 @@ from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError
 from promptsearch.evaluation.row_counts import reported
 from promptsearch.records import Example
-from promptsearch.tasks.base import Space, Spell
-from promptsearch.tasks.grading import GradedRows, grade, ungraded, with_unlisted
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.grading import GradedRows, grade, ungraded
 from promptsearch.text.matching import FactIndex, question_key
 
 
@@ -37,13 +37,9 @@ class Splits:
         named = {example.relation for example in [*self.train, *(self.test or ())]} - {""}
         return named.pop() if len(named) == 1 else None
 
-    def graded_train(
-        self, space: Space, match: Match, spell: Spell | None, *, classifies: bool
-    ) -> GradedRows:
-        """With `spell`, a row counts even if its answer is outside the list."""
+    def graded_train(self, space: Space, match: Match, *, classifies: bool) -> GradedRows:
+        """Give the rows that may decide. One whose answer is outside the list would mislead the search."""
         graded = grade(self.train, space, match, self.train) if self.labelled else ungraded(self.train)
-        if spell is not None:
-            graded = with_unlisted(graded, space, spell)
         reason = "being a test row" if classifies else "being a test fact"
         graded.skipped.extend((example, reason) for example in self.leaked)
         return reported(graded, space, "training", "--train" if classifies else None)

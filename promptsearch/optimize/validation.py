@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -10,22 +9,25 @@ from promptsearch.declarations import declared
 from promptsearch.ensemblers.prior import fit_prior
 from promptsearch.errors import warn
 from promptsearch.metrics.ranks import mean_reciprocal_rank
+from promptsearch.optimize.evidence import is_clear, weigh
 from promptsearch.optimize.method import Method
 from promptsearch.optimize.rounds import ensembled
 from promptsearch.records import Floats, Ranked
-from promptsearch.runs.record import Prior, Validation
+from promptsearch.runs.record import Prior, SoftPrompt, Validation
+from promptsearch.scoring.calibration import in_force
 from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
-from promptsearch.tasks.grading import UNLISTED, GradedRows
+from promptsearch.tasks.grading import GradedRows
 from promptsearch.template import Template
 
 FEWEST_TRAINING_ROWS = 20
 FEWEST_VALIDATION_ROWS = 10
 _FEWEST_ROWS_LEFT = 30
-_MOST_ROWS_OF_A_LONE_TEMPLATE = 400
+_MOST_ROWS_OF_A_LONE_TEMPLATE = _MOST_VALIDATION_ROWS = 400
+_CAUTION_ON_SEEN_ROWS = 3
 _MOST_ROWS_FOR_A_START, _BUDGET_SHARE_FOR_A_START = 100, 0.25
 
 
@@ -49,6 +51,7 @@ class Choice:
     prior: Floats | None = None
     validation: Validation | None = None
     prior_trial: Prior | None = None
+    soft_prompt: SoftPrompt | None = None
     validated_on: ScoreTable | None = None
 
 
@@ -61,83 +64,79 @@ class Validator:
     rows: TrainingRows
     method: Method
 
-    def validated(self, choice: Choice, baseline: Template) -> Choice:
-        """Once they have decided, the validation rows help to fit what they kept."""
-        contested = choice.ensemble.templates != [baseline] and not self.method.recipe.without_seed
-        if not (contested or self.method.recipe.prior):
+    def contested(self, choice: Choice, baseline: Template) -> Choice:
+        """Leave the baseline as far as the validation rows support. They then help to fit the weights."""
+        recipe, found = self.method.recipe, choice.ensemble
+        is_contested = found.templates != [baseline] and not recipe.without_seed
+        if not (is_contested or recipe.prior or recipe.soft_prompt):
             return choice
-        price = sum(map(self.table.price, dict.fromkeys([*choice.ensemble.templates, baseline])))
+        price = sum(map(self.table.price, dict.fromkeys([*found.templates, baseline])))
         texts, held = self.scorer.meter.left / (1 if choice.ranking else 2), self.rows.validation
-        held = held.part(range(self.table.of(held).affordable(price, texts)))
+        held = held.part(range(min(_MOST_VALIDATION_ROWS, self.table.of(held).affordable(price, texts))))
         if len(held.examples) < FEWEST_VALIDATION_ROWS:
-            return self._unvalidated(choice, baseline, contested=contested)
-        choice = replace(choice, validated_on=(table := self._calibrated(held, choice)))
-        with table.stage("Validating", table.load(len(table)) * price):
-            validation = against_baseline(table, choice.ensemble, baseline, self.method.ranker, held_out=True)
-        choice = self._contested(choice, validation, baseline) if contested else choice
+            warn(
+                "There are too few training rows, or too little budget, to validate the result on other rows."
+            )
+            return self._unvalidated(choice, baseline) if is_contested else choice
+        choice = replace(choice, validated_on=(table := self.calibrated(held, choice)))
+        start = Ensemble({baseline: 1.0}, found.combine)
+        with table.stage("Validating", len(table) * price):
+            validation = weigh(table, start, found, self.method.ranker, self._caution)
+        if len(found.templates) > 1 and (validation.beats_seed or not is_contested):
+            whole = self.calibrated(self._fitting_rows(choice) + held, choice)
+            members = [entry for entry in choice.ranking if entry.template in found.weights]
+            found = ensembled(
+                self.method.ensembler, whole, [replace(one, rows=len(whole)) for one in members]
+            )
+        if not is_contested:
+            return replace(choice, ensemble=found)
+        return replace(choice, ensemble=start.towards(found, validation.share or 0), validation=validation)
+
+    def with_prior(self, choice: Choice) -> Choice:
+        """Try an answer prior, and if it is kept, fit it again with the validation rows."""
         fitting = self._fitting_rows(choice)
-        if self.method.recipe.prior:
-            choice = replace(choice, prior_trial=self._prior_trial(choice, fitting.listed(), held.listed()))
-        whole = fitting + held
-        if len(members := choice.ensemble.templates) > 1:
-            finalists = [
-                replace(entry, rows=len(whole.examples))
-                for entry in choice.ranking
-                if entry.template in members
-            ]
-            choice = replace(
-                choice, ensemble=ensembled(self.method.ensembler, self._calibrated(whole, choice), finalists)
-            )
-        if choice.prior_trial and choice.prior_trial.kept:
-            counted_on = self.rows.ranking + self.rows.validation
-            choice = replace(
-                choice, prior=prior_for(self._calibrated(whole.listed(), choice), choice.ensemble, counted_on)
-            )
-        return choice
+        if choice.validated_on is None or len(fitting.examples) < FEWEST_VALIDATION_ROWS:
+            return replace(choice, prior_trial=Prior(kept=False, rows=0))
+        held = choice.validated_on.first()
+        prior = prior_for(self.calibrated(fitting, choice), choice.ensemble, self.rows.ranking)
+        trial = try_prior(self.calibrated(held, choice), choice.ensemble, prior)
+        if not trial.kept:
+            return replace(choice, prior_trial=trial)
+        whole, counted_on = self.calibrated(fitting + held, choice), self.rows.ranking + self.rows.validation
+        return replace(choice, prior=prior_for(whole, choice.ensemble, counted_on), prior_trial=trial)
 
-    def _unvalidated(self, choice: Choice, baseline: Template, *, contested: bool) -> Choice:
-        """The result must still beat the baseline on the rows that ranked both."""
-        warn("There are too few training rows, or too little budget, to validate the result on other rows.")
+    def _unvalidated(self, choice: Choice, baseline: Template) -> Choice:
+        """The result must still beat the baseline on the rows that ranked both, and those flatter it."""
         ranked = {entry.template: entry.rows for entry in choice.ranking}
-        rows = min(ranked.get(template, 0) for template in [baseline, *choice.ensemble.templates])
-        if contested and rows:
-            table = self._calibrated(self.rows.ranking.part(range(rows)), choice)
-            choice = self._contested(
-                choice,
-                against_baseline(table, choice.ensemble, baseline, self.method.ranker, held_out=False),
-                baseline,
-            )
-        return replace(choice, prior_trial=Prior(kept=False, rows=0) if self.method.recipe.prior else None)
-
-    def _contested(self, choice: Choice, validation: Validation, baseline: Template) -> Choice:
-        ensemble = (
-            choice.ensemble if validation.beats_seed else Ensemble({baseline: 1.0}, choice.ensemble.combine)
-        )
+        if not (rows := min(ranked.get(template, 0) for template in [baseline, *choice.ensemble.templates])):
+            return choice
+        table, start = self.calibrated(self.table.first(rows), choice), Ensemble({baseline: 1.0})
+        caution = _CAUTION_ON_SEEN_ROWS * self._caution
+        validation = weigh(table, start, choice.ensemble, self.method.ranker, caution, held_out=False)
+        ensemble = start.towards(choice.ensemble, validation.share or 0)
         return replace(choice, ensemble=ensemble, validation=validation)
 
+    @property
+    def _caution(self) -> float:
+        return declared(self.method.ensembler).caution
+
     def _fitting_rows(self, choice: Choice) -> GradedRows:
-        """The rows that all members were ranked on; with no race, as many as are affordable."""
+        """Give the rows that the finalists were ranked on, as far as the budget covers the other members."""
+        ranked = {entry.template: entry.rows for entry in choice.ranking}
         members = choice.ensemble.templates
-        if ranked := [entry.rows for entry in choice.ranking if entry.template in members]:
-            return self.rows.ranking.part(range(min(ranked)))
-        price = sum(map(self.table.price, members))
-        rows = self.table.affordable(price, self.scorer.meter.left) if self.method.recipe.prior else 0
-        return self.rows.ranking.part(range(min(rows, _MOST_ROWS_OF_A_LONE_TEMPLATE)))
+        rows = max(ranked.get(template, 0) for template in members) or _MOST_ROWS_OF_A_LONE_TEMPLATE
+        behind = [template for template in members if ranked.get(template, 0) < rows]
+        if price := sum(map(self.table.price, behind)):
+            rows = min(rows, self.table.affordable(price, self.scorer.meter.left))
+        return self.table.first(rows)
 
-    def _prior_trial(self, choice: Choice, fitting: GradedRows, held: GradedRows) -> Prior:
-        if min(len(fitting.examples), len(held.examples)) < FEWEST_VALIDATION_ROWS:
-            return Prior(kept=False, rows=0)
-        prior = prior_for(self._calibrated(fitting, choice), choice.ensemble, self.rows.ranking)
-        return try_prior(self._calibrated(held, choice), choice.ensemble, prior)
-
-    def _calibrated(self, rows: GradedRows, choice: Choice) -> ScoreTable:
-        return open_table(self.scorer, self.table.space, rows, choice.biases or "none")
+    def calibrated(self, rows: GradedRows, choice: Choice) -> ScoreTable:
+        return open_table(self.scorer, self.table.space, rows, in_force(self.table.calibrate, choice.biases))
 
 
 def divide(train: GradedRows, share: float, spare: int) -> TrainingRows:
-    """The validation rows are spread evenly, so that they get their share of those with listed answers."""
-    listed = sum(right != UNLISTED for right in train.right)
-    spare = min(spare, listed // 2, max(0, len(train.examples) - FEWEST_TRAINING_ROWS))
+    """Set rows aside for validation, and for demonstrations, if enough are left to rank on."""
+    spare = min(spare, len(train.right) // 2, max(0, len(train.examples) - FEWEST_TRAINING_ROWS))
     places = range(spare, len(train.examples))
     held = {place for place in places if int((place + 1) * share) > int(place * share)}
     if len(held) < FEWEST_VALIDATION_ROWS or len(places) - len(held) < _FEWEST_ROWS_LEFT:
@@ -146,37 +145,9 @@ def divide(train: GradedRows, share: float, spare: int) -> TrainingRows:
     return TrainingRows(train.part(kept), train.part(sorted(held)), train.part(range(spare)))
 
 
-def against_baseline(
-    table: ScoreTable, ensemble: Ensemble, baseline: Template, ranker: Any = None, *, held_out: bool
-) -> Validation:
-    """By mean reciprocal rank, which on a few dozen rows is less a matter of luck than accuracy is.
-
-    A task with a metric of its own goes by that, and a ranker with a penalty by its own score.
-    """
-    rivals, merit = (ensemble, Ensemble({baseline: 1.0})), declared(ranker).flaw and ranker.merit
-    if merit or not table.space.task.judged_by_rank:
-        score, start = (
-            merit(table, ensemble) if merit else table.answers(ensemble).ratio.value for ensemble in rivals
-        )
-        return Validation(
-            rows=len(table), held_out=held_out, accuracy=score, seed_accuracy=start, beats_seed=score > start
-        )
-    found, plain = table.answers_of(list(map(System, rivals)))
-    mrr, seed_mrr = (mean_reciprocal_rank(side.ranks) for side in (found, plain))
-    return Validation(
-        rows=len(table),
-        held_out=held_out,
-        accuracy=found.correct.mean(),
-        mrr=mrr,
-        seed_accuracy=plain.correct.mean(),
-        seed_mrr=seed_mrr,
-        beats_seed=mrr > seed_mrr,
-    )
-
-
 def prior_for(table: ScoreTable, ensemble: Ensemble, counted: GradedRows) -> Floats:
     """Fitted on the table's rows. The answers of rows that were not scored count too, at no cost."""
-    true_answers: Sequence[int] = [right[0] for right in counted.listed().right]
+    true_answers: Sequence[int] = [right[0] for right in counted.right]
     counts = np.bincount(true_answers, minlength=len(table.space.answers)).astype(float)
     return fit_prior(
         map(ensemble.merge, table.scores(ensemble.templates, len(table))),
@@ -188,13 +159,10 @@ def prior_for(table: ScoreTable, ensemble: Ensemble, counted: GradedRows) -> Flo
 def try_prior(table: ScoreTable, ensemble: Ensemble, prior: Floats) -> Prior:
     """It is supported if it loses no accuracy, and its lead in reciprocal rank exceeds a standard error."""
     helped, plain = table.answers_of([System(ensemble, prior), System(ensemble)])
-    leads = 1 / helped.ranks - 1 / plain.ranks
     accuracy, without = helped.correct.mean(), plain.correct.mean()
-    # A lead in a single row equals its standard error, so rounding must not decide.
-    is_clear = leads.mean() > leads.std(ddof=1) / np.sqrt(len(leads)) + 1e-9
     mrr, mrr_without = (mean_reciprocal_rank(answers.ranks) for answers in (helped, plain))
     return Prior(
-        kept=bool(accuracy >= without and is_clear),
+        kept=bool(accuracy >= without and is_clear(1 / helped.ranks - 1 / plain.ranks, 1)),
         rows=len(table),
         accuracy=accuracy,
         accuracy_without=without,

@@ -26,10 +26,12 @@ def replacements(
     if len(spans) * len(samples) > scorer.meter.left:
         return None
     ranked = []
-    for span in spans:
+    for span, likeliest in zip(
+        spans, fillers(scorer, [(template, span) for span in spans], samples, top), strict=True
+    ):
         old = template.text[slice(*span)]
         proposed: dict[str, float] = {}
-        for word, probability in fillers(scorer, template, span, samples, top):
+        for word, probability in likeliest:
             proposed.setdefault(_cased_like(old, word), probability)
         words = [word for word in proposed if word.isalpha() and word != old]
         for place, word in enumerate(_same_part_of_speech(template, span, words, samples[0][1])[:most]):
@@ -42,13 +44,15 @@ def word_spans(template: Template) -> list[Span]:
 
 
 def fillers(
-    scorer: Scorer, template: Template, span: Span, samples: Sequence[tuple[Example, str]], top: int
-) -> list[tuple[str, float]]:
-    """The likeliest words in place of a span, at a text for each sample."""
+    scorer: Scorer, places: Sequence[tuple[Template, Span]], samples: Sequence[tuple[Example, str]], top: int
+) -> list[list[tuple[str, float]]]:
+    """Give the likeliest words for each span of a template, at a text for each sample."""
     vocabulary = scorer.helpers.word_model.vocabulary()
-    scores = scorer.helpers.fill([_masked(template, span, *sample) for sample in samples]).mean(axis=0)
+    clozes = [_masked(*place, *sample) for place in places for sample in samples]
+    lines = np.split(scorer.helpers.fill(clozes), len(places)) if places else []
     return [
-        (vocabulary[index], math.exp(scores[index])) for index in np.argsort(-scores, kind="stable")[:top]
+        [(vocabulary[index], math.exp(scores[index])) for index in np.argsort(-scores, kind="stable")[:top]]
+        for scores in (line.mean(axis=0) for line in lines)
     ]
 
 

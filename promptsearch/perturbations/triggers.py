@@ -39,7 +39,7 @@ class TriggerSearch:
         """As the generator `gradient` does, but to lower the right answers."""
         known = set(vocabulary := self.scorer.helpers.gradient_model.vocabulary())
         words = list(dict.fromkeys([*(word for word in PADDING if word in known), *self._usable]))[:length]
-        rows, steps = batches(self.table.listed(), _ROWS), _STEPS_PER_WORD * (length + 1)
+        rows, steps = batches(self.table.first(), _ROWS), _STEPS_PER_WORD * (length + 1)
         for step in range(steps):
             self.scorer.meter.progress("Finding a trigger", step, steps)
             batch = _followed_by(next(rows), words)

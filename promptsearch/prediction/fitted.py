@@ -7,13 +7,15 @@ from typing import Any
 import xxhash
 
 from promptsearch.backends.base import Backend
+from promptsearch.backends.soft import SoftTemplate
 from promptsearch.choices import Calibrate
 from promptsearch.config.recorded import AnswerSummary, LabelRecord, data_record
 from promptsearch.records import Answer, Floats
 from promptsearch.scoring.answers import Answers
+from promptsearch.scoring.calibration import in_force
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, System
-from promptsearch.scoring.replies import open_table
+from promptsearch.scoring.replies import Calibration, open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
@@ -43,7 +45,7 @@ class FittedPrompts:
     @property
     def prompts(self) -> dict[str, float]:
         """Each template's weight."""
-        return {template.text: weight for template, weight in self.ensemble.weights.items()}
+        return {str(template): weight for template, weight in self.ensemble.weights.items()}
 
     @property
     def answers(self) -> tuple[Answer, ...]:
@@ -57,12 +59,20 @@ class FittedPrompts:
         return System(self.ensemble, self.prior)
 
     @property
+    def soft_prompts(self) -> list[SoftTemplate]:
+        return [template for template in self.ensemble.templates if isinstance(template, SoftTemplate)]
+
+    @property
+    def calibration(self) -> Calibration:
+        return in_force(self.calibrate, self.biases)
+
+    @property
     def rescores(self) -> bool:
         """Whether calibration or found label words change a template's own scores."""
-        return bool(self.biases) or self.space.as_given() != self.space
+        return self.calibration != "none" or self.space.as_given() != self.space
 
     def table(self, scorer: Scorer, rows: GradedRows) -> ScoreTable:
-        table = open_table(scorer, self.space, rows, self.biases or "none")
+        table = open_table(scorer, self.space, rows, self.calibration)
         table.confidence = self.confidence
         return table
 

@@ -1,6 +1,5 @@
 """An ensemble of templates with its answers and its model: what a search is for."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,7 +13,7 @@ from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading
 from promptsearch.data.answer_lists import Answers, Labels
 from promptsearch.data.examples import ExampleReader
-from promptsearch.data.files import as_path, write_atomically
+from promptsearch.data.files import as_path
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, ModelError, unknown, warn
@@ -26,6 +25,7 @@ from promptsearch.prediction.predictor_file import (
     StoredPrompt,
     StoredShots,
     read_stored,
+    write_stored,
 )
 from promptsearch.prediction.stream import predictions
 from promptsearch.records import Example, Progress, no_progress
@@ -108,10 +108,10 @@ class Predictor(FittedPrompts):
         The options are those of `load_model`, for a model that is named. `task` is for one of your own class.
         """
         checked(Loading, options)
-        stored = read_stored(as_path(path))
+        stored, members = read_stored(as_path(path))
         task = task or choose_task(stored.task, stored.labels)
         ensemble = Ensemble(
-            {Template(prompt.template): prompt.weight for prompt in stored.prompts}, stored.combine
+            {members[prompt.template]: prompt.weight for prompt in stored.prompts}, stored.combine
         )
         if model is None and stored.back_end:
             raise ModelError(
@@ -139,7 +139,10 @@ class Predictor(FittedPrompts):
             labels = (Label(label.label, tuple(label.words), tuple(label.found)) for label in stored.labels)
             space = LabelSpace(tuple(labels), task).checked(backend.spell)
         seed = None if stored.seed_template is None else Template(stored.seed_template)
-        biases = {Template(text): np.array(bias, np.float32) for text, bias in stored.biases.items()}
+        biases = {
+            members.get(text) or Template(text): np.array(bias, np.float32)
+            for text, bias in stored.biases.items()
+        }
         shown = stored.shots.opened() if stored.shots else None
         prior = None if stored.prior is None else np.array(stored.prior, np.float32)
         loaded = cls(
@@ -204,27 +207,30 @@ class Predictor(FittedPrompts):
             return self.calibrated_on(run.scorer(self.backend, shown=self.shown), method, examples, seed)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one JSON file. It names the model and does not hold it."""
+        """Write a JSON file that names the model, and beside it any soft prompt's vectors as safetensors."""
         kept = {*LOADING_OPTIONS, "scoring", "back_end"}
         settings: dict[str, Any] = {
             name: value for name, value in self.backend.settings().items() if name in kept
         }
         task = task_record(self.space.task) if self.space.task.instructs else None
+        new_keys = {"stop", "own", "back_end"} & {*(task or ()), *settings}
+        is_new = new_keys or self.soft_prompts or self.calibrate == "debias"
         stored = StoredPredictor(
-            format=2
-            if self._has_corrected_scoring() or {"stop", "own", "back_end"} & {*(task or ()), *settings}
-            else 1,
+            format=2 if is_new or self._has_corrected_scoring() else 1,
             model=self.backend.name,
             **settings,
             fingerprint=self.backend.fingerprint(),
             seed_template=self.seed_template.text if self.seed_template else None,
             combine=self.ensemble.combine,
-            prompts=[StoredPrompt(template=text, weight=weight) for text, weight in self.prompts.items()],
+            prompts=[
+                StoredPrompt(template=str(template), weight=weight, vectors=getattr(template, "digest", None))
+                for template, weight in self.ensemble.weights.items()
+            ],
             answers=list(self.answers),
             task=task,
             labels=self.label_records(),
             calibrate=self.calibrate,
-            biases={template.text: bias.tolist() for template, bias in self.biases.items()},
+            biases={str(template): bias.tolist() for template, bias in self.biases.items()},
             prior=None if self.prior is None else self.prior.tolist(),
             temperature=self.confidence.temperature,
             threshold=self.confidence.threshold,
@@ -232,7 +238,7 @@ class Predictor(FittedPrompts):
             chosen_on=sorted(self.chosen_on),
             named_columns=dict(self.named_columns),
         )
-        write_atomically(as_path(path), json.dumps(stored.model_dump(), indent=1) + "\n")
+        write_stored(stored, self.soft_prompts, as_path(path))
 
     def predict(self, data: Data, **options: Any) -> list[dict[str, Any]]:
         """Each row's fields, with `prediction` and `confidence`. The options are those of `stream`."""
@@ -320,7 +326,10 @@ class Predictor(FittedPrompts):
     def _uncalibrated(self) -> "Predictor":
         if self.biases:
             warn("The calibration is for other answers or settings, and is dropped. --calibrate fits one.")
-        return replace(self._without_fits(), calibrate="none", biases={})
+        # Debiasing is fitted to nothing, and so suits any answers.
+        return replace(
+            self._without_fits(), calibrate="debias" if self.calibrate == "debias" else "none", biases={}
+        )
 
     def _without_fits(self) -> "Predictor":
         if self.prior is not None:

@@ -12,8 +12,6 @@ from promptsearch.template import Template
 Judge = Callable[[Sequence[Template], int], list[tuple[float, ...]]]
 """For templates and a number of rows, each one's score followed by its tie-breaks. Higher is better."""
 Merit = Callable[[Sequence[Template], int], Floats]
-Load = Callable[[int], int]
-"""From a number of rows to how many times a template's price they take."""
 
 FEWEST_ROWS_PER_ROUND = 10
 # Even when only the winner is wanted, early rounds are too noisy to go below this.
@@ -42,12 +40,12 @@ def race(
     the judge asks about each row.
     """
     prices = [passes * table.price(template) for template in templates]
-    rounds = plan(prices, len(table), budget, finalists, table.load)
+    rounds = plan(prices, len(table), budget, finalists)
     if not rounds:
         return []
     running = list(templates[: rounds[0].templates])
     ranking: list[Ranked] = []
-    with table.stage("Ranking", cost(rounds, prices, table.load)):
+    with table.stage("Ranking", cost(rounds, prices)):
         for stage in rounds:
             entrants = running[: stage.templates]
             # Merit comes first, since the judge then need not read the scores again.
@@ -65,9 +63,7 @@ def race(
     return ranking
 
 
-def plan(
-    prices: Sequence[int], rows: int, budget: int | None, finalists: int, load: Load = int
-) -> list[Round]:
+def plan(prices: Sequence[int], rows: int, budget: int | None, finalists: int) -> list[Round]:
     """The rounds that use most of the budget, for templates that take `prices` texts a row.
 
     Each round scores about as many cells as any other. If the first would be too short to mean
@@ -76,23 +72,23 @@ def plan(
     if budget is None:
         return [Round(len(prices), rows)]
     for entrants in range(len(prices), 1, -1):
-        rounds = _longest_rounds(prices[:entrants], rows, budget, finalists, load)
+        rounds = _longest_rounds(prices[:entrants], rows, budget, finalists)
         if rounds[0].rows >= min(rows, FEWEST_ROWS_PER_ROUND):
             return rounds
     return []
 
 
-def cost(rounds: Sequence[Round], prices: Sequence[int], load: Load) -> int:
+def cost(rounds: Sequence[Round], prices: Sequence[int]) -> int:
     """The most texts that the rounds can take, were the dearest templates to survive."""
     dearest = sorted(prices[: rounds[0].templates], reverse=True)
     rows_before = [0, *(stage.rows for stage in rounds)]
     return sum(
-        sum(dearest[: stage.templates]) * (load(stage.rows) - load(before))
+        sum(dearest[: stage.templates]) * (stage.rows - before)
         for stage, before in zip(rounds, rows_before, strict=False)
     )
 
 
-def _longest_rounds(prices: Sequence[int], rows: int, budget: int, finalists: int, load: Load) -> list[Round]:
+def _longest_rounds(prices: Sequence[int], rows: int, budget: int, finalists: int) -> list[Round]:
     last = min(len(prices), max(finalists, FEWEST_FINALISTS))
     halvings = math.ceil(math.log2(len(prices) / last))
     sizes = [round(len(prices) * (last / len(prices)) ** (step / halvings)) for step in range(halvings)] + [
@@ -103,6 +99,6 @@ def _longest_rounds(prices: Sequence[int], rows: int, budget: int, finalists: in
         return [Round(size, min(rows, cells // size)) for size in sizes]
 
     affordable = bisect_right(
-        range(len(prices) * rows + 1), budget, key=lambda cells: cost(rounds(cells), prices, load)
+        range(len(prices) * rows + 1), budget, key=lambda cells: cost(rounds(cells), prices)
     )
     return rounds(max(affordable - 1, 0))

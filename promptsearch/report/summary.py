@@ -8,7 +8,7 @@ from promptsearch.report.cells import percent, points
 
 if TYPE_CHECKING:
     from promptsearch.config.recorded import RecordedRecipe
-    from promptsearch.runs.record import Cost, Prior, Record, RowCounts
+    from promptsearch.runs.record import Cost, Prior, Record, RowCounts, SoftPrompt, Validation
 
 STARTER_CAUTION = "The starter data is a model-written demonstration. Report no figure from it."
 METRIC_NAMES = {"accuracy": "accuracy", "f1": "F1", "exact_match": "exact match", "score": "score"}
@@ -55,7 +55,7 @@ def method_lines(record: "Record") -> Iterator[str]:
     if recipe.calibrate not in (None, "none"):
         yield f"Calibration: {recipe.calibrate}"
     for mining in (counts for counts in (record.generation or {}).values() if "sentences_matched" in counts):
-        dropped = mining["dropped_malformed"] + mining["dropped_with_answer"]
+        dropped = sum(count for reason, count in mining.items() if reason.startswith("dropped_"))
         yield (
             f"Mined: {counted(mining['proposed'] - dropped, 'template')} from "
             f"{counted(mining['sentences_matched'], 'sentence')}; "
@@ -84,13 +84,11 @@ def _row_counts(rows: "RowCounts") -> str:
 
 def finding_lines(record: "Record") -> Iterator[str]:
     """The figures behind the verdict."""
-    if validation := record.validation:
-        rows = f"{validation.rows:,} {'validation rows' if validation.held_out else 'rows that chose it'}"
-        scores = f"an MRR of {percent(validation.mrr)} and the baseline {percent(validation.seed_mrr)}"
-        if validation.mrr is None:
-            scores = f"{percent(validation.accuracy)} and the baseline {percent(validation.seed_accuracy)}"
-        kept = "" if validation.beats_seed else ", so the baseline is kept"
-        yield f"On {rows}, what was found has {scores}{kept}."
+    yield from _best_prompt_lines(record)
+    if record.validation:
+        yield _validation_line(record.validation)
+    if record.soft_prompt:
+        yield _soft_line(record.soft_prompt)
     if record.prior:
         yield _prior_line(record.prior)
     if record.metrics is None:
@@ -102,6 +100,38 @@ def finding_lines(record: "Record") -> Iterator[str]:
         if record.baselines and (flaw := getattr(record.metrics, key, None)) is not None:
             name, baseline = key.replace("_", " "), percent(getattr(record.baselines.seed, key))
             yield f"On the test rows, the {name} is {percent(flaw)}, and the baseline's {baseline}."
+
+
+def _best_prompt_lines(record: "Record") -> Iterator[str]:
+    if (best := record.best_prompt) and len(record.prompts) > 1:
+        yield f"Best prompt: {best.template}"
+    if record.baselines and record.baselines.best_prompt:
+        sides = record.baselines.best_prompt, record.metrics, record.baselines.seed
+        alone, together, baseline = (percent(record.score_of(metrics)) for metrics in sides)
+        yield f"On the test rows it scores {alone} alone, the ensemble {together}, the baseline {baseline}."
+
+
+def _validation_line(validation: "Validation") -> str:
+    rows = f"{validation.rows:,} {'validation rows' if validation.held_out else 'rows that chose it'}"
+    scores = f"an MRR of {percent(validation.mrr)} and the baseline {percent(validation.seed_mrr)}"
+    if validation.mrr is None:
+        scores = f"{percent(validation.accuracy)} and the baseline {percent(validation.seed_accuracy)}"
+    kept = "" if validation.beats_seed else ", so the baseline is kept"
+    if 0 < (share := validation.share or 0) < 1:
+        kept = f"; it gets {share:.0%} of the weight, and the baseline the rest"
+    elif kept and (validation.mrr or 0) > (validation.seed_mrr or 0):
+        kept = f". That is no clear lead{kept}"
+    return f"On {rows}, what was found has {scores}{kept}."
+
+
+def _soft_line(soft: "SoftPrompt") -> str:
+    if not soft.epochs:
+        return f"No soft prompt: tuning on {soft.rows:,} rows made the validation rows' answers no likelier."
+    tuned = f"tuned on {soft.rows:,} rows for {counted(soft.epochs, 'epoch')}"
+    tried = f"{percent(soft.accuracy)} against {percent(soft.accuracy_without)} on the validation rows"
+    if not soft.share:
+        return f"No soft prompt: {tuned}, it scored {tried}, which is no clear lead."
+    return f"A soft prompt, {tuned}, has {soft.share:.0%} of the weight: the result scored {tried}."
 
 
 def _prior_line(prior: "Prior") -> str:

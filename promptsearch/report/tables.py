@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _METRICS = {"f1": "F1", "exact_match": "Exact match", "accuracy": "Accuracy", "macro_accuracy": "Macro"}
 _METRICS |= {"macro_f1": "Macro-F1", "precision_at_5": "P@5", "precision_at_10": "P@10", "mrr": "MRR"}
+_ORDER = {"best": 0, None: 1, "corrector": 2}
 CONTROLS = {
     "majority": "Commonest training answer",
     "naive_bayes": "Naive Bayes on the input",
@@ -101,6 +102,7 @@ def scores(record: "Record") -> Table:
         "Result" if not baselines.test_majority else f"Ensemble of {members}" if members > 1 else "Template"
     )
     shown: dict[str, Any] = {
+        "Best prompt alone": baselines.best_prompt,
         result + ", with a prior" * bool(baselines.without_prior): metrics,
         "The same without its prior": baselines.without_prior,
         "Baseline": baselines.seed,
@@ -166,26 +168,33 @@ def prompts_table(record: "Record") -> Table:
         [
             prompt.template,
             prompt.source.replace("seed", "baseline"),
+            prompt.role or "member" * bool(prompt.weight and record.best_prompt),
             str(prompt.round),
             percent(prompt.score),
             str(prompt.rows or ""),
             f"{prompt.weight:.3f}" if prompt.weight else "",
             percent(prompt.test_accuracy),
         ]
-        # The members first, wherever they ranked.
-        for prompt in sorted(record.prompts, key=lambda prompt: -prompt.weight)
+        # The best prompt and then the other members, wherever they ranked.
+        for prompt in sorted(
+            record.prompts, key=lambda prompt: (not prompt.weight, _ORDER[prompt.role], -prompt.weight)
+        )
     ]
     columns = [
         "Template",
         "Origin",
+        "Role",
         "Round",
         "Score",
         "Rows",
         "Weight",
         f"Test {METRIC_NAMES[record.recipe.metric]}",
     ]
-    note = "A score rests on as many rows as the template lasted. The test rows play no part in choosing."
-    return Table("prompts", "Prompts", columns, rows, 2, note if record.train_rows else "")
+    note = (
+        "A score rests on as many rows as the template lasted. The test rows play no part in choosing. "
+        "A corrector is poor alone, and earns its weight by offsetting the other members' mistakes."
+    )
+    return Table("prompts", "Prompts", columns, rows, 3, note if record.train_rows else "")
 
 
 def _by_k(record: "Record") -> Table:

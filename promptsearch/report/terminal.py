@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -76,9 +77,14 @@ def _prompts(result: "Record") -> Table:
     """The first rows of the page's table and those that were tested, in the columns that tell something."""
     table = prompts_table(result)
     rows = [row for place, row in enumerate(table.rows) if place < _SEARCH_PROMPTS_SHOWN or row[-1]]
-    shown = render_table(replace(table, rows=[[_shortened(row[0]), *row[1:]] for row in rows]))
-    idle = {"Round"} if result.train_rows else {"Origin", "Round", "Score", "Rows"}
-    shown.columns = [column for column in shown.columns if str(column.header) not in idle]
+    idle = {"Round"} if result.train_rows else {"Origin", "Role", "Round", "Score", "Rows"}
+    told = [name not in idle for name in table.columns]
+    # Of an origin, only the last step.
+    cut = [
+        [_shortened(text), origin.rpartition(">")[2].partition("+")[0], *rest] for text, origin, *rest in rows
+    ]
+    header, *rows = (list(compress(row, told)) for row in ([*table.columns[:-1], "Test"], *cut))
+    shown = render_table(replace(table, columns=header, rows=rows, texts=sum(told[: table.texts])))
     if hidden := len(table.rows) - len(rows):
         shown.add_row(plain(f"and {hidden} more", "dim"))
     return shown

@@ -1,6 +1,6 @@
 """The typed record of a run, which is also the layout of `result.json`."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -22,7 +22,7 @@ class RowCounts(BaseModel):
     undecided: int | None = None
     """Those of them in which that was the best score. They have no prediction, and count as wrong."""
     unlisted: int | None = None
-    """Training rows whose answer is outside the list, and competes with it in that row alone."""
+    """In runs of release 0.1, which scored them: training rows whose answer is outside the list."""
     unparsed: int | None = None
     """Rows in which no reply could be read. They count as wrong."""
     outside: int | None = None
@@ -80,6 +80,8 @@ class Baselines(BaseModel):
     seed: Metrics | None = None
     seed_adjusted: Metrics | None = None
     """The baseline with the result's calibration, label words and prior."""
+    best_prompt: Metrics | None = None
+    """The ensemble's best member alone, with no prior."""
     without_prior: Metrics | None = None
     majority: Majority | None = None
     test_majority: Majority | None = None
@@ -101,6 +103,8 @@ class Prompt(BaseModel):
     round: int = 1
     race: list[tuple[int, float]] = []
     """Its rows and score at each stage."""
+    role: Literal["best", "corrector"] | None = None
+    """Of a member, by the training rows: the best prompt alone, or one that helps only beside others."""
 
 
 class Cost(BaseModel):
@@ -139,6 +143,8 @@ class Validation(BaseModel):
     seed_accuracy: float
     seed_mrr: float | None = None
     beats_seed: bool
+    share: float | None = None
+    """Of the weight, that what was found has earned. The rest stays where it was."""
 
 
 class Prior(BaseModel):
@@ -154,6 +160,17 @@ class Prior(BaseModel):
     """What it adds on the test rows."""
     share: float | None = None
     """That, as a share of the gain over the baseline."""
+
+
+class SoftPrompt(BaseModel):
+    """The accuracies are on the validation rows, and absent if no epoch of tuning helped there."""
+
+    rows: int
+    epochs: int
+    share: float
+    """Of the ensemble's weight. Zero if it was not kept."""
+    accuracy: float | None = None
+    accuracy_without: float | None = None
 
 
 class Estimate(BaseModel):
@@ -182,6 +199,7 @@ class Record(BaseModel):
     """Of the ensemble's K heaviest members, with no prior."""
     validation: Validation | None = None
     prior: Prior | None = None
+    soft_prompt: SoftPrompt | None = None
     estimate: Estimate | None = None
     """Only of a dry run."""
     prompts: list[Prompt]
@@ -191,6 +209,11 @@ class Record(BaseModel):
     warnings: list[str]
     predictions: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
     """One for each test row, the skipped ones too."""
+
+    @property
+    def best_prompt(self) -> Prompt | None:
+        """The member of a search's ensemble that was best alone on the training rows."""
+        return next((prompt for prompt in self.prompts if prompt.role == "best"), None)
 
     def adjustments(self) -> str:
         """Name what the result has that the plain baseline template lacks, besides its own templates."""

@@ -1,10 +1,11 @@
 """A template's bias towards each answer, estimated without labels, to be subtracted from its scores."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
+from promptsearch.choices import Calibrate
 from promptsearch.records import Example, Floats
 from promptsearch.template import Template, columns_of
 
@@ -43,3 +44,8 @@ def batch_bias(rows: Iterable[Floats]) -> Floats:
     for scores in rows:
         total, count = total + log_softmax(scores, axis=-1), count + 1
     return (total / count).astype(np.float32)
+
+
+def in_force(method: object, biases: Mapping[Template, Floats]) -> Calibrate | Mapping[Template, Floats]:
+    """Give what calibrates other rows: the biases that were fitted, or debiasing, which fits none."""
+    return "debias" if method == "debias" else biases or "none"

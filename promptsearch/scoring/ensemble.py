@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, cast, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp
@@ -22,9 +22,9 @@ class Ensemble:
     combine: Combine = "log-linear"
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "weights", {Template(cast("str", key)): weight for key, weight in self.weights.items()}
-        )
+        given: Mapping[Any, float] = self.weights
+        typed = {key if isinstance(key, Template) else Template(key): weight for key, weight in given.items()}
+        object.__setattr__(self, "weights", typed)
         weights = np.array(list(self.weights.values()), float)
         if not ((weights >= 0).all() and np.isclose(weights.sum(), 1)):
             raise InputError(
@@ -45,6 +45,14 @@ class Ensemble:
             {template: (template in kept) * weight / total for template, weight in self.weights.items()},
             self.combine,
         )
+
+    def towards(self, other: "Ensemble", share: float) -> "Ensemble":
+        """Give the other ensemble this share of the weight."""
+        weights = {
+            template: share * other.weights.get(template, 0) + (1 - share) * self.weights.get(template, 0)
+            for template in [*other.weights, *self.weights]
+        }
+        return Ensemble({template: weight for template, weight in weights.items() if weight}, other.combine)
 
     def merge(self, scores: Floats) -> Floats:
         """From one line of log scores per template to the ensemble's line."""
@@ -75,7 +83,4 @@ class System(NamedTuple):
 
     def merge(self, scores: Floats) -> Floats:
         merged = self.ensemble.merge(scores if self.shifts is None else scores + self.shifts)
-        # A row's own answer, if it comes after the listed ones, gets no bonus.
-        return (
-            merged if self.prior is None else merged + np.pad(self.prior, (0, len(merged) - len(self.prior)))
-        )
+        return merged if self.prior is None else merged + self.prior

@@ -10,6 +10,7 @@ import numpy as np
 from promptsearch.backends.base import Backend, FillingBackend, OpenBackend, require
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, load_model
+from promptsearch.backends.soft import Lesson, TunableBackend, Tuned
 from promptsearch.records import Floats
 from promptsearch.scoring.meter import Meter
 from promptsearch.template import Cloze
@@ -37,6 +38,13 @@ class HelperModels:
         require(backend, "fill masks", "Name a masked model with --word-model.")
         return backend.scored_by("slot")
 
+    @property
+    def has_word_model(self) -> bool:
+        """Whether one is at hand or was asked for, so that using it downloads nothing unasked."""
+        return "fill masks" in self.searched.abilities or bool(
+            self.chosen_word_model or "word_model" in vars(self)
+        )
+
     def fill(self, clozes: Sequence[Cloze], words: tuple[str, ...] | None = None) -> Floats:
         """Give a line for each cloze, with the word model's logprob of each word; by default, of its own."""
         scored = self.word_model.score(clozes, words or tuple(self.word_model.vocabulary()), self.meter)
@@ -54,6 +62,14 @@ class HelperModels:
 
     def gains(self, questions: Sequence[tuple[Cloze, str]], words: Sequence[str]) -> Floats:
         return self.gradient_model.word_gains(questions, words, self.meter)
+
+    def tune(self, lessons: Sequence[Lesson], held: Sequence[Lesson], seed: int) -> Tuned:
+        """Tune a soft prompt for the model that is searched. Each lesson counts as a text of the budget."""
+        self.meter.pretend(repr(lesson).encode() for lesson in [*lessons, *held])
+        return self._tuned(lessons, held, seed)
+
+    def _tuned(self, lessons: Sequence[Lesson], held: Sequence[Lesson], seed: int) -> Tuned:
+        return cast("TunableBackend", self.control or self.searched).tune(lessons, held, seed, self.meter)
 
     def writer(self, name: str | None) -> Backend:
         if name is not None and name not in self.writers:

@@ -22,10 +22,7 @@ _SAMPLED_ANSWERS = 256
 
 def row_shares(table: ScoreTable, rows: int, balance: float) -> Floats:
     """What each of the first rows counts for: less, the commoner its answer is in the table."""
-    truths = [
-        right[0] if right[0] < len(table.space.answers) else example.answers[0]
-        for right, example in zip(table.right, table.examples, strict=True)
-    ]
+    truths = [right[0] for right in table.right]
     counts = Counter(truths)
     shares = np.array([counts[answer] for answer in truths[:rows]], float) ** -balance
     scaled: Floats = shares / shares.mean()

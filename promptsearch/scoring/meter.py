@@ -22,7 +22,7 @@ class Meter:
     """A back end's `Memo`. Every text that it is about to run passes through here first.
 
     `queries` counts the texts that a model ran, `cached` those that earlier runs spared it, and `usage` a
-    server's requests and tokens.
+    server's requests and tokens, or the further queries that tuning took.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class Meter:
 
     @property
     def spent(self) -> dict[str, int]:
-        return {"queries": self.queries, "cached": self.cached, **self.usage}
+        return {**self.usage, "queries": self.queries + self.usage["queries"], "cached": self.cached}
 
     def add(self, other: "Meter") -> None:
         """Count what another meter has spent as this one's too."""
@@ -56,7 +56,7 @@ class Meter:
         self.usage.update(other.usage)
 
     def pretend(self, keys: Iterable[bytes]) -> None:
-        """Count texts as asked about that no model runs, as a dry run does."""
+        """Count texts as asked about that have no entry in the cache, as those of a dry run or of tuning."""
         self._asked.update(keys)
 
     @contextmanager

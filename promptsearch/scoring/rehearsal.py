@@ -8,6 +8,7 @@ import numpy as np
 
 from promptsearch.backends.base import Backend, Scored
 from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.backends.soft import Lesson, Tuned
 from promptsearch.records import Example, Floats
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.helpers import HelperModels
@@ -29,6 +30,9 @@ class _PretendingHelpers(HelperModels):
             (len(words), len(self.gradient_model.vocabulary()))
         )
 
+    def _tuned(self, lessons: Sequence[Lesson], held: Sequence[Lesson], seed: int) -> Tuned:
+        return Tuned(np.zeros(0, np.float32), 0)
+
     def write(self, writer: Backend, prompt: Cloze, decoding: Decoding, *, like: str) -> Completion:
         self.meter.pretend([repr((prompt, decoding)).encode()])
         return Completion(like, None, None, "stop")
@@ -46,7 +50,7 @@ class Rehearsal(Scorer):
         self.meter.pretend(repr(cloze).encode() for cloze in self.clozes([template], examples, written))
         return [Completion("", None, None, "stop")] * len(examples)
 
-    def _score(self, clozes: Sequence[Cloze], words: tuple[str, ...]) -> Iterator[Scored]:
+    def _score(self, backend: Backend, clozes: Sequence[Cloze], words: tuple[str, ...]) -> Iterator[Scored]:
         for cloze, count in zip(clozes, self.backend.count_texts(clozes, words), strict=True):
             self.meter.pretend(repr((cloze, words[0], number)).encode() for number in range(count))
             yield Scored(self._random.random(len(words), np.float32))

@@ -1,16 +1,17 @@
 """One run's questions to a back end: rows under templates, a batch at a time."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice, product
+from itertools import cycle
+from typing import cast
 
 import numpy as np
 
-from promptsearch.backends.base import Backend, Scored
+from promptsearch.backends.base import Backend, Scored, require
 from promptsearch.backends.completions import Completion, Decoding
-from promptsearch.errors import ModelError, warn_in_total
+from promptsearch.backends.soft import DebiasingBackend, SoftTemplate, TunableBackend
+from promptsearch.errors import InputError, ModelError, warn_in_total
 from promptsearch.records import Bools, Example, Floats, Progress, no_progress
 from promptsearch.scoring.cache import MemoryCache, ScoreCache
 from promptsearch.scoring.helpers import HelperModels
@@ -73,14 +74,26 @@ class Scorer:
         return max(counts, default=1)
 
     def rows(
-        self, templates: Sequence[Template], examples: Sequence[Example], space: Space
+        self,
+        templates: Sequence[Template],
+        examples: Sequence[Example],
+        space: Space,
+        *,
+        debias: bool = False,
     ) -> Iterator[RowScores]:
+        backends = self._backends(templates, debias=debias)
         step = max(1, _CLOZES_PER_CALL // len(templates))
         for start in range(0, len(examples), step):
             chunk = examples[start : start + step]
-            scored = iter(self._score(self.clozes(templates, chunk, space.written, space.words), space.words))
+            clozes = list(zip(cycle(backends), self.clozes(templates, chunk, space.written, space.words)))
+            scored = {
+                id(backend): iter(
+                    self._score(backend, [cloze for own, cloze in clozes if own is backend], space.words)
+                )
+                for backend in {id(backend): backend for backend in backends}.values()
+            }
             for example in chunk:
-                cells = list(islice(scored, len(templates)))
+                cells = [next(scored[id(backend)]) for backend in backends]
                 scores = np.stack([cell.scores for cell in cells])
                 if not np.isfinite(scores).all():
                     raise ModelError(f"{self.backend.name} gave a score that is not a number.")
@@ -100,14 +113,6 @@ class Scorer:
                     shortlisted=any(cell.shortlisted for cell in cells),
                     dropped_shots=dropped,
                 )
-
-    def rows_with_own_answers(
-        self, templates: Sequence[Template], examples: Sequence[Example], space: Space
-    ) -> Iterator[RowScores]:
-        """As `rows`, with a last column for each row's own answer."""
-        of_unlisted = self._own_scores(templates, examples, space)
-        for row, scores in zip(self.rows(templates, examples, space), of_unlisted, strict=True):
-            yield replace(row, scores=np.column_stack([row.scores, scores]))
 
     @contextmanager
     def for_another(self, backend: Backend, budget: int | None, name: str) -> Iterator["Scorer"]:
@@ -134,28 +139,26 @@ class Scorer:
     def can_spell(self, text: str) -> bool:
         return self.backend.spell([text])[0] is not None
 
-    def _score(self, clozes: Sequence[Cloze], words: tuple[str, ...]) -> Iterator[Scored]:
-        used("scoring")
-        return self.backend.score(clozes, words, self.meter)
+    def _backends(self, templates: Sequence[Template], *, debias: bool) -> list[Backend]:
+        """Give the back end as it scores each template."""
+        backend = self.backend
+        if any(isinstance(template, SoftTemplate) for template in templates):
+            require(backend, "tune soft prompts", "Use the local model that the soft prompt was tuned for.")
+            if debias:
+                raise InputError("A soft prompt learns which answers are common. Drop --calibrate=debias.")
+        if debias:
+            require(backend, "debias", "That takes a local masked model. Use --calibrate=null.")
+            backend = cast("DebiasingBackend", backend).debiased()
+        return [
+            cast("TunableBackend", backend).steered(template)
+            if isinstance(template, SoftTemplate)
+            else backend
+            for template in templates
+        ]
 
-    def _own_scores(self, templates: Sequence[Template], examples: Sequence[Example], space: Space) -> Floats:
-        truths = [example.answers[0] for example in examples]
-        by_length: dict[int, list[int]] = defaultdict(list)
-        for row, spelling in enumerate(self.backend.spell(truths)):
-            by_length[len((spelling or "").split())].append(row)
-        scores = np.empty((len(examples), len(templates)), np.float32)
-        for alike in by_length.values():
-            first = self.clozes(templates, [examples[alike[0]]], space.written, space.words)
-            # A masked model scores all answers of one length in one text, so their rows can share batches.
-            shared = max(self.backend.count_texts(first, tuple({truths[row] for row in alike}))) == 1
-            for rows in [alike] if shared else [[row] for row in alike]:
-                answers = tuple(dict.fromkeys(truths[row] for row in rows))
-                clozes = self.clozes(templates, [examples[row] for row in rows], space.written, space.words)
-                for (row, column), cell in zip(
-                    product(rows, range(len(templates))), self._score(clozes, answers), strict=True
-                ):
-                    scores[row, column] = cell.scores[answers.index(truths[row])]
-        return scores
+    def _score(self, backend: Backend, clozes: Sequence[Cloze], words: tuple[str, ...]) -> Iterator[Scored]:
+        used("scoring")
+        return backend.score(clozes, words, self.meter)
 
     def clozes(
         self,

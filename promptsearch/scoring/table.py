@@ -1,11 +1,9 @@
 """The score table: template by row by answer, filled only where it is read and never held whole."""
 
-from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from itertools import accumulate, groupby
 
 import numpy as np
 from scipy.special import log_softmax
@@ -28,7 +26,7 @@ from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.tasks.base import Space
-from promptsearch.tasks.grading import UNLISTED, GradedRows, ungraded
+from promptsearch.tasks.grading import GradedRows, ungraded
 from promptsearch.template import Template
 
 # The bias's standard error is then a fourteenth of the scores' own spread.
@@ -60,7 +58,6 @@ class ScoreTable:
     """Callers name the first so many rows. Training rows are shuffled, so those are a fair sample.
 
     Scores are calibrated: by a method, fitted on the rows that are read, or by each template's known bias.
-    A row whose answer is outside the list has one more score, for that answer.
     """
 
     def __init__(
@@ -84,9 +81,7 @@ class ScoreTable:
         """What the ranker made and left out. It goes into the result."""
         self._scorer, self._graded = scorer, graded
         self.meter, self.is_labelled = scorer.meter, bool(graded.right)
-        self._unlisted = [right == UNLISTED for right in graded.right] or [False] * len(graded.examples)
-        self._right = [(len(space.answers),) if right == UNLISTED else right for right in graded.right]
-        self._loads = [0, *accumulate(1 + is_unlisted for is_unlisted in self._unlisted)]
+        self._right = graded.right
         self._outcomes: dict[Template, list[tuple[float, ...]]] = defaultdict(list)
         null = space.task.null
         self._null = space.positions([null])[null] if null else None
@@ -113,12 +108,8 @@ class ScoreTable:
         """A table of other rows, calibrated in the same way unless `biases` are given."""
         return type(self)(self._scorer, self.space, graded, biases or self.calibrate)
 
-    def first(self, rows: int) -> GradedRows:
-        return self._graded.part(range(rows))
-
-    def listed(self) -> GradedRows:
-        """The labelled rows whose answer is in the list."""
-        return self._graded.listed()
+    def first(self, rows: int | None = None) -> GradedRows:
+        return self._graded.part(range(len(self))[:rows])
 
     def price(self, template: Template) -> int:
         """The most texts that one row takes under this template: one for each length of answer."""
@@ -126,13 +117,9 @@ class ScoreTable:
             self._prices[template] = self._scorer.price(template, self.examples, self.space)
         return self._prices[template]
 
-    def load(self, rows: int) -> int:
-        """How many times a template's price the first rows take, at most."""
-        return self._loads[min(rows, len(self))]
-
     def affordable(self, price: int, budget: float) -> int:
         """How many of the first rows."""
-        return max(0, bisect_right(self._loads, budget, key=lambda load: load * price) - 1)
+        return int(max(0, min(len(self), budget / price)))
 
     def stage(self, name: str, texts: int) -> AbstractContextManager[None]:
         """Report progress while about this many texts are asked about."""
@@ -160,7 +147,7 @@ class ScoreTable:
 
     def biases(self, templates: Sequence[Template], rows: int) -> Floats | None:
         """What calibration subtracts, with a line per template."""
-        if self.calibrate == "none":
+        if self.calibrate in ("none", "debias"):  # The back end does the latter, row by row.
             return None
         if self.calibrate == "batch":
             return batch_bias(self._uncalibrated(templates, 0, rows))
@@ -226,7 +213,7 @@ class ScoreTable:
                 None, *self._worth(row, None, correct=False), truncated=truncated, cause=UNLISTED_BY_SERVER
             )
         best, rank = int(scores.argmax()), best_rank(scores, self._right[row])
-        answer = self.space.answers[best] if best < len(self.space.answers) else self.examples[row].answers[0]
+        answer = self.space.answers[best]
         gained, possible = self._worth(row, best, correct=rank == 1)
         confidence = self.confidence.among(scores) if is_first else None
         return Judged(answer, gained, possible, rank == 1, confidence, truncated, rank=rank)
@@ -272,13 +259,7 @@ class ScoreTable:
             self._outcomes[template].append((rank, log_probability, *worth))
 
     def _uncalibrated(self, templates: Sequence[Template], start: int, stop: int) -> Iterator[Floats]:
-        runs = groupby(range(start, min(stop, len(self))), key=self._unlisted.__getitem__)
-        read = (
-            scored
-            for unlisted, rows in runs
-            for scored in self._rows(templates, [self.examples[row] for row in rows], unlisted=unlisted)
-        )
-        for row, scored in enumerate(read, start):
+        for row, scored in enumerate(self._rows(templates, self.examples[start:stop]), start):
             if scored.truncated:
                 self.truncated.add(row)
             if scored.dropped_shots:
@@ -289,11 +270,8 @@ class ScoreTable:
                 self.bounded[row] |= zip(templates, scored.bounded, strict=True)
             yield scored.scores
 
-    def _rows(
-        self, templates: Sequence[Template], examples: Sequence[Example], *, unlisted: bool = False
-    ) -> Iterator[RowScores]:
-        read = self._scorer.rows_with_own_answers if unlisted else self._scorer.rows
-        for row in read(templates, examples, self.space):
+    def _rows(self, templates: Sequence[Template], examples: Sequence[Example]) -> Iterator[RowScores]:
+        for row in self._scorer.rows(templates, examples, self.space, debias=self.calibrate == "debias"):
             if row.shortlisted and self.calibrate != "none":
                 raise InputError(
                     "Calibration needs every answer's exact score, but these are shortlisted. "

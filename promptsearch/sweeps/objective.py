@@ -88,8 +88,8 @@ class Objective:
 
     def __call__(self, trial: optuna.Trial) -> float | tuple[float, ...]:
         recipe = self.recipe_of(trial).replace(test=self.rows.withheld, limit=None)
-        # The sweep's own rows validate a trial. Only a prior needs others, to decide whether it is kept.
-        if recipe.validation is None and not recipe.prior:
+        # The sweep's own rows validate a trial. A prior or soft prompt needs others, to decide if it is kept.
+        if recipe.validation is None and not (recipe.prior or recipe.soft_prompt):
             recipe = recipe.replace(validation=0.0)
         with muting_warnings():
             recipe = expanded(recipe)
@@ -176,7 +176,7 @@ class Objective:
 class _Remembered:
     def __init__(self, generator: Generator, proposals: dict[str, list[Candidate | Template | str]]) -> None:
         self._generator, self._proposals = generator, proposals
-        self.reads_relation = declared(generator).reads_relation
+        self.reads_relation, self.screened = declared(generator).reads_relation, declared(generator).screened
 
     def generate(self, state: SearchState) -> Iterable[Candidate | Template | str]:
         if (key := repr((self._generator, state.seed_template))) not in self._proposals:

@@ -55,8 +55,8 @@ class Facts(Task):
         marks = [has_unspaced(" ".join(row.question)) for row in islice(rows, _ROWS_THAT_TELL_THE_SCRIPT)]
         return replace(self, is_unspaced=True) if 2 * sum(marks) > len(marks) else self
 
-    def template_writers(self, baseline: Template | None) -> tuple[str, ...]:
-        return ("infilling",) if baseline and baseline.inputs == {INPUT} else ()
+    def is_worded_freely(self, baseline: Template | None) -> bool:
+        return baseline is not None and baseline.inputs == {INPUT}
 
     def among(self, answers: Answers, train: Sequence[Example] | None = None, rows: object = None) -> Self:
         if answers is None:

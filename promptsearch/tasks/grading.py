@@ -7,17 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from promptsearch.choices import Match
+from promptsearch.data.sampling import in_turns
 from promptsearch.errors import warn
 from promptsearch.records import Bools, Example
-from promptsearch.tasks.base import Space, Spell
+from promptsearch.tasks.base import Space
 from promptsearch.text.matching import name_key
 from promptsearch.usage import used
 
-UNLISTED = (-1,)
-"""What is right in a row whose own answer competes after those of the list."""
-MOST_TOKENS_UNLISTED = 12
 _EMPTY_INPUT = "an empty input"
-_COPIED = "an unlisted answer that the input holds"
 
 
 @dataclass(frozen=True)
@@ -37,9 +34,12 @@ class GradedRows:
     def __add__(self, other: "GradedRows") -> "GradedRows":
         return GradedRows(self.examples + other.examples, self.right + other.right, [])
 
-    def listed(self) -> "GradedRows":
-        """Without the rows whose answer is outside the list."""
-        return self.part(place for place, right in enumerate(self.right) if right != UNLISTED)
+    def by_turns(self) -> "GradedRows":
+        """Reorder the rows so that the answers take turns, and the first rows have each about as often."""
+        places: dict[int, list[int]] = defaultdict(list)
+        for place, right in enumerate(self.right):
+            places[right[0]].append(place)
+        return self.part(in_turns(list(places.values()))) if self.right else self
 
     def right_if(self, answer: int) -> Bools:
         """The rows that one constant answer gets right."""
@@ -87,28 +87,9 @@ def regraded(rows: GradedRows, examples: Sequence[Example], space: Space) -> Gra
     return GradedRows(list(examples), right, [])
 
 
-def with_unlisted(graded: GradedRows, space: Space, spell: Spell) -> GradedRows:
-    """Take in the rows that were skipped for their answer. They come last, since they cost a text more.
-
-    An answer that the input holds stays out: the rows would favour templates that only copy.
-    """
-    skipped = [
-        (example, _COPIED if reason == space.outside and _holds_its_answer(example) else reason)
-        for example, reason in graded.skipped
-    ]
-    outside = [example for example, reason in skipped if reason == space.outside]
-    spelled = zip(outside, spell([example.answers[0] for example in outside]), strict=True)
-    taken = [example for example, tokens in spelled if tokens and len(tokens.split()) <= MOST_TOKENS_UNLISTED]
-    numbers = set(map(id, taken))
-    return GradedRows(
-        graded.examples + taken,
-        graded.right + [UNLISTED] * len(taken),
-        [skip for skip in skipped if id(skip[0]) not in numbers],
-    )
-
-
-def _holds_its_answer(example: Example) -> bool:
-    return f" {name_key(example.answers[0])} " in f" {name_key(example.input)} "
+def holds_its_answer(example: Example) -> bool:
+    """Whether the answer can be copied from the input, as Honda from "Honda Civic"."""
+    return any(f" {name_key(answer)} " in f" {name_key(example.input)} " for answer in example.answers[:1])
 
 
 def ungraded(examples: Sequence[Example]) -> GradedRows:

@@ -26,6 +26,7 @@ class Classification(Task):
     instructs, default_model = False, DEFAULT_MODEL_FOR_LABELS
     usual: ClassVar[dict[str, Any]] = {
         "generators": ({"name": "synonyms", "samples": 8, "most": 8}, "positioning", "subordination"),
+        "ensemble": {"name": "learned", "caution": 0},
         "calibrate": "balanced",
         "words": 8,
     }

@@ -123,14 +123,14 @@ class Task:
         return {
             # An instruction names its label words, and is too long to vary word by word.
             "generators": ({"name": "edits", "parents": 1, "most": 9},),
-            "ensemble": {"name": "weighted" if self.writes else "learned"},
+            "ensemble": {"name": "weighted"} if self.writes else {"name": "learned", "caution": 0},
             # A null class is rightly the commonest, so its lead is no bias.
             "calibrate": "none" if self.writes or self.null else "balanced",
         }
 
-    def template_writers(self, baseline: Template | None) -> tuple[str, ...]:
-        """Name the generators that can write its templates from nothing."""
-        return ()
+    def is_worded_freely(self, baseline: Template | None) -> bool:
+        """Tell whether its templates are plain sentences on [X] and [Y], which generators can write anew."""
+        return False
 
     def among(self, answers: Answers, train: Sequence[Example] | None = None, rows: object = None) -> Self:
         """Give it with the list of answers that compete, which `train` or the file of `rows` may supply."""

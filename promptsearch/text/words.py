@@ -29,3 +29,8 @@ def spaced_out(text: str) -> str:
     ['去', 'Oslo', '吧']
     """
     return text if text.isascii() else str(regex.sub(_UNSPACED, r" \g<0> ", text))
+
+
+def is_stray_letter(word: str) -> bool:
+    """Whether it is a letter that is no word, such as the s that is left of 's."""
+    return len(word) == 1 and word.isascii() and word.isalpha() and word not in "aAI"

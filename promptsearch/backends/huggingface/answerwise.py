@@ -40,6 +40,11 @@ class Text(NamedTuple):
     def wants_vector(self) -> bool:
         return self.first == len(self.ids)
 
+    @property
+    def inputs(self) -> Ids:
+        """The last token that is scored need not be read."""
+        return self.ids if self.wants_vector else self.ids[:-1]
+
     def identity(self) -> bytes:
         return np.array([self.first, len(self.context), *self.context, *self.ids], "<u4").tobytes()
 

@@ -7,12 +7,14 @@ from typing import Any
 
 import torch
 
-from promptsearch.backends.base import AnswerFirst
+from promptsearch.backends.base import Ability, AnswerFirst
 from promptsearch.backends.huggingface.answerwise import Rough, Text
 from promptsearch.backends.huggingface.chat import chat_frame
 from promptsearch.backends.huggingface.decoding import Writer
 from promptsearch.backends.huggingface.left_to_right import Frame, LeftToRight
 from promptsearch.backends.huggingface.local import Options
+from promptsearch.backends.huggingface.soft_prompts.steerable import Steerable
+from promptsearch.backends.huggingface.soft_prompts.tuning import Exercise
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.huggingface.tree_forward import TreeForward
 from promptsearch.backends.instructions import as_asked, as_instruction, invites_reply
@@ -25,8 +27,10 @@ _SETTLED = re.compile(r".*\S(?= )", re.DOTALL)
 _NEUTRAL_INPUT = "It"
 
 
-class CausalModel(LeftToRight):
+class CausalModel(LeftToRight, Steerable):
     """Where an input follows the slot, all that follows is scored too, or the input could not matter."""
+
+    abilities: frozenset[Ability] = LeftToRight.abilities | {"tune soft prompts"}
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)
@@ -93,7 +97,21 @@ class CausalModel(LeftToRight):
         return self._tokens.unknown_id in text.ids and self._tokens.unknown_id not in marks
 
     def _run(self, texts: list[Text]) -> Iterator[dict[Text, torch.Tensor]]:
-        return self._forward.read(texts)
+        if self._soft is None:
+            return self._forward.read(texts)
+
+        def steered(batch: Sequence[Text]) -> dict[Text, torch.Tensor]:
+            length = len(batch[0].inputs)
+            with self._steering(length, [(text.first, len(text.ids) + 1) for text in batch]):
+                return self._forward.read_plain(batch)
+
+        # A prefix that texts share lies at different distances from their slots, so each runs whole.
+        return self._batcher.by_length(texts, lambda text: len(text.inputs), steered)
+
+    def _exercise(self, cloze: Cloze, answer: str) -> Exercise:
+        [text], _ = self._fitted(cloze, (answer,))
+        positions = range(text.first - 1, len(text.inputs))
+        return Exercise(text.inputs, (text.first, len(text.ids) + 1), positions, text.ids[text.first :])
 
     def _write(
         self, prompts: list[Text], most: int, work: Callable[[Sequence[Text], Writer], dict[Text, bytes]]

@@ -20,6 +20,7 @@ from promptsearch.backends.huggingface.output_layer import OutputLayer, lock_of
 from promptsearch.backends.huggingface.tokens import Tokens
 from promptsearch.backends.recall import Memo, Question, as_bytes, as_floats, recall
 from promptsearch.backends.remote import Copies
+from promptsearch.backends.soft import SoftTemplate
 from promptsearch.choices import Scoring, Style
 from promptsearch.errors import ModelError, warn
 from promptsearch.records import Floats
@@ -53,6 +54,8 @@ class _Known:
 
 class LocalModel(Backend):
     _output: OutputLayer
+    _soft: SoftTemplate | None = None
+    _is_debiased = False
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         self.name, self.copies = options.name, options.copies
@@ -191,6 +194,7 @@ class LocalModel(Backend):
             twin = type(self)(self._model, self._tokens.tokenizer, self._options)
             twin._known, self._known.twin = self._known, twin
         current: Self = self._known.twin.scored_by(self._scoring)
+        current._soft, current._is_debiased, current.copies = self._soft, self._is_debiased, self.copies
         return current
 
     def _recall(
@@ -213,6 +217,7 @@ class LocalModel(Backend):
     def _salt(self, route: str) -> bytes:
         """All that a cache key holds besides the text."""
         described = [self.fingerprint(), identity.structure_digest(self._model), route]
+        described += [self._soft.digest] if self._soft else []
         return xxhash.xxh3_128_digest(json.dumps(described).encode())
 
     @cached_property

@@ -1,35 +1,37 @@
 """The back end for Hugging Face masked language models."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 
 from promptsearch.backends.base import Ability, Scored
 from promptsearch.backends.completions import Completion, Decoding
-from promptsearch.backends.huggingface.answerwise import Answerwise, Rough, Text
+from promptsearch.backends.huggingface.answerwise import Rough, Text
 from promptsearch.backends.huggingface.gradients import summed
 from promptsearch.backends.huggingface.local import LOCAL_ABILITIES, Options
 from promptsearch.backends.huggingface.masked_sentences import lay_out_sentences, pseudo_log_likelihoods
 from promptsearch.backends.huggingface.masking import Layout, Masker
 from promptsearch.backends.huggingface.output_layer import VECTORS_PER_READOUT, finite
 from promptsearch.backends.huggingface.slot_forward import SlotForward
+from promptsearch.backends.huggingface.soft_prompts.steerable import Steerable
+from promptsearch.backends.huggingface.soft_prompts.tuning import Exercise
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
 from promptsearch.errors import ModelError
-from promptsearch.records import Floats
+from promptsearch.records import Floats, Span
 from promptsearch.template import Cloze
 
 
-class MaskedModel(Answerwise):
+class MaskedModel(Steerable):
     """Scores an answer of k tokens by their mean log-probability under k masks, in one pass.
 
     The sum would be a probability, but under it a long answer hardly ever beats a short one.
     Only whole sentences are scored answer by answer.
     """
 
-    abilities: frozenset[Ability] = LOCAL_ABILITIES | {"fill masks"}
+    abilities: frozenset[Ability] = LOCAL_ABILITIES | {"fill masks", "tune soft prompts", "debias"}
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)
@@ -62,6 +64,25 @@ class MaskedModel(Answerwise):
         scores = current._output.log_probabilities(stacked).numpy()[:, self._word_ids]
         return scores.reshape(len(texts), -1, len(self._word_ids))
 
+    def debiased(self) -> Self:
+        if self._scoring != "slot" or self._current()._output.name != "vectors":
+            raise ModelError(
+                f"Debiasing needs the vector that enters the output layer at the slot, which {self.name} "
+                "does not give as it is. Drop --scoring=sentence or any hooks, or use --calibrate=null."
+            )
+        debiased = self.scored_by("slot")
+        debiased._is_debiased = True
+        return debiased
+
+    def _exercise(self, cloze: Cloze, answer: str) -> Exercise:
+        [layout] = self._masker.lay_out([cloze], (answer,))
+        [ids], targets = layout.texts(), tuple(layout.groups[0].targets[:, 0].tolist())
+        return Exercise(ids, slot := self._slot(ids), range(*slot), targets)
+
+    def _slot(self, ids: Ids) -> Span:
+        start = ids.index(self._masker.mask_id)
+        return start, start + ids.count(self._masker.mask_id)
+
     def _differentiable(self, cloze: Cloze, answer: str) -> tuple[bytes, Callable[[], torch.Tensor]]:
         [layout] = self._masker.lay_out([cloze], (answer,))
         [ids], targets = layout.texts(), layout.groups[0].targets[:, 0].tolist()
@@ -75,6 +96,8 @@ class MaskedModel(Answerwise):
     def _score_slots(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
         layouts = self._masker.lay_out(clozes, answers)
         vectors = self._vectors([text for layout in layouts for text in layout.texts()], memo)
+        if self._is_debiased:
+            vectors = self._without_bias(clozes, layouts, vectors, memo)
         block: list[Layout] = []
         masks = 0
         for layout in layouts:
@@ -84,9 +107,24 @@ class MaskedModel(Answerwise):
                 yield from self._read_out(block, vectors, len(answers))
                 block, masks = [], 0
 
+    def _without_bias(
+        self, clozes: Sequence[Cloze], layouts: list[Layout], vectors: dict[Ids, Floats], memo: Memo
+    ) -> dict[Ids, Floats]:
+        """Give h/|h| - b/|b| at the length of h, where b is h with the inputs masked (Xu et al. 2024)."""
+        blanks = [self._masker.with_inputs_masked(*pair) for pair in zip(clozes, layouts, strict=True)]
+        biases, debiased = self._vectors([text for blank in blanks for text in blank.texts()], memo), {}
+        for layout, blank in zip(layouts, blanks, strict=True):
+            first = blank.before.count(self._masker.mask_id)
+            for text, blank_text in zip(layout.texts(), blank.texts(), strict=True):
+                own, bias = vectors[text], biases[blank_text][first : first + len(vectors[text])]
+                sizes = np.linalg.norm([own, bias], axis=2, keepdims=True)
+                debiased[text] = own - bias * sizes[0] / sizes[1]
+        return debiased
+
     def _compute_vectors(self, texts: list[Ids]) -> Iterator[dict[Ids, bytes]]:
         def run(batch: Sequence[Ids]) -> dict[Ids, bytes]:
-            rows = finite(self._forward.vectors(batch).float().cpu()).numpy()
+            with self._steering(len(batch[0]), list(map(self._slot, batch))):
+                rows = finite(self._forward.vectors(batch).float().cpu()).numpy()
             parts = np.split(rows, np.cumsum([text.count(self._masker.mask_id) for text in batch]))
             return {text: as_bytes(part) for text, part in zip(batch, parts, strict=False)}
 
@@ -105,7 +143,9 @@ class MaskedModel(Answerwise):
 
     def _read_out(self, layouts: list[Layout], vectors: dict[Ids, Floats], answers: int) -> Iterator[Scored]:
         stacked = np.concatenate([vectors[text] for layout in layouts for text in layout.texts()])
-        masks = iter(self._output.log_probabilities(torch.from_numpy(stacked)).numpy())
+        masks = iter(
+            self._output.log_probabilities(torch.from_numpy(stacked), unbiased=self._is_debiased).numpy()
+        )
         for layout in layouts:
             scores = np.empty(answers, np.float32)
             for group in layout.groups:

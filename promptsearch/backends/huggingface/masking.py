@@ -78,17 +78,30 @@ class Masker:
 
     def around_blanks(self, pieces: Sequence[str]) -> Ids:
         """With a mask between each two pieces."""
-        first, *others = self._tokens.encode(pieces)
-        ids = (
-            self._tokens.opening
-            + first
-            + tuple(token for piece in others for token in (self.mask_id, *piece))
-        )
+        ids = self._tokens.opening + self._joined(pieces)
         if len(ids) + len(self._tokens.closing) > self._most_tokens:
             raise ModelError(
                 f"A text with blanks exceeds the model's {self._most_tokens} tokens. Shorten it."
             )
         return ids + self._tokens.closing
+
+    def with_inputs_masked(self, cloze: Cloze, layout: Layout) -> Layout:
+        """Give the cloze's layout with a mask for each input, and with no demonstrations."""
+        cloze = cloze.without_shots(len(cloze.shots))
+        before, _, after = _split_at_slot(cloze)
+
+        def masked(start: int, end: int) -> Ids:
+            spans = [(max(first, start), min(last, end)) for first, last in cloze.inputs]
+            bounds = [start, *(edge for span in spans if span[0] < span[1] for edge in span), end]
+            pieces = [cloze.text[one:other] for one, other in zip(bounds[::2], bounds[1::2], strict=True)]
+            return self._joined([*map(str.rstrip, pieces[:-1]), pieces[-1]])
+
+        opened, closed = masked(0, len(before)), masked(len(cloze.text) - len(after), len(cloze.text))
+        return Layout(self._tokens.opening + opened, layout.groups, closed + self._tokens.closing)
+
+    def _joined(self, pieces: Sequence[str]) -> Ids:
+        first, *others = self._tokens.encode(pieces)
+        return first + tuple(token for piece in others for token in (self.mask_id, *piece))
 
     def _groups_by_frame(self, answers: tuple[str, ...]) -> Any:
         # A cache per answer list, since hashing the list for every cloze would be slow.

@@ -69,8 +69,12 @@ class OutputLayer:
             logits: Tensor = self._layer(vectors.to(self._model.device, self._model.dtype))
         return logits.float()
 
-    def log_probabilities(self, vectors: Tensor) -> Tensor:
-        return self.logits(vectors).log_softmax(dim=-1).cpu()
+    def log_probabilities(self, vectors: Tensor, *, unbiased: bool = False) -> Tensor:
+        """`unbiased` leaves out the layer's own bias, which is what it gives for a vector of zeros."""
+        logits = self.logits(vectors)
+        if unbiased:
+            logits = logits - self.logits(torch.zeros_like(vectors[:1]))
+        return logits.log_softmax(dim=-1).cpu()
 
     @torch.inference_mode()
     def of_targets(self, vectors: Tensor, rows: Sequence[int], targets: Sequence[int]) -> Tensor:

@@ -53,7 +53,7 @@ class TreeForward:
         shared, apart = self._split(texts, 0)
         if shared:
             yield from self._read_tree(shared)
-        yield from self._batcher.by_length(apart, lambda text: len(_inputs(text)), self._read_plain)
+        yield from self._batcher.by_length(apart, lambda text: len(text.inputs), self.read_plain)
 
     def write(
         self, prompts: list[Text], most: int, work: Callable[[Sequence[Text], Writer], dict[Text, bytes]]
@@ -101,7 +101,7 @@ class TreeForward:
         ]
 
     def _read_tree(self, texts: list[Text]) -> Iterator[dict[Text, Tensor]]:
-        tree = TokenTree(list(map(_inputs, texts)))
+        tree = TokenTree([text.inputs for text in texts])
         asks = [
             (node, number, target)
             for number, (text, path) in enumerate(zip(texts, tree.paths, strict=True))
@@ -145,9 +145,9 @@ class TreeForward:
 
         return self._batcher.run(range(len(tree)), fitting, run)
 
-    def _read_plain(self, texts: Sequence[Text]) -> dict[Text, Tensor]:
+    def read_plain(self, texts: Sequence[Text]) -> dict[Text, Tensor]:
         read = {}
-        for text, vectors in zip(texts, self.plain(list(map(_inputs, texts))), strict=True):
+        for text, vectors in zip(texts, self.plain([text.inputs for text in texts]), strict=True):
             rows = range(text.first - 1, len(text.ids) - 1)
             total = self.output.of_targets(vectors, rows, text.ids[text.first :]).sum()
             read[text] = vectors[-1].float().cpu() if text.wants_vector else total
@@ -210,8 +210,3 @@ class _PlainWriter:
     def advance(self, kept: Sequence[int], tokens: Sequence[int]) -> Tensor:
         self._texts = [(*self._texts[row], token) for row, token in zip(kept, tokens, strict=True)]
         return self.start()
-
-
-def _inputs(text: Text) -> Ids:
-    """The last token that is scored need not be read."""
-    return text.ids if text.wants_vector else text.ids[:-1]

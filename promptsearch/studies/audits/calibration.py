@@ -155,7 +155,7 @@ def _fitted(
     plain = replace(subject.predictor, confidence=Confidence(), shown=shown, chosen_on=chosen_on)
     answers = subject.answer(train, None, shown, plain)
     if plain.answers:
-        table = open_table(subject.scorer, plain.space, train, plain.biases or "none")
+        table = open_table(subject.scorer, plain.space, train, plain.calibration)
         merged = map(plain.system.merge, table.scores(plain.ensemble.templates, len(table)))
         temperature = temperature_among(list(merged), table.right)
     else:

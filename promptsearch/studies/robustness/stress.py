@@ -67,6 +67,10 @@ def stress(
     predictor = system if isinstance(system, Predictor) else None
     if predictor is None and target == "prompt":
         raise InputError("A function has no prompt to perturb. Give a Predictor, or target='input'.")
+    if predictor and target == "prompt" and predictor.soft_prompts:
+        raise InputError(
+            "A soft prompt's vectors are tuned to its words, so only its input can be perturbed."
+        )
     if predictor and scored_by.cuts:
         raise InputError(f"{scored_by.name} is for a function that gives ranked lists. Use accuracy.")
     words = protected_words(protect, predictor.space if predictor else None, target)
@@ -181,7 +185,7 @@ class _Triggers:
         if self.attacked is None and predictor.space.task.classifies:
             # The labels' gradients would cancel, and leave the trigger weaker than random words.
             aimed = aimed.part(aimed.right_if(aimed.commonest_answer()).nonzero()[0].tolist())
-        table = ScoreTable(system.scorer, predictor.space, aimed, predictor.biases or "none")
+        table = ScoreTable(system.scorer, predictor.space, aimed, predictor.calibration)
         weights = predictor.ensemble.weights
         return TriggerSearch(system.scorer, table, max(weights, key=weights.__getitem__), barred)
 

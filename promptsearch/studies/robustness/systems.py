@@ -46,7 +46,7 @@ class Prompts:
         members, seed = predictor.ensemble.templates, predictor.seed_template
         self.parts: Mapping[str, Sequence[Template]] = {
             RESULT: members,
-            **{template.text: [template] for template in members if parts and len(members) > 1},
+            **{str(template): [template] for template in members if parts and len(members) > 1},
             **({SEED: [seed]} if parts and seed else {}),
         }
         self.task = predictor.space.task
@@ -72,7 +72,7 @@ class Prompts:
         alone = [part[0] for name, part in self.parts.items() if name not in (RESULT, SEED)]
         outcomes = outcomes_of(self.predictor, self.scorer, rows, alone, with_baseline=SEED in self.parts)
         answers = {RESULT: outcomes.result} | {
-            template.text: answers for template, answers in outcomes.alone.items()
+            str(template): answers for template, answers in outcomes.alone.items()
         }
         return answers | ({} if outcomes.baseline is None else {SEED: outcomes.baseline})
 

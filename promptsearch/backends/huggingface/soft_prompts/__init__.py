@@ -1,0 +1,1 @@
+"""Soft prompts on local models: adding their vectors, and tuning them."""

@@ -1,0 +1,58 @@
+"""A soft prompt: a template with tuned vectors, which a local model adds to the states of its top layers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import xxhash
+
+from promptsearch.backends.base import Backend
+from promptsearch.backends.recall import Memo, as_bytes
+from promptsearch.records import Floats
+from promptsearch.template import SOFT_MARK, Cloze, Template
+
+_PASSES, _FEWEST_EPOCHS, _MOST_EPOCHS = 1600, 2, 10
+Lesson = tuple[Cloze, str]
+"""A filled template, and the answer that belongs in its slot."""
+
+
+@dataclass(frozen=True)
+class SoftTemplate(Template):
+    vectors: Floats = field(compare=False, repr=False)
+    """By layer, place around the slot, and dimension."""
+    digest: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "digest", xxhash.xxh3_128_hexdigest(as_bytes(self.vectors)))
+
+    def __str__(self) -> str:
+        return self.text + SOFT_MARK
+
+
+class Tuned(NamedTuple):
+    vectors: Floats
+    epochs: int
+    """After which the validation rows were likeliest. Zero if tuning never helped."""
+
+
+def most_epochs(lessons: int) -> int:
+    """Give few rows more epochs, since the vectors need about a hundred steps."""
+    return min(max(_PASSES // lessons, _FEWEST_EPOCHS), _MOST_EPOCHS)
+
+
+class TunableBackend(Protocol):
+    """A model that can `tune soft prompts`."""
+
+    def tune(self, lessons: Sequence[Lesson], held: Sequence[Lesson], seed: int, memo: Memo) -> Tuned:
+        """Fit vectors to the lessons, with the model frozen, for as long as that helps on the `held` ones."""
+
+    def steered(self, template: SoftTemplate) -> Backend:
+        """Give the same model, with the template's vectors added in every text that it scores."""
+
+
+class DebiasingBackend(Protocol):
+    """A model that can `debias`."""
+
+    def debiased(self) -> Backend:
+        """Give the same model, without what a template favours when its inputs are masked."""

@@ -1,0 +1,70 @@
+"""The places that an English word can take in a sentence: by LemmInflect's dictionary, with no parser."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import takewhile
+from typing import Literal
+
+from promptsearch.text.inflection import tags_of
+from promptsearch.text.words import FUNCTION_WORDS
+
+WordClass = Literal["noun", "adjective", "verb", "participle", "preposition"]
+_ARTICLES = ("a", "an", "the")
+_PREPOSITIONS = ("of", "in", "on", "at", "to", "for", "from", "by", "with", "within", "into", "as", "after")
+_AUXILIARIES = ("is", "are", "was", "were", "has", "have", "had", "can", "could", "may", "will", "would")
+_BY_TAG: dict[str, WordClass] = {
+    "NN": "noun",
+    "JJ": "adjective",
+    "VBZ": "verb",
+    "VBD": "verb",
+    "VBN": "participle",
+}
+
+
+@lru_cache(100_000)
+def classes_of(word: str) -> frozenset[WordClass]:
+    """A noun is singular, and a verb is one that can follow "he".
+
+    >>> sorted(classes_of("born")), sorted(classes_of("plays")), sorted(classes_of("from"))
+    (['participle'], ['verb'], ['preposition'])
+    """
+    from lemminflect import getAllLemmas
+
+    if word in FUNCTION_WORDS:
+        return frozenset(["preposition"] if word in _PREPOSITIONS else [])
+    tags = {
+        tag
+        for part, lemmas in getAllLemmas(word).items()
+        for lemma in lemmas
+        for tag in tags_of(word, lemma, part)
+    }
+    # The dictionary lists a participle only where it differs from the past tense.
+    tags |= {"VBN"} if "VBD" in tags and word.endswith(("ed", "t", "d")) else set()
+    return frozenset(_BY_TAG[tag] for tag in tags if tag in _BY_TAG)
+
+
+def has_verb(words: Iterable[str]) -> bool:
+    """Whether the words hold an English verb, as a sentence in that language does."""
+    return any(word in _AUXILIARIES or "verb" in classes_of(word) for word in map(str.lower, words))
+
+
+def has_loose_article(words: Sequence[str]) -> bool:
+    """Whether an article has no noun before the next preposition or full stop. A name counts as a noun.
+
+    >>> has_loose_article("Al is a born in Rome .".split()), has_loose_article("Al is a born Roman .".split())
+    (True, False)
+    """
+    phrases = (
+        takewhile(
+            lambda word: word not in (*_PREPOSITIONS, *_AUXILIARIES, *_ARTICLES, "."), words[place + 1 :]
+        )
+        for place, word in enumerate(words)
+        if word.lower() in _ARTICLES
+    )
+    return not all(any(map(_may_be_a_noun, phrase)) for phrase in phrases)
+
+
+def _may_be_a_noun(word: str) -> bool:
+    """Plurals and words that the dictionary lacks have no class here, and are given the doubt."""
+    classes = classes_of(word)
+    return word not in FUNCTION_WORDS and (not classes or "noun" in classes or word.endswith("s"))
