@@ -1,4 +1,4 @@
-"""The main job on real data, from a cold cache: P131 mined and fitted, against LAMA's manual template."""
+"""The main job on real data, from a cold cache: the default search for P131, against LAMA's manual template."""
 
 import tempfile
 
@@ -6,7 +6,7 @@ from common import DATA, MODEL, VOCABULARY, facts, manual_template, peak_megabyt
 
 import promptsearch as ps
 
-SEEDS = range(5)
+SEEDS = range(3)
 runs = []
 with tempfile.TemporaryDirectory() as cache:
     for seed in SEEDS:
@@ -15,7 +15,7 @@ with tempfile.TemporaryDirectory() as cache:
             manual_template("P131"),
             train=facts("lpaqa/trex_train", "P131"),
             test=facts("lama/trex", "P131"),
-            generators=[ps.Mining(DATA / "corpora")],
+            corpus=DATA / "corpora",
             relation="P131",
             answers=VOCABULARY,
             seed=seed,

@@ -14,7 +14,7 @@ result = ps.search(
     manual_template("P131"),
     train=facts("lpaqa/trex_train", "P131"),
     test=facts("lama/trex", "P131"),
-    generators=[ps.Mining(DATA / "corpora")],
+    corpus=DATA / "corpora",
     relation="P131",
     answers=VOCABULARY,
 )

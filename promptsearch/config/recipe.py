@@ -125,7 +125,9 @@ class Method(Section):
     soft_prompt: Annotated[
         bool, Flag(None, "Also tune vectors on the best template, and keep them if validation supports it.")
     ] = False
-    skip_unlisted: Annotated[bool, Flag(None, "Needless: facts outside the list are always skipped.")] = False
+    skip_unlisted: Annotated[bool, Flag(None, "Skip facts with an unlisted answer, as is always done.")] = (
+        False
+    )
     without_seed: Annotated[bool, Flag(None, "The template is only the baseline, and no candidate.")] = False
     oracle: Annotated[bool, Flag(None, "Test every candidate alone, and report the oracle over all.")] = False
     controls: Annotated[

@@ -65,9 +65,10 @@ def _generators(recipe: Recipe) -> list[Any] | None:
         generators.append("rewriting")
     if recipe.generators is not None:
         return generators
-    # Facts have no templates of their own, so theirs are worth writing whatever else is proposed.
-    is_alone = recipe.prompts is not None or recipe.labels is not None or recipe.task not in (None, "facts")
-    return [*generators, *[DEFAULT] * (not is_alone)] if generators else None
+    # A corpus for facts adds to the default generators, and so does a writer in a thorough search.
+    are_facts = recipe.prompts is None and recipe.labels is None and recipe.task in (None, "facts")
+    joins = are_facts and (recipe.corpus is not None or recipe.preset == "thorough")
+    return [*generators, *[DEFAULT] * joins] if generators else None
 
 
 def _with_their_settings(generators: Sequence[Any], recipe: Recipe) -> list[Any]:

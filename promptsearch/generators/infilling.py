@@ -9,7 +9,7 @@ from promptsearch.data.sampling import in_turns
 from promptsearch.declarations import Settings
 from promptsearch.errors import InputError, warn
 from promptsearch.generators.base import SearchState, allowed_words
-from promptsearch.generators.blanks import SAMPLES, Blanks, Draft
+from promptsearch.generators.blanks import Blanks, Draft
 from promptsearch.records import Candidate
 from promptsearch.template import INPUT
 from promptsearch.text.word_classes import has_verb
@@ -50,8 +50,8 @@ class Infilling(Settings):
     """
 
     _: KW_ONLY
-    samples: PositiveInt = SAMPLES
-    most: PositiveInt = 28
+    samples: PositiveInt = 3
+    most: PositiveInt = 20
 
     screened = needs_word_model = True
 

@@ -33,7 +33,8 @@ def rehearse(setup: Setup, found: Found, scorer: Scorer, started: float) -> tupl
     queries = choosing + rows * per_row
     if tuned := found.choice.soft_prompt:
         # A pass of tuning runs a third of the layers, but backwards too.
-        queries += setup.method.effort.soft_prompts * (most_epochs(tuned.rows) * tuned.rows + rows)
+        texts = tuned.rows + len(found.choice.validated_on or ())
+        queries += setup.method.effort.soft_prompts * ((most_epochs(tuned.rows) + 1) * texts + rows)
     if recipe.controls == "all" and test and setup.space.task.judged_by_rank:
         queries += queries * ("forget its weights" in scorer.backend.abilities) + rows * max(
             prices, default=0

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from promptsearch.backends.soft import SoftTemplate
+from promptsearch.optimize.evidence import is_clear
 from promptsearch.optimize.validation import Choice
 from promptsearch.template import Template
 
@@ -21,6 +22,10 @@ def roles(choice: Choice, baseline: Template) -> dict[Template, Role]:
     """Name the best prompt in plain words, and as correctors the members with under half of its merit."""
     merits, members = _merits(choice), by_merit(choice, baseline)
     best = next((member for member in members if not isinstance(member, SoftTemplate)), members[0])
+    if baseline in members and best != baseline and (table := choice.validated_on) is not None:
+        # A user's own words give way only to some that are clearly better.
+        found, own = 1 / table.outcomes([best, baseline], len(table)).ranks
+        best = best if is_clear(found - own, 1) or merits[baseline] < merits[best] / 2 else baseline
     weak: dict[Template, Role] = {
         member: "corrector" for member in members if merits[member] < merits[best] / 2
     }

@@ -10,6 +10,7 @@ from promptsearch.declarations import declared
 from promptsearch.ensemblers.base import Ensembler
 from promptsearch.errors import InputError
 from promptsearch.generators.base import PILOT_ROWS, Generator
+from promptsearch.generators.blanks import SAMPLES
 from promptsearch.rankers.base import Ranker
 from promptsearch.registry import build
 from promptsearch.tasks.labels import Classification
@@ -19,6 +20,7 @@ from promptsearch.text.word_classes import has_verb
 
 _VALIDATION_SHARE = 0.25
 _REFINERS = ("edits", "crossing")
+_INFILLING = {"name": "infilling", "samples": SAMPLES, "most": 28}
 _EDITS_OF_THE_BEST = {"name": "edits", "parents": 3, "most": 3, "pilot": PILOT_ROWS}
 _ROUNDS_WITH_REFINERS = 2
 _USUAL: dict[str, Any] = {"generators": (), "ensemble": {"name": "learned"}, "calibrate": "none", "words": 1}
@@ -87,8 +89,9 @@ def settle(recipe: Recipe, task: Task, ranker: Ranker) -> Method:
     usual, usual_refiners = _usual_generators(task, baseline, effort, defaults["generators"])
     asked = recipe.generators
     if asked is None:
-        is_idle = recipe.prompts is not None or (recipe.prior and rounds == 1 and not defaults["generators"])
-        asked = [] if is_idle else [DEFAULT]
+        # A prior alone, or refiners alone, ask for no more than that.
+        is_enough = recipe.refiners or (recipe.prior and rounds == 1 and not recipe.soft_prompt)
+        asked = [] if recipe.prompts is not None or (is_enough and not defaults["generators"]) else [DEFAULT]
     unasked = [build("generator", named) for named in usual] if DEFAULT in asked else []
     generators = [
         made for named in asked for made in (unasked if named == DEFAULT else [build("generator", named)])
@@ -132,7 +135,7 @@ def _usual_generators(
     if not (baseline and task.is_worded_freely(baseline)):
         return of_the_task, _REFINERS
     writers = effort.writers if has_verb(baseline.wording.split()) else ()  # They know only English.
-    return ("infilling", *writers, "type-words", _EDITS_OF_THE_BEST), ("infilling", *_REFINERS)
+    return (_INFILLING, *writers, "type-words", _EDITS_OF_THE_BEST), ("infilling", *_REFINERS)
 
 
 def _has_other_means(recipe: Recipe, rounds: int) -> bool:

@@ -9,7 +9,7 @@ from promptsearch.backends.soft import SoftTemplate
 from promptsearch.config.recorded import component_name
 from promptsearch.data.sampling import in_turns
 from promptsearch.declarations import declared
-from promptsearch.errors import InputError, counted, some, warn
+from promptsearch.errors import InputError, ModelError, counted, some, warn
 from promptsearch.generators.base import SEED, Generator, SearchState
 from promptsearch.optimize.wording import Wording
 from promptsearch.records import Candidate, Example
@@ -116,7 +116,7 @@ class Pool:
         )
         counts = Counter(proposed=0, dropped_malformed=0, dropped_with_answer=0)
         taken: list[tuple[Template, Candidate]] = []
-        for proposal in _proposals(generator, state):
+        for proposal in _proposals(generator, state, may_fail=thrifty):
             candidate = proposal if isinstance(proposal, Candidate) else Candidate(str(proposal), name)
             counts["proposed"] += 1
             if (template := self._parse(candidate.template)) is None:
@@ -184,14 +184,19 @@ class Pool:
         return any(answer in wording for answer in self._answers)
 
 
-def _proposals(generator: Generator, state: SearchState) -> list[Candidate | Template | str]:
+def _proposals(
+    generator: Generator, state: SearchState, *, may_fail: bool
+) -> list[Candidate | Template | str]:
+    """A generator that nobody named `may_fail`, as when its own model cannot be downloaded."""
     proposals: list[Candidate | Template | str] = []
-    with (
-        state.scorer.meter.within_budget(f"generator {component_name(generator)}")
-        if state.scorer
-        else nullcontext()
-    ):
-        proposals.extend(generator.generate(state))
+    name = f"generator {component_name(generator)}"
+    try:
+        with state.scorer.meter.within_budget(name) if state.scorer else nullcontext():
+            proposals.extend(generator.generate(state))
+    except ModelError as error:
+        if not may_fail:
+            raise
+        warn(f"The {name} failed, and the search goes on without it. {error}")
     return proposals
 
 

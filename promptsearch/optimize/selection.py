@@ -67,9 +67,7 @@ class Selection:
             setup.given,
             self.method.generators,
             unasked=self.method.unasked,
-            wording=Wording(state, self.scorer)
-            if setup.space.task.is_worded_freely(setup.baseline)
-            else None,
+            wording=Wording(state, self.scorer) if self._checks_wording else None,
             training_rows=setup.splits.train,
             without_baseline=self.recipe.without_seed,
         )
@@ -139,6 +137,13 @@ class Selection:
         budget = self._for_a_race(self._allowance(templates, 0.5), templates)
         ranking = ranked(self.method.ranker, self.table, templates, budget, 1)
         return ranking[0].template if ranking else None
+
+    @property
+    def _checks_wording(self) -> bool:
+        """Mining and translation alone are left as they were published."""
+        generators = [*self.method.generators, *self.method.refiners]
+        is_ours = self.method.unasked or any(declared(generator).needs_word_model for generator in generators)
+        return bool(is_ours) and self.setup.space.task.is_worded_freely(self.setup.baseline)
 
     @property
     def _too_few_rows(self) -> bool:

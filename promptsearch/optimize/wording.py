@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from promptsearch.errors import counted, warn
+from promptsearch.errors import ModelError, counted, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.generators.blanks import BLANK, SAMPLES, Blanks, Draft, Sample, is_content
 from promptsearch.scoring.scorer import Scorer
@@ -39,7 +39,10 @@ class Wording:
         """Name what is wrong with each template that fails: ungrammatical, inverse or off_topic."""
         faults = {template: fault for template in templates if (fault := self._by_rule(_words(template)))}
         if self._blanks.samples and self._scorer.helpers.has_word_model and templates:
-            faults |= self._by_model([template for template in templates if template not in faults])
+            try:
+                faults |= self._by_model([template for template in templates if template not in faults])
+            except ModelError as error:
+                warn(f"The wording of some templates could not be checked. {error}")
         for template in templates:
             if template not in faults:
                 self._note_as_sound(_words(template))

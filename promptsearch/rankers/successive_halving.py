@@ -51,14 +51,14 @@ def race(
             # Merit comes first, since the judge then need not read the scores again.
             weighed = merit(entrants, stage.rows) if merit and stage is not rounds[-1] else None
             merits = {} if weighed is None else dict(zip(entrants, weighed.tolist(), strict=True))
-            judged = sorted(
-                zip(entrants, judge(entrants, stage.rows), strict=True),
-                key=lambda pair: (merits.get(pair[0], 0), pair[1]),
-                reverse=True,
-            )
+            scores = dict(zip(entrants, judge(entrants, stage.rows), strict=True))
+            if merits:
+                # Near copies share their merit, so the best of all could drop out with them.
+                merits[max(scores, key=scores.__getitem__)] = math.inf
+            judged = sorted(scores.items(), key=lambda pair: (merits.get(pair[0], 0), pair[1]), reverse=True)
             running = [template for template, _ in judged]
             before = {entry.template: entry for entry in ranking}
-            now = (Ranked(template, scores[0], stage.rows) for template, scores in judged)
+            now = (Ranked(template, own[0], stage.rows) for template, own in judged)
             ranking[: len(judged)] = [before.get(entry.template, entry).then(entry) for entry in now]
     return ranking
 

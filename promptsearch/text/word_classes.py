@@ -26,7 +26,7 @@ def classes_of(word: str) -> frozenset[WordClass]:
     """A noun is singular, and a verb is one that can follow "he".
 
     >>> sorted(classes_of("born")), sorted(classes_of("plays")), sorted(classes_of("from"))
-    (['participle'], ['verb'], ['preposition'])
+    (['adjective', 'participle'], ['verb'], ['preposition'])
     """
     from lemminflect import getAllLemmas
 

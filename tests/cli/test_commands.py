@@ -59,7 +59,7 @@ def test_mine_gives_the_contract_s_keys_and_a_run_that_can_be_used(cli, data_fol
     assert ran.stderr.splitlines()[0] == f"Data for P20: the data folder {data_folder}"
     assert all(reduce(dict.get, key.split("."), result) is not None for key in CONTRACT)
     assert all({"template", "source", "score", "weight"} <= prompt.keys() for prompt in result["prompts"])
-    assert len(result["prompts"]) == 4
+    assert sum(prompt["source"].startswith("middle-word") for prompt in result["prompts"]) == 3
     assert result["generation"]["mining"]["sentences_with_test_facts"] == 10
     assert json.loads((tmp_path / "runs/P20-1/result.json").read_text()) == result
 

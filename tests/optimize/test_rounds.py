@@ -151,3 +151,18 @@ def test_a_dry_run_counts_the_templates_that_a_writer_would_make_and_warns_as_th
     dry = search(tiny_bert, prompts=None, generators=[writer], train=facts(500), dry_run=True)
     assert (len(dry.prompts), dry.estimate.choosing > 2000) == (17, True)
     assert "Raise `budget`" in search(budget=12, dry_run=True).warnings[0]
+
+
+class NearCopies(Simulated):
+    """Templates whose tags start alike are right on the same rows."""
+
+    def logits(self, text, answers):
+        subject, tag, *rest = text.split(" ")
+        return super().logits(" ".join([subject, tag[:4], *rest]), answers)
+
+
+def test_a_later_round_s_near_copies_of_the_leader_do_not_push_the_other_members_out():
+    backend = NearCopies({"lead": 0.6, "also": 0.5, "else": 0.5, "more": 0.5}, default=0.1)
+    options = {"prompts": tagged("lead", "also", "else", "more"), "ensembler": ps.Learned(4), "budget": 6000}
+    members = climb(backend, rounds=3, **options).predictor.prompts
+    assert {template.split()[1][:4] for template in members} >= {"lead", "also", "else", "more"}

@@ -5,8 +5,6 @@ import pytest
 
 import promptsearch as ps
 from promptsearch.ensemblers.prior import fit_prior
-from tests import tiny
-from tests.plain import causal_scores, plain_scores
 from tests.support import Simulated, facts, predict_in_a_new_process, search, tagged, write_jsonl
 from tests.tiny import CITIES
 
@@ -107,41 +105,75 @@ def test_a_lone_template_can_have_a_prior_which_is_stored_and_dropped_with_other
         assert result.predictor.changed(answers=CITIES[:3]).prior is None
 
 
-@pytest.mark.parametrize("family", ["bert", "gpt2"])
-def test_a_training_answer_outside_the_list_competes_in_its_own_row(family):
-    parts = tiny.build(family)
-    objects = ["New York", "New Delhi", "great New town", "football"]
-    train = [{"subject": f"s{number}", "object": objects[number % 4]} for number in range(24)]
-    options = {"train": train, "test": facts(3, 100), "answers": CITIES, "validation": 0}
-    result = ps.search(ps.load_model(*parts), "[X] in [Y]", prompts=tagged("was"), **options)
-
-    def is_right(template, row):
-        before, answers = (
-            template.replace("[X]", row["subject"]).removesuffix("[Y]"),
-            [*CITIES, row["object"]],
-        )
-        scores = (
-            plain_scores(*parts, before, answers, "")
-            if family == "bert"
-            else causal_scores(*parts, before, answers)
-        )
-        return np.argmax(scores) == len(CITIES)
-
-    assert (result.train_rows.scored, result.train_rows.unlisted, result.predictor.answers) == (
-        24,
-        24,
-        tuple(CITIES),
+def test_training_rows_with_an_answer_outside_the_list_decide_nothing():
+    outside = [{"subject": f"s{number}", "object": "New York"} for number in range(500, 700)]
+    plain, mixed = search(), search(train=facts(100) + outside)
+    assert (mixed.prompts, mixed.train_rows.skip_reasons) == (
+        plain.prompts,
+        {"an answer outside the list": 200},
     )
-    for each in result.prompts:
-        assert each.score == np.mean([is_right(each.template, row) for row in train])
 
 
-def test_unlisted_answers_come_last_stay_within_the_budget_and_can_be_skipped(tiny_bert):
-    train = facts(30) + [{"subject": f"t{number}", "object": "New York"} for number in range(200)]
-    counted = search(tiny_bert, train=train, budget=400, limit=5, validation=0)
-    assert (counted.prompts[0].rows, counted.cost.choosing) == (30 + 35, 400)
-    for options in ({"skip_unlisted": True}, {"calibrate": "null"}):
-        assert search(tiny_bert, train=train, limit=5, **options).train_rows.skipped == 200
+def test_the_baseline_keeps_more_weight_the_nearer_it_comes():
+    kept = []
+    for skill in (0.05, 0.55):
+        result = search(Simulated({"seed": skill, "good": 0.8}), prompts=tagged("good"), train=facts(600))
+        validation = result.validation
+        kept.append(1 - validation.share)
+        least = max(0.2, 0.5 * (validation.seed_mrr / validation.mrr) ** 2)
+        assert result.predictor.prompts["[X] seed [Y]"] >= kept[-1] - 1e-9 >= least - 0.01
+    assert 0.2 == pytest.approx(kept[0]) != kept[1]
+    bold = search(Simulated({"good": 0.8}), prompts=tagged("good"), ensembler=ps.Learned(caution=0))
+    assert bold.validation.share == 1
+
+
+def test_among_equals_the_baseline_is_left_less_often_with_caution():
+    def left(caution):
+        rivals = {"prompts": tagged("a", "b", "c"), "ensembler": ps.Learned(1, caution=caution), "limit": 5}
+        results = (search(Simulated({}, 0.4, seed), **rivals) for seed in range(20))
+        return sum(list(result.predictor.prompts) != tagged("seed") for result in results)
+
+    assert left(3) <= 2 < 6 <= left(0)
+
+
+class Copying(Simulated):
+    """Its template "copy" is right where the input holds the answer, and only there."""
+
+    def logits(self, text, answers):
+        subject, _, rest = text.partition("-")
+        if not rest:
+            return super().logits(text, answers)
+        return super().logits(f"{subject} {rest.split(' ', 1)[1].replace('copy', 'sure')}", answers)
+
+
+def test_a_lead_that_comes_from_copying_does_not_cost_the_rows_that_need_knowledge():
+    copied = [row | {"subject": f"{row['subject']}-{row['object']}"} for row in facts(300, 2000)]
+    backend = Copying({"seed": 0.5, "sure": 1, "copy": 0.1})
+    result = search(backend, prompts=tagged("copy"), train=facts(120) + copied)
+    assert result.validation.mrr > result.validation.seed_mrr
+    assert result.gain.value > -0.03
+    assert any(
+        "the input holds its answer in 71% of them and 0% of the test" in line for line in result.warnings
+    )
+    bold = search(backend, prompts=tagged("copy"), train=facts(120) + copied, ensembler="top-1")
+    assert bold.gain.value < -0.3
+
+
+def test_rows_of_other_answers_are_told_after_the_test():
+    assert not any("unlike" in line for line in search().warnings)
+    [line] = [line for line in search(train=skewed(300)).warnings if "unlike the test rows" in line]
+    assert "the answer is Paris in 79% of them and 16% of the test rows" in line
+
+
+def test_the_result_leads_with_its_best_prompt_and_names_a_member_that_is_useless_alone():
+    result = search(Simulated({"good": 0.7, "fair": 0.6}), train=facts(400))
+    roles = {prompt.template: prompt.role for prompt in result.prompts if prompt.weight}
+    assert roles == {"[X] good [Y]": "best", "[X] fair [Y]": None, "[X] seed [Y]": "corrector"}
+    alone = ps.evaluate(result.predictor.backend, "[X] good [Y]", test=facts(200, 1000), answers=CITIES)
+    assert result.baselines.best_prompt.accuracy == result.best_prompt.test_accuracy == alone.metrics.accuracy
+    table = ps.compare(result, format="csv", table="prompts").splitlines()
+    assert [line.split(",")[2] for line in table[1:4]] == ['"best"', '"member"', '"corrector"']
+    assert "Best prompt: [X] good [Y]" in ps.compare(result)
 
 
 @pytest.mark.parametrize(
@@ -170,9 +202,3 @@ def test_a_seed_that_is_kept_with_a_calibration_is_named_as_kept():
     result = search(Simulated({"seed": 1}), calibrate="batch")
     assert result.verdict.startswith("No template beat the baseline; with the calibration, these test rows")
     assert ps.compare(result, format="csv", table="errors").count("\n") == 1
-
-
-def test_an_unlisted_answer_that_the_input_holds_is_skipped(tiny_bert):
-    rows = [{"subject": subject, "object": "New York"} for subject in ("new york town", "New Yorker")]
-    counts = search(tiny_bert, train=facts(24) + rows, limit=2, validation=0).train_rows
-    assert (counts.unlisted, counts.skip_reasons) == (1, {"an unlisted answer that the input holds": 1})

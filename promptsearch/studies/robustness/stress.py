@@ -21,7 +21,7 @@ from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.studies.record import Rows
 from promptsearch.studies.robustness.comparer import Comparer, is_constant
-from promptsearch.studies.robustness.measures import Metric, measure
+from promptsearch.studies.robustness.measures import Measure, Metric, measure
 from promptsearch.studies.robustness.stress_record import Condition, Stress
 from promptsearch.studies.robustness.systems import RESULT, Called, Function, Prompts, System
 from promptsearch.tasks.grading import GradedRows, grade
@@ -65,14 +65,7 @@ def stress(
         Recipe, {"test": test, "train": train, "match": match, "limit": limit, "seed": seed, **columns}
     )
     predictor = system if isinstance(system, Predictor) else None
-    if predictor is None and target == "prompt":
-        raise InputError("A function has no prompt to perturb. Give a Predictor, or target='input'.")
-    if predictor and target == "prompt" and predictor.soft_prompts:
-        raise InputError(
-            "A soft prompt's vectors are tuned to its words, so only its input can be perturbed."
-        )
-    if predictor and scored_by.cuts:
-        raise InputError(f"{scored_by.name} is for a function that gives ranked lists. Use accuracy.")
+    _check(predictor, target, scored_by)
     words = protected_words(protect, predictor.space if predictor else None, target)
     last = predictor is not None and predictor.backend.answer_first == "impossible"
     with open_run(**run_options) as run:
@@ -122,6 +115,17 @@ def stress(
         predictions=comparer.predictions,
         **run.report(),
     )
+
+
+def _check(predictor: Predictor | None, target: Target, scored_by: Measure) -> None:
+    if predictor is None and target == "prompt":
+        raise InputError("A function has no prompt to perturb. Give a Predictor, or target='input'.")
+    if predictor and target == "prompt" and predictor.soft_prompts:
+        raise InputError(
+            "A soft prompt's vectors are tuned to its words, so only its input can be perturbed."
+        )
+    if predictor and scored_by.cuts:
+        raise InputError(f"{scored_by.name} is for a function that gives ranked lists. Use accuracy.")
 
 
 @dataclass(frozen=True)
