@@ -1,4 +1,4 @@
-"""Four generators that need no corpus, and rounds, each from LAMA's manual template for P131 alone.
+"""The default generators, three others that need no corpus, and rounds, each from LAMA's manual template for P131 alone.
 
 python benchmarks/generators.py [NAME ...]
 """
@@ -11,7 +11,7 @@ import promptsearch as ps
 
 TEST_FACTS = 200
 SEARCHES = {
-    "infilling": {"generators": ["infilling"]},
+    "default": {},
     "rounds": {"rounds": 3},
     "gradient": {"generators": ["gradient"]},
     "rewriting": {"generators": [ps.Rewriting("HuggingFaceTB/SmolLM2-135M-Instruct")]},

@@ -1,32 +1,35 @@
-"""The main job on real data, from a cold cache: the default search for P131, against LAMA's manual template."""
+"""The README's example, from a cold cache: the default search for P131 with a corpus, and its picture.
 
+The picture is the top of the run's page, and needs Chromium.
+"""
+
+import shutil
 import tempfile
+from pathlib import Path
 
-from common import DATA, MODEL, VOCABULARY, facts, manual_template, peak_megabytes, record
+from common import DATA, MODEL, RESULTS, VOCABULARY, facts, manual_template, peak_megabytes, record
+from playwright.sync_api import sync_playwright
 
 import promptsearch as ps
 
-SEEDS = range(3)
-runs = []
-with tempfile.TemporaryDirectory() as cache:
-    for seed in SEEDS:
-        result = ps.search(
-            MODEL,
-            manual_template("P131"),
-            train=facts("lpaqa/trex_train", "P131"),
-            test=facts("lama/trex", "P131"),
-            corpus=DATA / "corpora",
-            relation="P131",
-            answers=VOCABULARY,
-            seed=seed,
-            cache_dir=cache,
-        )
-        if not runs:
-            first = result.to_dict() | {
-                "prompts": result.predictor.prompts,
-                "peak_megabytes": peak_megabytes(),
-            }
-            # These hold paths of the machine that ran it.
-            del first["recipe"], first["warnings"]
-        runs.append({"seed": seed, "accuracy": result.metrics.accuracy, "gain": result.gain.model_dump()})
-record({"seed_0": first, "by_seed": runs})
+with tempfile.TemporaryDirectory() as folder:
+    result = ps.search(
+        MODEL,
+        manual_template("P131"),
+        train=facts("autoprompt/trex_train", "P131"),
+        test=facts("lama/trex", "P131"),
+        corpus=DATA / "corpora",
+        relation="P131",
+        answers=VOCABULARY,
+        cache_dir=Path(folder, "cache"),
+    )
+    figures = result.to_dict() | {"prompts": result.predictor.prompts, "best": result.best_prompt.template}
+    # These hold paths of the machine that ran it.
+    del figures["recipe"], figures["warnings"]
+    record(figures | {"peak_megabytes": peak_megabytes()})
+    result.save(run := Path(folder, "P131"))
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1100, "height": 590})
+        page.goto((run / "report.html").as_uri())
+        page.screenshot(path=RESULTS / "page.png")

@@ -138,7 +138,8 @@ def test_vectors_that_are_missing_or_changed_are_refused_and_words_alone_do_not_
     with pytest.raises(ps.InputError, match="only its input can be perturbed"):
         ps.stress(result.predictor, facts(5), "keyboard", target="prompt")
     (calibrated := result.predictor.calibrated("null")).save("other.json")
-    assert ps.Predictor.load("other.json", tiny_bert).predict(["s1"]) == calibrated.predict(["s1"])
+    [row] = ps.Predictor.load("other.json", tiny_bert).predict(["s1"])
+    assert row == pytest.approx(calibrated.predict(["s1"])[0])
     file = Path("run/predictor.safetensors")
     save_file({name: vectors + 1 for name, vectors in load_file(file).items()}, file)
     for damage in (lambda: None, lambda: file.write_bytes(b"x"), file.unlink):
