@@ -1,4 +1,4 @@
-"""The default generators, three others that need no corpus, and rounds, each from LAMA's manual template for P131 alone.
+"""The default generators, rounds and three other generators, each from LAMA's manual template for P131.
 
 python benchmarks/generators.py [NAME ...]
 """
