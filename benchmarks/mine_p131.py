@@ -30,6 +30,6 @@ with tempfile.TemporaryDirectory() as folder:
     result.save(run := Path(folder, "P131"))
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1100, "height": 590})
+        page = browser.new_page(viewport={"width": 1100, "height": 582})
         page.goto((run / "report.html").as_uri())
         page.screenshot(path=RESULTS / "page.png")

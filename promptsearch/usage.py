@@ -37,7 +37,7 @@ NEEDS = {
     "seed": "a run that samples, shuffles or perturbs something",
     "severity": "perturbations, and not a task's transformations",
     "shortlist": "a longer list of answers than that, on a local model that takes a text for each answer",
-    "skip_unlisted": "a search for facts",
+    "skip_unlisted": "skipping facts with an unlisted answer, which is always done",
     "style": "a model that takes instructions, or a server",
     "top_p": "sampling, at a temperature above 0",
     "train": "shots, a fitted calibration, controls, triggers or transformations",

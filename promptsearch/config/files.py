@@ -79,12 +79,12 @@ def read_recipe(source: RecipeSource, overrides: Mapping[str, Any]) -> Recipe:
     if is_record:
         require_on_disk(kept)
     recipe = checked(Recipe, kept | given)
-    # A record holds its defaults too, which nobody gave.
+    # A record holds its defaults too, which nobody gave. A file may ask for what is always done.
     also_given(
         {
             key: value
             for key, value in recipe.given().items()
-            if value is not False and (key in given or not is_record)
+            if value is not False and (key in given or not (is_record or key == "skip_unlisted"))
         }
     )
     return recipe

@@ -18,6 +18,7 @@ from promptsearch.template import ANSWER, Template
 from promptsearch.text.matching import name_key
 from promptsearch.text.words import FUNCTION_WORDS
 
+_ROWS_WORTH_A_RACE = 30
 _UNSCORABLE = "with [Y] before an input, which this model cannot score."
 
 
@@ -26,7 +27,7 @@ class Pool:
 
     It takes no template that names an answer of the `training_rows`, or whose `wording` is at fault.
     Generators that are `unasked` are held to thrift: they bring no first template that would cost a
-    left-to-right model a text for each answer, and no second model once the baseline has rivals.
+    left-to-right model a text for each answer, and may be left out once the baseline has rivals.
     """
 
     def __init__(
@@ -67,7 +68,8 @@ class Pool:
         if leaking := [template for template in self.sources if self._holds_answer(template)]:
             warn(f"Kept {counted(len(leaking), 'given template')} naming an answer: {some(leaking)}.")
         for generator in generators:
-            self._gather(generator, self._state, self.sources)
+            if not self._is_needless(generator):
+                self._gather(generator, self._state, self.sources)
 
     @property
     def entrants(self) -> list[Template]:
@@ -96,13 +98,6 @@ class Pool:
         self, generator: Generator, state: SearchState, parents: Iterable[Template]
     ) -> list[Template]:
         thrifty = any(generator is other for other in self._unasked)
-        if (
-            thrifty
-            and self._would_load_a_model(generator)
-            and parents is self.sources
-            and len(self.sources) > 1
-        ):
-            return []
         # The words of a demonstration are a user's, and no generator's to change.
         so_far = {
             template: self.sources[template][0] for template in parents if template not in self._showing_rows
@@ -155,9 +150,13 @@ class Pool:
             if candidate.score is not None:
                 self.scores.setdefault(template, candidate.score)
 
-    def _would_load_a_model(self, generator: Generator) -> bool:
-        scorer = self._state.scorer
-        return declared(generator).needs_word_model and not (scorer and scorer.helpers.has_word_model)
+    def _is_needless(self, generator: Generator) -> bool:
+        """Whether an unasked generator would load a second model, or add to rivals that fill the budget."""
+        scorer, is_unasked = self._state.scorer, any(generator is other for other in self._unasked)
+        if not (scorer and is_unasked and self._wording and len(self.sources) > 1):
+            return False
+        would_load = declared(generator).needs_word_model and not scorer.helpers.has_word_model
+        return would_load or scorer.meter.left < _ROWS_WORTH_A_RACE * len(self.sources)
 
     def _add(self, template: Template, source: str) -> None:
         sources = self.sources.setdefault(template, [])

@@ -141,7 +141,6 @@ def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
         warn(f"{backend.name} has other weights or settings than in the recorded run, so results may differ.")
     space = answer_space(task, backend, starts)
     test = None if splits.test is None else grade_test_rows(splits.test, space, recipe)
-    used(*["skip_unlisted"] * isinstance(task, Facts))  # What it asks for is always done.
     train = splits.graded_train(space, recipe.match, classifies=reader.texts)
     scorer = run.scorer(
         backend,

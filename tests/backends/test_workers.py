@@ -38,6 +38,15 @@ def spread(client, tiny_folder):
     model.copies.workers._client.close()
 
 
+def ensure_two_workers(client):
+    """Dask now and then fails to restart a worker that a test has killed."""
+    try:
+        client.wait_for_workers(2, timeout=30)
+    except TimeoutError:
+        client.cluster.scale(len(client.cluster.workers) + 1)
+        client.wait_for_workers(2, timeout=120)
+
+
 def search(model, **options):
     generators = [ps.Mining(CORPUS, methods=["middle-word"])]
     rows = {"train": facts(90), "test": facts(60, 100), "answers": CITIES}
@@ -80,7 +89,7 @@ def test_a_broken_line_that_a_worker_finds_is_explained(spread):
 @pytest.mark.parametrize("stage", ["Mining", "Ranking"])
 @pytest.mark.slow
 def test_a_worker_killed_mid_run_changes_nothing(client, spread, tiny_bert, monkeypatch, stage):
-    client.wait_for_workers(2)
+    ensure_two_workers(client)
     monkeypatch.setattr(mining, "_CHARACTERS_PER_SHARD", 500)
     living = list(client.run(os.getpid).values())
 
@@ -109,7 +118,7 @@ def test_writing_models_score_and_write_alike(client, family):
 
 @pytest.mark.slow
 def test_a_benchmark_s_relations_go_to_the_workers_whole_and_fill_the_cache(client, spread, tiny_bert):
-    client.wait_for_workers(2)
+    ensure_two_workers(client)
     names = ("P19", "P20", "P131")
     for number, name in enumerate(names):
         write_jsonl(Path(f"data/bear/{name}.jsonl"), facts(10, 10 * number))
