@@ -27,7 +27,7 @@ from tests.tiny import CITIES
 FACTS = "--template '[X] in [Y]' --answers answers.txt --model bert"
 SEARCH = f"{FACTS} --train train.jsonl --test test.jsonl --prompts prompts.txt"
 RUNS = {
-    "mine": f"--relation P131 {SEARCH} --corpus corpus.txt",
+    "mine": f"--relation P131 {SEARCH} --corpus corpus.txt --generators mining",
     "search": SEARCH,
     "sweep": "sweep.toml --trials 1",
     "paraphrase": "'[X] in [Y]'",

@@ -43,10 +43,11 @@ def test_no_answer_name_or_repeated_word_is_written(monkeypatch):
 
 
 def test_it_is_the_default_for_a_seed_without_rivals_and_keeps_to_the_budget(tiny_bert):
-    result = search(tiny_bert, prompts=None, limit=5, budget=600)
+    result = search(tiny_bert, prompts=None, limit=5, budget=1500)
     assert [made["name"] for made in result.recipe.generators] == ["infilling", "type-words", "edits"]
     assert {"seed", "infilling", "type-words"} < {prompt.source for prompt in result.prompts}
     tight = search(tiny_bert, prompts=None, limit=5, budget=150)
+    assert list(tight.generation) == ["infilling"]
     assert tight.generation["infilling"]["forms_over_budget"] > 0
     assert (tight.cost.choosing <= 150, tight.prompts[0].rows >= 10) == (True, True)
 

@@ -27,6 +27,7 @@ def climb(backend=None, **options):
     return search(backend or Simulated(LADDER, default=0.15), **defaults | options)
 
 
+@pytest.mark.slow
 def test_survivors_seed_the_next_round():
     results = [climb(rounds=2), climb(rounds=3)]
     assert [(each.prompts[0].template, each.prompts[0].round) for each in results] == [

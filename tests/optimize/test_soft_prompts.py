@@ -154,6 +154,7 @@ def test_a_budget_covers_tuning_too(tiny_bert, budget):
     assert (result.cost.choosing <= budget, result.soft_prompt.rows >= 20) == (True, True)
 
 
+@pytest.mark.slow
 def test_thorough_mixes_several_and_top_1_takes_one_alone(tiny_bert):
     rivals = {"prompts": ["[X] near [Y]", "[X] in [Y]"], "ensembler": ps.TopK(3), "without_seed": True}
     mixed = softly(tiny_bert, preset="thorough", rounds=1, controls="none", **rivals)
@@ -161,6 +162,7 @@ def test_thorough_mixes_several_and_top_1_takes_one_alone(tiny_bert):
     assert list(softly(tiny_bert, ensembler="top-1").predictor.prompts) == [f"{TEMPLATE} ⟨soft⟩"]
 
 
+@pytest.mark.slow
 def test_it_serves_labels_a_dry_run_and_a_sweep(tiny_bert):
     options = {"labels": "0=awful,1=great", "words": 1, "generators": [], "train": reviews(120)}
     assert ps.search(tiny_bert, "[X] It was [Y] .", soft_prompt=True, **options).soft_prompt.rows > 50

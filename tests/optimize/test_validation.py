@@ -114,6 +114,7 @@ def test_training_rows_with_an_answer_outside_the_list_decide_nothing():
     )
 
 
+@pytest.mark.slow
 def test_the_baseline_keeps_more_weight_the_nearer_it_comes():
     kept = []
     for skill in (0.05, 0.55):
@@ -127,6 +128,7 @@ def test_the_baseline_keeps_more_weight_the_nearer_it_comes():
     assert bold.validation.share == 1
 
 
+@pytest.mark.slow
 def test_among_equals_the_baseline_is_left_less_often_with_caution():
     def left(caution):
         rivals = {"prompts": tagged("a", "b", "c"), "ensembler": ps.Learned(1, caution=caution), "limit": 5}

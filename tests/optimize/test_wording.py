@@ -83,6 +83,7 @@ def test_type_words_and_spans_say_what_the_answer_is():
     assert (len(spans) >= 4, any(" in [Y]" in template for template in spans)) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_corpus_joins_the_default_generators_which_load_no_second_model_for_a_causal_one(
     tiny_bert, monkeypatch
 ):
