@@ -183,3 +183,12 @@ def loading(name: str, example: str) -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+def load_seq2seq(name: str, example: str) -> tuple[Any, Any]:
+    """Give the model and tokenizer of a helper that translates or fills spans, and is no back end."""
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    with loading(name, example):
+        model = AutoModelForSeq2SeqLM.from_pretrained(name, dtype="float32", trust_remote_code=False)
+        return model, AutoTokenizer.from_pretrained(name, trust_remote_code=False)

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
-from promptsearch.backends.loading import loading
+from promptsearch.backends.loading import load_seq2seq
 from promptsearch.errors import ModelError
 
 GAP = "\0"
@@ -13,13 +12,7 @@ _MOST_TOKENS_PER_GAP = 7
 
 class SpanFiller:
     def __init__(self, name: str) -> None:
-        from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
-
-        with loading(name, "google-t5/t5-base"):
-            self._model = AutoModelForSeq2SeqLM.from_pretrained(
-                name, dtype="float32", trust_remote_code=False
-            )
-            self._tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        self._model, self._tokenizer = load_seq2seq(name, "google-t5/t5-base")
         if _sentinel(0) not in self._tokenizer.get_vocab():
             raise ModelError(f"{name} was not trained to fill spans. Name a T5, such as google-t5/t5-base.")
 

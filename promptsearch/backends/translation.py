@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from promptsearch.backends.loading import loading
+from promptsearch.backends.loading import load_seq2seq
 from promptsearch.errors import ModelError, warn
 
 OPUS = ("Helsinki-NLP/opus-mt-en-{}", "Helsinki-NLP/opus-mt-{}-en")
@@ -79,12 +79,8 @@ class Translators:
         return self._translator(out, "en", pivot), self._translator(back, pivot, "en")
 
     def _translator(self, name: str, source: str, target: str) -> Translator:
-        from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
-
         if name not in self._loaded:
-            with loading(name, STAND_INS[0]):
-                model = AutoModelForSeq2SeqLM.from_pretrained(name, dtype="float32", trust_remote_code=False)
-                self._loaded[name] = model, AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            self._loaded[name] = load_seq2seq(name, STAND_INS[0])
         model, tokenizer = self._loaded[name]
         if "t5" not in model.config.model_type:
             return Translator(model, tokenizer, "")

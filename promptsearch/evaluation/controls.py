@@ -84,9 +84,7 @@ class Blanks:
     ) -> None:
         self._predictor, self._test, self._baseline = predictor, test, baseline
         asked = [*predictor.ensemble.templates, *baseline]
-        rows = list(
-            scorer.rows(asked, content_free(asked), predictor.space, debias=predictor.calibrate == "debias")
-        )
+        rows = list(predictor.uncalibrated_rows(scorer, asked, content_free(asked)))
         self._is_bounded = any(row.bounded is not None for row in rows)
         self._is_exact = not (self._is_bounded or any(row.shortlisted for row in rows))
         self._bias = dict(zip(asked, null_bias(row.scores for row in rows), strict=True))

@@ -65,12 +65,12 @@ class Blanks:
 
         Both are by blank and word. All drafts must have as many blanks.
         """
-        leads = (self.baseline if self.paraphrases else None, None)
+        leads = (self.baseline, None) if self.paraphrases else (None,)
         texts = [draft.pieces(sample, lead) for draft in drafts for lead in leads for sample in self.samples]
         for scores in np.split(self.scorer.helpers.fill_blanks(texts), len(drafts)) if drafts else ():
             # A mean of probabilities, since a word need not suit every kind of subject.
-            led, alone = (logsumexp(half, axis=0, b=1 / len(half)) for half in np.split(scores, 2))
-            yield led, led - alone
+            means = [logsumexp(part, axis=0, b=1 / len(part)) for part in np.split(scores, len(leads))]
+            yield means[0], means[0] - means[-1]
 
     def is_on_topic(self, support: Floats) -> Bools:
         """Tell which words are akin to the baseline's: near in embedding, or likelier after its sentence."""

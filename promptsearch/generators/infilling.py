@@ -12,7 +12,7 @@ from promptsearch.generators.base import SearchState, allowed_words
 from promptsearch.generators.blanks import Blanks, Draft
 from promptsearch.records import Candidate
 from promptsearch.template import INPUT
-from promptsearch.text.word_classes import has_verb
+from promptsearch.text.word_classes import is_english
 
 _FRAMES = (
     "[X] is a _noun of [Y] .",
@@ -57,7 +57,7 @@ class Infilling(Settings):
 
     def generate(self, state: SearchState) -> list[Candidate]:
         parent = next(iter(state.pool))
-        frames = (_FRAMES if has_verb(parent.wording.split()) else _IN_ANY_LANGUAGE)[: self.most]
+        frames = (_FRAMES if is_english(parent) else _IN_ANY_LANGUAGE)[: self.most]
         if state.scorer is None or not (samples := state.samples(self.samples)):
             raise InputError("Infilling needs inputs and answers: --train, with --labels or answers.")
         if parent.inputs != {INPUT}:

@@ -13,7 +13,7 @@ from promptsearch.generators.base import PILOT_ROWS, SearchState, allowed_words
 from promptsearch.generators.blanks import BLANK, SAMPLES, Blanks, Draft, is_content
 from promptsearch.records import Candidate
 from promptsearch.template import ANSWER, INPUT, Template
-from promptsearch.text.word_classes import classes_of, has_verb
+from promptsearch.text.word_classes import classes_of, has_verb, is_english
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class TypeWords(Settings):
             raise InputError("Type words need inputs and answers: --train, with --labels or answers.")
         if baseline.inputs != {INPUT}:
             raise InputError(f"Type words go with [X] alone, and {baseline.text!r} has other inputs.")
-        frames_of = _in_english if has_verb(baseline.wording.split()) else _in_any_language
+        frames_of = _in_english if is_english(baseline) else _in_any_language
         drafts = {
             Draft(tuple(frame.split(" "))): parent
             for parent in dict.fromkeys([*state.leaders(self.parents, self.pilot), baseline])

@@ -16,7 +16,7 @@ from promptsearch.registry import build
 from promptsearch.tasks.labels import Classification
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
-from promptsearch.text.word_classes import has_verb
+from promptsearch.text.word_classes import is_english
 
 _VALIDATION_SHARE = 0.25
 _REFINERS = ("edits", "crossing")
@@ -134,7 +134,7 @@ def _usual_generators(
     """Give those of the first round, and those of later ones."""
     if not (baseline and task.is_worded_freely(baseline)):
         return of_the_task, _REFINERS
-    writers = effort.writers if has_verb(baseline.wording.split()) else ()  # They know only English.
+    writers = effort.writers if is_english(baseline) else ()  # They know only English.
     return (_INFILLING, *writers, "type-words", _EDITS_OF_THE_BEST), ("infilling", *_REFINERS)
 
 

@@ -97,7 +97,7 @@ class Pool:
     def _gather(
         self, generator: Generator, state: SearchState, parents: Iterable[Template]
     ) -> list[Template]:
-        thrifty = any(generator is other for other in self._unasked)
+        thrifty = self._is_unasked(generator)
         # The words of a demonstration are a user's, and no generator's to change.
         so_far = {
             template: self.sources[template][0] for template in parents if template not in self._showing_rows
@@ -138,7 +138,8 @@ class Pool:
         self, taken: Sequence[tuple[Template, Candidate]], counts: Counter[str], *, screened: bool
     ) -> None:
         if screened and self._wording:
-            new = {template: None for template, _ in taken if template not in (*self.sources, *self._faults)}
+            judged = self.sources.keys() | self._faults.keys()
+            new = {template: None for template, _ in taken if template not in judged}
             self._faults |= self._wording.faults(list(new))
         for proposed, candidate in taken:
             if screened and proposed in self._faults:
@@ -150,10 +151,13 @@ class Pool:
             if candidate.score is not None:
                 self.scores.setdefault(template, candidate.score)
 
+    def _is_unasked(self, generator: Generator) -> bool:
+        return any(generator is other for other in self._unasked)
+
     def _is_needless(self, generator: Generator) -> bool:
         """Whether an unasked generator would load a second model, or add to rivals that fill the budget."""
-        scorer, is_unasked = self._state.scorer, any(generator is other for other in self._unasked)
-        if not (scorer and is_unasked and self._wording and len(self.sources) > 1):
+        scorer = self._state.scorer
+        if not (scorer and self._is_unasked(generator) and self._wording and len(self.sources) > 1):
             return False
         would_load = declared(generator).needs_word_model and not scorer.helpers.has_word_model
         return would_load or scorer.meter.left < _ROWS_WORTH_A_RACE * len(self.sources)

@@ -1,6 +1,6 @@
 """All that a predictor is made of, and how it answers rows that have been read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,13 +10,13 @@ from promptsearch.backends.base import Backend
 from promptsearch.backends.soft import SoftTemplate
 from promptsearch.choices import Calibrate
 from promptsearch.config.recorded import AnswerSummary, LabelRecord, data_record
-from promptsearch.records import Answer, Floats
+from promptsearch.records import Answer, Example, Floats
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.calibration import in_force
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.replies import Calibration, open_table
-from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.scorer import RowScores, Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations
@@ -75,6 +75,12 @@ class FittedPrompts:
         table = open_table(scorer, self.space, rows, self.calibration)
         table.confidence = self.confidence
         return table
+
+    def uncalibrated_rows(
+        self, scorer: Scorer, templates: Sequence[Template], examples: Sequence[Example]
+    ) -> Iterator[RowScores]:
+        """Give the scores before any fitted bias. Debiasing is in them, since the back end does it."""
+        return scorer.rows(templates, examples, self.space, debias=self.calibrate == "debias")
 
     def answer(self, scorer: Scorer, rows: GradedRows) -> Answers:
         return self.table(scorer, rows).answers_of([self.system])[0]

@@ -72,9 +72,7 @@ def _outcomes(
             cut = cut_fields(answer)
             yield {"prediction": answer.output, "confidence": answer.confidence, "reply": answer.reply, **cut}
         return
-    for scored in scorer.rows(
-        predictor.ensemble.templates, examples, predictor.space, debias=predictor.calibrate == "debias"
-    ):
+    for scored in predictor.uncalibrated_rows(scorer, predictor.ensemble.templates, examples):
         outcome = _outcome(predictor, scored, with_scores)
         counts.update(truncated=scored.truncated, unknown=scored.has_unknown_tokens)
         counts.update(bounded=scored.bounded is not None, undecided=outcome["prediction"] is None)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Literal
 
+from promptsearch.template import Template
 from promptsearch.text.inflection import tags_of
 from promptsearch.text.words import FUNCTION_WORDS
 
@@ -46,6 +47,10 @@ def classes_of(word: str) -> frozenset[WordClass]:
 def has_verb(words: Iterable[str]) -> bool:
     """Whether the words hold an English verb, as a sentence in that language does."""
     return any(word in _AUXILIARIES or "verb" in classes_of(word) for word in map(str.lower, words))
+
+
+def is_english(template: Template) -> bool:
+    return has_verb(template.wording.split())
 
 
 def has_loose_article(words: Sequence[str]) -> bool:
