@@ -1,26 +1,29 @@
-"""Searches for facts, each paired with the manual template on 200 seeded test facts of a relation.
+"""Searches for facts, each paired with the manual template on a relation's test facts.
 
     python benchmarks/trex_search.py [SEARCH ...] [RELATION ...]
 
-A search that is on record is not repeated, and several processes may work on different ones.
+A GPU gets all test facts, from a process for each core, and a CPU gets 200 seeded ones. A search that is on
+record is not repeated.
 """
 
+import multiprocessing
 import sys
-import tempfile
 import time
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 import numpy as np
+import torch
 from common import DATA, MODEL, VOCABULARY, facts, manual_template, record, recorded
-from filelock import FileLock
 
 import promptsearch as ps
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.relations import RELATIONS
 
 SETTLED_ON = ("P19", "P27", "P36", "P103", "P106", "P131", "P136", "P176", "P279", "P495", "P1376")
-model = ps.load_model(MODEL)
+ON_GPU = torch.cuda.is_available()
+load_model = cache(ps.load_model)
+SOFT = {"soft_prompt": True, "preset": "quick", "prior": True}
 Figures = dict[str, Any]
 
 
@@ -30,8 +33,9 @@ def rows_of(relation: str, *folders: str) -> list[dict[str, Any]]:
 
 def search(relation: str, **options: object) -> ps.Result:
     train = rows_of(relation, "autoprompt/trex_train", "autoprompt/trex_dev")
-    usual = {"train": train, "test": facts("lama/trex", relation), "answers": VOCABULARY, "limit": 200}
-    return ps.search(model, manual_template(relation), relation=relation, **usual | options)
+    usual = {"train": train, "test": facts("lama/trex", relation), "answers": VOCABULARY}
+    usual |= {"cache_gb": 0} if ON_GPU else {"limit": 200}
+    return ps.search(load_model(MODEL), manual_template(relation), relation=relation, **usual | options)
 
 
 def lpaqa(relation: str) -> ps.Result:
@@ -43,13 +47,18 @@ def autoprompt(relation: str) -> ps.Result:
 
 
 def soft(relation: str) -> ps.Result:
-    """With no cache, since its time is on record too."""
-    return search(relation, soft_prompt=True, preset="quick", prior=True, cache_gb=0)
+    return search(relation, **SOFT)
+
+
+def soft_cost(relation: str) -> ps.Result:
+    """Run it on a CPU, for its time."""
+    return search(relation, **SOFT, cache_gb=0, limit=200)
 
 
 def wiki_uni(relation: str) -> ps.Result:
     objects = sorted({row["obj_label"] for row in rows_of(relation, "wiki_uni")})
-    return search(relation, test=facts("wiki_uni", relation), answers=objects, calibrate="debias")
+    method = {"corpus": DATA / "corpora", "budget": 10_000, "ensemble": {"top_k": 12}, "calibrate": "debias"}
+    return search(relation, test=facts("wiki_uni", relation), answers=objects, **method)
 
 
 def figures(result: ps.Result, cpu_seconds: float) -> Figures:
@@ -59,6 +68,8 @@ def figures(result: ps.Result, cpu_seconds: float) -> Figures:
     if result.recipe.calibrate == "debias":
         manual, gain = baselines.seed_adjusted, baselines.leads.get("seed_adjusted")
     return {
+        "test_facts": result.rows.scored,
+        "on_gpu": ON_GPU,
         "plain_manual": baselines.seed.accuracy,
         "manual": manual.accuracy,
         "manual_macro": manual.macro_accuracy,
@@ -73,7 +84,6 @@ def figures(result: ps.Result, cpu_seconds: float) -> Figures:
         **{name: result.controls[name].accuracy for name in ("majority", "naive_bayes", "blanked_input")},
         "told_unlike": any("unlike the test rows" in warning for warning in result.warnings),
         "choosing": result.cost.choosing,
-        "cached": result.cost.cached,
         "cpu_seconds": cpu_seconds,
         "best": result.best_prompt.template,
         "prompts": dict(sorted(result.predictor.prompts.items(), key=lambda member: -member[1])),
@@ -89,29 +99,39 @@ def mean(relations: list[Figures]) -> Figures:
     return {"relations": len(relations)} | means | {"margin": margin, "worst_gain": worst}
 
 
+def run(job: tuple[str, str]) -> tuple[str, str, Figures]:
+    name, relation = job
+    load_model(MODEL)
+    started = time.process_time()
+    return name, relation, figures(SEARCHES[name](relation), time.process_time() - started)
+
+
 def add(name: str, relation: str, found: Figures) -> None:
-    with FileLock(Path(tempfile.gettempdir(), "trex_search.lock")):
-        searches = recorded().get("searches", {})
-        searches.setdefault(name, {})[relation] = found
-        means = {
-            title: {
-                name: mean(part)
-                for name, done in searches.items()
-                if (part := [done[relation] for relation in done if relation in group])
-            }
-            for title, group in (
-                ("means", RELATIONS),
-                ("means_where_settled", SETTLED_ON),
-                ("means_of_the_others", set(RELATIONS) - set(SETTLED_ON)),
-            )
+    searches = recorded().get("searches", {})
+    searches.setdefault(name, {})[relation] = found
+    means = {
+        title: {
+            name: mean(part)
+            for name, done in searches.items()
+            if (part := [done[relation] for relation in done if relation in group])
         }
-        record({"settled_on": SETTLED_ON, **means, "searches": searches})
+        for title, group in (
+            ("means", RELATIONS),
+            ("means_where_settled", SETTLED_ON),
+            ("means_of_the_others", set(RELATIONS) - set(SETTLED_ON)),
+        )
+    }
+    record({"settled_on": SETTLED_ON, **means, "searches": searches})
 
 
-searches = (lpaqa, autoprompt, soft, wiki_uni)
-for run in [run for run in searches if run.__name__ in sys.argv] or searches:
-    for relation in [word for word in sys.argv if word in RELATIONS] or RELATIONS:
-        if relation not in recorded().get("searches", {}).get(run.__name__, {}):
-            started = time.process_time()
-            result = run(relation)
-            add(run.__name__, relation, figures(result, time.process_time() - started))
+SEARCHES = {search.__name__: search for search in (lpaqa, autoprompt, soft, wiki_uni, soft_cost)}
+if __name__ == "__main__":
+    jobs = [
+        (name, relation)
+        for name in [name for name in SEARCHES if name in sys.argv] or list(SEARCHES)[:-1]
+        for relation in [word for word in sys.argv if word in RELATIONS] or RELATIONS
+        if relation not in recorded().get("searches", {}).get(name, {})
+    ]
+    with multiprocessing.get_context("spawn").Pool(None if ON_GPU else 1) as pool:
+        for outcome in pool.imap_unordered(run, jobs):
+            add(*outcome)

@@ -86,7 +86,7 @@ class Blanks:
         content = list(filter(is_content, words)) or words
         if not content:
             return np.full(len(model.vocabulary()), np.inf)
-        vectors = model.word_vectors([*content, *model.vocabulary()])
+        vectors = np.concatenate([model.word_vectors(content), model.word_vectors(model.vocabulary())])
         vectors -= vectors.mean(axis=0)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
         cosines = np.einsum("cd,wd->cw", vectors[: len(content)], vectors[len(content) :])

@@ -47,7 +47,7 @@ class Mining(Settings):
     methods: Sequence[str] = METHODS
     most: PositiveInt = 40
 
-    reads_relation = repeatable = screened = True
+    reads_relation = repeatable = screened = attested = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -7,7 +7,7 @@ import numpy as np
 
 from promptsearch.declarations import declared
 from promptsearch.metrics.ranks import mean_reciprocal_rank
-from promptsearch.records import Floats
+from promptsearch.records import Bools, Floats
 from promptsearch.runs.record import Validation
 from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.table import ScoreTable
@@ -52,14 +52,15 @@ def weigh(
 
 
 def _kept(table: ScoreTable, baseline: Floats, found: Floats) -> float:
-    """Give the baseline's least weight, from both sides' reciprocal ranks. The nearer it comes, the more.
-
-    A lead that comes from copying answers out of the inputs counts for no more than that on the other rows.
-    """
-    recalled = np.array([not holds_its_answer(row) for row in table.examples])
-    parts: list[Any] = [slice(None), *[recalled] * int(recalled.sum() >= _FEWEST_ROWS_OF_A_KIND)]
-    ratio = max(baseline[part].mean() / found[part].mean() for part in parts)
+    """Give the baseline's least weight, from both sides' reciprocal ranks. The nearer it comes, the more."""
+    ratio = max(baseline[part].mean() / found[part].mean() for part in telling_parts(table))
     return round(float(np.clip(_KEPT_IF_LEVEL * ratio**2, _LEAST_KEPT, _MOST_KEPT)), 2)
+
+
+def telling_parts(table: ScoreTable) -> list[Bools]:
+    """Mark all rows, and apart those whose answer is not in the input. A lead must hold on each."""
+    recalled = np.array([not holds_its_answer(row) for row in table.examples])
+    return [np.ones_like(recalled), *[recalled] * int(recalled.sum() >= _FEWEST_ROWS_OF_A_KIND)]
 
 
 def supported_share(

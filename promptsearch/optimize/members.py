@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from promptsearch.backends.soft import SoftTemplate
-from promptsearch.optimize.evidence import is_clear
+from promptsearch.optimize.evidence import is_clear, telling_parts
 from promptsearch.optimize.validation import Choice
 from promptsearch.template import Template
 
@@ -25,7 +25,8 @@ def roles(choice: Choice, baseline: Template) -> dict[Template, Role]:
     if baseline in members and best != baseline and (table := choice.validated_on) is not None:
         # A user's own words give way only to some that are clearly better.
         found, own = 1 / table.outcomes([best, baseline], len(table)).ranks
-        best = best if is_clear(found - own, 1) or merits[baseline] < merits[best] / 2 else baseline
+        leads = all(is_clear((found - own)[part], 1) for part in telling_parts(table))
+        best = best if leads or merits[baseline] < merits[best] / 2 else baseline
     weak: dict[Template, Role] = {
         member: "corrector" for member in members if merits[member] < merits[best] / 2
     }

@@ -102,9 +102,9 @@ def settle(recipe: Recipe, task: Task, ranker: Ranker) -> Method:
     refiners = [build("generator", refiner) for refiner in named]
     unasked += refiners * (recipe.refiners is None)
     if task.is_worded_freely(baseline) and DEFAULT in asked:
-        # Writing and checking templates takes a quarter of the preset's texts.
+        # Writing and checking templates takes two fifths of the preset's texts.
         effort = replace(
-            effort, cells=effort.cells * 3 // 4, cells_per_template=effort.cells_per_template * 3 // 4
+            effort, cells=effort.cells * 3 // 5, cells_per_template=effort.cells_per_template * 3 // 5
         )
     ensembler = build("ensembler", _ensembler(recipe.ensemble, defaults["ensemble"], effort))
     if hasattr(ranker, "for_search"):

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from promptsearch.backends.soft import SoftTemplate
 from promptsearch.config.recorded import component_name
 from promptsearch.data.sampling import in_turns
-from promptsearch.declarations import declared
+from promptsearch.declarations import Declarations, declared
 from promptsearch.errors import InputError, ModelError, counted, some, warn
 from promptsearch.generators.base import SEED, Generator, SearchState
 from promptsearch.optimize.wording import Wording
@@ -122,7 +122,7 @@ class Pool:
                 counts["dropped_with_answer"] += 1
             else:
                 taken.append((template, candidate))
-        self._take(taken, counts, screened=declared(generator).screened)
+        self._take(taken, counts, declared(generator))
         if malformed := counts["dropped_malformed"]:
             warn(f"Dropped {counted(malformed, 'candidate')} from {name} without the baseline's slots.")
         if leaking := counts["dropped_with_answer"]:
@@ -135,14 +135,15 @@ class Pool:
         return list(self.sources)[known:]
 
     def _take(
-        self, taken: Sequence[tuple[Template, Candidate]], counts: Counter[str], *, screened: bool
+        self, taken: Sequence[tuple[Template, Candidate]], counts: Counter[str], traits: Declarations
     ) -> None:
-        if screened and self._wording:
+        if traits.screened and self._wording:
+            taken = [(self._wording.as_sentence(template), candidate) for template, candidate in taken]
             judged = self.sources.keys() | self._faults.keys()
             new = {template: None for template, _ in taken if template not in judged}
-            self._faults |= self._wording.faults(list(new))
+            self._faults |= self._wording.faults(list(new), attested=traits.attested)
         for proposed, candidate in taken:
-            if screened and proposed in self._faults:
+            if traits.screened and proposed in self._faults:
                 counts[f"dropped_{self._faults[proposed]}"] += 1
                 continue
             template = self._by_reading.setdefault(self._reading(proposed), proposed)

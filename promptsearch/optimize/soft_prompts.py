@@ -22,7 +22,10 @@ _STAGE = "Tuning a soft prompt"
 
 
 def softened(validator: Validator, choice: Choice, baseline: Template) -> Choice:
-    scorer, ranking, held = validator.scorer, validator.table, choice.validated_on
+    scorer, held = validator.scorer, choice.validated_on
+    # The budget seldom covers all validation rows, and the others can teach.
+    unread = validator.rows.validation.part(range(len(held or ()), len(validator.rows.validation.examples)))
+    ranking = validator.table.of(validator.rows.ranking + unread)
     parents = by_merit(choice, baseline)[: validator.method.effort.soft_prompts]
     # Each is scored on the validation rows, and perhaps calibrated, once it is tuned.
     afterwards = (len(held or ()) + ranking.calibration_rows) * max(map(ranking.price, parents))

@@ -12,7 +12,7 @@ from promptsearch.generators.base import SearchState
 from promptsearch.generators.blanks import BLANK, SAMPLES, Blanks, Draft, Sample, is_content
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.template import ANSWER, INPUT, Template
-from promptsearch.text.word_classes import classes_of, has_loose_article, has_verb
+from promptsearch.text.word_classes import ARTICLES, classes_of, has_loose_article, has_verb
 from promptsearch.text.words import FUNCTION_WORDS, is_stray_letter
 
 # The least logprob that a small word, and a word of content, may have in its place.
@@ -35,12 +35,23 @@ class Wording:
         self._topical = set(filter(is_content, self._baseline))
         self._note_as_sound(self._baseline)
 
-    def faults(self, templates: Sequence[Template]) -> dict[Template, str]:
+    def as_sentence(self, template: Template) -> Template:
+        """Give "[X] is made by [Y]" for "[X] , made by [Y]": a corpus states many facts in passing."""
+        aside = re.fullmatch(r"(\[[XY]\]) , (which |who )?((\w+) [^,]+)", template.text)
+        if not (aside and self._is_english):
+            return template
+        slot, pronoun, clause, first = aside.groups()
+        if first in ARTICLES or ("participle" in classes_of(first) and not pronoun):
+            return Template(f"{slot} {'was' if first == 'born' else 'is'} {clause}")
+        return Template(f"{slot} {clause}") if has_verb([first]) else template
+
+    def faults(self, templates: Sequence[Template], *, attested: bool = False) -> dict[Template, str]:
         """Name what is wrong with each template that fails: ungrammatical, inverse or off_topic."""
         faults = {template: fault for template in templates if (fault := self._by_rule(_words(template)))}
         if self._blanks.samples and self._scorer.helpers.has_word_model and templates:
             try:
-                faults |= self._by_model([template for template in templates if template not in faults])
+                passed = [template for template in templates if template not in faults]
+                faults |= self._by_model(passed, attested=attested)
             except ModelError as error:
                 warn(f"The wording of some templates could not be checked. {error}")
         for template in templates:
@@ -57,6 +68,7 @@ class Wording:
     def _by_rule(self, words: Words) -> str | None:
         new = set(words) - set(self._baseline)
         is_broken = any(map(is_stray_letter, new)) or has_loose_article(words) or words in self._clipped
+        is_broken |= _is_fragment(words) and not _is_fragment(self._baseline)
         if self._is_english and (is_broken or not has_verb(words)):
             return "ungrammatical"
         # As "capital city of [X]" is against "capital of [Y]".
@@ -66,7 +78,7 @@ class Wording:
         )
         return "inverse" if is_turned or new & _NEGATIONS else None
 
-    def _by_model(self, templates: Sequence[Template]) -> dict[Template, str]:
+    def _by_model(self, templates: Sequence[Template], *, attested: bool) -> dict[Template, str]:
         """The masked model guesses each word in its place, unless it has passed between these neighbours."""
         places = {
             template: [
@@ -82,7 +94,10 @@ class Wording:
             return {}
         if not self._can_judge:
             return {}
-        unlikely = self._out_of_place([place for own in places.values() for place in own])
+        suspects = [place for own in places.values() for place in own]
+        unlikely = self._out_of_place(
+            [(words, at) for words, at in suspects if not (attested and is_content(words[at]))]
+        )
         faults = {
             template: "ungrammatical" for template, own in places.items() if not unlikely.isdisjoint(own)
         }
@@ -162,6 +177,12 @@ class Wording:
         return {word: place for place, word in enumerate(self._scorer.helpers.word_model.vocabulary())}
 
 
+def _is_fragment(words: Words) -> bool:
+    """Whether it starts in the middle of a sentence or a list, or stutters."""
+    starts_badly = words[0].islower() or words[1:2] in (("and",), ("-",))
+    return starts_badly or any(word == after for word, after in pairwise(words))
+
+
 def _phrases(words: Words) -> list[Words]:
     return list(zip(("", *words), words, (*words[1:], ""), strict=False))
 
@@ -174,7 +195,8 @@ def _leads_up_alike(baseline: Words, other: Words) -> bool:
     """Whether both end in the same small word, shortly after the same word of content."""
     if len(baseline) < 2 or baseline[-2] in FUNCTION_WORDS:
         return False
-    return baseline[-2] in other[-_REACH:-1] and baseline[-1] == other[-1]
+    other = other[:-1] if other[-1:] == ("the",) else other
+    return baseline[-2] in other[-_REACH:-1] and baseline[-1] == other[-1].replace("within", "in")
 
 
 def _words(template: Template) -> Words:

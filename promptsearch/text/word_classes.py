@@ -10,7 +10,7 @@ from promptsearch.text.inflection import tags_of
 from promptsearch.text.words import FUNCTION_WORDS
 
 WordClass = Literal["noun", "adjective", "verb", "participle", "preposition"]
-_ARTICLES = ("a", "an", "the")
+ARTICLES = ("a", "an", "the")
 _PREPOSITIONS = ("of", "in", "on", "at", "to", "for", "from", "by", "with", "within", "into", "as", "after")
 _AUXILIARIES = ("is", "are", "was", "were", "has", "have", "had", "can", "could", "may", "will", "would")
 _BY_TAG: dict[str, WordClass] = {
@@ -61,10 +61,10 @@ def has_loose_article(words: Sequence[str]) -> bool:
     """
     phrases = (
         takewhile(
-            lambda word: word not in (*_PREPOSITIONS, *_AUXILIARIES, *_ARTICLES, "."), words[place + 1 :]
+            lambda word: word not in (*_PREPOSITIONS, *_AUXILIARIES, *ARTICLES, "."), words[place + 1 :]
         )
         for place, word in enumerate(words)
-        if word.lower() in _ARTICLES
+        if word.lower() in ARTICLES
     )
     return not all(any(map(_may_be_a_noun, phrase)) for phrase in phrases)
 

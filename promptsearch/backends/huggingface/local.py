@@ -119,6 +119,8 @@ class LocalModel(Backend):
 
     def word_vectors(self, words: Sequence[str]) -> Floats:
         table = self._embeddings()
+        if words is self._whole_words:
+            return table[self._word_ids]
         tokens = self._tokens.encode([" " + word for word in words])
         return np.stack([table[list(ids)].mean(axis=0) for ids in tokens])
 
