@@ -1,6 +1,7 @@
 from .backends.base import Backend as Backend
 from .backends.completions import Decoding as Decoding
 from .backends.loading import load_model as load_model
+from .classifier import PromptClassifier as PromptClassifier
 from .comparison import compare as compare
 from .ensemblers.base import Ensembler as Ensembler
 from .ensemblers.learned import Learned as Learned
@@ -26,6 +27,7 @@ from .generators.infilling import Infilling as Infilling
 from .generators.mining import Mining as Mining
 from .generators.rewriting import Rewriting as Rewriting
 from .generators.spans import Spans as Spans
+from .generators.starters import Starters as Starters
 from .generators.synonyms import Synonyms as Synonyms
 from .generators.type_words import TypeWords as TypeWords
 from .optimize.generate import generate as generate
@@ -36,6 +38,7 @@ from .prediction.completions import complete as complete
 from .prediction.predictor import Predictor as Predictor
 from .rankers.accuracy import Accuracy as Accuracy
 from .rankers.base import Ranker as Ranker
+from .rankers.information import Information as Information
 from .rankers.penalised import Calibrated as Calibrated
 from .rankers.penalised import Fair as Fair
 from .rankers.robust import Robust as Robust

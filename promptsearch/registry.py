@@ -16,6 +16,7 @@ BUILT_IN = {
         "synonyms": "generators.synonyms:Synonyms",
         "positioning": "generators.clauses:Positioning",
         "subordination": "generators.clauses:Subordination",
+        "starters": "generators.starters:Starters",
         "infilling": "generators.infilling:Infilling",
         "type-words": "generators.type_words:TypeWords",
         "spans": "generators.spans:Spans",
@@ -31,6 +32,7 @@ BUILT_IN = {
         "calibrated": "rankers.penalised:Calibrated",
         "fair": "rankers.penalised:Fair",
         "sensitivity": "rankers.sensitivity:Sensitivity",
+        "information": "rankers.information:Information",
         "zssc": "rankers.zssc:Zssc",
     },
     "ensembler": {

@@ -130,10 +130,11 @@ class Template:
         object.__setattr__(self, "_parts", tuple(_PLACEHOLDER.split(text)))
         if re.search("[\ud800-\udfff]", text):
             raise InputError(f"The template {given!r} has bytes that are not UTF-8. Type it again.")
-        if text.endswith(SOFT_MARK):
-            raise InputError(
-                f"{given!r} is a soft prompt, whose vectors are in its run folder. Give that as --run."
+        if mark := re.search(r" ⟨(soft|refit|naive Bayes|on )[^⟩]*⟩$", text):
+            kind = (
+                "a soft prompt, whose vectors are" if mark[0] == SOFT_MARK else "more than words; the rest is"
             )
+            raise InputError(f"{given!r} is {kind} in its run folder. Give that as --run.")
         slots = sum(part.startswith("[Y") for part in self._parts[1::2])
         if slots != 1:
             found = "no answer slot" if slots == 0 else f"{slots} answer slots"

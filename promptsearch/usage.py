@@ -46,7 +46,7 @@ NEEDS = {
 }
 INPUT_PATHS = frozenset(
     """answers contrast corpus data file names passages predictions prompts replies run shifted shots_from
-    test train transfer unfamiliar""".split()  # noqa: SIM905
+    test train transfer unfamiliar unlabelled""".split()  # noqa: SIM905
 )
 
 

@@ -24,6 +24,9 @@ Ability = Literal[
     "forget its weights",
     "tune soft prompts",
     "debias",
+    "compare sentences",
+    "embed",
+    "give vectors",
 ]
 AnswerFirst = Literal["free", "costly", "impossible"]
 
@@ -80,6 +83,11 @@ class Backend(ABC):
     def answer_first(self) -> AnswerFirst:
         """What it takes to score a slot that comes before an input. `costly` is a text for each answer."""
         return "free"
+
+    @property
+    def takes_instructions(self) -> bool:
+        """Whether it was trained to answer a question, and not only to go on with a text."""
+        return False
 
     def settings(self) -> dict[str, str]:
         """Give the options in force, for a run's record."""
@@ -142,6 +150,13 @@ class FillingBackend(Protocol):
 
     def fill_blanks(self, texts: Sequence[Sequence[str]], memo: Memo) -> Floats:
         """Log scores by text, blank and word of the vocabulary. A text is the pieces around its blanks."""
+
+
+class VectorBackend(Protocol):
+    """A model that can `give vectors`."""
+
+    def vectors(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
+        """Give as `scores` the vector that each cloze's scores are read from, which scoring has cached."""
 
 
 class OpenBackend(Protocol):

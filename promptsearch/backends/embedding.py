@@ -1,10 +1,7 @@
 """Sentence embeddings from a Hugging Face encoder, or from a function of the user's."""
 
-import json
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,8 +14,6 @@ from promptsearch.usage import used
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 EmbedderLike = str | Callable[[list[str]], Any]
 """A model's name or folder, or a function from texts to a vector for each."""
-
-_BATCH, _MOST_TOKENS = 16, 512
 
 
 class Embedder:
@@ -49,39 +44,20 @@ class Embedder:
         return float(np.dot(*self([one, other])))
 
     def _encoded(self, texts: list[str]) -> Floats:
-        import torch
-
-        model, tokenizer, by_first_token = self._loaded
-        most, vectors = min(tokenizer.model_max_length, _MOST_TOKENS), []
-        options = {"split_special_tokens": True, "verbose": False}
-        if cut := sum(len(ids) > most for ids in tokenizer(texts, **options)["input_ids"]):
-            warn(f"The embedder reads only the first {most} tokens of {counted(cut, 'text')}.")
-        for start in range(0, len(texts), _BATCH):
-            batch = tokenizer(
-                texts[start : start + _BATCH],
-                padding=True,
-                truncation=True,
-                max_length=most,
-                return_tensors="pt",
-                **options,
-            )
-            with torch.inference_mode():
-                states = model(**batch).last_hidden_state
-            vectors.append(
-                states[:, 0] if by_first_token else (states * batch["attention_mask"][..., None]).sum(dim=1)
-            )
-        return torch.cat(vectors).float().numpy()
+        embedded = self._loaded.embed(texts)
+        if cut := sum(text.truncated for text in embedded):
+            warn(f"The embedder reads only the start of {counted(cut, 'text')}.")
+        return np.stack([text.scores for text in embedded])
 
     @cached_property
-    def _loaded(self) -> tuple[Any, Any, bool]:
-        """Tokens are averaged, unless the model's sentence-transformers settings name the first one."""
+    def _loaded(self) -> Any:
+        """Any encoder will do: tokens are averaged, unless its own settings say otherwise."""
         from transformers import AutoModel, AutoTokenizer
-        from transformers.utils.hub import cached_file
+
+        from promptsearch.backends.huggingface.comparing.embedding import EmbeddingModel
+        from promptsearch.backends.huggingface.local import Options
 
         with loading(self.name, DEFAULT_EMBEDDER):
             model = AutoModel.from_pretrained(self.name, dtype="float32", trust_remote_code=False)
             tokenizer = AutoTokenizer.from_pretrained(self.name, trust_remote_code=False)
-        pooling = {}
-        with suppress(OSError, ValueError):
-            pooling = json.loads(Path(str(cached_file(self.name, "1_Pooling/config.json"))).read_text())
-        return model, tokenizer, bool(pooling.get("pooling_mode_cls_token"))
+        return EmbeddingModel(model, tokenizer, Options(self.name, frozen=True))

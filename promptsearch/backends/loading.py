@@ -16,6 +16,7 @@ from promptsearch.usage import accounted, used
 
 DEFAULT_MODEL = "google-bert/bert-base-cased"
 DEFAULT_MODEL_FOR_LABELS = "google-bert/bert-base-uncased"
+DEFAULT_MODELS_FOR_NAMES = ("sentence-transformers/all-mpnet-base-v2", "google/flan-t5-base")
 _DTYPES = ("float32", "float16", "bfloat16")
 _DEFAULT_CONCURRENCY, _MOST_CONCURRENCY = 4, 256
 _DEFAULT_TIMEOUT = 120.0
@@ -45,7 +46,7 @@ def load_model(
     workers: int | None = None,
     scheduler: Any = None,
 ) -> Backend:
-    """Load a masked, causal or sequence-to-sequence model, or connect to a server. The kind is detected.
+    """Load a language, entailment or embedding model, or connect to a server. The kind is detected.
 
     Args:
         model: A hub name, a folder, "http://HOST:PORT/v1#NAME", or a transformers model in memory, which
@@ -104,11 +105,11 @@ def load_model(
         raise ModelError("device, dtype and revision apply to a named model. Move one with model.to(...).")
     else:
         name = getattr(model, "name_or_path", "") or type(model).__name__
-    kind = kind_of(name, getattr(model, "config", None), model)
+    kind = kind_of(name, getattr(model, "config", None), model, revision)
     backend: Backend = kind.backend(
         model, tokenizer, Options(name, named, revision, style, shortlist, copies)
     )
-    if tokenizer.chat_template or model.config.is_encoder_decoder:
+    if "generate" in backend.abilities and (tokenizer.chat_template or model.config.is_encoder_decoder):
         used("style")
     return backend
 
@@ -145,15 +146,16 @@ def _load_named(name: str, device: str | None, dtype: str, revision: str | None)
         # The same function as GPT-2's own, in one pass over memory instead of eight.
         if getattr(config, "activation_function", None) == "gelu_new":
             config.activation_function = "gelu_pytorch_tanh"
-        auto_class = kind_of(name, config).auto_class
+        auto_class = kind_of(name, config, revision=revision).auto_class
         tokenizer = AutoTokenizer.from_pretrained(name, **source)
         model, report = auto_class.from_pretrained(
             name, config=config, dtype=getattr(torch, dtype), output_loading_info=True, **source
         )
         model = model.to(device)
-    if report["missing_keys"]:
+    # An embedding model's pooler is never run.
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise ModelError(
-            f"{name} lacks the weights {some(sorted(report['missing_keys']))}, so its scores would be "
+            f"{name} lacks the weights {some(missing)}, so its scores would be "
             "random. Use a checkpoint that has its language-model head."
         )
     if len(tokenizer) <= len(tokenizer.all_special_ids):

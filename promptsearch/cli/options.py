@@ -93,7 +93,8 @@ def takes(*names: str, **others: Any) -> Callable[[Command], Command]:
             typed = {
                 name: value
                 for name in added
-                if (value := values.pop(name)) is not None and value is not False
+                if (value := values.pop(name)) is not None
+                and (value is not False or added[name].__origin__ is not bool)
             }
             command(**values, **typed)
 
@@ -109,9 +110,10 @@ def takes(*names: str, **others: Any) -> Callable[[Command], Command]:
 def _annotation(name: str) -> Any:
     declared = _FLAGS[name]
     kind: Any = declared.typed_as or Recipe.model_fields[name].annotation
+    spelled = name.replace("_", "-")
     return Annotated[
         kind if kind is bool else kind | None,
-        flag(f"--{name.replace('_', '-')}", declared.metavar, declared.help),
+        flag(f"--{spelled}" + f"/--no-{spelled}" * (kind == bool | None), declared.metavar, declared.help),
     ]
 
 

@@ -12,7 +12,7 @@ from promptsearch.cli.options import CACHE, SEARCHING, AsJson, Out, comma_list, 
 from promptsearch.cli.session import session
 from promptsearch.report.terminal import new_table, plain, render
 
-_FOR_LABELS = ("task", "labels", "words", "word_source", "word_model")
+_FOR_LABELS = ("task", "labels", "words", "word_source", "word_model", "refit", "unlabelled", "shares")
 
 
 @takes(*(name for name in SEARCHING if name not in _FOR_LABELS), **CACHE)
@@ -50,7 +50,7 @@ def search(
 ) -> None:
     """Rank your own or generated templates against a baseline, combine the best and test the result.
 
-    With --labels it builds a classifier, from texts with or without labels. Try: search sentiment
+    With --labels it builds a classifier, from texts with or without labels. Try: search support
     """
     _search(recipe, options, out, as_json)
 

@@ -31,7 +31,7 @@ RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | RecordedRecipe
 
 _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
-_PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from")
+_PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from", "unlabelled")
 _MODELS = ("model", "word_model", "writer")
 _APART_FROM_THE_METHOD = {"train", "test", "limit", "model", "dry_run", *Loading.model_fields}
 _UNSAVED = ("model_fingerprint", "description", "workers", "scheduler")
@@ -43,7 +43,7 @@ _OUTDATES = {
     "budget": ("exhaustive",),
     "exhaustive": ("budget",),
     "scheduler": ("workers",),
-    "labels": ("answers",),
+    "labels": ("answers", "shares"),
     "answers": ("labels",),
 }
 
@@ -111,7 +111,7 @@ def as_toml(recipe: Recipe) -> str:
     def stored(key: str, value: Any) -> Any:
         if isinstance(value, Task):
             return task_record(value)
-        if key in _MODELS and not isinstance(value, str | os.PathLike):
+        if key in _MODELS and not isinstance(value, str | os.PathLike | list):
             value = value.name
         if key == "answers" and isinstance(value, str) and value == "train":
             return value
@@ -188,9 +188,10 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 def located(key: str, value: object, recipe: Path) -> object:
     """A path in a recipe is relative to its file. Prompts and answers may be listed in place instead."""
-    listed = isinstance(value, list) and key in ("prompts", "answers", "corpus")
+    listed = isinstance(value, list) and key in ("prompts", "answers", "corpus", "model")
     if isinstance(value, list) and listed and all(isinstance(item, str) for item in value):
-        return [located("path", item, recipe) for item in value] if key == "corpus" else value
+        kind = {"corpus": "path", "model": "model"}.get(key)
+        return [located(kind, item, recipe) for item in value] if kind else value
     if not isinstance(value, str):
         raise InputError(f"{recipe}: {key} cannot be {value!r}. Write a path, in quotes.")
     path = Path(os.path.normpath(recipe.absolute().parent / as_path(value)))

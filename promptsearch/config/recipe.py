@@ -42,7 +42,9 @@ class Rows(Section):
     labels: Annotated[
         Any,
         Flag(
-            "SPEC", "Each label and its words (the verbalizer), as 0=terrible,1=great|good, or a file.", str
+            "SPEC",
+            "Names, as sports,politics; labels with their words, as 0=bad,1=great|good; or a file.",
+            str,
         ),
     ] = None
     answers: Annotated[
@@ -125,6 +127,14 @@ class Method(Section):
     soft_prompt: Annotated[
         bool, Flag(None, "Also tune vectors on the best template, and keep them if validation supports it.")
     ] = False
+    refit: Annotated[
+        bool | None,
+        Flag(None, "Fit a classifier's head on the training texts. Default: unless you choose the method."),
+    ] = None
+    unlabelled: Annotated[Any, Flag("FILE", "More texts for a classifier, without labels.", Path)] = None
+    shares: Annotated[
+        Any, Flag("SPEC", "The labels' shares of the texts, as spam=0.1. Default: estimated.", str)
+    ] = None
     skip_unlisted: Annotated[bool, Flag(None, "Skip facts with an unlisted answer, as is always done.")] = (
         False
     )

@@ -63,7 +63,7 @@ class RecordedRecipe(Findings, Method, Prompting, Rows):
 def record_recipe(recipe: Recipe, **found: Any) -> RecordedRecipe:
     """`found` has the findings, and the options as the run resolved them."""
     described = {
-        **{key: data_record(getattr(recipe, key)) for key in ("train", "test", "prompts")},
+        **{key: data_record(getattr(recipe, key)) for key in ("train", "test", "prompts", "unlabelled")},
         **{key: component_record(getattr(recipe, key)) for key in ("ranker", "ensemble", "generators")},
         "refiners": component_record(recipe.refiners or None),
         "word_model": getattr(recipe.word_model, "name", recipe.word_model),

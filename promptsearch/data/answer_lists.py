@@ -15,16 +15,19 @@ from promptsearch.data.tables import read_rows
 from promptsearch.errors import InputError, warn
 from promptsearch.records import Answer
 
-Labels = str | os.PathLike[str] | Mapping[Answer, str | Sequence[str]]
-"""As "0=terrible,1=great|good", as a mapping from each label to its word or words, or as a file."""
+Labels = str | os.PathLike[str] | Sequence[str] | Mapping[Answer, str | Sequence[str]]
+"""As "0=terrible,1=great|good", as names, as a mapping from each label to its word or words, or as a file."""
+DESCRIBED = " -- "
+"""It parts a label's first word from its description."""
 Answers = str | os.PathLike[str] | Iterable[str] | None
 """A file, a list, "train" for the training answers, or None for the default."""
 
 _ANSWER = Column("answer", ("answer", "answers", "obj_label"))
 # In a plain list, one of these may be the first answer.
 _IN_TABLES = ("object", "objects", "label", "labels", "candidate", "candidates", "word", "words", "name")
-_LABEL = Column("label", ("label", "labels", "class", "category", "id"))
+_LABEL = Column("label", ("label", "labels", "class", "category", "id", "name"))
 _WORDS = Column("words", ("words", "word", "verbalizer", "label_words", "name"))
+_DESCRIPTION = Column("description", ("description", "descriptions", "definition"))
 _NUMBER = re.compile(r"[-+\d.,%\s]*")
 
 
@@ -78,7 +81,9 @@ def written_out(labels: Any) -> Any:
 def read_labels(path: str | os.PathLike[str]) -> dict[str, list[str]]:
     """Each label's words, from a table, a JSON object, or lines such as `sports` and `1=great|good`."""
     labels: dict[str, list[str]] = {}
-    rows = list(read_rows(path, Request([_LABEL], [_WORDS], may_be_bare=True, names_for=_as_pairs)))
+    rows = list(
+        read_rows(path, Request([_LABEL], [_WORDS, _DESCRIPTION], may_be_bare=True, names_for=_as_pairs))
+    )
     if (
         len(rows) > 2
         and len(rows[0].fields) == 2
@@ -95,6 +100,7 @@ def read_labels(path: str | os.PathLike[str]) -> dict[str, list[str]]:
             else _WORDS.find(row.fields)
         )
         words = answers_in(row.fields[column], row.where) if column else ()
+        label, description = _with_description(label, row)
         pairs = [(label, words or (label,))]
         if not words and "=" in label:
             entries = (
@@ -103,9 +109,18 @@ def read_labels(path: str | os.PathLike[str]) -> dict[str, list[str]]:
             pairs = [(name.strip(), (listed.strip(),)) for name, _, listed in entries]
         for name, spellings in pairs:
             labels.setdefault(name, []).extend(word for spelling in spellings for word in spelling.split("|"))
+            labels[name][0] += description and DESCRIBED + description
     if not labels:
         raise InputError(f"{path} has no labels. Write one on each line.")
     return labels
+
+
+def _with_description(label: str, row: Row) -> tuple[str, str]:
+    """A table has it in a column, and a line as in "billing: invoices and refunds"."""
+    if column := _DESCRIPTION.find(row.fields):
+        return label, cell_text(row.fields[column], row.where)
+    name, *description = re.split(f"{DESCRIBED}|: " if row.is_line else DESCRIBED, label, maxsplit=1)
+    return name.strip(), "".join(description).strip()
 
 
 def _cell(row: Row, column: Column) -> object:

@@ -109,12 +109,15 @@ def assess(
 
 
 def _variants(predictor: Predictor, baseline: Sequence[Template]) -> dict[object, System]:
-    """Give the predictor without its prior, the baseline with it, and by K the K heaviest members."""
+    """Give the predictor without its prior or refit, the adjusted baseline, and the K heaviest members."""
     ensemble, variants = predictor.ensemble, dict[object, System]()
-    if predictor.prior is not None:
+    prior = None if predictor.heads else predictor.prior  # A refit's prior is part of it.
+    if predictor.heads and (prompts := predictor.prompts_alone):
+        variants["without_refit"] = System(prompts)
+    if prior is not None:
         variants["without_prior"] = System(ensemble)
-    if baseline and (predictor.rescores or predictor.prior is not None):
-        variants["seed_adjusted"] = System.of(baseline[0], predictor.prior)
+    if baseline and (predictor.rescores or prior is not None):
+        variants["seed_adjusted"] = System.of(baseline[0], prior)
     if (size := len(ensemble.weights)) > 1 and predictor.space.task.judged_by_rank:
         variants |= {k: System(ensemble.heaviest(k)) for k in range(1, min(size, _MOST_K + 1))}
         variants[size] = System(ensemble)
@@ -127,7 +130,7 @@ def _baselines(
     space = predictor.space
     rivals = {
         name: outcomes.variants[name]
-        for name in ("without_prior", "seed_adjusted")
+        for name in ("without_prior", "without_refit", "seed_adjusted")
         if name in outcomes.variants
     }
     shown: dict[str, Any] = {name: metrics_of(answers, test, space) for name, answers in rivals.items()}

@@ -106,7 +106,7 @@ def _open(
     else:
         only_for("a model, since a predictor has its own", "task")
         task = fitted.space.task if keeps_answers else fitted.task_with(recipe.labels)
-        ensemble, baseline = fitted.changed(combine=recipe.combine).ensemble, baseline or fitted.seed_template
+        ensemble, baseline = fitted.ensemble, baseline or fitted.seed_template
     templates = ensemble.templates if ensemble else []
     reader = reader_for(task, columns_of([*templates, *filter(None, [baseline])]), recipe.given())
     reader = fitted.reading(reader) if fitted else reader
@@ -123,8 +123,8 @@ def _open(
     if isinstance(model, Predictor):
         warn_if_chosen_on(model, test)
         space = model.space if keeps_answers else answer_space(task, model.backend, templates)
-        changed = model.changed(scoring=recipe.scoring).choosing_among(space)
-        predictor = replace(changed, ensemble=ensemble or changed.ensemble, seed_template=baseline)
+        changed = model.changed(scoring=recipe.scoring, combine=recipe.combine).choosing_among(space)
+        predictor = replace(changed, seed_template=baseline)
     else:
         space = answer_space(task, backend := open_model(model, recipe.scoring, task), templates)
         ensemble = ensemble or starting_ensemble(space.task, combine)

@@ -11,6 +11,8 @@ from promptsearch.data.prompts import format_prompts
 from promptsearch.errors import InputError
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.prediction.predictor_file import PREDICTOR_FILE
+from promptsearch.report.cells import Table
+from promptsearch.report.exports import as_csv
 from promptsearch.report.page import PAGE_FILE, runs_page
 from promptsearch.runs.folder import claim_folder, finish_folder
 from promptsearch.runs.record import Record
@@ -41,4 +43,8 @@ class Result(Record):
         write_atomically(claimed / PAGE_FILE, runs_page({claimed.resolve().name: self}))
         self.predictor.save(claimed / PREDICTOR_FILE)
         write_atomically(claimed / "prompts.jsonl", format_prompts(self.predictor.prompts))
+        if self.to_label:
+            cells = [list(row.values()) for row in self.to_label]
+            table = Table("to_label", "Rows to label", list(self.to_label[0]), cells)
+            write_atomically(claimed / "to_label.csv", as_csv(table))
         finish_folder(claimed, self.to_dict(), self.predictions)

@@ -20,6 +20,7 @@ _WITHOUT_KNOWLEDGE = _CONSTANT | {
 _RIVALS = _WITHOUT_KNOWLEDGE | {
     "random_candidate": "a random candidate",
     "seed_adjusted": "the baseline with the same {adjustments}",
+    "without_refit": "the same prompts without the refit",
     "without_prior": "the same prompts without the prior",
 }
 

@@ -40,7 +40,7 @@ def assess_search(setup: Setup, found: Found, scorer: Scorer, search: Search) ->
     ]
     drawn = random.Random(recipe.seed).choice(rivals) if has_all and rivals else None
     biases = found.table.fit_biases([*others, *filter(None, [drawn])], found.table.calibration_rows)
-    predictor = replace(found.predictor, biases=biases | found.choice.biases)
+    predictor = replace(found.predictor, biases={**biases, **found.predictor.biases})
     untrained = _on_an_untrained_model(search, setup, scorer, test) if has_all else None
     assessment = assess(
         predictor, scorer, test, setup.train, others, controls=recipe.controls != "none", drawn=drawn
@@ -51,9 +51,8 @@ def assess_search(setup: Setup, found: Found, scorer: Scorer, search: Search) ->
         figures["controls"] = (figures["controls"] or {}) | {
             "untrained_model": rival(untrained, test, outcomes.result)
         }
-    if len(members := predictor.ensemble.templates) > 1:
-        best = next(member for member in members if found.roles.get(member) == "best")
-        figures["baselines"].best_prompt = metrics_of(outcomes.alone[best], test, setup.space)
+    if len(predictor.ensemble.templates) > 1 and found.best in outcomes.alone:
+        figures["baselines"].best_prompt = metrics_of(outcomes.alone[found.best], test, setup.space)
     warn_if_unlike(setup.train, test, setup.space)
     if flaw := declared(setup.method.ranker).flaw:
         # Scored again, since only the result's answers come with a confidence.
@@ -67,6 +66,9 @@ def _on_an_untrained_model(search: Search, setup: Setup, scorer: Scorer, test: G
     """Run the same search there. Words are still proposed by a trained model."""
     if "forget its weights" not in scorer.backend.abilities:
         warn(f"An untrained model needs the architecture, which {scorer.backend.name} does not share.")
+        return None
+    if setup.others:
+        warn("The control on an untrained model is left out, since the search has several models.")
         return None
     backend = cast("OpenBackend", scorer.backend).randomised(setup.recipe.seed)
     with muting_warnings(), scorer.for_another(backend, setup.recipe.budget, "untrained") as other:

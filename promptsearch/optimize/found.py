@@ -1,6 +1,7 @@
 """What a search has found before its test: the candidates, the choice among them, and the predictor."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from promptsearch.data.sampling import row_digest
@@ -12,8 +13,12 @@ from promptsearch.optimize.selection import Selection
 from promptsearch.optimize.setup import Setup
 from promptsearch.optimize.validation import Choice, TrainingRows
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.runs.record import Prompt, RowCounts
+from promptsearch.records import Example
+from promptsearch.runs.record import Prompt, Refit, RowCounts
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.members import Member
 from promptsearch.scoring.table import ScoreTable
+from promptsearch.tasks.grading import GradedRows
 from promptsearch.template import Template
 
 
@@ -25,6 +30,13 @@ class Found:
     table: ScoreTable
     train_rows: RowCounts
     roles: dict[Template, Role]
+    labelled: GradedRows
+    """The training rows, with those first that calibrated the members."""
+    asked: int
+    others: Sequence["Found"] = ()
+    """What was found on further models. The predictor has their members too."""
+    refit: Refit | None = None
+    to_label: Sequence[Example] = ()
 
     @classmethod
     def of(cls, selection: Selection, pool: Pool, choice: Choice) -> "Found":
@@ -43,28 +55,85 @@ class Found:
         )
         tables = [selection.table, *([] if choice.validated_on is None else [choice.validated_on])]
         counts = count_rows(setup.train, tables, "training")
-        return cls(pool, choice, predictor, selection.table, counts, roles(choice, setup.baseline))
+        rows = selection.rows.ranking + selection.rows.validation + selection.rows.spare
+        return cls(
+            pool,
+            choice,
+            predictor,
+            selection.table,
+            counts,
+            roles(choice, setup.baseline),
+            rows,
+            choice.asked,
+        )
+
+    def joined(self, others: Sequence["Found"]) -> "Found":
+        """Give each model's ensemble an equal share of the weight."""
+        if not others:
+            return self
+        joined = replace(self, others=others, asked=others[-1].asked)
+        weights = {
+            member: weight / (len(others) + 1)
+            for own in joined.by_model
+            for member, weight in own.weights.items()
+        }
+        biases = {
+            other.member(template): bias for other in others for template, bias in other.choice.biases.items()
+        }
+        predictor = replace(
+            self.predictor,
+            ensemble=Ensemble(weights, self.predictor.ensemble.combine),
+            biases={
+                **self.predictor.biases,
+                **{member: bias for member, bias in biases.items() if member in weights},
+            },
+        )
+        return replace(joined, predictor=predictor)
+
+    def member(self, template: Template) -> Template:
+        """Give one of its templates as another model's predictor holds it."""
+        return Member(template.text, self.predictor.backend)
+
+    @property
+    def by_model(self) -> list[Ensemble]:
+        theirs = (
+            {other.member(template): weight for template, weight in other.choice.ensemble.weights.items()}
+            for other in self.others
+        )
+        return [self.choice.ensemble, *map(Ensemble, theirs)]
+
+    @property
+    def best(self) -> Template:
+        """The best prompt of the model that has most weight."""
+        weights = self.predictor.ensemble.weights
+        totals = [round(sum(weights.get(member, 0) for member in own.weights), 6) for own in self.by_model]
+        found = [self, *self.others][totals.index(max(totals))]
+        best = next(template for template, role in found.roles.items() if role == "best")
+        return best if found is self else found.member(best)
 
     def parts(self, assessment: Assessment) -> dict[str, Any]:
         """Give the fields of the result that tell how it was chosen."""
-        ranked = {entry.template: entry for entry in self.choice.ranking}
-        prompts = [
+        weights = self.predictor.ensemble.weights
+        heads = [
             Prompt(
-                template=str(template),
-                source=self.pool.source(template),
-                role=self.roles.get(template),
-                score=raced.score if (raced := ranked.get(template)) else None,
-                rows=raced.rows if raced else 0,
-                weight=self.choice.ensemble.weights.get(template, 0.0),
-                test_accuracy=assessment.score_of(template),
-                round=self.pool.rounds.get(template, 1),
-                race=[*raced.earlier, (raced.rows, raced.score)] if raced else [],
+                template=str(head),
+                source="refit",
+                weight=weights[head],
+                test_accuracy=assessment.score_of(head),
             )
-            for template in dict.fromkeys([*ranked, *self.pool.sources, *self.choice.ensemble.templates])
+            for head in self.predictor.heads
+        ]
+        prompts = [
+            *(prompt for found in (self, *self.others) for prompt in self._prompts(found, assessment)),
+            *heads,
         ]
         return {
             "predictor": self.predictor,
-            "prompts": prompts,
+            "prompts": sorted(prompts, key=lambda prompt: not prompt.weight)
+            if self.others or heads
+            else prompts,
+            "refit": self.refit,
+            "to_label": [{"text": row.input, **row.columns, "label": ""} for row in self.to_label],
             "train_rows": self.train_rows,
             "validation": self.choice.validation,
             "prior": self.choice.prior_trial,
@@ -73,6 +142,22 @@ class Found:
             "ranking": self.table.counts or None,
         }
 
+    def _prompts(self, found: "Found", assessment: Assessment) -> Iterator[Prompt]:
+        ranked = {entry.template: entry for entry in found.choice.ranking}
+        for template in dict.fromkeys([*ranked, *found.pool.sources, *found.choice.ensemble.templates]):
+            member, role = template if found is self else found.member(template), found.roles.get(template)
+            yield Prompt(
+                template=str(member),
+                source=found.pool.source(template),
+                role=None if role == "best" and member != self.best else role,
+                score=raced.score if (raced := ranked.get(template)) else None,
+                rows=raced.rows if raced else 0,
+                weight=self.predictor.ensemble.weights.get(member, 0.0),
+                test_accuracy=assessment.score_of(member),
+                round=found.pool.rounds.get(template, 1),
+                race=[*raced.earlier, (raced.rows, raced.score)] if raced else [],
+            )
+
 
 def _chosen_on(setup: Setup, rows: TrainingRows, choice: Choice) -> frozenset[str]:
     """Give the digests of the labelled rows that had a say."""
@@ -80,7 +165,7 @@ def _chosen_on(setup: Setup, rows: TrainingRows, choice: Choice) -> frozenset[st
     validated_on = [] if choice.validated_on is None else choice.validated_on.examples
     seen = (
         [*ranked_on, *rows.spare.examples, *validated_on]
-        if choice.prior is None and not choice.soft_prompt
+        if choice.prior is None and not choice.soft_prompt and not setup.recipe.refit
         else setup.train.examples
     )
     return frozenset(map(row_digest, seen if setup.splits.labelled else ()))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from promptsearch.backends.base import Backend
 from promptsearch.choices import DEFAULT, Controls, Named, Preset, as_table
 from promptsearch.config.recipe import Recipe
 from promptsearch.declarations import declared
@@ -13,7 +14,8 @@ from promptsearch.generators.base import PILOT_ROWS, Generator
 from promptsearch.generators.blanks import SAMPLES
 from promptsearch.rankers.base import Ranker
 from promptsearch.registry import build
-from promptsearch.tasks.labels import Classification
+from promptsearch.scoring.table import CALIBRATION_ROWS
+from promptsearch.tasks.labels import Classification, label_space, read_shares
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
 from promptsearch.text.word_classes import is_english
@@ -22,8 +24,16 @@ _VALIDATION_SHARE = 0.25
 _REFINERS = ("edits", "crossing")
 _INFILLING = {"name": "infilling", "samples": SAMPLES, "most": 28}
 _EDITS_OF_THE_BEST = {"name": "edits", "parents": 3, "most": 3, "pilot": PILOT_ROWS}
+ROWS_OF_EVERY_MODEL = 120
+_CELLS_OF_A_STARTER = 30
 _ROUNDS_WITH_REFINERS = 2
-_USUAL: dict[str, Any] = {"generators": (), "ensemble": {"name": "learned"}, "calibrate": "none", "words": 1}
+_USUAL: dict[str, Any] = {
+    "generators": (),
+    "ensemble": {"name": "learned"},
+    "calibrate": "none",
+    "words": 1,
+    "refit": False,
+}
 _LABEL_FREE = Classification.usual | {"ensemble": {"name": "weighted", "top_k": 5, "combine": "log-linear"}}
 
 
@@ -40,6 +50,7 @@ class Effort:
     soft_prompts: int = 1
     writers: tuple[Named, ...] = ()
     """Generators for facts that need a model of their own."""
+    calibration_rows: int = CALIBRATION_ROWS
 
 
 PRESETS: dict[Preset, Effort] = {
@@ -75,12 +86,15 @@ class Method:
         )
 
 
-def settle(recipe: Recipe, task: Task, ranker: Ranker) -> Method:
-    """What the recipe says goes before the ranker's defaults, and those before the task's."""
+def settle(recipe: Recipe, task: Task, ranker: Ranker, backend: Backend | None = None) -> Method:
+    """What the recipe says goes before the ranker's defaults, and those before the task's and the model's."""
     needs, effort = declared(ranker), PRESETS[recipe.preset or "standard"]
-    defaults: dict[str, Any] = (
-        _USUAL | task.defaults() | (_LABEL_FREE if needs.label_free else {}) | dict(needs.defaults)
-    )
+    defaults: dict[str, Any] = _USUAL | task.defaults()
+    if needs.label_free and not task.brings_templates:
+        defaults |= _LABEL_FREE | {"refit": defaults["refit"]}
+    if backend and task.classifies and not task.instructs:
+        defaults, effort = _for_a_classifier_on(backend, task, defaults, effort)
+    defaults |= needs.defaults
     usual_rounds = (
         1 if needs.label_free else max(effort.rounds, _ROUNDS_WITH_REFINERS if recipe.refiners else 1)
     )
@@ -116,16 +130,60 @@ def settle(recipe: Recipe, task: Task, ranker: Ranker) -> Method:
         ensemble=ensembler,
         rounds=rounds,
         preset=recipe.preset or "standard",
-        validation=(0 if needs.label_free else _VALIDATION_SHARE)
+        validation=(
+            0
+            if needs.label_free or (task.brings_templates and not (recipe.prior or recipe.soft_prompt))
+            else _VALIDATION_SHARE
+        )
         if recipe.validation is None
         else recipe.validation,
         calibrate=recipe.calibrate or defaults["calibrate"],
         words=recipe.words or defaults["words"],
         controls=recipe.controls or effort.controls,
+        refit=_refits(recipe, by_default=defaults["refit"]),
     )
     method = Method(resolved, generators, refiners, ranker, ensembler, effort, rounds, unasked)
     _check(method, task, wants_words=recipe.words is not None)
     return method
+
+
+def _for_a_classifier_on(
+    backend: Backend, task: Task, defaults: dict[str, Any], effort: Effort
+) -> tuple[dict[str, Any], Effort]:
+    """Our own few templates need a short race. On an embedding model, further ones cost nothing."""
+    if not (task.brings_templates or "compare sentences" in backend.abilities):
+        return defaults, effort
+    top_k, cells = (
+        3 if "fill masks" in backend.abilities else 1,
+        max(_CELLS_OF_A_STARTER, effort.cells_per_template * 3 // 5),
+    )
+    effort = replace(effort, cells=0, cells_per_template=cells, calibration_rows=ROWS_OF_EVERY_MODEL)
+    if "embed" in backend.abilities:
+        top_k, effort = (
+            5,
+            replace(effort, cells_per_template=CALIBRATION_ROWS, calibration_rows=CALIBRATION_ROWS),
+        )
+    words = defaults["words"] if "fill masks" in backend.abilities else 1
+    return defaults | {
+        "generators": ("starters",),
+        "ensemble": defaults["ensemble"] | {"top_k": top_k},
+        "words": words,
+    }, effort
+
+
+def _refits(recipe: Recipe, *, by_default: bool) -> bool | None:
+    """A user who chooses a part of the method gets no more than that."""
+    if recipe.refit is not None or recipe.unlabelled is not None or recipe.shares is not None:
+        return recipe.refit is not False
+    chosen = (
+        recipe.ranker,
+        recipe.ensemble,
+        recipe.calibrate,
+        recipe.shots,
+        recipe.prior,
+        recipe.soft_prompt,
+    )
+    return (by_default and not any(chosen)) or None
 
 
 def _usual_generators(
@@ -169,6 +227,7 @@ def _check(method: Method, task: Task, *, wants_words: bool) -> None:
         raise InputError(f"{what} is kept only if validation supports it. Raise --validation above 0.")
     if bool(method.refiners) != (method.rounds > 1):
         raise InputError("Refiners make the templates of later rounds. Give some, and --rounds=2 or more.")
+    _check_refit(recipe, task)
     needs_scores = {
         "--ensemble=learned": fits_weights,
         "--calibrate": recipe.calibrate != "none",
@@ -180,3 +239,17 @@ def _check(method: Method, task: Task, *, wants_words: bool) -> None:
         raise InputError(f"The answers of the task {task.name} are written, so {flag} cannot be used.")
     if wants_words and not task.classifies:
         raise InputError("--words finds words for labels. Give --labels too.")
+
+
+def _check_refit(recipe: Recipe, task: Task) -> None:
+    if not recipe.refit:
+        if recipe.unlabelled is not None or recipe.shares is not None:
+            raise InputError("--unlabelled and --shares are for the refit. Drop them, or --no-refit.")
+    elif task.instructs or not task.classifies:
+        raise InputError(
+            "--refit, --unlabelled and --shares are for a classifier with --labels and no other task."
+        )
+    elif recipe.prior or recipe.soft_prompt or getattr(recipe.ensemble, "combine", None) == "linear":
+        raise InputError("A refit goes with neither --prior, --soft-prompt nor --combine=linear. Drop one.")
+    else:
+        read_shares(recipe.shares, label_space(task))

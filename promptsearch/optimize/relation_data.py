@@ -22,7 +22,7 @@ def with_data(recipe: Recipe) -> Recipe:
     elif recipe.relation is not None and recipe.labels is None:
         recipe = _for_relation(recipe, recipe.relation)
     if missing := [
-        key for key in ("template", "train")[bool(task.templates) :] if getattr(recipe, key) is None
+        key for key in ("template", "train")[not task.needs_template :] if getattr(recipe, key) is None
     ]:
         raise InputError(
             f"Give --{' and --'.join(missing)}, or a recipe, --task or --relation that supplies it."

@@ -1,5 +1,6 @@
 """The search: propose templates, rank them, combine the best, and only then look at the test rows."""
 
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 from promptsearch.config.files import RecipeSource, read_recipe
@@ -8,6 +9,7 @@ from promptsearch.evaluation.result import Result
 from promptsearch.optimize.controls import assess_search
 from promptsearch.optimize.dry_run import rehearse
 from promptsearch.optimize.found import Found
+from promptsearch.optimize.refitting import SHARE_OF_THE_BUDGET, refitted
 from promptsearch.optimize.relation_data import with_data
 from promptsearch.optimize.selection import Selection
 from promptsearch.optimize.setup import Setup, prepare
@@ -28,29 +30,41 @@ def run_search(recipe: Recipe, **run_options: Unpack[RunOptions]) -> Result:
         else:
             assessment = assess_search(setup, found, scorer, find_predictor)
             parts = found.parts(assessment)
-    recorded = setup.recorded(found.predictor, found.choice.budget)
-    return assessment.result(
-        recipe=recorded, **parts, **run.report(0 if recipe.dry_run else found.choice.asked)
-    )
+    recorded = setup.recorded(found.predictor, found.choice.budget and max(found.choice.budget, found.asked))
+    return assessment.result(recipe=recorded, **parts, **run.report(0 if recipe.dry_run else found.asked))
 
 
 def find_predictor(setup: Setup, scorer: Scorer) -> Found:
-    """Go from generators to a predictor, under one model. The test rows play no part."""
-    selection = Selection(setup, scorer)  # It holds the score table, which is filled only where it is read.
-    pool = selection.generate()
-    budget = selection.divide_budget(pool)
-    ranking = selection.rank(pool, budget)
-    choice = selection.ensemble(pool, ranking, budget)
-    choice = selection.validate(choice)
+    """Go from generators to a predictor. The test rows play no part."""
+    share = scorer.meter.left * (1 - SHARE_OF_THE_BUDGET * bool(setup.recipe.refit)) / (len(setup.others) + 1)
+    first = find_prompts(setup, scorer, share)
+    others = [find_prompts(other, scorer.on(other.backend), share) for other in setup.others]
+    return refitted(first.joined(others), setup, scorer)
+
+
+def find_prompts(setup: Setup, scorer: Scorer, texts: float) -> Found:
+    """Choose and combine templates on one model, asking about so many texts at most."""
+    with scorer.meter.limited(texts):
+        selection = Selection(
+            setup, scorer
+        )  # It holds the score table, which is filled only where it is read.
+        pool = selection.generate()
+        budget = selection.divide_budget(pool)
+        ranking = selection.rank(pool, budget)
+        choice = selection.ensemble(pool, ranking, budget)
+        choice = selection.validate(choice)
     return Found.of(selection, pool, choice)
 
 
 @accounted()
-def search(model: Model, template: str | Template | None = None, **options: Any) -> Result:
+def search(
+    model: Model | Sequence[Model] | None = None, template: str | Template | None = None, **options: Any
+) -> Result:
     """Look for prompts that beat `template`, the baseline, and measure the gain on rows not used to choose.
 
     Args:
-        model: A back end from `load_model`, or a model's name or folder.
+        model: A back end from `load_model`, or a model's name or folder. A classifier may have several,
+            and with `labels` needs neither a model nor a template.
         options: Any key of a recipe, named like its flag: `train` and `test` rows, `labels` or a `task`,
             `prompts` or `generators` for rivals, a `ranker`, an `ensembler`, a `budget` and so on. Rows may
             be in memory, and a component may be named or made already. As in every run, `cache_dir` and

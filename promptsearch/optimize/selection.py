@@ -108,8 +108,11 @@ class Selection:
             ensemble = ensembled(ensembler, self.table, finalists_of(ranking, ensembler.top_k))
         else:
             ensemble = Ensemble({pool.entrants[0] if len(pool.entrants) == 1 else baseline: 1.0})
-        biases = self.table.fit_biases([*ensemble.templates, baseline], budget.calibration_rows)
-        return Choice(ranking, ensemble, biases, budget.total)
+        needs_baseline = self.setup.is_first or bool(self.recipe.validation)
+        biases = self.table.fit_biases(
+            [*ensemble.templates, *[baseline] * needs_baseline], budget.calibration_rows
+        )
+        return Choice(ranking, ensemble, biases, budget.total, calibration_rows=budget.calibration_rows)
 
     def validate(self, choice: Choice) -> Choice:
         """Keep of the ensemble, a soft prompt and a prior what holds on rows that chose neither."""
@@ -147,11 +150,13 @@ class Selection:
 
     @property
     def _too_few_rows(self) -> bool:
-        return len(self.table) < (1 if self.method.label_free else FEWEST_TRAINING_ROWS)
+        return len(self.table) < (
+            1 if self.method.label_free or self.setup.space.task.brings_templates else FEWEST_TRAINING_ROWS
+        )
 
     def _calibration_rows(self, per_row: int) -> int:
         """Calibration has first call on up to a third of the budget, for the members and the baseline."""
-        wanted = self.table.calibration_rows
+        wanted = min(self.table.calibration_rows, self.method.effort.calibration_rows)
         rows = int(min(wanted, self.scorer.meter.left / 3 / per_row))
         if rows < (wanted if self.table.calibrate == "null" else min(wanted, FEWEST_TRAINING_ROWS)):
             raise InputError(

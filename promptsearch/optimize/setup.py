@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
-from promptsearch.backends.base import require
+from promptsearch.backends.base import Backend, require
 from promptsearch.choices import name_of
 from promptsearch.config.recipe import Recipe
 from promptsearch.config.recorded import (
@@ -20,15 +20,16 @@ from promptsearch.data.examples import Wanted
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.tables import is_path
 from promptsearch.declarations import declared
-from promptsearch.errors import InputError, warn
+from promptsearch.errors import InputError, counted, warn
 from promptsearch.evaluation.row_counts import grade_test_rows
 from promptsearch.optimize.method import Method, settle
 from promptsearch.optimize.splits import Splits, split
 from promptsearch.optimize.validation import best_start
 from promptsearch.optimize.verbalizers import find_label_words
-from promptsearch.prediction.inputs import model_loader, open_model, require_relation_used
+from promptsearch.prediction.inputs import model_loaders, open_model, require_relation_used
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.rankers.base import NEEDS_LABEL_WORDS, Ranker
+from promptsearch.rankers.probes import FEWEST_PROBES, found_probes
 from promptsearch.registry import build
 from promptsearch.runs.context import Run
 from promptsearch.scoring.rehearsal import Rehearsal
@@ -38,7 +39,7 @@ from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import ShotSource
 from promptsearch.tasks.facts import Facts
 from promptsearch.tasks.grading import GradedRows
-from promptsearch.tasks.labels import LabelSpace
+from promptsearch.tasks.labels import LabelSpace, label_space
 from promptsearch.tasks.registry import TASKS, choose_task, task_record
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.spaces import answer_space
@@ -46,7 +47,7 @@ from promptsearch.tasks.task import Task
 from promptsearch.template import Template, columns_of
 from promptsearch.usage import used
 
-_WITH_DEFAULTS = ("rounds", "validation", "calibrate", "words", "controls")
+_WITH_DEFAULTS = ("rounds", "validation", "calibrate", "words", "controls", "refit")
 _KINDS = {"generators": "generator", "refiners": "generator", "ranker": "ranker", "ensemble": "ensembler"}
 
 
@@ -63,6 +64,10 @@ class Setup:
     test: GradedRows | None
     space: Space
     named_columns: dict[str, str]
+    backend: Backend
+    others: Sequence["Setup"] = ()
+    """The same for each further model."""
+    is_first: bool = True
 
     @property
     def recipe(self) -> Recipe:
@@ -70,6 +75,7 @@ class Setup:
 
     def recorded(self, predictor: Predictor, budget: int | None) -> RecordedRecipe:
         found = predictor.findings() | {"prior": self.recipe.prior, "label_free": self.method.label_free}
+        found["model"] = ",".join(setup.backend.name for setup in (self, *self.others))
         record = record_recipe(self.recipe, **found, budget=self.recipe.budget or budget)
         plain = record.model_dump(mode="json")
         as_given = {
@@ -88,6 +94,8 @@ class Setup:
         options |= {"template": None} if asked.template is None else {}
         if self.method.unasked and "fill masks" not in predictor.backend.abilities:
             options |= {key: component_record(getattr(asked, key)) for key in ("generators", "refiners")}
+        if self.others:  # Each model has its own defaults.
+            options |= {key: component_record(getattr(asked, key)) for key in ("generators", "ensemble")}
         if asked.prompts is not None and not is_path(asked.prompts):
             options["prompts"] = [
                 template.text for template in self.given if asked.template or template not in task.starting()
@@ -118,9 +126,15 @@ def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
     ranker = build("ranker", recipe.ranker)
     given = [] if recipe.prompts is None else list(read_prompts(recipe.prompts, recipe.relation))
     reader = reader_for(task, columns_of([*starts, *given]), recipe.given())
-    splits = split(reader, recipe.train, recipe.test, _labels_wanted(ranker, task), recipe.seed)
-    task = task.fitted([*splits.train, *(splits.test or ())], recipe.labels)
-    method = settle(recipe, task, ranker or build("ranker", "accuracy" if splits.labelled else "sensitivity"))
+    splits = split(
+        reader, recipe.train, recipe.test, _labels_wanted(ranker, task), recipe.seed, recipe.unlabelled
+    )
+    # A classifier's labels are those of the training file.
+    may_tell = splits.test if recipe.test is None or task.instructs or not task.classifies else None
+    task = task.fitted([*splits.train, *(may_tell or ())], recipe.labels)
+    method = settle(recipe, task, ranker := ranker or _usual_ranker(task, splits))
+    if splits.unlabelled and not method.recipe.refit:
+        warn(f"Skipped {counted(len(splits.unlabelled), 'training row')} for an empty answer. Try --refit.")
     used(
         "train",
         *["relation"]
@@ -132,7 +146,12 @@ def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
     )
     shots = ShotSource(recipe.shots, reader, splits.train)
 
-    backend = open_model(model_loader(recipe.given(), run.progress, task), recipe.scoring, task)
+    loaders = model_loaders(recipe.given(), run.progress, task)
+    if len(loaders) > 1 and (recipe.prior or recipe.soft_prompt or recipe.revision):
+        raise InputError("--prior, --soft-prompt and --revision are for one model. Give it as --model.")
+    backend, *others = (open_model(loader, recipe.scoring, task) for loader in loaders)
+    if len({model.name for model in (backend, *others)}) < len(loaders):
+        raise InputError("Two of the models have one name. Give each once.")
     if recipe.soft_prompt:
         require(
             backend, "tune soft prompts", "That takes a local masked or causal model. Drop --soft-prompt."
@@ -149,21 +168,65 @@ def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
         shown=shots.draw(space.written, recipe.seed),
         word_model=recipe.word_model,
     )
-    if not starts:
-        starts = list(dict.fromkeys(space.task.starting()))
-        given = [*starts, *given]
-    open_table(scorer, space, train).price(starts[0])  # Refuses what cannot be scored.
-    baseline = best_start(scorer, space, train, starts, method.recipe.validation or 0, method.spare_rows)
-    given = [template for template in given if len(starts) == 1 or template != baseline]
+    method = settle(recipe, task, ranker, backend)
+    baseline, rivals = _starting(scorer, method, space, train, given)
     # On a server, each further word takes a request or is missing from a list.
-    words = recipe.words or (method.recipe.words or 1 if "list words" in backend.abilities else 1)
+    words = recipe.words or (
+        method.recipe.words or 1 if "list words" in backend.abilities and not others else 1
+    )
     if isinstance(space, LabelSpace):
         space = find_label_words(scorer, space, baseline, train.examples, words, recipe.word_source)
     resolved = method.recipe.replace(
         template=baseline.text, words=words, relation=recipe.relation or splits.relation
     )
-    method = replace(method, recipe=resolved)
-    return Setup(recipe, method, baseline, given, splits, train, test, space, reader.named), scorer
+    setup = Setup(
+        recipe,
+        replace(method, recipe=resolved),
+        baseline,
+        rivals,
+        splits,
+        train,
+        test,
+        space,
+        reader.named,
+        backend,
+    )
+    return replace(
+        setup, others=[_for_another(setup, scorer.on(other), ranker, given) for other in others]
+    ), scorer
+
+
+def _starting(
+    scorer: Scorer, method: Method, space: Space, train: GradedRows, given: Sequence[Template]
+) -> tuple[Template, list[Template]]:
+    """Give the baseline, and its rivals that no generator makes."""
+    template = method.recipe.template
+    starts = list(dict.fromkeys(space.task.starting())) if template is None else [Template(template)]
+    rivals = [*starts, *given] if template is None else given
+    open_table(scorer, space, train).price(starts[0])  # Refuses what cannot be scored.
+    baseline = best_start(scorer, space, train, starts, method.recipe.validation or 0, method.spare_rows)
+    is_given = len(starts) == 1 and not space.task.brings_templates
+    return baseline, [rival for rival in rivals if is_given or rival != baseline]
+
+
+def _for_another(first: Setup, scorer: Scorer, ranker: Ranker, given: Sequence[Template]) -> Setup:
+    method = settle(first.asked, first.space.task, ranker, scorer.backend)
+    own = answer_space(first.space.task, scorer.backend)
+    baseline, rivals = _starting(scorer, method, own, first.train, given)
+    return replace(
+        first, method=method, baseline=baseline, given=rivals, backend=scorer.backend, is_first=False
+    )
+
+
+def _usual_ranker(task: Task, splits: Splits) -> Ranker:
+    """Without labels, keyword flips go first where the user's words for the slot occur in the inputs."""
+    name = "accuracy"
+    if not splits.labelled:
+        can_flip = (
+            not task.brings_templates and len(found_probes(label_space(task), splits.train)) >= FEWEST_PROBES
+        )
+        name = "sensitivity" if can_flip else "information"
+    return cast("Ranker", build("ranker", name))
 
 
 def _labels_wanted(ranker: Ranker | None, task: Task) -> Wanted:

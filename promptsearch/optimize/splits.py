@@ -1,6 +1,6 @@
 """A search's training and test rows, kept apart."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from promptsearch.choices import Match
 from promptsearch.data.examples import ExampleReader, Wanted
@@ -30,6 +30,8 @@ class Splits:
     """The training rows that were left out for being test rows."""
     test_facts: FactIndex
     labelled: bool
+    unlabelled: list[Example]
+    """Beside labelled ones: the texts that only a refit reads."""
 
     @property
     def relation(self) -> str | None:
@@ -46,11 +48,25 @@ class Splits:
 
 
 def split(
-    reader: ExampleReader, train: Data, test: Data | Withheld | None, answers: Wanted, seed: int
+    reader: ExampleReader,
+    train: Data,
+    test: Data | Withheld | None,
+    answers: Wanted,
+    seed: int,
+    texts: Data | None = None,
 ) -> Splits:
-    """Without `test`, labelled rows are held out. Rows whose labels are not read cannot be."""
+    """Without `test`, labelled rows are held out. Rows whose labels are not read cannot be.
+
+    `texts` are further rows, whose labels are not read.
+    """
     train_rows = reader.all(train, answers)
     labelled = answers == "required" or any(example.answers for example in train_rows)
+    further = [] if texts is None else replace(reader, answer_column=None).all(texts, "unread")
+    if not labelled:
+        train_rows, further = train_rows + further, []
+    elif answers == "optional":
+        further += [row for row in train_rows if row.input and not row.answers]
+        train_rows = [row for row in train_rows if row.answers or not row.input]
     withheld = isinstance(test, Withheld)
     test_rows = test.rows if isinstance(test, Withheld) else None if test is None else reader.labelled(test)
     if test_rows is None and labelled:
@@ -66,4 +82,13 @@ def split(
             f"No training row of {describe(train)} is left once the test rows are set aside. "
             "Give more rows, or a --test file with other rows."
         )
-    return Splits(shuffled(kept, seed), None if withheld else test_rows, leaked, test_facts, labelled)
+    known = test_texts | set(map(question_key, kept if further else ()))
+    further = [row for row in further if row.input and question_key(row) not in known]
+    return Splits(
+        shuffled(kept, seed),
+        None if withheld else test_rows,
+        leaked,
+        test_facts,
+        labelled,
+        shuffled(further, seed),
+    )

@@ -48,6 +48,7 @@ class Choice:
     budget: int | None
     """The one in force, if none was given."""
     asked: int = 0
+    calibration_rows: int = 0
     prior: Floats | None = None
     validation: Validation | None = None
     prior_trial: Prior | None = None

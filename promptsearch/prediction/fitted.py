@@ -4,23 +4,27 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import xxhash
+from scipy.special import softmax
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.soft import SoftTemplate
 from promptsearch.choices import Calibrate
 from promptsearch.config.recorded import AnswerSummary, LabelRecord, data_record
+from promptsearch.prediction.losses import warn_of_losses
 from promptsearch.records import Answer, Example, Floats
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.calibration import in_force
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, System
+from promptsearch.scoring.members import has_head
 from promptsearch.scoring.replies import Calibration, open_table
 from promptsearch.scoring.scorer import RowScores, Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations
-from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.grading import GradedRows, ungraded
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Template
 
@@ -63,6 +67,21 @@ class FittedPrompts:
         return [template for template in self.ensemble.templates if isinstance(template, SoftTemplate)]
 
     @property
+    def heads(self) -> list[Template]:
+        return list(filter(has_head, self.ensemble.templates))
+
+    @property
+    def prompts_alone(self) -> Ensemble | None:
+        """The members that have no head, if there are any."""
+        weights = {member: weight for member, weight in self.ensemble.weights.items() if not has_head(member)}
+        total = sum(weights.values())
+        return (
+            Ensemble({member: weight / total for member, weight in weights.items()}, self.ensemble.combine)
+            if total
+            else None
+        )
+
+    @property
     def calibration(self) -> Calibration:
         return in_force(self.calibrate, self.biases)
 
@@ -85,10 +104,18 @@ class FittedPrompts:
     def answer(self, scorer: Scorer, rows: GradedRows) -> Answers:
         return self.table(scorer, rows).answers_of([self.system])[0]
 
+    def probabilities(self, scorer: Scorer, examples: Sequence[Example]) -> Floats:
+        """Give each answer's, with a line for each row."""
+        table = self.table(scorer, ungraded(examples))
+        merged = list(map(self.system.merge, table.scores(self.ensemble.templates, len(table))))
+        warn_of_losses("row", truncated=len(table.truncated), bounded=len(table.bounded))
+        scores = np.array(merged, float).reshape(len(table), len(self.answers))
+        return softmax(scores / self.confidence.temperature, axis=1)  # type: ignore[no-any-return]
+
     def label_records(self) -> list[LabelRecord] | None:
         labels = self.space.labels if isinstance(self.space, LabelSpace) else ()
         return [
-            LabelRecord(label=label.value, words=list(label.given), found=list(label.found))
+            LabelRecord(label=label.value, words=label.as_written, found=list(label.found))
             for label in labels
         ] or None
 

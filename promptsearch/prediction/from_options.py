@@ -44,8 +44,8 @@ def task_for(options: Mapping[str, Any], rows: Data) -> Task:
             options.get("task"), options.get("labels"), rows, is_told=is_told, worded=sources > 0
         )
     )
-    if sources > 1 or not (sources or task.templates):
-        raise InputError("Give exactly one of --template, --prompts, --run, or a --task.")
+    if sources > 1 or (task.needs_template and not sources):
+        raise InputError("Give exactly one of --template, --prompts, --run, a --task, or --labels alone.")
     return task
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, cast, get_args
 
 from promptsearch.backends.base import Backend, require
-from promptsearch.backends.loading import load_model
+from promptsearch.backends.loading import DEFAULT_MODELS_FOR_NAMES, is_server, load_model
 from promptsearch.choices import Combine, Scoring
 from promptsearch.config.recipe import Loading
 from promptsearch.data.prompts import read_prompts
@@ -15,6 +15,8 @@ from promptsearch.errors import InputError, ModelError, unknown
 from promptsearch.records import Progress
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.tasks.facts import FACTS
+from promptsearch.tasks.labels import label_keys
+from promptsearch.tasks.starters import MOST_LABELS_LISTED
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
 from promptsearch.usage import refuse_unused, used
@@ -48,6 +50,27 @@ def model_loader(
         return load(task.default_model if model is None else model, **loading_options(options))
 
     return loaded
+
+
+def model_loaders(
+    options: Mapping[str, Any], progress: Progress, task: Task, load: Callable[..., Backend] = load_model
+) -> list[Callable[[], Backend]]:
+    """Make a `model_loader` for each of a search's models."""
+    models = listed_models(options.get("model"))
+    if models == [None] and task.brings_templates:
+        # The second is asked a question that lists the labels.
+        can_list = task.labels is None or len(label_keys(task.labels)) <= MOST_LABELS_LISTED
+        models = list(DEFAULT_MODELS_FOR_NAMES[: 1 + can_list])
+    if len(models) > 1 and (task.instructs or not task.classifies):
+        raise InputError("Give one model. Only a classifier with --labels can have several.")
+    return [model_loader({**options, "model": model}, progress, task, load) for model in models]
+
+
+def listed_models(models: Any) -> list[Any]:
+    """Several are a list, or names with commas between them."""
+    if isinstance(models, str) and not is_server(models) and not os.path.isdir(models):  # noqa: PTH112
+        return list(map(str.strip, models.split(",")))
+    return (list(models) or [None]) if isinstance(models, list | tuple) else [models]
 
 
 def open_model(model: Model, scoring: Scoring | None = None, task: Task | None = FACTS) -> Backend:
@@ -84,7 +107,7 @@ def given_ensemble(
     template: str | None, prompts: Prompts | None, combine: Combine, relation: str | None, task: Task
 ) -> Ensemble | None:
     """None leaves it to the task."""
-    if task.templates and template is None and prompts is None:
+    if not task.needs_template and template is None and prompts is None:
         return None
     if template is not None and prompts is None:
         return Ensemble({Template(template): 1.0}, combine)

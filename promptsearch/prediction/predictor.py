@@ -7,7 +7,6 @@ from typing import Any, Unpack, get_args
 
 import numpy as np
 
-from promptsearch.backends.loading import load_model, model_name
 from promptsearch.choices import Calibrate, Combine, Scoring
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading
@@ -16,7 +15,7 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.files import as_path
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
-from promptsearch.errors import InputError, ModelError, unknown, warn
+from promptsearch.errors import InputError, unknown, warn
 from promptsearch.prediction.fitted import FittedPrompts
 from promptsearch.prediction.inputs import Model, Prompts, given_ensemble, open_model, starting_ensemble
 from promptsearch.prediction.predictor_file import (
@@ -24,9 +23,11 @@ from promptsearch.prediction.predictor_file import (
     StoredPredictor,
     StoredPrompt,
     StoredShots,
+    read_member,
     read_stored,
     write_stored,
 )
+from promptsearch.prediction.stored_models import stored_models
 from promptsearch.prediction.stream import predictions
 from promptsearch.records import Example, Progress, no_progress
 from promptsearch.runs.context import RunOptions, open_run
@@ -34,6 +35,7 @@ from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.calibration import ON_INPUTS
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.members import backend_of
 from promptsearch.scoring.reading import is_corrected
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
@@ -75,7 +77,7 @@ class Predictor(FittedPrompts):
 
         With neither, it has the task's own templates. The columns are those of the shots' rows.
         """
-        chosen = choose_task(task, labels)
+        chosen = choose_task(task, labels, worded=template is not None or prompts is not None)
         ensemble = given_ensemble(template, prompts, combine, relation, chosen)
         templates = ensemble.templates if ensemble else []
         named = {
@@ -98,7 +100,7 @@ class Predictor(FittedPrompts):
     def load(
         cls,
         path: str | os.PathLike[str],
-        model: Model | None = None,
+        model: Model | Sequence[Model] | None = None,
         *,
         task: Task | None = None,
         **options: Any,
@@ -106,28 +108,17 @@ class Predictor(FittedPrompts):
         """Open a run folder or a saved predictor, with its own model unless given another.
 
         The options are those of `load_model`, for a model that is named. `task` is for one of your own class.
+        A predictor with members on several models takes a list of them, in the order of its search.
         """
         checked(Loading, options)
-        stored, members = read_stored(as_path(path))
-        task = task or choose_task(stored.task, stored.labels)
+        stored = read_stored(as_path(path))
+        backend, others = stored_models(
+            stored, model, options, task := task or choose_task(stored.task, stored.labels)
+        )
+        members = {prompt.template: read_member(prompt, as_path(path), others) for prompt in stored.prompts}
         ensemble = Ensemble(
             {members[prompt.template]: prompt.weight for prompt in stored.prompts}, stored.combine
         )
-        if model is None and stored.back_end:
-            raise ModelError(
-                f"It was made with your own back end, a {stored.back_end}. Give that as the model."
-            )
-        if model is None or isinstance(model, str | os.PathLike):
-            is_own = model is None or model_name(model) == stored.model
-            saved = stored.model_dump(include=LOADING_OPTIONS) if is_own else {}
-            given = {name: value for name, value in options.items() if value is not None}
-            model = load_model(model or stored.model, **saved | given)
-        backend = open_model(model, stored.scoring, task)
-        if backend.fingerprint() != stored.fingerprint:
-            warn(
-                f"The predictor was fitted on {stored.model} but is used with {backend.name}, whose weights, "
-                "tokenizer or precision differ. Its prompts and calibration may not suit that model."
-            )
         space: Space
         if stored.labels is None:
             space = (
@@ -136,7 +127,7 @@ class Predictor(FittedPrompts):
                 else answer_space(task.among(map(str, stored.answers)), backend)
             )
         else:
-            labels = (Label(label.label, tuple(label.words), tuple(label.found)) for label in stored.labels)
+            labels = (Label.of(label.label, label.words, label.found) for label in stored.labels)
             space = LabelSpace(tuple(labels), task).checked(backend.spell)
         seed = None if stored.seed_template is None else Template(stored.seed_template)
         biases = {
@@ -184,7 +175,7 @@ class Predictor(FittedPrompts):
             changed = self.choosing_among(answer_space(task, self.backend, self.ensemble.templates))
         if scoring not in (None, self.backend.settings().get("scoring", "slot")):
             changed = replace(changed, backend=open_model(self.backend, scoring))._uncalibrated()
-        return replace(changed, ensemble=Ensemble(self.ensemble.weights, combine or self.ensemble.combine))
+        return replace(changed, ensemble=Ensemble(changed.ensemble.weights, combine or self.ensemble.combine))
 
     @accounted()
     def calibrated(
@@ -207,14 +198,21 @@ class Predictor(FittedPrompts):
             return self.calibrated_on(run.scorer(self.backend, shown=self.shown), method, examples, seed)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a JSON file that names the model, and beside it any soft prompt's vectors as safetensors."""
+        """Write a JSON file that names the model, and beside it any vectors as safetensors."""
         kept = {*LOADING_OPTIONS, "scoring", "back_end"}
         settings: dict[str, Any] = {
             name: value for name, value in self.backend.settings().items() if name in kept
         }
         task = task_record(self.space.task) if self.space.task.instructs else None
         new_keys = {"stop", "own", "back_end"} & {*(task or ()), *settings}
-        is_new = new_keys or self.soft_prompts or self.calibrate == "debias"
+        members, labels = self.ensemble.templates, self.label_records()
+        is_new = (
+            new_keys
+            or any(type(member) is not Template for member in members)
+            or self.calibrate == "debias"
+            or "compare sentences" in self.backend.abilities
+            or self.space.described != self.space.words
+        )
         stored = StoredPredictor(
             format=2 if is_new or self._has_corrected_scoring() else 1,
             model=self.backend.name,
@@ -222,13 +220,10 @@ class Predictor(FittedPrompts):
             fingerprint=self.backend.fingerprint(),
             seed_template=self.seed_template.text if self.seed_template else None,
             combine=self.ensemble.combine,
-            prompts=[
-                StoredPrompt(template=str(template), weight=weight, vectors=getattr(template, "digest", None))
-                for template, weight in self.ensemble.weights.items()
-            ],
+            prompts=[StoredPrompt.of(*member) for member in self.ensemble.weights.items()],
             answers=list(self.answers),
             task=task,
-            labels=self.label_records(),
+            labels=labels,
             calibrate=self.calibrate,
             biases={str(template): bias.tolist() for template, bias in self.biases.items()},
             prior=None if self.prior is None else self.prior.tolist(),
@@ -238,7 +233,7 @@ class Predictor(FittedPrompts):
             chosen_on=sorted(self.chosen_on),
             named_columns=dict(self.named_columns),
         )
-        write_stored(stored, self.soft_prompts, as_path(path))
+        write_stored(stored, members, as_path(path))
 
     def predict(self, data: Data, **options: Any) -> list[dict[str, Any]]:
         """Each row's fields, with `prediction` and `confidence`. The options are those of `stream`."""
@@ -310,7 +305,10 @@ class Predictor(FittedPrompts):
 
     def _has_corrected_scoring(self) -> bool:
         templates = [*self.ensemble.templates, *filter(None, [self.seed_template])]
-        return any(is_corrected(self.backend, template, self.space.words) for template in templates)
+        return any(
+            is_corrected(backend_of(template, self.backend), template, self.space.words)
+            for template in templates
+        )
 
     def _to_fit_again(self) -> "Predictor":
         if self.biases or self.prior is not None or self.confidence != Confidence():
@@ -326,9 +324,16 @@ class Predictor(FittedPrompts):
     def _uncalibrated(self) -> "Predictor":
         if self.biases:
             warn("The calibration is for other answers or settings, and is dropped. --calibrate fits one.")
-        # Debiasing is fitted to nothing, and so suits any answers.
+        if self.heads:
+            warn("The refit is for other labels or settings, and is dropped. Search again for a new one.")
         return replace(
-            self._without_fits(), calibrate="debias" if self.calibrate == "debias" else "none", biases={}
+            self._without_fits(),
+            ensemble=self.prompts_alone or Ensemble({self.seed_template or Template(self.heads[0].text): 1.0})
+            if self.heads
+            else self.ensemble,
+            # Debiasing is fitted to nothing, and so suits any answers.
+            calibrate="debias" if self.calibrate == "debias" else "none",
+            biases={},
         )
 
     def _without_fits(self) -> "Predictor":

@@ -1,15 +1,17 @@
 """The layout of `predictor.json`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
+from promptsearch.backends.base import Backend
 from promptsearch.backends.soft import SoftTemplate
 from promptsearch.choices import Calibrate, Combine, Scoring, ShotChoice, ShotOrder, Style
 from promptsearch.config.recorded import LabelRecord
@@ -17,6 +19,7 @@ from promptsearch.data.files import read_json, write_atomically
 from promptsearch.errors import InputError
 from promptsearch.records import Answer, Example
 from promptsearch.runs.folder import validated
+from promptsearch.scoring.members import Member
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.template import SOFT_MARK, Template
 
@@ -29,7 +32,21 @@ class StoredPrompt(BaseModel):
     template: str
     weight: float
     vectors: str | None = None
-    """Of a soft prompt: their digest, which is their name in the safetensors file beside this one."""
+    """Of a soft prompt or a head: their digest, which names them in the safetensors file beside this one."""
+    model: str | None = None
+    fingerprint: str | None = None
+    """Both only of a member on another model than the predictor's own."""
+
+    @classmethod
+    def of(cls, template: Template, weight: float) -> Self:
+        other = template.backend if isinstance(template, Member) else None
+        return cls(
+            template=str(template),
+            weight=weight,
+            vectors=getattr(template, "digest", None),
+            model=other.name if other else None,
+            fingerprint=other.fingerprint() if other else None,
+        )
 
 
 class StoredRow(BaseModel):
@@ -107,33 +124,49 @@ class StoredPredictor(BaseModel):
         return self
 
 
-def read_stored(path: Path) -> tuple[StoredPredictor, dict[str, Template]]:
-    """Also give the members by their stored names, and any soft one with its vectors."""
-    file = path / PREDICTOR_FILE if path.is_dir() else path
-    if not file.is_file():
+def read_stored(path: Path) -> StoredPredictor:
+    if not (file := _file_in(path)).is_file():
         raise InputError(f"{path} is not a finished run: there is no {PREDICTOR_FILE}. Check the path.")
-    stored = validated(StoredPredictor, read_json(file), str(file), "a predictor", _FORMAT)
-    return stored, {
-        prompt.template: _soft(prompt, _vectors_file(file)) if prompt.vectors else Template(prompt.template)
-        for prompt in stored.prompts
+    return validated(StoredPredictor, read_json(file), str(file), "a predictor", _FORMAT)
+
+
+def read_member(prompt: StoredPrompt, path: Path, other_models: Mapping[str, Backend]) -> Template:
+    """Give a member with its model and its vectors, if it has any."""
+    if not (prompt.vectors or prompt.model):
+        return Template(prompt.template)
+    text, _, mark = prompt.template.rpartition(" ⟨")
+    backend, file = other_models.get(prompt.model or ""), _vectors_file(_file_in(path))
+    if not prompt.vectors:
+        return Member(text, backend)
+    is_soft = prompt.template.endswith(SOFT_MARK)
+    with suppress(OSError, SafetensorError, KeyError):
+        vectors = load_file(file)[prompt.vectors]
+        member = (
+            SoftTemplate(text, vectors)
+            if is_soft
+            else Member(text, backend, vectors, mark.startswith("naive"))
+        )
+        if member.digest == prompt.vectors:
+            return member
+    whose = "soft prompt's" if is_soft else "refit's"
+    raise InputError(f"The {whose} vectors belong in {file}, which is missing or has others. Restore it.")
+
+
+def write_stored(stored: StoredPredictor, members: Sequence[Template], path: Path) -> None:
+    tensors: dict[Any, Any] = {
+        soft.digest: soft.vectors for soft in members if isinstance(soft, SoftTemplate)
     }
-
-
-def write_stored(stored: StoredPredictor, soft: Sequence[SoftTemplate], path: Path) -> None:
-    if soft:
-        write_atomically(_vectors_file(path), save({template.digest: template.vectors for template in soft}))
+    tensors |= {own.digest: own.head for own in members if isinstance(own, Member) and own.digest}
+    if tensors:
+        write_atomically(
+            _vectors_file(path), save({name: np.ascontiguousarray(value) for name, value in tensors.items()})
+        )
     write_atomically(path, json.dumps(stored.model_dump(), indent=1) + "\n")
+
+
+def _file_in(path: Path) -> Path:
+    return path / PREDICTOR_FILE if path.is_dir() else path
 
 
 def _vectors_file(path: Path) -> Path:
     return path.with_name(f"{path.name.removesuffix('.json')}.safetensors")
-
-
-def _soft(prompt: StoredPrompt, file: Path) -> SoftTemplate:
-    with suppress(OSError, SafetensorError, KeyError):
-        soft = SoftTemplate(prompt.template.removesuffix(SOFT_MARK), load_file(file)[str(prompt.vectors)])
-        if soft.digest == prompt.vectors:
-            return soft
-    raise InputError(
-        f"The soft prompt's vectors belong in {file}, which is missing or has others. Restore it."
-    )

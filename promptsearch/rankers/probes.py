@@ -1,6 +1,7 @@
 """Inputs with a place for a label word: found where a text has one, and made where too few do."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
@@ -43,14 +44,10 @@ def labels_of(table: ScoreTable) -> LabelSpace:
     return table.space
 
 
-def collect_probes(table: ScoreTable) -> list[Probe]:
-    """The training inputs that hold exactly one of the given label words, topped up if they are few."""
-    words = {
-        word.lower(): index for index, label in enumerate(labels_of(table).labels) for word in label.given
-    }
-    choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
-    keyword = re.compile(rf"(?<![\w-])(?:{choices})(?![\w-])", re.IGNORECASE)
-    distinct = {example.question: example for example in table.examples}.values()
+def found_probes(space: LabelSpace, examples: Sequence[Example]) -> list[Probe]:
+    """The inputs that hold exactly one of the given label words, the short ones first."""
+    words, keyword = _keywords(space)
+    distinct = {example.question: example for example in examples}.values()
     found = []
     for example in distinct:
         if len(hits := list(keyword.finditer(example.input))) == 1 and (hit := hits[0])[0].lower() in words:
@@ -58,8 +55,14 @@ def collect_probes(table: ScoreTable) -> list[Probe]:
             found.append(
                 Probe(example, text[: hit.start()], hit[0], text[hit.end() :], words[hit[0].lower()])
             )
-    found.sort(key=lambda probe: len(probe.example.input.split()) // _WORDS_PER_BAND)
-    made = []
+    return sorted(found, key=lambda probe: len(probe.example.input.split()) // _WORDS_PER_BAND)
+
+
+def collect_probes(table: ScoreTable) -> list[Probe]:
+    """Those of the training inputs, topped up if they are few."""
+    words, keyword = _keywords(labels_of(table))
+    distinct = {example.question: example for example in table.examples}.values()
+    found, made = found_probes(labels_of(table), table.examples), []
     if len(found) < FEWEST_PROBES:
         hosts = [replace(row, input=keyword.sub("", row.input)) for row in islice(distinct, _MADE_PROBES)]
         made = [_made(example, word, words[word]) for example, word in zip(hosts, cycle(words))]
@@ -69,6 +72,12 @@ def collect_probes(table: ScoreTable) -> list[Probe]:
         )
     table.counts.update(probes_found=len(found), probes_made=len(made))
     return found + made
+
+
+def _keywords(space: LabelSpace) -> tuple[dict[str, int], re.Pattern[str]]:
+    words = {word.lower(): index for index, label in enumerate(space.labels) for word in label.given}
+    choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    return words, re.compile(rf"(?<![\w-])(?:{choices})(?![\w-])", re.IGNORECASE)
 
 
 def _made(example: Example, word: str, label: int) -> Probe:

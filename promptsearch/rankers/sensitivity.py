@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from promptsearch.errors import warn
+from promptsearch.rankers.information import agreement, centred
 from promptsearch.rankers.probes import collect_probes, labels_of
 from promptsearch.rankers.successive_halving import race
 from promptsearch.records import Example, Floats, Ranked
@@ -48,26 +49,15 @@ class Trial:
         return strengths
 
     def agreements(self, scores: Floats) -> Floats:
-        """Each template's covariance with the flip-weighted mean of all, as a share of the largest.
-
-        Under correlation, a clique of timid templates with one wording would agree best.
-        """
-        if len(self.inputs) >= _FEWEST_INPUTS:
-            plain = scores[[row for row in self.inputs if row < len(scores)]].astype(float)
-        else:
-            plain = scores.astype(float)
-        # A template's bias, and a score that all labels of a row share, say nothing.
-        plain = plain - plain.mean(axis=0)
-        plain -= plain.mean(axis=2, keepdims=True)
-        consensus = np.einsum("rtl,t->rl", plain, self.flip_strengths(scores).clip(min=0))
-        covariances = np.einsum("rtl,rl->t", plain, consensus)
-        shares: Floats = covariances / (np.abs(covariances).max() + 1e-9)
-        return shares
+        """Of each template with the flip-weighted mean of all."""
+        has_inputs = len(self.inputs) >= _FEWEST_INPUTS
+        plain = scores[[row for row in self.inputs if row < len(scores)]] if has_inputs else scores
+        return agreement(centred(plain), self.flip_strengths(scores).clip(min=0))
 
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """The default when training rows have no labels.
+    """The default without labels, where enough inputs hold a label word.
 
     Swapping one label's word in an input for another's shows which templates respond, and in the right
     direction. Together those stand in for the missing labels, on inputs as they are.

@@ -8,7 +8,7 @@ from promptsearch.report.cells import percent, points
 
 if TYPE_CHECKING:
     from promptsearch.config.recorded import RecordedRecipe
-    from promptsearch.runs.record import Cost, Prior, Record, RowCounts, SoftPrompt, Validation
+    from promptsearch.runs.record import Cost, Prior, Record, Refit, RowCounts, SoftPrompt, Validation
 
 STARTER_CAUTION = "The starter data is a model-written demonstration. Report no figure from it."
 METRIC_NAMES = {"accuracy": "accuracy", "f1": "F1", "exact_match": "exact match", "score": "score"}
@@ -37,6 +37,8 @@ def setting_lines(record: "Record") -> Iterator[str]:
 def _answer_lines(recipe: "RecordedRecipe") -> Iterator[str]:
     if recipe.labels and len(recipe.labels) > _MOST_LABELS_LISTED:
         yield f"Labels: {len(recipe.labels)}, such as {recipe.labels[1].label}: {recipe.labels[1].words[0]}"
+    elif recipe.labels and all(label.words == [label.label] and not label.found for label in recipe.labels):
+        yield f"Labels: {', '.join(str(label.label) for label in recipe.labels)}"
     elif recipe.labels:
         for label in recipe.labels:
             found = f"; found: {', '.join(label.found)}" if label.found else ""
@@ -89,10 +91,14 @@ def finding_lines(record: "Record") -> Iterator[str]:
         yield _validation_line(record.validation)
     if record.soft_prompt:
         yield _soft_line(record.soft_prompt)
+    if record.refit:
+        yield from _refit_lines(record, record.refit)
     if record.prior:
         yield _prior_line(record.prior)
     if record.metrics is None:
         yield "Nothing was tested. To measure the gain, give labelled rows with --test."
+        if record.refit and not record.refit.labelled:
+            yield "Or fill in to_label.csv, and search with it as --train and your texts as --unlabelled."
     elif (gain := record.gain) and gain.low != gain.high:
         interval = f"95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f}"
         yield f"Gain over the baseline: {100 * gain.value:+.1f} points ({interval})."
@@ -132,6 +138,20 @@ def _soft_line(soft: "SoftPrompt") -> str:
     if not soft.share:
         return f"No soft prompt: {tuned}, it scored {tried}, which is no clear lead."
     return f"A soft prompt, {tuned}, has {soft.share:.0%} of the weight: the result scored {tried}."
+
+
+def _refit_lines(record: "Record", refit: "Refit") -> Iterator[str]:
+    labelled = f"{refit.labelled:,}" if refit.labelled else "none"
+    scores = f"{percent(refit.accuracy)}, and the prompts alone {percent(refit.accuracy_without)}"
+    tried = f" Cross-validation gives {scores}." * bool(refit.labelled)
+    yield f"Refit on {counted(refit.rows, 'text')}, {labelled} with a label.{tried}"
+    if refit.naive_bayes is not None:
+        yield f"Naive Bayes won the cross-validation with {percent(refit.naive_bayes)}, and joins the result."
+    if lead := ((record.baselines and record.baselines.leads) or {}).get("without_refit"):
+        yield f"On the test rows the refit adds {points(lead)} points to the prompts."
+    if not refit.labelled and len(labels := record.recipe.labels or ()) <= _MOST_LABELS_LISTED:
+        shares = (f"{label.label} {share:.0%}" for label, share in zip(labels, refit.shares, strict=True))
+        yield f"Its predictions for them: {', '.join(shares)}."
 
 
 def _prior_line(prior: "Prior") -> str:

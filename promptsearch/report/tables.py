@@ -55,6 +55,7 @@ def lines(record: "Record") -> Iterator[Line]:
             baselines.without_prior,
             record.prior.gain if record.prior else None,
         ),
+        ("Prompts without the refit", "result", baselines.without_refit, leads.get("without_refit")),
         ("Baseline", "seed", baselines.seed, record.gain),
         (
             f"Baseline, with the same {record.adjustments()}",
@@ -103,7 +104,10 @@ def scores(record: "Record") -> Table:
     )
     shown: dict[str, Any] = {
         "Best prompt alone": baselines.best_prompt,
-        result + ", with a prior" * bool(baselines.without_prior): metrics,
+        "Prompts together": baselines.without_refit,
+        "With the refit"
+        if baselines.without_refit
+        else result + ", with a prior" * bool(baselines.without_prior): metrics,
         "The same without its prior": baselines.without_prior,
         "Baseline": baselines.seed,
         f"Baseline, with the same {record.adjustments()}": baselines.seed_adjusted,

@@ -83,6 +83,8 @@ class Baselines(BaseModel):
     best_prompt: Metrics | None = None
     """The ensemble's best member alone, with no prior."""
     without_prior: Metrics | None = None
+    without_refit: Metrics | None = None
+    """The prompts alone, calibrated."""
     majority: Majority | None = None
     test_majority: Majority | None = None
     constant_reply: Metrics | None = None
@@ -173,6 +175,19 @@ class SoftPrompt(BaseModel):
     accuracy_without: float | None = None
 
 
+class Refit(BaseModel):
+    """The accuracies are on the labelled training rows, each left out of the heads in turn."""
+
+    rows: int
+    labelled: int
+    shares: list[float]
+    """Of each label, among its predictions for the training rows."""
+    accuracy: float | None = None
+    accuracy_without: float | None = None
+    naive_bayes: float | None = None
+    """Only where it won, and so joined the result."""
+
+
 class Estimate(BaseModel):
     """What a search would take from a cold cache, if its ensemble is as large as it may be."""
 
@@ -200,6 +215,7 @@ class Record(BaseModel):
     validation: Validation | None = None
     prior: Prior | None = None
     soft_prompt: SoftPrompt | None = None
+    refit: Refit | None = None
     estimate: Estimate | None = None
     """Only of a dry run."""
     prompts: list[Prompt]
@@ -209,6 +225,8 @@ class Record(BaseModel):
     warnings: list[str]
     predictions: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
     """One for each test row, the skipped ones too."""
+    to_label: list[dict[str, str]] = Field(default=[], exclude=True, repr=False)
+    """After a refit without labels: the training rows whose labels would tell most."""
 
     @property
     def best_prompt(self) -> Prompt | None:

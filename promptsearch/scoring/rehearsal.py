@@ -51,9 +51,17 @@ class Rehearsal(Scorer):
         return [Completion("", None, None, "stop")] * len(examples)
 
     def _score(self, backend: Backend, clozes: Sequence[Cloze], words: tuple[str, ...]) -> Iterator[Scored]:
-        for cloze, count in zip(clozes, self.backend.count_texts(clozes, words), strict=True):
-            self.meter.pretend(repr((cloze, words[0], number)).encode() for number in range(count))
+        for cloze, count in zip(clozes, backend.count_texts(clozes, words), strict=True):
+            self.meter.pretend(
+                repr((backend.name, _as_run(backend, cloze), words[0], number)).encode()
+                for number in range(count)
+            )
             yield Scored(self._random.random(len(words), np.float32))
+
+
+def _as_run(backend: Backend, cloze: Cloze) -> object:
+    """An embedding model runs an input once for all templates."""
+    return [cloze.text[start:end] for start, end in cloze.inputs] if "embed" in backend.abilities else cloze
 
 
 def queries_per_second(

@@ -1,10 +1,11 @@
 """One run's questions to a back end: rows under templates, a batch at a time."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import cycle
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 
@@ -15,10 +16,12 @@ from promptsearch.errors import InputError, ModelError, warn_in_total
 from promptsearch.records import Bools, Example, Floats, Progress, no_progress
 from promptsearch.scoring.cache import MemoryCache, ScoreCache
 from promptsearch.scoring.helpers import HelperModels
+from promptsearch.scoring.members import Headed, Member, backend_of
 from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.reading import TemplateChecks
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Written
+from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Cloze, Template
 from promptsearch.usage import used
 
@@ -56,7 +59,7 @@ class Scorer:
         self.backend, self.shown = backend, shown
         self.meter = Meter(cache, progress, budget)
         self.helpers = HelperModels(backend, self.meter, word_model)
-        self._checks = TemplateChecks(backend)
+        self._checks: dict[int, TemplateChecks] = {}
 
     def price(self, template: Template, examples: Sequence[Example], space: Space) -> int:
         """The most texts that one row takes under this template."""
@@ -64,7 +67,7 @@ class Scorer:
         counts = (
             count
             for start in range(0, len(examples), _CLOZES_PER_CALL)
-            for count in self.backend.count_texts(
+            for count in backend_of(template, self.backend).count_texts(
                 self.clozes(
                     [template], examples[start : start + _CLOZES_PER_CALL], space.written, space.words
                 ),
@@ -81,14 +84,18 @@ class Scorer:
         *,
         debias: bool = False,
     ) -> Iterator[RowScores]:
-        backends = self._backends(templates, debias=debias)
+        backends = [*self._backends(templates, space, debias=debias)]
         step = max(1, _CLOZES_PER_CALL // len(templates))
         for start in range(0, len(examples), step):
             chunk = examples[start : start + step]
             clozes = list(zip(cycle(backends), self.clozes(templates, chunk, space.written, space.words)))
             scored = {
                 id(backend): iter(
-                    self._score(backend, [cloze for own, cloze in clozes if own is backend], space.words)
+                    self._score(
+                        backend,
+                        [cloze for own, cloze in clozes if own is backend],
+                        _words_for(backend, space),
+                    )
                 )
                 for backend in {id(backend): backend for backend in backends}.values()
             }
@@ -113,6 +120,12 @@ class Scorer:
                     shortlisted=any(cell.shortlisted for cell in cells),
                     dropped_shots=dropped,
                 )
+
+    def on(self, backend: Backend) -> Self:
+        """Give a scorer of another of the run's models, under the same budget."""
+        other = copy.copy(self)
+        other.backend, other.helpers = backend, replace(self.helpers, searched=backend)
+        return other
 
     @contextmanager
     def for_another(self, backend: Backend, budget: int | None, name: str) -> Iterator["Scorer"]:
@@ -139,22 +152,31 @@ class Scorer:
     def can_spell(self, text: str) -> bool:
         return self.backend.spell([text])[0] is not None
 
-    def _backends(self, templates: Sequence[Template], *, debias: bool) -> list[Backend]:
+    def _backends(self, templates: Sequence[Template], space: Space, *, debias: bool) -> Iterator[Backend]:
         """Give the back end as it scores each template."""
-        backend = self.backend
-        if any(isinstance(template, SoftTemplate) for template in templates):
-            require(backend, "tune soft prompts", "Use the local model that the soft prompt was tuned for.")
-            if debias:
-                raise InputError("A soft prompt learns which answers are common. Drop --calibrate=debias.")
-        if debias:
-            require(backend, "debias", "That takes a local masked model. Use --calibrate=null.")
-            backend = cast("DebiasingBackend", backend).debiased()
-        return [
-            cast("TunableBackend", backend).steered(template)
-            if isinstance(template, SoftTemplate)
-            else backend
-            for template in templates
-        ]
+        debiased: dict[int, Backend] = {}
+        for template in templates:
+            backend = backend_of(template, self.backend)
+            if isinstance(template, SoftTemplate):
+                require(
+                    backend, "tune soft prompts", "Use the local model that the soft prompt was tuned for."
+                )
+                if debias:
+                    raise InputError(
+                        "A soft prompt learns which answers are common. Drop --calibrate=debias."
+                    )
+                backend = cast("TunableBackend", backend).steered(template)
+            elif isinstance(template, Member) and template.head is not None:
+                backend = Headed(
+                    backend, template, [len(label.words) for label in cast("LabelSpace", space).labels]
+                )
+            elif debias:
+                require(backend, "debias", "That takes a local masked model. Use --calibrate=null.")
+                backend = debiased.setdefault(id(backend), cast("DebiasingBackend", backend).debiased())
+            yield backend
+
+    def _checks_of(self, backend: Backend) -> TemplateChecks:
+        return self._checks.setdefault(id(backend), TemplateChecks(backend))
 
     def _score(self, backend: Backend, clozes: Sequence[Cloze], words: tuple[str, ...]) -> Iterator[Scored]:
         used("scoring")
@@ -175,12 +197,19 @@ class Scorer:
                 self.shown.fill(worded, row, written) if self.shown else worded.fill(row.input, row.columns)
             )
 
-        ends = [self._checks.is_ended(template, answers) for template in templates]
+        ends = [
+            self._checks_of(backend_of(template, self.backend)).is_ended(template, answers)
+            for template in templates
+        ]
         return [
             replace(fill(template, row), ended=True) if ended else fill(template, row)
             for row in examples
             for template, ended in zip(templates, ends, strict=True)
         ]
+
+
+def _words_for(backend: Backend, space: Space) -> tuple[str, ...]:
+    return space.described if "compare sentences" in backend.abilities else space.words
 
 
 def is_undecided(scores: Floats, bounded: Bools | None) -> bool:

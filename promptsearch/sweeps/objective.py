@@ -22,7 +22,7 @@ from promptsearch.generators.base import Generator, SearchState
 from promptsearch.optimize.relation_data import with_data
 from promptsearch.optimize.search import run_search
 from promptsearch.optimize.setup import task_of_search
-from promptsearch.prediction.inputs import model_loader
+from promptsearch.prediction.inputs import model_loaders
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.rankers.robust import Robust
 from promptsearch.records import Candidate, Floats, Progress, no_progress
@@ -123,7 +123,9 @@ class Objective:
         return with_data(recipe)
 
     def _run(self, recipe: Recipe) -> Result:
-        model = model_loader(recipe.given(), self.progress, task_of_search(recipe), self._load)
+        task = task_of_search(recipe)
+        task = task.fitted((), recipe.labels) if task.brings_templates and recipe.labels else task
+        model = model_loaders(recipe.given(), self.progress, task, self._load)
         held = recipe.replace(**dict.fromkeys(Loading.model_fields), model=model)
         return run_search(held, **self._run_options)
 
@@ -176,7 +178,7 @@ class Objective:
 class _Remembered:
     def __init__(self, generator: Generator, proposals: dict[str, list[Candidate | Template | str]]) -> None:
         self._generator, self._proposals = generator, proposals
-        self.reads_relation, self.screened = declared(generator).reads_relation, declared(generator).screened
+        vars(self).update(vars(declared(generator)))
 
     def generate(self, state: SearchState) -> Iterable[Candidate | Template | str]:
         if (key := repr((self._generator, state.seed_template))) not in self._proposals:

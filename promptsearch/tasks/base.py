@@ -19,6 +19,11 @@ class Space:
     """Why a row is skipped whose answer is not in the space."""
     remedy = ""
 
+    @property
+    def described(self) -> tuple[str, ...]:
+        """The words with any descriptions, for a model that compares sentences."""
+        return self.words
+
     def positions(self, answers: Iterable[str]) -> dict[str, int]:
         """Give the place in `answers` of each of a file's answers that has one."""
         return dict.fromkeys(answers, 0)

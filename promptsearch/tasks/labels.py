@@ -8,14 +8,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS
-from promptsearch.data.answer_lists import Answers, Labels, written_out
-from promptsearch.data.cells import cell_text
-from promptsearch.errors import InputError, some
+from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, DEFAULT_MODELS_FOR_NAMES
+from promptsearch.data.answer_lists import DESCRIBED, Answers, Labels, written_out
+from promptsearch.data.cells import cell_text, share_in
+from promptsearch.errors import InputError, counted, some
 from promptsearch.records import Answer, Example, Floats
 from promptsearch.tasks.base import Space, Spell
 from promptsearch.tasks.task import Task
 
+_MOST_LABELS_FOUND = 500
 _HOW = "Write them as 0=terrible,1=great, and several words as great|good."
 
 
@@ -25,10 +26,16 @@ class Classification(Task):
 
     instructs, default_model = False, DEFAULT_MODEL_FOR_LABELS
     usual: ClassVar[dict[str, Any]] = {
-        "generators": ({"name": "synonyms", "samples": 8, "most": 8}, "positioning", "subordination"),
+        "generators": (
+            {"name": "synonyms", "samples": 8, "most": 8},
+            "positioning",
+            "subordination",
+            "starters",
+        ),
         "ensemble": {"name": "learned", "caution": 0},
         "calibrate": "balanced",
         "words": 8,
+        "refit": True,
     }
 
     @property
@@ -42,8 +49,31 @@ class Classification(Task):
         label_space(self)  # So that bad labels are refused before a model loads.
         return super().among(answers)
 
+    def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
+        if labels is not None or self.labels is not None:
+            return super().fitted(rows, labels)
+        found = {label_key(answer): answer for row in rows for answer in row.answers[:1]}
+        if not 2 <= len(found) <= _MOST_LABELS_FOUND:
+            raise InputError(
+                f"The rows have {counted(len(found), 'label')}, and a classifier takes from 2 to "
+                f"{_MOST_LABELS_FOUND}. Name them, as in --labels=sports,politics, or give --answer-column."
+            )
+        return replace(self, labels=[found[key] for key in sorted(found)])
+
+
+@dataclass(frozen=True)
+class NamedClasses(Classification):
+    """Texts and labels with no template. It gets its own once the model is known."""
+
+    brings_templates, default_model = True, DEFAULT_MODELS_FOR_NAMES[0]
+
+    def defaults(self) -> dict[str, Any]:
+        ensemble = {"name": "weighted", "combine": "log-linear"}
+        return self.usual | {"generators": ("starters",), "ensemble": ensemble, "calibrate": "batch"}
+
 
 CLASSIFICATION = Classification("classification", ())
+NAMED_CLASSES = NamedClasses("classification", ())
 
 
 @dataclass(frozen=True)
@@ -51,10 +81,26 @@ class Label:
     value: Answer
     given: tuple[str, ...]
     found: tuple[str, ...] = ()
+    description: str = ""
+
+    @classmethod
+    def of(cls, value: Answer, given: Sequence[str], found: Sequence[str] = ()) -> Self:
+        """The first of the given words may end in a description."""
+        name, _, description = given[0].partition(DESCRIBED)
+        return cls(value, (name.strip(), *given[1:]), tuple(found), description.strip())
 
     @property
     def words(self) -> tuple[str, ...]:
         return self.given + self.found
+
+    @property
+    def as_written(self) -> list[str]:
+        """The given words, as `of` takes them."""
+        return [self.given[0] + (self.description and DESCRIBED + self.description), *self.given[1:]]
+
+    @property
+    def name(self) -> str:
+        return self.given[0] + (self.description and f" ({self.description})")
 
 
 @dataclass(frozen=True)
@@ -69,6 +115,14 @@ class LabelSpace(Space):
     def __post_init__(self) -> None:
         object.__setattr__(self, "answers", tuple(label.value for label in self.labels))
         object.__setattr__(self, "words", tuple(word for label in self.labels for word in label.words))
+
+    @property
+    def names(self) -> list[str]:
+        return [label.name for label in self.labels]
+
+    @cached_property
+    def described(self) -> tuple[str, ...]:
+        return tuple(word for label in self.labels for word in (label.name, *label.words[1:]))
 
     def positions(self, answers: Iterable[str]) -> dict[str, int]:
         known = {label_key(value): position for position, value in enumerate(self.answers)}
@@ -111,7 +165,38 @@ def label_space(task: Task) -> LabelSpace:
     space = parse_labels(task.labels)
     if task.null is not None and label_key(task.null) not in map(label_key, space.answers):
         raise InputError(f"The null label {some([task.null])} is not among the labels. Add it.")
-    return replace(space, task=task)
+    labels = space.labels if task.instructs else tuple(map(_in_words, space.labels))
+    return LabelSpace(labels, task)
+
+
+def _in_words(label: Label) -> Label:
+    """A label that is its own word is read as "rate book", though it is written rate_book or RateBook."""
+    if label.given[0] != str(label.value):
+        return label
+    words = " ".join(filter(None, re.split(r"_|(?<=[a-z]{2})(?=[A-Z][a-z])", label.given[0])))
+    return label if words in ("", label.given[0]) else replace(label, given=(words.lower(), *label.given[1:]))
+
+
+def read_shares(shares: str | Mapping[Answer, float] | None, space: Space) -> Floats | None:
+    """Give each label's share, from "spam=0.1,ham=0.9". Labels that are left out share the rest equally."""
+    if shares is None:
+        return None
+    pairs = shares.items() if isinstance(shares, Mapping) else map(_pair, str(shares).split(","))
+    values = np.full(len(space.answers), np.nan)
+    for label, share in pairs:
+        if not (place := space.positions([str(label)])) or not (value := share_in(str(share).strip())):
+            raise InputError(
+                f"--shares has {some([f'{label}={share}'])}. Give labels with shares above 0, as in "
+                f"{space.answers[0]}=0.8. The labels are {some(space.answers)}."
+            )
+        values[place[str(label)]] = value
+    rest, others = 1 - np.nansum(values), np.isnan(values)
+    if rest <= 0 if others.any() else abs(rest) > 0.02:
+        raise InputError(
+            f"--shares sum to {1 - rest:.3g}. They must sum to 1, or less if labels are left out."
+        )
+    values[others] = rest / max(others.sum(), 1)
+    return values / values.sum()  # type: ignore[no-any-return]
 
 
 def parse_labels(labels: Labels, fewest: int = 2) -> LabelSpace:
@@ -120,13 +205,17 @@ def parse_labels(labels: Labels, fewest: int = 2) -> LabelSpace:
     >>> parse_labels("0=terrible, 1=great|good").words, parse_labels("sports,science").answers
     (('terrible', 'great', 'good'), ('sports', 'science'))
     """
-    if not isinstance(labels := written_out(labels), str | Mapping):
-        raise InputError(f"Cannot read labels from {some([labels])}. Give a string or a mapping. {_HOW}")
-    pairs = (
-        labels.items()
-        if isinstance(labels, Mapping)
-        else map(_pair, filter(str.strip, re.split(r",(?!\s*e[12]\))", labels)))
-    )
+    pairs: Iterable[tuple[Any, Any]]
+    if isinstance(labels := written_out(labels), Mapping):
+        pairs = labels.items()
+    elif isinstance(labels, str):
+        pairs = map(_pair, filter(str.strip, re.split(r",(?!\s*e[12]\))", labels)))
+    elif isinstance(labels, list | tuple) and all(isinstance(name, str) for name in labels):
+        pairs = ((name.partition(DESCRIBED)[0].strip(), [name]) for name in labels)
+    else:
+        raise InputError(
+            f"Cannot read labels from {some([labels])}. Give a string, names or a mapping. {_HOW}"
+        )
     parsed = tuple(_label(value, words) for value, words in pairs)
     keys = [label_key(label.value) for label in parsed]
     if repeated := [label.value for label, key in zip(parsed, keys, strict=True) if keys.count(key) > 1]:
@@ -150,7 +239,7 @@ def _pair(entry: str) -> tuple[str, str]:
     value, sign, words = entry.rpartition("=")
     if not sign and ":" in entry:
         raise InputError(f"The label {entry.strip()!r} has a colon in place of =. {_HOW}")
-    return (value.strip() if sign else words.partition("|")[0].strip()), words
+    return (value.strip() if sign else words.partition("|")[0].partition(DESCRIBED)[0].strip()), words
 
 
 def _label(value: Answer, words: str | Sequence[str]) -> Label:
@@ -160,4 +249,4 @@ def _label(value: Answer, words: str | Sequence[str]) -> Label:
     cleaned = tuple(dict.fromkeys(cell_text(word, "A label word") for word in listed))
     if not cleaned or not all(cleaned) or not label_key(value):
         raise InputError(f"The label {value!r} or one of its words is empty. {_HOW}")
-    return Label(value if isinstance(value, str | int) else cell_text(value, "A label"), cleaned)
+    return Label.of(value if isinstance(value, str | int) else cell_text(value, "A label"), cleaned)

@@ -12,7 +12,7 @@ from promptsearch.data.task_formats.detection import task_of
 from promptsearch.errors import InputError, nearest, refusal, unknown
 from promptsearch.registry import BUILT_IN, find, names
 from promptsearch.tasks.facts import FACTS
-from promptsearch.tasks.labels import CLASSIFICATION
+from promptsearch.tasks.labels import CLASSIFICATION, NAMED_CLASSES
 from promptsearch.tasks.task import Task
 
 TASKS: dict[str, Task] = {name: task for name in BUILT_IN["task"] if (task := find("task", name)).instructs}
@@ -83,10 +83,9 @@ def choose_task(
     With no name, the format of `data` may tell the task, unless answers or a relation do. So may its columns,
     unless the run is `worded` by templates of the user's.
     """
-    if task == "classification" and labels is None:
-        raise InputError("Classification needs a word for each label, as in --labels=0=terrible,1=great.")
     if task == "facts" and labels is not None:
         raise InputError("--labels is for classification, not for --task=facts.")
     if task is None and data is not None and not is_told:
         task = task_of(data, by_columns=not worded)
-    return task_named(task or (FACTS if labels is None else CLASSIFICATION))
+    chosen = task_named(task or (FACTS if labels is None else CLASSIFICATION))
+    return NAMED_CLASSES if chosen == CLASSIFICATION and not worded else chosen

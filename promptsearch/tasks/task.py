@@ -39,6 +39,8 @@ class Task:
     layout: ClassVar[Layout] = Layout()
     instructs: ClassVar[bool] = True
     """Whether it brings its own templates and reader. Such templates name the labels on purpose."""
+    brings_templates: ClassVar[bool] = False
+    """Whether it will have templates once the model is known."""
     default_model: ClassVar[str] = "google/flan-t5-base"
 
     def __post_init__(self) -> None:
@@ -114,6 +116,10 @@ class Task:
     @property
     def columns(self) -> list[str]:
         return list(self.layout.columns) or columns_of(map(Template, self.templates))
+
+    @property
+    def needs_template(self) -> bool:
+        return not (self.templates or self.brings_templates)
 
     def starting(self) -> list[Template]:
         return list(map(Template, self.templates))

@@ -51,6 +51,10 @@ class CausalModel(LeftToRight, Steerable):
     def answer_first(self) -> AnswerFirst:
         return "free" if self._options.style == "instruction" else "costly"
 
+    @property
+    def takes_instructions(self) -> bool:
+        return self._chat is not None
+
     def skips_a_thought(self, cloze: Cloze) -> bool:
         return bool(self._chat and self._chat.skips_a_thought and self._is_message(cloze))
 

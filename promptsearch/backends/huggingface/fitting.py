@@ -12,7 +12,7 @@ from promptsearch.template import Cloze
 
 Layout = TypeVar("Layout")
 Outcome = TypeVar("Outcome", Scored, Completion)
-_MOST_CHARACTERS_PER_TOKEN = 100
+MOST_CHARACTERS_PER_TOKEN = 100
 
 
 class Cut(NamedTuple):
@@ -33,7 +33,7 @@ def fit(
     cloze: Cloze, lay_out: Callable[[Cloze], Layout], length: Callable[[Layout], int], most_tokens: int
 ) -> tuple[Layout, Cut]:
     """Lay out as much of the cloze as fits. The first demonstration is the first to go."""
-    most_characters = most_tokens * _MOST_CHARACTERS_PER_TOKEN
+    most_characters = most_tokens * MOST_CHARACTERS_PER_TOKEN
 
     def if_it_fits(shorter: Cloze) -> Layout | None:
         # The first test saves tokenising what could never fit.

@@ -1,4 +1,4 @@
-"""Which kind of language model a configuration describes."""
+"""Which kind of model a configuration describes."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,6 +7,8 @@ import transformers
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.huggingface.causal import CausalModel
+from promptsearch.backends.huggingface.comparing.embedding import EmbeddingModel, settings_in
+from promptsearch.backends.huggingface.comparing.entailment import EntailmentModel, entailment_class
 from promptsearch.backends.huggingface.local import Options
 from promptsearch.backends.huggingface.masked import MaskedModel
 from promptsearch.backends.huggingface.seq2seq import Seq2SeqModel
@@ -24,11 +26,25 @@ _CAUSAL = Kind(CausalModel, transformers.AutoModelForCausalLM, transformers.MODE
 _SEQ2SEQ = Kind(
     Seq2SeqModel, transformers.AutoModelForSeq2SeqLM, transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
 )
+_ENTAILMENT = Kind(
+    EntailmentModel,
+    transformers.AutoModelForSequenceClassification,
+    transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
+)
+_EMBEDDING = Kind(EmbeddingModel, transformers.AutoModel, transformers.MODEL_MAPPING)
 
 
-def kind_of(name: str, config: Any, model: Any = None) -> Kind:
+def kind_of(name: str, config: Any, model: Any = None, revision: str | None = None) -> Kind:
     """BERT's family has a causal class too, which is meant only if the configuration says `is_decoder`."""
-    if getattr(config, "is_encoder_decoder", False):
+    classes = [type(model).__name__] if model is not None else getattr(config, "architectures", None) or ()
+    if (
+        any(own.endswith("SequenceClassification") for own in classes)
+        and entailment_class(config) is not None
+    ):
+        kind = _ENTAILMENT
+    elif (model is None or _is_named_and_headless(model)) and settings_in(name, revision, "modules.json"):
+        kind = _EMBEDDING
+    elif getattr(config, "is_encoder_decoder", False):
         kind = _SEQ2SEQ
     elif type(config) in _MASKED.model_classes and not getattr(config, "is_decoder", False):
         kind = _MASKED
@@ -39,6 +55,11 @@ def kind_of(name: str, config: Any, model: Any = None) -> Kind:
     ):
         raise ModelError(
             f"{name} is not a language model with its head. Use one that AutoModelForMaskedLM, "
-            "AutoModelForCausalLM or AutoModelForSeq2SeqLM loads."
+            "AutoModelForCausalLM or AutoModelForSeq2SeqLM loads, a classifier with the label 'entailment', "
+            "or a model of sentence-transformers."
         )
     return kind
+
+
+def _is_named_and_headless(model: Any) -> bool:
+    return bool(getattr(model, "name_or_path", "")) and model.base_model is model

@@ -56,7 +56,7 @@ class _Openers(NamedTuple):
 class LeftToRight(Answerwise):
     """An answer's score is the sum of its tokens' log-probabilities."""
 
-    abilities: frozenset[Ability] = LOCAL_ABILITIES | {"generate"}
+    abilities: frozenset[Ability] = LOCAL_ABILITIES | {"generate", "give vectors"}
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)
@@ -91,6 +91,11 @@ class LeftToRight(Answerwise):
 
     def generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
         return self._current()._generate(clozes, decoding, memo)
+
+    def vectors(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
+        fitted = [self._fitted_opening(cloze, answers) for cloze in clozes]
+        vectors = self._with_vectors()._computed([text for text, _, _ in fitted], memo)
+        return (cut.of(Scored(vectors[text])) for text, _, cut in fitted)
 
     def _generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
         if decoding.max_tokens >= self._most_tokens:

@@ -199,6 +199,11 @@ class LocalModel(Backend):
         current._soft, current._is_debiased, current.copies = self._soft, self._is_debiased, self.copies
         return current
 
+    def _with_vectors(self) -> Self:
+        if (current := self._current())._output.name != "vectors":
+            raise ModelError(f"{self.name} does not give the vector that enters its output layer.")
+        return current
+
     def _recall(
         self,
         memo: Memo,

@@ -31,7 +31,12 @@ class MaskedModel(Steerable):
     Only whole sentences are scored answer by answer.
     """
 
-    abilities: frozenset[Ability] = LOCAL_ABILITIES | {"fill masks", "tune soft prompts", "debias"}
+    abilities: frozenset[Ability] = LOCAL_ABILITIES | {
+        "fill masks",
+        "tune soft prompts",
+        "debias",
+        "give vectors",
+    }
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)
@@ -63,6 +68,12 @@ class MaskedModel(Steerable):
         stacked = torch.from_numpy(np.concatenate([vectors[text] for text in masked]))
         scores = current._output.log_probabilities(stacked).numpy()[:, self._word_ids]
         return scores.reshape(len(texts), -1, len(self._word_ids))
+
+    def vectors(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
+        layouts = self._masker.lay_out(clozes, answers)
+        texts = [min(layout.texts(), key=len) for layout in layouts]
+        vectors = self._with_vectors()._vectors(texts, memo)
+        return (layout.cut.of(Scored(vectors[text][0])) for layout, text in zip(layouts, texts, strict=True))
 
     def debiased(self) -> Self:
         if self._scoring != "slot" or self._current()._output.name != "vectors":

@@ -50,6 +50,10 @@ class Seq2SeqModel(LeftToRight):
         self._opening += self._sentinels[:1]
         self._end_ids |= set(self._sentinels)
 
+    @property
+    def takes_instructions(self) -> bool:
+        return not self._sentinels
+
     def settings(self) -> dict[str, str]:
         return super().settings() | {"style": "cloze" if self._sentinels else "instruction"}
 

@@ -57,6 +57,10 @@ class ServedModel(Backend):
     def answer_first(self) -> AnswerFirst:
         return "free" if self._dialect.chat else "costly" if self._dialect.echoes else "impossible"
 
+    @property
+    def takes_instructions(self) -> bool:
+        return self._dialect.chat
+
     def settings(self) -> dict[str, str]:
         return {"scoring": self._scoring, "style": self._style, "server": self._dialect.describe()}
 

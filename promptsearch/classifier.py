@@ -1,0 +1,139 @@
+"""A prompt search as a scikit-learn estimator."""
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from promptsearch.errors import InputError, counted
+from promptsearch.optimize.search import search
+from promptsearch.optimize.splits import Withheld
+from promptsearch.prediction.predictor import Predictor
+from promptsearch.prediction.predictor_file import PREDICTOR_FILE
+from promptsearch.records import Example, Floats
+from promptsearch.runs.context import RunOptions, open_run
+from promptsearch.runs.record import Record
+from promptsearch.tasks.labels import label_key, parse_labels
+
+
+class PromptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Classifies texts by the names of their labels, and by as many labelled texts as there are.
+
+    Args:
+        labels: Their names, or a mapping from each label to its words. By default, those in `y`.
+        model: As for `search`, which chooses one by default.
+        template: The baseline. By default the search brings its own templates.
+        options: Any other options of `search`, such as `preset` or `shares`.
+
+    After `fit`, `classes_` has the labels in order, `predictor_` the prompts, and `record_` the findings.
+    """
+
+    def __init__(
+        self,
+        labels: Any = None,
+        *,
+        model: Any = None,
+        template: str | None = None,
+        seed: int = 0,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.labels, self.model, self.template, self.seed, self.options = (
+            labels,
+            model,
+            template,
+            seed,
+            options,
+        )
+
+    def fit(self, X: Any, y: Any = None) -> Self:  # noqa: N803
+        """With `labels`, `y` may be left out, or hold None for some texts."""
+        texts = _texts(X)
+        truths: list[Any] = [None] * len(texts) if y is None else np.asarray(y, object).ravel().tolist()
+        check_consistent_length(texts, truths)
+        truths = [None if truth != truth else truth for truth in truths]  # pandas writes None as NaN.
+        classes = sorted({truth for truth in truths if truth is not None})
+        if self.labels is None and not classes:
+            raise InputError("Give the labels' names as labels=, or labelled texts as y.")
+        labels = list(map(str, classes)) if self.labels is None else self.labels
+        # A label keeps the type that it has in y.
+        typed = {label_key(str(label)): label for label in classes}
+        answers = [typed.get(label_key(answer), answer) for answer in parse_labels(labels).answers]
+        if strays := set(classes) - set(answers):
+            raise InputError(f"y has {sorted(strays)}, which labels= lacks. Map each to its name there.")
+        rows = [
+            {"text": text, "label": "" if truth is None else str(truth)}
+            for text, truth in zip(texts, truths, strict=True)
+        ]
+        result = search(
+            self.model,
+            self.template,
+            train=rows,
+            test=Withheld([]),
+            labels=labels,
+            seed=self.seed,
+            **self.options or {},
+        )
+        self._order = np.argsort(answers)
+        self.classes_, self.predictor_ = np.array(answers)[self._order], result.predictor
+        self.record_ = Record.model_validate(result.to_dict())
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:  # noqa: N803
+        """Give a line for each text, and a column for each of `classes_`."""
+        check_is_fitted(self)
+        texts = _texts(X)
+        if empty := sum(not text.strip() for text in texts):
+            raise InputError(
+                f"There {'is' if empty == 1 else 'are'} {counted(empty, 'empty text')}, which no label suits."
+            )
+        options: Any = {
+            key: value for key, value in (self.options or {}).items() if key in RunOptions.__annotations__
+        }
+        with open_run(**options) as run:
+            scorer = run.scorer(self.predictor_.backend, shown=self.predictor_.shown)
+            return self.predictor_.probabilities(scorer, [Example(text.strip()) for text in texts])[
+                :, self._order
+            ]
+
+    def predict(self, X: Any) -> Any:  # noqa: N803
+        probabilities = self.predict_proba(X)
+        return self.classes_[probabilities.argmax(axis=1)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.target_tags.required = self.labels is None
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Models that were named stay out of the pickle, and are loaded again by their names."""
+        state = dict(super().__getstate__())
+        models = self.model if isinstance(self.model, list | tuple) else [self.model]
+        if "predictor_" in state and all(isinstance(model, str | Path | None) for model in models):
+            with tempfile.TemporaryDirectory() as folder:
+                state.pop("predictor_").save(Path(folder, PREDICTOR_FILE))
+                state["_files"] = {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if files := state.pop("_files", None):
+            with tempfile.TemporaryDirectory() as folder:
+                for name, content in files.items():
+                    Path(folder, Path(name).name).write_bytes(content)
+                state["predictor_"] = Predictor.load(folder, device=(state["options"] or {}).get("device"))
+        super().__setstate__(state)
+
+
+def _texts(given: Any) -> list[str]:
+    texts = np.asarray(given, object)
+    if (
+        texts.shape[1:] not in ((), (1,))
+        or not texts.ndim
+        or not all(isinstance(text, str) for text in texts.flat)
+    ):
+        raise InputError("X must be a list of texts, or a table with one column of them.")
+    return list(texts.flat)

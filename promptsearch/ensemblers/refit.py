@@ -1,0 +1,146 @@
+"""Fitting class centres to the training texts' vectors, anchored to the prompts (SimPTC: Fei et al. 2022).
+
+Every score of a training row leaves that row out, so no row confirms its own guess, and the labelled rows
+give a cross-validation at no cost.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from promptsearch.metrics.naive_bayes import fit_word_counts
+from promptsearch.records import Floats, Ints
+
+# Without labels, the prompts together and the head each count twice over.
+_OF_PROMPTS = _OF_THE_HEAD = 2.0
+_ROUNDS = 6
+_SHRINKAGE = 10
+_ROWS_THAT_A_LABEL_IS_WORTH = 4
+_PULL = 1.0
+# Shares that are estimated from guesses are smoothed, and count for half.
+_ROWS_OF_SMOOTHING, _TRUST_IN_SHARES = 5, 0.5
+_ROUNDS_OF_MATCHING = 100
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of the training rows. The labelled ones come first."""
+
+    prompts: list[Floats]
+    """For each model, its calibrated scores by row and label, on as many of the first rows as it has read."""
+    vectors: Floats | None
+    truths: Ints
+    texts: list[str]
+    """Of the labelled rows."""
+    shares: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The parts are each model's prompts, then any head, then any naive Bayes."""
+
+    weights: Floats
+    head: Floats | None
+    word_head: Floats | None
+    prior: Floats
+    parts: list[Floats]
+    """Each part's scores for the training rows."""
+    scores: Floats
+    """Of all together."""
+
+
+def refit(evidence: Evidence) -> Fit:
+    rows, labels = max(map(len, evidence.prompts)), evidence.prompts[0].shape[1]
+    truths, known = evidence.truths, len(evidence.truths)
+    prompts = _filled(evidence.prompts, rows)
+    centres = None if evidence.vectors is None else _Centres(evidence.vectors)
+    usual = np.array([_OF_PROMPTS / len(prompts)] * len(prompts) + [_OF_THE_HEAD] * bool(centres))
+    judged = min(known, *map(len, evidence.prompts))
+    word_head, by_words = fit_word_counts(evidence.texts, truths, labels) if known else (None, None)
+    scores, head = _OF_PROMPTS * np.mean(prompts, axis=0), None
+    for _ in range(_ROUNDS if rows > known else 1):
+        guesses = softmax(scores, axis=1)
+        guesses[:known] = np.eye(labels)[truths] * (_ROWS_THAT_A_LABEL_IS_WORTH if rows > known else 1)
+        parts = prompts
+        if centres:
+            head, by_vectors = centres.fit(guesses)
+            parts = [*prompts, by_vectors]
+        prior = _estimated_prior(guesses[known:] if rows > known else guesses, is_guessed=rows > known)
+        weights = _cross_validated([part[:judged] for part in parts], truths[:judged], usual, prior)
+        scores = np.einsum("p,prl->rl", weights, parts)
+        prior = (
+            prior
+            if evidence.shares is None
+            else _matching_prior(scores, evidence.shares, rows > known, known)
+        )
+        scores = scores + prior
+    if by_words is None or not _wins(by_words[:judged], scores[:judged], truths[:judged]):
+        return Fit(weights, head, None, prior, parts, scores)
+    parts = [*(part[:judged] for part in parts), by_words[:judged]]
+    weights = _cross_validated(parts, truths[:judged], np.append(np.zeros_like(usual), 1), prior)
+    return Fit(weights, head, word_head, prior, parts, np.einsum("p,prl->rl", weights, parts) + prior)
+
+
+class _Centres:
+    """Linear discriminant analysis, with the covariance of all rows shrunk towards a sphere."""
+
+    def __init__(self, vectors: Floats) -> None:
+        self._mean = vectors.mean(axis=0, dtype=float)
+        _, sizes, self._axes = np.linalg.svd(centred := vectors - self._mean, full_matrices=False)
+        variances = sizes**2 / len(vectors)
+        self._axes /= np.sqrt(variances + _SHRINKAGE * variances.sum() / vectors.shape[1] + 1e-12)[:, None]
+        self._rows = centred @ self._axes.T
+
+    def fit(self, guesses: Floats) -> tuple[Floats, Floats]:
+        """Give the head, and each row's scores under the centres of the other rows."""
+        sums, counts = guesses.T @ self._rows, guesses.sum(axis=0) + 1
+        centres = sums / counts[:, None]
+        weights = centres @ self._axes
+        head = np.column_stack([weights, -weights @ self._mean - (centres**2).sum(axis=1) / 2])
+        dots, own, others = self._rows @ sums.T, (self._rows**2).sum(axis=1, keepdims=True), counts - guesses
+        lengths = (sums**2).sum(axis=1) - 2 * guesses * dots + guesses**2 * own
+        return head.astype(np.float32), (dots - guesses * own) / others - lengths / others**2 / 2
+
+
+def _filled(prompts: list[Floats], rows: int) -> list[Floats]:
+    """On rows that a model has not read, the one that has read most stands in."""
+    longest = max(prompts, key=len)
+    return [np.concatenate([scores, longest[len(scores) : rows]]).astype(float) for scores in prompts]
+
+
+def _estimated_prior(guesses: Floats, *, is_guessed: bool) -> Floats:
+    prior: Floats = log_softmax(np.log(guesses.sum(axis=0) + _ROWS_OF_SMOOTHING))
+    return prior * (_TRUST_IN_SHARES if is_guessed else 1)
+
+
+def _matching_prior(scores: Floats, shares: Floats, has_unlabelled: bool, known: int) -> Floats:
+    """Give the bonuses under which the unlabelled rows get the labels in these shares."""
+    prior: Floats = np.log(shares)
+    for _ in range(_ROUNDS_OF_MATCHING * has_unlabelled):
+        prior = prior + np.log(shares / (softmax(scores[known:] + prior, axis=1).mean(axis=0) + 1e-12))
+    return prior
+
+
+def _cross_validated(parts: list[Floats], truths: Ints, usual: Floats, prior: Floats) -> Floats:
+    """Give the weights under which the labelled rows are likeliest, pulled towards the usual ones."""
+    if not len(truths):
+        return usual
+    stacked, right = np.stack(parts), np.eye(parts[0].shape[1])[truths]
+
+    def loss(weights: Floats) -> tuple[float, Any]:
+        logprobs, offsets = (
+            log_softmax(np.einsum("p,prl->rl", weights, stacked) + prior, axis=1),
+            weights - usual,
+        )
+        gradient = np.einsum("rl,prl->p", np.exp(logprobs) - right, stacked)
+        return -(logprobs * right).sum() + _PULL * offsets @ offsets, gradient + 2 * _PULL * offsets
+
+    weights: Floats = minimize(loss, usual, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(usual)).x
+    return weights if weights.any() else usual  # All are zero if none beats chance.
+
+
+def _wins(control: Floats, scores: Floats, truths: Ints) -> bool:
+    return bool((control.argmax(axis=1) == truths).sum() > (scores.argmax(axis=1) == truths).sum())
