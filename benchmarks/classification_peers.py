@@ -2,17 +2,17 @@
 
     python benchmarks/classification_peers.py [PEER ...]
 
-`bare_names` needs sentence-transformers, and `setfit` SetFit, which may want an environment of its own.
+`bare_names` and `logistic_regression` need sentence-transformers, and `setfit` SetFit, which may want an environment of its own.
 """
 
 import sys
 import tempfile
 from typing import Any
 
-from classification_sets import PIPELINE_ROWS, SEEDS, SUITE, few_rows, held_out, label_names
+from classification_sets import MULTILINGUAL, PIPELINE_ROWS, SEEDS, SUITE, few_rows, held_out, label_names
 from common import record, recorded
 
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def in_words(name: str) -> list[str]:
@@ -53,15 +53,28 @@ def naive_bayes(name: str) -> list[float]:
     return [accuracy(name, list(model.predict(held_out(name).text))) for model in fitted]
 
 
+def logistic_regression(name: str) -> list[float]:
+    from sentence_transformers import SentenceTransformer
+    from sklearn.linear_model import LogisticRegression
+
+    model = SentenceTransformer(MINILM)
+    tested = model.encode(list(held_out(name).text))
+    fitted = (
+        LogisticRegression().fit(model.encode(list(rows.text)), rows.label)
+        for rows in (few_rows(name, seed) for seed in SEEDS)
+    )
+    return [accuracy(name, list(head.predict(tested))) for head in fitted]
+
+
 def setfit(name: str) -> list[float]:
-    """With the paper's 20 pairs a row, and at most 200 steps."""
+    """With the paper's 20 pairs a row and at most 200 steps. It is slow, so it gets the first seed only."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     accuracies = []
-    for seed in SEEDS:
+    for seed in SEEDS[:1]:
         rows = Dataset.from_pandas(few_rows(name, seed), preserve_index=False)
-        model = SetFitModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+        model = SetFitModel.from_pretrained(MINILM)
         steps = min(200, len(rows) * 2 * 20 // 16)
         with tempfile.TemporaryDirectory() as folder:
             settings = TrainingArguments(
@@ -76,6 +89,7 @@ SETS: dict[Any, tuple[str, ...]] = {
     pipeline: SUITE[:-1],
     bare_names: (*SUITE, "sib200_de"),
     naive_bayes: SUITE,
+    logistic_regression: SUITE,
     setfit: SUITE,
 }
 for peer in [peer for peer in SETS if peer.__name__ in sys.argv] or SETS:

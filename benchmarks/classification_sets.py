@@ -5,11 +5,16 @@ from common import DATA
 
 SUITE = ("sst2", "cr", "subj", "trec", "agnews", "dbpedia", "snips", "emotion", "phrasebank", "banking77")
 SEEDS = (0, 1, 2)
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 PIPELINE_ROWS = 100
 """The zero-shot pipeline is slow, so it gets the first so many test rows."""
 
 
 def _shuffled(name: str, split: str, seed: int) -> pd.DataFrame:
+    if name == "mr":
+        path = next((DATA / "sentiment/mr").glob(f"{split}.csv*"))
+        rows = pd.read_csv(path, names=["label", "text"]).replace({"label": {0: "negative", 1: "positive"}})
+        return rows.sample(frac=1, random_state=seed)
     path = next((DATA / "classification" / name).glob(f"{split}.csv*"))
     return pd.read_csv(path, dtype=str, keep_default_na=False).sample(frac=1, random_state=seed)
 

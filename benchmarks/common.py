@@ -1,15 +1,16 @@
 """What the benchmarks share: the data folder, and how a result is recorded."""
 
 import json
+import multiprocessing
 import os
 import platform
 import resource
 import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import promptsearch as ps
 from promptsearch.data.locate import data_folder
@@ -22,6 +23,7 @@ VOCABULARY = DATA / "lama/common_vocab_cased.txt"
 RESULTS = Path(__file__).resolve().parents[1] / "results"
 SCRIPT = Path(sys.argv[0])
 OWN_RESULT = RESULTS / f"{SCRIPT.stem}.json"
+Job, Outcome = TypeVar("Job"), TypeVar("Outcome")
 
 warnings.simplefilter("ignore", ps.PromptsearchWarning)
 if not VOCABULARY.is_file():
@@ -60,6 +62,21 @@ def record(values: dict[str, Any]) -> None:
     text = json.dumps(rounded, indent=1)
     OWN_RESULT.write_text(text + "\n")
     print(text)
+
+
+def on_gpu() -> bool:
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def in_processes(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> Iterator[Outcome]:
+    """Beside a GPU, every core gets a process. A CPU is busy with one."""
+    if not on_gpu():
+        yield from map(work, jobs)
+        return
+    with multiprocessing.get_context("spawn").Pool() as pool:
+        yield from pool.imap_unordered(work, jobs)
 
 
 def record_searches(searches: Mapping[str, Callable[[], ps.Result]]) -> None:

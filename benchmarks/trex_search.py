@@ -6,22 +6,19 @@ A GPU gets all test facts, from a process for each core, and a CPU gets 200 seed
 record is not repeated.
 """
 
-import multiprocessing
 import sys
 import time
 from functools import cache
 from typing import Any
 
 import numpy as np
-import torch
-from common import DATA, MODEL, VOCABULARY, facts, manual_template, record, recorded
+from common import DATA, MODEL, VOCABULARY, facts, in_processes, manual_template, on_gpu, record, recorded
 
 import promptsearch as ps
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.relations import RELATIONS
 
 SETTLED_ON = ("P19", "P27", "P36", "P103", "P106", "P131", "P136", "P176", "P279", "P495", "P1376")
-ON_GPU = torch.cuda.is_available()
 load_model = cache(ps.load_model)
 SOFT = {"soft_prompt": True, "preset": "quick", "prior": True}
 Figures = dict[str, Any]
@@ -34,7 +31,7 @@ def rows_of(relation: str, *folders: str) -> list[dict[str, Any]]:
 def search(relation: str, **options: object) -> ps.Result:
     train = rows_of(relation, "autoprompt/trex_train", "autoprompt/trex_dev")
     usual = {"train": train, "test": facts("lama/trex", relation), "answers": VOCABULARY}
-    usual |= {"cache_gb": 0} if ON_GPU else {"limit": 200}
+    usual |= {"cache_gb": 0} if on_gpu() else {"limit": 200}
     return ps.search(load_model(MODEL), manual_template(relation), relation=relation, **usual | options)
 
 
@@ -69,7 +66,7 @@ def figures(result: ps.Result, cpu_seconds: float) -> Figures:
         manual, gain = baselines.seed_adjusted, baselines.leads.get("seed_adjusted")
     return {
         "test_facts": result.rows.scored,
-        "on_gpu": ON_GPU,
+        "on_gpu": on_gpu(),
         "plain_manual": baselines.seed.accuracy,
         "manual": manual.accuracy,
         "manual_macro": manual.macro_accuracy,
@@ -132,6 +129,5 @@ if __name__ == "__main__":
         for relation in [word for word in sys.argv if word in RELATIONS] or RELATIONS
         if relation not in recorded().get("searches", {}).get(name, {})
     ]
-    with multiprocessing.get_context("spawn").Pool(None if ON_GPU else 1) as pool:
-        for outcome in pool.imap_unordered(run, jobs):
-            add(*outcome)
+    for outcome in in_processes(run, jobs):
+        add(*outcome)

@@ -65,7 +65,8 @@ class Pool:
         for template in usable:
             self._add(template, "given")
         self._by_reading = {self._reading(template): template for template in reversed(self.sources)}
-        if leaking := [template for template in self.sources if self._holds_answer(template)]:
+        ours = state.table.space.task.starting() if state.table else ()
+        if leaking := [own for own in self.sources if own not in ours and self._holds_answer(own)]:
             warn(f"Kept {counted(len(leaking), 'given template')} naming an answer: {some(leaking)}.")
         for generator in generators:
             if not self._is_needless(generator):

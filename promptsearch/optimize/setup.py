@@ -213,8 +213,15 @@ def _for_another(first: Setup, scorer: Scorer, ranker: Ranker, given: Sequence[T
     method = settle(first.asked, first.space.task, ranker, scorer.backend)
     own = answer_space(first.space.task, scorer.backend)
     baseline, rivals = _starting(scorer, method, own, first.train, given)
+    space = replace(cast("LabelSpace", first.space), task=own.task)
     return replace(
-        first, method=method, baseline=baseline, given=rivals, backend=scorer.backend, is_first=False
+        first,
+        space=space,
+        method=method,
+        baseline=baseline,
+        given=rivals,
+        backend=scorer.backend,
+        is_first=False,
     )
 
 

@@ -9,7 +9,7 @@ from promptsearch.choices import WordSource
 from promptsearch.errors import some, warn
 from promptsearch.records import Example, Floats
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.tasks.labels import LabelSpace
+from promptsearch.tasks.labels import Label, LabelSpace
 from promptsearch.template import ANSWER, Template
 from promptsearch.text import wordnet
 from promptsearch.text.words import FUNCTION_WORDS
@@ -17,6 +17,8 @@ from promptsearch.usage import used
 
 _NEIGHBOURS = 300
 _SAMPLE_INPUTS = 4
+_CANDIDATES_PER_WORD = 3
+_ROWS_OF_A_PROFILE, _FEWEST_ROWS_OF_A_PROFILE, _LEAST_LIKENESS = 64, 12, 0.3
 _CONJUNCTIONS = (f"{{_word}} and {ANSWER}", f"{ANSWER} and {{_word}}")
 
 
@@ -49,22 +51,58 @@ def find_label_words(
         proposals = _best_first(backend, np.where(_lead(similarities) > 0, similarities, -np.inf))
     spell = scorer.backend.spell
     one_token = set((scorer.backend if "list words" in scorer.backend.abilities else backend).vocabulary())
-    taken, found = set(spell(space.words)), []
-    for label, proposed in zip(space.labels, proposals, strict=True):
+    taken, candidates = set(spell(space.words)), []
+    for proposed in proposals:
         kept: list[str] = []
         for word, spelling in zip(proposed, spell(proposed), strict=True):
             usable = word.isalpha() and word.lower() not in FUNCTION_WORDS and spelling not in taken
-            if usable and word in one_token and len(label.given) + len(kept) < words:
+            if usable and word in one_token and len(kept) < _CANDIDATES_PER_WORD * words:
                 kept.append(word)
                 taken.add(spelling)
-        found.append(kept)
+        candidates.append(kept)
+    supported = _supported(scorer, space, template, examples, candidates)
+    found = [
+        own[: max(0, words - len(label.given))] for label, own in zip(space.labels, supported, strict=True)
+    ]
     if short := [
         label.value
         for label, added in zip(space.labels, found, strict=True)
         if len(label.given + tuple(added)) < words
     ]:
-        warn(f"Found fewer than {words} words for {some(short)}.")
+        warn(f"Found fewer than {words} words for {some(short)} that the texts support.")
     return space.with_found(found)
+
+
+def _supported(
+    scorer: Scorer, space: LabelSpace, template: Template, examples: Sequence[Example], found: list[list[str]]
+) -> list[list[str]]:
+    """Keep the words whose scores on the task's texts follow their own label's most (KPT: Hu et al. 2022).
+
+    Calibration reads the same texts under this template, so where words are read off one vector this is free.
+    """
+    rows = int(
+        min(
+            len(examples), _ROWS_OF_A_PROFILE, scorer.meter.left / 8 / scorer.price(template, examples, space)
+        )
+    )
+    if rows < _FEWEST_ROWS_OF_A_PROFILE or "list words" not in scorer.backend.abilities or not any(found):
+        return found
+    words = [word for own in found for word in own]
+    each = LabelSpace((*space.labels, *(Label(word, (word,)) for word in words)), space.task)
+    scores = np.stack([row.scores[0] for row in scorer.rows([template], examples[:rows], each)])
+    labels = len(space.labels)
+    profiles = scores - scores[:, :labels].mean(axis=1, keepdims=True)
+    profiles -= profiles.mean(axis=0)
+    profiles /= np.linalg.norm(profiles, axis=0) + 1e-9
+    likeness = dict(zip(words, profiles[:, labels:].T @ profiles[:, :labels], strict=True))
+    return [
+        [
+            word
+            for word in own
+            if likeness[word].argmax() == label and likeness[word][label] >= _LEAST_LIKENESS
+        ]
+        for label, own in enumerate(found)
+    ]
 
 
 def _from_wordnet(backend: Backend, space: LabelSpace) -> list[list[str]]:

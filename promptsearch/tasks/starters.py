@@ -10,7 +10,13 @@ MOST_LABELS_LISTED = 20
 _BARE, _OF_THE_PIPELINE, _ABOUT = "[X] [Y]", "[X] This example is [Y].", "[X] This is about [Y]."
 _STATEMENTS = {
     "any": (_ABOUT, _OF_THE_PIPELINE, "[X] This text is [Y]."),
-    "sentiment": ("[X] It was [Y].", "[X] The sentiment is [Y].", "[X] This is a [Y] review."),
+    "sentiment": (
+        "[X] It was [Y].",
+        "[X] The sentiment is [Y].",
+        "[X] This is [Y]!",
+        "[X] All in all, it is [Y].",
+        "[X] A [Y] experience.",
+    ),
     "topic": (
         "[X] The topic is [Y].",
         "[X] This is a news story about [Y].",
@@ -24,7 +30,7 @@ _QUESTIONS = {
     "any": "Which of these describes the text best",
     "sentiment": "What is the sentiment of this text",
     "topic": "What is the topic of this text",
-    "intent": "What does the writer want",
+    "intent": "What is this request about",
     "emotion": "Which emotion does the writer feel",
     "kind of question": "What kind of answer does this question ask for",
 }
