@@ -2,7 +2,8 @@
 
     python benchmarks/classification_peers.py [PEER ...]
 
-`bare_names` and `logistic_regression` need sentence-transformers, and `setfit` SetFit, which may want an environment of its own.
+`bare_names` and `logistic_regression` need sentence-transformers, and `setfit` needs SetFit. Give them an
+environment of their own.
 """
 
 import sys

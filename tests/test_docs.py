@@ -64,6 +64,7 @@ def stand_ins(tmp_path_factory):
         patch.setattr(tiny, "MOST_TOKENS", 1024)
         for name, family in STAND_INS.items():
             tiny.save(folder / name, family)
+        tiny.save_embedder(folder / "sentence-transformers/all-mpnet-base-v2")
     return folder
 
 
@@ -101,7 +102,13 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 def test_the_documented_flags_are_the_real_ones():
     found = typer.main.get_command(app).commands.values()
-    real = {name for each in found for flag in each.params for name in flag.opts if name[0] == "-"}
+    real = {
+        name
+        for each in found
+        for flag in each.params
+        for name in flag.opts + flag.secondary_opts
+        if name[0] == "-"
+    }
     assert (
         set(re.findall(r"--[a-z][a-z-]+", " ".join(map(Path.read_text, PAGES)))) - {"--help", "--gres"}
         == real

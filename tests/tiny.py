@@ -1,5 +1,6 @@
 """Tiny random models, one for each family of tokenizer and each route through a model."""
 
+import json
 import string
 
 import torch
@@ -147,5 +148,35 @@ def build(family="bert", seed=0):
 
 def save(folder, family="bert", seed=0):
     for part in build(family, seed):
+        part.save_pretrained(folder)
+    return folder
+
+
+def save_embedder(folder, pooling="pooling_mode_mean_tokens", steps=("Transformer", "Pooling")):
+    """An encoder with no head, in the layout of sentence-transformers."""
+    model, tokenizer = build()
+    model.base_model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    (folder / "modules.json").write_text(json.dumps([{"type": f"models.{step}"} for step in steps]))
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text(json.dumps({pooling: True}))
+    return folder
+
+
+def save_entailment(folder, family="bert"):
+    masked, tokenizer = build(family)
+    masked.config.id2label = dict(enumerate(["contradiction", "ENTAILMENT", "neutral"]))
+    masked.config.label2id = {name: place for place, name in masked.config.id2label.items()}
+    model = transformers.AutoModelForSequenceClassification.from_config(masked.config)
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, mean=0.5 if parameter.dim() == 1 else 0, std=0.3)
+    first, last = tokenizer.cls_token, tokenizer.sep_token
+    tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        single=f"{first} $A {last}",
+        pair=f"{first} $A {last} $B:1 {last}:1",
+        special_tokens=[(first, tokenizer.cls_token_id), (last, tokenizer.sep_token_id)],
+    )
+    tokenizer.model_input_names = ["input_ids", "attention_mask", *["token_type_ids"] * (family == "bert")]
+    for part in (model, tokenizer):
         part.save_pretrained(folder)
     return folder
