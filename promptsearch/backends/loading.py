@@ -152,8 +152,10 @@ def _load_named(name: str, device: str | None, dtype: str, revision: str | None)
             name, config=config, dtype=getattr(torch, dtype), output_loading_info=True, **source
         )
         model = model.to(device)
-    # An embedding model's pooler is never run.
-    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+    # An embedding model's pooler is never run, but random weights would change its fingerprint at each load.
+    for key in (unused := {key for key in report["missing_keys"] if key.startswith("pooler.")}):
+        torch.nn.init.zeros_(model.get_parameter(key))
+    if missing := sorted(set(report["missing_keys"]) - unused):
         raise ModelError(
             f"{name} lacks the weights {some(missing)}, so its scores would be "
             "random. Use a checkpoint that has its language-model head."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from promptsearch.errors import InputError
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate
-from promptsearch.tasks.starters import starting_templates
+from promptsearch.tasks.starters import starting_templates, takes_instructions
 from promptsearch.template import INPUT
 
 
@@ -23,9 +23,9 @@ class Starters:
             return []
         backend, words = state.scorer.backend, set(map(str.lower, state.labels.words))
         return [
-            Candidate(template.text, "starters", shows_rows=backend.takes_instructions)
+            Candidate(template.text, "starters", shows_rows=takes_instructions(backend))
             for template in starting_templates(backend, state.labels.names)
             # A sentence that holds a label's word would favour that label.
-            if backend.takes_instructions
+            if takes_instructions(backend)
             or words.isdisjoint(template.wording.lower().replace(".", "").split())
         ]

@@ -78,9 +78,11 @@ def _from_prompts(
     train, wanted = options.get("train"), _some(options, *_OF_PROMPTS)
     if all(can_read_again(data) or not is_path(data) for data in applied_to):
         reader, sets = reader_for(task, (), options), [*applied_to, *([] if train is None else [train])]
+        labels = None if task.instructs else options.get("labels")
+        tells_labels = task.instructs or (task.classifies and labels is None)
         task = task.fitted(
-            (row for data in sets for row in reader.each(data, "optional" if task.instructs else "unread")),
-            None,
+            (row for data in sets for row in reader.each(data, "optional" if tells_labels else "unread")),
+            labels,
         )
     if isinstance(task, Facts) and "answers" not in wanted:
         wanted["answers"] = bear_metadata(applied_to[0], "answer_space_labels")

@@ -19,6 +19,7 @@ from promptsearch.data.files import read_json, write_atomically
 from promptsearch.errors import InputError
 from promptsearch.records import Answer, Example
 from promptsearch.runs.folder import validated
+from promptsearch.scoring.ensemble import check_weights
 from promptsearch.scoring.members import Member
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.template import SOFT_MARK, Template
@@ -127,7 +128,9 @@ class StoredPredictor(BaseModel):
 def read_stored(path: Path) -> StoredPredictor:
     if not (file := _file_in(path)).is_file():
         raise InputError(f"{path} is not a finished run: there is no {PREDICTOR_FILE}. Check the path.")
-    return validated(StoredPredictor, read_json(file), str(file), "a predictor", _FORMAT)
+    stored = validated(StoredPredictor, read_json(file), str(file), "a predictor", _FORMAT)
+    check_weights([prompt.weight for prompt in stored.prompts])  # Before a model loads.
+    return stored
 
 
 def read_member(prompt: StoredPrompt, path: Path, other_models: Mapping[str, Backend]) -> Template:

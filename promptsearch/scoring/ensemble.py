@@ -14,6 +14,12 @@ from promptsearch.template import Template
 from promptsearch.usage import used
 
 
+def check_weights(given: list[float]) -> None:
+    weights = np.array(given, float)
+    if not ((weights >= 0).all() and np.isclose(weights.sum(), 1)):
+        raise InputError(f"An ensemble's weights must be 0 or more and sum to 1, unlike {weights.tolist()}.")
+
+
 @dataclass(frozen=True)
 class Ensemble:
     """`log-linear` averages log-probabilities; `linear` averages probabilities among the answers."""
@@ -25,11 +31,7 @@ class Ensemble:
         given: Mapping[Any, float] = self.weights
         typed = {key if isinstance(key, Template) else Template(key): weight for key, weight in given.items()}
         object.__setattr__(self, "weights", typed)
-        weights = np.array(list(self.weights.values()), float)
-        if not ((weights >= 0).all() and np.isclose(weights.sum(), 1)):
-            raise InputError(
-                f"An ensemble's weights must be 0 or more and sum to 1, unlike {weights.tolist()}."
-            )
+        check_weights(list(self.weights.values()))
         if self.combine not in get_args(Combine):
             raise unknown("combination", self.combine, get_args(Combine))
 

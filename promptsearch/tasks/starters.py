@@ -36,9 +36,14 @@ _QUESTIONS = {
 }
 
 
+def takes_instructions(backend: Backend) -> bool:
+    """A back end of the user's own need not say."""
+    return getattr(backend, "takes_instructions", False)
+
+
 def starting_templates(backend: Backend, names: Sequence[str]) -> list[Template]:
     """The first is the baseline: what people use today on that kind of model."""
-    if backend.takes_instructions:
+    if takes_instructions(backend):
         is_listed = len(names) <= MOST_LABELS_LISTED and all(map(is_literal, names))
         options = f": {', '.join(names)}" * is_listed
         return [Template(f"[X]\n\n{question}{options}? [Y]") for question in _QUESTIONS.values()]

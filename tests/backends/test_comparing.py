@@ -31,8 +31,8 @@ def test_an_entailment_model_starts_from_the_scores_of_the_zero_shot_pipeline(tm
     folder = tiny.save_entailment(tmp_path / "model", family)
     replies = transformers.pipeline("zero-shot-classification", str(folder))(TEXTS[:2], LABELS)
     expected = [[reply["scores"][reply["labels"].index(label)] for label in LABELS] for reply in replies]
-    assert np.exp(scores(folder, None)[:2]) == pytest.approx(np.array(expected), abs=1e-5)
-    assert np.ptp(expected) > 1e-3
+    assert np.exp(scores(folder, None)[:2]) == pytest.approx(np.array(expected), abs=1e-6)
+    assert np.ptp(expected) > 1e-4
 
 
 @pytest.mark.parametrize("pooling", ["pooling_mode_mean_tokens", "pooling_mode_cls_token"])
@@ -53,7 +53,7 @@ def test_a_description_is_part_of_the_labels_sentence(tmp_path):
 
 def test_an_embedding_model_runs_a_text_once_for_all_templates(tmp_path):
     rows = [{"text": text, "label": "town"} for text in TEXTS]
-    folder, prompts = tiny.save_embedder(tmp_path / "model"), ["[X] It was [Y]", "[X] the [Y]"]
+    folder, prompts = tiny.save_embedder(tmp_path / "model"), ["[X] near [Y]", "[X] the [Y]"]
     result = ps.evaluate(folder, prompts=prompts, labels=LABELS, test=rows, controls="none")
     assert result.cost.queries == len(TEXTS) + len(prompts) * len(LABELS)
 

@@ -88,9 +88,15 @@ def test_python_names_the_keyword_and_the_command_line_the_flag(cli):
         "Give --exhaustive or --budget, not both"
         in cli("search", "facts", "--budget", 9, "--exhaustive").stderr
     )
-    with pytest.raises(ps.InputError, match="as in `labels='0=terrible,1=great'`"):
-        search(task="classification")
-    assert "as in --labels 0=terrible,1=great." in cli("search", "facts", "--task", "classification").stderr
+    with pytest.raises(ps.InputError, match="as in `labels='sports,politics'`"):
+        search(task="classification", train=["a text"], test=None, answers=None)
+    unlabelled = (
+        "--task",
+        "classification",
+        "--train",
+        Path(__file__).parents[2] / "corpora/support/texts.txt",
+    )
+    assert "as in --labels sports,politics," in cli("search", *unlabelled).stderr
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,8 @@ def test_skewed_classes_are_not_forced_into_balance():
     truths, vectors, prompts = simulated((0.85, 0.15), skill=0.8)
     assert (prompts.argmax(axis=1) == 0).mean() < 0.65
     estimated = refit(Evidence([prompts], vectors, NONE, [])).scores
-    assert (estimated.argmax(axis=1) == 0).mean() > 0.75
+    balanced = refit(Evidence([prompts], vectors, NONE, [], np.array([0.5, 0.5]))).scores
+    assert accuracy(estimated, truths) > accuracy(balanced, truths) + 0.1
     known = refit(Evidence([prompts], None, NONE, [], np.array([0.85, 0.15]))).scores
     assert softmax(known, axis=1).mean(axis=0) == pytest.approx([0.85, 0.15], abs=1e-3)
     assert accuracy(known, truths) > accuracy(prompts, truths) + 0.15

@@ -31,7 +31,7 @@ def plain(text, words):
         ("0=,1=great", "is empty"),
         ("0=awful|,1=great", "is empty"),
         ({0: 3, 1: "great"}, "must be text"),
-        (["awful", "great"], "a string or a mapping"),
+        ([0, 1], "a string, names or a mapping"),
         ("0=great,1=great", "reads the label words 'great' and 'great' alike"),
         ("0=awful,1=好", "cannot spell the label word '好'"),
     ],

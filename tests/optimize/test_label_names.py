@@ -147,8 +147,8 @@ def test_settings_that_cannot_hold_are_refused_before_a_model_loads(options, mes
 
 def test_a_budget_covers_both_models_and_the_refit(on_two_models):
     result, folder = on_two_models
-    assert result.cost.choosing > 900
-    assert ps.run_recipe(folder / "run", budget=900, cache_dir=folder / "cache").cost.choosing <= 900
+    assert result.cost.choosing > 1100
+    assert ps.run_recipe(folder / "run", budget=1100, cache_dir=folder / "cache").cost.choosing <= 1100
 
 
 def test_a_dry_run_counts_every_model(on_two_models):

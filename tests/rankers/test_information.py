@@ -15,9 +15,9 @@ def test_information_is_a_bit_for_sure_and_varied_answers_and_zero_for_constant_
 
 def test_templates_are_ranked_where_no_input_holds_a_label_word():
     result = ps.search(
-        Reader(STYLES),
-        *styled("seed"),
-        prompts=styled("constant", "noisy", "inverted", "biased", "sharp"),
+        Reader(STYLES | {"faint": (0.3, 0, 1)}),
+        *styled("faint"),
+        prompts=styled("constant", "inverted", "biased", "sharp"),
         labels=LABELS,
         train=[row["text"] for row in reviews(90, keywords=False)],
         refit=False,

@@ -93,10 +93,10 @@ def test_labels_and_test_rows_change_nothing(ranker):
 
 
 def test_texts_without_labels_choose_the_label_free_ranker_and_empty_ones_are_counted():
-    result = search(ranker=None, train=["", " ", *(row["text"] for row in reviews(50))])
+    result = search(ranker=None, train=["", " ", *(row["text"] for row in reviews(90))])
     assert (result.recipe.ranker["name"], result.train_rows.scored, result.train_rows.skipped) == (
         "sensitivity",
-        50,
+        90,
         2,
     )
 
