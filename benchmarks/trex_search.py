@@ -54,7 +54,7 @@ def soft_cost(relation: str) -> ps.Result:
 
 def wiki_uni(relation: str) -> ps.Result:
     objects = sorted({row["obj_label"] for row in rows_of(relation, "wiki_uni")})
-    method = {"corpus": DATA / "corpora", "budget": 10_000, "ensemble": {"top_k": 12}, "calibrate": "debias"}
+    method = {"corpus": DATA / "corpora", "calibrate": "debias"}
     return search(relation, test=facts("wiki_uni", relation), answers=objects, **method)
 
 

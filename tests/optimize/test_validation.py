@@ -154,6 +154,7 @@ def test_a_lead_that_comes_from_copying_does_not_cost_the_rows_that_need_knowled
     result = search(backend, prompts=tagged("copy"), train=facts(120) + copied)
     assert result.validation.mrr > result.validation.seed_mrr
     assert result.gain.value > -0.03
+    assert result.best_prompt.template == "[X] seed [Y]"
     assert any(
         "the input holds its answer in 71% of them and 0% of the test" in line for line in result.warnings
     )

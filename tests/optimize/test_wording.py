@@ -18,6 +18,11 @@ class Screened(Proposer):
     screened = needs_word_model = True
 
 
+class Any(Simulated):
+    def logits(self, text, answers):
+        return super().logits("s1 any", answers)
+
+
 def admitted(backend, baseline, proposals, train=None, **options):
     rows = {"train": train or facts(8), "test": facts(2, 100), "answers": CITIES} | options
     result = ps.search(backend, baseline, generators=[Screened(*proposals)], **rows)
@@ -34,17 +39,27 @@ def admitted(backend, baseline, proposals, train=None, **options):
         ("[Y] s national capital is [X] .", "ungrammatical"),
         ("[X] is capital of [Y] .", "ungrammatical"),
         ("[Y] capital [X] .", "ungrammatical"),
+        ("and [X] is the capital of [Y] .", "ungrammatical"),
+        ("[X] is is the capital of [Y] .", "ungrammatical"),
     ],
 )
 def test_the_rules_drop_and_count_a_faulty_wording(proposal, fault):
     sound = ["The capital of [Y] is [X] .", "[X] is [Y] 's capital ."]
-
-    class Any(Simulated):
-        def logits(self, text, answers):
-            return super().logits("s1 any", answers)
-
     kept, result = admitted(Any({}), "[X] is the capital of [Y] .", [proposal, *sound])
     assert (kept, result.generation["screened"][f"dropped_{fault}"]) == (sound, 1)
+
+
+@pytest.mark.parametrize(
+    ("aside", "sentence"),
+    [
+        ("[X] , made by [Y] .", "[X] is made by [Y] ."),
+        ("[X] , born in [Y] .", "[X] was born in [Y] ."),
+        ("[X] , a town in [Y] .", "[X] is a town in [Y] ."),
+        ("[X] , which lies in [Y] .", "[X] lies in [Y] ."),
+    ],
+)
+def test_a_fact_that_is_stated_in_passing_becomes_a_sentence(aside, sentence):
+    assert admitted(Any({}), "[X] is near [Y] .", [aside])[0] == [sentence]
 
 
 def test_a_generator_that_declares_nothing_and_a_baseline_in_another_language_are_left_alone(tiny_bert):
