@@ -16,7 +16,7 @@ from promptsearch.optimize.setup import Setup
 from promptsearch.optimize.soft_prompts import softened
 from promptsearch.optimize.validation import FEWEST_TRAINING_ROWS, Choice, Validator, divide
 from promptsearch.optimize.wording import Wording
-from promptsearch.rankers.successive_halving import FEWEST_FINALISTS
+from promptsearch.rankers.successive_halving import FEWEST_FINALISTS, FEWEST_ROWS_PER_ROUND
 from promptsearch.records import Example, Ranked
 from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.scoring.ensemble import Ensemble
@@ -95,7 +95,8 @@ class Selection:
             with self.scorer.meter.limited((end - self.scorer.meter.asked) / (rounds + 1 - number)):
                 with self.scorer.meter.limited(self.scorer.meter.left / 2):
                     fresh = grow([entry.template for entry in ranking[:finalists]], number)
-                with self.scorer.meter.limited(self.scorer.meter.left - self._for_blanks(fresh)):
+                left = self.scorer.meter.left
+                with self.scorer.meter.limited(left - self._for_blanks(left, fresh)):
                     ranking = challenge(
                         self.scorer, self.table, self.method.ranker, ranking, fresh, finalists
                     )
@@ -155,14 +156,15 @@ class Selection:
         )
 
     def _calibration_rows(self, per_row: int) -> int:
-        """Calibration has first call on up to a third of the budget, for the members and the baseline."""
+        """Calibration has first call on a third of the budget, or on two thirds for its fewest rows."""
         wanted = min(self.table.calibration_rows, self.method.effort.calibration_rows)
-        rows = int(min(wanted, self.scorer.meter.left / 3 / per_row))
-        if rows < (wanted if self.table.calibrate == "null" else min(wanted, FEWEST_TRAINING_ROWS)):
+        fewest = wanted if self.table.calibrate == "null" else min(wanted, FEWEST_TRAINING_ROWS)
+        third = self.scorer.meter.left / 3 / per_row
+        if fewest > 2 * third:
             raise InputError(
                 "The budget leaves too little for calibration. Raise --budget, or pass --calibrate=none."
             )
-        return rows
+        return max(fewest, int(min(wanted, third)))
 
     def _races_and_total(
         self, templates: Sequence[Template], per_row: int, rows_to_calibrate: int
@@ -191,12 +193,18 @@ class Selection:
         return cells * sum(map(self.table.price, templates)) // max(1, len(templates))
 
     def _for_a_race(self, texts: float, templates: Sequence[Template]) -> int | None:
-        return None if texts == math.inf else max(int(texts) - self._for_blanks(templates), 0)
+        return None if texts == math.inf else max(int(texts) - self._for_blanks(texts, templates), 0)
 
-    def _for_blanks(self, templates: Sequence[Template]) -> int:
-        """Give what a race asks besides its rows, where calibration blanks the input."""
+    def _for_blanks(self, texts: float, templates: Sequence[Template]) -> int:
+        """Give what a race asks besides its rows, where calibration blanks the input.
+
+        Only the templates that enter are blanked, and each of those reads a first round's rows.
+        """
         blanks = {"null": len(CONTENT_FREE), "debias": 1}.get(self.recipe.calibrate or "", 0)
-        return blanks * sum(map(self.table.price, templates)) if self.scorer.meter.left < math.inf else 0
+        if not blanks or self.scorer.meter.left == math.inf:
+            return 0
+        share = blanks / (blanks + min(len(self.table), FEWEST_ROWS_PER_ROUND))
+        return min(blanks * sum(map(self.table.price, templates)), math.ceil(share * texts))
 
     def _rank(self, templates: Sequence[Template], budget: int | None) -> list[Ranked]:
         top_k = self.method.ensembler.top_k

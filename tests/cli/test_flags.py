@@ -57,7 +57,8 @@ VALUES = dict(
         passages=corpus.txt perturb=random pivots=es prediction-column=other predictions=test.jsonl
         preset=quick prompts=others.txt protect=town ranker=calibrated refiners=edits relation=P19
         replies=test.jsonl retrieve=1 retriever=bm25 revision=v2 rounds=2 run=run samples=7
-        scheduler=tcp://127.0.0.1:1 scoring=sentence seed=1 severity=5 shifted=train.jsonl shortlist=2
+        scheduler=tcp://127.0.0.1:1 scoring=sentence seed=1 severity=5 shares=Paris=0.5
+        unlabelled=corpus.txt shifted=train.jsonl shortlist=2
         shot-choice=balanced shot-order=by-answer shots=1 shots-from=train.jsonl spans-column=spans stop=e
         storage=nothing:// study=named style=cloze table=prompts target=prompt task=sentiment temperature=1
         template='[X] near [Y]' test=second.jsonl timeout=9 top-k=1 top-p=0.5 train=other.jsonl

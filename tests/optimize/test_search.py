@@ -221,7 +221,9 @@ def test_progress_reaches_its_total_and_nothing_is_printed(capfd):
 
 @pytest.mark.slow
 def test_importing_the_library_loads_no_torch():
-    code = "import sys, promptsearch.cli; from promptsearch import *; print(*sys.modules)"
+    # The estimator derives from scikit-learn's, which imports pandas.
+    names = ", ".join(set(ps.__all__) - {"PromptClassifier"})
+    code = f"import sys, promptsearch.cli; from promptsearch import {names}; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
