@@ -6,6 +6,7 @@ A search that is on record is not repeated. classification_peers.py has the riva
 """
 
 import sys
+import time
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,7 @@ SETS = {
 
 def run(job: tuple[str, str, int]) -> tuple[str, str, int, Figures]:
     kind, name, seed = job
+    started = time.process_time()
     result = {search.__name__: search for search in SETS}[kind](name, seed)
     baselines = result.baselines
     figures = {
@@ -69,6 +71,8 @@ def run(job: tuple[str, str, int]) -> tuple[str, str, int, Figures]:
         "baseline": baselines.seed.accuracy,
         "warned_of_failure": any("may have failed" in warning for warning in result.warnings),
         "on_gpu": on_gpu(),
+        "cpu_seconds": time.process_time() - started,
+        "cached": result.cost.cached,
         "prompts": result.predictor.prompts,
     }
     return kind, name, seed, figures
