@@ -151,7 +151,7 @@ def _refit_lines(record: "Record", refit: "Refit") -> Iterator[str]:
         yield f"On the test rows the refit adds {points(lead)} points to the prompts."
     if not refit.labelled and len(labels := record.recipe.labels or ()) <= _MOST_LABELS_LISTED:
         shares = (f"{label.label} {share:.0%}" for label, share in zip(labels, refit.shares, strict=True))
-        yield f"Its predictions for them: {', '.join(shares)}."
+        yield f"Its predictions for the training texts: {', '.join(shares)}."
 
 
 def _prior_line(prior: "Prior") -> str:
