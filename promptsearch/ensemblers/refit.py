@@ -71,11 +71,8 @@ def refit(evidence: Evidence) -> Fit:
         prior = _estimated_prior(guesses[known:] if rows > known else guesses, is_guessed=rows > known)
         weights = _cross_validated([part[:judged] for part in parts], truths[:judged], usual, prior)
         scores = np.einsum("p,prl->rl", weights, parts)
-        prior = (
-            prior
-            if evidence.shares is None
-            else _matching_prior(scores, evidence.shares, rows > known, known)
-        )
+        if evidence.shares is not None:
+            prior = _matching_prior(scores[known:], evidence.shares)
         scores = scores + prior
     if by_words is None or not _wins(by_words[:judged], scores[:judged], truths[:judged]):
         return Fit(weights, head, None, prior, parts, scores)
@@ -116,11 +113,11 @@ def _estimated_prior(guesses: Floats, *, is_guessed: bool) -> Floats:
     return prior * (_TRUST_IN_SHARES if is_guessed else 1)
 
 
-def _matching_prior(scores: Floats, shares: Floats, has_unlabelled: bool, known: int) -> Floats:
+def _matching_prior(unlabelled: Floats, shares: Floats) -> Floats:
     """Give the bonuses under which the unlabelled rows get the labels in these shares."""
     prior: Floats = np.log(shares)
-    for _ in range(_ROUNDS_OF_MATCHING * has_unlabelled):
-        prior = prior + np.log(shares / (softmax(scores[known:] + prior, axis=1).mean(axis=0) + 1e-12))
+    for _ in range(_ROUNDS_OF_MATCHING if len(unlabelled) else 0):
+        prior = prior + np.log(shares / (softmax(unlabelled + prior, axis=1).mean(axis=0) + 1e-12))
     return prior
 
 

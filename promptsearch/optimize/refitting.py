@@ -53,11 +53,8 @@ class _Reading:
         return np.stack([row.scores for row in read])
 
     def affordable(self, templates: Sequence[Template], most: int, share: float) -> int:
-        return min(
-            len(self.rows),
-            most,
-            int(min(most, share * self.scorer.meter.left / sum(map(self.found.table.price, templates)))),
-        )
+        price = sum(map(self.found.table.price, templates))
+        return int(min(len(self.rows), most, share * self.scorer.meter.left / price))
 
 
 def refitted(found: Found, setup: Setup, scorer: Scorer) -> Found:

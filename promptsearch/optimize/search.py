@@ -45,9 +45,8 @@ def find_predictor(setup: Setup, scorer: Scorer) -> Found:
 def find_prompts(setup: Setup, scorer: Scorer, texts: float) -> Found:
     """Choose and combine templates on one model, asking about so many texts at most."""
     with scorer.meter.limited(texts):
-        selection = Selection(
-            setup, scorer
-        )  # It holds the score table, which is filled only where it is read.
+        # It holds the score table, which is filled only where it is read.
+        selection = Selection(setup, scorer)
         pool = selection.generate()
         budget = selection.divide_budget(pool)
         ranking = selection.rank(pool, budget)

@@ -205,7 +205,7 @@ class Predictor(FittedPrompts):
         }
         task = task_record(self.space.task) if self.space.task.instructs else None
         new_keys = {"stop", "own", "back_end"} & {*(task or ()), *settings}
-        members, labels = self.ensemble.templates, self.label_records()
+        members = self.ensemble.templates
         is_new = (
             new_keys
             or any(type(member) is not Template for member in members)
@@ -223,7 +223,7 @@ class Predictor(FittedPrompts):
             prompts=[StoredPrompt.of(*member) for member in self.ensemble.weights.items()],
             answers=list(self.answers),
             task=task,
-            labels=labels,
+            labels=self.label_records(),
             calibrate=self.calibrate,
             biases={str(template): bias.tolist() for template, bias in self.biases.items()},
             prior=None if self.prior is None else self.prior.tolist(),
