@@ -7,6 +7,7 @@ import numpy as np
 from promptsearch.backends.soft import SoftTemplate
 from promptsearch.optimize.evidence import is_clear, telling_parts
 from promptsearch.optimize.validation import Choice
+from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
 
 Role = Literal["best", "corrector"]
@@ -22,15 +23,33 @@ def roles(choice: Choice, baseline: Template) -> dict[Template, Role]:
     """Name the best prompt in plain words, and as correctors the members with under half of its merit."""
     merits, members = _merits(choice), by_merit(choice, baseline)
     best = next((member for member in members if not isinstance(member, SoftTemplate)), members[0])
-    if baseline in members and best != baseline and (table := choice.validated_on) is not None:
-        # A user's own words give way only to some that are clearly better.
-        found, own = 1 / table.outcomes([best, baseline], len(table)).ranks
-        leads = all(is_clear((found - own)[part], 1) for part in telling_parts(table))
-        best = best if leads or merits[baseline] < merits[best] / 2 else baseline
+    if (table := choice.validated_on) is not None:
+        # The further words stray from the user's, the likelier they state something else.
+        nearer = [member for member in members if _new_words(member, baseline) < _new_words(best, baseline)]
+        level = (
+            member
+            for member in sorted(nearer, key=lambda member: _new_words(member, baseline))
+            if not isinstance(member, SoftTemplate)
+            and merits[member] >= merits[best] / 2
+            and not _leads(table, best, member)
+        )
+        best = next(level, best)
     weak: dict[Template, Role] = {
         member: "corrector" for member in members if merits[member] < merits[best] / 2
     }
     return weak | {best: "best"}
+
+
+def _new_words(template: Template, baseline: Template) -> int:
+    """Count the words that the baseline lacks. Any other template counts for at least one."""
+    words, known = (set(one.wording.lower().split()) for one in (template, baseline))
+    return len(words - known) + (template != baseline)
+
+
+def _leads(table: ScoreTable, first: Template, second: Template) -> bool:
+    """Whether its lead in reciprocal rank exceeds a standard error, on each kind of row."""
+    ahead, behind = 1 / table.outcomes([first, second], len(table)).ranks
+    return all(is_clear((ahead - behind)[part], 1) for part in telling_parts(table))
 
 
 def _merits(choice: Choice) -> dict[Template, float]:

@@ -179,6 +179,14 @@ def test_the_result_leads_with_its_best_prompt_and_names_a_member_that_is_useles
     assert "Best prompt: [X] good [Y]" in ps.compare(result)
 
 
+@pytest.mark.parametrize(("skill", "leader"), [(0.62, "[X] near [Y]"), (0.9, "[X] far from home [Y]")])
+def test_the_best_prompt_strays_from_the_baseline_s_words_only_for_a_clear_lead(skill, leader):
+    backend = Simulated({"seed": 0.1, "near": 0.6, "far": skill})
+    result = search(backend, prompts=["[X] near [Y]", "[X] far from home [Y]"], train=facts(400))
+    assert result.prompts[0].template == "[X] far from home [Y]"
+    assert result.best_prompt.template == leader
+
+
 @pytest.mark.parametrize(
     ("options", "problem"),
     [
