@@ -78,3 +78,17 @@ def test_the_contract_holds_and_a_long_text_is_cut_and_counted(tmp_path, save):
 def test_an_embedding_that_we_would_compute_wrongly_is_refused(tmp_path, settings, named):
     with pytest.raises(ps.ModelError, match=named):
         ps.load_model(tiny.save_embedder(tmp_path / "model", **settings))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("kind", ["entailment", "embedding"])
+def test_cuda_gives_the_scores_of_the_cpu(tmp_path, kind):
+    folder = tiny.save_embedder(tmp_path) if kind == "embedding" else tiny.save_entailment(tmp_path, "bart")
+    on_cpu, on_gpu = (
+        ps.Predictor.from_prompts(ps.load_model(folder, device=device), labels=LABELS).predict(
+            TEXTS, scores=True, cache_gb=0
+        )
+        for device in ("cpu", "cuda")
+    )
+    for expected, row in zip(on_cpu, on_gpu, strict=True):
+        assert row["scores"] == pytest.approx(expected["scores"], abs=1e-3)
