@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 Match = Literal["row", "any"]
 Combine = Literal["log-linear", "linear"]
-Scoring = Literal["slot", "sentence"]
+Scoring = Literal["slot", "sentence", "reply"]
 Style = Literal["auto", "cloze", "instruction"]
 ShotChoice = Literal["random", "balanced", "nearest"]
 ShotOrder = Literal["random", "nearest-last", "nearest-first", "by-answer"]

@@ -50,6 +50,7 @@ class _Predicted(_Row):
     answers: list[str] = Field(min_length=1)
     prediction: Any
     reply: str = ""
+    feedback: str = ""
     confidence: float | None
     correct: bool
     seed_correct: bool = False

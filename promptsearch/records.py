@@ -92,6 +92,8 @@ class Candidate:
     """The generator's own probability for it, if it has one."""
     shows_rows: bool = False
     """Whether it holds demonstrations, which name answers on purpose."""
+    names_answers: bool = False
+    """Whether it is an instruction, which may list them."""
 
 
 @dataclass(frozen=True, slots=True)

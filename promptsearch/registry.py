@@ -23,8 +23,10 @@ BUILT_IN = {
         "edits": "generators.edits:Edits",
         "crossing": "generators.crossing:Crossing",
         "gradient": "generators.gradient:Gradient",
-        "rewriting": "generators.rewriting:Rewriting",
-        "demonstrations": "generators.demonstrations:Demonstrations",
+        "format": "generators.instructions.format:Format",
+        "rewriting": "generators.instructions.rewriting:Rewriting",
+        "gepa": "generators.instructions.gepa:Gepa",
+        "demonstrations": "generators.instructions.demonstrations:Demonstrations",
     },
     "ranker": {
         "accuracy": "rankers.accuracy:Accuracy",
@@ -44,6 +46,7 @@ BUILT_IN = {
     "task": {
         "facts": "tasks.facts:FACTS",
         "classification": "tasks.labels:CLASSIFICATION",
+        "free-reply": "tasks.chat:FREE_REPLY",
         "reading": "tasks.builtin.reading:READING",
         "relation": "tasks.builtin.closed:RELATION",
         "inference": "tasks.builtin.closed:INFERENCE",

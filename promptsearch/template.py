@@ -4,16 +4,21 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from promptsearch.errors import InputError
+from promptsearch import messages as chat
+from promptsearch.errors import InputError, some
+from promptsearch.messages import Message, Messages
 
 INPUT = "[X]"
 ANSWER = "[Y]"
+EXPORTED_INPUT = "{input}"
 _LONGEST_WORD = 30
 _ESCAPES = {"\n": r"\n", "\t": r"\t", "\\": r"\\"}
 _PLACEHOLDER = re.compile(r"(\[X\]|\[Y\]|\[Y in \w+\]|\{[^\W\d]\w*\})")
 _OWN_SLOT = "Y in "
 SOFT_MARK = " ⟨soft⟩"
 """It follows the words of a soft prompt, wherever that is shown."""
+_LIKE_A_MARK = re.compile(rf"⟨(?:{'|'.join(chat.ROLES)})⟩")
+_OPEN_END = re.compile(r"""(?:\A|[\s(\[{>“]|(?<![\w.!?])["'`*]+)\Z""")
 _MASK = re.compile(r"\[MASK\]|<mask>")
 
 
@@ -29,6 +34,29 @@ class Cloze:
     """Where each demonstration ends, with its separator."""
     ended: bool = False
     """Whether an answer's end is scored with it, as it must be where one answer starts another."""
+
+    @property
+    def messages(self) -> list[Message]:
+        """The messages to send, if the template had any. A last one of the assistant starts the reply."""
+        *earlier, reply = chat.split(self.before, self.inputs) or [chat.message("assistant", "")]
+        return [*earlier, reply] if reply["content"] else earlier
+
+    @property
+    def is_chat(self) -> bool:
+        return bool(chat.marks_in(self.text, self.inputs))
+
+    @property
+    def reply_start(self) -> str:
+        """What the assistant's message holds before the slot."""
+        marks = chat.marks_in(self.before, self.inputs)
+        return self.before[marks[-1].end() :] if marks else ""
+
+    @property
+    def _head(self) -> int:
+        """Where the messages end that come before any input. Demonstrations do not repeat those."""
+        first = self.inputs[0][0] if self.inputs else 0
+        opening = [mark for mark in chat.marks_in(self.text, self.inputs) if mark.end() <= first]
+        return opening[-1].start(1) - 1 if opening else 0
 
     @property
     def start(self) -> int:
@@ -57,28 +85,35 @@ class Cloze:
         return any(end > self.slot for _, end in self.inputs)
 
     def following(self, shown: Iterable[tuple["Cloze", str]], separator: str) -> "Cloze":
-        """The same cloze after demonstrations: other clozes, each with its answer.
+        """The same cloze after demonstrations: other clozes, each with its answer. In a chat they are turns.
 
         >>> fill = Template("[X] : [Y]").fill
         >>> fill("b").following([(fill("a"), "1")], "; ")
         Cloze(text='a : 1; b : ', slot=11, inputs=((0, 1), (7, 8)), shots=(7,), ended=False)
         """
-        lead, spans, shots = "", [], []
+        head, is_chat = self._head, self.is_chat
+        lead, spans, shots = self.text[:head], list[tuple[int, int]](), []
         for cloze, answer in shown:
+            moved = len(lead) - head
             for start, end in cloze.inputs:
-                shift = len(lead) + (len(answer) if end > cloze.slot else 0)
+                shift = moved + (len(answer) if end > cloze.slot else 0)
                 spans.append((start + shift, end + shift))
-            lead += cloze.before + answer + cloze.after + separator
+            if is_chat:  # So that nothing in the answer is taken for a role.
+                spans.append((cloze.slot + moved, cloze.slot + moved + len(answer)))
+            lead += cloze.before[head:] + answer + cloze.after + ("\n" if is_chat else separator)
             shots.append(len(lead))
-        spans += [(start + len(lead), end + len(lead)) for start, end in self.inputs]
-        return Cloze(lead + self.text, len(lead) + self.slot, tuple(spans), tuple(shots))
+        moved = len(lead) - head
+        spans += [(start + moved, end + moved) for start, end in self.inputs]
+        return Cloze(lead + self.text[head:], self.slot + moved, tuple(spans), tuple(shots))
 
     def without_shots(self, count: int) -> "Cloze":
         """Without the first so many demonstrations."""
-        gone = self.shots[count - 1] if count else 0
-        inputs = tuple((start - gone, end - gone) for start, end in self.inputs if start >= gone)
+        head = self._head
+        kept = self.shots[count - 1] if count else head
+        gone = kept - head
+        inputs = tuple((start - gone, end - gone) for start, end in self.inputs if start >= kept)
         shots = tuple(end - gone for end in self.shots[count:])
-        return Cloze(self.text[gone:], self.slot - gone, inputs, shots, self.ended)
+        return Cloze(self.text[:head] + self.text[kept:], self.slot - gone, inputs, shots, self.ended)
 
     def as_sentence(self, answers: tuple[str, ...]) -> tuple["Cloze", tuple[str, ...]]:
         """With a capital at the start of its own text, which may be the answer's."""
@@ -109,7 +144,8 @@ class Cloze:
 class Template:
     """Text with one answer slot, `[Y]` or `[MASK]`, and inputs: `[X]`, or `{name}` for another column.
 
-    `[Y in name]` is both: that column's text, with the slot at its own `[MASK]`.
+    `[Y in name]` is both: that column's text, with the slot at its own `[MASK]`. A list of chat messages may
+    stand for the text, and the slot is then the reply.
 
     >>> cloze = Template("[X] lies in [MASK] .").fill("Reno")
     >>> cloze.text[: cloze.slot] + "Nevada" + cloze.text[cloze.slot :]
@@ -122,8 +158,8 @@ class Template:
     def __post_init__(self) -> None:
         if not isinstance(given := text_of(self.text), str):
             raise InputError(
-                f"A template is one string, such as '[X] lies in [Y] .', and not a {type(given).__name__}. "
-                "Give several as prompts=[...]."
+                f"A template is one string, such as '[X] lies in [Y] .', or a list of messages, and not such "
+                f"a {type(given).__name__}. Give several as prompts=[...]."
             )
         text = given.strip().replace("[MASK]", ANSWER)
         object.__setattr__(self, "text", text)
@@ -135,6 +171,7 @@ class Template:
                 "a soft prompt, whose vectors are" if mark[0] == SOFT_MARK else "more than words; the rest is"
             )
             raise InputError(f"{given!r} is {kind} in its run folder. Give that as --run.")
+        _check_marks(text)
         slots = sum(part.startswith("[Y") for part in self._parts[1::2])
         if slots != 1:
             found = "no answer slot" if slots == 0 else f"{slots} answer slots"
@@ -151,6 +188,21 @@ class Template:
         return self.text
 
     @property
+    def is_chat(self) -> bool:
+        return bool(chat.marks_in(self.text))
+
+    @property
+    def messages(self) -> list[Message]:
+        """Its messages, of which the last is the reply with the slot. Plain text has none."""
+        return chat.split(self.text)
+
+    @property
+    def fixed_spans(self) -> list[tuple[int, int]]:
+        """Where the placeholders and the marks of roles stand. No change of wording may touch them."""
+        found = [*_PLACEHOLDER.finditer(self.text), *chat.marks_in(self.text)]
+        return sorted(match.span() for match in found)
+
+    @property
     def inputs(self) -> frozenset[str]:
         """The placeholders that a row fills, as they are written."""
         return frozenset(self._parts[1::2]) - {ANSWER}
@@ -158,7 +210,7 @@ class Template:
     @property
     def wording(self) -> str:
         """The template's own words, without its placeholders."""
-        return " ".join(self._parts[::2])
+        return chat.MARK.sub(" ", " ".join(self._parts[::2]))
 
     @property
     def slot_touches_input(self) -> bool:
@@ -175,6 +227,11 @@ class Template:
     def parts(self) -> tuple[str, ...]:
         """Literal text at the even positions, and placeholders at the odd ones."""
         return self._parts
+
+    def after_instruction(self, instruction: str) -> "Template":
+        """Put a line before its text, or before that of its first message."""
+        start = marks[0].end() if (marks := chat.marks_in(self.text)) else 0
+        return Template(f"{self.text[:start]}{instruction}\n{self.text[start:]}")
 
     def with_slots_as(self, stand_in: Callable[[str], str]) -> str:
         return "".join(stand_in(part) if index % 2 else part for index, part in enumerate(self._parts))
@@ -200,9 +257,56 @@ class Template:
         return Cloze(text, slot, tuple(spans))
 
 
+Prompt = str | Template | Messages
+"""What a user may give as a template."""
+
+
 def text_of(template: object) -> object:
-    """Give a template's text, so that a `Template` may stand wherever a string does."""
-    return template.text if isinstance(template, Template) else template
+    r"""Give the text of a `Template` or of messages, so that those may stand wherever a string does.
+
+    >>> text_of([{"role": "user", "content": "Say {input}"}, {"role": "assistant", "content": "I say"}])
+    '⟨user⟩ Say [X]\n⟨assistant⟩ I say [Y]'
+    """
+    if not chat.looks_like_messages(template):
+        return template.text if isinstance(template, Template) else template
+    *earlier, last = messages = chat.checked_messages(template)  # type: ignore[arg-type]
+    if last["role"] != "assistant":
+        earlier, last = messages, chat.message("assistant", "")
+    if not has_slot(start := last["content"]):
+        last = chat.message("assistant", start + " " * (not _OPEN_END.search(start)) + ANSWER)
+    text = chat.joined([*earlier, last])
+    # That is how `export` writes the input.
+    return text if INPUT in text else text.replace(EXPORTED_INPUT, INPUT)
+
+
+def as_template(prompt: Prompt) -> Template:
+    return Template(prompt)  # type: ignore[arg-type]
+
+
+def input_spans(text: str) -> list[tuple[int, int]]:
+    return [found.span() for found in _PLACEHOLDER.finditer(text) if found[0] != ANSWER]
+
+
+def has_slot(text: str) -> bool:
+    return "[MASK]" in text or any(part.startswith("[Y") for part in _PLACEHOLDER.findall(text))
+
+
+def _check_marks(text: str) -> None:
+    """In messages, the slot must be in a reply that follows a user's message and all inputs."""
+    messages = chat.split(text)
+    if len(messages) != len(_LIKE_A_MARK.findall(text)):
+        raise InputError(f"The template {some([text])} has a role's mark out of place. Give it as messages.")
+    if not messages:
+        return
+    *earlier, reply = messages
+    if reply["role"] != "assistant" or any(has_slot(turn["content"]) for turn in earlier):
+        raise InputError(
+            "In messages the slot is the reply. Leave [Y] out, or put it in the assistant's last message."
+        )
+    if not any(turn["role"] == "user" for turn in earlier):
+        raise InputError("The messages have none of the user. Add one, with [X] where the row's input goes.")
+    if ANSWER not in reply["content"] or not is_literal(reply["content"].partition(ANSWER)[2]):
+        raise InputError("In the assistant's last message, write [Y] once, and no placeholder after it.")
 
 
 def mask_column(name: str) -> str | None:
@@ -237,7 +341,7 @@ def unescaped(text: str) -> str:
 
 def is_literal(text: str) -> bool:
     """Whether the text would stay text inside a template."""
-    return not _PLACEHOLDER.search(text) and "[MASK]" not in text
+    return not (_PLACEHOLDER.search(text) or _LIKE_A_MARK.search(text) or "[MASK]" in text)
 
 
 def columns_of(templates: Iterable[Template]) -> list[str]:

@@ -1,7 +1,8 @@
 """No setting is ignored in silence.
 
 Most settings always take effect. Those in `NEEDS` do so only in some runs, and the code that acts on one
-calls `used`. When a run ends, it warns of each that was given and never used.
+calls `used`. When a run ends, it warns of each that was given and never used. The same ledger holds
+the run's caps on spending, so that they cover every request that the run makes.
 """
 
 import functools
@@ -14,6 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar, cast
 
 from promptsearch.errors import InputError, no_such_file, spelled, warn
+from promptsearch.spending import CAPS, Spending
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
@@ -21,7 +23,7 @@ Outcome = TypeVar("Outcome")
 NEEDS = {
     **dict.fromkeys(("device", "dtype", "revision"), "a model that this run loads"),
     **dict.fromkeys(("workers", "scheduler"), "a model that this run loads"),
-    **dict.fromkeys(("concurrency", "timeout"), "a model on a server"),
+    **dict.fromkeys(("concurrency", "timeout", "request_fields", *CAPS), "a model on a server"),
     **dict.fromkeys(("limit", "oracle"), "a run with test rows"),
     **dict.fromkeys(("shot_choice", "shot_order", "shots_from"), "one shot or more"),
     "answer_column": "rows whose answers are read",
@@ -30,6 +32,7 @@ NEEDS = {
     "controls": "test rows that are judged by accuracy among listed answers",
     "embedder": "texts that are compared or retrieved by their embeddings",
     "match": "rows whose answers are read",
+    "max_tokens": "replies that the model writes",
     "names": "transformations and changes of entities that draw on names",
     "out": "a run that is saved, which a dry run is not",
     "relation": "rows or prompts that name their relation, a corpus, or a relation that brings its own data",
@@ -46,7 +49,7 @@ NEEDS = {
 }
 INPUT_PATHS = frozenset(
     """answers contrast corpus data file names passages predictions prompts replies run shifted shots_from
-    test train transfer unfamiliar unlabelled""".split()  # noqa: SIM905
+    template_file test train transfer unfamiliar unlabelled""".split()  # noqa: SIM905
 )
 
 
@@ -55,9 +58,11 @@ class Ledger:
     needs: dict[str, str] = field(default_factory=NEEDS.copy)
     given: dict[str, None] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
+    spending: Spending = field(default_factory=Spending)
 
     def give(self, settings: Mapping[str, object]) -> None:
         check_paths(settings)
+        self.spending.limit(settings)
         self.given |= dict.fromkeys(settings)
 
     def settle(self, outcome: object = None) -> None:
@@ -90,6 +95,10 @@ _ledger: ContextVar[Ledger | None] = ContextVar("settings_ledger", default=None)
 def used(*names: str) -> None:
     if ledger := _ledger.get():
         ledger.used.update(names)
+
+
+def spending() -> Spending:
+    return (_ledger.get() or Ledger()).spending
 
 
 def also_given(settings: Mapping[str, object]) -> None:
@@ -127,7 +136,10 @@ def keeping(ledger: Ledger) -> Iterator[Ledger]:
 def accounted(
     *later: str,
 ) -> Callable[[Callable[Arguments, Outcome]], Callable[Arguments, Outcome]]:
-    """For a public function. `later` names the settings that take effect only when its outcome is used."""
+    """For a public function. `later` names the settings that take effect only when its outcome is used.
+
+    A function without such settings is a run, and takes the `CAPS` as further keywords.
+    """
 
     def decorate(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
         signature = inspect.signature(function)
@@ -138,8 +150,10 @@ def accounted(
             chosen = {
                 name: value for name, value in values.items() if not _is_default(value, signature, name)
             }
+            caps = {name: keywords.pop(name) for name in CAPS if name in keywords and not later}
             if _ledger.get() is not None:
                 check_paths(chosen)
+                spending().limit(caps)
                 return function(*arguments, **keywords)
             with keeping(Ledger()) as ledger:
                 ledger.give(chosen)

@@ -82,7 +82,8 @@ class Server:
 
 @contextmanager
 def serving(habit):
-    server = Server(habit)
+    """`habit` may also be a server that is made already."""
+    server = Server(habit) if isinstance(habit, str) else habit
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

@@ -1,5 +1,6 @@
 """What the rest of promptsearch knows about a model."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ Ability = Literal[
     "list words",
     "fill masks",
     "generate",
+    "chat",
     "give gradients",
     "forget its weights",
     "tune soft prompts",
@@ -46,6 +48,8 @@ class Scored:
     shortlisted: bool = False
     """Whether some scores tell only an order."""
     dropped_shots: int = 0
+    reply: Completion | None = None
+    """Where the answer was read from a reply. The scores are then only a vote."""
 
 
 class Backend(ABC):
@@ -53,6 +57,7 @@ class Backend(ABC):
 
     For a model that `load_model` cannot open, subclass it with a `name`, a `fingerprint`, and `logprobs` or
     `write` or both. Caching, counting and the budget come with it. Try `promptsearch.testing.check_backend`.
+    One that reads `cloze.messages` says so with `abilities = frozenset({"chat"})`.
     """
 
     name: str
@@ -89,12 +94,23 @@ class Backend(ABC):
         """Whether it was trained to answer a question, and not only to go on with a text."""
         return False
 
+    @property
+    def takes_a_reply_start(self) -> bool:
+        """Whether messages may end in the start of the assistant's reply."""
+        return True
+
     def settings(self) -> dict[str, str]:
         """Give the options in force, for a run's record."""
-        return {"back_end": type(self).__qualname__}
+        return {"back_end": type(self).__qualname__} | (
+            {} if "score" in self.abilities else {"scoring": "reply"}
+        )
 
     def scored_by(self, scoring: Scoring) -> "Backend":
-        """Give the same model, scoring the answer's own tokens or the whole sentence."""
+        """Give the same model, judged by the answer's own tokens, by the whole sentence or by its reply."""
+        if scoring == "reply" and "generate" in self.abilities:
+            other = copy.copy(self)
+            other.abilities = self.abilities - {"score"}
+            return other
         if scoring != "slot":
             raise ModelError(f"The model {self.name} has one way to score. Drop --scoring.")
         return self
@@ -186,6 +202,13 @@ def as_read(backend: Backend, cloze: Cloze, answers: tuple[str, ...]) -> Cloze:
     With no answers, the model is to write. A back end that lacks the method reads all and needs no end.
     """
     return getattr(backend, "as_read", lambda cloze, _: cloze)(cloze, answers)  # type: ignore[no-any-return]
+
+
+def answers_by_reply(backend: Backend, *, chat: bool) -> bool:
+    """Whether its answer to a text, or to messages, is read from its reply and not from logprobs."""
+    if (asked := getattr(backend, "answers_by_reply", None)) is not None:
+        return bool(asked(chat=chat))
+    return "score" not in backend.abilities and "generate" in backend.abilities
 
 
 def require(backend: Backend, ability: Ability, remedy: str) -> None:

@@ -17,9 +17,27 @@ def as_instruction(cloze: Cloze) -> str:
     >>> as_instruction(Cloze(" lies in Peru.", 0, ())).splitlines()[0]
     '___ lies in Peru.'
     """
-    return (
-        cloze.before.strip() if _ends_at_slot(cloze) else f"{cloze.before}{_BLANK}{cloze.after}\n\n{_FILL_IN}"
-    )
+    return cloze.before.strip() if _ends_at_slot(cloze) else as_blank(cloze)
+
+
+def as_blank(cloze: Cloze) -> str:
+    return f"{cloze.before}{_BLANK}{cloze.after}\n\n{_FILL_IN}"
+
+
+def as_request(cloze: Cloze) -> str:
+    """Put it so that a chat model fills the slot. Given half a sentence, one would answer and not go on.
+
+    >>> as_request(Cloze("Lima lies in  .", 13, ((0, 4),))).splitlines()[0]
+    'Lima lies in ___ .'
+    """
+    return as_blank(cloze) if dangles(cloze) else as_instruction(cloze)
+
+
+def dangles(cloze: Cloze) -> bool:
+    """Whether the template's own words break off before the slot, in mid-sentence."""
+    last_input = max((end for _, end in cloze.inputs), default=0)
+    lead = cloze.text[last_input : cloze.slot]
+    return _ends_at_slot(cloze) and any(map(str.isalnum, lead)) and not invites_reply(cloze)
 
 
 def as_asked(cloze: Cloze) -> Cloze:

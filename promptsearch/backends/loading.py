@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
@@ -12,10 +12,12 @@ from promptsearch.backends.remote import Copies
 from promptsearch.backends.workers import Workers
 from promptsearch.choices import Style
 from promptsearch.errors import ModelError, some
+from promptsearch.spending import CAPS
 from promptsearch.usage import accounted, used
 
 DEFAULT_MODEL = "google-bert/bert-base-cased"
 DEFAULT_MODEL_FOR_LABELS = "google-bert/bert-base-uncased"
+DEFAULT_MODEL_FOR_CHAT = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_MODELS_FOR_NAMES = ("sentence-transformers/all-mpnet-base-v2", "google/flan-t5-base")
 _DTYPES = ("float32", "float16", "bfloat16")
 _DEFAULT_CONCURRENCY, _MOST_CONCURRENCY = 4, 256
@@ -43,6 +45,7 @@ def load_model(
     shortlist: int | None = None,
     concurrency: int | None = None,
     timeout: float | None = None,
+    request_fields: str | Mapping[str, Any] | None = None,
     workers: int | None = None,
     scheduler: Any = None,
 ) -> Backend:
@@ -55,6 +58,7 @@ def load_model(
         style: Whether a template is put as a "cloze", as an "instruction", or as suits it: "auto".
         shortlist: Where each answer takes a text, how many of a longer list are scored exactly.
         concurrency, timeout: For a server: the requests at a time, and the seconds that one may take.
+        request_fields: What a server gets in every request besides, as a mapping or JSON. None removes one.
         workers, scheduler: Run a named model, and a search's mining, on Dask: in so many processes of this
             host, or through a scheduler's address or a `distributed.Client`. `device` is then the workers'.
     """
@@ -80,12 +84,18 @@ def load_model(
             "cpu",
         )
     if is_server(model):
+        from promptsearch.backends.served.address import Address
         from promptsearch.backends.served.model import ServedModel
+        from promptsearch.backends.served.route import read_request_fields
+        from promptsearch.backends.served.server import Server
 
         if device or dtype or revision:
             raise ModelError("A server chooses its own device, dtype and revision. Drop those options.")
-        used("concurrency", "timeout", "style")
-        return ServedModel(model, style, concurrency or _DEFAULT_CONCURRENCY, timeout or _DEFAULT_TIMEOUT)
+        used("concurrency", "timeout", "request_fields", "style", *CAPS)
+        limits = concurrency or _DEFAULT_CONCURRENCY, timeout or _DEFAULT_TIMEOUT
+        return ServedModel(
+            Server(Address.parse(model), style, *limits, read_request_fields(request_fields)), style
+        )
 
     from promptsearch.backends.huggingface.kinds import kind_of  # torch takes seconds to import
     from promptsearch.backends.huggingface.local import Options

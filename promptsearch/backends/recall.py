@@ -14,6 +14,9 @@ Question = TypeVar("Question", bound=Hashable)
 class Memo(Protocol):
     """Where a back end keeps what its model computed. One key stands for one text."""
 
+    cached: int
+    """How many texts earlier runs have spared this one."""
+
     def fetch(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         """The values that are known."""
 

@@ -22,7 +22,7 @@ for command in (
         variants.paraphrase,
         variants.augment,
     ),
-    *(predictions.evaluate, predictions.predict, predictions.complete, studies.probe),
+    *(predictions.evaluate, predictions.predict, predictions.complete, predictions.export, studies.probe),
     *(robustness.perturb, robustness.stress, robustness.certify),
     *(studies.protocol, studies.entities, studies.audit, reports.report),
 ):

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -10,10 +11,12 @@ from typer.core import TyperCommand
 
 from promptsearch.cli.session import session
 from promptsearch.errors import InputError
-from promptsearch.template import unescaped
+from promptsearch.spending import CAPS
+from promptsearch.template import has_slot, unescaped
 from promptsearch.usage import Ledger, keeping
 
-_WITH_ESCAPES = ("template", "baseline", "instruction", "stop")
+_TEMPLATES = ("template", "baseline")
+_WITH_ESCAPES = (*_TEMPLATES, "instruction", "stop")
 
 
 class Command(TyperCommand):
@@ -37,18 +40,30 @@ class Command(TyperCommand):
 
 
 def with_ledger(command: Callable[..., None]) -> Callable[..., None]:
-    """Check the paths at once, read the escapes, and keep account of the flags that were given."""
+    """Check the paths at once, read the escapes and prompt files, and keep account of the flags."""
     parameters = inspect.signature(command).parameters
 
     @functools.wraps(command)
     def run(**values: Any) -> None:
-        for name in _WITH_ESCAPES:
-            if typed := values.get(name):
-                values[name] = unescaped(typed) if isinstance(typed, str) else list(map(unescaped, typed))
         ledger = Ledger()
         with session():
             ledger.give({name: value for name, value in values.items() if value != parameters[name].default})
+            values = _as_meant(values)
         with keeping(ledger):
             command(**values)
 
     return run
+
+
+def _as_meant(typed: dict[str, Any]) -> dict[str, Any]:
+    """The caps stay with the ledger. A template always has a slot, so one that has none may name a file."""
+    from promptsearch.data.prompts import read_template, with_template_read
+
+    values: dict[str, Any] = typed | {name: None for name in CAPS if name in typed}
+    for name in filter(values.get, _WITH_ESCAPES):
+        value = values[name]
+        if name in _TEMPLATES and not has_slot(value) and os.path.isfile(value):  # noqa: PTH113
+            values[name] = read_template(value)
+        else:
+            values[name] = unescaped(value) if isinstance(value, str) else list(map(unescaped, value))
+    return with_template_read(values) | {"template_file": None} if values.get("template_file") else values

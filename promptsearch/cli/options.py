@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from promptsearch.config.options import Flag
-from promptsearch.config.recipe import Loading, Prompting, Recipe
+from promptsearch.config.recipe import Caps, Loading, Prompting, Recipe
 
 Command = Callable[..., None]
 _FLAGS = {
@@ -19,10 +19,21 @@ _FLAGS = {
     if isinstance(flag, Flag)
 }
 SEARCHING = tuple(_FLAGS)
-MODEL = ("model", *Loading.model_fields)
+MODEL = ("model", *Loading.model_fields, *Caps.model_fields)
 SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 COLUMNS = ("input_column", "answer_column")
-PREDICTOR = (*Prompting.model_fields, "task", "labels", "answers", "combine", "relation", *COLUMNS, "seed")
+PREDICTOR = (
+    *Prompting.model_fields,
+    "task",
+    "labels",
+    "answers",
+    "metric",
+    "max_tokens",
+    "combine",
+    "relation",
+    *COLUMNS,
+    "seed",
+)
 """The prompts, what they choose among, and how the rows are read."""
 
 

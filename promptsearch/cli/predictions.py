@@ -1,8 +1,11 @@
 """The commands that use prompts which are already chosen."""
 
+import json
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
+
+import typer
 
 import promptsearch as ps
 from promptsearch.cli.options import (
@@ -20,7 +23,7 @@ from promptsearch.cli.options import (
     taken,
     takes,
 )
-from promptsearch.cli.session import session
+from promptsearch.cli.session import WORSE, session
 from promptsearch.errors import InputError
 from promptsearch.report.terminal import render
 
@@ -36,7 +39,8 @@ from promptsearch.report.terminal import render
         flag("--train", "FILE", "For --calibrate batch, --shots, --answers train and the controls."),
     ],
     baseline=Annotated[
-        str | None, flag("--baseline", "TEXT", "A template to measure the gain over. Default: a run's own.")
+        str | None,
+        flag("--baseline", "TEXT|FILE", "A template to measure the gain over. Default: a run's own."),
     ],
     controls=Annotated[
         Literal["none", "cheap"] | None,
@@ -45,7 +49,18 @@ from promptsearch.report.terminal import render
     **CACHE,
 )
 def evaluate(
-    *, test: Test, run: Run = None, out: Out = None, as_json: AsJson = False, **options: Any
+    *,
+    test: Test,
+    run: Run = None,
+    each: Annotated[
+        bool, flag("--each", None, "Compare each prompt with the baseline, by default the first.")
+    ] = False,
+    fail_if_worse: Annotated[
+        bool, flag("--fail-if-worse", None, "Exit with status 1 if a gain's interval lies below zero.")
+    ] = False,
+    out: Out = None,
+    as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Score a template, a file of prompts (together and each alone) or a run on test rows."""
     from promptsearch.config.shorthands import shots_of
@@ -53,10 +68,19 @@ def evaluate(
     from promptsearch.prediction.inputs import model_loader
 
     with session(as_json=as_json) as current:
-        task, loading = task_for(options | {"run": run}, test), taken(options, MODEL)
+        # With --each, a template is the baseline of the prompts.
+        sources = options | {"run": run} | ({"template": None} if each and "prompts" in options else {})
+        task, loading = task_for(sources, test), taken(options, MODEL)
         model = ps.Predictor.load(run, **loading) if run else model_loader(loading, current.progress, task)
-        work = partial(ps.evaluate, model, test=test, shots=shots_of(taken(options, SHOTS)), **options)
-        current.conclude(work, render, out)
+        if fail_if_worse and not (each or "baseline" in options or getattr(model, "seed_template", None)):
+            raise InputError("--fail-if-worse needs something to be worse than. Give a --baseline.")
+        shots = shots_of(taken(options, SHOTS))
+        result = current.conclude(
+            partial(ps.evaluate, model, test=test, each=each, shots=shots, **options), render, out
+        )
+    if fail_if_worse and result.is_worse:
+        current.messages.print("Failed: worse than the baseline, by more than chance would explain.")
+        raise typer.Exit(WORSE)
 
 
 @takes(
@@ -80,6 +104,8 @@ def predict(
 
 
 @takes(
+    "template",
+    "template_file",
     "seed",
     *COLUMNS,
     *SHOTS,
@@ -97,7 +123,6 @@ def predict(
 def complete(
     *,
     file: InputFile,
-    template: Annotated[str, flag("--template", "TEXT", "A template such as 'Q: [X] A: [Y]'.")],
     **options: Any,
 ) -> None:
     """Let a model write into the slot, and give each row as a line of JSON."""
@@ -105,9 +130,25 @@ def complete(
     from promptsearch.prediction.inputs import model_loader
 
     with session(streams=True) as current, current.progress:
+        if (template := options.pop("template", None)) is None:
+            raise InputError("Give a --template such as 'Q: [X] A: [Y]', or a --template-file.")
         if "model" not in options:
             raise InputError("Give a --model that can write, such as HuggingFaceTB/SmolLM2-135M-Instruct.")
         model, shots = model_loader(taken(options, MODEL), current.progress), shots_of(taken(options, SHOTS))
         current.write_lines(
             ps.complete(model, template, file, shots=shots, progress=current.progress, **options)
         )
+
+
+def export(
+    *,
+    run: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, or a saved predictor.")],
+    form: Annotated[
+        Literal["messages", "text"], flag("--format", "messages|text", "A JSON list (default), or one text.")
+    ] = "messages",
+) -> None:
+    """Print a run's best prompt, with {input} for the row. Warnings tell what it lacks of the result."""
+    with session():
+        prompt = ps.export(run, form)
+        text = prompt if isinstance(prompt, str) else json.dumps(prompt, indent=2, ensure_ascii=False)
+        typer.echo(text.encode())

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from promptsearch.studies.record import Study
 
 Outcome = TypeVar("Outcome", bound="Result | Study")
-BAD_INPUT = 2
+WORSE, BAD_INPUT = 1, 2
 _WIDTH_IN_FILES = 160
 
 
@@ -63,7 +63,7 @@ class Session:
         render: Callable[[Outcome], RenderableType],
         out: Path | None,
         default_name: str | None = None,
-    ) -> None:
+    ) -> Outcome:
         """Claim the run folder first, so that no work is done that could not be kept."""
         from promptsearch.report.page import PAGE_FILE
         from promptsearch.runs.folder import claim_folder, default_folder
@@ -82,6 +82,7 @@ class Session:
             self.output.print(render(result))
         if folder:
             self.say(f"Saved in {folder}, with a page to open: {folder / PAGE_FILE}")
+        return result
 
 
 @contextmanager

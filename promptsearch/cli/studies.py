@@ -89,6 +89,7 @@ def protocol(
 
 @takes(
     "template",
+    "template_file",
     "word_model",
     "limit",
     "seed",

@@ -22,6 +22,8 @@ from promptsearch.data.answer_lists import is_label_file, written_out
 from promptsearch.data.files import as_path, open_text, read_json
 from promptsearch.data.locate import shipped_folder, starter_folder
 from promptsearch.errors import InputError, nearest, require_known_format, some, warn
+from promptsearch.spending import CAPS
+from promptsearch.tasks.own_metric import OwnMetric, names_code, only_a_name
 from promptsearch.tasks.registry import task_record
 from promptsearch.tasks.task import Task
 from promptsearch.usage import also_given
@@ -31,15 +33,18 @@ RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | RecordedRecipe
 
 _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
-_PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from", "unlabelled")
+_PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from", "unlabelled", "template_file")
 _MODELS = ("model", "word_model", "writer")
-_APART_FROM_THE_METHOD = {"train", "test", "limit", "model", "dry_run", *Loading.model_fields}
+_APART_FROM_THE_METHOD = {"train", "test", "limit", "model", "dry_run", *Loading.model_fields, *CAPS}
 _UNSAVED = ("model_fingerprint", "description", "workers", "scheduler")
 # What a recipe says of the keys on the right held for its own value of the key on the left.
 _OUTDATES = {
     "train": ("test", "input_column", "answer_column"),
     "ensemble": ("top_k", "combine"),
-    "model": ("model_fingerprint", "revision", "style", "device", "dtype"),
+    "model": ("model_fingerprint", "revision", "style", "device", "dtype", "request_fields"),
+    "template": ("template_file",),
+    "template_file": ("template",),
+    "plain": ("ensemble", "top_k", "calibrate", "words", "refit"),
     "budget": ("exhaustive",),
     "exhaustive": ("budget",),
     "scheduler": ("workers",),
@@ -78,6 +83,8 @@ def read_recipe(source: RecipeSource, overrides: Mapping[str, Any]) -> Recipe:
     kept = {key: value for key, value in stored.items() if key not in outdated and key not in given}
     if is_record:
         require_on_disk(kept)
+    if not isinstance(source, Mapping):
+        refuse_stored_code(kept)
     recipe = checked(Recipe, kept | given)
     # A record holds its defaults too, which nobody gave. A file may ask for what is always done.
     also_given(
@@ -88,6 +95,13 @@ def read_recipe(source: RecipeSource, overrides: Mapping[str, Any]) -> Recipe:
         }
     )
     return recipe
+
+
+def refuse_stored_code(options: Mapping[str, Any]) -> None:
+    """Refuse a metric that a file would have us import."""
+    swept = {setting_key(key): values for key, values in (options.get("sweep") or {}).items()}.get("metric")
+    for metric in filter(names_code, [options.get("metric"), *(swept if isinstance(swept, list) else [])]):
+        raise only_a_name(str(metric))
 
 
 def _stored(source: RecipeSource) -> dict[str, Any]:
@@ -111,6 +125,8 @@ def as_toml(recipe: Recipe) -> str:
     def stored(key: str, value: Any) -> Any:
         if isinstance(value, Task):
             return task_record(value)
+        if key == "metric" and callable(value):
+            return OwnMetric.of(value).name
         if key in _MODELS and not isinstance(value, str | os.PathLike | list):
             value = value.name
         if key == "answers" and isinstance(value, str) and value == "train":
@@ -173,7 +189,8 @@ def _read_file(path: Path) -> dict[str, Any]:
     settings = read_toml(path)
     if (study := settings.pop("study", "search")) != "search":
         raise InputError(f"{path} is a recipe for `promptsearch {study}`, not for a search.")
-    labels = checked(Recipe, settings, str(path), strict=True).labels
+    # A template's file is read only once its path is known.
+    labels = checked(Recipe, settings | {"template_file": None}, str(path), strict=True).labels
     if isinstance(labels, dict) and (strays := [key for key in labels if key in Recipe.model_fields]):
         warn(f"{path} has {some(strays)} among its labels. If that is a setting, move it above [labels].")
     if isinstance(labels, str) and is_label_file(str(beside := path.parent / as_path(labels))):

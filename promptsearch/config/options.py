@@ -44,6 +44,8 @@ def checked(
         )
     except ValidationError as error:
         problem, place = error.errors()[0], f"{where}: " * bool(where)
+        if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+            raise InputError(f"{place}{cause}") from None
         # After the keys, the place names the member of a union that failed.
         first, *rest = map(str, problem["loc"])
         key = [first, *(part for part in rest if not re.fullmatch(r"\d+|str|int|.*\[.*", part))][-1]

@@ -1,14 +1,14 @@
 """The recipe: every option of a search, declared once.
 
 A field here is a keyword of `search`, a key of a TOML file, a value that a sweep can try, and with its `Flag`
-a flag of `search`, `mine` and `sweep`. Outside `Shorthands` and `Loading`, it is also kept in `result.json`.
+a flag of `search`, `mine` and `sweep`. In the first three sections, it is also kept in `result.json`.
 """
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from promptsearch.choices import (
     Calibrate,
@@ -51,6 +51,17 @@ class Rows(Section):
         Any,
         Flag("FILE|train", "The answers that compete. Default: BEAR's list, else all one-token words.", str),
     ] = None
+    metric: Annotated[
+        Any,
+        Flag(
+            "NAME",
+            "For free replies: exact-match (default), f1, contains, number, json or module:function.",
+            str,
+        ),
+    ] = None
+    max_tokens: Annotated[
+        int | None, Field(ge=1), Flag("N", "The most tokens of a reply. Default: 256 if it is free, else 32.")
+    ] = None
     relation: Annotated[str | None, Flag("ID", "Use this relation's part of files that hold several.")] = None
     input_column: Annotated[str | None, Flag("NAME", "The column for [X], if it has no usual name.")] = None
     answer_column: Annotated[str | None, Flag("NAME", "The column for [Y], if it has no usual name.")] = None
@@ -69,15 +80,30 @@ class Prompting(Section):
         BeforeValidator(text_of),
         Flag("TEXT", "A template such as '[X] lies in [Y] .'. In a search, the baseline.", str),
     ] = None
+    template_file: Annotated[
+        Any,
+        Field(exclude=True),
+        Flag("FILE", "The same from a file: text of many lines, or JSON or YAML messages.", Path),
+    ] = None
     prompts: Annotated[Any, Flag("FILE", "Templates: one a line, or a table with weights.", Path)] = None
     calibrate: Annotated[
         Calibrate | None,
         Flag("NAME", "none, null (contextual calibration), debias, or on --train batch or balanced."),
     ] = None
     scoring: Annotated[
-        Scoring | None, Flag("slot|sentence", "Score the answer's tokens (default), or the whole sentence.")
+        Scoring | None,
+        Flag("NAME", "slot (default): the answer's logprob; sentence; or reply: what it writes."),
     ] = None
     shots: Annotated[Any, Flag("K", "Few-shot: show K labelled rows before each row.", int)] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_template_file(cls, options: dict[str, Any]) -> dict[str, Any]:
+        if options.get("template_file") is None:
+            return options
+        from promptsearch.data.prompts import with_template_read  # Its readers take a while to import.
+
+        return with_template_read(options)
 
 
 class Method(Section):
@@ -157,7 +183,7 @@ class Shorthands(Section):
         Sequence[str] | None, _LISTED, Flag("A,B", "Languages to translate through. Default: de,fr.", str)
     ] = None
     writer: Annotated[
-        str | None, Flag("NAME", "The model for the generator rewriting. Default: --model.")
+        str | None, Flag("NAME", "The model for the generators rewriting and gepa. Default: --model.")
     ] = None
     perturb: Annotated[
         Sequence[str] | None,
@@ -166,6 +192,9 @@ class Shorthands(Section):
     ] = None
     severity: Annotated[int | None, Flag("1..5", "For robust: how much is changed. Default: 3.")] = None
     target: Annotated[Target | None, Flag("input|prompt", "What is perturbed. Default: input.")] = None
+    plain: Annotated[
+        bool, Flag(None, "Return one prompt that works as it is: no ensemble, calibration or refit.")
+    ] = False
     top_k: Annotated[
         int | None, Flag("K", "How many templates to combine. Default: 8 if learned, else 3 to 5.")
     ] = None
@@ -198,17 +227,28 @@ class Loading(Section):
     ] = None
     concurrency: Annotated[int | None, Flag("N", "Requests to a server at a time. Default: 4.")] = None
     timeout: Annotated[float | None, Flag("SECONDS", "How long a request may take. Default: 120.")] = None
+    request_fields: Annotated[
+        Any, Flag("JSON", 'More fields for every request to a server, as {"seed": 1}. null removes one.', str)
+    ] = None
     workers: Annotated[int | None, Flag("N", "Mine and score in N processes, on Dask.")] = None
     scheduler: Annotated[Any, Flag("ADDRESS", "The same on a Dask cluster, as tcp://HOST:PORT.", str)] = None
 
 
-class Recipe(Loading, Shorthands, Method, Prompting, Rows):
+class Caps(Section):
+    """They cover all requests of a run to servers. One that is reached ends the run."""
+
+    max_requests: Annotated[int | None, Flag("N", "Send at most N requests in all, retries included.")] = None
+    max_cost: Annotated[float | None, Flag("AMOUNT", "Spend at most so much money, at the --prices.")] = None
+    prices: Annotated[Any, Flag("IN,OUT", "Of a million tokens read, and written, as 0.15,0.6.", str)] = None
+
+
+class Recipe(Caps, Loading, Shorthands, Method, Prompting, Rows):
     model: Annotated[
         Any, Flag("NAME", "A hub name, a folder, or a server: http://HOST:PORT/v1#NAME.", str)
     ] = None
-    dry_run: Annotated[bool, Flag(None, "Only tell the queries and the time that the search would take.")] = (
-        False
-    )
+    dry_run: Annotated[
+        bool, Flag(None, "Only tell the queries, time, tokens and money that it would take.")
+    ] = False
     model_fingerprint: str | None = None
     """Of a recorded run that is run again. Another model under that name is warned of."""
     asked: dict[str, Any] | None = None

@@ -16,6 +16,8 @@ from promptsearch.records import Answer
 from promptsearch.registry import find
 from promptsearch.tasks.demonstrations import Shots
 
+STORED_LOADING = frozenset({"dtype", "revision", "style", "shortlist", "request_fields"})
+"""The options of `load_model` that change scores, and so are kept with a run."""
 IN_MEMORY = "an object in memory"
 _IN_MEMORY = re.compile(r"an? \w+ in memory|a given list")
 
@@ -38,6 +40,8 @@ class Findings(BaseModel):
     """What a run finds out. None of it is an option."""
 
     metric: Literal["accuracy", "f1", "exact_match", "score"] = "accuracy"
+    metric_name: str | None = None
+    """Of a `score` that is not the task's own."""
     label_free: bool = False
     baseline: str | None = None
     """The template over which an evaluation measures the gain."""
@@ -68,7 +72,7 @@ def record_recipe(recipe: Recipe, **found: Any) -> RecordedRecipe:
         "refiners": component_record(recipe.refiners or None),
         "word_model": getattr(recipe.word_model, "name", recipe.word_model),
         "starter_data": is_starter(recipe.train) or is_starter(recipe.test),
-        **dict.fromkeys(("model", "task", "answers", "labels", "shots")),
+        **dict.fromkeys(("model", "task", "answers", "labels", "shots", "metric")),
     }
     kept = {key: value for key, value in recipe if key in RecordedRecipe.model_fields} | described | found
     return RecordedRecipe(**{key: value for key, value in kept.items() if value is not None})
@@ -81,7 +85,7 @@ def options_from_record(record: Mapping[str, Any], *, is_changed: bool) -> dict[
     """
     if not record.get("ranker"):
         raise InputError("This is the record of an evaluation or a study. Only a search can be run again.")
-    options = {key: value for key, value in record.items() if key in Recipe.model_fields}
+    options = {key: value for key, value in record.items() if key in Recipe.model_fields.keys() - {"metric"}}
     source, labels, shots = (
         (record.get("answers") or {}).get("source", ""),
         record.get("labels"),
@@ -94,7 +98,7 @@ def options_from_record(record: Mapping[str, Any], *, is_changed: bool) -> dict[
         "labels": labels and {label["label"]: label["words"] for label in labels},
         "words": labels and record.get("words"),
         "shots": shots and Shots(**shots),
-        **{key: loaded[key] for key in ("dtype", "revision", "style", "shortlist") if key in loaded},
+        **{key: loaded[key] for key in STORED_LOADING if key in loaded},
     }
     if is_changed and not record.get("asked"):
         warn("This run does not tell which of its options were defaults, so a change keeps all the others.")

@@ -6,6 +6,7 @@ from typing import Any
 from promptsearch.choices import DEFAULT, as_table, name_of
 from promptsearch.config.recipe import Recipe, Shorthands
 from promptsearch.errors import InputError
+from promptsearch.messages import marks_in
 from promptsearch.tasks.demonstrations import Shots
 
 PERTURBING = ("perturb", "severity", "target")
@@ -15,6 +16,7 @@ def expanded(recipe: Recipe) -> Recipe:
     """Give the same recipe with no shorthand left."""
     if recipe.exhaustive and recipe.budget is not None:
         raise InputError("An exhaustive ranking has no budget. Give --exhaustive or --budget, not both.")
+    recipe = _as_one_prompt(recipe) if recipe.plain else recipe
     generators, refiners = _generators(recipe), recipe.refiners
     return recipe.replace(
         **dict.fromkeys(Shorthands.model_fields),
@@ -42,6 +44,15 @@ def robust_ranker(recipe: Recipe) -> Any:
     return _with(ranker, **{key: getattr(recipe, key) for key in PERTURBING})
 
 
+def _as_one_prompt(recipe: Recipe) -> Recipe:
+    plain = {"ensemble": "top-1", "top_k": 1, "calibrate": "none", "words": 1, "refit": False}
+    plain |= dict.fromkeys(("prior", "soft_prompt"), False) | dict.fromkeys(("unlabelled", "shares"))
+    if more := [key for key, value in plain.items() if getattr(recipe, key) not in (None, value)]:
+        raise InputError(f"--plain gives one prompt and no more. Drop it, or --{more[0].replace('_', '-')}.")
+    has_words = recipe.labels is not None or recipe.task == "classification"
+    return recipe.replace(**plain | {"top_k": None, "words": 1 if has_words else None})
+
+
 def _ranker(recipe: Recipe) -> Any:
     if name_of(recipe.ranker) == "robust":
         return robust_ranker(recipe)
@@ -61,19 +72,23 @@ def _generators(recipe: Recipe) -> list[Any] | None:
     names = list(map(name_of, generators))
     if (recipe.paraphrase or recipe.pivots) and "back-translation" not in names:
         generators.append("back-translation")
-    if recipe.writer and "rewriting" not in [*names, *map(name_of, recipe.refiners or ())]:
+    writing = {"rewriting", *["gepa"] * (DEFAULT not in names)}
+    if recipe.writer and writing.isdisjoint([*names, *map(name_of, recipe.refiners or ())]):
         generators.append("rewriting")
     if recipe.generators is not None:
         return generators
-    # A corpus for facts adds to the default generators, and so does a writer in a thorough search.
+    # A corpus for facts adds to the default generators, and so does a writer in a thorough search or a chat.
     are_facts = recipe.prompts is None and recipe.labels is None and recipe.task in (None, "facts")
     joins = are_facts and (recipe.corpus is not None or recipe.preset == "thorough")
+    is_chat = bool(marks_in(str(recipe.template))) or recipe.metric is not None
+    joins = joins or (is_chat and recipe.prompts is None)
     return [*generators, *[DEFAULT] * joins] if generators else None
 
 
 def _with_their_settings(generators: Sequence[Any], recipe: Recipe) -> list[Any]:
     settings: dict[str | None, dict[str, Any]] = {
         "rewriting": {"model": recipe.writer},
+        "gepa": {"model": recipe.writer},
         "mining": {"corpus": recipe.corpus},
         "back-translation": {"of": recipe.paraphrase, "pivots": recipe.pivots},
     }

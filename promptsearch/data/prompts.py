@@ -1,20 +1,29 @@
-"""Prompt files: LPAQA's JSON Lines with weights, a table with a `template` column, or one per line."""
+"""Files of prompts, as a table, LPAQA's JSON Lines or one a line; and files that hold a single prompt."""
 
 import math
+import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 from promptsearch.data.cells import cell_text, share_in
 from promptsearch.data.columns import Column, Request, Row
-from promptsearch.data.files import json_line
+from promptsearch.data.files import as_path, json_line, open_text, parse_json
 from promptsearch.data.relations import relation_column, relation_key
 from promptsearch.data.tables import Data, describe, read_rows
 from promptsearch.errors import InputError, some, warn
-from promptsearch.template import Template, text_of, unescaped
+from promptsearch.messages import ROLES, looks_like_messages, message
+from promptsearch.template import Template, as_template, has_slot, text_of, unescaped
 from promptsearch.usage import used
 
-_TEMPLATE = Column("template", ("template", "pattern", "prompt", "templates", "patterns", "prompts"))
+_TEMPLATE = Column(
+    "template", ("template", "pattern", "prompt", "templates", "patterns", "prompts", "messages")
+)
 _WEIGHT = Column("weight", ("weight", "weights"))
+_MOST_CHARACTERS = 1_000_000
+_JSON_MESSAGES = re.compile(r'(?i)(?:\[\s*)?\{\s*"(?:role|content|messages)"\s*:')
+_YAML_MESSAGES = re.compile(r"(?i)(?:---\s+)?(?:messages:\s+)?- role:")
 _LIKE_A_WEIGHT = re.compile(r"wei|wie|^w$|^wt|score|prob|share|coef", re.IGNORECASE)
 
 
@@ -33,9 +42,10 @@ def read_prompts(data: Data | Mapping[str, float], relation: str | None = None) 
         warn(f"The column {some(alike)} of {describe(data)} is not read. If it has weights, name it weight.")
     weights: dict[Template, float] = {}
     for row in rows:
-        text = cell_text(row.fields[_TEMPLATE.require(row.fields, row.where)], row.where)
+        cell = row.fields[_TEMPLATE.require(row.fields, row.where)]
+        text = cell if looks_like_messages(cell) else cell_text(cell, row.where)
         try:
-            template = Template(unescaped(text) if row.is_line else text)
+            template = as_template(unescaped(text) if row.is_line else text)
         except InputError as error:
             raise InputError(f"{row.where}: {error}") from None
         weights[template] = weights.get(template, 0.0) + _weight(row) if weighted else 1.0
@@ -43,6 +53,57 @@ def read_prompts(data: Data | Mapping[str, float], relation: str | None = None) 
     if not 0 < total < math.inf:
         raise InputError(f"{describe(data)} has no template with a weight above zero. Add one.")
     return {template: weight / total for template, weight in weights.items()}
+
+
+def read_template(file: str | os.PathLike[str]) -> str:
+    """Read one prompt: messages in JSON or YAML, or text. Text with no slot is a user's message."""
+    with open_text(path := as_path(file)) as opened:
+        text = opened.head(_MOST_CHARACTERS + 1).strip()
+    if len(text) > _MOST_CHARACTERS:
+        raise InputError(f"{path} is no prompt: it has over {_MOST_CHARACTERS:,} characters.")
+    is_yaml = not {".yaml", ".yml"}.isdisjoint(map(str.lower, path.suffixes)) or _YAML_MESSAGES.match(text)
+    is_json = not is_yaml and (".json" in map(str.lower, path.suffixes) or _JSON_MESSAGES.match(text))
+    content = parse_json(text, str(path)) if is_json else _parse_yaml(text, path) if is_yaml else text
+    if isinstance(content, dict):
+        content = _messages_of(content, path)
+    if isinstance(content, str) and not has_slot(content):
+        content = [message("user", content)]
+    if not (isinstance(content, str) or looks_like_messages(content)):
+        raise InputError(f"{path} holds no list of messages, each with a role and a content.")
+    try:
+        return as_template(content).text
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def with_template_read(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the same options, with any `template_file` read into `template`."""
+    options = dict(options)
+    if (file := options.pop("template_file", None)) is not None:
+        if options.get("template") is not None:
+            raise InputError("Give --template or --template-file, not both.")
+        options["template"] = read_template(file)
+    return options
+
+
+def _parse_yaml(text: str, path: Path) -> Any:
+    import yaml
+
+    try:
+        return yaml.load(text, yaml.BaseLoader)  # It makes only text, so "no" stays a word.
+    except (yaml.YAMLError, RecursionError) as error:
+        reason = " ".join(str(error).split())
+        raise InputError(f"{path}: not valid YAML ({reason}). Put a content with [X] in quotes.") from None
+
+
+def _messages_of(table: Mapping[str, Any], path: Path) -> Any:
+    """Take them from a request's body, from a table by role, or from a lone message."""
+    fields = {key.lower(): value for key, value in table.items()}
+    if "messages" not in fields:
+        return [message(*pair) for pair in fields.items()] if fields.keys() <= set(ROLES) else [table]
+    if others := [key for key in fields if key != "messages"]:
+        warn(f"Only the messages of {path} are read, and not {some(others)}. See --request-fields.")
+    return fields["messages"]
 
 
 def format_prompts(weights: Mapping[str, float]) -> str:

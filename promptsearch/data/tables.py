@@ -152,7 +152,10 @@ def _listed_rows(
 ) -> Iterator[Row]:
     for number, value in enumerate(values, 1):
         where = f"{source}, row {number}"
-        fields = {first.names[0]: value} if isinstance(value, str | int | float) else value
+        is_cell = isinstance(value, str | int | float) or (
+            "messages" in first.names and isinstance(value, list)
+        )
+        fields = {first.names[0]: value} if is_cell else value
         yield Row(number, where, _fields(fields, where, in_memory=in_memory), class_names)
 
 

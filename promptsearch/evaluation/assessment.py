@@ -174,6 +174,7 @@ def _predictions(outcomes: Outcomes, test: GradedRows, *, by_rank: bool) -> list
         | {"prediction": answer.output, "confidence": answer.confidence, "correct": answer.correct}
         | {"rank": answer.rank if by_rank else None, "truncated": answer.truncated}
         | ({} if answer.reply is None else {"reply": answer.reply})
+        | ({"feedback": answer.feedback} if answer.feedback else {})
         | ({"seed_correct": outcomes.baseline[row].correct} if outcomes.baseline else {})
         for row, (example, answer) in enumerate(zip(test.examples, outcomes.result, strict=True))
     ]

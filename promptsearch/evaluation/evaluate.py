@@ -10,7 +10,8 @@ from promptsearch.config.recipe import Prompting, Recipe, Rows
 from promptsearch.config.recorded import record_recipe
 from promptsearch.data.tables import Data, can_read_again
 from promptsearch.errors import InputError
-from promptsearch.evaluation.assessment import assess
+from promptsearch.evaluation.assessment import Assessment, assess
+from promptsearch.evaluation.metrics import lead_of
 from promptsearch.evaluation.result import Result
 from promptsearch.evaluation.row_counts import grade_test_rows, warn_if_chosen_on
 from promptsearch.prediction.inputs import (
@@ -23,41 +24,54 @@ from promptsearch.prediction.inputs import (
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Example
 from promptsearch.runs.context import open_run, take_run_options
-from promptsearch.runs.record import Prompt
+from promptsearch.runs.record import Prompt as PromptRecord
+from promptsearch.tasks.chat import suited
 from promptsearch.tasks.demonstrations import ShotSource
 from promptsearch.tasks.grading import grade
 from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.spaces import answer_space
-from promptsearch.template import Template, columns_of
+from promptsearch.template import Prompt, Template, as_template, columns_of
 from promptsearch.usage import accounted, only_for, used
 
 
 @accounted()
 def evaluate(
     model: Model | Predictor,
-    template: str | None = None,
+    template: Prompt | None = None,
     *,
     test: Data,
-    baseline: str | None = None,
+    baseline: Prompt | None = None,
+    each: bool = False,
     **options: Any,
 ) -> Result:
     """Score a model with a template or with weighted `prompts`, or score a predictor, on `test`.
 
     With neither, the task's own templates are scored, together and each alone. The gain is over `baseline`,
-    which for a predictor defaults to that of its search. The `options` are those of `search` for rows and
-    prompts, with `combine` and `controls`. A predictor keeps its calibration, scoring and shots unless others
-    are given. `train` serves batch calibration, shots, the controls and `answers="train"`.
+    which for a predictor defaults to that of its search. With `each`, every prompt gets a gain of its own,
+    by default over `template` or else over the first of them.
+
+    The `options` are those of `search` for rows and prompts, with `combine` and `controls`. A predictor keeps
+    its calibration, scoring and shots unless others are given. `train` serves batch calibration, shots, the
+    controls and `answers="train"`.
     """
     run_options = take_run_options(options)
     asked = checked(_Options, {"template": template, "test": test, **options})
     recipe = checked(Recipe, asked.given() | {"controls": asked.controls})
     if recipe.controls == "all":
         raise InputError("A random candidate and an untrained model are controls of a search. Use cheap.")
+    if each and baseline is None and recipe.prompts is not None:
+        baseline, recipe = recipe.template, recipe.replace(template=None)
     with open_run(**run_options) as run:
         predictor, test_rows, train_rows, source = _open(
-            model, recipe, None if baseline is None else Template(baseline)
+            model, recipe, None if baseline is None else as_template(baseline)
         )
+        if each and predictor.seed_template is None:
+            predictor = replace(predictor, seed_template=predictor.ensemble.templates[0])
+        if each and predictor.ensemble.templates == [predictor.seed_template]:
+            raise InputError(
+                "--each compares prompts with a baseline, and there is only one. Give --prompts."
+            )
         graded = grade_test_rows(test_rows, predictor.space, recipe)
         scorer = run.scorer(predictor.backend, shown=predictor.shown)
         if recipe.calibrate is not None:
@@ -65,14 +79,16 @@ def evaluate(
         train = None if train_rows is None else grade(train_rows, predictor.space, recipe.match, train_rows)
         assessment = assess(predictor, scorer, graded, train, controls=recipe.controls != "none")
     scores = {template: assessment.score_of(template) or 0 for template in predictor.ensemble.templates}
+    compared = _each_against_the_baseline(predictor, assessment) if each else {}
     prompts = [
-        Prompt(
+        PromptRecord(
             template=str(template),
             source="given",
             score=score,
             rows=len(graded.examples),
             weight=predictor.ensemble.weights[template],
             test_accuracy=score,
+            **compared.get(template, {}),
         )
         for template, score in sorted(scores.items(), key=lambda pair: -pair[1])
     ]
@@ -83,6 +99,24 @@ def evaluate(
         ensemble={"name": "given", "combine": predictor.ensemble.combine},
     )
     return assessment.result(predictor=predictor, prompts=prompts, recipe=recorded, **run.report())
+
+
+def _each_against_the_baseline(
+    predictor: Predictor, assessment: Assessment
+) -> dict[Template, dict[str, Any]]:
+    """The baseline is calibrated as they are."""
+    outcomes, baseline = assessment.outcomes, predictor.seed_template
+    assert outcomes and outcomes.baseline and baseline  # noqa: PT018
+    rivals = [template for template in predictor.ensemble.templates if template != baseline]
+    return {
+        template: {
+            "gain": lead_of(
+                outcomes.alone[template], outcomes.alone.get(baseline, outcomes.baseline), len(rivals)
+            ),
+            "unparsed": outcomes.alone[template].unanswered,
+        }
+        for template in rivals
+    }
 
 
 class _Options(Prompting, Rows):
@@ -101,11 +135,15 @@ def _open(
         is_told = recipe.answers is not None or recipe.relation is not None
         task = choose_task(recipe.task, recipe.labels, recipe.test, is_told=is_told, worded=is_worded)
         ensemble = given_ensemble(recipe.template, recipe.prompts, combine, recipe.relation, task)
+        task = suited(
+            task, [*(ensemble.templates if ensemble else ()), *filter(None, [baseline])], recipe.given()
+        )
     elif is_worded:
         raise InputError("A predictor has its own prompts. Give a model instead, or no template.")
     else:
         only_for("a model, since a predictor has its own", "task")
         task = fitted.space.task if keeps_answers else fitted.task_with(recipe.labels)
+        task = task.judged_by(recipe.metric, recipe.max_tokens)
         ensemble, baseline = fitted.ensemble, baseline or fitted.seed_template
     templates = ensemble.templates if ensemble else []
     reader = reader_for(task, columns_of([*templates, *filter(None, [baseline])]), recipe.given())
@@ -124,7 +162,7 @@ def _open(
         warn_if_chosen_on(model, test)
         space = model.space if keeps_answers else answer_space(task, model.backend, templates)
         changed = model.changed(scoring=recipe.scoring, combine=recipe.combine).choosing_among(space)
-        predictor = replace(changed, seed_template=baseline)
+        predictor = replace(changed, seed_template=baseline, space=changed.space.of(task))
     else:
         space = answer_space(task, backend := open_model(model, recipe.scoring, task), templates)
         ensemble = ensemble or starting_ensemble(space.task, combine)

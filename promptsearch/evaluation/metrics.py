@@ -16,8 +16,13 @@ def metrics_of(answers: Answers, rows: GradedRows, space: Space) -> Metrics:
     task, accuracy = space.task, float(answers.correct.mean())
     if not task.judged_by_rank:
         # Release 0.1 gave the own score of a written task under the name of its metric.
-        keys = [task.scored_by, *[task.metric or "f1"] * (task.has_own_score and task.writes)]
-        exact = {"accuracy": accuracy} | ({"exact_match": accuracy} if task.writes else {})
+        keys = [
+            task.scored_by,
+            *[task.metric or "f1"] * (task.has_own_score and task.writes and not task.marker),
+        ]
+        exact = {"accuracy": accuracy} | (
+            {"exact_match": accuracy} if task.writes and not task.marker else {}
+        )
         return Metrics.model_validate(exact | dict.fromkeys(keys, answers.ratio.value))
     ranks, true_answers = answers.ranks, [right[0] for right in rows.right]
     metrics = Metrics(accuracy=accuracy, macro_accuracy=macro_accuracy(answers.correct, true_answers))
@@ -35,8 +40,8 @@ def metrics_of(answers: Answers, rows: GradedRows, space: Space) -> Metrics:
     return metrics
 
 
-def lead_of(answers: Answers, rival: Answers) -> Gain:
+def lead_of(answers: Answers, rival: Answers, among: int = 1) -> Gain:
     """Give the difference on the same rows, with its paired 95% confidence interval."""
     one: Ratio = answers.ratio
-    low, high = difference_interval(one, rival.ratio)
+    low, high = difference_interval(one, rival.ratio, among=among)
     return Gain(value=one.value - rival.ratio.value, low=low, high=high)

@@ -52,10 +52,9 @@ def count_rows(
     graded: GradedRows, tables: Sequence[ScoreTable], split: str, undecided: int | None = None
 ) -> RowCounts:
     """The tables hold parts of `graded`."""
-    truncated, unknown, bounded = (
-        sum(len(getattr(table, loss)) for table in tables)
-        for loss in ("truncated", "with_unknown_tokens", "bounded")
-    )
+    truncated = sum(len(table.truncated) for table in tables)
+    unknown = sum(len(table.with_unknown_tokens) for table in tables)
+    bounded = sum(table.rows_with_bounds for table in tables)
     warn_of_losses(
         f"{split} row", truncated=truncated, unknown=unknown, bounded=bounded, undecided=undecided or 0
     )
@@ -72,7 +71,7 @@ def count_rows(
 
 
 def count_test_rows(graded: GradedRows, table: ScoreTable, answers: Answers) -> RowCounts:
-    if not table.space.task.writes:
+    if not (table.space.task.writes or table.voted):
         return count_rows(graded, [table], "test", answers.unanswered)
     unread = {"unparsed": answers.unanswered} | {
         key: answers.count_of(key) for key in ("outside", "unfinished")

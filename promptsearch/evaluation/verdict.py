@@ -4,8 +4,9 @@ The rule: it names every baseline or control that is ahead of the result, and it
 the result is clearly ahead of both the baseline and every constant answer.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from promptsearch.errors import counted
 from promptsearch.runs.record import Gain, Record
 
 _CONSTANT = {
@@ -28,6 +29,8 @@ _RIVALS = _WITHOUT_KNOWLEDGE | {
 def verdict(record: Record) -> str | None:
     if record.metrics is None:
         return None
+    if record.compared:
+        return _on_each([prompt.gain for prompt in record.compared if prompt.gain])
     leads = {name: control.lead for name, control in (record.controls or {}).items() if control.lead}
     leads |= (record.baselines and record.baselines.leads) or {}
     standing = _standing(leads).format(adjustments=record.adjustments())
@@ -36,6 +39,14 @@ def verdict(record: Record) -> str | None:
         return f"The result is {standing or ahead}." if standing or ahead else None
     sentence = _against_the_baseline(record.gain, record, leads)
     return f"{sentence}; the result is {standing}." if standing else f"{sentence}."
+
+
+def _on_each(gains: Sequence[Gain]) -> str:
+    better, worse = sum(gain.low > 0 for gain in gains), sum(gain.high < 0 for gain in gains)
+    return (
+        f"Of {counted(len(gains), 'prompt')} against the baseline: {better} better, {worse} worse, and "
+        f"{len(gains) - better - worse} that these rows cannot tell from it."
+    )
 
 
 def _standing(leads: Mapping[str, Gain]) -> str:

@@ -58,15 +58,18 @@ def interval(ratio: Ratio) -> tuple[float, float]:
     return max(0, min(ratio.value, padded.value - margin)), min(1, max(ratio.value, padded.value + margin))
 
 
-def difference_interval(one: Ratio, other: Ratio, *, paired: bool = True) -> tuple[float, float]:
+def difference_interval(
+    one: Ratio, other: Ratio, *, paired: bool = True, among: int = 1
+) -> tuple[float, float]:
     """95%, on the first less the second. For paired accuracies, it is Bonett and Price's adjusted Wald.
 
     One row is added that each side wins. Unlike a bootstrap's, the interval therefore stays wide when the
-    two differ on only a few rows.
+    two differ on only a few rows. `among` so many comparisons, it is widened by Bonferroni's rule.
     """
     one, other = one.padded(1, 0), other.padded(0, 1)
     sides = one.influences(), other.influences()
     margin = _margin(sides[0] - sides[1]) if paired else math.hypot(*map(_margin, sides))
+    margin *= NormalDist().inv_cdf(1 - 0.025 / among) / Z_95
     centre = one.value - other.value
     return max(-1.0, centre - margin), min(1.0, centre + margin)
 

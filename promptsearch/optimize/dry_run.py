@@ -1,9 +1,10 @@
 """What a search would cost: it is rehearsed on made-up scores, and the model is timed on a sample."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import cycle
-from typing import Any
+from itertools import cycle, islice
+from typing import Any, cast
 
 from promptsearch.backends.completions import Decoding
 from promptsearch.backends.soft import most_epochs
@@ -11,27 +12,50 @@ from promptsearch.evaluation.assessment import Assessment
 from promptsearch.optimize.found import Found
 from promptsearch.optimize.refitting import MOST_ROWS_OF_A_REFIT
 from promptsearch.optimize.setup import Setup
+from promptsearch.records import Example
 from promptsearch.runs.record import Estimate, Prompt
 from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.scoring.ensemble import Ensemble
-from promptsearch.scoring.rehearsal import queries_per_second
+from promptsearch.scoring.rehearsal import FIRST_SAMPLE, Rehearsal, is_served, sampled
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.usage import used
+from promptsearch.scoring.votes import voting_decoding
+from promptsearch.spending import Tokens
+from promptsearch.tasks.base import Space
+from promptsearch.template import Cloze, Template
+from promptsearch.usage import spending, used
 
 _CLOZES_TIMED = 512
+_CHARACTERS_PER_TOKEN = 4
 
 
 def rehearse(setup: Setup, found: Found, scorer: Scorer, started: float) -> tuple[Assessment, dict[str, Any]]:
     """Give the parts of a result that has chosen nothing. `found` came from made-up scores."""
     overhead, seconds, queries, choosing, before = time.monotonic() - started, 0.0, 0, 0, 0
+    read = written = 0.0
     for own, its in zip((setup, *setup.others), (found, *found.others), strict=True):
         to_choose, to_test = _queries(own, its, before)
         queries, choosing, before = queries + to_choose + to_test, choosing + to_choose, its.choice.asked
-        seconds += (to_choose + to_test) / _rate(own, its, scorer.on(own.backend))
+        rate, tokens = _sample(own, its, cast("Rehearsal", scorer.on(own.backend)))
+        seconds, read, written = (
+            seconds + (to_choose + to_test) / rate,
+            read + tokens.read,
+            written + tokens.written,
+        )
+    for to_the_writer, of_the_writer in cast("Rehearsal", scorer).with_a_writer:
+        read, written = (
+            read + to_the_writer / _CHARACTERS_PER_TOKEN,
+            written + of_the_writer / _CHARACTERS_PER_TOKEN,
+        )
     rate = queries / (seconds or 1)
     return Assessment(), {
         "estimate": Estimate(
-            queries=queries, choosing=choosing, seconds=round(overhead + seconds), queries_per_second=rate
+            queries=queries,
+            choosing=choosing,
+            seconds=round(overhead + seconds),
+            queries_per_second=rate,
+            prompt_tokens=round(read) or None,
+            completion_tokens=round(written) if read else None,
+            money=spending().price_of(Tokens(read, written)) or None,
         ),
         "predictor": replace(
             found.predictor, ensemble=Ensemble({setup.baseline: 1.0}), calibrate="none", biases={}, prior=None
@@ -75,12 +99,37 @@ def _queries(setup: Setup, found: Found, before: int) -> tuple[int, int]:
     return choosing, queries - choosing
 
 
-def _rate(setup: Setup, found: Found, scorer: Scorer) -> float:
-    """Time the model on the rows and templates that the search would ask about."""
+def _sample(setup: Setup, found: Found, scorer: Rehearsal) -> tuple[float, Tokens]:
+    """Run the model on some of what the search would ask. Give its speed, and a server's tokens in all."""
     baseline, test, top_k = setup.baseline, setup.test, setup.method.ensembler.top_k
     space, examples = setup.space, (setup.train.examples or (test.examples if test else []))[:_CLOZES_TIMED]
-    pairs = zip(examples, cycle([entry.template for entry in found.choice.ranking[:top_k]] or [baseline]))
-    clozes = [scorer.clozes([template], [row], space.written, space.words)[0] for row, template in pairs]
-    task = space.task
-    decoding = Decoding(task.tokens_for(examples[0]), stop=tuple(task.stop)) if task.writes else None
-    return queries_per_second(scorer, clozes, space.words, decoding)
+    finalists = [entry.template for entry in found.choice.ranking[:top_k]] or [baseline]
+    decoding = voting_decoding(scorer.backend, space) if scorer.votes_under(baseline) else None
+    if space.task.writes:
+        decoding = Decoding(space.task.tokens_for(examples[0]), stop=tuple(space.task.stop))
+    if not is_served(scorer.backend):
+        return sampled(scorer, _filled(scorer, space, examples, finalists), space.words, decoding)[0], Tokens(
+            0, 0
+        )
+    # Any of those that raced to the end may win. Training rows stand in for the test rows.
+    rivals = [entry.template for entry in found.choice.ranking if entry.rows == found.choice.ranking[0].rows]
+    rivals = [template for template in rivals if template != baseline]
+    rows = list(islice(cycle(examples), len(test.examples) if test else 0))
+    members = min(len(rivals), len(rivals) if setup.recipe.oracle else top_k)
+    planned = [*scorer.sent[scorer.backend.name], *_filled(scorer, space, rows, [baseline])]
+    planned += _filled(scorer, space, rows * members, rivals) or _filled(
+        scorer, space, examples[:1], [baseline]
+    )
+    planned.sort(key=lambda cloze: len(cloze.text))
+    spread = (planned[(2 * step + 1) * len(planned) // (2 * FIRST_SAMPLE)] for step in range(FIRST_SAMPLE))
+    rate, tokens = sampled(scorer, few := list(dict.fromkeys(spread)), space.words, decoding)
+    longer = sum(len(cloze.text) for cloze in planned) / sum(len(cloze.text) for cloze in few)
+    return rate, Tokens(tokens.read * longer, tokens.written * len(planned) / len(few))
+
+
+def _filled(
+    scorer: Scorer, space: Space, rows: Sequence[Example], templates: Sequence[Template]
+) -> list[Cloze]:
+    """The templates take turns."""
+    pairs = zip(rows, cycle(templates))
+    return [scorer.clozes([template], [row], space.written, space.words)[0] for row, template in pairs]

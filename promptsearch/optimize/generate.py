@@ -16,14 +16,14 @@ from promptsearch.prediction.inputs import Model, open_model
 from promptsearch.registry import build
 from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.tasks.labels import parse_labels
-from promptsearch.template import Template, columns_of
+from promptsearch.template import Prompt, as_template, columns_of
 from promptsearch.text.matching import FactIndex
 from promptsearch.usage import accounted, only_for, used
 
 
 @accounted()
 def generate(
-    template: str,
+    template: Prompt,
     generators: Sequence[Generator | Named],
     *,
     model: Model | None = None,
@@ -38,7 +38,7 @@ def generate(
 
     `Synonyms` needs `model` and `train`. With `labels`, the training rows' own labels are not read.
     """
-    seed_template, makers = Template(template), [build("generator", generator) for generator in generators]
+    seed_template, makers = as_template(template), [build("generator", generator) for generator in generators]
     space = None if labels is None else parse_labels(labels)
     with open_run(**run_options) as run:
         reader = ExampleReader(input_column, columns=columns_of([seed_template]), texts=space is not None)

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from promptsearch.backends.base import Backend
-from promptsearch.choices import DEFAULT, Controls, Named, Preset, as_table
+from promptsearch.backends.base import Backend, answers_by_reply
+from promptsearch.choices import DEFAULT, Controls, Named, Preset, as_table, name_of
 from promptsearch.config.recipe import Recipe
 from promptsearch.declarations import declared
 from promptsearch.ensemblers.base import Ensembler
@@ -15,6 +15,7 @@ from promptsearch.generators.blanks import SAMPLES
 from promptsearch.rankers.base import Ranker
 from promptsearch.registry import build
 from promptsearch.scoring.table import CALIBRATION_ROWS
+from promptsearch.tasks.chat import defaults_for_messages
 from promptsearch.tasks.labels import Classification, label_space, read_shares
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
@@ -29,11 +30,13 @@ _CELLS_OF_A_STARTER = 30
 _ROUNDS_WITH_REFINERS = 2
 _USUAL: dict[str, Any] = {
     "generators": (),
+    "refiners": (),
     "ensemble": {"name": "learned"},
     "calibrate": "none",
     "words": 1,
     "refit": False,
 }
+_BY_VOTES = {"ensemble": {"name": "weighted"}, "calibrate": "none", "words": 1, "refit": False}
 _LABEL_FREE = Classification.usual | {"ensemble": {"name": "weighted", "top_k": 5, "combine": "log-linear"}}
 
 
@@ -89,18 +92,19 @@ class Method:
 def settle(recipe: Recipe, task: Task, ranker: Ranker, backend: Backend | None = None) -> Method:
     """What the recipe says goes before the ranker's defaults, and those before the task's and the model's."""
     needs, effort = declared(ranker), PRESETS[recipe.preset or "standard"]
-    defaults: dict[str, Any] = _USUAL | task.defaults()
-    if needs.label_free and not task.brings_templates:
-        defaults |= _LABEL_FREE | {"refit": defaults["refit"]}
-    if backend and task.classifies and not task.instructs:
-        defaults, effort = _for_a_classifier_on(backend, task, defaults, effort)
-    defaults |= needs.defaults
-    usual_rounds = (
-        1 if needs.label_free else max(effort.rounds, _ROUNDS_WITH_REFINERS if recipe.refiners else 1)
-    )
-    rounds = recipe.rounds or usual_rounds
     baseline = None if recipe.template is None else Template(recipe.template)
-    usual, usual_refiners = _usual_generators(task, baseline, effort, defaults["generators"])
+    defaults, effort = _defaults(task, baseline, backend, effort, label_free=needs.label_free)
+    defaults |= needs.defaults
+    is_default = DEFAULT in (recipe.generators or ()) or (
+        recipe.generators is None and recipe.prompts is None
+    )
+    has_refiners = recipe.refiners or (is_default and defaults["refiners"])
+    rounds = recipe.rounds or (
+        1 if needs.label_free else max(effort.rounds, _ROUNDS_WITH_REFINERS if has_refiners else 1)
+    )
+    usual, usual_refiners = _usual_generators(task, baseline, effort, defaults, rounds)
+    named_already = set(map(name_of, recipe.generators or ())) if defaults["refiners"] else set()
+    usual = [named for named in usual if name_of(named) not in named_already]
     asked = recipe.generators
     if asked is None:
         # A prior alone, or refiners alone, ask for no more than that.
@@ -147,6 +151,23 @@ def settle(recipe: Recipe, task: Task, ranker: Ranker, backend: Backend | None =
     return method
 
 
+def _defaults(
+    task: Task, baseline: Template | None, backend: Backend | None, effort: Effort, *, label_free: bool
+) -> tuple[dict[str, Any], Effort]:
+    """Give what suits the task, its template and its model."""
+    defaults, is_chat = _USUAL | task.defaults(), baseline is not None and baseline.is_chat
+    if label_free and not task.brings_templates:
+        defaults |= _LABEL_FREE | {"refit": defaults["refit"]}
+    if backend and task.classifies and not task.instructs:
+        defaults, effort = _for_a_classifier_on(backend, task, defaults, effort)
+    if is_chat:
+        defaults |= defaults_for_messages(task, label_free=label_free)
+        effort = replace(effort, cells=effort.cells // 2, cells_per_template=effort.cells_per_template // 2)
+    if backend and not task.writes and answers_by_reply(backend, chat=is_chat):
+        defaults |= _BY_VOTES
+    return defaults, effort
+
+
 def _for_a_classifier_on(
     backend: Backend, task: Task, defaults: dict[str, Any], effort: Effort
 ) -> tuple[dict[str, Any], Effort]:
@@ -187,11 +208,14 @@ def _refits(recipe: Recipe, *, by_default: bool) -> bool | None:
 
 
 def _usual_generators(
-    task: Task, baseline: Template | None, effort: Effort, of_the_task: Sequence[Named]
+    task: Task, baseline: Template | None, effort: Effort, defaults: Mapping[str, Any], rounds: int
 ) -> tuple[Sequence[Named], tuple[Named, ...]]:
     """Give those of the first round, and those of later ones."""
+    if later := defaults["refiners"]:
+        first = defaults["generators"]
+        return (*first, *later * (rounds == 1)), (*later, *first * (rounds > _ROUNDS_WITH_REFINERS))
     if not (baseline and task.is_worded_freely(baseline)):
-        return of_the_task, _REFINERS
+        return defaults["generators"], _REFINERS
     writers = effort.writers if is_english(baseline) else ()  # They know only English.
     return (_INFILLING, *writers, "type-words", _EDITS_OF_THE_BEST), ("infilling", *_REFINERS)
 

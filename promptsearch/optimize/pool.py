@@ -119,7 +119,11 @@ class Pool:
                 counts["dropped_malformed"] += 1
             elif (impossible or saving) and template.answer_first:
                 counts["dropped_answer_first"] += 1
-            elif not candidate.shows_rows and template not in self.sources and self._holds_answer(template):
+            elif (
+                not (candidate.shows_rows or candidate.names_answers)
+                and template not in self.sources
+                and self._holds_answer(template)
+            ):
                 counts["dropped_with_answer"] += 1
             else:
                 taken.append((template, candidate))
@@ -175,7 +179,7 @@ class Pool:
             return template.text
         read = reading_of(scorer.backend, template, self._words)
         text = read.before + ANSWER + read.after
-        return scorer.backend.spell([text])[0] or text
+        return (not template.is_chat and scorer.backend.spell([text])[0]) or text
 
     def _parse(self, text: str) -> Template | None:
         try:
@@ -186,7 +190,8 @@ class Pool:
 
     def _holds_answer(self, template: Template) -> bool:
         wording = f" {name_key(template.wording)} "
-        return any(answer in wording for answer in self._answers)
+        # Messages instruct, and so list their answers on purpose.
+        return not template.is_chat and any(answer in wording for answer in self._answers)
 
 
 def _proposals(

@@ -16,7 +16,7 @@ from promptsearch.optimize.setup import Setup, prepare
 from promptsearch.prediction.inputs import Model
 from promptsearch.runs.context import RunOptions, open_run, take_run_options
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.template import Template
+from promptsearch.template import Prompt
 from promptsearch.usage import accounted
 
 
@@ -57,13 +57,14 @@ def find_prompts(setup: Setup, scorer: Scorer, texts: float) -> Found:
 
 @accounted()
 def search(
-    model: Model | Sequence[Model] | None = None, template: str | Template | None = None, **options: Any
+    model: Model | Sequence[Model] | None = None, template: Prompt | None = None, **options: Any
 ) -> Result:
     """Look for prompts that beat `template`, the baseline, and measure the gain on rows not used to choose.
 
     Args:
         model: A back end from `load_model`, or a model's name or folder. A classifier may have several,
             and with `labels` needs neither a model nor a template.
+        template: A text with `[X]` and `[Y]`, or chat messages with `[X]`.
         options: Any key of a recipe, named like its flag: `train` and `test` rows, `labels` or a `task`,
             `prompts` or `generators` for rivals, a `ranker`, an `ensembler`, a `budget` and so on. Rows may
             be in memory, and a component may be named or made already. As in every run, `cache_dir` and

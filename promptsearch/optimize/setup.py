@@ -32,10 +32,12 @@ from promptsearch.rankers.base import NEEDS_LABEL_WORDS, Ranker
 from promptsearch.rankers.probes import FEWEST_PROBES, found_probes
 from promptsearch.registry import build
 from promptsearch.runs.context import Run
+from promptsearch.scoring.reading import require_roles
 from promptsearch.scoring.rehearsal import Rehearsal
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.base import Space
+from promptsearch.tasks.chat import suited
 from promptsearch.tasks.demonstrations import ShotSource
 from promptsearch.tasks.facts import Facts
 from promptsearch.tasks.grading import GradedRows
@@ -114,9 +116,9 @@ class Setup:
 
 def task_of_search(recipe: Recipe) -> Task:
     is_told = recipe.answers is not None or recipe.relation is not None
-    return choose_task(
-        recipe.task, recipe.labels, recipe.train, is_told=is_told, worded=recipe.template is not None
-    )
+    is_worded = recipe.template is not None
+    task = choose_task(recipe.task, recipe.labels, recipe.train, is_told=is_told, worded=is_worded)
+    return suited(task, [Template(recipe.template)] if is_worded else [], recipe.given())
 
 
 def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
@@ -147,9 +149,14 @@ def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
     shots = ShotSource(recipe.shots, reader, splits.train)
 
     loaders = model_loaders(recipe.given(), run.progress, task)
-    if len(loaders) > 1 and (recipe.prior or recipe.soft_prompt or recipe.revision):
-        raise InputError("--prior, --soft-prompt and --revision are for one model. Give it as --model.")
+    if len(loaders) > 1 and (asked.plain or recipe.prior or recipe.soft_prompt or recipe.revision):
+        raise InputError(
+            "--plain, --prior, --soft-prompt and --revision are for one model. Give it as --model."
+        )
     backend, *others = (open_model(loader, recipe.scoring, task) for loader in loaders)
+    is_chat = any(template.is_chat for template in starts)
+    if asked.plain and is_chat and not (recipe.scoring or task.writes) and "generate" in backend.abilities:
+        backend = backend.scored_by("reply")  # As it will be used elsewhere.
     if len({model.name for model in (backend, *others)}) < len(loaders):
         raise InputError("Two of the models have one name. Give each once.")
     if recipe.soft_prompt:
@@ -158,6 +165,8 @@ def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
         )
     if recipe.model_fingerprint and recipe.model_fingerprint != backend.fingerprint():
         warn(f"{backend.name} has other weights or settings than in the recorded run, so results may differ.")
+    for template in [*starts, *given]:
+        require_roles(backend, template)
     space = answer_space(task, backend, starts)
     test = None if splits.test is None else grade_test_rows(splits.test, space, recipe)
     train = splits.graded_train(space, recipe.match, classifies=reader.texts)

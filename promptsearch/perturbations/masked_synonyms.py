@@ -40,7 +40,10 @@ def replacements(
 
 
 def word_spans(template: Template) -> list[Span]:
-    return [word.span() for word in _WORD.finditer(template.with_slots_as(lambda slot: "0" * len(slot)))]
+    text = template.text
+    for start, end in template.fixed_spans:
+        text = text[:start] + re.sub(r"\S", "0", text[start:end]) + text[end:]
+    return [word.span() for word in _WORD.finditer(text)]
 
 
 def fillers(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate, islice, pairwise
+from itertools import islice
 from numbers import Integral
 from random import Random
 from typing import get_args
@@ -86,14 +86,15 @@ class Perturber:
         return Edited(new.text, new.spans[: len(spans)])
 
     def template(self, template: Template, row: str = "") -> Template | None:
-        slots = list(pairwise(accumulate(map(len, template.parts), initial=0)))[1::2]
         readable = template.with_slots_as(lambda slot: _STAND_INS.get(slot, "Z".ljust(len(slot), "o")))
-        if new := self.text(template.text, slots, readable=readable, row=row):
+        if new := self.text(template.text, template.fixed_spans, readable=readable, row=row):
             # An edit of the text around the slots may have written another.
             with suppress(InputError):
                 changed = Template(new.text)
                 turned = self.keeps_slot_last and changed.answer_first > template.answer_first
-                return changed if len(changed.parts) == len(template.parts) and not turned else None
+                return (
+                    changed if len(changed.fixed_spans) == len(template.fixed_spans) and not turned else None
+                )
         return None
 
     def rows(

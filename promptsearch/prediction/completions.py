@@ -19,7 +19,7 @@ from promptsearch.records import Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.demonstrations import Shots, ShotSource
-from promptsearch.template import Template, columns_of
+from promptsearch.template import Prompt, as_template, columns_of
 from promptsearch.usage import accounted
 
 _ROWS_PER_CHUNK = 256
@@ -28,7 +28,7 @@ _ROWS_PER_CHUNK = 256
 @accounted()
 def complete(
     model: Model,
-    template: str,
+    template: Prompt,
     data: Data,
     *,
     max_tokens: int = 32,
@@ -50,7 +50,7 @@ def complete(
     `temperature` of zero, tokens are sampled; a row then comes once for each of its `samples`, with that
     number as `sample`. `answer_column` is that of the shots' rows.
     """
-    parsed = Template(template)
+    parsed = as_template(template)
     decoding = Decoding(
         max_tokens, temperature, top_p, (stop,) if isinstance(stop, str) else tuple(stop), seed
     )

@@ -12,6 +12,7 @@ from promptsearch.backends.base import Backend
 from promptsearch.backends.soft import SoftTemplate
 from promptsearch.choices import Calibrate
 from promptsearch.config.recorded import AnswerSummary, LabelRecord, data_record
+from promptsearch.errors import warn
 from promptsearch.prediction.losses import warn_of_losses
 from promptsearch.records import Answer, Example, Floats
 from promptsearch.scoring.answers import Answers
@@ -108,7 +109,9 @@ class FittedPrompts:
         """Give each answer's, with a line for each row."""
         table = self.table(scorer, ungraded(examples))
         merged = list(map(self.system.merge, table.scores(self.ensemble.templates, len(table))))
-        warn_of_losses("row", truncated=len(table.truncated), bounded=len(table.bounded))
+        warn_of_losses("row", truncated=len(table.truncated), bounded=table.rows_with_bounds)
+        if table.voted:
+            warn("The answers are read from replies, so these probabilities tell only which one won.")
         scores = np.array(merged, float).reshape(len(table), len(self.answers))
         return softmax(scores / self.confidence.temperature, axis=1)  # type: ignore[no-any-return]
 
@@ -127,6 +130,7 @@ class FittedPrompts:
         return {
             "task": task.name,
             "metric": task.scored_by,
+            "metric_name": str(task.metric) if task.marker else None,
             "answers": AnswerSummary(source=source, size=len(self.answers), digest=digest)
             if self.answers
             else None,

@@ -8,15 +8,18 @@ from typing import Any
 from promptsearch.config.recipe import Loading
 from promptsearch.config.shorthands import shots_of
 from promptsearch.data.examples import bear_metadata
+from promptsearch.data.prompts import read_prompts
 from promptsearch.data.tables import Data, can_read_again, is_path
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, muting_warnings
 from promptsearch.prediction.inputs import loading_options, model_loader
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Progress
+from promptsearch.tasks.chat import suited
 from promptsearch.tasks.facts import FACTS, Facts
 from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.task import Task
+from promptsearch.template import Template, as_template
 from promptsearch.usage import used
 
 OWN_SHOTS = "A run has its own shots. For others, give its prompts.jsonl as --prompts."
@@ -46,7 +49,7 @@ def task_for(options: Mapping[str, Any], rows: Data) -> Task:
     )
     if sources > 1 or (task.needs_template and not sources):
         raise InputError("Give exactly one of --template, --prompts, --run, a --task, or --labels alone.")
-    return task
+    return task if has["run"] else suited(task, _templates_in(options), options)
 
 
 def open_predictor(
@@ -63,7 +66,9 @@ def open_predictor(
         if shots_of(options) is not None:
             raise InputError(OWN_SHOTS)
         stored = given or Predictor.load(options["run"], options.get("model"), **loading_options(options))
-        predictor = stored.changed(**_some(options, "answers", "labels", "combine", "scoring"))
+        predictor = stored.changed(
+            **_some(options, "answers", "labels", "combine", "scoring", "metric", "max_tokens")
+        )
     else:
         predictor = _from_prompts(options, task, applied_to, progress)
     if "calibrate" not in options:
@@ -92,6 +97,16 @@ def _from_prompts(
     return Predictor.from_prompts(
         model_loader(options, progress, task), options.get("template"), task=task, shots=shots, **wanted
     )
+
+
+def _templates_in(options: Mapping[str, Any]) -> list[Template]:
+    """A pipe of prompts is left for its one reading."""
+    if (prompts := options.get("prompts")) is not None and (
+        can_read_again(prompts) or isinstance(prompts, list)
+    ):
+        with muting_warnings():
+            return list(read_prompts(prompts, options.get("relation")))
+    return [] if options.get("template") is None else [as_template(options["template"])]
 
 
 def _some(options: Mapping[str, Any], *names: str) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from promptsearch.tasks.facts import FACTS
 from promptsearch.tasks.labels import label_keys
 from promptsearch.tasks.starters import MOST_LABELS_LISTED
 from promptsearch.tasks.task import Task
-from promptsearch.template import Template
+from promptsearch.template import Prompt, as_template
 from promptsearch.usage import refuse_unused, used
 
 Model = Backend | str | os.PathLike[str] | Callable[[], Backend]
@@ -92,7 +92,9 @@ def open_model(model: Model, scoring: Scoring | None = None, task: Task | None =
         backend = backend()
     if task and task.writes:
         require(backend, "generate", f"The task {task.name} needs a causal or sequence-to-sequence model.")
-    elif task:
+    elif scoring == "reply":
+        require(backend, "generate", "Drop --scoring, or choose a model that writes.")
+    elif task and "generate" not in getattr(backend, "abilities", ()):
         require(backend, "score", "Choose a model that gives probabilities.")
     return cast("Backend", backend.scored_by(scoring) if scoring else backend)
 
@@ -104,13 +106,13 @@ def starting_ensemble(task: Task, combine: Combine) -> Ensemble:
 
 
 def given_ensemble(
-    template: str | None, prompts: Prompts | None, combine: Combine, relation: str | None, task: Task
+    template: Prompt | None, prompts: Prompts | None, combine: Combine, relation: str | None, task: Task
 ) -> Ensemble | None:
     """None leaves it to the task."""
     if not task.needs_template and template is None and prompts is None:
         return None
     if template is not None and prompts is None:
-        return Ensemble({Template(template): 1.0}, combine)
+        return Ensemble({as_template(template): 1.0}, combine)
     if prompts is not None and template is None:
         return Ensemble(read_prompts(prompts, relation), combine)
     raise InputError("Give either a template or prompts, or a task that has its own.")

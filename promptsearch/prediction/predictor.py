@@ -7,9 +7,11 @@ from typing import Any, Unpack, get_args
 
 import numpy as np
 
+from promptsearch.backends.base import answers_by_reply
 from promptsearch.choices import Calibrate, Combine, Scoring
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading
+from promptsearch.config.recorded import STORED_LOADING
 from promptsearch.data.answer_lists import Answers, Labels
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.files import as_path
@@ -19,7 +21,6 @@ from promptsearch.errors import InputError, unknown, warn
 from promptsearch.prediction.fitted import FittedPrompts
 from promptsearch.prediction.inputs import Model, Prompts, given_ensemble, open_model, starting_ensemble
 from promptsearch.prediction.predictor_file import (
-    LOADING_OPTIONS,
     StoredPredictor,
     StoredPrompt,
     StoredShots,
@@ -40,14 +41,17 @@ from promptsearch.scoring.reading import is_corrected
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.base import ReplySpace, Space
+from promptsearch.tasks.chat import FREE_REPLY, suited
 from promptsearch.tasks.demonstrations import Demonstrations, Shots, ShotSource
+from promptsearch.tasks.facts import FACTS
 from promptsearch.tasks.grading import ungraded
 from promptsearch.tasks.labels import Label, LabelSpace, label_key
+from promptsearch.tasks.own_metric import MetricFunction
 from promptsearch.tasks.registry import NamedTask, choose_task, task_record
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.task import Task
-from promptsearch.template import Template, columns_of
+from promptsearch.template import Prompt, Template, columns_of
 from promptsearch.usage import accounted, used
 
 
@@ -55,17 +59,19 @@ class Predictor(FittedPrompts):
     """Get one from a result, from `Predictor.load`, or from `Predictor.from_prompts`."""
 
     @classmethod
-    @accounted("combine", "scoring")
+    @accounted("combine", "scoring", "max_tokens")
     def from_prompts(
         cls,
         model: Model,
-        template: str | None = None,
+        template: Prompt | None = None,
         *,
         prompts: Prompts | None = None,
         task: NamedTask | None = None,
         answers: Answers = None,
         labels: Labels | None = None,
         combine: Combine = "log-linear",
+        metric: str | MetricFunction | None = None,
+        max_tokens: int | None = None,
         relation: str | None = None,
         scoring: Scoring | None = None,
         shots: Shots | None = None,
@@ -80,6 +86,10 @@ class Predictor(FittedPrompts):
         chosen = choose_task(task, labels, worded=template is not None or prompts is not None)
         ensemble = given_ensemble(template, prompts, combine, relation, chosen)
         templates = ensemble.templates if ensemble else []
+        judging = {"metric": metric, "max_tokens": max_tokens}
+        chosen = suited(
+            chosen, templates, judging | {"task": None if task is FACTS else task, "answers": answers}
+        )
         named = {
             "input_column": input_column,
             "answer_column": answer_column,
@@ -112,9 +122,8 @@ class Predictor(FittedPrompts):
         """
         checked(Loading, options)
         stored = read_stored(as_path(path))
-        backend, others = stored_models(
-            stored, model, options, task := task or choose_task(stored.task, stored.labels)
-        )
+        task = (task or choose_task(stored.task, stored.labels)).judged_by(None, stored.max_tokens)
+        backend, others = stored_models(stored, model, options, task)
         members = {prompt.template: read_member(prompt, as_path(path), others) for prompt in stored.prompts}
         ensemble = Ensemble(
             {members[prompt.template]: prompt.weight for prompt in stored.prompts}, stored.combine
@@ -167,12 +176,18 @@ class Predictor(FittedPrompts):
         labels: Labels | None = None,
         combine: Combine | None = None,
         scoring: Scoring | None = None,
+        metric: str | MetricFunction | None = None,
+        max_tokens: int | None = None,
     ) -> "Predictor":
-        """The same prompts, choosing among other answers or labels, or combined or scored another way."""
+        """The same prompts, with other answers or labels, or combined, scored or judged another way."""
         changed = self
         if answers is not None or labels is not None:
             task = self.task_with(labels).fitted((), labels).among(answers)
             changed = self.choosing_among(answer_space(task, self.backend, self.ensemble.templates))
+        if metric is not None or max_tokens is not None:
+            changed = replace(
+                changed, space=changed.space.of(changed.space.task.judged_by(metric, max_tokens))
+            )
         if scoring not in (None, self.backend.settings().get("scoring", "slot")):
             changed = replace(changed, backend=open_model(self.backend, scoring))._uncalibrated()
         return replace(changed, ensemble=Ensemble(changed.ensemble.weights, combine or self.ensemble.combine))
@@ -199,41 +214,7 @@ class Predictor(FittedPrompts):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file that names the model, and beside it any vectors as safetensors."""
-        kept = {*LOADING_OPTIONS, "scoring", "back_end"}
-        settings: dict[str, Any] = {
-            name: value for name, value in self.backend.settings().items() if name in kept
-        }
-        task = task_record(self.space.task) if self.space.task.instructs else None
-        new_keys = {"stop", "own", "back_end"} & {*(task or ()), *settings}
-        members = self.ensemble.templates
-        is_new = (
-            new_keys
-            or any(type(member) is not Template for member in members)
-            or self.calibrate == "debias"
-            or "compare sentences" in self.backend.abilities
-            or self.space.described != self.space.words
-        )
-        stored = StoredPredictor(
-            format=2 if is_new or self._has_corrected_scoring() else 1,
-            model=self.backend.name,
-            **settings,
-            fingerprint=self.backend.fingerprint(),
-            seed_template=self.seed_template.text if self.seed_template else None,
-            combine=self.ensemble.combine,
-            prompts=[StoredPrompt.of(*member) for member in self.ensemble.weights.items()],
-            answers=list(self.answers),
-            task=task,
-            labels=self.label_records(),
-            calibrate=self.calibrate,
-            biases={str(template): bias.tolist() for template, bias in self.biases.items()},
-            prior=None if self.prior is None else self.prior.tolist(),
-            temperature=self.confidence.temperature,
-            threshold=self.confidence.threshold,
-            shots=StoredShots.of(self.shown) if self.shown else None,
-            chosen_on=sorted(self.chosen_on),
-            named_columns=dict(self.named_columns),
-        )
-        write_stored(stored, members, as_path(path))
+        write_stored(self.stored(), self.ensemble.templates, as_path(path))
 
     def predict(self, data: Data, **options: Any) -> list[dict[str, Any]]:
         """Each row's fields, with `prediction` and `confidence`. The options are those of `stream`."""
@@ -262,6 +243,45 @@ class Predictor(FittedPrompts):
             yield from predictions(self, examples, describe(data), cache, progress, scores=scores)
 
     # The rest is not public.
+
+    def stored(self) -> StoredPredictor:
+        kept = {*STORED_LOADING, "scoring", "back_end"}
+        settings: dict[str, Any] = {
+            name: value for name, value in self.backend.settings().items() if name in kept
+        }
+        task = task_record(self.space.task) if self.space.task.instructs else None
+        new_keys = {"stop", "own", "back_end", "request_fields"} & {*(task or ()), *settings}
+        members, most = self.ensemble.templates, self.space.task.max_tokens
+        is_new = (
+            new_keys
+            or any(type(member) is not Template or self._needs_a_chat(member) for member in members)
+            or (self.seed_template and self.seed_template.is_chat)
+            or (task and (task["name"] == FREE_REPLY.name or self.space.task.marker))
+            or self.calibrate == "debias"
+            or "compare sentences" in self.backend.abilities
+            or self.space.described != self.space.words
+        )
+        return StoredPredictor(
+            format=2 if is_new or self._has_corrected_scoring() else 1,
+            model=self.backend.name,
+            **settings,
+            fingerprint=self.backend.fingerprint(),
+            seed_template=self.seed_template.text if self.seed_template else None,
+            combine=self.ensemble.combine,
+            prompts=[StoredPrompt.of(*member) for member in self.ensemble.weights.items()],
+            answers=list(self.answers),
+            task=task,
+            max_tokens=None if task or most == Task.max_tokens else most,
+            labels=self.label_records(),
+            calibrate=self.calibrate,
+            biases={str(template): bias.tolist() for template, bias in self.biases.items()},
+            prior=None if self.prior is None else self.prior.tolist(),
+            temperature=self.confidence.temperature,
+            threshold=self.confidence.threshold,
+            shots=StoredShots.of(self.shown) if self.shown else None,
+            chosen_on=sorted(self.chosen_on),
+            named_columns=dict(self.named_columns),
+        )
 
     def task_with(self, labels: Labels | None) -> Task:
         """Give the task for other answers or labels. Under a user's own template, those decide it."""
@@ -303,6 +323,9 @@ class Predictor(FittedPrompts):
     def _reader(self, **options: Any) -> ExampleReader:
         return self.reading(reader_for(self.space.task, columns_of(self.ensemble.templates), options))
 
+    def _needs_a_chat(self, template: Template) -> bool:
+        return template.is_chat or answers_by_reply(self.backend, chat=False)
+
     def _has_corrected_scoring(self) -> bool:
         templates = [*self.ensemble.templates, *filter(None, [self.seed_template])]
         return any(
@@ -315,9 +338,9 @@ class Predictor(FittedPrompts):
             method = "batch" if self.calibrate == "none" else self.calibrate
             warn(
                 "The predictor was fitted by release 0.1, which scored its answers wrongly: without their "
-                "ends, or inside a thought. Its calibration, prior and temperature are dropped. To fit the "
-                f"calibration again, give --calibrate={method} and --train, or call calibrated({method!r}, "
-                "train). For the others, run the search or the audit again."
+                "ends, in a thought or as half a sentence. Its calibration, prior and temperature are "
+                f"dropped. To fit the calibration again, give --calibrate={method} and --train, or call "
+                f"calibrated({method!r}, train). For the others, run the search or the audit again."
             )
         return replace(self, calibrate="none", biases={}, prior=None, confidence=Confidence())
 

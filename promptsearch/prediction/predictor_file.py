@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat, model_validator
+from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, model_validator
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
@@ -25,7 +25,6 @@ from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.template import SOFT_MARK, Template
 
 PREDICTOR_FILE = "predictor.json"
-LOADING_OPTIONS = {"dtype", "revision", "style", "shortlist"}
 _FORMAT = 2
 
 
@@ -96,7 +95,10 @@ class StoredPredictor(BaseModel):
     revision: str | None = None
     style: Style | None = None
     shortlist: int | None = None
+    request_fields: str | None = None
     scoring: Scoring | None = None
+    max_tokens: PositiveInt | None = None
+    """Of a reply that an answer is read from, unless a `task` tells."""
     fingerprint: str
     seed_template: str | None
     combine: Combine

@@ -6,9 +6,10 @@ from typing import Any
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import load_model, model_name
+from promptsearch.config.recorded import STORED_LOADING
 from promptsearch.errors import InputError, ModelError, counted, warn
 from promptsearch.prediction.inputs import Model, listed_models, open_model
-from promptsearch.prediction.predictor_file import LOADING_OPTIONS, StoredPredictor
+from promptsearch.prediction.predictor_file import StoredPredictor
 from promptsearch.tasks.task import Task
 
 
@@ -36,7 +37,7 @@ def stored_models(
             )
         return backend
 
-    own = opened(first, stored.model, stored.fingerprint, stored.model_dump(include=LOADING_OPTIONS))
+    own = opened(first, stored.model, stored.fingerprint, stored.model_dump(include=set(STORED_LOADING)))
     replacing = dict(zip(others, rest, strict=False))
     return own, {
         name: opened(replacing.get(name), name, fingerprint, {"dtype": stored.dtype})

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from promptsearch.data.columns import Outputs
-from promptsearch.errors import counted, warn
+from promptsearch.errors import InputError, counted, warn
 from promptsearch.prediction.fitted import FittedPrompts
 from promptsearch.prediction.losses import cut_fields, warn_of_causes, warn_of_losses
 from promptsearch.records import Example, Progress
@@ -75,7 +75,8 @@ def _outcomes(
     for scored in predictor.uncalibrated_rows(scorer, predictor.ensemble.templates, examples):
         outcome = _outcome(predictor, scored, with_scores)
         counts.update(truncated=scored.truncated, unknown=scored.has_unknown_tokens)
-        counts.update(bounded=scored.bounded is not None, undecided=outcome["prediction"] is None)
+        counts["unparsed" if scored.replies else "undecided"] += outcome["prediction"] is None
+        counts["bounded"] += "bounded" in outcome
         yield outcome
 
 
@@ -92,7 +93,11 @@ def _outcome(predictor: FittedPrompts, row: RowScores, with_scores: bool) -> dic
             "prediction": predictor.answers[int(merged.argmax())],
             "confidence": predictor.confidence.among(merged),
         }
-    if row.bounded is not None:
+    if reply := next(filter(None, row.replies), None):
+        if with_scores:
+            raise InputError("These answers are read from replies, and have no scores. Drop --scores.")
+        outcome |= {"confidence": None, "reply": reply.text.strip()}
+    elif row.bounded is not None:
         outcome["bounded"] = list(compress(predictor.answers, np.any(row.bounded, axis=0).tolist()))
     outcome |= cut_fields(row)
     if with_scores:

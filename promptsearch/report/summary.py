@@ -8,7 +8,16 @@ from promptsearch.report.cells import percent, points
 
 if TYPE_CHECKING:
     from promptsearch.config.recorded import RecordedRecipe
-    from promptsearch.runs.record import Cost, Prior, Record, Refit, RowCounts, SoftPrompt, Validation
+    from promptsearch.runs.record import (
+        Cost,
+        Estimate,
+        Prior,
+        Record,
+        Refit,
+        RowCounts,
+        SoftPrompt,
+        Validation,
+    )
 
 STARTER_CAUTION = "The starter data is a model-written demonstration. Report no figure from it."
 METRIC_NAMES = {"accuracy": "accuracy", "f1": "F1", "exact_match": "exact match", "score": "score"}
@@ -20,11 +29,11 @@ def setting_lines(record: "Record") -> Iterator[str]:
     yield f"Model: {recipe.model}"
     if recipe.task not in ("facts", "classification"):
         whose = "its own " * (recipe.metric == "score")
-        yield f"Task: {recipe.task}, judged by {whose}{METRIC_NAMES[recipe.metric]}"
+        yield f"Task: {recipe.task}, judged by {recipe.metric_name or whose + METRIC_NAMES[recipe.metric]}"
     if server := recipe.model_settings.get("server"):
         yield f"The server {server}"
-    if recipe.scoring == "sentence":
-        yield "Scoring: whole sentences"
+    if recipe.scoring in ("sentence", "reply"):
+        yield f"Scoring: {'whole sentences' if recipe.scoring == 'sentence' else 'by the reply'}"
     if recipe.shots:
         yield f"Shots: {recipe.shots['k']}, {recipe.shots['choice']}"
     yield from _answer_lines(recipe)
@@ -172,6 +181,15 @@ def cost_line(cost: "Cost") -> str:
     line = f"Cost: {cost.queries:,} queries run, {cost.cached:,} from the cache, {cost.seconds:.0f} s"
     if cost.requests:
         line += f"; {counted(cost.requests, 'request')}"
-    if cost.prompt_tokens:
-        line += f", {cost.prompt_tokens:,} tokens read and {cost.completion_tokens or 0:,} written"
-    return line
+    return f"{line}, {tokens}" if (tokens := token_line(cost)) else line
+
+
+def token_line(cost: "Cost | Estimate") -> str:
+    if not cost.prompt_tokens:
+        return ""
+    money = (
+        f", which cost {cost.money:{'.2f' if cost.money >= 0.1 else '.2g'}} at your prices"
+        if cost.money
+        else ""
+    )
+    return f"{cost.prompt_tokens:,} tokens read and {cost.completion_tokens or 0:,} written{money}"

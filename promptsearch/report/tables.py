@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from statistics import mean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from promptsearch.errors import counted
 from promptsearch.metrics.intervals import wilson_interval
 from promptsearch.report.cells import Table, percent, points
 from promptsearch.report.summary import METRIC_NAMES
@@ -84,6 +85,7 @@ def lines(record: "Record") -> Iterator[Line]:
 
 def run_tables(record: "Record") -> list[Table]:
     tables = [
+        each_table(record),
         scores(record),
         _controls(record),
         prompts_table(record),
@@ -201,6 +203,22 @@ def prompts_table(record: "Record") -> Table:
     return Table("prompts", "Prompts", columns, rows, 3, note if record.train_rows else "")
 
 
+def each_table(record: "Record") -> Table:
+    """Each prompt against the baseline."""
+    baselines = record.baselines
+    level = record.score_of(baselines.seed_adjusted or baselines.seed) if baselines else None
+    rows = [
+        [prompt.template, percent(prompt.test_accuracy), points(prompt.gain), str(prompt.unparsed or "")]
+        for prompt in record.compared
+    ]
+    columns = ["Template", f"Test {METRIC_NAMES[record.recipe.metric]}", "Gain (95% interval)", "Unparsed"]
+    note = (
+        f"The intervals are paired, and widened for {counted(len(rows), 'comparison')} by Bonferroni's rule."
+    )
+    baseline = [["The baseline", percent(level), "", ""]] * bool(rows)
+    return Table("each", "Each prompt against the baseline", columns, rows + baseline, note=note)
+
+
 def _by_k(record: "Record") -> Table:
     rows = [[str(k), percent(accuracy)] for k, accuracy in (record.accuracy_by_k or {}).items()]
     return Table("by-k", "Accuracy against K", ["K", "Accuracy"], rows, 0)
@@ -221,6 +239,7 @@ def errors(record: "Record") -> Table:
             f"unparsed: {row['reply']}" if "reply" in row else "undecided": row["prediction"] is None,
             "baseline was right": row.get("seed_correct"),
             "truncated": row["truncated"],
+            row.get("feedback", ""): "feedback" in row,
         }
         return ", ".join(note for note, holds in notes.items() if holds)
 

@@ -13,8 +13,15 @@ from rich.text import Text
 from promptsearch.errors import counted
 from promptsearch.report import cells
 from promptsearch.report.cells import percent, points, printable
-from promptsearch.report.summary import STARTER_CAUTION, cost_line, finding_lines, method_lines, setting_lines
-from promptsearch.report.tables import confusion_table, lines, prompts_table, scores
+from promptsearch.report.summary import (
+    STARTER_CAUTION,
+    cost_line,
+    finding_lines,
+    method_lines,
+    setting_lines,
+    token_line,
+)
+from promptsearch.report.tables import confusion_table, each_table, lines, prompts_table, scores
 
 if TYPE_CHECKING:
     from promptsearch.runs.record import Confusion, Estimate, Record
@@ -58,6 +65,10 @@ def render(result: "Record") -> RenderableType:
     if result.estimate:
         return spaced([opening, Group(*_estimate_lines(result, result.estimate))])
     verdict = [plain(result.verdict, "bold")] if result.verdict else []
+    if result.compared:
+        each = each_table(result)
+        table = render_table(replace(each, rows=[[_shortened(text), *rest] for text, *rest in each.rows]))
+        return spaced([opening, table, Group(plain(each.note), *verdict, plain(cost_line(result.cost)))])
     sections: list[RenderableType] = [
         opening,
         *([_prompts(result)] if len(result.prompts) > 1 else []),
@@ -135,10 +146,12 @@ def _estimate_lines(result: "Record", estimate: "Estimate") -> list[Text]:
         if seconds < 6000
         else f"{seconds / 3600:.1f} h"
     )
+    spent = token_line(estimate)
     return [
         plain(f"Dry run: {counted(len(result.prompts), 'template')} in the first round."),
         plain(f"Up to about {estimate.queries:,} queries, {estimate.choosing:,} of them to choose.", "bold"),
         plain(
             f"About {time} from a cold cache, at {estimate.queries_per_second:.3g} queries a second.", "bold"
         ),
+        *[plain(f"About {spent}.", "bold")] * bool(spent),
     ]

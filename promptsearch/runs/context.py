@@ -15,6 +15,8 @@ from promptsearch.runs.record import Cost
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.scorer import Scorer
+from promptsearch.spending import Tokens
+from promptsearch.usage import spending
 
 
 class RunOptions(TypedDict, total=False):
@@ -44,8 +46,13 @@ class Run:
         spent = Counter(queries=0, cached=0)
         for meter in self.meters:
             spent.update(meter.spent)
+        tokens = Tokens(spent["prompt_tokens"], spent["completion_tokens"])
+        money = spending().price_of(tokens) if spending().prices else None
         seconds = round(time.monotonic() - self.started, 2)
-        return {"cost": Cost(**spent, choosing=choosing, seconds=seconds), "warnings": self.warnings}
+        return {
+            "cost": Cost(**spent, choosing=choosing, seconds=seconds, money=money),
+            "warnings": self.warnings,
+        }
 
 
 @contextmanager

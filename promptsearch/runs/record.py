@@ -107,6 +107,10 @@ class Prompt(BaseModel):
     """Its rows and score at each stage."""
     role: Literal["best", "corrector"] | None = None
     """Of a member, by the training rows: the best prompt alone, or one that helps only beside others."""
+    gain: Gain | None = None
+    """Where each prompt is compared: its own over the baseline. The intervals hold together at 95%."""
+    unparsed: int | None = None
+    """There too: the test rows in which it gave no answer."""
 
 
 class Cost(BaseModel):
@@ -119,6 +123,8 @@ class Cost(BaseModel):
     requests: int | None = None
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    money: float | None = None
+    """At the prices that were given."""
 
 
 class Control(BaseModel):
@@ -195,6 +201,10 @@ class Estimate(BaseModel):
     choosing: int
     seconds: float
     queries_per_second: float
+    # Of a server.
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    money: float | None = None
 
 
 class Record(BaseModel):
@@ -232,6 +242,17 @@ class Record(BaseModel):
     def best_prompt(self) -> Prompt | None:
         """The member of a search's ensemble that was best alone on the training rows."""
         return next((prompt for prompt in self.prompts if prompt.role == "best"), None)
+
+    @property
+    def compared(self) -> list[Prompt]:
+        """The prompts that were each compared with the baseline."""
+        return [prompt for prompt in self.prompts if prompt.gain]
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether the gain's interval lies below zero; where each prompt is compared, whether any's does."""
+        gains = [prompt.gain for prompt in self.compared] or [self.gain]
+        return any(gain is not None and gain.high < 0 for gain in gains)
 
     def adjustments(self) -> str:
         """Name what the result has that the plain baseline template lacks, besides its own templates."""

@@ -1,10 +1,12 @@
 """What one system answered, row by row, and what that is worth under its task's metric."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from promptsearch.backends.completions import Completion
+from promptsearch.errors import some
 from promptsearch.metrics.ranks import NO_RANK
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.records import Bools, Ints
@@ -34,6 +36,8 @@ class Judged(NamedTuple):
     """Why there is no answer, where that is known, with the remedy."""
     rank: int | None = None
     """Of the best true answer among those listed."""
+    feedback: str = ""
+    """What the metric said."""
 
     @property
     def share(self) -> float:
@@ -67,3 +71,20 @@ class Answers(list[Judged]):
 
     def count_of(self, loss: str) -> int:
         return sum(getattr(answer, loss) for answer in self)
+
+
+def why_unread(reply: Completion, stop: Sequence[str]) -> str | None:
+    """What kept a reply from being read, if not its wording, and the remedy."""
+    if reply.finish == "filtered":
+        return "The server's content filter withheld a reply."
+    if reply.thought and not reply.text.strip():
+        return (
+            f"The model wrote only a thought, in reasoning_content or <think>: {some([reply.thought])}. "
+            "Switch thinking off on the server, or raise the task's max_tokens."
+        )
+    if reply.finish == "stop" and stop and not reply.ended_by_itself:
+        return (
+            f"A reply may have been cut at the task's stop, {some(stop)}. For replies over several "
+            "lines, give the task another stop, or stop=[] for none."
+        )
+    return None

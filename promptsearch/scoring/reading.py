@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from promptsearch.backends.base import Backend, as_read
-from promptsearch.errors import some, warn, warn_in_total
+from promptsearch.backends.base import Backend, as_read, require
+from promptsearch.errors import InputError, some, warn, warn_in_total
 from promptsearch.template import INPUT, Cloze, Template, columns_of
 
 _ALIKE = (
@@ -14,13 +14,20 @@ _ALIKE = (
 
 def reading_of(backend: Backend, template: Template, answers: tuple[str, ...]) -> Cloze:
     """Equal for templates that the model cannot tell apart. With no answers, the model is to write."""
+    require_roles(backend, template)
     return as_read(backend, _with_placeholders(template), answers)
 
 
+def require_roles(backend: Backend, template: Template) -> None:
+    """Refuse messages where their roles would be lost."""
+    if template.is_chat:
+        require(backend, "chat", "Messages need an instruct model or a server, and no --style=cloze.")
+
+
 def is_corrected(backend: Backend, template: Template, answers: tuple[str, ...]) -> bool:
-    """Whether release 0.1 scored the template another way: with no ends, or inside a thought."""
+    """Whether release 0.1 scored the template another way: with no ends, in a thought or left dangling."""
     read = reading_of(backend, template, answers)
-    return read.ended or getattr(backend, "skips_a_thought", lambda _: False)(read)
+    return read.ended or getattr(backend, "was_asked_wrongly", lambda _: False)(read)
 
 
 def distinct_templates(
@@ -45,6 +52,8 @@ class TemplateChecks:
     def is_ended(self, template: Template, answers: tuple[str, ...]) -> bool:
         """Whether the answers' ends are scored under this template."""
         if (template, answers) not in self._ended:
+            if template.is_chat and answers and self._backend.settings().get("scoring") == "sentence":
+                raise InputError("Messages are no sentence. Drop --scoring=sentence.")
             read = reading_of(self._backend, template, answers)
             self._warn_of_unread_words(template, read, is_scored=bool(answers))
             self._warn_of_control_tokens(template)

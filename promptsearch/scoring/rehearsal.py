@@ -1,7 +1,9 @@
 """A scorer that counts its questions and makes up the answers, so that a search can be costed."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,20 +11,25 @@ import numpy as np
 from promptsearch.backends.base import Backend, Scored
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.soft import Lesson, Tuned
-from promptsearch.records import Example, Floats
+from promptsearch.records import Floats
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.helpers import HelperModels
 from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.tasks.demonstrations import Written
-from promptsearch.template import Cloze, Template
+from promptsearch.spending import Tokens
+from promptsearch.template import Cloze
+from promptsearch.usage import used
 
-_FIRST_SAMPLE, _LARGEST_SAMPLE = 8, 512
+FIRST_SAMPLE, _LARGEST_SAMPLE = 8, 512
 _SECONDS_OF_A_SAMPLE = 2
 
 
+@dataclass(frozen=True)
 class _PretendingHelpers(HelperModels):
     """Only the word model is really asked, since its words decide how many templates there are."""
+
+    exchanged: list[tuple[int, int]] = field(default_factory=list)
+    """The characters of each request to a writer on a server, and of its reply."""
 
     def gains(self, questions: Sequence[tuple[Cloze, str]], words: Sequence[str]) -> Floats:
         self.meter.pretend(repr((question, words)).encode() for question in questions)
@@ -35,6 +42,8 @@ class _PretendingHelpers(HelperModels):
 
     def write(self, writer: Backend, prompt: Cloze, decoding: Decoding, *, like: str) -> Completion:
         self.meter.pretend([repr((prompt, decoding)).encode()])
+        if is_served(writer):
+            self.exchanged.append((len(prompt.text), len(like)))
         return Completion(like, None, None, "stop")
 
 
@@ -42,15 +51,19 @@ class Rehearsal(Scorer):
     def __init__(self, *given: Any, **options: Any) -> None:
         super().__init__(*given, **options)
         self.helpers = _PretendingHelpers(self.backend, self.meter, self.helpers.chosen_word_model)
+        self.with_a_writer = self.helpers.exchanged
         self._random = np.random.default_rng(0)
+        self.sent: dict[str, dict[Cloze, None]] = defaultdict(dict)
+        """What each model would have been asked."""
 
-    def complete(
-        self, template: Template, examples: Sequence[Example], decoding: Decoding, written: Written = str
-    ) -> list[Completion]:
-        self.meter.pretend(repr(cloze).encode() for cloze in self.clozes([template], examples, written))
-        return [Completion("", None, None, "stop")] * len(examples)
+    def _generate(self, backend: Backend, clozes: Sequence[Cloze], decoding: Decoding) -> list[Completion]:
+        used("max_tokens")
+        self.meter.pretend(repr(cloze).encode() for cloze in clozes)
+        self.sent[backend.name] |= dict.fromkeys(clozes)
+        return [Completion("", None, None, "stop")] * len(clozes)
 
     def _score(self, backend: Backend, clozes: Sequence[Cloze], words: tuple[str, ...]) -> Iterator[Scored]:
+        self.sent[backend.name] |= dict.fromkeys(clozes)
         for cloze, count in zip(clozes, backend.count_texts(clozes, words), strict=True):
             self.meter.pretend(
                 repr((backend.name, _as_run(backend, cloze), words[0], number)).encode()
@@ -59,17 +72,25 @@ class Rehearsal(Scorer):
             yield Scored(self._random.random(len(words), np.float32))
 
 
+def is_served(backend: Backend) -> bool:
+    return "server" in backend.settings()
+
+
 def _as_run(backend: Backend, cloze: Cloze) -> object:
     """An embedding model runs an input once for all templates."""
     return [cloze.text[start:end] for start, end in cloze.inputs] if "embed" in backend.abilities else cloze
 
 
-def queries_per_second(
+def sampled(
     scorer: Scorer, clozes: Sequence[Cloze], words: tuple[str, ...], decoding: Decoding | None
-) -> float:
-    """Time the model on ever more of the clozes, with no cache. A server gets the first few only."""
+) -> tuple[float, Tokens]:
+    """Run ever more of the clozes, with no cache. Give the queries a second, and the tokens that they took.
+
+    A server gets the first few only.
+    """
     backend = scorer.backend
-    size, largest = _FIRST_SAMPLE, _LARGEST_SAMPLE if "list words" in backend.abilities else 0
+    getattr(backend, "charge_probes", id)(scorer.meter)  # Or they would count as the sample's.
+    size, largest = FIRST_SAMPLE, _LARGEST_SAMPLE if "list words" in backend.abilities else 0
     while True:
         with ScoreCache(gigabytes=0) as empty:
             timed, started = Meter(empty), time.perf_counter()
@@ -80,5 +101,7 @@ def queries_per_second(
             seconds = time.perf_counter() - started
         scorer.meter.add(timed)
         if seconds > _SECONDS_OF_A_SAMPLE or size >= min(largest, len(clozes)):
-            return timed.queries / seconds
+            return timed.queries / seconds, Tokens(
+                timed.usage["prompt_tokens"], timed.usage["completion_tokens"]
+            )
         size *= 4

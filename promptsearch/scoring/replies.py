@@ -10,9 +10,9 @@ import numpy as np
 from promptsearch.backends.base import require
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.choices import Calibrate
-from promptsearch.errors import InputError, some
+from promptsearch.errors import InputError
 from promptsearch.records import Example, Floats
-from promptsearch.scoring.answers import Answers, Judged
+from promptsearch.scoring.answers import Answers, Judged, why_unread
 from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable, TemplateOutcomes
@@ -115,25 +115,9 @@ def judged(task: Task, example: Example, replies: Sequence[Completion], weights:
         unfinished=any(reply.finish == "length" for reply in replies),
         reply=replies[0].text.strip(),
         dropped_shots=max(reply.dropped_shots for reply in replies),
-        cause=None if voters else why_unread(replies[0], task),
+        cause=None if voters else why_unread(replies[0], task.stop),
+        feedback=task.feedback(output, example) if example.answers else "",
     )
-
-
-def why_unread(reply: Completion, task: Task) -> str | None:
-    """What kept a reply from being read, if not its wording, and the remedy."""
-    if reply.finish == "filtered":
-        return "The server's content filter withheld a reply."
-    if reply.thought and not reply.text.strip():
-        return (
-            f"The model wrote only a thought, in reasoning_content or <think>: {some([reply.thought])}. "
-            "Switch thinking off on the server, or raise the task's max_tokens."
-        )
-    if reply.finish == "stop" and task.stop and not reply.ended_by_itself:
-        return (
-            f"A reply may have been cut at the task's stop, {some(task.stop)}. For replies over several "
-            "lines, give the task another stop, or stop=[] for none."
-        )
-    return None
 
 
 def likelihood(reply: Completion) -> float | None:

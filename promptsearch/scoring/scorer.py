@@ -9,7 +9,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from promptsearch.backends.base import Backend, Scored, require
+from promptsearch.backends.base import Backend, Scored, answers_by_reply, require
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.soft import DebiasingBackend, SoftTemplate, TunableBackend
 from promptsearch.errors import InputError, ModelError, warn_in_total
@@ -18,7 +18,8 @@ from promptsearch.scoring.cache import MemoryCache, ScoreCache
 from promptsearch.scoring.helpers import HelperModels
 from promptsearch.scoring.members import Headed, Member, backend_of
 from promptsearch.scoring.meter import Meter
-from promptsearch.scoring.reading import TemplateChecks
+from promptsearch.scoring.reading import TemplateChecks, require_roles
+from promptsearch.scoring.votes import until_its_end, vote, voting_decoding
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Written
 from promptsearch.tasks.labels import LabelSpace
@@ -41,6 +42,8 @@ class RowScores:
     """Shaped like `scores`, if some of them are only upper bounds."""
     shortlisted: bool
     dropped_shots: int
+    replies: Sequence[Completion | None] = ()
+    """One for each template, if any of them was answered by its reply."""
 
 
 class Scorer:
@@ -63,6 +66,8 @@ class Scorer:
 
     def price(self, template: Template, examples: Sequence[Example], space: Space) -> int:
         """The most texts that one row takes under this template."""
+        if self.votes_under(template):
+            return 1
         examples = examples if template.slot_touches_input else examples[:1]
         counts = (
             count
@@ -85,41 +90,45 @@ class Scorer:
         debias: bool = False,
     ) -> Iterator[RowScores]:
         backends = [*self._backends(templates, space, debias=debias)]
+        # Templates on one back end are scored together, and one that is answered by its replies alone.
+        ways = [
+            (id(backend), template if self.votes_under(template) else None)
+            for template, backend in zip(templates, backends, strict=True)
+        ]
         step = max(1, _CLOZES_PER_CALL // len(templates))
         for start in range(0, len(examples), step):
             chunk = examples[start : start + step]
-            clozes = list(zip(cycle(backends), self.clozes(templates, chunk, space.written, space.words)))
+            clozes = list(zip(cycle(ways), self.clozes(templates, chunk, space.written, space.words)))
             scored = {
-                id(backend): iter(
-                    self._score(
-                        backend,
-                        [cloze for own, cloze in clozes if own is backend],
-                        _words_for(backend, space),
-                    )
-                )
-                for backend in {id(backend): backend for backend in backends}.values()
+                way: self._cells(backend, [cloze for own, cloze in clozes if own == way], space, way[1])
+                for way, backend in dict(zip(ways, backends, strict=True)).items()
             }
             for example in chunk:
-                cells = [next(scored[id(backend)]) for backend in backends]
+                cells = [next(scored[way]) for way in ways]
                 scores = np.stack([cell.scores for cell in cells])
                 if not np.isfinite(scores).all():
                     raise ModelError(f"{self.backend.name} gave a score that is not a number.")
                 bounded = None
                 if any(cell.bounded is not None for cell in cells):
-                    marks = [
-                        np.zeros(scores.shape[1]) if cell.bounded is None else cell.bounded for cell in cells
-                    ]
-                    bounded = space.from_words(np.array(marks, float)) > 0
+                    exact = np.zeros(scores.shape[1], bool)
+                    bounded = np.array([exact if cell.bounded is None else cell.bounded for cell in cells])
                 if dropped := max(cell.dropped_shots for cell in cells):
                     warn_in_total(_SHORT_OF_SHOTS, example.question)
                 yield RowScores(
-                    space.from_words(scores),
+                    scores,
                     truncated=any(cell.truncated for cell in cells),
                     has_unknown_tokens=any(cell.has_unknown_tokens for cell in cells),
                     bounded=bounded,
                     shortlisted=any(cell.shortlisted for cell in cells),
                     dropped_shots=dropped,
+                    replies=replies if any(replies := [cell.reply for cell in cells]) else (),
                 )
+
+    def votes_under(self, template: Template) -> bool:
+        """Whether the answers under a template are read from replies."""
+        backend = backend_of(template, self.backend)
+        require_roles(backend, template)
+        return answers_by_reply(backend, chat=template.is_chat)
 
     def on(self, backend: Backend) -> Self:
         """Give a scorer of another of the run's models, under the same budget."""
@@ -143,7 +152,8 @@ class Scorer:
         self, template: Template, examples: Sequence[Example], decoding: Decoding, written: Written = str
     ) -> list[Completion]:
         used(*("seed", "top_p") * bool(decoding.temperature))
-        completions = self.backend.generate(self.clozes([template], examples, written), decoding, self.meter)
+        clozes = self.clozes([template], examples, written)
+        completions = self._generate(self.backend, clozes, until_its_end(template, decoding))
         for example, completion in zip(examples, completions, strict=True):
             if completion.dropped_shots:
                 warn_in_total(_SHORT_OF_SHOTS, example.question)
@@ -177,6 +187,26 @@ class Scorer:
 
     def _checks_of(self, backend: Backend) -> TemplateChecks:
         return self._checks.setdefault(id(backend), TemplateChecks(backend))
+
+    def _cells(
+        self, backend: Backend, clozes: Sequence[Cloze], space: Space, voting: Template | None
+    ) -> Iterator[Scored]:
+        """Give each cloze's score for each answer: from its words' logprobs, or from a reply."""
+        if voting is not None:
+            used("scoring")
+            decoding = until_its_end(voting, voting_decoding(backend, space))
+            yield from (vote(reply, space) for reply in self._generate(backend, clozes, decoding))
+            return
+        for cell in self._score(backend, clozes, _words_for(backend, space)):
+            if len(space.words) == len(space.answers):
+                yield cell
+            else:
+                bounded = None if cell.bounded is None else space.from_words(cell.bounded.astype(float)) > 0
+                yield replace(cell, scores=space.from_words(cell.scores), bounded=bounded)
+
+    def _generate(self, backend: Backend, clozes: Sequence[Cloze], decoding: Decoding) -> list[Completion]:
+        used("max_tokens")
+        return backend.generate(clozes, decoding, self.meter)
 
     def _score(self, backend: Backend, clozes: Sequence[Cloze], words: tuple[str, ...]) -> Iterator[Scored]:
         used("scoring")

@@ -4,16 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax
 
+from promptsearch.backends.completions import Completion
 from promptsearch.choices import Calibrate
 from promptsearch.errors import InputError
 from promptsearch.metrics.ranks import NO_RANK, best_rank
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.records import Bools, Example, Floats, Ints
-from promptsearch.scoring.answers import UNLISTED_BY_SERVER, Answers, Judged
+from promptsearch.scoring.answers import UNLISTED_BY_SERVER, Answers, Judged, why_unread
 from promptsearch.scoring.calibration import (
     CONTENT_FREE,
     ON_INPUTS,
@@ -77,6 +79,8 @@ class ScoreTable:
         self.dropped_shots: set[int] = set()
         self.bounded: dict[int, dict[Template, Bools]] = defaultdict(dict)
         """For each row that has any, the scores that are only upper bounds."""
+        self.voted: dict[int, dict[Template, Completion]] = defaultdict(dict)
+        """For each row, any replies that its scores were read from."""
         self.counts: dict[str, int] = {}
         """What the ranker made and left out. It goes into the result."""
         self._scorer, self._graded = scorer, graded
@@ -110,6 +114,11 @@ class ScoreTable:
 
     def first(self, rows: int | None = None) -> GradedRows:
         return self._graded.part(range(len(self))[:rows])
+
+    @property
+    def rows_with_bounds(self) -> int:
+        """A reply that names no answer leaves its scores open too, but it is counted as unparsed."""
+        return len(self.bounded.keys() - self.voted.keys())
 
     def price(self, template: Template) -> int:
         """The most texts that one row takes under this template: one for each length of answer."""
@@ -205,18 +214,20 @@ class ScoreTable:
         )
 
     def _judged(self, row: int, system: System, scores: Floats, *, is_first: bool) -> Judged:
-        truncated = row in self.truncated
-        if self.is_undecided(
-            row, [template for template, weight in system.ensemble.weights.items() if weight], scores
-        ):
+        weights, truncated = system.ensemble.weights, row in self.truncated
+        members = sorted(filter(weights.get, weights), key=lambda member: -weights[member])
+        reply = self.voted.get(row, {}).get(members[0])
+        told: dict[str, Any] = {"truncated": truncated, "reply": reply and reply.text.strip()}
+        if self.is_undecided(row, members, scores):
+            cause = why_unread(reply, ()) if reply else UNLISTED_BY_SERVER
+            unfinished = bool(reply and reply.finish == "length")
             return Judged(
-                None, *self._worth(row, None, correct=False), truncated=truncated, cause=UNLISTED_BY_SERVER
+                None, *self._worth(row, None, correct=False), **told, unfinished=unfinished, cause=cause
             )
         best, rank = int(scores.argmax()), best_rank(scores, self._right[row])
-        answer = self.space.answers[best]
         gained, possible = self._worth(row, best, correct=rank == 1)
-        confidence = self.confidence.among(scores) if is_first else None
-        return Judged(answer, gained, possible, rank == 1, confidence, truncated, rank=rank)
+        confidence = self.confidence.among(scores) if is_first and not reply else None
+        return Judged(self.space.answers[best], gained, possible, rank == 1, confidence, **told, rank=rank)
 
     def _worth(self, row: int, given: int | None, *, correct: bool) -> tuple[float, float]:
         """Give what the row gains, and what it could. Under micro-F1, the null label counts for neither."""
@@ -268,10 +279,16 @@ class ScoreTable:
                 self.with_unknown_tokens.add(row)
             if scored.bounded is not None:
                 self.bounded[row] |= zip(templates, scored.bounded, strict=True)
+            for template, reply in zip(templates, scored.replies, strict=False):
+                self.voted[row] |= {template: reply} if reply else {}
             yield scored.scores
 
     def _rows(self, templates: Sequence[Template], examples: Sequence[Example]) -> Iterator[RowScores]:
         for row in self._scorer.rows(templates, examples, self.space, debias=self.calibrate == "debias"):
+            if row.replies and self.calibrate != "none":
+                raise InputError(
+                    "Calibration needs logprobs, but answers are read from replies. Pass --calibrate=none."
+                )
             if row.shortlisted and self.calibrate != "none":
                 raise InputError(
                     "Calibration needs every answer's exact score, but these are shortlisted. "

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from promptsearch.choices import setting_key
-from promptsearch.config.files import find_recipe, located, read_toml
+from promptsearch.config.files import find_recipe, located, read_toml, refuse_stored_code
 from promptsearch.errors import InputError
+from promptsearch.spending import CAPS
 from promptsearch.usage import INPUT_PATHS, also_given
 
 _PATHS = INPUT_PATHS - {"answers", "run"}
@@ -27,9 +28,10 @@ def study_settings(
     if "test" in given or "predictions" in given:
         # The recipe's other files went with its own test rows.
         kept = {key: value for key, value in kept.items() if key not in _PATHS or key == "prompts"}
+    refuse_stored_code({key: value for key, value in kept.items() if key not in given})
     settings = _with_paths(kept, path) | given
     also_given(settings)
-    return settings
+    return {key: value for key, value in settings.items() if key not in CAPS}
 
 
 def _with_paths(table: Mapping[str, Any], recipe: Path) -> dict[str, Any]:
@@ -38,7 +40,11 @@ def _with_paths(table: Mapping[str, Any], recipe: Path) -> dict[str, Any]:
             return [_with_paths(item, recipe) if isinstance(item, dict) else item for item in value]
         if isinstance(value, list) and key in (*_PATHS, "models") and key != "prompts":
             return [resolved("model" if key == "models" else key, item) for item in value]
-        return located(key, value, recipe) if key in (*_PATHS, "model", "run", "answers") else value
+        return (
+            located(key, value, recipe)
+            if key in (*_PATHS, "model", "run", "answers", "template_file")
+            else value
+        )
 
     plain = {setting_key(key): value for key, value in table.items()}
     return {key: resolved(key, value) for key, value in plain.items()}

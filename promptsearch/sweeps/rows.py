@@ -17,6 +17,7 @@ from promptsearch.rankers.probes import collect_probes, labels_of
 from promptsearch.records import Example
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
+from promptsearch.tasks.chat import suited
 from promptsearch.tasks.grading import GradedRows, grade
 from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.rows import reader_for
@@ -70,7 +71,8 @@ def set_aside(settings: Recipe, *, labelled: bool) -> TrialRows:
 def _splits(settings: Recipe, wanted: Wanted) -> Splits:
     templates = [Template(settings.template)] if settings.template else []
     templates += [] if settings.prompts is None else read_prompts(settings.prompts, settings.relation)
-    reader = reader_for(choose_task(settings.task, settings.labels), columns_of(templates), settings.given())
+    task = suited(choose_task(settings.task, settings.labels), templates, settings.given())
+    reader = reader_for(task, columns_of(templates), settings.given())
     return split(reader, settings.train, settings.test, wanted, settings.seed or 0)
 
 

@@ -1,7 +1,9 @@
 """What a task tells the rest of promptsearch: what competes, and which words stand for it."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from promptsearch.records import Answer, Floats
 from promptsearch.tasks.task import Task
@@ -35,6 +37,12 @@ class Space:
     def from_words(self, scores: Floats) -> Floats:
         """Turn a column for each word into a column for each answer."""
         return scores
+
+    def of(self, task: Task) -> Self:
+        """Give the same answers for a task with other settings."""
+        other = copy.copy(self)
+        vars(other)["task"] = task
+        return other
 
     def as_given(self) -> "Space":
         """Leave out what a search added, as the baseline is measured."""

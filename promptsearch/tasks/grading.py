@@ -11,6 +11,7 @@ from promptsearch.data.sampling import in_turns
 from promptsearch.errors import warn
 from promptsearch.records import Bools, Example
 from promptsearch.tasks.base import Space
+from promptsearch.tasks.own_metric import names_code, only_a_name
 from promptsearch.text.matching import name_key
 from promptsearch.usage import used
 
@@ -53,6 +54,8 @@ class GradedRows:
 def grade(examples: Sequence[Example], space: Space, match: Match, whole: Sequence[Example]) -> GradedRows:
     """Find each row's right answers. `whole` is the file of which `examples` may be a sample."""
     used("match")
+    if names_code(space.task.metric):
+        raise only_a_name(str(space.task.metric))
     marks = sum(len(row.marks) for row in examples)
     examples, whole = ([space.task.prepared(row) for row in rows] for rows in (examples, whole))
     if lost := marks - sum(len(row.marks) for row in examples):

@@ -36,6 +36,7 @@ def task_named(named: NamedTask) -> Task:
 def task_record(task: Task) -> dict[str, Any]:
     """What `task_named` needs to make it again. Of a user's class, only the name is kept."""
     record = {field.name: value for field in fields(task) if (value := getattr(task, field.name)) is not None}
+    record |= {"metric": str(task.metric)} if task.metric else {}
     if task.stop == type(task).stop:
         del record["stop"]
     plain: dict[str, Any] = TypeAdapter(dict[str, Any]).dump_python(record, mode="json", fallback=str)

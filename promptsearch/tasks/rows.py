@@ -1,11 +1,14 @@
 """From a task's files to examples, and back to rows."""
 
 import ast
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from promptsearch.data.cells import answers_in, cell_text
 from promptsearch.data.columns import Column, Request, Row
@@ -44,6 +47,8 @@ class TaskReader(ExampleReader):
 
     def _read(self, data: Data, answers: Wanted) -> Iterator[Example]:
         layout = self.task.layout
+        if answers == "required" and not (self.task.needs_answers or self.answer_column):
+            answers = "optional"
         others = {
             name: Column(
                 f"{{{name}}}",
@@ -127,7 +132,16 @@ class TaskReader(ExampleReader):
         made_by_layout = next((answer for answer in self.task.layout.answers if answer in made), None)
         name = made_by_layout or (column.require(fields, row.where) if required else column.find(fields))
         used(*["answer_column"] * (name is not None))
-        given = answers_in(fields[name], row.where, numbers=not self.task.writes) if name else ()
+        cell = fields[name] if name else None
+        if self.task.writes and _is_json(cell, wanted=str(self.task.metric).startswith("json")):
+            return (
+                cell.strip()
+                if isinstance(cell, str)
+                else json.dumps(cell, ensure_ascii=False, default=_plain),
+            )
+        given = answers_in(cell, row.where, numbers=not self.task.writes)
+        if not (given or self.task.needs_answers):
+            return ("",)  # Such a row can be judged, like one that has an answer.
         names = None if made_by_layout else (row.class_names or {}).get(name or "")
         if names and not self._goes_by_number(names):
             given = by_name(given, names)
@@ -178,6 +192,17 @@ def as_row(example: Example, task: Task) -> dict[str, Any]:
         **answers,
         **({"marks": marks} if marks or is_tagged else {}),
     }
+
+
+def _is_json(cell: object, *, wanted: bool) -> bool:
+    """A flat list is several right answers, unless the metric has `wanted` JSON."""
+    if isinstance(cell, list | np.ndarray):
+        return wanted or any(isinstance(item, dict | list) for item in cell)
+    return isinstance(cell, dict) or (wanted and isinstance(cell, str) and bool(cell.strip()))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
 def _text(value: object, where: str, placeholder: str = "") -> str:

@@ -1,15 +1,18 @@
 """What a task is: its templates, its rows, and how an answer to one is judged."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Literal, Self, get_args
+from typing import Any, ClassVar, Literal, Self, cast, get_args
 
+from promptsearch.choices import setting_key
 from promptsearch.data.answer_lists import Answers, Labels, written_out
 from promptsearch.errors import InputError, some, unknown, warn
 from promptsearch.metrics.answers import exact_match, normalised_with_signs, token_f1
 from promptsearch.records import Example
 from promptsearch.tasks.layout import Layout
+from promptsearch.tasks.own_metric import MetricFunction, OwnMetric, names_code
+from promptsearch.tasks.reply_metrics import REPLY_METRICS, Marked, reply_metric
 from promptsearch.template import Template, columns_of
 from promptsearch.text.words import spaced_out
 
@@ -22,9 +25,9 @@ class Task:
     """A task of your own. With `labels` the answers are scored; without, the model writes them.
 
     The `templates` name a row's columns. Labels are judged by accuracy, or with `null` by micro-F1 without
-    that label. Written answers are judged by `metric`: "f1" over their words, or "exact_match". A subclass
-    may replace `parse` and `score`. A reply ends after `max_tokens`, or before any string in `stop`: by
-    default a line break, so give `stop=[]` for replies over several lines.
+    that label. Written answers are judged by `metric`: "f1" over their words, or any other that a search
+    takes. A subclass may replace `parse` and `score`. A reply ends after `max_tokens`, or before any string
+    in `stop`: by default a line break, so give `stop=[]` for replies over several lines.
     """
 
     name: str
@@ -32,13 +35,15 @@ class Task:
     _: KW_ONLY
     labels: Labels | None = None
     null: str | None = None
-    metric: Metric | None = None
+    metric: str | Callable[..., Any] | None = None
     max_tokens: int = 32
     stop: Sequence[str] = _LINE_BREAK
 
     layout: ClassVar[Layout] = Layout()
     instructs: ClassVar[bool] = True
     """Whether it brings its own templates and reader. Such templates name the labels on purpose."""
+    has_templates: ClassVar[bool] = True
+    """False for one that `instructs`, but with the user's templates alone."""
     brings_templates: ClassVar[bool] = False
     """Whether it will have templates once the model is known."""
     default_model: ClassVar[str] = "google/flan-t5-base"
@@ -52,10 +57,14 @@ class Task:
         object.__setattr__(self, "stop", (stop,) if isinstance(stop, str) else tuple(stop or ()))
         if not all(isinstance(stop, str) and stop for stop in self.stop):
             raise InputError(f"The stop of the task {self.name} must be strings that are not empty.")
-        if (self.instructs and not listed) or not all(isinstance(text, str) for text in listed):
+        if (self.instructs and self.has_templates and not listed) or not all(
+            isinstance(text, str) for text in listed
+        ):
             raise InputError(f"The task {self.name} needs one template or more.")
-        if self.metric not in (None, *get_args(Metric)):
-            raise unknown("metric", self.metric, get_args(Metric))
+        if callable(self.metric) and not isinstance(self.metric, OwnMetric):
+            object.__setattr__(self, "metric", OwnMetric.of(self.metric))
+        if not (self.metric in (None, *get_args(Metric)) or names_code(self.metric) or self.marker):
+            raise unknown("metric", self.metric, [*get_args(Metric), *REPLY_METRICS, "module:function"])
         if self.null is not None and self.labels is None:
             raise InputError(f"The task {self.name} has a null label but no labels. List them.")
         if not self.writes and self.metric not in (None, self._usual_metric):
@@ -84,8 +93,35 @@ class Task:
         return spaced_out(normalised_with_signs(answer))
 
     @property
+    def marker(self) -> Callable[[str, Example], Marked] | None:
+        """Its metric, unless that is accuracy, exact match or F1."""
+        if isinstance(self.metric, OwnMetric):
+            return self.metric
+        shipped = reply_metric(self.metric) if isinstance(self.metric, str) else None
+        return shipped and (lambda reply, row: shipped(reply, row.answers))
+
+    @property
+    def needs_answers(self) -> bool:
+        """A user's metric gets the whole row, which may have no column of true answers."""
+        return not (callable(self.metric) or names_code(self.metric))
+
+    @property
     def has_own_score(self) -> bool:
-        return type(self).score is not Task.score
+        return type(self).score is not Task.score or self.metric not in (None, *get_args(Metric))
+
+    def judged_by(self, metric: str | MetricFunction | None, max_tokens: int | None = None) -> Self:
+        """Give it with a metric and a length of replies from the user, who may also name a function."""
+        task = self if max_tokens is None else replace(self, max_tokens=max_tokens)
+        if metric is None:
+            return task
+        is_plain = type(self).score is Task.score and type(self).read is Task.read
+        if not (self.writes and is_plain):
+            remedy = "Drop --metric." if self.writes else "Drop --metric, or the labels and answers."
+            raise InputError(f"A metric judges free replies, and the task {self.name} has its own. {remedy}")
+        if names_code(metric):
+            return replace(task, metric=OwnMetric.of(metric))
+        known = {*get_args(Metric), *REPLY_METRICS}
+        return replace(task, metric=setting_key(metric) if setting_key(metric) in known else metric)
 
     @property
     def classifies(self) -> bool:
@@ -111,7 +147,9 @@ class Task:
 
     @property
     def _usual_metric(self) -> Metric:
-        return (self.metric or "f1") if self.writes else "accuracy" if self.null is None else "f1"
+        if self.writes:
+            return cast("Metric", self.metric or "f1")
+        return "accuracy" if self.null is None else "f1"
 
     @property
     def columns(self) -> list[str]:
@@ -171,13 +209,19 @@ class Task:
 
     def judge(self, output: Any, example: Example) -> tuple[float, float]:
         """What the row gains, and what it could. `output` is None if the reply was not parsed."""
+        if output is not None and (marker := self.marker):
+            return marker(str(output), example).score, 1.0
         gained = 0.0 if output is None else float(self.score(output, example.answers))
         if not 0 <= gained <= 1:
             raise InputError(f"The task {self.name} scored {some([output])} as {gained}. Score from 0 to 1.")
         return gained, 1.0
 
+    def feedback(self, output: Any, example: Example) -> str:
+        """What its metric says of an answer."""
+        return marker(str(output), example).feedback if output is not None and (marker := self.marker) else ""
+
     def is_exact(self, output: Any, example: Example) -> bool:
-        if isinstance(output, str) and type(self).score is Task.score:
+        if isinstance(output, str) and not self.has_own_score:
             return exact_match(output, example.answers, self.normalise)
         gained, possible = self.judge(output, example)
         return output is not None and gained == possible

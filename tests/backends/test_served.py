@@ -93,8 +93,7 @@ def test_one_null_for_eight_tokens_is_refused(serve, tokens):
     logprobs = {"tokens": tokens, "token_logprobs": [None]}
     reply = {"choices": [{"text": "a", "logprobs": logprobs}], "usage": {"prompt_tokens": 8}}
     server.fault = lambda request: (200, reply, {})
-    with pytest.raises(ps.ModelError, match="gives no log-probabilities"):
-        evaluate(server.name)
+    assert "gives no log-probabilities" in ps.load_model(server.name).settings()["server"]
     assert len(server.requests) == 2
 
 
@@ -203,7 +202,7 @@ def test_a_failure_ends_the_run_and_what_was_paid_for_is_kept(serve, reply, trie
 
 
 def test_a_silent_or_absent_server_is_named(serve, monkeypatch):
-    monkeypatch.setattr("promptsearch.backends.served.connection._RETRIES", 0)
+    monkeypatch.setattr("promptsearch.backends.served.failures._RETRIES", 0)
     with serving("echo") as server:
         server.fault = lambda request: time.sleep(1)
         with pytest.raises(ps.ModelError, match=r"no reply within 0\.1 s"):
@@ -272,7 +271,7 @@ def test_a_server_needs_a_short_list_of_answers(serve):
 def test_a_server_writes_what_the_model_would(serve, habit):
     server = serve(habit)
     served, local = (
-        next(ps.complete(model, "[X] in [Y]", ["Oslo"], max_tokens=3, stop="never"))
+        next(ps.complete(model, "[X] [Y]" if habit == "chat" else "[X] in [Y]", ["Oslo"], max_tokens=3, stop="never"))
         for model in (server.name, ps.load_model(*server.parts))
     )
     assert served["log_probabilities"] == pytest.approx(local["log_probabilities"], abs=1e-4)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import promptsearch as ps
 from promptsearch.backends.completions import Completion
-from promptsearch.generators.rewriting import parse_reply
+from promptsearch.generators.instructions.rewriting import parse_reply
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.template import Template

@@ -42,7 +42,7 @@ def search(**options):
     return ps.search(Scripted(reader), **defaults | options)
 
 
-@pytest.mark.parametrize("name", sorted(TASKS.keys() - {"questions", "choice"}))
+@pytest.mark.parametrize("name", sorted(TASKS.keys() - {"questions", "choice", "free-reply"}))
 def test_every_task_runs_with_its_three_templates_and_a_demonstration(name):
     [path], model = SAMPLES.glob(f"{name}.*"), Scripted(lambda text: ".: noun" if name == "pos" else "none")
     result = ps.evaluate(model, task=name, test=path, train=path, shots=1, limit=2, controls="none")

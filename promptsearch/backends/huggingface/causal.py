@@ -9,7 +9,7 @@ import torch
 
 from promptsearch.backends.base import Ability, AnswerFirst
 from promptsearch.backends.huggingface.answerwise import Rough, Text
-from promptsearch.backends.huggingface.chat import chat_frame
+from promptsearch.backends.huggingface.chat import ChatTemplate
 from promptsearch.backends.huggingface.decoding import Writer
 from promptsearch.backends.huggingface.left_to_right import Frame, LeftToRight
 from promptsearch.backends.huggingface.local import Options
@@ -20,6 +20,7 @@ from promptsearch.backends.huggingface.tree_forward import TreeForward
 from promptsearch.backends.instructions import as_asked, as_instruction, invites_reply
 from promptsearch.backends.recall import Memo
 from promptsearch.errors import ModelError
+from promptsearch.messages import message
 from promptsearch.template import Cloze
 
 # Up to the last space that follows a word: there, every tokenizer starts a new token.
@@ -35,7 +36,9 @@ class CausalModel(LeftToRight, Steerable):
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)
         has_chat = tokenizer.chat_template and options.style != "cloze"
-        self._chat = chat_frame(tokenizer, self.name) if has_chat else None
+        self._chat = ChatTemplate(self._tokens, self.name) if has_chat else None
+        if has_chat:
+            self.abilities |= {"chat"}
         if options.style == "instruction" and self._chat is None:
             raise ModelError(f"{self.name} has no chat template. Drop --style, or use an instruct model.")
         marks = (tokenizer.bos_token_id, tokenizer.eos_token_id, *self._tokens.encode(["\n"])[0], 0)
@@ -55,22 +58,24 @@ class CausalModel(LeftToRight, Steerable):
     def takes_instructions(self) -> bool:
         return self._chat is not None
 
-    def skips_a_thought(self, cloze: Cloze) -> bool:
+    def was_asked_wrongly(self, cloze: Cloze) -> bool:
+        """Whether release 0.1 scored it inside a thought."""
         return bool(self._chat and self._chat.skips_a_thought and self._is_message(cloze))
 
     def _is_message(self, cloze: Cloze) -> bool:
         return bool(self._chat) and (self._options.style == "instruction" or invites_reply(cloze))
 
     def _as_read(self, cloze: Cloze) -> Cloze:
+        if cloze.is_chat:
+            return cloze
         if self._is_message(cloze):
             return as_asked(cloze)
         return cloze if cloze.answer_first or cloze.ended else cloze.up_to_slot()
 
     def _frame(self, cloze: Cloze, *, whole: bool) -> Frame:
-        if self._chat and not whole and self._is_message(cloze):
-            [message], chat = self._tokens.encode([as_instruction(cloze)]), self._chat
-            return Frame((), chat.opening + message + chat.closing, closing=chat.end if cloze.ended else ())
-        settled = found[0] if (found := _SETTLED.match(cloze.before)) else ""
+        if self._chat and (cloze.is_chat or (not whole and self._is_message(cloze))):
+            return self._chat_frame(self._chat, cloze)
+        settled = _settled(cloze.before)
         [ids] = self._tokens.encode([settled])
         lead = cloze.before[len(settled) :]
         rest = cloze.ending if cloze.ended else cloze.after if whole or cloze.answer_first else ""
@@ -81,6 +86,12 @@ class CausalModel(LeftToRight, Steerable):
             return Frame((), self._tokens.opening + ids, lead, bool(settled), rest, closing)
         shown = self._tokens.encode([cloze.text[: cloze.start].rstrip()])[0] if cloze.start else ()
         return Frame((), self._start + ids, lead, bool(settled), rest, closing, len(self._start + shown))
+
+    def _chat_frame(self, chat: ChatTemplate, cloze: Cloze) -> Frame:
+        start, rest = cloze.reply_start, cloze.after if cloze.is_chat and cloze.ended else ""
+        messages = cloze.messages[: -1 if start else None] or [message("user", as_instruction(cloze))]
+        settled, closing = _settled(start), chat.end if cloze.ended and not rest else ()
+        return Frame((), chat.prompt(messages, settled), start[len(settled) :], bool(settled), rest, closing)
 
     def _lay_out(self, cloze: Cloze, answers: tuple[str, ...]) -> list[Text]:
         return super()._lay_out(
@@ -97,7 +108,7 @@ class CausalModel(LeftToRight, Steerable):
 
     def _has_unknown_tokens(self, text: Text) -> bool:
         # GPT-2's family uses one token for the unknown and for the start of a text.
-        marks = self._start + (self._chat.opening + self._chat.closing if self._chat else ())
+        marks = self._start + (self._chat.marks if self._chat else ())
         return self._tokens.unknown_id in text.ids and self._tokens.unknown_id not in marks
 
     def _run(self, texts: list[Text]) -> Iterator[dict[Text, torch.Tensor]]:
@@ -143,3 +154,7 @@ class CausalModel(LeftToRight, Steerable):
             return []
         late = " ".join(cloze.text[start:end] for start, end in cloze.inputs if end > cloze.slot)
         return [Cloze(f"{text}, ", len(text) + 2, ((0, len(text)),)) for text in (late, _NEUTRAL_INPUT)]
+
+
+def _settled(text: str) -> str:
+    return found[0] if (found := _SETTLED.match(text)) else ""

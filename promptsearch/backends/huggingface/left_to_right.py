@@ -83,6 +83,9 @@ class LeftToRight(Answerwise):
         start = len(frame.before) + first if frame.scored_from is None else frame.scored_from
         return Text(frame.context, frame.before + ids + frame.closing, start)
 
+    def answers_by_reply(self, *, chat: bool) -> bool:
+        return self._scoring == "reply"
+
     def as_read(self, cloze: Cloze, answers: tuple[str, ...]) -> Cloze:
         if doubtful := overlapping(answers):
             texts = self._lay_out(cloze, doubtful)

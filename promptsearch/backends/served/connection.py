@@ -1,18 +1,25 @@
-"""Requests to one server: its address, its key, retries, and errors that say what to do."""
+"""Requests to one server: its key, the run's caps, and errors that say what to do."""
 
 import json
 import os
+import threading
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
+import openai
+
+from promptsearch.backends.served.address import Address, origin
+from promptsearch.backends.served.failures import PassingError, RefusedError, asked_wait, retrying
 from promptsearch.errors import ModelError, some
+from promptsearch.spending import Tokens
+from promptsearch.usage import spending
 
 _OPENAI = "https://api.openai.com/v1"
-_RETRIES = 4
 _REFUSALS = (400, 404, 405, 422, 501)
-_SPENT_QUOTA = ("insufficient_quota", "billing_hard_limit", "exceeded your current quota")
+# Gemini words the minute's limit as a spent quota too, so only these signs are final.
+_SPENT_QUOTA = ("insufficient_quota", "billing_hard_limit", "perday")
 _HARMLESS_HEADERS = (
     "host",
     "accept",
@@ -23,106 +30,102 @@ _HARMLESS_HEADERS = (
     "user-agent",
 )
 _MOST_QUOTED = 300
-
-
-class StatusError(ModelError):
-    """The server answered with an error."""
-
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class RefusedError(StatusError):
-    """The server does not take this kind of request."""
+# A server's chat template may add a system message of its own.
+_TOKENS_A_SERVER_ADDS = 128
+_NO_TOKENS = Tokens(0, 0)
+_FILTERED = {"choices": [{"text": "", "finish_reason": "content_filter"}]}
 
 
 @dataclass(frozen=True)
-class Address:
-    url: str
-    model: str
+class Errand:
+    """What the requests for one answer share."""
 
-    @classmethod
-    def parse(cls, text: str) -> "Address":
-        """
-        >>> Address.parse("http://localhost:8000#org/name")
-        Address(url='http://localhost:8000/v1', model='org/name')
-        """
-        # The address is not quoted, since it may hold a secret.
-        if _origin(text) is None:
-            raise ModelError("The server's address is not a URL. Write it as http://HOST:PORT/v1#MODEL.")
-        parts = urlsplit(text)
-        if "@" in parts.netloc or parts.query:
-            raise ModelError(
-                "A server's address is saved with the run, so it may hold no password or query. "
-                "Put the key in OPENAI_API_KEY, and the address in OPENAI_BASE_URL too."
-            )
-        return cls(
-            f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/') or '/v1'}", unquote(parts.fragment)
-        )
+    usage: Counter[str] = field(default_factory=Counter)
+    abandoned: threading.Event = field(default_factory=threading.Event)
+    """Set when nobody waits for the answer any more."""
 
 
 class Connection:
     """OPENAI_API_KEY is meant for OPENAI_BASE_URL, or else for OpenAI. No other server gets it."""
 
-    def __init__(self, url: str, timeout: float) -> None:
-        try:
-            import openai
-        except ImportError as error:
-            raise ModelError("A server needs its client: pip install openai") from error
-
-        self.url = url
-        self._timeout = timeout
-        self._meant = _origin(url) == _origin(os.environ.get("OPENAI_BASE_URL") or _OPENAI)
+    def __init__(self, address: Address, timeout: float) -> None:
+        self.url, self._address, self._timeout = address.url, address, timeout
+        self._meant = origin(self.url) == origin(os.environ.get("OPENAI_BASE_URL") or _OPENAI)
         self._key = os.environ.get("OPENAI_API_KEY", "").strip() if self._meant else ""
         if not (self._key.isascii() and self._key.isprintable()):
             raise ModelError("OPENAI_API_KEY has a character that no key has. Copy it again.")
-        hooks: dict[str, list[Any]] = {"request": [self._withhold_secrets], "response": [_mark_hopeless]}
+        is_azure = bool(address.api_version)
         self._client = openai.OpenAI(
-            base_url=url,
+            base_url=self.url,
             api_key=self._key or "none",
             timeout=timeout,
-            max_retries=_RETRIES,
-            http_client=openai.DefaultHttpxClient(follow_redirects=False, event_hooks=hooks),
+            max_retries=0,  # Each try must count towards the caps.
+            default_query={"api-version": address.api_version} if is_azure else None,
+            default_headers={"api-key": self._key} if is_azure and self._key else None,
+            http_client=openai.DefaultHttpxClient(
+                follow_redirects=False, event_hooks={"request": [self._withhold_secrets]}
+            ),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the key, which a copy takes from its own environment."""
-        return type(self), (self.url, self._timeout)
+        return type(self), (self._address, self._timeout)
 
-    def only_model(self) -> str:
+    def only_model(self, errand: Errand) -> str:
         try:
-            listed = self._send(self._client.get, "/models").get("data")
+            listed = self.send("/models", None, errand).get("data")
         except RefusedError:
             listed = None
         names = [str(model.get("id")) for model in listed or () if isinstance(model, dict)]
         if len(names) != 1:
             offer = f" It has {some(names, 8)}." if names else ""
-            raise ModelError(f"Name the server's model, as in {self.url}#NAME.{offer}")
+            raise ModelError(f"Name the server's model, as in {self._address.of('NAME')}.{offer}")
         return names[0]
 
-    def ask(self, *, chat: bool, usage: Counter[str], **request: Any) -> dict[str, Any]:
-        reply = self._send(self._client.post, "/chat/completions" if chat else "/completions", body=request)
-        counts = reply["usage"] if isinstance(reply.get("usage"), dict) else {}
-        tokens = {name: counts.get(name) for name in ("prompt_tokens", "completion_tokens")}
-        usage.update({name: count for name, count in tokens.items() if isinstance(count, int)}, requests=1)
-        return reply
+    def send(self, path: str, body: Mapping[str, Any] | None, errand: Errand) -> dict[str, Any]:
+        """Give the reply as plain JSON, since servers stray from the client's types."""
+        return retrying(errand.abandoned)(self._counted, path, body, errand.usage)
 
-    def _send(self, method: Any, path: str, **request: Any) -> dict[str, Any]:
-        """The reply as plain JSON, since servers stray from the client's types."""
-        import openai
-
-        # No error is chained: a server may quote the key back, and tracebacks get logged.
+    def _counted(self, path: str, body: Mapping[str, Any] | None, usage: Counter[str]) -> dict[str, Any]:
+        """A request whose tokens are not told is taken to have used all that it could."""
+        account, taken = spending(), (most := _most_tokens(body) if body else _NO_TOKENS)
+        account.reserve(most)
+        usage["requests"] += 1
         try:
-            text = method(path, cast_to=str, **request)
+            reply = self._once(path, body)
+            counts = reply["usage"] if isinstance(reply.get("usage"), dict) else {}
+            read, written, total = map(counts.get, ("prompt_tokens", "completion_tokens", "total_tokens"))
+            if isinstance(read, int):
+                # Gemini counts its thoughts only in the total.
+                written = max(written or 0, total - read if isinstance(total, int) else 0)
+                usage.update(prompt_tokens=read, completion_tokens=written)
+                taken = Tokens(read, written)
+            return reply
+        except (RefusedError, PassingError) as failure:
+            taken = most if failure.status is None else _NO_TOKENS
+            raise
+        finally:
+            account.settle(most, taken)
+
+    def _once(self, path: str, body: Mapping[str, Any] | None) -> dict[str, Any]:
+        # No error is chained: a server may quote the key back, and tracebacks get logged.
+        problem: ModelError
+        try:
+            text = (
+                self._client.post(path, cast_to=str, body=body)
+                if body
+                else self._client.get(path, cast_to=str)
+            )
         except openai.APITimeoutError:
-            problem = ModelError(f"{self.url} gave no reply within {self._timeout:g} s. Raise --timeout.")
+            problem = PassingError(f"{self.url} gave no reply within {self._timeout:g} s. Raise --timeout.")
         except openai.APIConnectionError:
-            problem = ModelError(
+            problem = PassingError(
                 f"Cannot reach {self.url}. Check the address, and that the server is running."
             )
         except openai.APIStatusError as error:
-            problem = self._explain(error.status_code, error.body or error.response.text)
+            if error.status_code == 400 and "content_filter" in error.response.text:
+                return _FILTERED
+            problem = self._explain(error)
         else:
             try:
                 if isinstance(reply := json.loads(text), dict):
@@ -132,26 +135,34 @@ class Connection:
             problem = ModelError(f"{self.url} did not answer as an OpenAI-compatible server. Check its path.")
         raise problem
 
-    def _explain(self, status: int, body: object) -> ModelError:
+    def _explain(self, error: openai.APIStatusError) -> ModelError:
+        status, whole = error.status_code, error.response.text
+        body: Any = error.body[0] if isinstance(error.body, list) and error.body else error.body or whole
+        body = body.get("error", body) if isinstance(body, dict) else body
         reason = str(body.get("message", body) if isinstance(body, dict) else body)
         reason = " ".join((reason.replace(self._key, "[the key]") if self._key else reason).split())
         said = f"{self.url} answered {status} ({reason[:_MOST_QUOTED]})."
+        # OpenAI forbids logprobs on some models, and older releases of llama.cpp fail at an echo.
+        if status in _REFUSALS or {403: "logprobs", 500: "echo"}.get(status, "\0") in reason:
+            return RefusedError(said, status, f"{error.param or ''} {reason}")
         if status in (401, 403):
             return ModelError(
                 f"{said} Check OPENAI_API_KEY."
                 if self._key
                 else f"{said} No key was sent. For one, set OPENAI_API_KEY and OPENAI_BASE_URL={self.url}"
             )
-        if status == 402 or _is_spent(str(body)):
+        if status == 402 or (status == 429 and any(sign in whole.lower() for sign in _SPENT_QUOTA)):
             return ModelError(
                 f"{said} The quota is spent. Once it is raised, run again: the cache has the rest."
             )
-        if status in _REFUSALS:
-            return RefusedError(said, status)
         if 300 <= status < 400:
             return ModelError(f"{said} Redirects are not followed. Give the final address.")
-        return StatusError(
-            f"{said} Lower --concurrency, or run again later: the cache has the replies so far.", status
+        if status not in (408, 409, 429) and status < 500:
+            return ModelError(said)
+        return PassingError(
+            f"{said} Lower --concurrency, or run again later: the cache has the replies so far.",
+            status,
+            asked_wait(error.response.headers, whole),
         )
 
     def _withhold_secrets(self, request: Any) -> None:
@@ -161,21 +172,8 @@ class Connection:
                 del request.headers[name]
 
 
-def _mark_hopeless(response: Any) -> None:
-    """The client retries every 429 and 5xx, unless this header says not to."""
-    spent = response.status_code == 429 and _is_spent(response.read().decode(errors="replace"))
-    if spent or response.status_code in _REFUSALS:
-        response.headers["x-should-retry"] = "false"
-
-
-def _is_spent(body: str) -> bool:
-    return any(sign in body.lower() for sign in _SPENT_QUOTA)
-
-
-def _origin(url: str) -> tuple[str, str, int] | None:
-    try:
-        parts = urlsplit(url)
-        port = parts.port or (443 if parts.scheme == "https" else 80)
-    except ValueError:
-        return None
-    return (parts.scheme, parts.hostname, port) if parts.hostname and url.isprintable() else None
+def _most_tokens(body: Mapping[str, Any]) -> Tokens:
+    """No token is shorter than a byte."""
+    written = max(body.get(name) or 0 for name in ("max_tokens", "max_completion_tokens"))
+    read = len(json.dumps(body, ensure_ascii=False).encode(errors="replace"))
+    return Tokens(read + _TOKENS_A_SERVER_ADDS, written)

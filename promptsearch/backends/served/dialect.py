@@ -1,19 +1,24 @@
-"""Finding out what a server can do. The first request tells, unless it is refused."""
+"""Finding out what a route of a server can do. The first request tells, unless it is refused."""
 
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from promptsearch.backends.served.connection import Connection, RefusedError, StatusError
-from promptsearch.backends.served.replies import Reply, read_reply
-from promptsearch.choices import Style
-from promptsearch.errors import ModelError
+from promptsearch.backends.served.connection import Errand
+from promptsearch.backends.served.failures import RefusedError
+from promptsearch.backends.served.replies import Reply
+from promptsearch.backends.served.route import NO_REASONING, Route
+from promptsearch.messages import Message, message
 
-_PROBE = "One, two, three, four,"
-# The longest lists that OpenAI gives, on its chat and on its completions route. vLLM stops at 20 too.
-_TOP_IN_CHAT, _TOP_IN_COMPLETIONS = 20, 5
+PROBE = "One, two, three, four,"
+# The lengths of lists that OpenAI gives, by route and model. vLLM stops at the longer one too.
+_LONG_LIST, _SHORT_LIST = 20, 5
 # llama.cpp, which alone answers completions in the chat layout, has no limit.
 _TOP_OF_LLAMA_CPP = 1000
+# The second is how vLLM and llama.cpp pass the switch to a chat template.
+_WITHOUT_THOUGHT = (NO_REASONING, {"chat_template_kwargs": {"enable_thinking": False}})
+# vLLM goes on with the assistant's last message only if it is told to.
+_GOING_ON = {"continue_final_message": True, "add_generation_prompt": False}
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,12 @@ class Dialect:
     """What its reply told of the model."""
     probe: dict[str, float] = field(default_factory=dict, repr=False)
     """The log-probabilities of the likeliest tokens in that reply."""
+    for_lists: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """What a request needs to get them: a switch that keeps the model from thinking."""
+
+    @property
+    def scores(self) -> bool:
+        return self.echoes or bool(self.top)
 
     def describe(self) -> str:
         route = f"on its {'chat' if self.chat else 'completions'} route"
@@ -40,51 +51,49 @@ class Dialect:
             )
         return f"generates text {route}, but gives no log-probabilities"
 
-    def request(self, prompt: str, max_tokens: int, top: int) -> dict[str, Any]:
+    def request(self, prompt: str | list[Message], max_tokens: int, top: int) -> dict[str, Any]:
         """With no log-probabilities if `top` is zero."""
-        if self.chat:
-            listing = {"logprobs": True, "top_logprobs": top} if top else {}
-            messages = [{"role": "user", "content": prompt}]
-            return {"chat": True, "messages": messages, "max_tokens": max_tokens, "temperature": 0} | listing
-        basics = {"chat": False, "prompt": prompt, "max_tokens": max_tokens, "temperature": 0}
-        return basics | ({"logprobs": top} if top else {})
+        basics = {"max_tokens": max_tokens, "temperature": 0}
+        if not self.chat:
+            return {"prompt": prompt} | basics | ({"logprobs": top} if top else {})
+        messages = [message("user", prompt)] if isinstance(prompt, str) else prompt
+        listing = {"logprobs": True, "top_logprobs": top, **self.for_lists} if top else {}
+        going_on = _GOING_ON if messages[-1]["role"] == "assistant" else {}
+        return {"messages": messages} | basics | listing | going_on
 
 
-def discover(connection: Connection, model: str, style: Style, usage: Counter[str]) -> Dialect:
-    """Each further request asks for less, and none is repeated."""
-    completions = [Dialect(False, _TOP_IN_CHAT, echoes=True), Dialect(False, _TOP_IN_COMPLETIONS)]
-    chats = [Dialect(True, _TOP_IN_CHAT), Dialect(True)]
-    hopes = {"auto": completions + chats, "cloze": completions, "instruction": chats}[style]
-    found: list[Dialect] = []
-    refusals: list[str] = []
-    settled: set[bool] = set()
+def discover(route: Route, errand: Errand) -> Dialect:
+    """Each further request asks for less. The last refusal is raised if the route takes none."""
+    if not route.chat:
+        hopes = [Dialect(False, _LONG_LIST, echoes=True), Dialect(False, _SHORT_LIST), Dialect(False)]
+    else:
+        quiet = [Dialect(True, _SHORT_LIST, for_lists=switch) for switch in _WITHOUT_THOUGHT]
+        hopes = [Dialect(True, _LONG_LIST), Dialect(True, _SHORT_LIST), *quiet, Dialect(True)]
+    found, refusal = None, None
     for hope in hopes:
-        if hope.chat in settled:
+        if found and not hope.for_lists:  # It thought, so only a switch can help.
             continue
-        request = hope.request(_PROBE, 1, hope.top) | ({"echo": True} if hope.echoes else {})
+        request = hope.request(PROBE, 1, hope.top) | ({"echo": True} if hope.echoes else {})
         try:
-            reply = read_reply(connection.ask(model=model, usage=usage, **request), connection.url)
-        except StatusError as refusal:
-            # Older releases of llama.cpp refuse `echo` with a 500.
-            if not isinstance(refusal, RefusedError) and not (hope.echoes and refusal.status == 500):
+            reply = route.ask(request, errand, patient=False)
+        except RefusedError as error:
+            if error.status in (404, 405):
                 raise
-            refusals.append(str(refusal))
-            settled |= {hope.chat} if refusal.status in (404, 405) else set()
+            refusal = error
             continue
-        found.append(_as_seen(hope, reply))
-        if found[-1].echoes or found[-1].top:
-            return found[-1]
-        settled.add(hope.chat)
-    if not found:
-        raise ModelError(f"{' '.join(dict.fromkeys(refusals))} Check the address and the model's name.")
-    return found[0]
+        found = _as_seen(replace(hope, top=min(hope.top, route.most_listed or hope.top)), reply)
+        if not (route.chat and reply.thought):
+            return found
+    if found is None:
+        raise refusal  # type: ignore[misc]
+    return found
 
 
 def _as_seen(hope: Dialect, reply: Reply) -> Dialect:
-    steps = reply.steps
+    steps = [] if hope.chat and reply.thought else reply.steps[:1] if hope.chat else reply.steps
     echoes = (
         hope.echoes
-        and len(steps) >= max(reply.prompt_tokens or 0, len(_PROBE.split()))
+        and len(steps) >= max(reply.prompt_tokens or 0, len(PROBE.split()))
         and all(step.log_probability is not None for step in steps[1:])
     )
     likeliest = sorted(steps[-1].top, key=steps[-1].top.__getitem__, reverse=True) if steps else []
@@ -93,7 +102,7 @@ def _as_seen(hope: Dialect, reply: Reply) -> Dialect:
         hope,
         echoes=echoes,
         top=top if likeliest else 0,
-        marks_start=echoes and steps[0].token.strip(" ▁Ġ")[:1] != _PROBE[0],
+        marks_start=echoes and steps[0].token.strip(" ▁Ġ")[:1] != PROBE[0],
         identity=repr([reply.model, likeliest[:2]]),
-        probe={token: steps[-1].top[token] for token in likeliest[:_TOP_IN_COMPLETIONS]},
+        probe={token: steps[-1].top[token] for token in likeliest[:_SHORT_LIST]},
     )

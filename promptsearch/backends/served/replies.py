@@ -1,12 +1,14 @@
 """A server's reply, from either route and in either of the layouts that log-probabilities come in."""
 
 import math
+import re
 from typing import Any, NamedTuple
 
 from promptsearch.errors import ModelError
 
 # OpenAI and vLLM write -9999 for a probability that they do not give.
 _NOT_GIVEN = -9000
+_THOUGHT = re.compile(r"(\s*<think>.*?(?:</think>\s*|\Z))(.*)", re.DOTALL)
 
 
 class Step(NamedTuple):
@@ -24,14 +26,22 @@ class Reply(NamedTuple):
     model: str
     in_chat_layout: bool
     thought: str
-    """What the model reasoned, in a field of its own."""
+    """What the model reasoned first. The text is without it."""
+
+    @property
+    def is_starved(self) -> bool:
+        """Whether it ended before any answer, for a thought or for want of tokens."""
+        if self.thought:
+            return self.finish == "length" or not self.text.strip()
+        return self.finish == "length" and not (self.text or self.steps)
 
 
 def read_reply(reply: dict[str, Any], url: str) -> Reply:
     try:
         choice = reply["choices"][0]
-        text = (choice["message"]["content"] if "message" in choice else choice["text"]) or ""
         message = choice.get("message") or {}
+        is_empty = "message" in choice or choice.get("finish_reason") == "content_filter"
+        text = message.get("content") or (choice.get("text") if is_empty else choice["text"]) or ""
         thought = message.get("reasoning_content") or message.get("reasoning") or ""
         given = choice.get("logprobs") or {}
         steps = list(map(_chat_step, given["content"])) if given.get("content") else _legacy_steps(given)
@@ -41,6 +51,8 @@ def read_reply(reply: dict[str, Any], url: str) -> Reply:
         raise ModelError(
             f"{url} sent a reply that is not a completion. Check the address and the model."
         ) from None
+    if inline := _THOUGHT.fullmatch(str(text)):
+        text, thought, steps = inline[2], inline[1].strip(), []
     finish, model = str(choice.get("finish_reason")), str(reply.get("model"))
     return Reply(str(text), steps, finish, counted, model, bool(given.get("content")), str(thought))
 

@@ -55,3 +55,15 @@ def with_end(
         math.exp(top[token]) for token in top if token and any(rest.startswith(token) for rest in rests)
     )
     return known._replace(score=known.score + math.log(max(1 - goes_on, _LEAST_UNLISTED_SHARE)))
+
+
+def in_any_case(top: Top) -> Top:
+    """Merge the tokens that differ only in letter case.
+
+    >>> round(math.exp(in_any_case({"Yes": math.log(0.5), "yes": math.log(0.25)})["yes"]), 2)
+    0.75
+    """
+    shares: dict[str, float] = {}
+    for token, value in top.items():
+        shares[token.lower()] = shares.get(token.lower(), 0) + math.exp(value)
+    return {token: math.log(share) for token, share in shares.items() if share}

@@ -24,7 +24,7 @@ from promptsearch.tasks.demonstrations import Demonstrations, Shots, Written
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.labels import label_key
 from promptsearch.tasks.layout import field_named
-from promptsearch.template import Template, is_literal
+from promptsearch.template import is_literal
 from promptsearch.text.matching import question_key
 from promptsearch.usage import used
 
@@ -175,7 +175,7 @@ def _instructed(subject: Subject, rows: GradedRows, instruction: str) -> GradedR
     if not is_literal(instruction):
         raise InputError("An instruction is plain text, with no [X], [Y] or {name} in it.")
     wordings = {
-        template: Template(f"{instruction.strip()}\n{template}")
+        template: template.after_instruction(instruction.strip())
         for template in subject.predictor.ensemble.templates
     }
     return replace(rows, examples=[replace(row, wordings=wordings) for row in rows.examples])

@@ -31,7 +31,7 @@ from promptsearch.studies.entities.measures import Found, effect_of, read_reply,
 from promptsearch.studies.entities.record import EntityStudy
 from promptsearch.tasks.builtin.tagging import ENTITIES, Entities
 from promptsearch.tasks.rows import TaskReader
-from promptsearch.template import INPUT, Template
+from promptsearch.template import INPUT, Prompt, as_template
 from promptsearch.usage import accounted, only_for, used
 
 _RATED_OF_EACH_OUTCOME = 5
@@ -47,7 +47,7 @@ def entity_study(
     train: Data | None = None,
     names: Data | None = None,
     labels: Labels | None = None,
-    template: str | None = None,
+    template: Prompt | None = None,
     shots: int = 0,
     max_tokens: int = 256,
     embedder: EmbedderLike | None = None,
@@ -70,7 +70,7 @@ def entity_study(
         raise InputError("Recorded replies take the place of a model. Give one of the two.")
     if shots < 0 or (shots and (is_function or train is None)):
         raise InputError("Shots need a model and --train rows, and cannot be fewer than 0.")
-    asked = None if template is None else Template(template)
+    asked = None if template is None else as_template(template)
     if asked and asked.inputs != {INPUT}:
         raise InputError("The study's template takes [X] and [Y], and no other column.")
     with open_run(**run_options) as run:

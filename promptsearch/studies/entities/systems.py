@@ -12,7 +12,7 @@ from promptsearch.data.tables import Data, describe, read_rows
 from promptsearch.errors import InputError, counted, some
 from promptsearch.perturbations.sources import Sources
 from promptsearch.records import Example, Mark
-from promptsearch.scoring.replies import why_unread
+from promptsearch.scoring.answers import why_unread
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.studies.entities.cases import Case
 from promptsearch.tasks.builtin.tagging import Entities
@@ -114,7 +114,7 @@ def ask_model(
             reply.truncated,
             reply.finish == "length",
             reply.dropped_shots,
-            why_unread(reply, task),
+            why_unread(reply, task.stop),
         )
         for reply in written
     ]

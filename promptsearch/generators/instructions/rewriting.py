@@ -1,18 +1,21 @@
-"""New templates from a model that is shown the best so far, and where they go wrong."""
+"""New templates from a writer that is shown the best so far, and where they go wrong."""
 
 import re
 from collections import Counter
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import islice
 from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
-from promptsearch.backends.base import Backend, require
 from promptsearch.backends.completions import Decoding
 from promptsearch.declarations import Settings
 from promptsearch.errors import counted, warn
 from promptsearch.generators.base import SearchState
+from promptsearch.generators.instructions.anatomy import Anatomy
+from promptsearch.generators.instructions.reflection import reflect
+from promptsearch.generators.instructions.trials import Trials
 from promptsearch.records import Candidate
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.scorer import Scorer
@@ -22,14 +25,18 @@ from promptsearch.usage import used
 
 _TEMPLATES_SHOWN, _ERRORS_SHOWN, _ROWS_TRIED = 4, 3, 20
 _MOST_CHARACTERS_OF_A_ROW = 120
-_MOST_TOKENS = 64
+_FEWEST_TOKENS, _SHARE_OF_THE_BUDGET = 64, 0.25
 _STAGE = "Rewriting"
 _SLOT = re.compile(r"(?i)[\[{<]+([xy])[\]}>]+")
 
 
 @dataclass(frozen=True)
 class Rewriting(Settings):
-    """`model` is any that can write, by default the one searched. It is asked `samples` times."""
+    """`model` is any that can write, by default the one searched. It is asked up to `samples` times.
+
+    Where a template has an instruction, only that is rewritten, from the rows that it fails on. A template
+    that is one sentence is rewritten whole.
+    """
 
     model: str | None = None
     _: KW_ONLY
@@ -39,33 +46,40 @@ class Rewriting(Settings):
     screened = True
 
     def generate(self, state: SearchState) -> list[Candidate]:
-        scorer, table = state.searching("rewriting")
-        writer = self._writer(scorer)
-        parents = list(islice(state.pool, _TEMPLATES_SHOWN))
-        request = _request(_findings(scorer, table, parents), parents[0])
-        samples = int(min(self.samples, scorer.meter.left))
-        counts, found = Counter(replies=samples, unparsed=0), []
+        trials, parent = Trials(state, "rewriting", self.model, _SHARE_OF_THE_BUDGET), next(iter(state.pool))
+        anatomy = Anatomy.of(parent)
+        instructs = anatomy is not None and (anatomy.is_chat or len(anatomy.instruction.split()) > 2)
+
+        def tell(done: int) -> None:
+            state.progress(_STAGE, done, self.samples)
+
+        if instructs:
+            texts, counts = reflect(trials, parent, self.samples, self.temperature, state.seed, tell)
+        else:
+            texts, counts = self._whole(state, trials, tell)
+        tell(self.samples)
+        state.counts.update(counts)
+        if unparsed := counts["unparsed"]:
+            what, written = "instruction" if instructs else "template", counted(counts["replies"], "rewrite")
+            warn(f"Of {written} by {trials.writer.name}, {unparsed} had no {what}.")
+        return [replace(state.derive(parent, text, "rewriting"), names_answers=instructs) for text in texts]
+
+    def _whole(
+        self, state: SearchState, trials: Trials, tell: Callable[[int], None]
+    ) -> tuple[list[str], Counter[str]]:
+        scorer, parents = trials.scorer, list(islice(state.pool, _TEMPLATES_SHOWN))
+        request = _request(_findings(scorer, trials.table, parents), parents[0])
+        samples, found = int(min(self.samples, scorer.meter.left)), list[str]()
+        most = max(_FEWEST_TOKENS, len(parents[0].text))
         for number in range(samples):
-            state.progress(_STAGE, number, samples)
+            tell(number)
             used("seed")
-            decoding = Decoding(_MOST_TOKENS, self.temperature, 0.95, (), state.seed * self.samples + number)
-            written = scorer.helpers.write(writer, request, decoding, like=f"{parents[0]} {number}")
+            decoding = Decoding(most, self.temperature, 0.95, (), state.seed * self.samples + number)
+            written = scorer.helpers.write(trials.writer, request, decoding, like=f"{parents[0]} {number}")
             # The last line of a reply that was cut short may be half a template.
             lines = written.text.splitlines()[: None if written.finish == "stop" else -1]
-            if (text := parse_reply(lines, parents[0])) is None:
-                counts["unparsed"] += 1
-            else:
-                found.append(state.derive(parents[0], text, "rewriting"))
-        state.progress(_STAGE, samples, samples)
-        state.counts.update(counts)
-        if counts["unparsed"]:
-            warn(f"Of {counted(samples, 'rewrite')} by {writer.name}, {counts['unparsed']} had no template.")
-        return found
-
-    def _writer(self, scorer: Scorer) -> Backend:
-        writer = scorer.helpers.writer(self.model)
-        require(writer, "generate", "Name one that can with --writer.")
-        return writer
+            found += filter(None, [parse_reply(lines, parents[0])])
+        return found, Counter(replies=samples, unparsed=samples - len(found))
 
 
 def parse_reply(lines: list[str], parent: Template) -> str | None:
@@ -104,7 +118,8 @@ def _findings(scorer: Scorer, table: ScoreTable, parents: list[Template]) -> lis
                 space.written(example.answers[0]),
             )
             shown = " ".join(example.input.split())[:_MOST_CHARACTERS_OF_A_ROW]
-            errors.append(f'For "{shown}" the last one gave "{given}", but "{right}" is right.')
+            instead = f', but "{right}" is right' * bool(right)
+            errors.append(f'For "{shown}" the last one gave "{given}"{instead}. {answer.feedback}'.strip())
     return lines + errors[:_ERRORS_SHOWN]
 
 

@@ -1,0 +1,123 @@
+"""A run's best prompt as messages or text for use elsewhere, and what that loses."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from promptsearch.backends.instructions import as_request, dangles
+from promptsearch.data.files import as_path, read_json
+from promptsearch.errors import InputError, counted, some, unknown, warn
+from promptsearch.evaluation.result import Result
+from promptsearch.messages import Message, message
+from promptsearch.prediction.predictor import Predictor
+from promptsearch.prediction.predictor_file import StoredPredictor, read_stored
+from promptsearch.records import Example
+from promptsearch.report.cells import percent
+from promptsearch.runs.folder import RESULT_FILE, validated
+from promptsearch.runs.record import RESULT_FORMAT, Record
+from promptsearch.tasks.labels import Label, LabelSpace
+from promptsearch.template import EXPORTED_INPUT, Cloze, Template, columns_of
+
+_FORMATS = ("messages", "text")
+_MORE_THAN_WORDS = re.compile(r" ⟨(soft|refit|naive Bayes|on )[^⟩]*⟩$")
+
+
+def export(
+    run: str | os.PathLike[str] | Result | Predictor,
+    format: Literal["messages", "text"] = "messages",  # noqa: A002
+) -> list[Message] | str:
+    """Give the best prompt of a run folder, a result or a predictor, with `{input}` in place of `[X]`.
+
+    A warning names each part of the result that the prompt alone lacks. No model is loaded.
+    """
+    if format not in _FORMATS:
+        raise unknown("format", format, _FORMATS)
+    stored, record = _opened(run)
+    worded = [prompt for prompt in stored.prompts if prompt.weight and not prompt.vectors] or stored.prompts
+    best = record and record.best_prompt and record.best_prompt.template
+    chosen = max(worded, key=lambda prompt: (prompt.template == best, prompt.weight))
+    cloze = _filled(Template(_MORE_THAN_WORDS.sub("", chosen.template)), stored)
+    if cloze.answer_first and format == "text":
+        raise InputError(
+            "The slot comes before an input, so no model can go on from it. Use --format=messages."
+        )
+    if lost := list(_lost_parts(stored)):
+        warn(f"The exported prompt lacks {', '.join(lost)}.{_scores(record, chosen.template)} See --plain.")
+    for note in _notes(stored, cloze, format, chosen.model):
+        warn(note)
+    messages = cloze.messages or [message("user", as_request(cloze))]
+    if cloze.reply_start:
+        messages[-1]["content"] = cloze.reply_start.rstrip(" ")
+    if format == "messages":
+        return messages
+    return "\n\n".join(turn["content"] for turn in messages) if cloze.is_chat else cloze.before.rstrip(" ")
+
+
+def _opened(run: str | os.PathLike[str] | Result | Predictor) -> tuple[StoredPredictor, Record | None]:
+    if isinstance(run, Result):
+        return run.predictor.stored(), run
+    if isinstance(run, Predictor):
+        return run.stored(), None
+    stored, file = read_stored(as_path(run)), as_path(run) / RESULT_FILE
+    content = read_json(file) if file.is_file() else None
+    return stored, content and validated(Record, content, str(file), "a result", RESULT_FORMAT)
+
+
+def _filled(template: Template, stored: StoredPredictor) -> Cloze:
+    """Demonstrations that every row gets are written in."""
+    row = Example(EXPORTED_INPUT, columns={name: f"{{{name}}}" for name in columns_of([template])})
+    if not stored.shots or _vary_by_row(stored):
+        return template.fill(row.input, row.columns)
+    labels = tuple(Label.of(label.label, label.words) for label in stored.labels or ())
+    return stored.shots.opened().fill(template, row, LabelSpace(labels).written if labels else str)
+
+
+def _vary_by_row(stored: StoredPredictor) -> bool:
+    return stored.shots is not None and "nearest" in f"{stored.shots.choice} {stored.shots.order}"
+
+
+def _lost_parts(stored: StoredPredictor) -> Iterator[str]:
+    members = [prompt for prompt in stored.prompts if prompt.weight]
+    others = sum(not prompt.vectors for prompt in members) - 1
+    has = {
+        f"the ensemble's {counted(others, 'other member')}": others > 0,
+        "the vectors of a soft prompt or a refit": any(prompt.vectors for prompt in members),
+        f"the {stored.calibrate} calibration": stored.calibrate != "none",
+        "the answer prior": stored.prior is not None,
+        "the label words that were found": any(label.found for label in stored.labels or ()),
+        "the demonstrations, which are chosen for each row": _vary_by_row(stored),
+        "the threshold for abstaining": stored.threshold is not None,
+    }
+    return (part for part, present in has.items() if present)
+
+
+def _scores(record: Record | None, template: str) -> str:
+    members = (
+        {prompt.template: prompt.test_accuracy for prompt in record.prompts if prompt.weight}
+        if record
+        else {}
+    )
+    if record is None or len(members) < 2 or members.get(template) is None:
+        return ""
+    alone, together = percent(members[template]), percent(record.score_of(record.metrics))
+    return f" Without the other members it scored {alone}, and with them {together}."
+
+
+def _notes(stored: StoredPredictor, cloze: Cloze, form: str, model: str | None) -> Iterator[str]:
+    """Tell where the prompt was used otherwise than a plain request would use it."""
+    if stored.answers and stored.scoring != "reply":
+        yield (
+            "Answers were chosen among the listed ones, and a free reply may be another. "
+            "To test the replies themselves, evaluate with --scoring=reply."
+        )
+    if cloze.is_chat and form == "text":
+        yield "As one text, the messages lose their roles."
+    if not cloze.is_chat and form == "messages" and (dangles(cloze) or cloze.answer_first):
+        yield f"The prompt was found as a sentence for {model or stored.model} to fill in, not as a message."
+    if cloze.reply_start:
+        start, end = some([cloze.reply_start.strip()]), cloze.after.strip()[:1]
+        ending = f" The answer ends at {end!r}." * bool(end and not end.isalnum())
+        yield f"The last message, {start}, starts the reply, so the server must go on from it.{ending}"
+    if stored.request_fields:
+        yield f"Every request also had the fields {stored.request_fields}."

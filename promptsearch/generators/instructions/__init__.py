@@ -1,0 +1,1 @@
+"""Generators for prompts that instruct a model: their format, their instruction and their demonstrations."""

@@ -1,0 +1,95 @@
+"""A template taken apart into what tells the task, what shows the row, and what frames the reply."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+from promptsearch.messages import Message, joined, message
+from promptsearch.template import ANSWER, Template, input_spans
+
+_BREAK = re.compile(r"\n\s*|(?<=[.?!])\s+")
+_LEAD_IN = re.compile(r"(?:\S+\s+){3,}?\S*:\s+")
+"""A few words before a colon are a field's name, and more are an instruction."""
+_NEXT_SENTENCE = re.compile(r"[^\S\n]*\n|\s+(?=[A-Z])")
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """The last message of the user is `before`, `inputs` and `after`. Plain text counts as such a message."""
+
+    earlier: tuple[Message, ...]
+    before: str
+    inputs: str
+    """The lines or sentences that have the row's placeholders."""
+    after: str
+    reply: str
+    """With the slot."""
+    is_chat: bool
+
+    @classmethod
+    def of(cls, template: Template) -> Self | None:
+        """None where the slot is not the answer to all that precedes it."""
+        if template.answer_first or ANSWER not in template.parts:
+            return None
+        if template.is_chat:
+            *earlier, last, answered = template.messages
+            if last["role"] != "user":
+                return None
+            asked, reply = last["content"], answered["content"]
+        else:
+            text, earlier = template.text, []
+            start, slot = input_spans(text)[-1][1], text.index(ANSWER)
+            cut = max((gap.start() for gap in _BREAK.finditer(text, start, slot)), default=start)
+            asked, reply = text[:cut], text[cut:]
+        if not (spans := input_spans(asked)):
+            return cls(tuple(earlier), asked, "", "", reply, template.is_chat)
+        start = max((gap.end() for gap in _BREAK.finditer(asked, 0, spans[0][0])), default=0)
+        if lead_in := _LEAD_IN.match(asked, start, spans[0][0]):
+            start = lead_in.end()
+        end = gap.start() if (gap := _NEXT_SENTENCE.search(asked, spans[-1][1])) else len(asked)
+        return cls(tuple(earlier), asked[:start], asked[start:end], asked[end:], reply, template.is_chat)
+
+    @property
+    def asked(self) -> str:
+        return self.before + self.inputs + self.after
+
+    @property
+    def text(self) -> str:
+        if not self.is_chat:
+            return self.asked + self.reply
+        return joined([*self.earlier, message("user", self.asked), message("assistant", self.reply)])
+
+    @property
+    def template(self) -> Template:
+        return Template(self.text)
+
+    @property
+    def system(self) -> str | None:
+        has_one = self.earlier and self.earlier[0]["role"] in ("system", "developer")
+        return self.earlier[0]["content"] if has_one else None
+
+    @property
+    def told(self) -> str:
+        """All that the user's message says besides the row."""
+        return " ".join(filter(None, [self.before.strip(), self.after.strip()]))
+
+    @property
+    def instruction(self) -> str:
+        """The longest of the system message and the words on either side of the row."""
+        return max(self.before.strip(), self.after.strip(), (self.system or "").strip(), key=len)
+
+    def with_instruction(self, instruction: str) -> Self:
+        if (old := self.instruction) == self.before.strip():
+            return replace(self, before=f"{instruction}\n")
+        if old == self.after.strip():
+            return replace(self, after=f"\n{instruction}")
+        return self.with_system(instruction)
+
+    def with_system(self, content: str) -> Self:
+        return replace(self, earlier=(message(self.earlier[0]["role"], content), *self.earlier[1:]))
+
+    def told_once(self) -> Self:
+        """Move the user's instruction to the system message, if there is one. Some models take none."""
+        if self.system is None or not (self.told and self.inputs):
+            return self
+        return replace(self.with_system(f"{self.system.rstrip()} {self.told}".lstrip()), before="", after="")

@@ -1,0 +1,78 @@
+"""The tasks of a run whose template is messages: labels, or else whatever the model replies."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from promptsearch.backends.loading import DEFAULT_MODEL_FOR_CHAT
+from promptsearch.records import Example
+from promptsearch.tasks.facts import FACTS
+from promptsearch.tasks.labels import Classification
+from promptsearch.tasks.layout import Layout
+from promptsearch.tasks.reply_metrics import json_in, parsed_json, same_json
+from promptsearch.tasks.task import Task
+from promptsearch.template import Template
+
+# The first round settles the instruction and its format. The second adds demonstrations to the best.
+_SEARCH = {
+    "generators": ("rewriting", "format"),
+    "refiners": ({"name": "demonstrations", "k": "auto", "sets": 4, "orders": 2},),
+    "words": 1,
+    "refit": False,
+}
+
+
+@dataclass(frozen=True)
+class FreeReply(Task):
+    """A reply may have many lines, and is judged by a metric."""
+
+    stop = ()
+    has_templates, default_model = False, DEFAULT_MODEL_FOR_CHAT
+    layout = Layout(
+        answers=(
+            *("answer", "answers", "label", "target", "output", "expected", "gold", "reference", "ideal"),
+            *("completion", "y", "object", "obj_label", "class", "category", "sentiment"),
+        )
+    )
+
+    def defaults(self) -> dict[str, Any]:
+        return defaults_for_messages(self)
+
+    def judge(self, output: Any, example: Example) -> tuple[float, float]:
+        if self.metric == "exact_match" and output is not None:
+            return float(self.is_exact(output, example)), 1.0
+        return super().judge(output, example)
+
+    def is_exact(self, output: Any, example: Example) -> bool:
+        """A true answer in JSON is matched by its content."""
+        wanted: Sequence[Any] = [] if self.marker else list(map(parsed_json, example.answers))
+        if structured := [answer for answer in wanted if isinstance(answer, dict | list)]:
+            return any(same_json(json_in(output), answer) for answer in structured)
+        return super().is_exact(output, example)
+
+
+@dataclass(frozen=True)
+class ChatClassification(Classification):
+    default_model = DEFAULT_MODEL_FOR_CHAT
+
+
+FREE_REPLY = FreeReply("free-reply", (), metric="exact_match", max_tokens=256)
+
+
+def defaults_for_messages(task: Task, *, label_free: bool = False) -> dict[str, Any]:
+    """Each further member costs a request for every row, so ensembles are small."""
+    if label_free:
+        return _SEARCH | {"generators": ("format",), "refiners": ()}
+    ensemble = {"name": "top-k", "top_k": 1} if task.writes else {"name": "learned", "caution": 0, "top_k": 3}
+    return _SEARCH | {"ensemble": ensemble}
+
+
+def suited(task: Task, templates: Iterable[Template], options: Mapping[str, Any]) -> Task:
+    """Fit the task to the run's templates, and give it the `metric` and `max_tokens` among the options."""
+    is_chat, metric = any(template.is_chat for template in templates), options.get("metric")
+    is_open = task == FACTS and all(options.get(key) is None for key in ("task", "answers"))
+    if is_open and (is_chat or metric is not None):
+        task = FREE_REPLY
+    elif is_chat and type(task) is Classification:
+        task = ChatClassification(**{field.name: getattr(task, field.name) for field in fields(task)})
+    return task.judged_by(metric, options.get("max_tokens"))
