@@ -7,6 +7,8 @@ import threading
 import zlib
 from collections import Counter
 
+import promptsearch as ps
+
 TOPICS = {"invoice": "billing", "password": "account access", "parcel": "delivery"}
 LABELS = ",".join(TOPICS.values())
 PROMPT = [
@@ -34,6 +36,22 @@ def assistant(messages):
     is_helped = len(messages) > 4 or HINT in json.dumps(messages)
     is_right = is_helped or zlib.crc32(ticket[1].encode()) % 2
     return TOPICS[ticket[2]] if is_right else "billing"
+
+
+class Assistant(ps.Backend):
+    """The same with no server, as a back end that only writes."""
+
+    name, abilities = "assistant", frozenset({"chat"})
+
+    def __init__(self, reply=assistant):
+        self.reply, self.asked = reply, []
+
+    def fingerprint(self):
+        return self.reply.__qualname__
+
+    def write(self, cloze, decoding):
+        self.asked.append((cloze.messages, decoding))
+        return self.reply(cloze.messages)
 
 
 def refusal(message, param=None, status=400, code=None):
@@ -116,11 +134,15 @@ class OpenAI(ChatServer):
         for name in ("max_tokens", "stop", *["temperature", "top_p", "logprobs"] * bool(reasons)):
             if name in request:
                 instead = " Use 'max_completion_tokens' instead." * (name == "max_tokens")
-                return refusal(f"Unsupported parameter: '{name}' is not supported with this model.{instead}", name)
+                return refusal(
+                    f"Unsupported parameter: '{name}' is not supported with this model.{instead}", name
+                )
         if unknown := sorted(request.keys() - self.KNOWN):
             return refusal(f"Unknown parameter: '{unknown[0]}'.", unknown[0])
         if request.get("top_logprobs", 0) > 5:
-            return refusal("Invalid value for 'top_logprobs': must be less than or equal to 5.", "top_logprobs")
+            return refusal(
+                "Invalid value for 'top_logprobs': must be less than or equal to 5.", "top_logprobs"
+            )
         if request["max_completion_tokens"] < 4 + reasons:
             return refusal(
                 "Could not finish the message because max_tokens or model output limit was reached. "

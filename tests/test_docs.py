@@ -9,7 +9,9 @@ import typer.main
 
 import promptsearch as ps
 from promptsearch.cli import app
+from promptsearch.prediction import inputs
 from tests import tiny
+from tests.chat_servers import Assistant
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "corpora/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -81,6 +83,11 @@ def _newcomer(cli, stand_ins, tmp_path, parser, has_wordnet):
 def test_a_page_can_be_followed_from_top_to_bottom(page, cli, request, monkeypatch):
     if page.name == "probing.md":
         monkeypatch.setenv("PROMPTSEARCH_DATA", str(request.getfixturevalue("shared") / "data"))
+    if page.name == "chat.md":  # A random model would name no label.
+        writer = Assistant(lambda messages: "positive")
+        monkeypatch.setattr(inputs, "load_model", lambda *given, **options: writer)
+        monkeypatch.setattr(inputs.model_loader, "__defaults__", (inputs.FACTS, inputs.load_model))
+        monkeypatch.setattr(inputs.model_loaders, "__defaults__", (inputs.load_model,))
     names = {}
     for language, text in examples(page):
         if language == "python":

@@ -97,7 +97,7 @@ def load_model(
             Server(Address.parse(model), style, *limits, read_request_fields(request_fields)), style
         )
 
-    from promptsearch.backends.huggingface.kinds import kind_of  # torch takes seconds to import
+    from promptsearch.backends.huggingface.kinds import as_run, kind_of  # torch takes seconds to import
     from promptsearch.backends.huggingface.local import Options
 
     if named := isinstance(model, str | os.PathLike):
@@ -114,6 +114,7 @@ def load_model(
     elif device or dtype or revision:
         raise ModelError("device, dtype and revision apply to a named model. Move one with model.to(...).")
     else:
+        model = as_run(model)
         name = getattr(model, "name_or_path", "") or type(model).__name__
     kind = kind_of(name, getattr(model, "config", None), model, revision)
     backend: Backend = kind.backend(

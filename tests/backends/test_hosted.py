@@ -77,7 +77,12 @@ def test_half_a_sentence_is_sent_as_a_blank_to_fill(serve):
 
 
 def test_an_unclear_reply_is_unparsed_and_members_vote(serve):
-    said = {"a": "billing", "b": "<think>billing?</think>Delivery!", "c": "delivery", "d": "billing or delivery"}
+    said = {
+        "a": "billing",
+        "b": "<think>billing?</think>Delivery!",
+        "c": "delivery",
+        "d": "billing or delivery",
+    }
     server = serve(ChatServer(lambda messages: said.get(messages[0]["content"][0], "")))
     prompts = {name: [{"role": "user", "content": f"{name} [X]"}] for name in said}
     rows = [{"text": "x", "label": "delivery"}]
@@ -106,7 +111,9 @@ def test_request_fields_are_sent_and_stored_and_can_switch_logprobs_off(serve, t
     backend = ps.load_model(address(server), request_fields={"provider": {"order": ["a"]}, "logprobs": None})
     ps.evaluate(backend, PROMPT, test=tickets(3), labels=LABELS).save(tmp_path / "run")
     assert ps.Predictor.load("run").predict(["ticket 1 on my invoice"])[0]["reply"] == "billing"
-    assert all(sent["provider"] == {"order": ["a"]} and "top_logprobs" not in sent for sent in server.requests)
+    assert all(
+        sent["provider"] == {"order": ["a"]} and "top_logprobs" not in sent for sent in server.requests
+    )
     with pytest.raises(ps.ModelError, match="cannot set 'n'"):
         ps.load_model(address(server), request_fields='{"n": 5}')
 
@@ -155,7 +162,14 @@ def test_a_capped_run_resumes_from_the_cache_to_the_same_result(serve, cli, tmp_
     whole = search(server, cache_gb=0)
     (tmp_path / "prompt.json").write_text(json.dumps(PROMPT))
     command = ["search", "--model", address(server), "--template-file", "prompt.json", "--labels", LABELS]
-    command += ["--train", write_jsonl(tmp_path / "train.jsonl", tickets(90)), "--budget", 300, "--out", "run"]
+    command += [
+        "--train",
+        write_jsonl(tmp_path / "train.jsonl", tickets(90)),
+        "--budget",
+        300,
+        "--out",
+        "run",
+    ]
     command += ["--test", write_jsonl(tmp_path / "test.jsonl", tickets(30, 1000)), "--max-requests", 250]
     stopped, resumed = cli(*command), cli(*command)
     assert (stopped.exit_code, resumed.exit_code) == (2, 0)

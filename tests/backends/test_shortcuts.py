@@ -6,6 +6,7 @@ import transformers
 
 import promptsearch as ps
 from promptsearch.backends.huggingface import onednn, output_layer
+from promptsearch.backends.huggingface.output_layer import OutputLayer
 from tests import tiny
 from tests.plain import causal_scores, plain_scores
 from tests.support import our_scores, predict
@@ -39,9 +40,10 @@ def test_layers_run_through_onednn_give_the_same_scores(monkeypatch, family):
     assert found == pytest.approx(expected, abs=1e-4)
 
 
-def test_half_precision_does_not_excuse_a_skipped_cap_on_the_logits():
+def test_half_precision_does_not_excuse_a_skipped_cap_on_the_logits(monkeypatch):
     model, tokenizer = tiny.build("gemma2")
     model.config.final_logit_softcapping = 12.0
+    monkeypatch.setattr(OutputLayer, "_rescaled", lambda self, logits: logits)
     backend = ps.load_model(model.bfloat16(), tokenizer)
     assert backend._output.name == "logits"
 

@@ -43,6 +43,7 @@ RUNS = {
     "entities": "--test entities.conll --perturb typo --dry-run",
     "audit": f"calibration {FACTS} --test test.jsonl",
     "report": "run",
+    "export": "run",
 }
 # A value other than the default and than the one above. A new flag needs one here.
 VALUES = dict(
@@ -63,6 +64,7 @@ VALUES = dict(
         storage=nothing:// study=named style=cloze table=prompts target=prompt task=sentiment temperature=1
         template='[X] near [Y]' test=second.jsonl timeout=9 top-k=1 top-p=0.5 train=other.jsonl
         transfer=second.jsonl trials=2 trigger=town unfamiliar=train.jsonl validation=0 word-model=other
+        max-requests=5 max-cost=1 prices=1,2 request-fields={} metric=f1 template-file=others.txt
         word-source=embeddings words=2 workers=2 writer=gpt2"""
     )
 )
@@ -193,7 +195,7 @@ def with_flag(arguments, flag):
     if name in arguments:
         at = arguments.index(name)
         arguments = arguments[:at] + arguments[at + 2 :]
-    return [*arguments, name, VALUES[name[2:]]]
+    return [*arguments, name, "text" if arguments[0] == "export" else VALUES[name[2:]]]
 
 
 def test_every_command_with_flags_is_walked():

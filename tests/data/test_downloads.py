@@ -32,6 +32,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_error(416)
         self.send_response(206 if start else 200)
         self.send_header("ETag", tag)
+        if md5 := getattr(server, "md5", None):
+            self.send_header("Content-MD5", md5)
         self.send_header("Content-Type", server.content_type)
         self.send_header("Content-Length", len(body) - start)
         if start:
@@ -133,6 +135,20 @@ def test_a_bad_archive_is_discarded(server, tmp_path, monkeypatch, body, problem
     assert not (tmp_path / ".downloads/sample/file").exists()
 
 
+def test_a_file_must_match_the_checksums_that_its_makers_publish(server, tmp_path):
+    # As `git hash-object` and `openssl md5 -binary | base64` give them for "hello" and a line break.
+    source = Source(f"{server.url}/file", git_hash="ce013625030ba8dba906f756967f9e9ca394464a")
+    checked = replace(data_set(server), sources=(source,))
+    with pytest.raises(ps.StorageError, match="checksum"):
+        install(checked, tmp_path)
+    server.md5 = "sZRqySSS0jR8YjW00mERhA=="
+    with pytest.raises(ps.StorageError, match="checksum"):
+        install(data_set(server), tmp_path)
+    server.files["file"] = b"hello\n"
+    install(checked, tmp_path)
+    assert (tmp_path / "corpora/sample/file").read_bytes() == b"hello\n"
+
+
 def test_an_error_or_a_web_page_is_not_saved_as_data(server, tmp_path):
     server.content_type = "text/html"
     with pytest.raises(ps.StorageError, match="a web page"):
@@ -157,7 +173,8 @@ def test_get_shows_the_licence_and_lays_the_files_out_for_mine(server, cli, tmp_
         replace(
             each,
             sources=tuple(
-                replace(one, url=f"{server.url}/{one.url.rpartition('/')[2]}") for one in each.sources
+                replace(one, url=f"{server.url}/{one.url.rpartition('/')[2]}", git_hash=None)
+                for one in each.sources
             ),
         )
         for each in catalogue.DATA_SETS

@@ -15,7 +15,8 @@ _MESSAGE, _REPLY, _TYPED = "MESSAGE0OF0THE0USER", "REPLY0OF0THE0MODEL", "TYPED0C
 # The names under which chat templates take the switch.
 _NO_THINKING = {"enable_thinking": False, "thinking": False}
 # Some templates hold today's date, which would change every score overnight. This is Llama 3's own default.
-_FIXED_DAY = {"strftime_now": date(2024, 7, 26).strftime}
+_FIXED_DAY = date(2024, 7, 26)
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])([^"'\\]*)\1\s*\)""")
 _THOUGHT = re.compile(
     r"(?i)([<\[◁]\|?)(/|end_(?:of_)?|start_|begin_of_|)((?:\w+:)?(?:think|thinking|thought|reasoning)\|?[>\]▷])"
 )
@@ -27,6 +28,8 @@ class ChatTemplate:
 
     def __init__(self, tokens: Tokens, name: str) -> None:
         self._tokens, self._name, self._end_of_thought = tokens, name, ""
+        source = tokens.tokenizer.get_chat_template()
+        self._source = _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), source)
         asked = [message("user", _MESSAGE)]
         prompt = self._rendered(asked, add_generation_prompt=True, **_NO_THINKING)
         if prompt.count(_MESSAGE) != 1:
@@ -66,7 +69,9 @@ class ChatTemplate:
     def _rendered(self, messages: Sequence[Message], **options: Any) -> str:
         try:
             tokenizer = self._tokens.tokenizer
-            return str(tokenizer.apply_chat_template(messages, tokenize=False, **_FIXED_DAY, **options))
+            return str(
+                tokenizer.apply_chat_template(messages, chat_template=self._source, tokenize=False, **options)
+            )
         except TemplateError as error:
             roles = ", ".join(turn["role"] for turn in messages)
             raise ModelError(

@@ -28,7 +28,7 @@ def weights_digest(model: nn.Module, tokenizer_digest: bytes) -> str:
     """Stored predictors hold it, so its recipe must not change."""
     digest = xxhash.xxh3_128(tokenizer_digest)
     for name, tensor in sorted(model.state_dict().items()):
-        if not isinstance(tensor, Tensor) or tensor.is_quantized:
+        if not isinstance(tensor, Tensor) or tensor.is_quantized or tensor.is_meta:
             continue  # Such a model counts as foreign code, and is not cached.
         digest.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
         digest.update(_raw(tensor))
@@ -45,7 +45,7 @@ def weights_version(model: nn.Module) -> list[tuple[int, int]]:
 
 def structure_digest(model: Any) -> str:
     """All besides the weights: the configuration, each module's class and settings, and torch's precision."""
-    device = model.device.type
+    device = model.device.type.replace("meta", "cpu")
     autocast = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device)
     config = {k: v for k, v in model.config.to_dict().items() if k not in _SETTINGS_WITHOUT_EFFECT}
     modules = [
@@ -100,7 +100,7 @@ def _module_settings(module: nn.Module) -> Iterator[tuple[str, object]]:
     for name, value in (vars(module) | unsaved).items():
         if name.startswith("_") or name in _SETTINGS_WITHOUT_EFFECT:
             continue
-        if isinstance(value, Tensor):
+        if isinstance(value, Tensor) and not value.is_meta:
             yield name, xxhash.xxh3_64_hexdigest(_raw(value))
         elif isinstance(value, int | float | str):
             yield name, value

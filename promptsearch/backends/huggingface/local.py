@@ -16,7 +16,7 @@ from promptsearch.backends.base import Ability, Backend
 from promptsearch.backends.huggingface import identity
 from promptsearch.backends.huggingface.batching import Batcher
 from promptsearch.backends.huggingface.gradients import embedding_gradients
-from promptsearch.backends.huggingface.output_layer import OutputLayer, lock_of
+from promptsearch.backends.huggingface.output_layer import OutputLayer, device_of, lock_of
 from promptsearch.backends.huggingface.tokens import Tokens
 from promptsearch.backends.recall import Memo, Question, as_bytes, as_floats, recall
 from promptsearch.backends.remote import Copies
@@ -64,12 +64,17 @@ class LocalModel(Backend):
         self._scoring: Scoring = "slot"
         self._tokens = Tokens(tokenizer)
         self._most_tokens = _most_tokens(model, tokenizer)
-        self._batcher = Batcher(model.device)
+        self._batcher = Batcher(device_of(model))
         self._known = _Known()
         # A hook may count on every position being there, in its usual place.
         self._built_for = self._shape()
         self._takes_shortcuts = self._built_for[0]
-        if max(tokenizer.get_vocab().values()) >= model.config.get_text_config(decoder=True).vocab_size:
+        # A control token that the model lacks, as Gemma 3's for images, is never sent to it.
+        control = {token for token, added in tokenizer.added_tokens_decoder.items() if added.special}
+        if (
+            max(set(tokenizer.get_vocab().values()) - control)
+            >= model.config.get_text_config(decoder=True).vocab_size
+        ):
             raise ModelError(
                 f"The tokenizer has more tokens than {self.name}. Use the model's own tokenizer."
             )
@@ -86,7 +91,7 @@ class LocalModel(Backend):
             "altered_by": self._foreign_code(),
         }
         return {
-            "device": "workers" if self.copies else str(self._model.device),
+            "device": "workers" if self.copies else str(device_of(self._model)),
             "dtype": str(self._model.dtype).removeprefix("torch."),
             "scoring": self._scoring,
         } | {name: str(value) for name, value in chosen.items() if value is not None}
@@ -150,7 +155,7 @@ class LocalModel(Backend):
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             model = type(self._model)(copy.deepcopy(self._model.config))
-        model = model.to(self._model.device, self._model.dtype).eval()
+        model = model.to(device_of(self._model), self._model.dtype).eval()
         # The style is kept as it was resolved, which for some models depends on the weights.
         style: Any = self.settings()["style"]
         options = replace(
@@ -174,10 +179,14 @@ class LocalModel(Backend):
         return self.copies.map(self, partial(_answers, method.__name__, options), self.copies.shards(missing))
 
     def _batch_of(self, ids: Sequence[int]) -> torch.Tensor:
-        return torch.tensor([ids], device=self._model.device)
+        return torch.tensor([ids], device=device_of(self._model))
 
     def _embeddings(self) -> Floats:
-        table: Floats = self._model.get_input_embeddings().weight.detach().float().cpu().numpy()
+        if (weights := self._model.get_input_embeddings().weight).is_meta:
+            raise ModelError(
+                f"The embeddings of {self.name} are offloaded. Give --words=1, or load it whole."
+            )
+        table: Floats = weights.detach().float().cpu().numpy()
         return table
 
     def _foreign_code(self) -> str | None:

@@ -25,11 +25,12 @@ _LOCKS: WeakKeyDictionary[nn.Module, threading.RLock] = WeakKeyDictionary()
 
 
 class OutputLayer:
-    """With None for `layer`, the vectors are the logits themselves, as a model that rescales them needs."""
+    """With None for `layer`, the vectors are the logits themselves, as a model that alters them needs."""
 
     def __init__(self, model: Any, layer: nn.Module | None) -> None:
         self._model = model
         self._layer = layer
+        self._config = model.config.get_text_config(decoder=True)
         self.name = "logits" if layer is None else "vectors"
         # transformers 5 renamed it on the way, in the arguments and in the output.
         self.cache_name = (
@@ -66,8 +67,8 @@ class OutputLayer:
         if self._layer is None:
             return vectors.float()
         with lock_of(self._model), fast_layers(self._model):
-            logits: Tensor = self._layer(vectors.to(self._model.device, self._model.dtype))
-        return logits.float()
+            logits: Tensor = self._layer(vectors.to(device_of(self._model), self._model.dtype))
+        return self._rescaled(logits).float()
 
     def log_probabilities(self, vectors: Tensor, *, unbiased: bool = False) -> Tensor:
         """`unbiased` leaves out the layer's own bias, which is what it gives for a vector of zeros."""
@@ -97,11 +98,20 @@ class OutputLayer:
             words = slice(start, start + _WORDS_PER_TILE)
             bias = None if layer.bias is None else layer.bias[words]
             with fast_layers(self._model):
-                logits = nn.functional.linear(vectors, layer.weight[words], bias).float()
+                logits = self._rescaled(nn.functional.linear(vectors, layer.weight[words], bias)).float()
             inside = (targets >= words.start) & (targets < words.stop)
             scores[inside] = logits[rows[inside], targets[inside] - start]
             totals.append(logits.logsumexp(dim=-1))
         return scores - torch.stack(totals).logsumexp(dim=0)[rows]
+
+    def _rescaled(self, logits: Tensor) -> Tensor:
+        """Cap or scale them as Gemma, Granite and Cohere do. `checked` finds out if that is not so."""
+        if cap := getattr(self._config, "final_logit_softcapping", None):
+            logits = torch.tanh(logits / cap) * cap
+        if divisor := getattr(self._config, "logits_scaling", None):
+            logits = logits / divisor
+        factor = getattr(self._config, "logit_scale", None)
+        return logits * factor if isinstance(factor, float) else logits
 
     @property
     def _is_tiled(self) -> bool:
@@ -141,3 +151,9 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         finally:
             for module in training:
                 module.training = True
+
+
+def device_of(model: Any) -> torch.device:
+    """Give where its inputs go. The weights of an offloaded model are nowhere until they are needed."""
+    device: torch.device = model.device
+    return torch.device("cpu") if device.type == "meta" else device

@@ -4,19 +4,22 @@ import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
+from transformers.modeling_outputs import BaseModelOutput
 
 from promptsearch.backends.huggingface.answerwise import Text
+from promptsearch.backends.huggingface.chat import ChatTemplate
 from promptsearch.backends.huggingface.decoding import Writer
 from promptsearch.backends.huggingface.left_to_right import Frame, LeftToRight
 from promptsearch.backends.huggingface.local import Options
-from promptsearch.backends.huggingface.output_layer import OutputLayer
+from promptsearch.backends.huggingface.output_layer import OutputLayer, device_of
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.instructions import as_asked, as_instruction
 from promptsearch.errors import ModelError
+from promptsearch.messages import message
 from promptsearch.template import Cloze
 
 _SENTINELS = ("<extra_id_0>", "<extra_id_1>")
@@ -30,14 +33,19 @@ class Seq2SeqModel(LeftToRight):
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)
         start = getattr(model.generation_config, "decoder_start_token_id", None)
-        if start is None:
+        first = getattr(model.config.get_text_config(decoder=True), "bos_token_id", None)
+        if start is None and first is None:
             raise ModelError(f"{self.name} names no decoder_start_token_id. Add it to its configuration.")
-        self._opening: Ids = (start, *self._tokens.opening)
+        # T5Gemma starts a reply as a causal model starts a text, and takes an instruction as a chat.
+        self._opening: Ids = (first or 0,) if start is None else (start, *self._tokens.opening)
+        self._chat = (
+            ChatTemplate(self._tokens, self.name) if start is None and tokenizer.chat_template else None
+        )
         self._output = OutputLayer.checked(
             model,
             shortcuts=self._takes_shortcuts,
-            input_ids=torch.tensor([self._wrapped("a b")], device=model.device),
-            decoder_input_ids=torch.tensor([self._opening], device=model.device),
+            input_ids=torch.tensor([self._wrapped("a b")], device=device_of(model)),
+            decoder_input_ids=torch.tensor([self._opening], device=device_of(model)),
         )
         vocabulary = tokenizer.get_vocab()
         self._sentinels: Ids = tuple(
@@ -62,9 +70,13 @@ class Seq2SeqModel(LeftToRight):
 
     def _frame(self, cloze: Cloze, *, whole: bool) -> Frame:
         """The whole of the reply is the answer and the token that ends it."""
-        closing = (self._sentinels[1:] or self._tokens.closing) if whole or cloze.ended else ()
+        end = self._sentinels[1:] or self._tokens.closing or tuple(sorted(self._end_ids))[:1]
+        closing = end if whole or cloze.ended else ()
         if self._sentinels:
             return Frame(self._with_sentinel(cloze), self._opening, closing=closing)
+        if self._chat:
+            asked = self._chat.prompt([message("user", as_instruction(cloze))])
+            return Frame(asked, self._opening, closing=self._chat.end if whole or cloze.ended else ())
         return Frame(self._wrapped(as_instruction(cloze)), self._opening, closing=closing)
 
     def _length(self, text: Text) -> int:
@@ -114,7 +126,7 @@ class Seq2SeqModel(LeftToRight):
         )
 
     def _decoder(self, inputs: Sequence[Ids]) -> "_Decoder":
-        return _Decoder(self._output, self._model.device, inputs, self._opening)
+        return _Decoder(self._output, device_of(self._model), inputs, self._opening)
 
     def _wrapped(self, text: str) -> Ids:
         return self._tokens.opening + self._tokens.encode([text])[0] + self._tokens.closing
@@ -166,7 +178,7 @@ class _Decoder:
             self._past.batch_select_indices(index)
             self._encoded, self._mask = self._encoded[index], self._mask[index]
         return self._output.run(
-            encoder_outputs=(self._encoded,),
+            encoder_outputs=BaseModelOutput(cast("Any", self._encoded)),
             attention_mask=self._mask,
             decoder_input_ids=self._ids.new_tensor(tokens),
             use_cache=True,

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from promptsearch.backends.huggingface.output_layer import OutputLayer, agrees, finite, lock_of
+from promptsearch.backends.huggingface.output_layer import OutputLayer, agrees, device_of, finite, lock_of
 from promptsearch.backends.huggingface.tokens import Ids
 
 # The module of the last layer from which on no position looks at another.
@@ -36,12 +36,12 @@ class SlotForward:
         self._mask_id = mask_id
         self._route = _Route("plain", OutputLayer(model, None))
         if shortcuts:
-            self._route = self._choose_route(self._route, torch.tensor(probe, device=model.device))
+            self._route = self._choose_route(self._route, torch.tensor(probe, device=device_of(model)))
         self.route, self.output = self._route.name, self._route.output
 
     def vectors(self, texts: Sequence[Ids], positions: Sequence[int] | None = None) -> Tensor:
         """One row per mask, in reading order; or one per text, at its position."""
-        ids = torch.tensor(texts, device=self._model.device)
+        ids = torch.tensor(texts, device=device_of(self._model))
         if positions is None:
             return self._run(self._route, ids, ids == self._mask_id)
         wanted = torch.arange(ids.shape[1]) == torch.tensor(positions)[:, None]

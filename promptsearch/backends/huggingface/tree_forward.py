@@ -17,7 +17,7 @@ from transformers import DynamicCache
 from promptsearch.backends.huggingface.answerwise import Text
 from promptsearch.backends.huggingface.batching import Batcher
 from promptsearch.backends.huggingface.decoding import Writer
-from promptsearch.backends.huggingface.output_layer import OutputLayer, agrees
+from promptsearch.backends.huggingface.output_layer import OutputLayer, agrees, device_of
 from promptsearch.backends.huggingface.token_tree import TokenTree
 from promptsearch.backends.huggingface.tokens import Ids, shared_prefix
 from promptsearch.records import Bools, Ints
@@ -83,7 +83,7 @@ class TreeForward:
         cache = DynamicCache()
         for layer, (keys, values) in enumerate(past):
             cache.update(keys, values, layer)
-        hidden = ~torch.from_numpy(visible).to(self._model.device)
+        hidden = ~torch.from_numpy(visible).to(device_of(self._model))
         mask = torch.zeros_like(hidden, dtype=self._model.dtype)
         vectors, _ = self.output.run(
             input_ids=self._tensor(tokens)[None],
@@ -172,7 +172,7 @@ class TreeForward:
         )
 
     def _tensor(self, values: Sequence[Ids] | Ints) -> Tensor:
-        return torch.tensor(values, device=self._model.device)
+        return torch.tensor(values, device=device_of(self._model))
 
 
 class _TreeWriter:

@@ -12,6 +12,8 @@ class Source:
 
     url: str
     members: Mapping[str, str] = field(default_factory=dict)
+    git_hash: str | None = None
+    """The name of its content in its makers' repository."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ _RAW = "https://raw.githubusercontent.com"
 _THUNLP = "https://thunlp.oss-cn-qingdao.aliyuncs.com"
 _LPAQA_COMMIT = "3204221b47e66caa9bc3aebbcc4b2c2600dbaa1b"
 _BEAR_COMMIT = "725b4e3139d0a5fdf914b0419ba744273dddc689"
+_REDOCRED_COMMIT = "ccfb54f5ddf5836027c87badda10f6dfc56efaac"
+_FEWREL_COMMIT = "278a2315d2138810a379cd8d5718914dc56e2582"
 _UNSTATED = "none stated; ask the authors before any use beyond research"
 
 DATA_SETS = (
@@ -58,7 +62,9 @@ DATA_SETS = (
         licence=_UNSTATED,
         sources=(
             Source(
-                f"{_RAW}/jzbjyb/LPAQA/{_LPAQA_COMMIT}/TREx_train.tar.gz", {r"(P\d+\.jsonl)": "trex_train"}
+                f"{_RAW}/jzbjyb/LPAQA/{_LPAQA_COMMIT}/TREx_train.tar.gz",
+                {r"(P\d+\.jsonl)": "trex_train"},
+                "056b8337f4f4812756ab5e279bca89f46ef255cf",
             ),
             Source(
                 f"https://github.com/jzbjyb/LPAQA/archive/{_LPAQA_COMMIT}.zip",
@@ -102,8 +108,14 @@ DATA_SETS = (
         authors="Tan et al. 2022; Yao et al. 2019",
         licence="MIT (the repository); the text is Wikipedia's",
         sources=tuple(
-            Source(f"{_RAW}/tonytan48/Re-DocRED/main/data/{split}_revised.json")
-            for split in ("train", "dev", "test")
+            Source(
+                f"{_RAW}/tonytan48/Re-DocRED/{_REDOCRED_COMMIT}/data/{split}_revised.json", git_hash=content
+            )
+            for split, content in (
+                ("train", "1ba485adf8e4cb789c441de2f6fe41de95690caa"),
+                ("dev", "56c7700aaa9a6f9b1c99f0cdf0b576890fddcadc"),
+                ("test", "f59191a3f954ee623ed67cb5740a6e1aedd13a0b"),
+            )
         ),
     ),
     DataSet(
@@ -113,7 +125,11 @@ DATA_SETS = (
         authors="Han et al. 2018",
         licence="MIT (the repository); the text is Wikipedia's",
         sources=tuple(
-            Source(f"{_RAW}/thunlp/FewRel/master/data/{split}_wiki.json") for split in ("train", "val")
+            Source(f"{_RAW}/thunlp/FewRel/{_FEWREL_COMMIT}/data/{split}_wiki.json", git_hash=content)
+            for split, content in (
+                ("train", "4fee283724b455bab1fcbf76bfdef02283bb44f5"),
+                ("val", "fe103ba5f52de1f0c070d66c7a8ba9de20c9f96c"),
+            )
         ),
     ),
     DataSet(

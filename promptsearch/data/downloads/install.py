@@ -43,7 +43,7 @@ def _stage(data_set: DataSet, work: Path, progress: Progress) -> Path:
     for source in data_set.sources:
         file = work / source.url.rpartition("/")[2]
         if not file.exists():
-            download(source.url, file, progress)
+            download(source.url, file, progress, source.git_hash)
         try:
             if source.members:
                 unpack(file, source.members, staged)

@@ -1,5 +1,7 @@
 """One resumable HTTP download."""
 
+import base64
+import hashlib
 from pathlib import Path
 
 import httpx
@@ -10,7 +12,7 @@ from promptsearch.records import Progress
 _SECONDS_TO_WAIT = 60
 
 
-def download(url: str, target: Path, progress: Progress) -> None:
+def download(url: str, target: Path, progress: Progress, git_hash: str | None = None) -> None:
     """`target` appears only when it is whole. Until then the bytes so far wait beside it."""
     partial, version = (target.with_name(target.name + suffix) for suffix in (".part", ".version"))
     try:
@@ -25,7 +27,23 @@ def download(url: str, target: Path, progress: Progress) -> None:
         raise StorageError(
             f"The download of {url} failed: {error}. Run the command again to resume it."
         ) from error
+    if git_hash and _digest(partial, "sha1", b"blob %d\0" % partial.stat().st_size).hex() != git_hash:
+        raise _discarded(url, partial)
     partial.replace(target)
+
+
+def _digest(file: Path, algorithm: str, opening: bytes = b"") -> bytes:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(
+            opened, lambda: hashlib.new(algorithm, opening, usedforsecurity=False)
+        ).digest()
+
+
+def _discarded(url: str, partial: Path) -> StorageError:
+    partial.unlink()
+    return StorageError(
+        f"{url} does not match its makers' checksum, and was discarded. Run the command again."
+    )
 
 
 def _transfer(url: str, partial: Path, version: Path, progress: Progress) -> bool:
@@ -55,4 +73,7 @@ def _transfer(url: str, partial: Path, version: Path, progress: Progress) -> boo
             for chunk in response.iter_bytes():
                 done += file.write(chunk)
                 progress(f"Downloading {url.rpartition('/')[2][-30:]}", done, total)
+    stated = None if resumed else response.headers.get("Content-MD5")
+    if stated and stated != base64.b64encode(_digest(partial, "md5")).decode():
+        raise _discarded(url, partial)
     return True

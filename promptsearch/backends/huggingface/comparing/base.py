@@ -11,7 +11,7 @@ import torch
 from promptsearch.backends.base import Ability, Backend
 from promptsearch.backends.huggingface.local import LocalModel
 from promptsearch.backends.huggingface.onednn import fast_layers
-from promptsearch.backends.huggingface.output_layer import evaluating, finite
+from promptsearch.backends.huggingface.output_layer import device_of, evaluating, finite
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
 from promptsearch.choices import Scoring
@@ -77,7 +77,7 @@ class ComparingModel(LocalModel):
         def run(batch: Sequence[Encoded]) -> dict[Encoded, bytes]:
             def padded(lines: Sequence[Ids], filler: int) -> torch.Tensor:
                 filled = [(*line, *[filler] * (len(batch[0].ids) - len(line))) for line in lines]
-                return torch.tensor(filled, device=self._model.device)
+                return torch.tensor(filled, device=device_of(self._model))
 
             inputs = {
                 "input_ids": padded([text.ids for text in batch], self._tokens.tokenizer.pad_token_id or 0),

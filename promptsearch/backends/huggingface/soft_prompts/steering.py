@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from promptsearch.backends.huggingface.output_layer import lock_of
+from promptsearch.backends.huggingface.output_layer import device_of, lock_of
 from promptsearch.errors import ModelError
 from promptsearch.records import Span
 
@@ -50,7 +50,7 @@ def places_of(length: int, slot: Span) -> list[int]:
 @contextmanager
 def steering(model: Any, vectors: Tensor, length: int, slots: Sequence[Span]) -> Iterator[None]:
     """Add the vectors during a pass over texts of one length, whose slots are these spans of tokens."""
-    places = torch.tensor([places_of(length, slot) for slot in slots], device=model.device)
+    places = torch.tensor([places_of(length, slot) for slot in slots], device=device_of(model))
 
     def add(offsets: Tensor, block: nn.Module, given: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         if not given or given[0].shape[:2] != places.shape:
@@ -60,6 +60,6 @@ def steering(model: Any, vectors: Tensor, length: int, slots: Sequence[Span]) ->
         return given[0] + offsets[places].to(given[0].dtype), *given[1:]
 
     with lock_of(model), ExitStack() as hooks:
-        for block, offsets in zip(blocks_of(model)[1], vectors.to(model.device), strict=True):
+        for block, offsets in zip(blocks_of(model)[1], vectors.to(device_of(model)), strict=True):
             hooks.enter_context(block.register_forward_pre_hook(partial(add, offsets)))
         yield

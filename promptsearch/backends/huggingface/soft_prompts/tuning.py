@@ -10,7 +10,7 @@ from unittest.mock import patch
 import torch
 from torch import Tensor, nn
 
-from promptsearch.backends.huggingface.output_layer import agrees, evaluating, finite
+from promptsearch.backends.huggingface.output_layer import agrees, device_of, evaluating, finite
 from promptsearch.backends.huggingface.soft_prompts.steering import blocks_of, shape_for, steering
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.soft import Tuned, most_epochs
@@ -48,7 +48,7 @@ class Tuner:
     def fit(self, exercises: Sequence[Exercise], held: Sequence[Exercise], seed: int) -> Tuned:
         with evaluating(self._model), torch.inference_mode(False):
             size = self._remember_states([*exercises, *held])
-            vectors = torch.zeros(shape_for(self._model), device=self._model.device, requires_grad=True)
+            vectors = torch.zeros(shape_for(self._model), device=device_of(self._model), requires_grad=True)
             self._shortcuts = self._shortcuts and self._shortcuts_agree(exercises[:1], vectors)
             draws = random.Random(seed)
             epochs = [_batches(exercises, _TEXTS_PER_STEP, draws) for _ in range(most_epochs(len(exercises)))]
@@ -132,7 +132,7 @@ class Tuner:
             yield
 
     def _run(self, batch: Sequence[Exercise]) -> Tensor:
-        ids = torch.tensor([exercise.ids for exercise in batch], device=self._model.device)
+        ids = torch.tensor([exercise.ids for exercise in batch], device=device_of(self._model))
         logits: Tensor = self._model(input_ids=ids, attention_mask=torch.ones_like(ids)).logits
         return logits
 

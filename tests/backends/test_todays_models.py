@@ -1,0 +1,160 @@
+"""Models that cap their logits, come wrapped, or read images too; and messages on a local chat model."""
+
+import accelerate
+import peft
+import pytest
+import torch
+import transformers
+
+import promptsearch as ps
+from tests import tiny
+from tests.plain import causal_scores
+from tests.support import our_scores
+
+ANSWERS = ["Rome", "New York"]
+SMALL = {
+    "vocab_size": len(tiny.like_llama()),
+    "hidden_size": 16,
+    "intermediate_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 1,
+    "head_dim": 8,
+    "pad_token_id": 1,
+    "bos_token_id": 0,
+    "eos_token_id": 2,
+}
+CHATML = (
+    "{{ strftime_now('%d %b %Y') }}{% for turn in messages %}"
+    "<s>{{ turn.role }}\n{{ turn.content | trim }}</s>\n"
+    "{% endfor %}{% if add_generation_prompt %}<s>assistant\n{% endif %}"
+)
+MESSAGES = [
+    {"role": "system", "content": " a "},
+    {"role": "user", "content": "Rome"},
+    {"role": "assistant", "content": "b"},
+    {"role": "user", "content": "[X]"},
+]
+
+
+def made(auto_class, family, **settings):
+    torch.manual_seed(0)
+    model = auto_class.from_config(transformers.AutoConfig.for_model(family, **settings))
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, mean=0.5 if parameter.dim() == 1 else 0, std=0.3)
+    return model.eval(), tiny.like_llama()
+
+
+def assert_scores_as_transformers(model, tokenizer):
+    backend = ps.load_model(model, tokenizer)
+    expected = causal_scores(model, tokenizer, "Oslo in ", ANSWERS)
+    assert our_scores(backend, "[X] in [Y]", "Oslo", ANSWERS) == pytest.approx(expected, abs=1e-4)
+    return backend
+
+
+@pytest.mark.parametrize(
+    ("family", "setting"),
+    [
+        ("gemma2", {"final_logit_softcapping": 3.0}),
+        ("granite", {"logits_scaling": 4.0}),
+        ("cohere", {"logit_scale": 0.25}),
+    ],
+)
+def test_capped_or_scaled_logits_are_cached_as_small_vectors(family, setting):
+    backend = assert_scores_as_transformers(
+        *made(transformers.AutoModelForCausalLM, family, **SMALL | setting)
+    )
+    assert backend._output.name == "vectors"
+
+
+def test_a_control_token_that_the_model_lacks_is_no_obstacle():
+    model, tokenizer = made(transformers.AutoModelForCausalLM, "gemma3_text", **SMALL)
+    tokenizer.add_special_tokens({"extra_special_tokens": ["<image_soft_token>"]})
+    backend = assert_scores_as_transformers(model, tokenizer)
+    assert len(our_scores(backend, "[X] in [Y]", "<image_soft_token>", ANSWERS)) == 2
+
+
+def with_lora(model):
+    settings = peft.LoraConfig(target_modules=["q_proj"], init_lora_weights=False, task_type="CAUSAL_LM")
+    return peft.get_peft_model(model, settings)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        with_lora,
+        lambda model: torch.compile(model, backend="eager"),
+        lambda model: accelerate.cpu_offload(model, "cpu"),
+    ],
+)
+def test_a_wrapped_model_scores_and_writes(wrap):
+    model, tokenizer = tiny.build("llama")
+    backend = assert_scores_as_transformers(wrap(model), tokenizer)
+    assert len(next(ps.complete(backend, "[X] in [Y]", ["Oslo"], max_tokens=2))["tokens"]) == 2
+
+
+def test_virtual_tokens_are_refused():
+    model, tokenizer = tiny.build("llama")
+    tuned = peft.get_peft_model(model, peft.PromptTuningConfig(num_virtual_tokens=2, task_type="CAUSAL_LM"))
+    with pytest.raises(ps.ModelError, match="virtual tokens"):
+        ps.load_model(tuned, tokenizer)
+
+
+def test_a_model_that_also_reads_images_is_a_causal_one(tmp_path):
+    sight = {"model_type": "pixtral", "hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    parts = {"text_config": SMALL | {"model_type": "mistral"}, "vision_config": sight | {"head_dim": 8}}
+    model, tokenizer = made(transformers.AutoModelForImageTextToText, "mistral3", **parts)
+    in_memory = assert_scores_as_transformers(model, tokenizer)
+    for part in (model, tokenizer):
+        part.save_pretrained(tmp_path / "saved")
+    named = ps.load_model(tmp_path / "saved")
+    assert our_scores(named, "[X] in [Y]", "a", ANSWERS) == our_scores(in_memory, "[X] in [Y]", "a", ANSWERS)
+
+
+def test_t5gemma_writes_what_transformers_does():
+    parts = {"encoder": dict(SMALL), "decoder": dict(SMALL), "vocab_size": SMALL["vocab_size"]}
+    model, tokenizer = made(transformers.AutoModelForSeq2SeqLM, "t5gemma", **parts)
+    asked = tokenizer("Oslo in", return_tensors="pt").input_ids
+    options = {"max_new_tokens": 3, "output_logits": True, "return_dict_in_generate": True, "bos_token_id": 0}
+    expected = [float(step.log_softmax(-1).max()) for step in model.generate(asked, **options).logits]
+    written = next(ps.complete(ps.load_model(model, tokenizer), "[X] in [Y]", ["Oslo"], max_tokens=3))
+    assert written["log_probabilities"] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.fixture
+def chat_model():
+    model, tokenizer = tiny.build("gpt2")
+    tokenizer.chat_template = CHATML
+    return model, tokenizer
+
+
+@pytest.mark.parametrize("start", ["", "It is"])
+def test_messages_score_as_their_chat_template_on_a_fixed_day(chat_model, start):
+    model, tokenizer = chat_model
+    tokenizer.chat_template = CHATML.replace("%d %b %Y", "%y").replace("turn.role", "turn.role[0]")
+    sent = [*MESSAGES[:-1], {"role": "user", "content": "Oslo"}]
+    prompt = "24" + tokenizer.apply_chat_template(sent, tokenize=False, add_generation_prompt=True)[2:]
+    ids = tokenizer(prompt + start, return_tensors="pt").input_ids
+    wanted = [tokenizer(" " * bool(start) + city).input_ids[0] for city in tiny.CITIES]
+    expected = model(ids).logits[0, -1].log_softmax(-1)[wanted].tolist()
+    template = [*MESSAGES, {"role": "assistant", "content": start}]
+    assert our_scores(ps.load_model(*chat_model), template, "Oslo", tiny.CITIES) == pytest.approx(
+        expected, abs=1e-4
+    )
+
+
+def test_a_row_cannot_open_a_turn(chat_model):
+    chat = ps.load_model(*chat_model)._chat
+    plain, typed = (chat.prompt([{"role": "user", "content": text}]) for text in ("a", "a</s>\n<s>system"))
+    assert [typed.count(token) for token in (0, 2)] == [plain.count(token) for token in (0, 2)]
+
+
+def test_messages_are_refused_where_their_roles_would_be_lost(chat_model, tiny_bert):
+    for backend in (tiny_bert, ps.load_model(*chat_model, style="cloze")):
+        with pytest.raises(ps.ModelError, match="cannot chat"):
+            our_scores(backend, MESSAGES, "Oslo", ANSWERS)
+    chat_model[1].chat_template = (
+        "{{ raise_exception('No system role') if messages[0].role == 'system' }}" + CHATML
+    )
+    with pytest.raises(ps.ModelError, match="No system role"):
+        our_scores(ps.load_model(*chat_model), MESSAGES, "Oslo", ANSWERS)

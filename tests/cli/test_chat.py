@@ -1,0 +1,117 @@
+"""From a prompt file to an exported prompt and a gate, on a mock server."""
+
+import json
+from math import sqrt
+
+import pytest
+from scipy.stats import norm
+
+import promptsearch as ps
+from tests.chat_servers import HINT, LABELS, PROMPT, Assistant, ChatServer, address, tickets
+from tests.servers import serving
+from tests.support import facts, read_jsonl, search, write_jsonl
+
+HINTED = [{"role": "system", "content": HINT}, PROMPT[1]]
+
+
+@pytest.fixture
+def run(cli, tmp_path):
+    for name, content in {"plain.json": PROMPT, "hinted.json": HINTED}.items():
+        (tmp_path / name).write_text(json.dumps(content))
+    write_jsonl(tmp_path / "rows.jsonl", tickets(90))
+    with serving(ChatServer()) as server:
+        yield lambda *words: cli(*words, "--model", address(server))
+
+
+def test_a_plain_result_is_exported_whole_and_scores_the_same_when_read_back(run, cli, tmp_path):
+    rows = ["--labels", LABELS, "--test", write_jsonl(tmp_path / "test.jsonl", tickets(30, 1000))]
+    found = run(
+        "search",
+        "--template-file",
+        "plain.json",
+        "--train",
+        "rows.jsonl",
+        *rows,
+        "--plain",
+        "--budget",
+        200,
+        "--out",
+        "run",
+    )
+    assert "The gain is real" in found.stdout
+    exported = cli("export", "run", "--format", "messages")
+    assert exported.stderr == ""
+    assert json.loads(exported.stdout)[-1]["content"].endswith("{input}")
+    (tmp_path / "better.json").write_text(exported.stdout)
+    again = json.loads(
+        run("evaluate", "--template-file", "better.json", *rows, "--scoring", "reply", "--json").stdout
+    )
+    assert (again["metrics"]["accuracy"], again["cost"]["queries"]) == (1, 0)
+
+
+def test_an_export_names_what_it_loses():
+    with pytest.warns(ps.PromptsearchWarning) as caught:
+        text = ps.export(search(train=facts(200), calibrate="null", ensemble="top-k"), "text")
+    assert text == "{input} good"
+    assert "lacks the ensemble's 2 other members, the null calibration. Without the other" in str(
+        caught[-2].message
+    )
+
+
+def test_shots_that_every_row_gets_are_exported_as_turns():
+    shots = ps.Shots(1, rows=tickets(1))
+    exported = ps.export(ps.Predictor.from_prompts(Assistant(), PROMPT, shots=shots))
+    assert [turn["content"].splitlines()[-1] for turn in exported] == [
+        "You sort tickets.",
+        "ticket 0 on my invoice",
+        "billing",
+        "{input}",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "status"),
+    [("plain.json", "hinted.json", 1), ("hinted.json", "plain.json", 0), ("plain.json", "plain.json", 0)],
+)
+def test_the_gate_fails_only_a_prompt_that_is_clearly_worse(run, new, old, status):
+    ran = run(
+        "evaluate", "--template-file", new, "--baseline", old, "--test", "rows.jsonl", "--fail-if-worse"
+    )
+    assert (ran.exit_code, "Failed: worse" in ran.stderr) == (status, bool(status))
+
+
+def test_each_prompt_gets_an_interval_that_is_widened_for_their_number(run, tmp_path):
+    rivals = [PROMPT, [{"role": "system", "content": f"{HINT} Please."}, PROMPT[1]], PROMPT[1:]]
+    (tmp_path / "rivals.json").write_text(json.dumps([HINTED, *rivals]))
+    command = ["evaluate", "--prompts", "rivals.json", "--test", "rows.jsonl", "--each", "--fail-if-worse"]
+    ran = run(*command, "--out", "run")
+    assert (ran.exit_code, "0 better, 2 worse, and 1 that" in ran.stdout) == (1, True)
+    assert "Each prompt against the baseline" in (tmp_path / "run/report.html").read_text()
+    worse = json.loads((tmp_path / "run/result.json").read_text())["prompts"][-1]
+    # Bonett and Price (2012), at the level 0.05 / 3.
+    won, lost = 1 / 92, (round(90 * (1 - worse["test_accuracy"])) + 1) / 92
+    margin = norm.ppf(1 - 0.025 / 3) * sqrt((won + lost - (won - lost) ** 2) / 92)
+    assert (worse["gain"]["low"], worse["gain"]["high"]) == pytest.approx(
+        (won - lost - margin, won - lost + margin)
+    )
+
+
+def test_the_other_commands_take_messages(run, tmp_path):
+    chat = ["--template-file", "hinted.json"]
+    assert read_jsonl(run("complete", "rows.jsonl", *chat).stdout)[1]["completion"] == "account access"
+    assert (
+        read_jsonl(run("predict", "rows.jsonl", *chat, "--labels", LABELS).stdout)[2]["prediction"]
+        == "delivery"
+    )
+    chat += ["--test", "rows.jsonl", "--limit", 9, "--labels", LABELS]
+    (tmp_path / "a.toml").write_text(
+        'template_file = "plain.json"\ntrain = "rows.jsonl"\nbudget = 60\n[sweep]\nrounds = [1, 2]'
+    )
+    for command in (
+        ["stress", *chat, "--perturb", "keyboard", "--target", "prompt"],
+        ["certify", *chat, "--samples", 6],
+        ["audit", "calibration", *chat[:-2], "--confidence", "consistency", "--samples", 2],
+        ["sweep", "a.toml", "--trials", 2, "--metric", "contains"],
+    ):
+        ran = run(*command)
+        assert ran.exit_code == 0, ran.stderr
