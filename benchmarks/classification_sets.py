@@ -10,7 +10,7 @@ PIPELINE_ROWS = 100
 """The zero-shot pipeline is slow, so it gets the first so many test rows."""
 
 
-def _shuffled(name: str, split: str, seed: int) -> pd.DataFrame:
+def shuffled_rows(name: str, split: str, seed: int) -> pd.DataFrame:
     if name == "mr":
         path = next((DATA / "sentiment/mr").glob(f"{split}.csv*"))
         rows = pd.read_csv(path, names=["label", "text"]).replace({"label": {0: "negative", 1: "positive"}})
@@ -20,16 +20,16 @@ def _shuffled(name: str, split: str, seed: int) -> pd.DataFrame:
 
 
 def label_names(name: str) -> list[str]:
-    return sorted(set(_shuffled(name, "train", 0).label))
+    return sorted(set(shuffled_rows(name, "train", 0).label))
 
 
 def held_out(name: str) -> pd.DataFrame:
-    return _shuffled(name, "test", 0).head(300)
+    return shuffled_rows(name, "test", 0).head(300)
 
 
 def training_texts(name: str, seed: int) -> list[str]:
-    return list(_shuffled(name, "train", seed).text.head(600))
+    return list(shuffled_rows(name, "train", seed).text.head(600))
 
 
 def few_rows(name: str, seed: int) -> pd.DataFrame:
-    return _shuffled(name, "train", seed).groupby("label").head(8)
+    return shuffled_rows(name, "train", seed).groupby("label").head(8)

@@ -34,7 +34,7 @@ class Server:
 
     def _complete(self, request, chat):
         model, tokenizer = self.parts
-        prompt = request["messages"][0]["content"] if chat else request["prompt"]
+        prompt = request["messages"][0]["content"].partition(" ___")[0] if chat else request["prompt"]
         ids = tokenizer(prompt, split_special_tokens=True)["input_ids"]
         top = request.get("top_logprobs" if chat else "logprobs") or 0
         steps = self.write(ids, request["max_tokens"], top)

@@ -60,7 +60,8 @@ test = "test.jsonl"
 sweep = { ensemble = ["learned", "top-k"], top_k = [1, 2, 3] }""",
 }
 # They depend on the clock, on the processor's random numbers to the last bit, or on a release's number.
-UNSTABLE = ("seconds", "model_fingerprint", "fingerprint", "importances", "format")
+# A digest of vectors changes with a processor's rounding.
+UNSTABLE = ("seconds", "model_fingerprint", "fingerprint", "importances", "format", "vectors")
 
 
 @pytest.fixture(scope="module")
@@ -133,4 +134,4 @@ def test_a_run_gives_its_recorded_result(name, cli, inputs, tmp_path, monkeypatc
         found[file.name] = read_jsonl(text)[:12] if file.suffix == ".jsonl" else json.loads(text)
     if os.environ.get("PROMPTSEARCH_RECORD"):
         (GOLDEN / f"{name}.json").write_text(json.dumps(stable(found), sort_keys=True) + "\n")
-    assert differences(json.loads((GOLDEN / f"{name}.json").read_text()), stable(found)) == []
+    assert differences(stable(json.loads((GOLDEN / f"{name}.json").read_text())), stable(found)) == []

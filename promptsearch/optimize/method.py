@@ -160,11 +160,11 @@ def _defaults(
         defaults |= _LABEL_FREE | {"refit": defaults["refit"]}
     if backend and task.classifies and not task.instructs:
         defaults, effort = _for_a_classifier_on(backend, task, defaults, effort)
-    if is_chat:
-        defaults |= defaults_for_messages(task, label_free=label_free)
-        effort = replace(effort, cells=effort.cells // 2, cells_per_template=effort.cells_per_template // 2)
     if backend and not task.writes and answers_by_reply(backend, chat=is_chat):
         defaults |= _BY_VOTES
+    if is_chat:
+        defaults |= defaults_for_messages(label_free=label_free)
+        effort = replace(effort, cells=effort.cells // 2, cells_per_template=effort.cells_per_template // 2)
     return defaults, effort
 
 

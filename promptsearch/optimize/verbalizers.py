@@ -20,6 +20,8 @@ _SAMPLE_INPUTS = 4
 _CANDIDATES_PER_WORD = 3
 _ROWS_OF_A_PROFILE, _FEWEST_ROWS_OF_A_PROFILE, _LEAST_LIKENESS = 64, 12, 0.3
 _CONJUNCTIONS = (f"{{_word}} and {ANSWER}", f"{ANSWER} and {{_word}}")
+# A poor baseline gives poor adjectives: a "sentence" that is "terrible" is also "long" and "harsh".
+_PLAIN_FRAME = Template("[X] This is [Y]!")
 
 
 def find_label_words(
@@ -45,6 +47,7 @@ def find_label_words(
         warn("The budget is too small to look for more label words. Raise --budget.")
         return space
     elif source == "model" and _are_adjectives(scorer, space):
+        template = _PLAIN_FRAME if template.inputs == _PLAIN_FRAME.inputs else template
         proposals = _from_conjunctions(scorer, space, template, samples)
     else:
         similarities = _similarities(backend, space)
@@ -127,7 +130,7 @@ def _from_conjunctions(
     """Neighbours in embedding that the model joins to this label's word, and not to another's, by "and".
 
     Embeddings alone put opposites side by side, and give every sense of a word. "And" joins adjectives
-    that agree, and the template says which sense is meant. Nouns that it joins are merely of one kind.
+    that agree, and the inputs say which sense is meant. Nouns that it joins are merely of one kind.
     """
     frames = [Template(template.text.replace(ANSWER, conjunction)) for conjunction in _CONJUNCTIONS]
     joined = np.stack(

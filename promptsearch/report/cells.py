@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from promptsearch.errors import counted
+from promptsearch.messages import joined, split
+
 if TYPE_CHECKING:
     from promptsearch.runs.record import Gain
 
@@ -54,3 +57,12 @@ def printable(text: str) -> str:
     """Users' text must not drive a terminal or reorder a line, so control characters are spelled out."""
     controls = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
     return re.sub(controls, lambda control: ascii(control[0])[1:-1], text)
+
+
+def without_demonstrations(template: str) -> str:
+    """Put their number in place of the earlier turns of a chat."""
+    turns = split(template)
+    if not (shown := sum(turn["role"] == "assistant" for turn in turns[:-1])):
+        return template
+    opening = joined(turn for turn in turns[:1] if turn["role"] != "user")
+    return f"{opening} ({counted(shown, 'demonstration')}) {joined(turns[-2:])}".lstrip()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from promptsearch.errors import counted
-from promptsearch.report.cells import percent, points
+from promptsearch.report.cells import percent, points, without_demonstrations
 
 if TYPE_CHECKING:
     from promptsearch.config.recorded import RecordedRecipe
@@ -119,7 +119,7 @@ def finding_lines(record: "Record") -> Iterator[str]:
 
 def _best_prompt_lines(record: "Record") -> Iterator[str]:
     if (best := record.best_prompt) and len(record.prompts) > 1:
-        yield f"Best prompt: {best.template}"
+        yield f"Best prompt: {without_demonstrations(best.template)}"
     if record.baselines and record.baselines.best_prompt:
         sides = record.baselines.best_prompt, record.metrics, record.baselines.seed
         alone, together, baseline = (percent(record.score_of(metrics)) for metrics in sides)

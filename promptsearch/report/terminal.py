@@ -12,7 +12,7 @@ from rich.text import Text
 
 from promptsearch.errors import counted
 from promptsearch.report import cells
-from promptsearch.report.cells import percent, points, printable
+from promptsearch.report.cells import percent, points, printable, without_demonstrations
 from promptsearch.report.summary import (
     STARTER_CAUTION,
     cost_line,
@@ -103,7 +103,7 @@ def _prompts(result: "Record") -> Table:
 
 def _shortened(template: str) -> str:
     """One with demonstrations can fill a screen."""
-    half = _MOST_CHARACTERS_SHOWN // 2
+    half, template = _MOST_CHARACTERS_SHOWN // 2, without_demonstrations(template)
     return template if len(template) <= _MOST_CHARACTERS_SHOWN else f"{template[:half]} … {template[-half:]}"
 
 

@@ -47,7 +47,7 @@ class Run:
         for meter in self.meters:
             spent.update(meter.spent)
         tokens = Tokens(spent["prompt_tokens"], spent["completion_tokens"])
-        money = spending().price_of(tokens) if spending().prices else None
+        money = spending().price_of(tokens) or None
         seconds = round(time.monotonic() - self.started, 2)
         return {
             "cost": Cost(**spent, choosing=choosing, seconds=seconds, money=money),

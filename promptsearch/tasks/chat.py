@@ -17,6 +17,7 @@ from promptsearch.template import Template
 _SEARCH = {
     "generators": ("rewriting", "format"),
     "refiners": ({"name": "demonstrations", "k": "auto", "sets": 4, "orders": 2},),
+    "ensemble": {"name": "top-k", "top_k": 1},  # Each further member would cost a request for every row.
     "words": 1,
     "refit": False,
 }
@@ -36,7 +37,7 @@ class FreeReply(Task):
     )
 
     def defaults(self) -> dict[str, Any]:
-        return defaults_for_messages(self)
+        return _SEARCH
 
     def judge(self, output: Any, example: Example) -> tuple[float, float]:
         if self.metric == "exact_match" and output is not None:
@@ -59,12 +60,8 @@ class ChatClassification(Classification):
 FREE_REPLY = FreeReply("free-reply", (), metric="exact_match", max_tokens=256)
 
 
-def defaults_for_messages(task: Task, *, label_free: bool = False) -> dict[str, Any]:
-    """Each further member costs a request for every row, so ensembles are small."""
-    if label_free:
-        return _SEARCH | {"generators": ("format",), "refiners": ()}
-    ensemble = {"name": "top-k", "top_k": 1} if task.writes else {"name": "learned", "caution": 0, "top_k": 3}
-    return _SEARCH | {"ensemble": ensemble}
+def defaults_for_messages(*, label_free: bool) -> dict[str, Any]:
+    return _SEARCH | ({"generators": ("format",), "refiners": ()} if label_free else {})
 
 
 def suited(task: Task, templates: Iterable[Template], options: Mapping[str, Any]) -> Task:

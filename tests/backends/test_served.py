@@ -271,11 +271,7 @@ def test_a_server_needs_a_short_list_of_answers(serve):
 def test_a_server_writes_what_the_model_would(serve, habit):
     server = serve(habit)
     served, local = (
-        next(
-            ps.complete(
-                model, "[X] [Y]" if habit == "chat" else "[X] in [Y]", ["Oslo"], max_tokens=3, stop="never"
-            )
-        )
+        next(ps.complete(model, "[X] in [Y]", ["Oslo"], max_tokens=3, stop="never"))
         for model in (server.name, ps.load_model(*server.parts))
     )
     assert served["log_probabilities"] == pytest.approx(local["log_probabilities"], abs=1e-4)

@@ -98,6 +98,7 @@ def test_each_prompt_gets_an_interval_that_is_widened_for_their_number(run, tmp_
 
 def test_the_other_commands_take_messages(run, tmp_path):
     chat = ["--template-file", "hinted.json"]
+    write_jsonl(tmp_path / "test.jsonl", tickets(6, 1000))
     assert read_jsonl(run("complete", "rows.jsonl", *chat).stdout)[1]["completion"] == "account access"
     assert (
         read_jsonl(run("predict", "rows.jsonl", *chat, "--labels", LABELS).stdout)[2]["prediction"]
@@ -105,7 +106,7 @@ def test_the_other_commands_take_messages(run, tmp_path):
     )
     chat += ["--test", "rows.jsonl", "--limit", 9, "--labels", LABELS]
     (tmp_path / "a.toml").write_text(
-        'template_file = "plain.json"\ntrain = "rows.jsonl"\nbudget = 60\n[sweep]\nrounds = [1, 2]'
+        'template_file = "plain.json"\ntrain = "rows.jsonl"\ntest = "test.jsonl"\nbudget = 60\n[sweep]\nrounds = [1, 2]'
     )
     for command in (
         ["stress", *chat, "--perturb", "keyboard", "--target", "prompt"],

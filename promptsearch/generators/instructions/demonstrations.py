@@ -25,7 +25,7 @@ from promptsearch.usage import used
 
 _Count = Annotated[int, Field(ge=1, le=64)]
 Shown = tuple[Example, str]
-_ROWS_PER_SHOT = 3
+_ROWS_PER_SHOT, _LONGEST_REPEATED = 3, 400
 _USUAL_SHOTS, _MOST_SHOTS = 8, 16
 
 
@@ -69,7 +69,7 @@ class Demonstrations(Settings):
             family = []
             for order in range(self.orders):
                 frame = frames[(number + order) % len(frames)]
-                if _fits(text := _after(draw.sample(chosen, k), frame, repeats=number % 2 == 1), table):
+                if _fits(text := _after(draw.sample(chosen, k), frame), table):
                     family.append(replace(state.derive(frame, text, "demonstrations"), shows_rows=True))
             families.append(family)
             counts["too_long"] += self.orders - len(family)
@@ -102,14 +102,15 @@ def _answered(rows: Sequence[Example], template: Template, scorer: Scorer, table
     return [(row, answer.reply) for row, answer in pairs if answer.correct and answer.reply]
 
 
-def _after(shown: Sequence[Shown], template: Template, *, repeats: bool) -> str:
-    """Write the template after the rows. Messages tell the instruction once, unless it `repeats`."""
+def _after(shown: Sequence[Shown], template: Template) -> str:
+    """Write the template after the rows. A small model does better if each turn repeats a short instruction."""
     anatomy = Anatomy.of(template)
     if not (template.is_chat and anatomy):
         filled = ((template.fill(row.input, row.columns), answer) for row, answer in shown)
         return "\n\n".join(
             [*(cloze.before + answer + cloze.after for cloze, answer in filled), template.text]
         )
+    repeats = len(anatomy.told) <= _LONGEST_REPEATED
     first = anatomy if repeats else anatomy.told_once()
     later = first if repeats else replace(first, before="", after="")
     turns = list(first.earlier)

@@ -74,7 +74,7 @@ def entity_study(
     if asked and asked.inputs != {INPUT}:
         raise InputError("The study's template takes [X] and [Y], and no other column.")
     with open_run(**run_options) as run:
-        only_for("a model that the study asks", "template", "shots", "max_tokens")
+        only_for("a model that the study asks", "template", "template_file", "shots", "max_tokens")
         used("seed", *("train", "names") * (not {"alias", "same-type"}.isdisjoint(wanted)))
         task, rows, sources = _read(test, train, names, labels)
         task, sources = replace(task, max_tokens=max_tokens), replace(sources, word_model=word_model)
@@ -93,7 +93,7 @@ def entity_study(
         elif replies is not None:
             given, name = systems.recorded_replies(replies, texts), describe(replies)
         elif system is not None:
-            used("template", "shots", "max_tokens", *["train"] * bool(shots))
+            used("template", "template_file", "shots", "max_tokens", *["train"] * bool(shots))
             scorer = run.scorer(open_model(cast("Model", system), task=task))
             task, name = (
                 task.asked([asked] if asked else [], has_braces=scorer.can_spell("{}")),
