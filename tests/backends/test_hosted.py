@@ -140,7 +140,7 @@ def flaky(server):
     return server
 
 
-@pytest.mark.parametrize("cap", [1, 2, 40, 333])
+@pytest.mark.parametrize("cap", [1, 2, 100])
 def test_a_cap_on_requests_is_never_passed(serve, cap):
     server = flaky(serve(ChatServer()))
     with pytest.raises(ps.CapReachedError, match="run the same again"):

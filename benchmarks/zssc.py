@@ -1,9 +1,8 @@
-"""Classifiers from one template and a word per label, with no labels read, on whole test sets.
+"""ZS-SC's published method, raced, on whole test sets.
 
-    python benchmarks/labels.py [METHOD/SET/SEED ...]
+    python benchmarks/zssc.py [SET/SEED ...]
 
-The 24 runs take hours, so they use bfloat16, which halves that on a CPU that has it. Each is recorded as
-it ends, and one that is on record is not repeated. Delete results/labels.json to measure afresh.
+It uses bfloat16, which halves the time on a CPU that has it. A run that is on record is not repeated.
 """
 
 import statistics
@@ -15,45 +14,23 @@ import promptsearch as ps
 
 SENTIMENT = {"template": "[X] . The sentence was [Y] .", "labels": "0=terrible,1=great"}
 SETS = {
-    "sst2": ("sentiment/sst2/train.tsv", "sentiment/sst2/test.tsv", SENTIMENT),
-    "mr": ("sentiment/mr/train.csv", "sentiment/mr/test.csv", SENTIMENT),
-    "cr": ("sentiment/cr/train.csv", "sentiment/cr/test.csv", SENTIMENT),
-    "subj": (
-        "tasks/subj/SUBJ_Train.json",
-        "tasks/subj/SUBJ_Test.json",
-        {"template": "[X] . This is a [Y] .", "labels": "objective=story,subjective=review"},
-    ),
-    "trec": (
-        "tasks/trec/TREC_Train.json",
-        "tasks/trec/TREC_Test.json",
-        {
-            "template": "[X] . The answer is a [Y] .",
-            "labels": "human=person,location=place,numeric=number,entity=thing,"
-            "description=definition,abbreviation",
-        },
-    ),
+    "sst2": ("sentiment/sst2/train.tsv", "sentiment/sst2/test.tsv"),
+    "mr": ("sentiment/mr/train.csv", "sentiment/mr/test.csv"),
+    "cr": ("sentiment/cr/train.csv", "sentiment/cr/test.csv"),
 }
-RECIPES = {"default": "sentiment", "published": "zssc"}
-RUNS = [
-    f"{method}/{name}/{seed}"
-    for seed in range(3)
-    for method in RECIPES
-    for name, (_, _, task) in SETS.items()
-    if method == "default" or task is SENTIMENT
-]
+RUNS = [f"{name}/{seed}" for seed in range(3) for name in SETS]
 
 
 def measure(run: str) -> dict[str, object]:
-    method, name, seed = run.split("/")
-    *files, task = SETS[name]
-    train, test = (next(DATA.glob(f"{file}*")) for file in files)
+    name, seed = run.split("/")
+    train, test = (next(DATA.glob(f"{file}*")) for file in SETS[name])
     result = ps.run_recipe(
-        RECIPES[method],
+        "zssc",
         train=train,
         test=test,
         seed=int(seed),
         dtype="bfloat16",
-        **task,
+        **SENTIMENT,
     )
     baselines = result.baselines
     return {
