@@ -1,5 +1,6 @@
 """A real llama.cpp server on loopback, against the same weights in transformers."""
 
+import json
 import os
 import shutil
 import socket
@@ -108,3 +109,21 @@ def test_it_writes_the_same_text(address, local):
 def test_what_needs_echo_is_refused(address):
     with pytest.raises(ps.ModelError, match="scores no supplied text"):
         our_scores(ps.load_model(address), "[Y] is the capital of [X] .", "France", ["Paris", "Rome"])
+
+
+def test_messages_with_a_start_of_the_reply_get_the_same_text(address, local):
+    chat = [
+        {"role": "system", "content": "You count."},
+        {"role": "user", "content": "Count to [X]."},
+        {"role": "assistant", "content": "One, two,"},
+    ]
+    served, own = (next(ps.complete(model, chat, ["nine"], max_tokens=3)) for model in (address, local))
+    assert served["completion"] == own["completion"]
+    assert own["completion"].startswith("three")
+
+
+def test_without_logprobs_its_replies_are_held_to_the_labels(address):
+    backend = ps.load_model(address, request_fields={"logprobs": None})
+    chat = [{"role": "user", "content": "Is [X] a fruit or a town?"}]
+    rows = ps.Predictor.from_prompts(backend, chat, labels="fruit,town").predict(["an apple", "Oslo"])
+    assert [json.loads(row["reply"])["answer"] for row in rows] == [row["prediction"] for row in rows]

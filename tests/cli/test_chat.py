@@ -106,7 +106,8 @@ def test_the_other_commands_take_messages(run, tmp_path):
     )
     chat += ["--test", "rows.jsonl", "--limit", 9, "--labels", LABELS]
     (tmp_path / "a.toml").write_text(
-        'template_file = "plain.json"\ntrain = "rows.jsonl"\ntest = "test.jsonl"\nbudget = 60\n[sweep]\nrounds = [1, 2]'
+        'template_file = "plain.json"\ntrain = "rows.jsonl"\ntest = "test.jsonl"\n'
+        "budget = 60\n[sweep]\nrounds = [1, 2]"
     )
     for command in (
         ["stress", *chat, "--perturb", "keyboard", "--target", "prompt"],

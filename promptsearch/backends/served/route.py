@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any
 
 from promptsearch.backends.served.connection import Connection, Errand
@@ -39,6 +40,15 @@ def read_request_fields(given: str | Mapping[str, Any] | None) -> dict[str, Any]
     return fields
 
 
+class Allowance(IntEnum):
+    """The steps that are taken, in turn, for a model that runs out of tokens before it answers."""
+
+    AS_ASKED = 0
+    A_FEW_AT_LEAST = 1
+    ROOM_TO_THINK = 2
+    NO_THINKING = 3
+
+
 @dataclass
 class Route:
     """What it learns only ever grows, so threads need no lock. The user's `fields` are sent as they are."""
@@ -50,23 +60,22 @@ class Route:
     most_listed: int | None = None
     _dropped: set[str] = field(default_factory=set)
     _length: str = _LENGTHS[0]
-    _hunger: int = 0
-    """0: as many tokens as were asked for. 1: a few at least. 2: room for a thought. 3: no thought at all."""
+    _allowance: Allowance = Allowance.AS_ASKED
 
     def ask(self, request: Mapping[str, Any], errand: Errand, *, patient: bool = True) -> Reply:
         """Send it again for as long as a refusal, or if `patient` an empty reply, changes its form."""
         path = "/chat/completions" if self.chat else "/completions"
         while True:
-            sent, hunger = self._shaped(request), self._hunger
+            allowance, sent = self._allowance, self._shaped(request)
             try:
                 reply = read_reply(self.connection.send(path, sent, errand), self.connection.url)
             except RefusedError as refusal:
-                self._learn(refusal, sent, hunger)
+                self._learn(refusal, sent, allowance)
                 if self._shaped(request) == sent:
                     raise
                 continue
             if self.chat and reply.is_starved and (patient or not reply.thought):
-                self._feed(max(hunger, int(bool(reply.thought))), request)
+                self._allow_more(allowance, had_a_few=bool(reply.thought) or _limit(sent) >= _A_FEW_TOKENS)
             if self._shaped(request) == sent or not reply.is_starved:
                 return reply
 
@@ -74,11 +83,11 @@ class Route:
         body: dict[str, Any] = {"model": self.model} | {
             key: value for key, value in request.items() if key not in self._dropped
         }
-        most = max(body.pop("max_tokens"), _A_FEW_TOKENS * bool(self._hunger))
-        if self._hunger >= 2:
+        most = max(body.pop("max_tokens"), _A_FEW_TOKENS * bool(self._allowance))
+        if self._allowance >= Allowance.ROOM_TO_THINK:
             most += _TOKENS_OF_A_THOUGHT
             body.pop("stop", None)  # It would end the thought.
-        if self._hunger >= 3:
+        if self._allowance == Allowance.NO_THINKING and "reasoning_effort" not in self._dropped:
             body |= NO_REASONING
         if self.fields.keys().isdisjoint(_LENGTHS):
             body[self._length] = most
@@ -89,7 +98,7 @@ class Route:
             body |= {"logprobs": None, "top_logprobs": None}
         return {key: value for key, value in body.items() if value is not None}
 
-    def _learn(self, refusal: RefusedError, sent: Mapping[str, Any], hunger: int) -> None:
+    def _learn(self, refusal: RefusedError, sent: Mapping[str, Any], allowance: Allowance) -> None:
         reason = refusal.reason
 
         def blames(*names: str) -> bool:
@@ -97,13 +106,13 @@ class Route:
 
         ours = [name for name in _SPARED if name in sent and name not in self.fields]
         listed = sent.get("top_logprobs" if self.chat else "logprobs") or 0
-        if blames(*_LENGTHS, "max_output_tokens") and _WANTS_MORE.search(reason):
-            self._feed(hunger, sent)
-        elif blames("max_tokens") and "max_tokens" in sent and self.chat and "context" not in reason:
+        is_too_long = "context" in reason
+        if blames(*_LENGTHS, "max_output_tokens") and _WANTS_MORE.search(reason) and not is_too_long:
+            self._allow_more(allowance, had_a_few=_limit(sent) >= _A_FEW_TOKENS)
+        elif blames("max_tokens") and "max_tokens" in sent and self.chat and not is_too_long:
             self._length = _LENGTHS[1]
-        elif blames("reasoning_effort") and hunger >= 3:
+        elif blames("reasoning_effort") and allowance == Allowance.NO_THINKING:
             self._dropped.add("reasoning_effort")
-            self._hunger = 2
         elif blamed := [name for name in ours if blames(name, _OTHER_NAMES.get(name, name))]:
             self._drop(blamed[0], sent)
         elif blames("logprobs", "top_logprobs"):
@@ -117,14 +126,19 @@ class Route:
         if name in ("temperature", "top_p", "seed"):
             warn(f"The server refuses {name} {sent[name]}, so it is left out, and replies may vary.")
 
-    def _feed(self, hunger: int, request: Mapping[str, Any]) -> None:
-        """Take the next step for a model that ran out of tokens before its answer."""
-        hunger += hunger == 0 and request.get("max_tokens", 0) >= _A_FEW_TOKENS
-        self._hunger = max(self._hunger, min(hunger + 1, 2 if "reasoning_effort" in self._dropped else 3))
-        if self._hunger == 2 and self.fields.keys().isdisjoint(_LENGTHS):
+    def _allow_more(self, tried: Allowance, *, had_a_few: bool) -> None:
+        step = Allowance(min(max(tried, had_a_few) + 1, max(Allowance)))
+        if step <= self._allowance:  # Another thread has taken it.
+            return
+        self._allowance = step
+        if step == Allowance.ROOM_TO_THINK and self.fields.keys().isdisjoint(_LENGTHS):
             warn(
                 f"The model thinks before it answers, so each request allows {_TOKENS_OF_A_THOUGHT:,} more "
                 f"tokens. To save them, try --request-fields '{json.dumps(NO_REASONING)}'."
             )
-        elif self._hunger == 3:
+        elif step == Allowance.NO_THINKING:
             warn("The model's thoughts left no room for an answer, so it is asked not to reason.")
+
+
+def _limit(sent: Mapping[str, Any]) -> int:
+    return max(int(sent.get(name, 0)) for name in _LENGTHS)

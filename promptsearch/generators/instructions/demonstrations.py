@@ -103,7 +103,7 @@ def _answered(rows: Sequence[Example], template: Template, scorer: Scorer, table
 
 
 def _after(shown: Sequence[Shown], template: Template) -> str:
-    """Write the template after the rows. A small model does better if each turn repeats a short instruction."""
+    """Write the template after the rows. Small models do better if each turn repeats a short instruction."""
     anatomy = Anatomy.of(template)
     if not (template.is_chat and anatomy):
         filled = ((template.fill(row.input, row.columns), answer) for row, answer in shown)

@@ -3,9 +3,7 @@
 import random
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-
-import numpy as np
+from collections.abc import Mapping, Sequence
 
 from promptsearch.generators.instructions.anatomy import Anatomy
 from promptsearch.generators.instructions.trials import Trials
@@ -25,61 +23,70 @@ _INDUCE = (
     "Write that instruction, for any such input. State the task and the exact form of the answer. "
     "Reply with only the instruction.",
 )
-_MARKED_OFF = re.compile(r"(?is)<instruction>(.*?)(?:</instruction>|\Z)|```[a-z]*\n(.*?)```")
+_TAGGED = re.compile(r"(?is)<instruction>(.*?)(?:</instruction>|\Z)")
+_WRAPPED = re.compile(r'(?s)```[a-z]*\n(.*)```[^`]*|"([^"]*)"')
 _PREAMBLE = re.compile(
-    r"(?i)\A(?:(?:sure|certainly|of course|okay)\b[^\n:]*?[.!,]\s*)?"
-    r"(?:[^\n:]{0,80}\b(?:instruction|version|prompt)\b[^\n:]{0,60}:\**\s*)?"
+    r"(?i)\A(?:(?:sure|certainly|of course|okay)\b[^\n:]*?[.!,]\s*)?\**"
+    r"(?:(?:(?:here|the)\b[^\n:]{0,40})?(?:(?:new|better|improved|revised|rewritten|updated) )?instruction"
+    r"(?: is)?:\**\s*)?"
 )
 
 
-def reflect(
-    trials: Trials, parent: Template, samples: int, temperature: float, seed: int, tell: Callable[[int], None]
-) -> tuple[list[str], Counter[str]]:
-    """Give the best new templates, and the tally of the writer's replies.
+class Reflection:
+    """A rewrite that does better on the rows that the writer saw is kept, and may be rewritten in turn."""
 
-    A rewrite is kept if it does better on the rows that the writer saw, and may then be rewritten itself.
-    """
-    draw, counts, rows = (
-        random.Random(seed),
-        Counter(replies=0, unparsed=0, no_better=0),
-        _pilot(trials, parent),
-    )
-    tried = {parent: trials.judged(parent, rows)}
-    has_answers = bool(rows) and any(row.answers[0] for row in trials.table.examples)
-    while counts["replies"] < samples and trials.left >= 1 + (
-        _FAILURES_SHOWN + len(rows)
-    ) * trials.table.price(parent):
-        tell(counts["replies"])
-        source = _next_parent(tried, draw)
-        anatomy, failed = Anatomy.of(source), [row for row in rows if tried[source][row].share < 1]
-        assert anatomy is not None
-        if rows and not failed:
-            break
-        shown = draw.sample(failed, min(len(failed), _FAILURES_SHOWN))
-        if has_answers and (not anatomy.instruction or counts["replies"] % _ONE_INDUCED_IN == 1):
-            examples = draw.sample(trials.table.examples, min(len(trials.table), _EXAMPLES_SHOWN))
-            request = _INDUCE[0], _listed(list(map(trials.report, examples))), _INDUCE[1]
+    def __init__(self, trials: Trials, start: Template, temperature: float, seed: int) -> None:
+        self._trials, self._start, self._temperature = trials, start, temperature
+        self._draw, self._rows = random.Random(seed), _pilot(trials, start)
+        self._tried = {start: trials.judged(start, self._rows)}
+        self._has_answers = bool(self._rows) and any(row.answers[0] for row in trials.table.examples)
+        self.counts = Counter(replies=0, unparsed=0, no_better=0)
+
+    def step(self) -> bool:
+        """Ask for one rewrite. False if the budget is spent, or there is no failure left to learn from."""
+        trials, parent = self._trials, self._next_parent()
+        failed = [row for row in self._rows if self._tried[parent][row].share < 1]
+        most_texts = 1 + (_FAILURES_SHOWN + len(self._rows)) * trials.table.price(parent)
+        if (anatomy := Anatomy.of(parent)) is None or trials.left < most_texts or (self._rows and not failed):
+            return False
+        shown = self._draw.sample(failed, min(len(failed), _FAILURES_SHOWN))
+        before = self._tried[parent].part(shown)
+        reply = trials.write(
+            *self._request(anatomy, shown, before), self._temperature, like=anatomy.instruction
+        )
+        child = with_new_instruction(anatomy, instruction_in(reply.text)) if reply.finish == "stop" else None
+        self.counts["replies"] += 1
+        if child is None:
+            self.counts["unparsed"] += 1
+        elif child in self._tried or (shown and _total(trials.judged(child, shown)) <= _total(before)):
+            self.counts["no_better"] += 1
         else:
-            reports = [trials.report(trials.table.examples[row], tried[source][row]) for row in shown]
-            request = _reflection(anatomy.instruction, reports)
-        reply = trials.write(*request, temperature, like=anatomy.instruction)
-        counts["replies"] += 1
-        if (
-            reply.finish != "stop"
-            or (child := with_new_instruction(anatomy, instruction_in(reply.text))) is None
-        ):
-            counts["unparsed"] += 1
-        elif child in tried or (
-            shown and _total(trials.judged(child, shown)) <= _total(tried[source].part(shown))
-        ):
-            counts["no_better"] += 1
-        else:
-            tried[child] = trials.judged(child, rows)
-    level = _total(tried.pop(parent))
-    best = sorted(
-        (child for child in tried if _total(tried[child]) >= level), key=lambda child: -_total(tried[child])
-    )
-    return [child.text for child in (best[:_MOST_KEPT] if rows else best)], counts
+            self._tried[child] = trials.judged(child, self._rows)
+        return True
+
+    def best(self) -> list[str]:
+        """Give the best rewrites that do not trail the start. Without labels, give all."""
+        totals = {template: _total(answers) for template, answers in self._tried.items()}
+        level = totals.pop(self._start)
+        kept = sorted((child for child in totals if totals[child] >= level), key=lambda child: -totals[child])
+        return [child.text for child in kept[: _MOST_KEPT if self._rows else None]]
+
+    def _next_parent(self) -> Template:
+        """Draw a row, and take the best template among those that do best on it."""
+        if not self._rows:
+            return self._start
+        row, tried = self._draw.choice(self._rows), self._tried
+        return max(tried, key=lambda template: (tried[template][row].share, _total(tried[template])))
+
+    def _request(self, anatomy: Anatomy, shown: Sequence[int], answers: Answers) -> tuple[str, str, str]:
+        rows, report = self._trials.table.examples, self._trials.report
+        if self._has_answers and (not anatomy.instruction or self.counts["replies"] % _ONE_INDUCED_IN == 1):
+            examples = self._draw.sample(rows, min(len(rows), _EXAMPLES_SHOWN))
+            return _INDUCE[0], _listed(list(map(report, examples))), _INDUCE[1]
+        reports = [report(rows[row], answer) for row, answer in zip(shown, answers, strict=True)]
+        kept = ", ".join(sorted(_placeholders(anatomy.instruction)))
+        opening = _REFLECT[0].format(anatomy.instruction) + "It failed on these inputs:\n\n" * bool(reports)
+        return opening, _listed(reports), _REFLECT[1].format(kept and f" Keep {kept} in it.")
 
 
 def instruction_in(reply: str) -> str:
@@ -87,11 +94,13 @@ def instruction_in(reply: str) -> str:
 
     >>> instruction_in('Sure! Here is a better instruction:\n\n"Name the topic."')
     'Name the topic.'
+    >>> instruction_in("Obey this instruction: reply as\n```\n[1]\n```")
+    'Obey this instruction: reply as\n```\n[1]\n```'
     """
-    if marked := _MARKED_OFF.search(reply):
-        return (marked[1] or marked[2] or "").strip()
+    if tagged := _TAGGED.findall(reply):
+        return str(tagged[-1]).strip()
     text = _PREAMBLE.sub("", reply.strip()).removesuffix("</instruction>").strip()
-    return text[1:-1] if re.fullmatch(r'"[^"]*"', text) else text
+    return (wrapped[1] or wrapped[2] or "").strip() if (wrapped := _WRAPPED.fullmatch(text)) else text
 
 
 def with_new_instruction(anatomy: Anatomy, instruction: str) -> Template | None:
@@ -126,23 +135,8 @@ def _pilot(trials: Trials, parent: Template) -> range:
     return range(rows)
 
 
-def _next_parent(tried: Mapping[Template, Answers], draw: random.Random) -> Template:
-    """Draw a row, and take the best template among those that do best on it."""
-    templates = list(tried)
-    if not (count := len(tried[templates[0]])):
-        return templates[0]
-    row = draw.randrange(count)
-    return max(templates, key=lambda template: (tried[template][row].share, _total(tried[template])))
-
-
 def _total(answers: Answers) -> float:
-    return float(np.sum([answer.share for answer in answers]))
-
-
-def _reflection(instruction: str, reports: Sequence[Mapping[str, str]]) -> tuple[str, str, str]:
-    kept = ", ".join(sorted(_placeholders(instruction)))
-    opening = _REFLECT[0].format(instruction) + "It failed on these inputs:\n\n" * bool(reports)
-    return opening, _listed(reports), _REFLECT[1].format(kept and f" Keep {kept} in it.")
+    return sum(answer.share for answer in answers)
 
 
 def _listed(reports: Sequence[Mapping[str, str]]) -> str:

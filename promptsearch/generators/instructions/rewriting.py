@@ -14,7 +14,7 @@ from promptsearch.declarations import Settings
 from promptsearch.errors import counted, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.generators.instructions.anatomy import Anatomy
-from promptsearch.generators.instructions.reflection import reflect
+from promptsearch.generators.instructions.reflection import Reflection
 from promptsearch.generators.instructions.trials import Trials
 from promptsearch.records import Candidate
 from promptsearch.scoring.ensemble import Ensemble
@@ -54,7 +54,10 @@ class Rewriting(Settings):
             state.progress(_STAGE, done, self.samples)
 
         if instructs:
-            texts, counts = reflect(trials, parent, self.samples, self.temperature, state.seed, tell)
+            reflection = Reflection(trials, parent, self.temperature, state.seed)
+            while trials.written < self.samples and reflection.step():
+                tell(trials.written)
+            texts, counts = reflection.best(), reflection.counts
         else:
             texts, counts = self._whole(state, trials, tell)
         tell(self.samples)
