@@ -25,11 +25,11 @@ def weigh(
     """Give what was found its share of the weight. The start is the baseline, and keeps the rest.
 
     Without `caution`, all goes to the side with the higher mean reciprocal rank (MRR); or with the higher
-    score, where the task has a metric of its own or the ranker a penalty.
+    score, where the task has a metric of its own, the ranker has a penalty, or replies give no ranks.
     """
     merit = declared(ranker).flaw and ranker.merit
     rows: dict[str, Any] = {"rows": len(table), "held_out": held_out}
-    if merit or not table.space.task.judged_by_rank:
+    if merit or not table.space.task.judged_by_rank or table.votes_under(start.templates[0]):
         new, old = (
             merit(table, side) if merit else table.answers(side).ratio.value for side in (found, start)
         )

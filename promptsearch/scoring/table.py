@@ -120,6 +120,9 @@ class ScoreTable:
         """A reply that names no answer leaves its scores open too, but it is counted as unparsed."""
         return len(self.bounded.keys() - self.voted.keys())
 
+    def votes_under(self, template: Template) -> bool:
+        return self._scorer.votes_under(template)
+
     def price(self, template: Template) -> int:
         """The most texts that one row takes under this template: one for each length of answer."""
         if template not in self._prices:

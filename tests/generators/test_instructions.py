@@ -123,6 +123,7 @@ def test_the_default_combines_all_three_under_one_budget():
         prompt.source.rpartition(">")[2] for prompt in result.prompts
     }
     assert 250 < result.cost.choosing <= 300
+    assert (result.validation.accuracy, result.validation.mrr) == (1, None)
     assert (
         sum(not re.search(r"ticket \d{4}|N/A", str(sent)) for sent, _ in model.asked) <= 300 + 2 * 4
     )  # The blanked inputs.
