@@ -64,7 +64,7 @@ class ServedModel(Backend):
     def settings(self) -> dict[str, str]:
         server = self._server
         chat = server.dialects.get(True, server.usual)
-        can = ", and ".join(dict.fromkeys([server.usual.describe(), chat.describe()]))
+        can = "; it ".join(dict.fromkeys([server.usual.describe(), chat.describe()]))
         fields = {"request_fields": json.dumps(server.fields)} if server.fields else {}
         return {"scoring": self._scoring, "style": self._style, "server": can} | fields
 
