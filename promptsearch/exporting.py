@@ -1,7 +1,6 @@
 """A run's best prompt as messages or text for use elsewhere, and what that loses."""
 
 import os
-import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -17,10 +16,9 @@ from promptsearch.report.cells import percent
 from promptsearch.runs.folder import RESULT_FILE, validated
 from promptsearch.runs.record import RESULT_FORMAT, Record
 from promptsearch.tasks.labels import Label, LabelSpace
-from promptsearch.template import EXPORTED_INPUT, Cloze, Template, columns_of
+from promptsearch.template import EXPORTED_INPUT, MORE_THAN_WORDS, Cloze, Template, columns_of
 
 _FORMATS = ("messages", "text")
-_MORE_THAN_WORDS = re.compile(r" ⟨(soft|refit|naive Bayes|on )[^⟩]*⟩$")
 
 
 def export(
@@ -37,7 +35,7 @@ def export(
     worded = [prompt for prompt in stored.prompts if prompt.weight and not prompt.vectors] or stored.prompts
     best = record and record.best_prompt and record.best_prompt.template
     chosen = max(worded, key=lambda prompt: (prompt.template == best, prompt.weight))
-    cloze = _filled(Template(_MORE_THAN_WORDS.sub("", chosen.template)), stored)
+    cloze = _filled(Template(MORE_THAN_WORDS.sub("", chosen.template)), stored)
     if cloze.answer_first and format == "text":
         raise InputError(
             "The slot comes before an input, so no model can go on from it. Use --format=messages."

@@ -11,6 +11,7 @@ Message = dict[str, str]
 Messages = Sequence[Mapping[str, str]]
 ROLES = ("system", "developer", "user", "assistant")
 MARK = re.compile(rf"(?:\A|\n)⟨({'|'.join(ROLES)})⟩ ")
+LIKE_A_MARK = re.compile(rf"⟨(?:{'|'.join(ROLES)})⟩")
 _EXAMPLE = '{"role": "user", "content": "Translate: [X]"}'
 
 
@@ -65,7 +66,7 @@ def checked_messages(listed: Sequence[Any]) -> list[Message]:
                 f"The content of message {number} is a {type(content).__name__}. Write it as one string, "
                 "in quotes."
             )
-        if mark := re.search(rf"⟨({'|'.join(ROLES)})⟩", content):
+        if mark := LIKE_A_MARK.search(content):
             raise InputError(f"Message {number} holds {mark[0]}, which marks a role. Remove it.")
         messages.append(message(role, content))
     return messages

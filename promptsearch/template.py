@@ -17,7 +17,7 @@ _PLACEHOLDER = re.compile(r"(\[X\]|\[Y\]|\[Y in \w+\]|\{[^\W\d]\w*\})")
 _OWN_SLOT = "Y in "
 SOFT_MARK = " ⟨soft⟩"
 """It follows the words of a soft prompt, wherever that is shown."""
-_LIKE_A_MARK = re.compile(rf"⟨(?:{'|'.join(chat.ROLES)})⟩")
+MORE_THAN_WORDS = re.compile(r" ⟨(soft|refit|naive Bayes|on )[^⟩]*⟩$")
 _OPEN_END = re.compile(r"""(?:\A|[\s(\[{>“]|(?<![\w.!?])["'`*]+)\Z""")
 _MASK = re.compile(r"\[MASK\]|<mask>")
 
@@ -166,7 +166,7 @@ class Template:
         object.__setattr__(self, "_parts", tuple(_PLACEHOLDER.split(text)))
         if re.search("[\ud800-\udfff]", text):
             raise InputError(f"The template {given!r} has bytes that are not UTF-8. Type it again.")
-        if mark := re.search(r" ⟨(soft|refit|naive Bayes|on )[^⟩]*⟩$", text):
+        if mark := MORE_THAN_WORDS.search(text):
             kind = (
                 "a soft prompt, whose vectors are" if mark[0] == SOFT_MARK else "more than words; the rest is"
             )
@@ -294,7 +294,7 @@ def has_slot(text: str) -> bool:
 def _check_marks(text: str) -> None:
     """In messages, the slot must be in a reply that follows a user's message and all inputs."""
     messages = chat.split(text)
-    if len(messages) != len(_LIKE_A_MARK.findall(text)):
+    if len(messages) != len(chat.LIKE_A_MARK.findall(text)):
         raise InputError(f"The template {some([text])} has a role's mark out of place. Give it as messages.")
     if not messages:
         return
@@ -341,7 +341,7 @@ def unescaped(text: str) -> str:
 
 def is_literal(text: str) -> bool:
     """Whether the text would stay text inside a template."""
-    return not (_PLACEHOLDER.search(text) or _LIKE_A_MARK.search(text) or "[MASK]" in text)
+    return not (_PLACEHOLDER.search(text) or chat.LIKE_A_MARK.search(text) or "[MASK]" in text)
 
 
 def columns_of(templates: Iterable[Template]) -> list[str]:

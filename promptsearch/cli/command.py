@@ -57,13 +57,17 @@ def with_ledger(command: Callable[..., None]) -> Callable[..., None]:
 
 def _as_meant(typed: dict[str, Any]) -> dict[str, Any]:
     """The caps stay with the ledger. A template always has a slot, so one that has none may name a file."""
-    from promptsearch.data.prompts import read_template, with_template_read
-
     values: dict[str, Any] = typed | {name: None for name in CAPS if name in typed}
     for name in filter(values.get, _WITH_ESCAPES):
         value = values[name]
         if name in _TEMPLATES and not has_slot(value) and os.path.isfile(value):  # noqa: PTH113
+            from promptsearch.data.prompts import read_template
+
             values[name] = read_template(value)
         else:
             values[name] = unescaped(value) if isinstance(value, str) else list(map(unescaped, value))
-    return with_template_read(values) | {"template_file": None} if values.get("template_file") else values
+    if not values.get("template_file"):
+        return values
+    from promptsearch.data.prompts import with_template_read
+
+    return with_template_read(values) | {"template_file": None}

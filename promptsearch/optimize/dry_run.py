@@ -11,6 +11,7 @@ from promptsearch.backends.soft import most_epochs
 from promptsearch.evaluation.assessment import Assessment
 from promptsearch.optimize.found import Found
 from promptsearch.optimize.refitting import MOST_ROWS_OF_A_REFIT
+from promptsearch.optimize.rounds import finalists_of
 from promptsearch.optimize.setup import Setup
 from promptsearch.records import Example
 from promptsearch.runs.record import Estimate, Prompt
@@ -112,8 +113,8 @@ def _sample(setup: Setup, found: Found, scorer: Rehearsal) -> tuple[float, Token
             0, 0
         )
     # Any of those that raced to the end may win. Training rows stand in for the test rows.
-    rivals = [entry.template for entry in found.choice.ranking if entry.rows == found.choice.ranking[0].rows]
-    rivals = [template for template in rivals if template != baseline]
+    lasted = finalists_of(found.choice.ranking, len(found.choice.ranking))
+    rivals = [entry.template for entry in lasted if entry.template != baseline]
     rows = list(islice(cycle(examples), len(test.examples) if test else 0))
     members = min(len(rivals), len(rivals) if setup.recipe.oracle else top_k)
     planned = [*scorer.sent[scorer.backend.name], *_filled(scorer, space, rows, [baseline])]

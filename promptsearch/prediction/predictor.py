@@ -254,7 +254,7 @@ class Predictor(FittedPrompts):
         members, most = self.ensemble.templates, self.space.task.max_tokens
         is_new = (
             new_keys
-            or any(type(member) is not Template or self._needs_a_chat(member) for member in members)
+            or any(type(member) is not Template or self._is_chat_or_votes(member) for member in members)
             or (self.seed_template and self.seed_template.is_chat)
             or (task and (task["name"] == FREE_REPLY.name or self.space.task.marker))
             or self.calibrate == "debias"
@@ -323,7 +323,7 @@ class Predictor(FittedPrompts):
     def _reader(self, **options: Any) -> ExampleReader:
         return self.reading(reader_for(self.space.task, columns_of(self.ensemble.templates), options))
 
-    def _needs_a_chat(self, template: Template) -> bool:
+    def _is_chat_or_votes(self, template: Template) -> bool:
         return template.is_chat or answers_by_reply(self.backend, chat=False)
 
     def _has_corrected_scoring(self) -> bool:

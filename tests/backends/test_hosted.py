@@ -201,3 +201,13 @@ def test_a_dry_run_tells_the_tokens_within_a_quarter(serve, kind, options):
     cost = search(server, prices="1,4", **options).cost
     assert estimate.prompt_tokens == pytest.approx(cost.prompt_tokens, rel=0.25)
     assert estimate.money == pytest.approx(cost.money, rel=0.25)
+
+
+def test_azure_gets_the_key_in_its_own_header_only_if_the_key_is_meant_for_it(serve, monkeypatch):
+    meant, other = serve(chat.Azure()), serve(chat.Azure())
+    monkeypatch.setenv("OPENAI_API_KEY", "secret")
+    monkeypatch.setenv("OPENAI_BASE_URL", meant.url)
+    evaluate(meant)
+    evaluate(other)
+    assert {headers.get("api-key") for headers in meant.headers} == {"secret"}
+    assert "secret" not in str(other.headers)

@@ -143,7 +143,8 @@ class Connection:
         reason = " ".join((reason.replace(self._key, "[the key]") if self._key else reason).split())
         said = f"{self.url} answered {status} ({reason[:_MOST_QUOTED]})."
         # OpenAI forbids logprobs on some models, and older releases of llama.cpp fail at an echo.
-        if status in _REFUSALS or {403: "logprobs", 500: "echo"}.get(status, "\0") in reason:
+        is_unoffered = (status == 403 and "logprobs" in reason) or (status == 500 and "echo" in reason)
+        if status in _REFUSALS or is_unoffered:
             return RefusedError(said, status, f"{error.param or ''} {reason}")
         if status in (401, 403):
             return ModelError(

@@ -114,7 +114,7 @@ def with_new_instruction(anatomy: Anatomy, instruction: str) -> Template | None:
     ):
         return None
     try:
-        return Template(anatomy.with_instruction(instruction).text)
+        return anatomy.with_instruction(instruction).template
     except ValueError:
         return None
 
