@@ -3,6 +3,8 @@ from .backends.completions import Decoding as Decoding
 from .backends.loading import load_model as load_model
 from .classifier import PromptClassifier as PromptClassifier
 from .comparison import compare as compare
+from .comparison import difference as difference
+from .comparison import figure as figure
 from .ensemblers.base import Ensembler as Ensembler
 from .ensemblers.learned import Learned as Learned
 from .ensemblers.top_k import TopK as TopK
@@ -48,6 +50,7 @@ from .rankers.robust import Robust as Robust
 from .rankers.sensitivity import Sensitivity as Sensitivity
 from .rankers.zssc import Zssc as Zssc
 from .records import Ranked as Ranked
+from .scores import score as score
 from .scoring.ensemble import Ensemble as Ensemble
 from .scoring.table import ScoreTable as ScoreTable
 from .spending import CapReachedError as CapReachedError

@@ -1,9 +1,10 @@
 """The values that options choose among. It imports little, so that the command line starts at once."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, Literal
 
-Match = Literal["row", "any"]
+Match = Literal["row", "any", "aliases"]
 Combine = Literal["log-linear", "linear"]
 Scoring = Literal["slot", "sentence", "reply"]
 Style = Literal["auto", "cloze", "instruction"]
@@ -18,6 +19,27 @@ Named = str | Mapping[str, Any]
 """A component's name, or a mapping of its `name` and settings."""
 DEFAULT = "default"
 """In a list of generators, it stands for those that the task and the preset would choose."""
+DATASET = "dataset:"
+"""It opens the name of a set for the library datasets, which stands where a path may."""
+RELATION = "{relation}"
+"""In a path of a probing study, it stands for each relation's name."""
+
+
+def names_a_dataset(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) and os.fspath(value).startswith(DATASET)
+
+
+def names_the_objects(answers: object) -> bool:
+    """A file of that name is still a list of answers."""
+    return isinstance(answers, str) and answers == "objects" and not os.path.isfile(answers)  # noqa: PTH113
+
+
+def is_a_name(option: str, value: object) -> bool:
+    """Tell whether an option that takes a path has a name instead."""
+    is_word = (
+        option == "answers" and isinstance(value, str) and (value == "train" or names_the_objects(value))
+    )
+    return is_word or names_a_dataset(value)
 
 
 def setting_key(name: object) -> str:

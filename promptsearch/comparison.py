@@ -1,113 +1,166 @@
-"""Stored runs, or results in memory, as a page or as one table."""
+"""Stored runs, or results in memory: as a page, a table or a figure, and tested against each other."""
 
 import os
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from pydantic import BaseModel, Field
-
-from promptsearch.data.files import as_path, open_text, parse_json, read_json
-from promptsearch.errors import InputError, nearest, some, unknown
+from promptsearch.data.files import as_path
+from promptsearch.errors import InputError, nearest, unknown
 from promptsearch.report.caveats import run_caveats
 from promptsearch.report.cells import Table
+from promptsearch.report.charts import Chart, gains_chart, run_charts
+from promptsearch.report.drawing import drawn
 from promptsearch.report.exports import EXPORTS
+from promptsearch.report.methods import run_methods
 from promptsearch.report.page import runs_page
-from promptsearch.report.tables import comparison, relations, run_tables
-from promptsearch.runs.folder import PREDICTIONS_FILE, RESULT_FILE, validated
-from promptsearch.runs.record import RESULT_FORMAT, Record
-from promptsearch.studies.audits.record import Audit
-from promptsearch.studies.entities.record import EntityStudy
-from promptsearch.studies.probing.record import Probing
+from promptsearch.report.references import bibtex
+from promptsearch.report.tables import comparison, differences, relations, run_tables
+from promptsearch.runs.folder import RESULT_FILE
+from promptsearch.runs.pairing import Difference, Tested, difference_of
+from promptsearch.runs.record import Record
+from promptsearch.runs.stored import read_folder
 from promptsearch.studies.record import Study
-from promptsearch.studies.robustness.certificate_record import Certificates
-from promptsearch.studies.robustness.protocol_record import Protocol
-from promptsearch.studies.robustness.stress_record import Stress
-from promptsearch.sweeps.page import sweep_page, sweep_tables
+from promptsearch.sweeps.page import sweep_charts, sweep_page, sweep_tables
 from promptsearch.sweeps.record import Sweep
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Opened = Record | Sweep | Study
 Run = str | os.PathLike[str] | Opened
-_KINDS: dict[str, type[Sweep | Study]] = {
-    kind.model_fields["kind"].default: kind
-    for kind in (Probing, Stress, Certificates, Protocol, EntityStudy, Audit, Sweep)
-}
-
-
-class _Row(BaseModel):
-    row: int
-    relation: str = ""
-    input: str
-    columns: dict[str, str] = {}
-    answers: list[str]
-
-
-class _Skipped(_Row):
-    skipped: str
-
-
-class _Predicted(_Row):
-    answers: list[str] = Field(min_length=1)
-    prediction: Any
-    reply: str = ""
-    feedback: str = ""
-    confidence: float | None
-    correct: bool
-    seed_correct: bool = False
-    rank: int | None
-    truncated: bool
+Runs = Run | Sequence[Run] | Mapping[str, Run]
+Part = TypeVar("Part", Table, Chart)
+_FORMATS = ("html", *EXPORTS, "bibtex")
 
 
 def compare(
-    runs: Run | Sequence[Run],
+    runs: Runs,
     *,
-    format: Literal["html", "csv", "markdown", "latex"] = "html",  # noqa: A002
+    format: Literal["html", "csv", "markdown", "latex", "bibtex"] = "html",  # noqa: A002
     table: str | None = None,
 ) -> str:
     """A page for some runs or results, or for one study or sweep; in another format, one of its tables.
 
-    The default table is `runs`, a study's `models` or a sweep's `trials`.
+    A mapping gives the runs their names. The default table is `runs`, a study's first or a sweep's `trials`.
+    `bibtex` gives the sources of the methods that were used.
     """
-    if format not in ("html", *EXPORTS):
-        raise unknown("format", format, ["html", *EXPORTS])
-    if format == "html" and table is not None:
-        raise InputError("A page has every table. For one, give --format=csv, markdown or latex.")
-    opened = _named(list(runs) if isinstance(runs, list | tuple) else [runs])
-    records = {name: record for name, record in opened.items() if isinstance(record, Record)}
-    if studies := [study for study in opened.values() if isinstance(study, Study)]:
-        if len(opened) > 1:
-            raise InputError("A study, a stress test or an audit has a page of its own. Report on it alone.")
-        return studies[0].page() if format == "html" else _export(studies[0].noted_tables(), table, format)
-    if sweeps := [sweep for sweep in opened.values() if isinstance(sweep, Sweep)]:
-        if len(opened) > 1:
+    if format not in _FORMATS:
+        raise unknown("format", format, _FORMATS)
+    if format not in EXPORTS and table is not None:
+        whole = "A page has every table" if format == "html" else "BibTeX is no table"
+        raise InputError(f"{whole}. For one, give --format=csv, markdown or latex.")
+    report = Report(_named(runs))
+    if format in EXPORTS:
+        return EXPORTS[format](report.table(table))
+    return report.page() if format == "html" else bibtex(report.methods())
+
+
+def figure(runs: Runs, chart: str | None = None) -> "Figure":
+    """Give a chart of the page that `compare` makes, by default the first, as a Matplotlib figure."""
+    return drawn(chart_of(runs, chart))
+
+
+def chart_of(runs: Runs, name: str | None) -> Chart:
+    return _chosen("chart", {chart.name: chart for chart in Report(_named(runs)).charts()}, name)
+
+
+def difference(a: Run | Tested, b: Run | Tested, *, clustered: bool = True) -> Difference:
+    """Test the score of `a` less that of `b`, paired on the test rows that both have.
+
+    Each is a result, a run folder, or cells from a probing study's `select`. Where the rows are of several
+    relations, those are the sample, so the finding is one about relations like them. With `clustered=False`
+    it is about just these relations.
+    """
+    return difference_of(_tested(a), _tested(b), clustered=clustered)
+
+
+def _tested(run: Run | Tested) -> Tested:
+    if isinstance(run, Tested):
+        return run
+    [opened] = _named([run]).values()
+    if isinstance(opened, Record) and opened.metrics:
+        return Tested.of(opened)
+    if hasattr(opened, "select"):
+        return opened.select()  # type: ignore[no-any-return]
+    raise InputError(
+        "A difference takes results with test rows, or cells of a probing study. For a sweep, give its "
+        "winner's folder."
+    )
+
+
+@dataclass
+class Report:
+    """What there is to show of some runs, or of one study or sweep."""
+
+    opened: dict[str, Opened]
+
+    @cached_property
+    def _alone(self) -> Study | Sweep | None:
+        alone = next((run for run in self.opened.values() if not isinstance(run, Record)), None)
+        if alone is not None and len(self.opened) > 1:
             raise InputError(
-                "A sweep compares its own trials. Report on it alone, or on its winner's folder."
+                "A study, a stress test or an audit has a page of its own. Report on it alone."
+                if isinstance(alone, Study)
+                else "A sweep compares its own trials. Report on it alone, or on its winner's folder."
             )
-        return (
-            sweep_page(sweeps[0])
-            if format == "html"
-            else _export(sweep_tables(sweeps[0])[::-1], table, format)
-        )
-    if format == "html":
-        return runs_page(records)
-    details = run_tables(next(iter(records.values()))) if len(records) == 1 else []
-    tables = [comparison(records), relations(records), *details]
-    return _export([table.noting(run_caveats(records)) for table in tables], table, format)
+        return alone
+
+    @property
+    def _records(self) -> dict[str, Record]:
+        return {name: run for name, run in self.opened.items() if isinstance(run, Record)}
+
+    def page(self) -> str:
+        if isinstance(self._alone, Sweep):
+            return sweep_page(self._alone)
+        return self._alone.page() if self._alone else runs_page(self._records)
+
+    def methods(self) -> str:
+        if isinstance(self._alone, Study):
+            return self._alone.methods()
+        return " ".join(map(run_methods, [self._alone.winner] if self._alone else self._records.values()))
+
+    def charts(self) -> Iterable[Chart]:
+        if self._alone:
+            return sweep_charts(self._alone) if isinstance(self._alone, Sweep) else self._alone.charts()
+        gains, (first, *others) = gains_chart(self._records), self._records.values()
+        return filter(None, [*([] if others else run_charts(first)), gains])
+
+    def table(self, name: str | None) -> Table:
+        known = {table.name: table for table in self._tables() if table.rows or table.name == "errors"}
+        return _chosen("table", known, name)
+
+    def _tables(self) -> list[Table]:
+        if self._alone:
+            return (
+                sweep_tables(self._alone)[::-1]
+                if isinstance(self._alone, Sweep)
+                else self._alone.noted_tables()
+            )
+        records = self._records
+        details = run_tables(next(iter(records.values()))) if len(records) == 1 else [differences(records)]
+        return [
+            table.noting(run_caveats(records))
+            for table in (comparison(records), relations(records), *details)
+        ]
 
 
-def _export(tables: Sequence[Table], name: str | None, form: str) -> str:
-    known = {table.name: table for table in tables if table.rows or table.name == "errors"}
+def _chosen(what: str, known: Mapping[str, Part], name: str | None) -> Part:
+    if not known:
+        raise InputError(f"This run has no {what} to export.")
     if name is not None and name not in known:
         raise InputError(
-            f"There is no table {name!r} here. Choose from {', '.join(known)}.{nearest(name, known)}"
+            f"There is no {what} {name!r} here. Choose from {', '.join(known)}.{nearest(name, known)}"
         )
-    if not tables:
-        raise InputError("This run has no table to export.")
-    return EXPORTS[form](known[name] if name else tables[0])
+    return known[name or next(iter(known))]
 
 
-def _named(runs: Sequence[Any]) -> dict[str, Opened]:
+def _named(given: Any) -> dict[str, Opened]:
     """A folder goes by its name, or by its path if another has that name too."""
+    if isinstance(given, Mapping) and given:
+        return {str(name): opened for name, run in given.items() for opened in _named([run]).values()}
+    runs = list(given) if isinstance(given, list | tuple | Mapping) else [given]
     if not runs:
         raise InputError("Give at least one run.")
     paths = {place: as_path(run) for place, run in enumerate(runs) if isinstance(run, str | os.PathLike)}
@@ -123,28 +176,3 @@ def _named(runs: Sequence[Any]) -> dict[str, Opened]:
         else:
             raise InputError(f"A {type(run).__name__} is no run. Give a run folder, a result or a study.")
     return opened
-
-
-def read_folder(folder: Path) -> Opened:
-    if not (folder / RESULT_FILE).is_file():
-        raise InputError(f"{folder} is not a finished run: there is no {RESULT_FILE}. Check the path.")
-    content = read_json(folder / RESULT_FILE)
-    if isinstance(content, dict) and (kind := content.get("kind")) is not None:
-        if (layout := _KINDS.get(str(kind))) is None:
-            raise InputError(f"{folder} is of the kind {some([kind])}, which is new. Upgrade promptsearch.")
-        newest = layout.model_fields["format"].default
-        return validated(layout, content, str(folder / RESULT_FILE), f"a result of {kind}", newest)
-    record = validated(Record, content, str(folder / RESULT_FILE), "a result", RESULT_FORMAT)
-    with open_text(path := folder / PREDICTIONS_FILE) as file:
-        for number, line in file.lines():
-            if line.strip():
-                row = parse_json(line, where := f"{path}, line {number}")
-                kind = _Skipped if isinstance(row, dict) and "skipped" in row else _Predicted
-                record.predictions.append(
-                    validated(kind, row, where, "a prediction").model_dump(exclude_unset=True)
-                )
-    if record.rows and len(record.predictions) != (rows := record.rows.scored + record.rows.skipped):
-        raise InputError(
-            f"{path} has {len(record.predictions):,} of the run's {rows:,} test rows. Restore it."
-        )
-    return record

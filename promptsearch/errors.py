@@ -37,6 +37,7 @@ class PromptsearchWarning(UserWarning):
 _recorded: ContextVar[list[str] | None] = ContextVar("recorded_warnings", default=None)
 _totals: ContextVar[dict[str, set[Hashable]] | None] = ContextVar("warning_totals", default=None)
 _muted = ContextVar("muted_warnings", default=False)
+_withheld = ContextVar("withheld_warnings", default=False)
 on_command_line = ContextVar("on_command_line", default=False)
 # Quoted text and whole commands are passed over.
 _OPTION = re.compile(
@@ -69,6 +70,8 @@ def warn(message: str) -> None:
         if message in recorded:
             return
         recorded.append(message)
+    if _withheld.get():
+        return
     # The place that is shown is the user's own call.
     modules = (
         frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe())
@@ -97,6 +100,18 @@ def recording_warnings() -> Iterator[list[str]]:
     finally:
         _totals.reset(totals_token)
         _recorded.reset(token)
+
+
+@contextmanager
+def withholding_warnings() -> Iterator[list[str]]:
+    """Collect the warnings of one part of a run, and show none. The run tells of its parts in sum."""
+    tokens = _recorded.set(None), _withheld.set(True)
+    try:
+        with recording_warnings() as recorded:
+            yield recorded
+    finally:
+        _recorded.reset(tokens[0])
+        _withheld.reset(tokens[1])
 
 
 @contextmanager

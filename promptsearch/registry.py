@@ -45,6 +45,7 @@ BUILT_IN = {
     },
     "task": {
         "facts": "tasks.facts:FACTS",
+        "lama": "tasks.lama:LAMA",
         "classification": "tasks.labels:CLASSIFICATION",
         "free-reply": "tasks.chat:FREE_REPLY",
         "reading": "tasks.builtin.reading:READING",
@@ -58,6 +59,16 @@ BUILT_IN = {
         "winograd": "tasks.builtin.closed:WINOGRAD",
         "questions": "tasks.builtin.questions:QUESTIONS",
         "choice": "tasks.builtin.questions:CHOICE",
+    },
+    # By the `kind` in a folder's result.json.
+    "record": {
+        "probe": "studies.probing.record:Probing",
+        "stress": "studies.robustness.stress_record:Stress",
+        "certify": "studies.robustness.certificate_record:Certificates",
+        "protocol": "studies.robustness.protocol_record:Protocol",
+        "entities": "studies.entities.record:EntityStudy",
+        "audit": "studies.audits.record:Audit",
+        "sweep": "sweeps.record:Sweep",
     },
 }
 

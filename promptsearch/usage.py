@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar, cast
 
+from promptsearch.choices import RELATION, is_a_name
 from promptsearch.errors import InputError, no_such_file, spelled, warn
 from promptsearch.spending import CAPS, Spending
 
@@ -42,6 +43,7 @@ NEEDS = {
     "shortlist": "a longer list of answers than that, on a local model that takes a text for each answer",
     "skip_unlisted": "skipping facts with an unlisted answer, which is always done",
     "style": "a model that takes instructions, or a server",
+    "test_seed": "a sample of the test rows, or rows that are held out",
     "top_p": "sampling, at a temperature above 0",
     "train": "shots, a fitted calibration, controls, triggers or transformations",
     "word_model": "a run in which a masked model proposes words",
@@ -59,9 +61,11 @@ class Ledger:
     given: dict[str, None] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
     spending: Spending = field(default_factory=Spending)
+    inputs: dict[str, str] = field(default_factory=dict)
+    """The paths that the run was given, and with their digests the rows that it read from memory."""
 
     def give(self, settings: Mapping[str, object]) -> None:
-        check_paths(settings)
+        self.inputs |= dict.fromkeys(checked_paths(settings), "")
         self.spending.limit(settings)
         self.given |= dict.fromkeys(settings)
 
@@ -78,18 +82,29 @@ class Ledger:
         return f"--{name.replace('_', '-')} has no effect here, since it is for {self.needs[name]}."
 
 
-def check_paths(settings: Mapping[str, Any]) -> None:
-    """At once, and whether or not the file would be read. A string in a list may be a row, and no path."""
+def checked_paths(settings: Mapping[str, Any]) -> Iterator[str]:
+    """Check them at once, whether or not they would be read. A string in a list may be a row, and no path."""
     for name, value in settings.items():
-        if name in INPUT_PATHS and not (name == "answers" and isinstance(value, str) and value == "train"):
-            is_list = isinstance(value, list | tuple)
-            for item in value if is_list else [value]:
-                is_path = isinstance(item, os.PathLike) or (isinstance(item, str) and not is_list)
-                if is_path and not os.path.exists(os.path.expanduser(item)):  # noqa: PTH110, PTH111
+        is_list = isinstance(value, list | tuple)
+        for item in (value if is_list else [value]) if name in INPUT_PATHS else ():
+            is_path = isinstance(item, os.PathLike) or (isinstance(item, str) and not is_list)
+            if is_path and not is_a_name(name, item) and RELATION not in os.fspath(item):
+                if not os.path.exists(path := os.path.expanduser(item)):  # noqa: PTH110, PTH111
                     raise no_such_file(item)
+                yield os.path.abspath(path)  # noqa: PTH100
 
 
 _ledger: ContextVar[Ledger | None] = ContextVar("settings_ledger", default=None)
+typed_command: ContextVar[tuple[str, ...]] = ContextVar("typed_command", default=())
+
+
+@contextmanager
+def typing_in(arguments: list[str]) -> Iterator[None]:
+    token = typed_command.set(("promptsearch", *arguments))
+    try:
+        yield
+    finally:
+        typed_command.reset(token)
 
 
 def used(*names: str) -> None:
@@ -99,6 +114,15 @@ def used(*names: str) -> None:
 
 def spending() -> Spending:
     return (_ledger.get() or Ledger()).spending
+
+
+def inputs() -> dict[str, str]:
+    return (_ledger.get() or Ledger()).inputs
+
+
+def note_paths(settings: Mapping[str, object]) -> None:
+    """Check the paths among settings that a run found for itself, and keep them for its provenance."""
+    inputs().update(dict.fromkeys(checked_paths(settings), ""))
 
 
 def also_given(settings: Mapping[str, object]) -> None:
@@ -133,6 +157,15 @@ def keeping(ledger: Ledger) -> Iterator[Ledger]:
         _ledger.reset(token)
 
 
+@contextmanager
+def part_of_the_run() -> Iterator[Ledger]:
+    """Give a part its own inputs. What it uses and spends counts for the whole."""
+    whole = _ledger.get() or Ledger()
+    with keeping(Ledger(used=whole.used, spending=whole.spending)) as part:
+        yield part
+    whole.inputs |= part.inputs
+
+
 def accounted(
     *later: str,
 ) -> Callable[[Callable[Arguments, Outcome]], Callable[Arguments, Outcome]]:
@@ -152,7 +185,7 @@ def accounted(
             }
             caps = {name: keywords.pop(name) for name in CAPS if name in keywords and not later}
             if _ledger.get() is not None:
-                check_paths(chosen)
+                note_paths(chosen)
                 spending().limit(caps)
                 return function(*arguments, **keywords)
             with keeping(Ledger()) as ledger:

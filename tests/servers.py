@@ -105,7 +105,10 @@ def serving(habit):
         def log_message(self, *details):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
+    class Listener(ThreadingHTTPServer):
+        request_queue_size = 256  # Or a busy machine would drop requests that were sent.
+
+    with Listener(("127.0.0.1", 0), Handler) as http:
         http.handle_error = lambda *details: None  # A client that timed out has hung up.
         server.url = f"http://127.0.0.1:{http.server_port}/v1"
         server.name = f"{server.url}#tiny"

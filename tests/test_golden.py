@@ -61,7 +61,7 @@ sweep = { ensemble = ["learned", "top-k"], top_k = [1, 2, 3] }""",
 }
 # They depend on the clock, on the processor's random numbers to the last bit, or on a release's number.
 # A digest of vectors changes with a processor's rounding.
-UNSTABLE = ("seconds", "model_fingerprint", "fingerprint", "importances", "format", "vectors")
+UNSTABLE = ("seconds", "model_fingerprint", "fingerprint", "importances", "format", "vectors", "provenance")
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,6 @@ import typer.main
 
 import promptsearch as ps
 from promptsearch.cli import app
-from promptsearch.comparison import read_folder
 from promptsearch.config.recipe import Recipe
 from tests import sweeping, tiny
 from tests.support import SKILLS, Simulated, facts, search, tagged
@@ -157,7 +156,7 @@ def test_a_command_takes_its_flags(name):
 @pytest.mark.parametrize("name", FOLDERS)
 def test_a_stored_folder_opens_whole(name):
     assert within(
-        json.loads((STORED / name / "result.json").read_text()), read_folder(STORED / name).to_dict()
+        json.loads((STORED / name / "result.json").read_text()), ps.Result.load(STORED / name).to_dict()
     )
     assert "<table" in ps.compare(STORED / name)
 

@@ -45,8 +45,8 @@ class Scored:
     has_unknown_tokens: bool = False
     bounded: Bools | None = None
     """The scores that are only upper bounds, since a server did not list their tokens."""
-    shortlisted: bool = False
-    """Whether some scores tell only an order."""
+    shortlisted: Bools | None = None
+    """The scores that missed the shortlist, and so tell only an order."""
     dropped_shots: int = 0
     reply: Completion | None = None
     """Where the answer was read from a reply. The scores are then only a vote."""

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.remote import Copies
@@ -14,6 +14,9 @@ from promptsearch.choices import Style
 from promptsearch.errors import ModelError, some
 from promptsearch.spending import CAPS
 from promptsearch.usage import accounted, used
+
+if TYPE_CHECKING:
+    from promptsearch.backends.huggingface.tokens import Tokens
 
 DEFAULT_MODEL = "google-bert/bert-base-cased"
 DEFAULT_MODEL_FOR_LABELS = "google-bert/bert-base-uncased"
@@ -174,6 +177,19 @@ def _load_named(name: str, device: str | None, dtype: str, revision: str | None)
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise ModelError(f"{name} has no tokenizer files. Save them there with tokenizer.save_pretrained.")
     return model, tokenizer
+
+
+def load_tokens(model: str | os.PathLike[str], revision: str | None = None) -> "Tokens":
+    """Give a named model's tokenizer, without its weights. What is no model of ours is refused."""
+    from transformers import AutoConfig, AutoTokenizer
+
+    from promptsearch.backends.huggingface.kinds import kind_of
+    from promptsearch.backends.huggingface.tokens import Tokens
+
+    source: dict[str, Any] = {"revision": revision or "main", "trust_remote_code": False}
+    with loading(name := model_name(model), DEFAULT_MODEL):
+        kind_of(name, AutoConfig.from_pretrained(name, **source), revision=revision)
+        return Tokens(AutoTokenizer.from_pretrained(name, **source))
 
 
 @contextmanager

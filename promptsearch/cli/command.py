@@ -13,7 +13,7 @@ from promptsearch.cli.session import session
 from promptsearch.errors import InputError
 from promptsearch.spending import CAPS
 from promptsearch.template import has_slot, unescaped
-from promptsearch.usage import Ledger, keeping
+from promptsearch.usage import Ledger, keeping, typing_in
 
 _TEMPLATES = ("template", "baseline")
 _WITH_ESCAPES = (*_TEMPLATES, "instruction", "stop")
@@ -36,6 +36,7 @@ class Command(TyperCommand):
         for name in (name for name in times if times[name] > 1):
             with session():
                 raise InputError(f"{name} takes one value, but was given {times[name]} times. Keep one.")
+        ctx.with_resource(typing_in([*ctx.command_path.split()[1:], *args]))
         return super().parse_args(ctx, args)
 
 

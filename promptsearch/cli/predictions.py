@@ -32,6 +32,7 @@ from promptsearch.report.terminal import render
     *PREDICTOR,
     "match",
     "limit",
+    "test_seed",
     *SHOTS,
     *MODEL,
     train=Annotated[
@@ -95,12 +96,15 @@ def predict(
     *,
     file: InputFile,
     scores: Annotated[bool, flag("--scores", None, "Add every answer's logprob.")] = False,
+    top_k: Annotated[int | None, flag("--top-k", "K", "Add the K best answers, with their logprobs.")] = None,
     **options: Any,
 ) -> None:
     """Write each row as a line of JSON, with its prediction and confidence."""
     with session(streams=True) as current, current.progress:
         predictor, wanted = current.predictor(options, file), taken(options, ["input_column", *CACHE])
-        current.write_lines(predictor.stream(file, scores=scores, progress=current.progress, **wanted))
+        current.write_lines(
+            predictor.stream(file, scores=scores, top_k=top_k, progress=current.progress, **wanted)
+        )
 
 
 @takes(

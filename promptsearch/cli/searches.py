@@ -71,7 +71,12 @@ def _search(source: str | None, options: dict[str, Any], out: Path | None, as_js
 @takes(
     *SEARCHING,
     storage=Annotated[
-        str | None, flag("--storage", "URL", "postgresql://user@host/database. Default: a file in --out.")
+        str | None,
+        flag(
+            "--storage",
+            "URL",
+            "A journal file, sqlite:///FILE or postgresql://USER@HOST/NAME. Default: in --out.",
+        ),
     ],
     study=Annotated[str | None, flag("--study", "NAME", "Its name in the storage. Default: the recipe's.")],
     out=Annotated[Path | None, flag("--out", "DIR", "The sweep's folder. Default: runs/STUDY-sweep.")],

@@ -63,15 +63,20 @@ class Session:
         render: Callable[[Outcome], RenderableType],
         out: Path | None,
         default_name: str | None = None,
+        *,
+        in_parts: bool = False,
     ) -> Outcome:
-        """Claim the run folder first, so that no work is done that could not be kept."""
+        """Claim the run folder first, so that no work is done that could not be kept.
+
+        Work `in_parts` is given the `folder` too, and may go on in one that holds its earlier parts.
+        """
         from promptsearch.report.page import PAGE_FILE
         from promptsearch.runs.folder import claim_folder, default_folder
 
         path = out or (default_folder(default_name) if default_name else None)
-        with claim_folder(path, numbered=out is None) if path else nullcontext() as folder:
+        with claim_folder(path, numbered=out is None, again=in_parts) if path else nullcontext() as folder:
             with self.progress:
-                result = work(progress=self.progress)
+                result = work(progress=self.progress, **({"folder": folder} if in_parts else {}))
             used(*["out"] * bool(folder))
             settle(result)
             if folder:

@@ -9,6 +9,7 @@ import typer
 import promptsearch as ps
 from promptsearch.cli.options import (
     CACHE,
+    COLUMNS,
     MODEL,
     PREDICTOR,
     AsJson,
@@ -27,17 +28,34 @@ from promptsearch.cli.session import session
 from promptsearch.errors import InputError
 
 _LOADING = MODEL[1:]
-_NOT_FOR_SERVERS = dict.fromkeys(("device", "dtype", "workers", "scheduler"))
 Models = Annotated[
     list[str] | None, flag("--model", "NAME", "A hub name, a folder or a server. May be repeated.")
 ]
 
 
-@takes("limit", "seed", "scoring", *_LOADING, **CACHE)
+@takes(
+    *("limit", "seed", "scoring", "task", "answers", "labels", "match", "template", "prompts", "corpus"),
+    *("budget", "dry_run", *COLUMNS, *_LOADING),
+    train=Annotated[Path | None, flag("--train", "FILE", "Training rows. The path may hold {relation}.")],
+    recipe=Annotated[
+        list[str] | None,
+        flag("--recipe", "NAME", "manual (default), search, mined, soft or a file. May be repeated."),
+    ],
+    seeds=Annotated[
+        str | None, flag("--seeds", "N,N", "The recipes' random seeds. The test rows stay the same.")
+    ],
+    folds=Annotated[int | None, flag("--folds", "K", "Cross-validate, for data with no test rows.")],
+    **CACHE,
+)
 def probe(
     *,
     benchmark: Annotated[
-        str, typer.Argument(metavar="BENCHMARK", help="trex, lama-uhn, google-re, bear, pararel or lpaqa.")
+        str,
+        typer.Argument(
+            metavar="DATA",
+            help="trex, lama-uhn, google-re, bear, pararel, lpaqa, wiki-uni or mpararel-LANGUAGE; your own "
+            "rows; a path with {relation}; or a study's TOML file.",
+        ),
     ],
     models: Models = None,
     relations: Annotated[
@@ -47,25 +65,24 @@ def probe(
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
-    """Run a whole benchmark on one or more models, on the same facts and answers.
+    """Run recipes on one or more models and relations, on the same facts and answers.
 
-    BEAR is scored by whole sentences, and --limit samples each relation. An interrupted study resumes from
-    the cache when it is run again.
+    BEAR is scored by whole sentences, and --limit samples each relation. An interrupted study resumes when
+    it is run again.
     """
-    from promptsearch.backends.loading import DEFAULT_MODEL, is_server
-    from promptsearch.prediction.inputs import model_loader
-    from promptsearch.studies.probing.benchmarks import benchmark_name
+    from promptsearch.cli.study_tables import render_study
+    from promptsearch.studies.probing.benchmarks import find_benchmark
+    from promptsearch.studies.probing.study import run_grid, settings_of
+
+    def work(folder: Path | None, progress: Any) -> Any:
+        return run_grid(settings | {"progress": progress}, folder)
 
     with session(as_json=as_json) as current:
-        loading, names = taken(options, _LOADING), models or [DEFAULT_MODEL]
-        if "revision" in loading and len(names) > 1:
-            raise InputError("--revision names a commit of one model. Give a single --model.")
-        settings = (
-            loading | {"model": name} | (_NOT_FOR_SERVERS if is_server(name) else {}) for name in names
-        )
-        loaders = [model_loader(asked, current.progress) for asked in settings]
-        work = partial(ps.probe, benchmark, loaders, relations=comma_list(relations), **options)
-        current.conclude_study(work, out, benchmark_name(benchmark))
+        axes = {"models": models, "relations": comma_list(relations), "recipes": options.pop("recipe", None)}
+        settings = settings_of(benchmark, options | axes | {"seeds": comma_list(options.get("seeds"))})
+        name = named.name if (named := find_benchmark(benchmark)) else Path(benchmark).name.partition(".")[0]
+        folder = (None, None) if settings.get("dry_run") else (out, name.replace("{relation}", "") or "probe")
+        current.conclude(work, render_study, *folder, in_parts=True)
 
 
 @takes("limit", "seed", *_LOADING, models=Models, **CACHE)

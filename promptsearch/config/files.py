@@ -9,7 +9,7 @@ from typing import Any
 
 import tomli_w
 
-from promptsearch.choices import setting_key
+from promptsearch.choices import DATASET, is_a_name, names_a_dataset, setting_key
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading, Recipe
 from promptsearch.config.recorded import (
@@ -18,7 +18,7 @@ from promptsearch.config.recorded import (
     options_from_record,
     require_on_disk,
 )
-from promptsearch.data.answer_lists import is_label_file, written_out
+from promptsearch.data.answer_lists import Objects, is_label_file, written_out
 from promptsearch.data.files import as_path, open_text, read_json
 from promptsearch.data.locate import shipped_folder, starter_folder
 from promptsearch.errors import InputError, nearest, require_known_format, some, warn
@@ -129,8 +129,8 @@ def as_toml(recipe: Recipe) -> str:
             return OwnMetric.of(value).name
         if key in _MODELS and not isinstance(value, str | os.PathLike | list):
             value = value.name
-        if key == "answers" and isinstance(value, str) and value == "train":
-            return value
+        if is_a_name(key, value) or isinstance(value, Objects):
+            return "objects" if isinstance(value, Objects) else str(value)
         if isinstance(value, list):
             items = [
                 item if isinstance(item, str) and key != "corpus" else stored(key, item) for item in value
@@ -212,5 +212,10 @@ def located(key: str, value: object, recipe: Path) -> object:
     if not isinstance(value, str):
         raise InputError(f"{recipe}: {key} cannot be {value!r}. Write a path, in quotes.")
     path = Path(os.path.normpath(recipe.absolute().parent / as_path(value)))
-    is_name = (key == "answers" and value == "train") or (key in _MODELS and not os.path.isdir(path))  # noqa: PTH112
+    if names_a_dataset(value):
+        name, mark, split = value.removeprefix(DATASET).rpartition("#")
+        beside = os.path.normpath(recipe.absolute().parent / as_path(name))
+        return f"{DATASET}{beside}#{split}" if mark and os.path.isdir(beside) else value  # noqa: PTH112
+    is_model = key in _MODELS and not os.path.isdir(path)  # noqa: PTH112
+    is_name = is_model or (is_a_name(key, value) and (value == "train" or not path.is_file()))
     return value if is_name else str(path) if key in _MODELS else path

@@ -49,7 +49,9 @@ class Rows(Section):
     ] = None
     answers: Annotated[
         Any,
-        Flag("FILE|train", "The answers that compete. Default: BEAR's list, else all one-token words.", str),
+        Flag(
+            "FILE|train|objects", "The answers that compete. Default: BEAR's, else all one-token words.", str
+        ),
     ] = None
     metric: Annotated[
         Any,
@@ -66,10 +68,20 @@ class Rows(Section):
     input_column: Annotated[str | None, Flag("NAME", "The column for [X], if it has no usual name.")] = None
     answer_column: Annotated[str | None, Flag("NAME", "The column for [Y], if it has no usual name.")] = None
     match: Annotated[
-        Match, Flag("row|any", "Right is the row's own answer (default), or any for its input.")
+        Match,
+        Flag("NAME", "Right is the row's own answer (row, the default), any for its input, or aliases too."),
     ] = "row"
     limit: Annotated[int | None, Field(ge=1), Flag("N", "Test on a random sample of N rows.")] = None
     seed: Annotated[int, Flag("N", "The random seed. Default: 0.")] = 0
+    test_seed: Annotated[
+        int | None, Flag("N", "The random seed of the test sample and of held-out rows. Default: --seed.")
+    ] = None
+
+    @property
+    def sampling_seed(self) -> int:
+        from promptsearch.data.sampling import OwnSeed  # NumPy takes a while to import.
+
+        return self.seed if self.test_seed is None else OwnSeed(self.test_seed)
 
 
 class Prompting(Section):

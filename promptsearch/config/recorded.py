@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from promptsearch.config.recipe import Method, Prompting, Recipe, Rows
+from promptsearch.data.answer_lists import Objects
 from promptsearch.data.files import as_path
 from promptsearch.data.locate import is_starter
 from promptsearch.data.tables import describe, is_path
@@ -19,7 +20,8 @@ from promptsearch.tasks.demonstrations import Shots
 STORED_LOADING = frozenset({"dtype", "revision", "style", "shortlist", "request_fields"})
 """The options of `load_model` that change scores, and so are kept with a run."""
 IN_MEMORY = "an object in memory"
-_IN_MEMORY = re.compile(r"an? \w+ in memory|a given list")
+_IN_MEMORY = re.compile(r"an? \w+ in memory|a given list|a part of .*")
+_NAMED_ANSWERS = {"the training answers": "train", Objects.SOURCE: "objects"}
 
 
 class LabelRecord(BaseModel):
@@ -71,7 +73,7 @@ def record_recipe(recipe: Recipe, **found: Any) -> RecordedRecipe:
         **{key: component_record(getattr(recipe, key)) for key in ("ranker", "ensemble", "generators")},
         "refiners": component_record(recipe.refiners or None),
         "word_model": getattr(recipe.word_model, "name", recipe.word_model),
-        "starter_data": is_starter(recipe.train) or is_starter(recipe.test),
+        "starter_data": any(is_starter(getattr(rows, "whole", rows)) for rows in (recipe.train, recipe.test)),
         **dict.fromkeys(("model", "task", "answers", "labels", "shots", "metric")),
     }
     kept = {key: value for key, value in recipe if key in RecordedRecipe.model_fields} | described | found
@@ -94,7 +96,7 @@ def options_from_record(record: Mapping[str, Any], *, is_changed: bool) -> dict[
     is_listed = source and not source.startswith("the ")
     loaded = record.get("model_settings", {})
     options |= {
-        "answers": "train" if source == "the training answers" else source if is_listed else None,
+        "answers": _NAMED_ANSWERS.get(source, source if is_listed else None),
         "labels": labels and {label["label"]: label["words"] for label in labels},
         "words": labels and record.get("words"),
         "shots": shots and Shots(**shots),

@@ -78,7 +78,7 @@ def _generators(recipe: Recipe) -> list[Any] | None:
     if recipe.generators is not None:
         return generators
     # A corpus for facts adds to the default generators, and so does a writer in a thorough search or a chat.
-    are_facts = recipe.prompts is None and recipe.labels is None and recipe.task in (None, "facts")
+    are_facts = recipe.prompts is None and recipe.labels is None and recipe.task in (None, "facts", "lama")
     joins = are_facts and (recipe.corpus is not None or recipe.preset == "thorough")
     is_chat = bool(marks_in(str(recipe.template))) or recipe.metric is not None
     joins = joins or (is_chat and recipe.prompts is None)

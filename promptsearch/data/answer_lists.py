@@ -20,7 +20,7 @@ Labels = str | os.PathLike[str] | Sequence[str] | Mapping[Answer, str | Sequence
 DESCRIBED = " -- "
 """It parts a label's first word from its description."""
 Answers = str | os.PathLike[str] | Iterable[str] | None
-"""A file, a list, "train" for the training answers, or None for the default."""
+"""A file, a list, "train" for the training answers, "objects" for the test rows', or None for the default."""
 
 _ANSWER = Column("answer", ("answer", "answers", "obj_label"))
 # In a plain list, one of these may be the first answer.
@@ -29,6 +29,16 @@ _LABEL = Column("label", ("label", "labels", "class", "category", "id", "name"))
 _WORDS = Column("words", ("words", "word", "verbalizer", "label_words", "name"))
 _DESCRIPTION = Column("description", ("description", "descriptions", "definition"))
 _NUMBER = re.compile(r"[-+\d.,%\s]*")
+
+
+class Objects(tuple[str, ...]):
+    """The answers that "objects" stood for."""
+
+    SOURCE = "the relation's objects"
+
+
+class Shared(tuple[str, ...]):
+    """The answers that all of a study's models can spell. A row's own must stand in it letter for letter."""
 
 
 def read_answers(path: Path) -> list[str]:

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from promptsearch.data.files import MOST_CHARACTERS_PER_ROW, starts_with, too_large
-from promptsearch.errors import InputError
+from promptsearch.choices import DATASET
+from promptsearch.data.files import MOST_CHARACTERS_PER_ROW, as_path, starts_with, too_large
+from promptsearch.errors import InputError, some
 
-_ROWS_PER_BATCH = 256
+_ROWS_PER_BATCH, _MOST_QUOTED = 256, 300
 _MOST_BYTES_PER_ROW = 4 * MOST_CHARACTERS_PER_ROW
 
 
@@ -17,7 +18,35 @@ def is_saved_dataset(folder: Path) -> bool:
     return {"state.json", "dataset_info.json"} <= set(os.listdir(folder) if os.path.isdir(folder) else ())  # noqa: PTH112, PTH208
 
 
+def named_dataset(named: str) -> Any:
+    """Load `dataset:NAME#SPLIT` or `dataset:NAME#CONFIG/SPLIT`. The name is the hub's, or a folder."""
+    import datasets
+
+    name, _, part = named.removeprefix(DATASET).rpartition("#")
+    config, _, split = part.rpartition("/")
+    if not (name and split):
+        raise InputError(f"{named} names no split. Write {DATASET}NAME#SPLIT, or {DATASET}NAME#CONFIG/SPLIT.")
+    try:
+        if not _has_splits(folder := as_path(name)):
+            return datasets.load_dataset(
+                str(folder) if folder.is_dir() else name, config or None, split=split
+            )
+        return datasets.load_from_disk(str(folder / part))
+    except Exception as error:  # Each of its loaders has errors of its own.
+        reason = " ".join(str(error).split())[:_MOST_QUOTED] or type(error).__name__
+        raise InputError(
+            f"Cannot load {named}. Check the name, the split and the connection. ({reason})"
+        ) from error
+
+
+def _has_splits(folder: Path) -> bool:
+    return os.path.isfile(folder / "dataset_dict.json")  # noqa: PTH113
+
+
 def is_columnar(path: Path) -> bool:
+    if _has_splits(path):
+        splits = sorted(part.name for part in path.iterdir() if is_saved_dataset(part))
+        raise InputError(f"{path} has the splits {some(splits)}. Give the folder of one, which lies in it.")
     return is_saved_dataset(path) or starts_with(path, b"PAR1")
 
 
@@ -34,8 +63,6 @@ def columnar_rows(path: Path, class_names: dict[str, list[str]] | None = None) -
             yield from batch.to_pylist()
     except InputError:
         raise
-    except ImportError as error:
-        raise InputError(f"Reading {path} needs the datasets library: pip install datasets") from error
     except MemoryError as error:
         raise too_large(path) from error
     except (OSError, ValueError) as error:

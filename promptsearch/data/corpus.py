@@ -8,8 +8,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from promptsearch.choices import names_a_dataset
 from promptsearch.data.annotated import Converter, converter_for
-from promptsearch.data.columnar import columnar_rows, is_columnar, is_saved_dataset
+from promptsearch.data.columnar import columnar_rows, is_columnar, is_saved_dataset, named_dataset
 from promptsearch.data.conllu import is_conllu, read_conllu
 from promptsearch.data.files import NotTextError, TextFile, as_path, open_text, parse_json
 from promptsearch.data.json_stream import LIST_START, JsonStream
@@ -80,6 +81,8 @@ def decoded(pieces: Iterable[Piece]) -> Iterator[Passage]:
 
 
 def _parts(source: Data) -> list[tuple[Any, bool]]:
+    if names_a_dataset(source):
+        return [(named_dataset(str(source)), True)]
     if not isinstance(source, str | os.PathLike):
         return [(source, True)]
     path = as_path(source)

@@ -11,7 +11,7 @@ from promptsearch.data.columns import Column, Request, Row
 from promptsearch.data.files import as_path, read_json
 from promptsearch.data.relations import relation_column, relation_key
 from promptsearch.data.sampling import streamed_sample
-from promptsearch.data.tables import Data, can_read_again, describe, is_path, read_rows
+from promptsearch.data.tables import Data, Part, can_read_again, describe, is_path, read_rows
 from promptsearch.errors import InputError, some, warn
 from promptsearch.records import Example
 from promptsearch.template import has_mask, mask_column
@@ -76,12 +76,17 @@ class ExampleReader:
 
     def sampled(self, data: Data, limit: int | None, seed: int, match: Match = "row") -> list[Example]:
         """Labelled rows: only the sample where a file is streamed, and else all, to be sampled later."""
-        if limit is None or match == "any" or not can_read_again(data):
+        if limit is None or match != "row" or not can_read_again(data):
             return self.labelled(data)
         return streamed_sample(self.each(data, "required"), limit, seed)
 
     def each(self, data: Data, answers: Wanted) -> Iterator[Example]:
         """Stream the rows; of `relation` only, where the rows name theirs."""
+        if isinstance(data, Part):
+            yield from (
+                row for place, row in enumerate(self.each(data.whole, answers)) if place in data.places
+            )
+            return
         wanted, is_empty = self.relation and relation_key(self.relation), True
         named: dict[str, None] = {}
         for example in self._read(data, answers):

@@ -11,7 +11,8 @@ import platformdirs
 
 from promptsearch.data.files import as_path
 from promptsearch.data.relations import relation_key
-from promptsearch.errors import StorageError
+from promptsearch.errors import InputError, StorageError
+from promptsearch.usage import note_paths
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,21 @@ class RelationFiles:
 
 def data_folder() -> Path:
     return as_path(os.environ.get("PROMPTSEARCH_DATA") or platformdirs.user_data_dir("promptsearch"))
+
+
+def in_data_folder(name: str, data_sets: str, root: Path) -> Path:
+    """Find a file or folder that `data get` fetches with these data sets."""
+    for path in (root / name, root / f"{name}.gz"):
+        if path.exists():
+            note_paths({"file": path} if path.is_file() else {})
+            return path
+    raise not_in_data_folder(name, data_sets, root)
+
+
+def not_in_data_folder(name: str, data_sets: str, root: Path) -> InputError:
+    return InputError(
+        f"{root} has no {name}. Set PROMPTSEARCH_DATA, or run: promptsearch data get {data_sets}"
+    )
 
 
 def shipped_folder() -> Path:

@@ -16,9 +16,17 @@ HELD_OUT_SHARE = 0.3
 Item = TypeVar("Item")
 
 
+class OwnSeed(int):
+    """The option `test_seed`, where it takes the place of `seed`."""
+
+
+def _note(seed: int | None) -> None:
+    used(*["test_seed" if isinstance(seed, OwnSeed) else "seed"] * (seed is not None))
+
+
 def shuffled(examples: Sequence[Example], seed: int | None) -> list[Example]:
     """None is for an order that the run's seed is not to change."""
-    used(*["seed"] * (seed is not None))
+    _note(seed)
     repeats: Counter[str] = Counter()
 
     def draw(example: Example) -> int:
@@ -38,7 +46,7 @@ def sample(examples: Sequence[Example], size: int | None, seed: int) -> list[Exa
 
 def streamed_sample(examples: Iterable[Example], size: int, seed: int) -> list[Example]:
     """The same sample, with no more than it in memory. The repeats are counted in a scratch file."""
-    used("seed")
+    _note(seed)
     with closing(sqlite3.connect("")) as scratch:
         scratch.execute("CREATE TABLE seen (content INTEGER PRIMARY KEY, times)")
 
@@ -55,9 +63,20 @@ def streamed_sample(examples: Iterable[Example], size: int, seed: int) -> list[E
 
 def hold_out(examples: Sequence[Example], seed: int) -> tuple[list[Example], list[Example]]:
     """Split into training and test rows, with all the rows of one input on the same side."""
-    inputs = sorted({example.input for example in examples}, key=lambda text: _draw(text, seed))
+    inputs = _inputs_in_order(examples, seed)
     held = set(inputs[: max(1, round(HELD_OUT_SHARE * len(inputs)))])
     return [row for row in examples if row.input not in held], [row for row in examples if row.input in held]
+
+
+def folds_of(examples: Sequence[Example], folds: int, seed: int) -> list[int]:
+    """Give each row's fold, from 0. All the rows of one input are in the same."""
+    fold_of = {text: place % folds for place, text in enumerate(_inputs_in_order(examples, seed))}
+    return [fold_of[example.input] for example in examples]
+
+
+def _inputs_in_order(examples: Sequence[Example], seed: int) -> list[str]:
+    _note(seed)
+    return sorted({example.input for example in examples}, key=lambda text: _draw(text, seed))
 
 
 def row_digest(example: Example) -> str:

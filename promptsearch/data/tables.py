@@ -1,14 +1,17 @@
 """The one reader of rows: CSV, TSV, JSON, JSON Lines, Parquet, xlsx, plain lines, and tables in memory."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
+from promptsearch.choices import names_a_dataset
 from promptsearch.data import delimited, headerless
-from promptsearch.data.columnar import columnar_rows, is_columnar, names_in
+from promptsearch.data.columnar import columnar_rows, is_columnar, named_dataset, names_in
 from promptsearch.data.columns import Column, Request, Row
 from promptsearch.data.files import (
     MOST_CHARACTERS_PER_ROW,
@@ -22,7 +25,8 @@ from promptsearch.data.files import (
 from promptsearch.data.json_stream import LIST_START, JsonStream
 from promptsearch.data.json_tables import MOST_CHARACTERS_OF_AN_OBJECT, rows_of_object
 from promptsearch.data.workbooks import is_workbook, open_sheets
-from promptsearch.errors import InputError, some, warn
+from promptsearch.errors import InputError, counted, some, warn
+from promptsearch.usage import inputs
 
 Data = str | os.PathLike[str] | Iterable[Any]
 """A path, a list of dicts, a pandas frame or a `datasets.Dataset`."""
@@ -33,27 +37,43 @@ _WRAPPED = re.compile(r'\s*(?:```\w*\n|(?://|#)[^\n]*\n\s*\[\s*[{"])')
 _BY_COLUMNS = re.compile(r'\s*\{\s*"[^"]*"\s*:\s*\{\s*"0"\s*:')
 
 
+@dataclass(frozen=True)
+class Part:
+    """Some of the rows that a reader gives, by their places from 0. They keep their numbers in the file."""
+
+    whole: Data
+    places: frozenset[int]
+
+
 def is_path(data: object) -> bool:
-    return isinstance(data, str | os.PathLike)
+    return isinstance(data, str | os.PathLike) and not names_a_dataset(data)
 
 
 def can_read_again(data: object) -> bool:
     """Whether it is on disk, and no pipe."""
-    return is_path(data) and ((path := as_path(str(data))).is_file() or path.is_dir())
+    return names_a_dataset(data) or (
+        is_path(data) and ((path := as_path(str(data))).is_file() or path.is_dir())
+    )
 
 
 def describe(data: object) -> str:
-    return str(data) if is_path(data) else f"a {type(data).__name__} in memory"
+    if isinstance(data, Part):
+        return f"a part of {describe(data.whole)}"
+    return str(data) if isinstance(data, str | os.PathLike) else f"a {type(data).__name__} in memory"
 
 
 def read_rows(data: Data, request: Request) -> Iterator[Row]:
     """Stream the rows, whatever the format."""
     first = request.needed[0]
-    if not isinstance(data, str | os.PathLike):
+    if not is_path(data):
+        table: Any = named_dataset(str(data)) if names_a_dataset(data) else data
         # Asked of the class, since a frame has an attribute for each of its columns.
-        names = names_in(cast("Any", data).features if hasattr(type(data), "features") else None)
-        yield from _listed_rows(_records(data), describe(data).capitalize(), first, names, in_memory=True)
-    elif is_columnar(path := as_path(data)):
+        names = names_in(table.features if hasattr(type(table), "features") else None)
+        source = describe(data) if table is not data else describe(data).capitalize()
+        yield from _digested(
+            _listed_rows(_records(table), source, first, names, in_memory=True), describe(data)
+        )
+    elif is_columnar(path := as_path(str(data))):
         yield from _listed_rows(columnar_rows(path, names := {}), str(path), first, names)
     elif is_workbook(path):
         yield from _workbook_rows(path, request)
@@ -69,6 +89,16 @@ def read_rows(data: Data, request: Request) -> Iterator[Row]:
             else:
                 has_cells = not {".csv", ".tsv"}.isdisjoint(map(str.lower, path.suffixes))
                 yield from _table_rows(file.lines(), str(path), request, has_cells=has_cells)
+
+
+def _digested(rows: Iterator[Row], source: str) -> Iterator[Row]:
+    """Note the rows for the run's provenance, as a file is noted by its path."""
+    digest, count = hashlib.sha256(), 0
+    for row in rows:
+        digest.update(ascii(row.fields).encode())
+        count += 1
+        yield row
+    inputs()[f"{source} ({counted(count, 'row')}, {digest.hexdigest()[:6]})"] = digest.hexdigest()
 
 
 def _workbook_rows(path: Path, request: Request) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,13 +46,17 @@ class Assessment:
         return answers.ratio.value if answers else None
 
     def result(self, **parts: Any) -> Result:
-        result = Result(**self.figures, **parts)
+        result = Result(**self.figures, open_predictor=partial(_itself, parts.pop("predictor")), **parts)
         if prior_gain := ((result.baselines and result.baselines.leads) or {}).get("without_prior"):
             whole = result.gain and result.gain.value > 0 and result.gain.value
             shown = {"gain": prior_gain, "share": prior_gain.value / whole if whole else None}
             result.prior = (result.prior or Prior(kept=True, rows=0)).model_copy(update=shown)
         result.verdict = verdict(result)
         return result
+
+
+def _itself(predictor: Predictor) -> Predictor:
+    return predictor
 
 
 def assess(
@@ -63,6 +68,7 @@ def assess(
     *,
     controls: bool,
     drawn: Template | None = None,
+    needs_an_answer: bool = True,
 ) -> Assessment:
     """`others` are tested alone too, and join the members in the oracle. `drawn` is a random candidate."""
     space, members, template = predictor.space, predictor.ensemble.templates, predictor.seed_template
@@ -74,7 +80,12 @@ def assess(
     variants = _variants(predictor, baseline) | (blanks.calibrated_systems() if blanks else {})
     alone = [*members, *baseline, *others, *filter(None, [drawn])]
     outcomes = outcomes_of(predictor, scorer, test, alone, variants)
-    require_an_answer("test row", result := outcomes.result)
+    if (
+        (result := outcomes.result).unanswered < len(result)
+        or needs_an_answer
+        or any(row.reply for row in result)
+    ):
+        require_an_answer("test row", result)
 
     if outcomes.baseline and (unread := outcomes.baseline.unanswered) > result.unanswered:
         warn(f"The baseline template has no answer in {counted(unread, 'test row')}, which adds to the gain.")
@@ -173,6 +184,8 @@ def _predictions(outcomes: Outcomes, test: GradedRows, *, by_rank: bool) -> list
         row_record(example)
         | {"prediction": answer.output, "confidence": answer.confidence, "correct": answer.correct}
         | {"rank": answer.rank if by_rank else None, "truncated": answer.truncated}
+        | ({"logprob": answer.logprob, "top": answer.top} if answer.top else {})
+        | ({} if by_rank else {"gained": float(answer.gained), "possible": float(answer.possible)})
         | ({} if answer.reply is None else {"reply": answer.reply})
         | ({"feedback": answer.feedback} if answer.feedback else {})
         | ({"seed_correct": outcomes.baseline[row].correct} if outcomes.baseline else {})

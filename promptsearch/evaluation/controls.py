@@ -86,7 +86,9 @@ class Blanks:
         asked = [*predictor.ensemble.templates, *baseline]
         rows = list(predictor.uncalibrated_rows(scorer, asked, content_free(asked)))
         self._is_bounded = any(row.bounded is not None for row in rows)
-        self._is_exact = not (self._is_bounded or any(row.shortlisted or row.replies for row in rows))
+        self._is_exact = not (
+            self._is_bounded or any(row.shortlisted is not None or row.replies for row in rows)
+        )
         self._bias = dict(zip(asked, null_bias(row.scores for row in rows), strict=True))
 
     def calibrated_systems(self) -> dict[object, System]:

@@ -14,6 +14,7 @@ from promptsearch.evaluation.assessment import Assessment, assess
 from promptsearch.evaluation.metrics import lead_of
 from promptsearch.evaluation.result import Result
 from promptsearch.evaluation.row_counts import grade_test_rows, warn_if_chosen_on
+from promptsearch.prediction.implied import implied
 from promptsearch.prediction.inputs import (
     Model,
     given_ensemble,
@@ -55,8 +56,23 @@ def evaluate(
     its calibration, scoring and shots unless others are given. `train` serves batch calibration, shots, the
     controls and `answers="train"`.
     """
+    return run_evaluation(model, {"template": template, "test": test, **options}, baseline, each=each)
+
+
+def run_evaluation(
+    model: Model | Predictor,
+    options: dict[str, Any],
+    baseline: Prompt | None = None,
+    *,
+    each: bool = False,
+    needs_an_answer: bool = True,
+) -> Result:
+    """A part of a larger test may be left with no answer in any of its few rows."""
     run_options = take_run_options(options)
-    asked = checked(_Options, {"template": template, "test": test, **options})
+    asked = checked(EvaluationOptions, options)
+    asked = asked.replace(
+        **implied(asked.given() | ({"run": model} if isinstance(model, Predictor) else {}), asked.test)
+    )
     recipe = checked(Recipe, asked.given() | {"controls": asked.controls})
     if recipe.controls == "all":
         raise InputError("A random candidate and an untrained model are controls of a search. Use cheap.")
@@ -77,7 +93,14 @@ def evaluate(
         if recipe.calibrate is not None:
             predictor = predictor.calibrated_on(scorer, recipe.calibrate, train_rows or [], recipe.seed)
         train = None if train_rows is None else grade(train_rows, predictor.space, recipe.match, train_rows)
-        assessment = assess(predictor, scorer, graded, train, controls=recipe.controls != "none")
+        assessment = assess(
+            predictor,
+            scorer,
+            graded,
+            train,
+            controls=recipe.controls != "none",
+            needs_an_answer=needs_an_answer,
+        )
     scores = {template: assessment.score_of(template) or 0 for template in predictor.ensemble.templates}
     compared = _each_against_the_baseline(predictor, assessment) if each else {}
     prompts = [
@@ -119,7 +142,7 @@ def _each_against_the_baseline(
     }
 
 
-class _Options(Prompting, Rows):
+class EvaluationOptions(Prompting, Rows):
     combine: Combine | None = None
     controls: Controls = "cheap"
 
@@ -148,7 +171,7 @@ def _open(
     templates = ensemble.templates if ensemble else []
     reader = reader_for(task, columns_of([*templates, *filter(None, [baseline])]), recipe.given())
     reader = fitted.reading(reader) if fitted else reader
-    test = reader.sampled(recipe.test, recipe.limit, recipe.seed, recipe.match)
+    test = reader.sampled(recipe.test, recipe.limit, recipe.sampling_seed, recipe.match)
     train = None if recipe.train is None else reader.all(recipe.train, "optional")
     if not keeps_answers:
         # The labels are those of the whole file, and not of its sample.

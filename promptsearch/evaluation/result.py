@@ -1,21 +1,25 @@
 """What a search or an evaluation returns."""
 
 import os
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from pydantic import Field, InstanceOf
+from pydantic import Field
 
-from promptsearch.data.files import write_atomically
+from promptsearch.data.files import as_path, write_atomically
 from promptsearch.data.prompts import format_prompts
 from promptsearch.errors import InputError
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.prediction.predictor_file import PREDICTOR_FILE
 from promptsearch.report.cells import Table
 from promptsearch.report.exports import as_csv
-from promptsearch.report.page import PAGE_FILE, runs_page
-from promptsearch.runs.folder import claim_folder, finish_folder
+from promptsearch.report.page import PAGE_FILE, runs_page, short_html
+from promptsearch.report.tables import scores
+from promptsearch.runs.folder import RESULT_FILE, claim_folder, finish_folder
 from promptsearch.runs.record import Record
+from promptsearch.runs.stored import read_folder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +28,24 @@ if TYPE_CHECKING:
 class Result(Record):
     """The fields of `result.json`, with the predictor. Accuracies are fractions."""
 
-    predictor: InstanceOf[Predictor] = Field(exclude=True, repr=False)
+    open_predictor: Callable[[], Predictor] = Field(exclude=True, repr=False)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        """That of a stored run loads its model when it is first asked for."""
+        return self.open_predictor()
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Any:
+        """Open a run folder with its predictions. A study's or a sweep's gives that `Study` or `Sweep`."""
+        path = as_path(folder).absolute()
+        stored = read_folder(path := path.parent if path.name == RESULT_FILE else path)
+        if not isinstance(stored, Record):
+            return stored
+        return cls(**dict(stored), open_predictor=partial(Predictor.load, path))
+
+    def _repr_html_(self) -> str:
+        return short_html(str(self).splitlines(), [scores(self)])
 
     def to_frame(self) -> "pd.DataFrame":
         """The prompts, best first."""
@@ -37,10 +58,11 @@ class Result(Record):
         with claim_folder(folder) as claimed:
             self.write(claimed)
 
-    def write(self, claimed: Path) -> None:
+    def write(self, claimed: Path, *, with_page: bool = True) -> None:
         if self.estimate:
             raise InputError("A dry run has found nothing to save. Run it without dry_run.")
-        write_atomically(claimed / PAGE_FILE, runs_page({claimed.resolve().name: self}))
+        if with_page:
+            write_atomically(claimed / PAGE_FILE, runs_page({claimed.resolve().name: self}))
         self.predictor.save(claimed / PREDICTOR_FILE)
         write_atomically(claimed / "prompts.jsonl", format_prompts(self.predictor.prompts))
         if self.to_label:

@@ -20,7 +20,7 @@ from promptsearch.tasks.grading import GradedRows, grade
 
 def grade_test_rows(test: Sequence[Example], space: Space, recipe: Recipe) -> GradedRows:
     """The sample is drawn before any row is skipped, so that it is the same under every model."""
-    graded = grade(sample(test, recipe.limit, recipe.seed), space, recipe.match, test)
+    graded = grade(sample(test, recipe.limit, recipe.sampling_seed), space, recipe.match, test)
     return reported(graded, space, "test", describe(recipe.train if recipe.test is None else recipe.test))
 
 

@@ -18,6 +18,13 @@ def best_rank(scores: Floats, right: Sequence[int]) -> int:
     )
 
 
+def top_places(scores: Floats, count: int) -> Ints:
+    """The places of the best scores, in the order of `best_rank`."""
+    least = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    places = np.flatnonzero(scores >= least)
+    return places[np.argsort(-scores[places], kind="stable")[:count]]
+
+
 def precision_at(ranks: Ints, k: int) -> float:
     """LAMA's P@k: the share of rows with a right answer among the top k."""
     return float(np.mean(ranks <= k))

@@ -9,6 +9,7 @@ from typing import Any, cast
 from promptsearch.backends.completions import Decoding
 from promptsearch.backends.soft import most_epochs
 from promptsearch.evaluation.assessment import Assessment
+from promptsearch.metrics.paired import detectable_gain
 from promptsearch.optimize.found import Found
 from promptsearch.optimize.refitting import MOST_ROWS_OF_A_REFIT
 from promptsearch.optimize.rounds import finalists_of
@@ -54,6 +55,8 @@ def rehearse(setup: Setup, found: Found, scorer: Scorer, started: float) -> tupl
             choosing=choosing,
             seconds=round(overhead + seconds),
             queries_per_second=rate,
+            test_rows=(rows := len(setup.test.examples) if setup.test else None),
+            detectable_gain=rows and detectable_gain(rows),
             prompt_tokens=round(read) or None,
             completion_tokens=round(written) if read else None,
             money=spending().price_of(Tokens(read, written)) or None,

@@ -12,7 +12,9 @@ from promptsearch.data.relations import RELATIONS, relation_key
 from promptsearch.data.tables import describe
 from promptsearch.errors import InputError, warn
 from promptsearch.optimize.setup import task_of_search
-from promptsearch.usage import used
+from promptsearch.prediction.implied import implied
+from promptsearch.tasks.lama import Lama
+from promptsearch.usage import note_paths, used
 
 
 def with_data(recipe: Recipe) -> Recipe:
@@ -21,6 +23,8 @@ def with_data(recipe: Recipe) -> Recipe:
         recipe = recipe.replace(task=recipe.task or task.name)
     elif recipe.relation is not None and recipe.labels is None:
         recipe = _for_relation(recipe, recipe.relation)
+    if (rows := recipe.train if recipe.test is None else recipe.test) is not None:
+        recipe = recipe.replace(**implied(recipe.given() | {"prompts": None}, rows))
     if missing := [
         key for key in ("template", "train")[not task.needs_template :] if getattr(recipe, key) is None
     ]:
@@ -39,7 +43,7 @@ def _for_relation(recipe: Recipe, relation: str) -> Recipe:
         warn(f"PROMPTSEARCH_DATA is {data_folder()}, which is not a folder.")
     if train is None and (facts := find_facts(relation)):
         found |= {"train": (train := facts.train), "test": facts.test if recipe.test is None else recipe.test}
-    if recipe.template is None:
+    if recipe.template is None and not isinstance(task_of_search(recipe), Lama):
         found["template"] = RELATIONS[key].seed if key in RELATIONS else _bear_template(relation, train)
     if train is None:
         raise InputError(
@@ -54,6 +58,7 @@ def _for_relation(recipe: Recipe, relation: str) -> Recipe:
             )
         found["corpus"] = [corpus]
     used(*["relation"] * (len(found) > 1))
+    note_paths(found)
     return recipe.replace(**found)
 
 

@@ -128,8 +128,9 @@ def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
     ranker = build("ranker", recipe.ranker)
     given = [] if recipe.prompts is None else list(read_prompts(recipe.prompts, recipe.relation))
     reader = reader_for(task, columns_of([*starts, *given]), recipe.given())
+    wanted = _labels_wanted(ranker, task)
     splits = split(
-        reader, recipe.train, recipe.test, _labels_wanted(ranker, task), recipe.seed, recipe.unlabelled
+        reader, recipe.train, recipe.test, wanted, recipe.seed, recipe.sampling_seed, recipe.unlabelled
     )
     # A classifier's labels are those of the training file.
     may_tell = splits.test if recipe.test is None or task.instructs or not task.classifies else None
@@ -177,6 +178,8 @@ def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
         shown=shots.draw(space.written, recipe.seed),
         word_model=recipe.word_model,
     )
+    for other in others:
+        run.note(other)
     method = settle(recipe, task, ranker, backend)
     baseline, rivals = _starting(scorer, method, space, train, given)
     # On a server, each further word takes a request or is missing from a list.

@@ -53,6 +53,7 @@ def split(
     test: Data | Withheld | None,
     answers: Wanted,
     seed: int,
+    test_seed: int,
     texts: Data | None = None,
 ) -> Splits:
     """Without `test`, labelled rows are held out. Rows whose labels are not read cannot be.
@@ -70,7 +71,7 @@ def split(
     withheld = isinstance(test, Withheld)
     test_rows = test.rows if isinstance(test, Withheld) else None if test is None else reader.labelled(test)
     if test_rows is None and labelled:
-        train_rows, test_rows = hold_out(train_rows, seed)
+        train_rows, test_rows = hold_out(train_rows, test_seed)
     test_facts = FactIndex(() if reader.texts else test_rows or ())
     test_texts = {question_key(example) for example in test_rows or () if reader.texts and example.input}
     kept: list[Example] = []

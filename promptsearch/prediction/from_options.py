@@ -11,11 +11,13 @@ from promptsearch.data.examples import bear_metadata
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.tables import Data, can_read_again, is_path
 from promptsearch.errors import InputError, muting_warnings
+from promptsearch.prediction.implied import implied
 from promptsearch.prediction.inputs import loading_options, model_loader
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Progress
 from promptsearch.tasks.chat import suited
 from promptsearch.tasks.facts import FACTS, Facts
+from promptsearch.tasks.lama import Lama
 from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.task import Task
@@ -47,7 +49,7 @@ def task_for(options: Mapping[str, Any], rows: Data) -> Task:
             options.get("task"), options.get("labels"), rows, is_told=is_told, worded=sources > 0
         )
     )
-    if sources > 1 or (task.needs_template and not sources):
+    if sources > 1 or (task.needs_template and not sources and not isinstance(task, Lama)):
         raise InputError("Give exactly one of --template, --prompts, --run, a --task, or --labels alone.")
     return task if has["run"] else suited(task, _templates_in(options), options)
 
@@ -61,6 +63,7 @@ def open_predictor(
         raise InputError(
             f"A predictor has its own prompts, task and model. Give a model instead, or no {named[0]}."
         )
+    options = {**options, **implied(options, applied_to[0])}
     task = FACTS if given else task_for(options, applied_to[0])
     if given or "run" in options:
         if shots_of(options) is not None:
@@ -89,7 +92,7 @@ def _from_prompts(
             (row for data in sets for row in reader.each(data, "optional" if tells_labels else "unread")),
             labels,
         )
-    if isinstance(task, Facts) and "answers" not in wanted:
+    if type(task) is Facts and "answers" not in wanted:
         wanted["answers"] = bear_metadata(applied_to[0], "answer_space_labels")
     if (shots := shots_of(options)) and shots.k and shots.rows is None:
         used("train")

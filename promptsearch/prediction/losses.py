@@ -14,6 +14,8 @@ _LOSSES = {
     "bounded": "In {} the server left an answer unlisted, so its score is a bound.",
     "undecided": "No prediction for {}, where the best score is such a bound. Choose answers that the model "
     "would write, in the case that it would use.",
+    "inexact": "In {} some scores are NaN, since they missed the shortlist or a server left them unlisted. "
+    "Give fewer --answers, or load the model with a larger --shortlist.",
     "unparsed": "No answer could be read from the reply in {}.",
     "outside": "In {} the answer has an unlisted label, or text that the input lacks.",
     "unfinished": "In {} a reply ran into the task's max_tokens.",

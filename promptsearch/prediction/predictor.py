@@ -17,8 +17,9 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.files import as_path
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
-from promptsearch.errors import InputError, unknown, warn
+from promptsearch.errors import InputError, counted, unknown, warn
 from promptsearch.prediction.fitted import FittedPrompts
+from promptsearch.prediction.implied import implied
 from promptsearch.prediction.inputs import Model, Prompts, given_ensemble, open_model, starting_ensemble
 from promptsearch.prediction.predictor_file import (
     StoredPredictor,
@@ -46,6 +47,7 @@ from promptsearch.tasks.demonstrations import Demonstrations, Shots, ShotSource
 from promptsearch.tasks.facts import FACTS
 from promptsearch.tasks.grading import ungraded
 from promptsearch.tasks.labels import Label, LabelSpace, label_key
+from promptsearch.tasks.lama import LAMA, Lama
 from promptsearch.tasks.own_metric import MetricFunction
 from promptsearch.tasks.registry import NamedTask, choose_task, task_record
 from promptsearch.tasks.rows import reader_for
@@ -83,6 +85,14 @@ class Predictor(FittedPrompts):
 
         With neither, it has the task's own templates. The columns are those of the shots' rows.
         """
+        told = {
+            "task": task,
+            "template": template,
+            "prompts": prompts,
+            "relation": relation,
+            "answers": answers,
+        }
+        template = implied(told, None).get("template", template)
         chosen = choose_task(task, labels, worded=template is not None or prompts is not None)
         ensemble = given_ensemble(template, prompts, combine, relation, chosen)
         templates = ensemble.templates if ensemble else []
@@ -212,6 +222,10 @@ class Predictor(FittedPrompts):
         with open_run(**run_options) as run:
             return self.calibrated_on(run.scorer(self.backend, shown=self.shown), method, examples, seed)
 
+    def __repr__(self) -> str:
+        among = f", among {counted(len(self.answers), 'answer')}" * bool(self.answers)
+        return f"<Predictor: {counted(len(self.prompts), 'prompt')} on {self.backend.name}{among}>"
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file that names the model, and beside it any vectors as safetensors."""
         write_stored(self.stored(), self.ensemble.templates, as_path(path))
@@ -226,6 +240,7 @@ class Predictor(FittedPrompts):
         data: Data,
         *,
         scores: bool = False,
+        top_k: int | None = None,
         input_column: str | None = None,
         cache_dir: str | os.PathLike[str] | None = None,
         cache_gb: float | None = None,
@@ -233,14 +248,19 @@ class Predictor(FittedPrompts):
     ) -> Iterator[dict[str, Any]]:
         """Predict a file, a table or a list of inputs, a chunk at a time.
 
-        `scores` adds every answer's log score, before calibration and prior. A row with no input gets
-        None for a prediction.
+        `scores` adds every answer's log score, before calibration and prior. `top_k` adds so many of the best
+        answers as `top`, with the scores that decided. A row with no input gets None for a prediction.
         """
-        if scores and isinstance(self.space, ReplySpace):
-            raise InputError("Written answers have no scores. Drop --scores; each row has its reply.")
+        if top_k is not None and top_k < 1:
+            raise InputError(f"--top-k must be 1 or more, not {top_k}.")
+        if (scores or top_k) and isinstance(self.space, ReplySpace):
+            flag = "--scores" if scores else "--top-k"
+            raise InputError(f"Written answers have no scores. Drop {flag}; each row has its reply.")
         examples = self._reader(input_column=input_column).unlabelled(data)
         with ScoreCache(cache_dir, cache_gb) as cache:
-            yield from predictions(self, examples, describe(data), cache, progress, scores=scores)
+            yield from predictions(
+                self, examples, describe(data), cache, progress, scores=scores, top_k=top_k
+            )
 
     # The rest is not public.
 
@@ -250,13 +270,14 @@ class Predictor(FittedPrompts):
             name: value for name, value in self.backend.settings().items() if name in kept
         }
         task = task_record(self.space.task) if self.space.task.instructs else None
+        task = {"name": LAMA.name} if isinstance(self.space.task, Lama) else task
         new_keys = {"stop", "own", "back_end", "request_fields"} & {*(task or ()), *settings}
         members, most = self.ensemble.templates, self.space.task.max_tokens
         is_new = (
             new_keys
             or any(type(member) is not Template or self._is_chat_or_votes(member) for member in members)
             or (self.seed_template and self.seed_template.is_chat)
-            or (task and (task["name"] == FREE_REPLY.name or self.space.task.marker))
+            or (task and (task["name"] in (FREE_REPLY.name, LAMA.name) or self.space.task.marker))
             or self.calibrate == "debias"
             or "compare sentences" in self.backend.abilities
             or self.space.described != self.space.words

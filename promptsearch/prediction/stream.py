@@ -12,7 +12,7 @@ from promptsearch.errors import InputError, counted, warn
 from promptsearch.prediction.fitted import FittedPrompts
 from promptsearch.prediction.losses import cut_fields, warn_of_causes, warn_of_losses
 from promptsearch.records import Example, Progress
-from promptsearch.scoring.answers import Judged
+from promptsearch.scoring.answers import Judged, top_answers
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.tasks.base import ReplySpace
@@ -29,13 +29,14 @@ def predictions(
     progress: Progress,
     *,
     scores: bool,
+    top_k: int | None,
 ) -> Iterator[dict[str, Any]]:
     counts: Counter[str] = Counter()
     outputs, unread = Outputs(), list[Judged]()
     while chunk := list(islice(examples, _ROWS_PER_CHUNK)):
         filled = [example for example in chunk if example.input]
         scorer = Scorer(predictor.backend, cache, shown=predictor.shown)
-        outcomes = _outcomes(predictor, scorer, filled, counts, unread, scores)
+        outcomes = _outcomes(predictor, scorer, filled, counts, unread, scores, top_k)
         for example in chunk:
             counts.update(rows=1, empty=not example.input)
             outcome = next(outcomes) if example.input else {"prediction": None, "confidence": None}
@@ -59,6 +60,7 @@ def _outcomes(
     counts: Counter[str],
     unread: list[Judged],
     with_scores: bool,
+    top_k: int | None,
 ) -> Iterator[dict[str, Any]]:
     if isinstance(predictor.space, ReplySpace):
         table = predictor.table(scorer, ungraded(examples))
@@ -73,14 +75,16 @@ def _outcomes(
             yield {"prediction": answer.output, "confidence": answer.confidence, "reply": answer.reply, **cut}
         return
     for scored in predictor.uncalibrated_rows(scorer, predictor.ensemble.templates, examples):
-        outcome = _outcome(predictor, scored, with_scores)
+        outcome = _outcome(predictor, scored, with_scores, top_k)
         counts.update(truncated=scored.truncated, unknown=scored.has_unknown_tokens)
         counts["unparsed" if scored.replies else "undecided"] += outcome["prediction"] is None
         counts["bounded"] += "bounded" in outcome
         yield outcome
 
 
-def _outcome(predictor: FittedPrompts, row: RowScores, with_scores: bool) -> dict[str, Any]:
+def _outcome(
+    predictor: FittedPrompts, row: RowScores, with_scores: bool, top_k: int | None
+) -> dict[str, Any]:
     biases = (
         np.stack([predictor.biases[template] for template in predictor.ensemble.weights])
         if predictor.biases
@@ -93,13 +97,19 @@ def _outcome(predictor: FittedPrompts, row: RowScores, with_scores: bool) -> dic
             "prediction": predictor.answers[int(merged.argmax())],
             "confidence": predictor.confidence.among(merged),
         }
-    if reply := next(filter(None, row.replies), None):
-        if with_scores:
-            raise InputError("These answers are read from replies, and have no scores. Drop --scores.")
+    weighed = zip(row.replies, predictor.ensemble.weights.values(), strict=False)
+    if reply := max((pair for pair in weighed if pair[0]), key=lambda pair: pair[1], default=[None])[0]:
+        if with_scores or top_k:
+            raise InputError(
+                "These answers are read from replies, and have no scores. Drop --scores and --top-k."
+            )
         outcome |= {"confidence": None, "reply": reply.text.strip()}
     elif row.bounded is not None:
         outcome["bounded"] = list(compress(predictor.answers, np.any(row.bounded, axis=0).tolist()))
     outcome |= cut_fields(row)
+    if top_k:
+        inexact: Any = None if row.inexact is None else row.inexact.any(axis=0)
+        outcome["top"] = top_answers(predictor.answers, merged, top_k, inexact)
     if with_scores:
         outcome["scores"] = dict(
             zip(predictor.answers, predictor.ensemble.merge(row.scores).tolist(), strict=True)

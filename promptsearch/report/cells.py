@@ -1,7 +1,7 @@
 """A table of text, and figures as its cells."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ from promptsearch.errors import counted
 from promptsearch.messages import joined, split
 
 if TYPE_CHECKING:
+    from promptsearch.runs.pairing import Difference
     from promptsearch.runs.record import Gain
 
 
@@ -26,6 +27,8 @@ class Table:
     """For a heat map, the first cells of each row, from 0 to 5."""
     caveats: Sequence[str] = ()
     """What a page says elsewhere, and an exported table must carry with it."""
+    best: Collection[tuple[int, int]] = ()
+    """The row and column of each cell that is set in bold."""
 
     def noting(self, caveats: Sequence[str]) -> "Table":
         return replace(self, caveats=caveats)
@@ -33,6 +36,16 @@ class Table:
     @property
     def remarks(self) -> list[str]:
         return [*self.caveats, *filter(None, [self.note.strip()])]
+
+
+def highest(values: Mapping[tuple[int, int], float | None]) -> list[tuple[int, int]]:
+    """Give the cells that show the highest of several figures."""
+    shown = {cell: float(percent(value)) for cell, value in values.items() if value is not None}
+    return [cell for cell in shown if shown[cell] == max(shown.values()) and len(shown) > 1]
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def percent(value: float | None) -> str:
@@ -43,7 +56,7 @@ def ranged(value: float | None, low: float | None, high: float | None) -> str:
     return "" if value is None else f"{percent(value)} ({percent(low)} to {percent(high)})"
 
 
-def points(gain: "Gain | None") -> str:
+def points(gain: "Gain | Difference | None") -> str:
     if gain is None:
         return ""
     return (

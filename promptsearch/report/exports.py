@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable
-from itertools import chain, repeat
+from itertools import chain, repeat, starmap
 
 from promptsearch.report.cells import Table, printable
 
@@ -24,6 +24,12 @@ _LATEX = {
     # After the end of a line, either would be taken for that command's argument.
     "[": "{[}",
     "*": "{*}",
+    # pdfLaTeX has none of these in its usual fonts.
+    "±": r"$\pm$",
+    "⟨": r"$\langle$",
+    "⟩": r"$\rangle$",
+    "Δ": r"$\Delta$",
+    "→": r"$\rightarrow$",
 }
 
 
@@ -54,12 +60,10 @@ def as_markdown(table: Table) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(text))
 
-    def line(cells: list[str]) -> str:
-        return f"| {' | '.join(map(escaped, cells))} |\n"
-
+    header, *rows = (f"| {' | '.join(cells)} |\n" for cells in _cells(table, escaped, "**{}**"))
     rule = "|" + "---|" * table.texts + "---:|" * (len(table.columns) - table.texts) + "\n"
     remarks = "".join(f"\nNote: {escaped(remark)}\n" for remark in table.remarks)
-    return line(table.columns) + rule + "".join(map(line, table.rows)) + remarks
+    return header + rule + "".join(rows) + remarks
 
 
 def as_latex(table: Table) -> str:
@@ -68,15 +72,36 @@ def as_latex(table: Table) -> str:
     def escaped(text: str) -> str:
         return printable(text).translate(str.maketrans(_LATEX))
 
-    def line(cells: list[str]) -> str:
-        return " & ".join(map(escaped, cells)) + " \\\\\n"
-
+    header, *rows = (" & ".join(cells) + " \\\\\n" for cells in _cells(table, escaped, r"\textbf{{{}}}"))
     alignment = "l" * table.texts + "r" * (len(table.columns) - table.texts)
     remarks = "".join(f"\\par{{\\footnotesize {escaped(remark)}\\par}}\n" for remark in table.remarks)
     return (
-        f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{line(table.columns)}\\midrule\n"
-        f"{''.join(map(line, table.rows))}\\bottomrule\n\\end{{tabular}}\n{remarks}"
+        f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{header}\\midrule\n"
+        f"{''.join(rows)}\\bottomrule\n\\end{{tabular}}\n{remarks}"
     )
+
+
+def as_text(table: Table) -> str:
+    """In columns, for `print`."""
+    rows = _cells(table, printable, "{}")
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+
+    def aligned(place: int, cell: str) -> str:
+        return cell.ljust(widths[place]) if place < table.texts else cell.rjust(widths[place])
+
+    return "\n".join("  ".join(starmap(aligned, enumerate(row))).rstrip() for row in rows)
+
+
+def _cells(table: Table, escaped: Callable[[str], str], bold: str) -> list[list[str]]:
+    """The header comes first."""
+    best = set(table.best)
+    return [
+        [
+            bold.format(escaped(cell)) if (row, column) in best else escaped(cell)
+            for column, cell in enumerate(cells)
+        ]
+        for row, cells in enumerate([table.columns, *table.rows], -1)
+    ]
 
 
 EXPORTS: dict[str, Callable[[Table], str]] = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}

@@ -13,13 +13,18 @@ import jinja2
 from promptsearch.report import charts, summary
 from promptsearch.report.caveats import comparison_cautions, run_caveats
 from promptsearch.report.cells import Table, printable
+from promptsearch.report.drawing import as_svg
 from promptsearch.report.exports import EXPORTS, SUFFIXES
-from promptsearch.report.tables import comparison, relations, run_tables
+from promptsearch.report.methods import run_methods
+from promptsearch.report.references import bibtex, with_citations
+from promptsearch.report.tables import comparison, differences, relations, run_tables
+from promptsearch.runs.provenance import Provenance
 from promptsearch.runs.record import Record
 
 PAGE_FILE = "report.html"
 _MOST_ROWS = 2000
 _MOST_ROWS_AMONG_SEVERAL_RUNS = 200
+_MOST_ROWS_IN_A_NOTEBOOK = 20
 _MOST_CHARACTERS_OF_A_CELL = 1000
 
 
@@ -40,6 +45,7 @@ def runs_page(records: Mapping[str, Record]) -> str:
                 table.name: _shortened(table.noting(run_caveats({name: record})), most)
                 for table in run_tables(record)
             },
+            "methods": run_methods(record),
             "controls_chart": charts.controls_chart(record),
             "charts": [chart for chart in (charts.race_chart(record), charts.by_k_chart(record)) if chart],
         }
@@ -51,6 +57,7 @@ def runs_page(records: Mapping[str, Record]) -> str:
         runs=runs,
         starter_caution=summary.STARTER_CAUTION,
         comparison=comparison(records).noting(run_caveats(records)) if several else None,
+        differences=differences(records).noting(run_caveats(records)),
         gains_chart=charts.gains_chart(records),
         cautions=comparison_cautions(records),
         relations=relations(records).noting(run_caveats(records)),
@@ -62,10 +69,26 @@ def tables_page(
     lines: Sequence[str],
     tables: Sequence[Table],
     warnings: Sequence[str],
-    figures: Sequence[charts.Chart] = (),
+    figures: Sequence[charts.Chart],
+    methods: str,
+    provenance: Provenance | None,
 ) -> str:
-    shown = [_shortened(table, _MOST_ROWS) for table in tables]
-    return _render("tables.html", title=title, lines=lines, tables=shown, warnings=warnings, charts=figures)
+    parts = {"tables": [_shortened(table, _MOST_ROWS) for table in tables], "charts": figures}
+    return _render(
+        "tables.html",
+        title=title,
+        lines=lines,
+        warnings=warnings,
+        methods=methods,
+        provenance=provenance,
+        **parts,
+    )
+
+
+def short_html(lines: Sequence[str], tables: Sequence[Table]) -> str:
+    """For a notebook, which has a style of its own."""
+    shown = [_shortened(table, _MOST_ROWS_IN_A_NOTEBOOK) for table in tables if table.rows]
+    return _render("short.html", lines=lines, tables=shown)
 
 
 def _shortened(table: Table, most: int) -> Table:
@@ -117,5 +140,5 @@ def _environment() -> jinja2.Environment:
             "text": text,
             "hash": _base64(hashlib.sha256(text.encode()).digest()),
         }
-    environment.globals["downloads"] = _downloads
+    environment.globals.update(downloads=_downloads, svg=as_svg, with_citations=with_citations, bibtex=bibtex)
     return environment

@@ -27,7 +27,9 @@ _MOST_LABELS_LISTED = 12
 def setting_lines(record: "Record") -> Iterator[str]:
     recipe = record.recipe
     yield f"Model: {recipe.model}"
-    if recipe.task not in ("facts", "classification"):
+    if recipe.task == "lama":
+        yield "Protocol: LAMA's"
+    elif recipe.task not in ("facts", "classification"):
         whose = "its own " * (recipe.metric == "score")
         yield f"Task: {recipe.task}, judged by {recipe.metric_name or whose + METRIC_NAMES[recipe.metric]}"
     if server := recipe.model_settings.get("server"):
@@ -182,6 +184,26 @@ def cost_line(cost: "Cost") -> str:
     if cost.requests:
         line += f"; {counted(cost.requests, 'request')}"
     return f"{line}, {tokens}" if (tokens := token_line(cost)) else line
+
+
+def estimate_lines(estimate: "Estimate") -> Iterator[str]:
+    seconds = estimate.seconds
+    time = (
+        f"{seconds:.0f} s"
+        if seconds < 100
+        else f"{seconds / 60:.0f} min"
+        if seconds < 6000
+        else f"{seconds / 3600:.1f} h"
+    )
+    yield f"Up to about {estimate.queries:,} queries, {estimate.choosing:,} of them to choose."
+    yield f"About {time} from a cold cache, at {estimate.queries_per_second:.3g} queries a second."
+    if spent := token_line(estimate):
+        yield f"About {spent}."
+    if estimate.test_rows:
+        yield (
+            f"On {counted(estimate.test_rows, 'test row')}, a gain of {percent(estimate.detectable_gain)} "
+            "points would show four times in five, if the two sides differ on a fifth of the rows."
+        )
 
 
 def token_line(cost: "Cost | Estimate") -> str:

@@ -16,10 +16,10 @@ from promptsearch.report.cells import percent, points, printable, without_demons
 from promptsearch.report.summary import (
     STARTER_CAUTION,
     cost_line,
+    estimate_lines,
     finding_lines,
     method_lines,
     setting_lines,
-    token_line,
 )
 from promptsearch.report.tables import confusion_table, each_table, lines, prompts_table, scores
 
@@ -50,8 +50,10 @@ def render_table(table: cells.Table) -> Table:
             shown.add_column(plain(name), overflow="fold")
         else:
             shown.add_column(plain(name), justify="right", no_wrap=True)
-    for row in table.rows:
-        shown.add_row(*map(plain, row))
+    for place, row in enumerate(table.rows):
+        shown.add_row(
+            *(plain(cell, "bold" * ((place, column) in table.best)) for column, cell in enumerate(row))
+        )
     return shown
 
 
@@ -138,20 +140,5 @@ def render_candidates(prompts: Sequence[Mapping[str, Any]]) -> Table:
 
 
 def _estimate_lines(result: "Record", estimate: "Estimate") -> list[Text]:
-    seconds = estimate.seconds
-    time = (
-        f"{seconds:.0f} s"
-        if seconds < 100
-        else f"{seconds / 60:.0f} min"
-        if seconds < 6000
-        else f"{seconds / 3600:.1f} h"
-    )
-    spent = token_line(estimate)
-    return [
-        plain(f"Dry run: {counted(len(result.prompts), 'template')} in the first round."),
-        plain(f"Up to about {estimate.queries:,} queries, {estimate.choosing:,} of them to choose.", "bold"),
-        plain(
-            f"About {time} from a cold cache, at {estimate.queries_per_second:.3g} queries a second.", "bold"
-        ),
-        *[plain(f"About {spent}.", "bold")] * bool(spent),
-    ]
+    opening = plain(f"Dry run: {counted(len(result.prompts), 'template')} in the first round.")
+    return [opening, *(plain(line, "bold") for line in estimate_lines(estimate))]

@@ -11,6 +11,7 @@ from typing import Any, TypedDict
 from promptsearch.backends.base import Backend
 from promptsearch.errors import recording_warnings
 from promptsearch.records import Progress, no_progress
+from promptsearch.runs.provenance import provenance
 from promptsearch.runs.record import Cost
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.meter import Meter
@@ -34,16 +35,32 @@ class Run:
     warnings: list[str]
     started: float = field(default_factory=time.monotonic)
     meters: list[Meter] = field(default_factory=list)
+    models: dict[str, str] = field(default_factory=dict)
+    _within: Counter[str] = field(default_factory=Counter)
 
     def scorer(self, backend: Backend, kind: type[Scorer] = Scorer, **settings: Any) -> Scorer:
         """Make a scorer whose queries count towards the run's cost."""
         scorer = kind(backend, self.cache, settings.pop("progress", self.progress), **settings)
         self.meters.append(scorer.meter)
+        self.note(backend)
         return scorer
 
+    def add(self, cost: Cost) -> None:
+        """Count what a run within this one has spent."""
+        self._within.update(cost.model_dump(exclude={"choosing", "seconds", "money"}, exclude_none=True))
+
+    def note(self, backend: Backend) -> None:
+        """Keep which revision of a model was asked."""
+        if backend.name not in self.models:
+            commit = getattr(backend, "commit", None)
+            self.models[backend.name] = (
+                f"commit {commit}" if commit else f"fingerprint {backend.fingerprint()}"
+            )
+
     def report(self, choosing: int = 0) -> dict[str, Any]:
-        """Give the `cost` and `warnings` of a result. Call it once the run is closed."""
+        """Give the `cost`, `warnings` and `provenance` of a result. Call it once the run is closed."""
         spent = Counter(queries=0, cached=0)
+        spent.update(self._within)
         for meter in self.meters:
             spent.update(meter.spent)
         tokens = Tokens(spent["prompt_tokens"], spent["completion_tokens"])
@@ -52,6 +69,7 @@ class Run:
         return {
             "cost": Cost(**spent, choosing=choosing, seconds=seconds, money=money),
             "warnings": self.warnings,
+            "provenance": provenance(self.models),
         }
 
 

@@ -17,6 +17,7 @@ from promptsearch.errors import InputError, StorageError, require_known_format
 
 RESULT_FILE = "result.json"
 PREDICTIONS_FILE = "predictions.jsonl"
+CELLS_FOLDER = "cells"
 Stored = TypeVar("Stored", bound=BaseModel)
 # A run that is killed, or fails while it writes, leaves this behind, unlocked. The next may take over.
 _UNFINISHED = ".unfinished"
@@ -28,14 +29,19 @@ class _InUseError(StorageError):
 
 
 @contextmanager
-def claim_folder(path: str | os.PathLike[str], *, numbered: bool = False) -> Iterator[Path]:
-    """Hold a new or empty folder. With `numbered`, the first free one of path-1, path-2 and so on."""
+def claim_folder(
+    path: str | os.PathLike[str], *, numbered: bool = False, again: bool = False
+) -> Iterator[Path]:
+    """Hold a new or empty folder. With `numbered`, the first free one of path-1, path-2 and so on.
+
+    `again` also takes a finished study that has kept its cells, so that it can grow.
+    """
     base = as_path(path)
     with ExitStack() as stack:
         for number in count(1):
             folder = base.with_name(f"{base.name}-{number}") if numbered else base
             try:
-                stack.enter_context(_claim(folder))
+                stack.enter_context(_claim(folder, again=again and not numbered))
                 break
             except _InUseError:
                 if not numbered:
@@ -68,12 +74,12 @@ def validated(
 
 
 @contextmanager
-def _claim(folder: Path) -> Iterator[None]:
+def _claim(folder: Path, *, again: bool) -> Iterator[None]:
     marker = folder / _UNFINISHED
     try:
         created = [path for path in (folder, *folder.parents) if not path.exists()]
         lock = FileLock(marker, timeout=0)
-        _check_free(folder)
+        _check_free(folder, again=again)
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout:
@@ -84,7 +90,7 @@ def _claim(folder: Path) -> Iterator[None]:
         ) from error
     is_half_written = False
     try:
-        _check_free(folder)  # Another run may have finished since the first look.
+        _check_free(folder, again=again)  # Another run may have finished since the first look.
         yield
     except BaseException:
         is_half_written = not (folder / RESULT_FILE).exists() and len(list(folder.glob("*"))) > 1
@@ -101,10 +107,12 @@ def _claim(folder: Path) -> Iterator[None]:
                 path.rmdir()  # Only an empty folder goes: that of a run which failed.
 
 
-def _check_free(folder: Path) -> None:
+def _check_free(folder: Path, *, again: bool) -> None:
     if folder.is_file():
         raise _InUseError(folder, "it is a file")
     names = {entry.name for entry in folder.iterdir()} if folder.exists() else set()
+    if again and {RESULT_FILE, CELLS_FOLDER} <= names:
+        return
     if RESULT_FILE in names:
         raise _InUseError(folder, "it holds a finished run")
     if names and _UNFINISHED not in names:

@@ -5,7 +5,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from promptsearch.config.recorded import RecordedRecipe
+from promptsearch.errors import counted
 from promptsearch.records import Answer
+from promptsearch.runs.provenance import Provenance
 
 RESULT_FORMAT = 2
 
@@ -201,6 +203,9 @@ class Estimate(BaseModel):
     choosing: int
     seconds: float
     queries_per_second: float
+    test_rows: int | None = None
+    detectable_gain: float | None = None
+    """The smallest that so many rows would show four times in five."""
     # Of a server.
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
@@ -233,10 +238,32 @@ class Record(BaseModel):
     ranking: dict[str, int] | None = None
     cost: Cost
     warnings: list[str]
+    provenance: Provenance | None = None
     predictions: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
     """One for each test row, the skipped ones too."""
     to_label: list[dict[str, str]] = Field(default=[], exclude=True, repr=False)
     """After a refit without labels: the training rows whose labels would tell most."""
+
+    def __str__(self) -> str:
+        return "\n".join([self._headline(), *filter(None, [self.verdict])])
+
+    def __repr__(self) -> str:
+        return f"<Result: {self._headline()}>"
+
+    def _headline(self) -> str:
+        if self.estimate:
+            found = (
+                f"a dry run, with about {self.estimate.queries:,} queries in {self.estimate.seconds:.0f} s"
+            )
+        elif self.rows and (score := self.score_of(self.metrics)) is not None:
+            found = f"{self.recipe.metric} {100 * score:.1f} on {counted(self.rows.scored, 'test row')}"
+        else:
+            found = "not tested"
+        if gain := self.gain:
+            found += f", gain {100 * gain.value:+.1f} ({100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
+        return f"{self.recipe.model}, {found}" + f", {counted(len(self.warnings), 'warning')}" * bool(
+            self.warnings
+        )
 
     @property
     def best_prompt(self) -> Prompt | None:

@@ -7,10 +7,11 @@ import numpy as np
 
 from promptsearch.backends.completions import Completion
 from promptsearch.errors import some
-from promptsearch.metrics.ranks import NO_RANK
+from promptsearch.metrics.ranks import NO_RANK, top_places
 from promptsearch.metrics.ratios import Ratio
-from promptsearch.records import Bools, Ints
+from promptsearch.records import Bools, Floats, Ints
 
+LOGPROB_DIGITS = 5
 UNLISTED_BY_SERVER = (
     "The server's lists of likely tokens leave the best answer unknown. Choose answers that the model would "
     "write, in the case that it would use."
@@ -38,6 +39,10 @@ class Judged(NamedTuple):
     """Of the best true answer among those listed."""
     feedback: str = ""
     """What the metric said."""
+    logprob: float | None = None
+    """Of the best true answer, if that is known exactly."""
+    top: Sequence[Sequence[Any]] = ()
+    """The best answers, each with its logprob."""
 
     @property
     def share(self) -> float:
@@ -71,6 +76,17 @@ class Answers(list[Judged]):
 
     def count_of(self, loss: str) -> int:
         return sum(getattr(answer, loss) for answer in self)
+
+
+def top_answers(answers: Sequence[Any], scores: Floats, count: int, inexact: Bools | None) -> list[list[Any]]:
+    """Give the best, each with its logprob, or with None where the score is only a bound or an order."""
+    return [
+        [
+            answers[place],
+            None if inexact is not None and inexact[place] else round(float(scores[place]), LOGPROB_DIGITS),
+        ]
+        for place in top_places(scores, count)
+    ]
 
 
 def why_unread(reply: Completion, stop: Sequence[str]) -> str | None:

@@ -40,10 +40,17 @@ class RowScores:
     has_unknown_tokens: bool
     bounded: Bools | None
     """Shaped like `scores`, if some of them are only upper bounds."""
-    shortlisted: bool
+    shortlisted: Bools | None
+    """The same for those that missed a shortlist, and tell only an order."""
     dropped_shots: int
     replies: Sequence[Completion | None] = ()
     """One for each template, if any of them was answered by its reply."""
+
+    @property
+    def inexact(self) -> Bools | None:
+        if self.bounded is None or self.shortlisted is None:
+            return self.shortlisted if self.bounded is None else self.bounded
+        return self.bounded | self.shortlisted
 
 
 class Scorer:
@@ -108,18 +115,14 @@ class Scorer:
                 scores = np.stack([cell.scores for cell in cells])
                 if not np.isfinite(scores).all():
                     raise ModelError(f"{self.backend.name} gave a score that is not a number.")
-                bounded = None
-                if any(cell.bounded is not None for cell in cells):
-                    exact = np.zeros(scores.shape[1], bool)
-                    bounded = np.array([exact if cell.bounded is None else cell.bounded for cell in cells])
                 if dropped := max(cell.dropped_shots for cell in cells):
                     warn_in_total(_SHORT_OF_SHOTS, example.question)
                 yield RowScores(
                     scores,
                     truncated=any(cell.truncated for cell in cells),
                     has_unknown_tokens=any(cell.has_unknown_tokens for cell in cells),
-                    bounded=bounded,
-                    shortlisted=any(cell.shortlisted for cell in cells),
+                    bounded=_stacked([cell.bounded for cell in cells]),
+                    shortlisted=_stacked([cell.shortlisted for cell in cells]),
                     dropped_shots=dropped,
                     replies=replies if any(replies := [cell.reply for cell in cells]) else (),
                 )
@@ -201,8 +204,11 @@ class Scorer:
             if len(space.words) == len(space.answers):
                 yield cell
             else:
-                bounded = None if cell.bounded is None else space.from_words(cell.bounded.astype(float)) > 0
-                yield replace(cell, scores=space.from_words(cell.scores), bounded=bounded)
+                bounded, missed = (
+                    None if marks is None else space.from_words(marks.astype(float)) > 0
+                    for marks in (cell.bounded, cell.shortlisted)
+                )
+                yield replace(cell, scores=space.from_words(cell.scores), bounded=bounded, shortlisted=missed)
 
     def _generate(self, backend: Backend, clozes: Sequence[Cloze], decoding: Decoding) -> list[Completion]:
         used("max_tokens")
@@ -236,6 +242,13 @@ class Scorer:
             for row in examples
             for template, ended in zip(templates, ends, strict=True)
         ]
+
+
+def _stacked(marks: Sequence[Bools | None]) -> Bools | None:
+    """None stands for a line with no mark."""
+    if (marked := next((line for line in marks if line is not None), None)) is None:
+        return None
+    return np.array([np.zeros_like(marked) if line is None else line for line in marks])
 
 
 def _words_for(backend: Backend, space: Space) -> tuple[str, ...]:

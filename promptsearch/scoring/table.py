@@ -15,7 +15,14 @@ from promptsearch.errors import InputError
 from promptsearch.metrics.ranks import NO_RANK, best_rank
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.records import Bools, Example, Floats, Ints
-from promptsearch.scoring.answers import UNLISTED_BY_SERVER, Answers, Judged, why_unread
+from promptsearch.scoring.answers import (
+    LOGPROB_DIGITS,
+    UNLISTED_BY_SERVER,
+    Answers,
+    Judged,
+    top_answers,
+    why_unread,
+)
 from promptsearch.scoring.calibration import (
     CONTENT_FREE,
     ON_INPUTS,
@@ -33,6 +40,7 @@ from promptsearch.template import Template
 
 # The bias's standard error is then a fourteenth of the scores' own spread.
 CALIBRATION_ROWS = 200
+_TOP_KEPT = 5
 
 
 @dataclass(frozen=True)
@@ -90,6 +98,8 @@ class ScoreTable:
         null = space.task.null
         self._null = space.positions([null])[null] if null else None
         self._prices: dict[Template, int] = {}
+        self._inexact: Bools | None = None
+        """In the row that is being read, the scores that are no logprobs."""
         self.confidence = Confidence()
 
     def __len__(self) -> int:
@@ -193,7 +203,7 @@ class ScoreTable:
         return self.answers_of([System(ensemble, prior)], rows)[0]
 
     def answers_of(self, systems: Sequence[System], rows: int | None = None) -> list[Answers]:
-        """Give each system's answers, from one pass over the scores. Only the first's have a confidence."""
+        """Give each system's answers, from one pass over the scores. Only the first's have logprobs."""
         templates = list(
             dict.fromkeys(template for system in systems for template in system.ensemble.templates)
         )
@@ -201,9 +211,9 @@ class ScoreTable:
         answers = [Answers() for _ in systems]
         for row, scores in enumerate(self.scores(templates, len(self) if rows is None else rows)):
             for system, its_lines, judged in zip(systems, lines, answers, strict=True):
-                judged.append(
-                    self._judged(row, system, system.merge(scores[its_lines]), is_first=judged is answers[0])
-                )
+                merged, is_first = system.merge(scores[its_lines]), judged is answers[0]
+                answer = self._judged(row, system, merged, is_first=is_first)
+                judged.append(self._with_logprobs(answer, row, merged, its_lines) if is_first else answer)
         return answers
 
     def always_the_commonest(self) -> Answers:
@@ -231,6 +241,18 @@ class ScoreTable:
         gained, possible = self._worth(row, best, correct=rank == 1)
         confidence = self.confidence.among(scores) if is_first and not reply else None
         return Judged(self.space.answers[best], gained, possible, rank == 1, confidence, **told, rank=rank)
+
+    def _with_logprobs(self, answer: Judged, row: int, scores: Floats, lines: Sequence[int]) -> Judged:
+        if answer.reply is not None or answer.output is None:
+            return answer
+        inexact: Any = None if self._inexact is None else self._inexact[lines].any(axis=0)
+        gold = max(self._right[row], key=scores.__getitem__)
+        logprob = (
+            None if inexact is not None and inexact[gold] else round(float(scores[gold]), LOGPROB_DIGITS)
+        )
+        return answer._replace(
+            logprob=logprob, top=top_answers(self.space.answers, scores, _TOP_KEPT, inexact)
+        )
 
     def _worth(self, row: int, given: int | None, *, correct: bool) -> tuple[float, float]:
         """Give what the row gains, and what it could. Under micro-F1, the null label counts for neither."""
@@ -284,6 +306,7 @@ class ScoreTable:
                 self.bounded[row] |= zip(templates, scored.bounded, strict=True)
             for template, reply in zip(templates, scored.replies, strict=False):
                 self.voted[row] |= {template: reply} if reply else {}
+            self._inexact = scored.inexact
             yield scored.scores
 
     def _rows(self, templates: Sequence[Template], examples: Sequence[Example]) -> Iterator[RowScores]:
@@ -292,7 +315,7 @@ class ScoreTable:
                 raise InputError(
                     "Calibration needs logprobs, but answers are read from replies. Pass --calibrate=none."
                 )
-            if row.shortlisted and self.calibrate != "none":
+            if row.shortlisted is not None and self.calibrate != "none":
                 raise InputError(
                     "Calibration needs every answer's exact score, but these are shortlisted. "
                     "Give fewer --answers, raise --shortlist to their number, or pass --calibrate=none."

@@ -1,6 +1,7 @@
 """The recipes of studies: TOML files that name their `study`, and whose keys are its arguments."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from promptsearch.spending import CAPS
 from promptsearch.usage import INPUT_PATHS, also_given
 
 _PATHS = INPUT_PATHS - {"answers", "run"}
+_BY_NAME = ("benchmark", "recipes")
 
 
 def study_settings(
@@ -29,6 +31,9 @@ def study_settings(
         # The recipe's other files went with its own test rows.
         kept = {key: value for key, value in kept.items() if key not in _PATHS or key == "prompts"}
     refuse_stored_code({key: value for key, value in kept.items() if key not in given})
+    for named in (kept[key] for key in _BY_NAME if isinstance(kept.get(key), dict)):
+        for table in (table for table in named.values() if isinstance(table, dict)):
+            refuse_stored_code({setting_key(key): value for key, value in table.items()})
     settings = _with_paths(kept, path) | given
     also_given(settings)
     return {key: value for key, value in settings.items() if key not in CAPS}
@@ -36,6 +41,16 @@ def study_settings(
 
 def _with_paths(table: Mapping[str, Any], recipe: Path) -> dict[str, Any]:
     def resolved(key: str, value: Any) -> Any:
+        if key in _BY_NAME and isinstance(value, dict):
+            return {
+                name: _with_paths(item, recipe) if isinstance(item, dict) else resolved(key, item)
+                for name, item in value.items()
+            }
+        if key in _BY_NAME and isinstance(value, list):
+            return [resolved(key, item) for item in value]
+        if key in (*_BY_NAME, "data_folder"):
+            is_name = key in _BY_NAME and isinstance(value, str) and not re.search(r"[./\\]", value)
+            return value if is_name else str(located("test", value, recipe))
         if key == "sets" and isinstance(value, list):
             return [_with_paths(item, recipe) if isinstance(item, dict) else item for item in value]
         if isinstance(value, list) and key in (*_PATHS, "models") and key != "prompts":

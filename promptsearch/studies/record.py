@@ -3,6 +3,7 @@
 import os
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,9 +14,12 @@ from promptsearch.data.files import write_atomically
 from promptsearch.errors import counted, unknown
 from promptsearch.report.cells import Table
 from promptsearch.report.charts import Chart
-from promptsearch.report.page import PAGE_FILE, tables_page
+from promptsearch.report.exports import as_text
+from promptsearch.report.methods import software_sentence
+from promptsearch.report.page import PAGE_FILE, short_html, tables_page
 from promptsearch.report.summary import STARTER_CAUTION, cost_line
 from promptsearch.runs.folder import claim_folder, finish_folder
+from promptsearch.runs.provenance import Provenance
 from promptsearch.runs.record import Cost
 
 if TYPE_CHECKING:
@@ -46,6 +50,9 @@ class Study(BaseModel):
     model_config = ConfigDict(protected_namespaces=())
 
     title: ClassVar[str]
+    newest_format: ClassVar[int] = STUDY_FORMAT
+    method: ClassVar[str] = ""
+    """For a paper, with the keys of its sources in brackets."""
     long_tables: ClassVar[tuple[str, ...]] = ()
     """The names of those that a terminal does not show."""
 
@@ -55,10 +62,22 @@ class Study(BaseModel):
     starter_data: bool = False
     cost: Cost
     warnings: list[str]
+    provenance: Provenance | None = None
     predictions: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
 
     def model_post_init(self, context: Any) -> None:
         self.verdict = self.verdict or self._finding()
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [*self.opening(), *filter(None, [self.verdict]), *(as_text(table) for table in self.tables()[:1])]
+        )
+
+    def __repr__(self) -> str:
+        return f"<{self.title}. {'. '.join(line.rstrip('.') for line in islice(self.lines(), 2))}>"
+
+    def _repr_html_(self) -> str:
+        return short_html([*self.opening(), *filter(None, [self.verdict])], self.tables()[:1])
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `result.json`. A part that does not apply is absent."""
@@ -98,6 +117,9 @@ class Study(BaseModel):
     def charts(self) -> Iterable[Chart]:
         return []
 
+    def methods(self) -> str:
+        return f"{self.method} {software_sentence(self.provenance)}"
+
     def opening(self) -> list[str]:
         return [*self.lines(), *[STARTER_CAUTION] * self.starter_data]
 
@@ -108,7 +130,10 @@ class Study(BaseModel):
     def page(self) -> str:
         lines = [*filter(None, [self.verdict]), *self.opening(), cost_line(self.cost)]
         heat_maps_first = sorted(self.noted_tables(), key=lambda table: not table.shades)
-        return tables_page(self.title, lines, heat_maps_first, self.warnings, list(self.charts()))
+        charts = list(self.charts())
+        return tables_page(
+            self.title, lines, heat_maps_first, self.warnings, charts, self.methods(), self.provenance
+        )
 
     def write(self, claimed: Path) -> None:
         write_atomically(claimed / PAGE_FILE, self.page())

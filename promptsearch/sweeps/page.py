@@ -8,17 +8,27 @@ from promptsearch.errors import counted
 from promptsearch.report.caveats import run_caveats
 from promptsearch.report.cells import Table, percent, points
 from promptsearch.report.charts import Chart, curves_chart
+from promptsearch.report.methods import run_methods
 from promptsearch.report.page import tables_page
 from promptsearch.report.summary import METRIC_NAMES, STARTER_CAUTION
 from promptsearch.sweeps.record import AIMS, AimName, Sweep, Trial
 
 
 def sweep_page(sweep: Sweep) -> str:
-    charts = [chart for chart in (_history_chart(sweep), _front_chart(sweep)) if chart]
     warnings = list(dict.fromkeys([*sweep.warnings, *sweep.winner.warnings]))
     return tables_page(
-        f"Sweep {sweep.study}", list(sweep_lines(sweep)), sweep_tables(sweep), warnings, charts
+        f"Sweep {sweep.study}",
+        list(sweep_lines(sweep)),
+        sweep_tables(sweep),
+        warnings,
+        sweep_charts(sweep),
+        run_methods(sweep.winner),
+        sweep.winner.provenance,
     )
+
+
+def sweep_charts(sweep: Sweep) -> list[Chart]:
+    return [chart for chart in (_history_chart(sweep), _front_chart(sweep)) if chart]
 
 
 def sweep_lines(sweep: Sweep) -> Iterator[str]:
@@ -116,8 +126,8 @@ def _history_chart(sweep: Sweep) -> Chart | None:
             ),
         )
     ] * bool(done)
-    caption = f"{_title(sweep, sweep.objectives[0])} (%) on the validation rows. The best so far is blue."
-    return curves_chart("History", "Trial", curves, caption, logarithmic=False)
+    level = f"{_title(sweep, sweep.objectives[0])} (%)"
+    return curves_chart("History", "Trial", level, curves, "On the validation rows. The best so far is blue.")
 
 
 def _front_chart(sweep: Sweep) -> Chart | None:
@@ -134,5 +144,4 @@ def _front_chart(sweep: Sweep) -> Chart | None:
         for trial in sweep.trials
         if trial.values
     ]
-    caption = f"{first} (%) against {second.lower()}. The Pareto front is blue."
-    return curves_chart("Trade-off", second, sorted(curves), caption, logarithmic=False)
+    return curves_chart("Trade-off", second, f"{first} (%)", sorted(curves), "The Pareto front is blue.")

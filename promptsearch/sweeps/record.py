@@ -1,6 +1,6 @@
 """The typed record of a sweep, which is also the layout of its `result.json`."""
 
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -54,6 +54,8 @@ class Trial(BaseModel):
 class Sweep(BaseModel):
     """What a sweep tried, and the test of its winner. Accuracies are fractions."""
 
+    newest_format: ClassVar[int] = SWEEP_FORMAT
+
     format: int = SWEEP_FORMAT
     kind: Literal["sweep"] = "sweep"
     study: str
@@ -73,6 +75,12 @@ class Sweep(BaseModel):
     """Its search on all training rows, which has the test figures."""
     folder: str
     warnings: list[str]
+
+    def __str__(self) -> str:
+        return f"Trial {self.best} won among {len(self.trials):,}: {self.winner}"
+
+    def __repr__(self) -> str:
+        return f"<Sweep {self.study}. {str(self).splitlines()[0]}>"
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `result.json`."""

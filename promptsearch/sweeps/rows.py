@@ -73,7 +73,7 @@ def _splits(settings: Recipe, wanted: Wanted) -> Splits:
     templates += [] if settings.prompts is None else read_prompts(settings.prompts, settings.relation)
     task = suited(choose_task(settings.task, settings.labels), templates, settings.given())
     reader = reader_for(task, columns_of(templates), settings.given())
-    return split(reader, settings.train, settings.test, wanted, settings.seed or 0)
+    return split(reader, settings.train, settings.test, wanted, settings.seed, settings.sampling_seed)
 
 
 def _enough(rows: GradedRows) -> GradedRows:

@@ -3,10 +3,11 @@
 A trial's lock tells at once whether its worker lives, where a heartbeat would take a timeout to tell.
 """
 
+import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -18,12 +19,13 @@ from filelock import FileLock, Timeout
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend
 
+from promptsearch.data.files import as_path, starts_with
 from promptsearch.errors import InputError, StorageError
 
 JOURNAL_FILE = "study.journal"
 LOCKS_FOLDER = ".locks"
 _SECONDS_BETWEEN_TRIES = 0.05
-_SECONDS_TO_CONNECT = 20
+_SECONDS_TO_CONNECT, _SECONDS_TO_WAIT = 20, 120
 _SECRET_OPTIONS = ("password", "sslpassword")
 
 
@@ -105,34 +107,64 @@ class _Journal(JournalFileBackend):
             ) from error
 
 
+def open_storage(storage: str | os.PathLike[str] | None, folder: Path) -> AbstractContextManager[Store]:
+    """Open a database by its address, or a journal by its path. By default the journal is in `folder`."""
+    if storage is None:
+        return _open_journal(folder / JOURNAL_FILE)
+    if not re.match(r"[\w+]{2,}:|.*://", address := os.fspath(storage)):
+        return _open_journal(as_path(address))
+    return _open_sqlite(address) if re.match(r"sqlite(\+pysqlite)?:///", address) else _open_database(address)
+
+
 @contextmanager
-def open_journal(folder: Path) -> Iterator[Store]:
-    path = folder / JOURNAL_FILE
+def _open_journal(path: Path) -> Iterator[Store]:
+    if path.is_dir() or (path.is_file() and path.stat().st_size and not starts_with(path, b"{")):
+        raise InputError(f"{path} is no journal file. For an SQLite database, write sqlite:///{path}")
     try:
-        yield Store(JournalStorage(_Journal(path)), FileLocks(folder / LOCKS_FOLDER), str(path))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield Store(JournalStorage(_Journal(path)), FileLocks(path.parent / LOCKS_FOLDER), str(path))
     except OSError as error:
-        raise StorageError(f"Cannot write to {folder}: {error.strerror}. Free some space.") from error
+        raise StorageError(
+            f"Cannot write to {path}: {error.strerror}. Check the path, and the disk."
+        ) from error
 
 
 @contextmanager
-def open_database(address: str) -> Iterator[Store]:
+def _open_sqlite(address: str) -> Iterator[Store]:
+    if (name := sqlalchemy.make_url(address).database) in (None, "", ":memory:"):
+        raise InputError("--storage needs a file that lasts, as in sqlite:///study.db")
+    locks = FileLocks(Path(str(name)).parent / LOCKS_FOLDER)
+    with _explaining(address, "Check the path, and that the file is Optuna's."), ExitStack() as stack:
+        with holding(locks, "tables"):
+            storage = RDBStorage(address, engine_kwargs={"connect_args": {"timeout": _SECONDS_TO_WAIT}})
+        stack.callback(storage.engine.dispose)
+        yield Store(storage, locks, address)
+
+
+@contextmanager
+def _open_database(address: str) -> Iterator[Store]:
     url = _parsed(address)
     shown = url._replace(password=None).difference_update_query(_SECRET_OPTIONS).render_as_string()
     options = {"connect_args": {"connect_timeout": _SECONDS_TO_CONNECT}, "pool_pre_ping": True}
     url = url.set(drivername="postgresql+psycopg")
+    with _explaining(shown, "Check the server, and run again."), ExitStack() as stack:
+        engine = _engine(url, options)
+        stack.callback(engine.dispose)
+        locks = _AdvisoryLocks(stack.enter_context(engine.connect()))
+        with holding(locks, "tables"):  # Two processes would both create them.
+            storage = RDBStorage(url.render_as_string(hide_password=False), engine_kwargs=options)
+        stack.callback(storage.engine.dispose)
+        yield Store(storage, locks, shown)
+
+
+@contextmanager
+def _explaining(shown: str, remedy: str) -> Iterator[None]:
     try:
-        with ExitStack() as stack:
-            engine = _engine(url, options)
-            stack.callback(engine.dispose)
-            locks = _AdvisoryLocks(stack.enter_context(engine.connect()))
-            with holding(locks, "tables"):  # Two processes would both create them.
-                storage = RDBStorage(url.render_as_string(hide_password=False), engine_kwargs=options)
-            stack.callback(storage.engine.dispose)
-            yield Store(storage, locks, shown)
-    except (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
-        cause = error if isinstance(error, sqlalchemy.exc.SQLAlchemyError) else error.__cause__
+        yield
+    except (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError, PermissionError) as error:
+        cause = error.__cause__ if isinstance(error, optuna.exceptions.StorageInternalError) else error
         reason = str(getattr(cause, "orig", cause)).partition("\n")[0]
-        raise StorageError(f"Cannot use {shown}: {reason}. Check the server, and run again.") from None
+        raise StorageError(f"Cannot use {shown}: {reason}. {remedy}") from None
 
 
 def _parsed(address: str) -> sqlalchemy.URL:
@@ -145,7 +177,9 @@ def _parsed(address: str) -> sqlalchemy.URL:
     # The parser takes all before an @ for the user and the password, and would show the rest.
     stray = re.search("[/?@].*@", address.partition("://")[2])
     if url is None or url.get_backend_name() not in ("postgresql", "postgres") or stray:
-        raise InputError(f"--storage must read {form}. Without it, the study is a file in --out.")
+        raise InputError(
+            f"--storage must read {form}. Or give sqlite:///study.db, or the path of a journal file."
+        )
     return url
 
 

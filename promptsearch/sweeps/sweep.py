@@ -26,8 +26,7 @@ from promptsearch.sweeps.storage import (
     FileLocks,
     Store,
     holding,
-    open_database,
-    open_journal,
+    open_storage,
 )
 from promptsearch.sweeps.study import open_study
 from promptsearch.sweeps.worker import Worker
@@ -44,7 +43,7 @@ def sweep(
     *,
     objectives: str | Sequence[str] | None = None,
     out: str | os.PathLike[str] | None = None,
-    storage: str | None = None,
+    storage: str | os.PathLike[str] | None = None,
     study: str | None = None,
     **overrides: Any,
 ) -> Sweep:
@@ -56,7 +55,8 @@ def sweep(
         trials: How many finished trials the study should have in all.
         objectives: As for `Objective`. The first picks the winner.
         out: The sweep's folder. By default runs/ and the study's name, followed by "-sweep".
-        storage: A PostgreSQL address, for processes on several hosts. By default, a journal file in `out`.
+        storage: The path of a journal file, "sqlite:///FILE", or for several hosts a PostgreSQL address. By
+            default, a journal file in `out`.
         study: Its name in the storage. By default the recipe's.
         overrides: Named like a recipe's keys. They fix those settings.
     """
@@ -68,7 +68,7 @@ def sweep(
         objective = Objective(recipe, objectives, **overrides)
         _prepare(folder)
         used("out")
-        with open_journal(folder) if storage is None else open_database(storage) as store:
+        with open_storage(storage, folder) as store:
             opened = open_study(store, name, objective, folder)
             Worker(opened, store.locks, objective, objective.progress).work(trials)
             with holding(store.locks, f"{name} winner"), holding(FileLocks(folder / LOCKS_FOLDER), "writing"):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, cast
 
 from promptsearch.backends.base import Backend, OpenBackend, require
 from promptsearch.backends.loading import DEFAULT_MODEL
-from promptsearch.data.answer_lists import Answers, Labels, read_answers
+from promptsearch.data.answer_lists import Answers, Labels, Objects, Shared, read_answers
 from promptsearch.data.cells import cell_text
 from promptsearch.data.examples import bear_metadata
 from promptsearch.data.files import as_path
@@ -32,6 +32,8 @@ class Facts(Task):
     source: str = "the model's one-token words"
     is_unspaced: bool = False
     """Whether its rows are in a script without spaces, whose words then compete too."""
+    is_literal: bool = False
+    """Whether a row's answer counts only as it is listed, and not as the model reads it."""
 
     instructs, default_model = False, DEFAULT_MODEL
     GIVEN: ClassVar[str] = "a given list"
@@ -70,6 +72,10 @@ class Facts(Task):
             used("train")
             trained = sorted({answer for example in train for answer in example.answers})
             return replace(self, answers=tuple(trained), source="the training answers")
+        if isinstance(answers, Shared):
+            return replace(self, answers=tuple(answers), source=self.GIVEN, is_literal=True)
+        if isinstance(answers, Objects):
+            return replace(self, answers=tuple(answers), source=Objects.SOURCE)
         if isinstance(answers, str | os.PathLike):
             return replace(
                 self, answers=tuple(read_answers(path := as_path(answers))), source=str(path.absolute())
@@ -78,6 +84,10 @@ class Facts(Task):
             raise InputError(f"The answers cannot be {answers!r}. Give a list of them, or a file.")
         texts = (cell_text(answer, "The list of answers") for answer in answers)
         return replace(self, answers=tuple(filter(None, texts)), source=self.GIVEN)
+
+    def allows(self, spelling: str) -> bool:
+        """Tell whether an answer may compete that a model spells so."""
+        return True
 
     def space(self, backend: Backend, templates: Sequence[Template]) -> "AnswerSpace":
         if self.answers is not None:
@@ -109,6 +119,7 @@ class AnswerSpace(Space):
         self.answers = self.words = tuple(firsts.values())
         self._positions = {spelling: position for position, spelling in enumerate(firsts)}
         self._spell = spell
+        self._literal = set(listed) if getattr(task, "is_literal", False) else None
         unknown = [answer for answer, spelling in zip(listed, spellings, strict=True) if spelling is None]
         if unknown:
             warn(f"Left out {counted(len(unknown), 'answer')} that the model cannot spell: {some(unknown)}.")
@@ -118,7 +129,9 @@ class AnswerSpace(Space):
             raise InputError("The model needs at least two answers that it can tell apart. Check --answers.")
 
     def positions(self, answers: Iterable[str]) -> dict[str, int]:
-        distinct = list(dict.fromkeys(answers))
+        distinct = [
+            answer for answer in dict.fromkeys(answers) if self._literal is None or answer in self._literal
+        ]
         spelled = zip(distinct, self._spell(distinct), strict=True)
         return {
             answer: self._positions[spelling] for answer, spelling in spelled if spelling in self._positions

@@ -3,10 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from promptsearch.choices import Match
+from promptsearch.data.cells import answers_in
+from promptsearch.data.columns import Column
 from promptsearch.data.sampling import in_turns
 from promptsearch.errors import warn
 from promptsearch.records import Bools, Example
@@ -16,6 +19,7 @@ from promptsearch.text.matching import name_key
 from promptsearch.usage import used
 
 _EMPTY_INPUT = "an empty input"
+_ALIASES = Column("aliases", ("obj_aliases", "aliases"))
 
 
 @dataclass(frozen=True)
@@ -60,24 +64,34 @@ def grade(examples: Sequence[Example], space: Space, match: Match, whole: Sequen
     examples, whole = ([space.task.prepared(row) for row in rows] for rows in (examples, whole))
     if lost := marks - sum(len(row.marks) for row in examples):
         warn(f"{lost:,} of the rows' {marks:,} entities are of unlisted types, and do not count.")
-    positions = space.positions(answer for example in whole for answer in example.answers)
     answers_of: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for example in whole if match == "any" else ():
-        answers_of[example.question] += example.answers
+    for example in () if match == "row" else whole:
+        answers_of[example.question] += (
+            *example.answers,
+            *(aliases_of(example) if match == "aliases" else ()),
+        )
+    if match == "aliases" and not any(map(aliases_of, whole)):
+        warn(f"No row has an alias in a column named {' or '.join(_ALIASES.names)}.")
+    positions = space.positions(chain(*(example.answers for example in whole), *answers_of.values()))
     graded = GradedRows([], [], [])
-    for example in examples:
+    for example, reason in zip(examples, space.task.reasons_to_skip(examples), strict=True):
         answers = (*example.answers, *answers_of[example.question])
         right = tuple(dict.fromkeys(positions[answer] for answer in answers if answer in positions))
         if not example.input:
             graded.skipped.append((example, _EMPTY_INPUT))
         elif not example.answers:
             graded.skipped.append((example, "an empty answer"))
-        elif not right:
-            graded.skipped.append((example, space.outside))
+        elif reason or not right:
+            graded.skipped.append((example, reason or space.outside))
         else:
             graded.examples.append(example)
             graded.right.append(right)
     return graded
+
+
+def aliases_of(example: Example) -> tuple[str, ...]:
+    column = _ALIASES.find(example.fields)
+    return answers_in(example.fields[column], f"Row {example.row}") if column else ()
 
 
 def regraded(rows: GradedRows, examples: Sequence[Example], space: Space) -> GradedRows:

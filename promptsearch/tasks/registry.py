@@ -23,6 +23,8 @@ NamedTask = str | Mapping[str, Any] | Task
 def task_named(named: NamedTask) -> Task:
     if isinstance(named, Task):
         return named
+    if named == {"name": "lama"}:  # As a predictor's file has it.
+        return task_named("lama")
     if isinstance(named, Mapping):
         return _defined({setting_key(key): value for key, value in named.items()})
     name = str(named).strip().lower()
@@ -84,8 +86,8 @@ def choose_task(
     With no name, the format of `data` may tell the task, unless answers or a relation do. So may its columns,
     unless the run is `worded` by templates of the user's.
     """
-    if task == "facts" and labels is not None:
-        raise InputError("--labels is for classification, not for --task=facts.")
+    if task in ("facts", "lama") and labels is not None:
+        raise InputError(f"--labels is for classification, not for --task={task}.")
     if task is None and data is not None and not is_told:
         task = task_of(data, by_columns=not worded)
     chosen = task_named(task or (FACTS if labels is None else CLASSIFICATION))

@@ -197,6 +197,10 @@ class Task:
         """A row as this task's labels see it."""
         return example
 
+    def reasons_to_skip(self, examples: Sequence[Example]) -> Iterable[str | None]:
+        """Give for each row why its protocol leaves it out, or None."""
+        return [None] * len(examples)
+
     def tokens_for(self, example: Example) -> int:
         return self.max_tokens
 

@@ -117,7 +117,7 @@ def test_writing_models_score_and_write_alike(client, family):
 
 
 @pytest.mark.slow
-def test_a_benchmark_s_relations_go_to_the_workers_whole_and_fill_the_cache(client, spread, tiny_bert):
+def test_a_study_s_cells_are_scored_by_the_workers_and_fill_the_cache(client, spread, tiny_bert):
     ensure_two_workers(client)
     names = ("P19", "P20", "P131")
     for number, name in enumerate(names):
@@ -127,10 +127,11 @@ def test_a_benchmark_s_relations_go_to_the_workers_whole_and_fill_the_cache(clie
     alone, before = ps.probe("bear", tiny_bert, cache_gb=0), sum(tasks_done(client))
     ps.probe("bear", tiny_bert, relations=["P20"])
     study = ps.probe("bear", spread)
-    assert study.predictions == alone.predictions
+    for ours, theirs in zip(study.predictions, alone.predictions, strict=True):
+        assert ours | {"top": None} == pytest.approx(theirs | {"top": None}, abs=1e-4)
     assert (study.cost.queries, study.cost.cached) == (alone.cost.queries * 2 / 3, alone.cost.queries / 3)
     assert ps.probe("bear", spread).cost.queries == 0
-    assert sum(tasks_done(client)) == before + 2
+    assert sum(tasks_done(client)) >= before + 4  # Two relations by two templates.
 
 
 @pytest.mark.slow

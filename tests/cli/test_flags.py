@@ -65,6 +65,7 @@ VALUES = dict(
         template='[X] near [Y]' test=second.jsonl timeout=9 top-k=1 top-p=0.5 train=other.jsonl
         transfer=second.jsonl trials=2 trigger=town unfamiliar=train.jsonl validation=0 word-model=other
         max-requests=5 max-cost=1 prices=1,2 request-fields={} metric=f1 template-file=others.txt
+        test-seed=1 chart=race recipe=search seeds=1,2 folds=2
         word-source=embeddings words=2 workers=2 writer=gpt2"""
     )
 )
@@ -84,7 +85,18 @@ perturb = "keyboard"
 task = { name = "own", templates = ["[X] in [Y]"], labels = "Paris,Rome,Oslo,Berlin,Madrid,Vienna" }
 """
 # These only repeat the settings, or the clock.
-ECHOES = ("recipe", "settings", "masking", "seed", "limit", "seconds", "folder", "protect", "warnings")
+ECHOES = (
+    "recipe",
+    "settings",
+    "masking",
+    "seed",
+    "limit",
+    "seconds",
+    "folder",
+    "protect",
+    "warnings",
+    "provenance",
+)
 COMMANDS = typer.main.get_command(app).commands
 
 
@@ -240,7 +252,7 @@ def test_each_flag_changes_the_run_or_is_refused_or_named(command, observe):
         ("evaluate --run run --test gone.tsv", "gone.tsv: no such file"),
         (f"mine --relation P131 {SEARCH} --corpus gone.txt", "gone.txt: no such file"),
         (f"evaluate {FACTS} --test test.jsonl --relation capital", "Name its column"),
-        ("report run --out fig.pdf", "cannot be a .pdf file"),
+        ("report run --out fig.jpg", "cannot be a .jpg file"),
         (f"audit calibration {FACTS} --test test.jsonl --shifted test.jsonl", "is for the audit of shift"),
         (f"search {SEARCH} --ensemble top-1 --top-k 3", "top-1 has no setting 'top_k'. Drop it, or choose"),
     ],

@@ -111,7 +111,7 @@ def test_a_partial_file_that_is_too_long_is_fetched_anew(server, tmp_path):
 
 def test_only_the_expected_regular_files_are_unpacked(server, tmp_path):
     server.files["file"] = tarred("top/a.json", "top/run.sh", "top/._a.json", link="top/b.json")
-    install(data_set(server, {r"(\w+\.json)": "facts"}), tmp_path)
+    install(data_set(server, {r"(\w+\.json)": r"facts/\1"}), tmp_path)
     assert installed(tmp_path) == ["corpora/sample/facts/a.json"]
 
 
@@ -130,7 +130,7 @@ def test_a_bad_archive_is_discarded(server, tmp_path, monkeypatch, body, problem
     monkeypatch.setattr(unpacking, "MOST_UNPACKED_BYTES", 100)
     server.files["file"] = body
     with pytest.raises(ps.StorageError, match=problem):
-        install(data_set(server, {r"(\w+\.json)": ""}), tmp_path)
+        install(data_set(server, {r"(\w+\.json)": r"\1"}), tmp_path)
     assert installed(tmp_path) == []
     assert not (tmp_path / ".downloads/sample/file").exists()
 
@@ -208,3 +208,20 @@ def test_get_shows_the_licence_and_lays_the_files_out_for_mine(server, cli, tmp_
     assert cli("data", "list").stdout.split().count("yes") == 2
     assert "Already in" in cli("data", "get", "lama").stdout
     assert len(server.ranges) == 4
+
+
+def test_wiki_uni_and_mpararel_are_laid_out_for_probe(server, tmp_path):
+    server.files["file"] = zipped(
+        "FactLM-x/data/LANKA/bert_data/wiki_uni/P19/test.jsonl",
+        "FactLM-x/data/LANKA/bert_data/wiki_uni/P19/test.json",
+        "mpararel-x/data/mpararel_reviewed/patterns/zh-hans/P19.jsonl",
+        "mpararel-x/data/mpararel_reviewed/tuples/zh-hans/P19.jsonl",
+        "mpararel-x/data/translations/pararel_bing/de/P19.jsonl",
+    )
+    for found in map(catalogue.find_data_set, ("wiki-uni", "mpararel")):
+        install(replace(found, sources=(replace(found.sources[0], url=f"{server.url}/file"),)), tmp_path)
+    assert installed(tmp_path) == [
+        "mpararel/zh-hans/facts/P19.jsonl",
+        "mpararel/zh-hans/patterns/P19.jsonl",
+        "wiki_uni/P19.jsonl",
+    ]

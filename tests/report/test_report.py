@@ -99,11 +99,9 @@ def test_the_charts_draw_the_figures_and_fit_a_phone(visit, hostile):
     page = visit("<b>run/report.html", width=390)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     chart = page.locator("svg[aria-label=Controls]")
-    ticks = {
-        float(each.text_content()): float(each.get_attribute("x"))
-        for each in chart.locator("text[text-anchor=middle]").all()[:-1]
-    }
-    dot = float(chart.locator(".result circle").get_attribute("cx"))
+    labels = [each for each in chart.locator("text").all() if each.text_content().isdigit()]
+    ticks = {float(each.text_content()): float(each.get_attribute("x")) for each in labels}
+    dot = float(chart.locator(".result use").get_attribute("x"))
     assert (dot - ticks[0]) / (ticks[max(ticks)] - ticks[0]) * max(ticks) == pytest.approx(
         100 * hostile.metrics.accuracy, abs=0.1
     )

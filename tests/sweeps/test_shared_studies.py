@@ -27,10 +27,11 @@ def database():
         yield address
 
 
-@pytest.fixture(params=["journal", "postgresql"])
+@pytest.fixture(params=["journal", "postgresql", "sqlite"])
 def place(request):
     write_recipe()
     storage = request.getfixturevalue("database") if request.param == "postgresql" else None
+    storage = "sqlite:///study.db" if request.param == "sqlite" else storage
     return {"storage": storage, "study": uuid.uuid4().hex, "out": "out"}
 
 
@@ -133,3 +134,16 @@ def test_optuna_dashboard_opens_the_journal():
     setup_testing_defaults(request := {"PATH_INFO": "/api/studies/0"})
     reply = json.loads(b"".join(optuna_dashboard.wsgi(storage)(request, lambda *status: None)))
     assert (reply["name"], len(reply["trials"])) == ("r", 3)
+
+
+@pytest.mark.parametrize("storage", ["sqlite:///studies/all.db", "studies/all.log"])
+def test_optuna_opens_a_study_where_it_was_told_to_be(storage):
+    write_recipe()
+    Path("studies").mkdir()
+    sweep(2, storage=storage, study="mine", out="out")
+    resumed = sweep(3, storage=storage, study="mine", out="out")
+    if not storage.startswith("sqlite"):
+        storage = optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(storage))
+    theirs = optuna.load_study(study_name="mine", storage=storage)
+    assert [each.params for each in theirs.trials] == [each.params for each in resumed.trials]
+    assert (len(theirs.trials), Path("out/study.journal").exists()) == (3, False)

@@ -186,7 +186,9 @@ def test_every_shipped_recipe_has_a_space(name):
         ("top_k = [1]", {"objectives": "prompts"}, "so prompts cannot be it"),
         ("top_k = [1]", {"objectives": "probe-accuracy"}, "needs `labels`"),
         ("top_k = [1]", {"train": facts(30)}, "cannot tell trials apart"),
-        ("top_k = [1]", {"storage": "sqlite:///a.db"}, "must read postgresql"),
+        ("top_k = [1]", {"storage": "mysql://host/a"}, "must read postgresql"),
+        ("top_k = [1]", {"storage": "sqlite:///:memory:"}, "a file that lasts"),
+        ("top_k = [1]", {"storage": "r.toml"}, "is no journal file"),
         ("top_k = [1]", {"out": "."}, "holds something else"),
     ],
 )

@@ -171,4 +171,5 @@ class Answerwise(LocalModel):
             if len(rest):
                 scores[rest] -= max(0, scores[rest[0]] - listed.scores.min() + _BELOW)
             cut = Cut(listed.truncated, listed.dropped_shots)
-            yield cut.of(replace(rough, scores=scores, shortlisted=bool(len(rest))))
+            missed = np.isin(np.arange(len(scores)), rest) if len(rest) else None
+            yield cut.of(replace(rough, scores=scores, shortlisted=missed))

@@ -4,13 +4,16 @@ import copy
 import json
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
 import xxhash
+from huggingface_hub import try_to_load_from_cache
 
 from promptsearch.backends.base import Ability, Backend
 from promptsearch.backends.huggingface import identity
@@ -109,6 +112,16 @@ class LocalModel(Backend):
         altered_by = self._foreign_code()
         return f"{known.weights_digest} with {altered_by}" if altered_by else known.weights_digest
 
+    @cached_property
+    def commit(self) -> str | None:
+        """On the hub, for a model that was loaded from there by its name."""
+        if not self._options.frozen or Path(self.name).is_absolute():
+            return None
+        with suppress(ValueError):  # No name of the hub's, as an untrained model's.
+            cached = try_to_load_from_cache(self.name, "config.json", revision=self._options.revision)
+            return Path(cached).parent.name if isinstance(cached, str) else None
+        return None
+
     def signature(self) -> bytes:
         """Equal for models whose values can stand in for each other's."""
         return self._salt(self._output.name)
@@ -130,10 +143,7 @@ class LocalModel(Backend):
         return np.stack([table[list(ids)].mean(axis=0) for ids in tokens])
 
     def spell(self, answers: Sequence[str]) -> list[str | None]:
-        return [
-            " ".join(map(str, ids)) if ids and self._tokens.unknown_id not in ids else None
-            for ids in self._tokens.encode([" " + answer for answer in answers])
-        ]
+        return self._tokens.spell(answers)
 
     def word_gains(self, questions: Sequence[tuple[Cloze, str]], words: Sequence[str], memo: Memo) -> Floats:
         tokens = [ids[0] for ids in self._tokens.encode([" " + word for word in words])]

@@ -9,6 +9,7 @@ from promptsearch.records import Span
 from promptsearch.text.words import is_unspaced
 
 Ids = tuple[int, ...]
+_FEWEST_REMEMBERED = 2000
 _LIKE_A_CONTROL_TOKEN = re.compile(r"<\|\w+\|>")
 
 
@@ -27,6 +28,8 @@ class Tokens:
         self.tokenizer = tokenizer
         self.unknown_id: int | None = tokenizer.unk_token_id
         self._control_ids = frozenset(tokenizer.all_special_ids) - {self.unknown_id}
+        # A study's cells all ask about one long list.
+        self._spelled: tuple[tuple[str, ...], tuple[str | None, ...]] = (), ()
         probe = tokenizer("a", return_special_tokens_mask=True)
         added = probe["special_tokens_mask"]
         self.opening: Ids = tuple(probe["input_ids"][: added.index(0)])
@@ -41,6 +44,18 @@ class Tokens:
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+
+    def spell(self, answers: Sequence[str]) -> list[str | None]:
+        """Give each answer's tokens after a blank, or None if one is unknown."""
+        if len(answers) > _FEWEST_REMEMBERED and (listed := tuple(answers)) == self._spelled[0]:
+            return list(self._spelled[1])
+        spelled = [
+            " ".join(map(str, ids)) if ids and self.unknown_id not in ids else None
+            for ids in self.encode([" " + answer for answer in answers])
+        ]
+        if len(answers) > _FEWEST_REMEMBERED:
+            self._spelled = listed, tuple(spelled)
+        return spelled
 
     def whole_words(self) -> list[str]:
         """The words that are one token after a blank, in the vocabulary's order."""

@@ -8,7 +8,7 @@ from promptsearch.errors import unknown
 
 @dataclass(frozen=True)
 class Source:
-    """One download. With `members` it is an archive: each pattern's group names a file for that subfolder."""
+    """One download. With `members` it is an archive: each pattern's groups are put into that path."""
 
     url: str
     members: Mapping[str, str] = field(default_factory=dict)
@@ -33,6 +33,8 @@ _LPAQA_COMMIT = "3204221b47e66caa9bc3aebbcc4b2c2600dbaa1b"
 _BEAR_COMMIT = "725b4e3139d0a5fdf914b0419ba744273dddc689"
 _REDOCRED_COMMIT = "ccfb54f5ddf5836027c87badda10f6dfc56efaac"
 _FEWREL_COMMIT = "278a2315d2138810a379cd8d5718914dc56e2582"
+_FACTLM_COMMIT = "e631878829cb3ba938fa0ea209ecdb711a07fb2a"
+_MPARAREL_COMMIT = "7153b7bdc86901fbe23d0c2909a4f2d4609b09d9"
 _UNSTATED = "none stated; ask the authors before any use beyond research"
 
 DATA_SETS = (
@@ -46,9 +48,9 @@ DATA_SETS = (
             Source(
                 f"{_LAMA}/data.zip",
                 {
-                    r"TREx/(P\d+\.jsonl)": "trex",
-                    r"Google_RE/(\w+\.jsonl)": "google_re",
-                    r"(relations\.jsonl)": "",
+                    r"TREx/(P\d+\.jsonl)": r"trex/\1",
+                    r"Google_RE/(\w+\.jsonl)": r"google_re/\1",
+                    r"(relations\.jsonl)": r"\1",
                 },
             ),
             Source(f"{_LAMA}/common_vocab_cased.txt"),
@@ -63,13 +65,13 @@ DATA_SETS = (
         sources=(
             Source(
                 f"{_RAW}/jzbjyb/LPAQA/{_LPAQA_COMMIT}/TREx_train.tar.gz",
-                {r"(P\d+\.jsonl)": "trex_train"},
+                {r"(P\d+\.jsonl)": r"trex_train/\1"},
                 "056b8337f4f4812756ab5e279bca89f46ef255cf",
             ),
             Source(
                 f"https://github.com/jzbjyb/LPAQA/archive/{_LPAQA_COMMIT}.zip",
                 {
-                    rf"prompt/{kind}/(P\d+\.\w+)": f"prompts/{kind}"
+                    rf"prompt/{kind}/(P\d+\.\w+)": rf"prompts/{kind}/\1"
                     for kind in ("mine", "paraphrase", "manual_paraphrase")
                 },
             ),
@@ -84,7 +86,7 @@ DATA_SETS = (
         sources=(
             Source(
                 f"https://github.com/lm-pub-quiz/BEAR/archive/{_BEAR_COMMIT}.zip",
-                {r"BEAR/(P\d+\.jsonl)": "", r"BEAR/(metadata_relations\.json)": ""},
+                {r"BEAR/(P\d+\.jsonl)": r"\1", r"BEAR/(metadata_relations\.json)": r"\1"},
             ),
         ),
     ),
@@ -97,7 +99,37 @@ DATA_SETS = (
         sources=(
             Source(
                 "https://github.com/yanaiela/pararel/archive/main.zip",
-                {r"graphs_json/(P\d+\.jsonl)": "patterns"},
+                {r"graphs_json/(P\d+\.jsonl)": r"patterns/\1"},
+            ),
+        ),
+    ),
+    DataSet(
+        name="wiki-uni",
+        folder="wiki_uni",
+        content="Facts of T-REx's relations whose objects are equally common",
+        authors="Cao et al. 2021",
+        licence=_UNSTATED,
+        # Its makers' own file is on Google Drive, which hands large files only to a browser.
+        sources=(
+            Source(
+                f"https://github.com/salesforce/FactLM/archive/{_FACTLM_COMMIT}.zip",
+                {r"wiki_uni/(P\d+)/test\.jsonl": r"\1.jsonl"},
+            ),
+        ),
+    ),
+    DataSet(
+        name="mpararel",
+        folder="mpararel",
+        content="T-REx's facts and paraphrased templates in 45 languages",
+        authors="Fierro and Søgaard 2022",
+        licence=_UNSTATED,
+        sources=(
+            Source(
+                f"https://github.com/coastalcph/mpararel/archive/{_MPARAREL_COMMIT}.zip",
+                {
+                    rf"mpararel_reviewed/{theirs}/([a-z-]+)/(P\d+\.jsonl)": rf"\1/{ours}/\2"
+                    for theirs, ours in (("tuples", "facts"), ("patterns", "patterns"))
+                },
             ),
         ),
     ),
@@ -148,7 +180,7 @@ DATA_SETS = (
         content="Distantly annotated Wikipedia sentences, in Wiki-ZSL's format",
         authors="Sorokin and Gurevych 2017; Zhu et al. 2019",
         licence=_UNSTATED,
-        sources=(Source(f"{_THUNLP}/gpgnn_data.zip", {r"(\w+\.json)": ""}),),
+        sources=(Source(f"{_THUNLP}/gpgnn_data.zip", {r"(\w+\.json)": r"\1"}),),
     ),
 )
 

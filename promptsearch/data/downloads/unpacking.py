@@ -23,18 +23,18 @@ class BadArchiveError(StorageError):
 
 
 def unpack(archive: Path, members: Mapping[str, str], folder: Path) -> None:
-    """Copy each regular file whose path ends in a pattern of `members` into that pattern's subfolder."""
+    """Copy each regular file whose path ends in a pattern of `members` to the path that this expands to."""
     missing, size = set(members), 0
     try:
         for name, length, open_member in _regular_files(archive):
             if name.startswith(("/", "\\")) or ".." in re.split(r"[/\\]", name):
                 raise BadArchiveError(archive, f"its path {name!r} leads out of the folder")
-            for pattern, subfolder in members.items():
+            for pattern, target in members.items():
                 if found := re.fullmatch(f"(?:.*/)?{pattern}", name):
                     missing.discard(pattern)
                     if (size := size + length) > MOST_UNPACKED_BYTES:
                         raise BadArchiveError(archive, f"it unpacks to over {MOST_UNPACKED_BYTES:,} bytes")
-                    _copy(open_member(), folder / subfolder / found[1])
+                    _copy(open_member(), folder / found.expand(target))
     except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise BadArchiveError(archive, "it is damaged, or not an archive") from error
     if missing:

@@ -51,6 +51,7 @@ class Audit(Study):
     """What `audit` found. After a calibration audit with training rows, `predictor` keeps what was fitted."""
 
     title = "Audit"
+    method = "Reliability was audited with 95% confidence intervals [@si2023]."
 
     kind: Literal["audit"] = "audit"
     facet: Facet
@@ -137,17 +138,14 @@ class Audit(Study):
             curves_chart(
                 "Reliability",
                 "Confidence (%)",
+                "Accuracy (%) in the bin",
                 [ideal, *_curves(self.reliability)],
-                "Accuracy (%) in each bin.",
-                logarithmic=False,
-                ticks=range(0, 101, 20),
             ),
             curves_chart(
                 "Selective accuracy",
                 "Coverage (%)",
+                "Accuracy (%) of the surest rows",
                 _curves(self.coverage),
-                "Accuracy (%) of the most confident rows.",
-                logarithmic=False,
             ),
         )
         return [replace(chart, has_legend=True) for chart in charts if chart]

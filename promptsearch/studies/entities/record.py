@@ -62,6 +62,10 @@ class EntityStudy(Study):
     """What `entity_study` found. `predictions` has every pair, and `replies` every text with its reply."""
 
     title = "Entities and explanations"
+    method = (
+        "One entity or word of each sentence was changed, and the predictions and explanations were "
+        "compared before and after."
+    )
 
     kind: Literal["entities"] = "entities"
     settings: dict[str, Any]

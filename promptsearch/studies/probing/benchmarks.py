@@ -1,129 +1,117 @@
 """The probing benchmarks: for each relation, its facts, its templates and the answers that compete."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
-from promptsearch.choices import Scoring
-from promptsearch.data.answer_lists import read_answers
-from promptsearch.data.examples import ExampleReader, bear_metadata
+from promptsearch.choices import RELATION, Scoring
+from promptsearch.data.columns import Column, Request
+from promptsearch.data.examples import bear_metadata
+from promptsearch.data.lama import common_vocabulary, manual_template
+from promptsearch.data.locate import in_data_folder, not_in_data_folder
 from promptsearch.data.prompts import read_prompts
-from promptsearch.data.relations import relation_key
-from promptsearch.errors import InputError, some, unknown
-from promptsearch.records import Example
-from promptsearch.template import Template
+from promptsearch.data.tables import read_rows
+from promptsearch.errors import InputError
 
-# LAMA's own, which its relations file leaves out.
-_GOOGLE_RE = {
-    "date_of_birth": "[X] (born [Y]).",
-    "place_of_birth": "[X] was born in [Y] .",
-    "place_of_death": "[X] died in [Y] .",
-}
-
-
-@dataclass(frozen=True)
-class Relation:
-    name: str
-    facts: list[Example]
-    templates: list[Template]
-    answers: tuple[str, ...]
+Options = dict[str, Any]
+_TREX, _LPAQA_FACTS = "lama/trex", "lpaqa/trex_train"
+_GOOGLE_RE = ("date_of_birth", "place_of_birth", "place_of_death")
+_MULTILINGUAL = re.compile(r"mpararel[-_]([a-z]{2}(?:-[a-z]+)?)")
 
 
 @dataclass(frozen=True)
 class Benchmark:
-    """`folder` has a file for each relation. `needs` are the data sets that `data get` must fetch."""
-
+    name: str
     folder: str
+    """It has a file for each relation."""
     needs: str
-    read: Callable[["_Files", str, Path], Relation]
+    """The data sets that `data get` must fetch."""
+    read: Callable[[Path, str, Path], Options]
+    """From the data folder, a relation and its file to its `test` rows, `templates` and `answers`."""
+    source: str
+    """For a paper."""
+    train: str | None = _LPAQA_FACTS
     scoring: Scoring = "slot"
     weighs_by_size: bool = False
     """Whether its figure is the mean over facts, and not over relations."""
 
+    def files(self, root: Path) -> dict[str, Path]:
+        paths = {
+            path.name.partition(".")[0].removesuffix("_test"): path
+            for pattern in ("[!.]*.jsonl.gz", "[!.]*.jsonl")
+            for path in in_data_folder(self.folder, self.needs, root).glob(pattern)
+        }
+        if not paths:
+            raise not_in_data_folder(f"facts in {self.folder}", self.needs, root)
+        return paths
 
-class _Files:
-    def __init__(self, root: Path, needs: str) -> None:
-        self._root, self._needs = root, needs
-        self.vocabulary = cache(lambda: tuple(read_answers(self.find("lama/common_vocab_cased.txt"))))
-
-    def find(self, name: str) -> Path:
-        for path in (self._root / name, self._root / f"{name}.gz"):
-            if path.exists():
-                return path
-        raise self.missing(name)
-
-    def missing(self, name: str) -> InputError:
-        return InputError(
-            f"{self._root} has no {name}. Set PROMPTSEARCH_DATA, or run: promptsearch data get {self._needs}"
-        )
-
-    def trex(self, relation: str) -> list[Example]:
-        return _facts(self.find(f"lama/trex/{relation}.jsonl"))
+    def training_facts(self, root: Path) -> str | None:
+        return self.train and str(in_data_folder(self.train, "lpaqa", root) / f"{RELATION}.jsonl")
 
 
-def _facts(path: Path) -> list[Example]:
-    # Without their fields, which in LAMA hold every sentence of evidence.
-    return [Example(row.input, row.answers, row.row) for row in ExampleReader().labelled(path)]
+def _trex(root: Path, name: str, path: Path) -> Options:
+    return {"test": path, "templates": [manual_template(name, root)], "answers": common_vocabulary(root)}
 
 
-def _trex(files: _Files, name: str, path: Path) -> Relation:
-    templates = read_prompts(files.find("lama/relations.jsonl"), name)
-    return Relation(name, _facts(path), list(templates), files.vocabulary())
-
-
-def _google_re(files: _Files, name: str, path: Path) -> Relation:
+def _google_re(root: Path, name: str, path: Path) -> Options:
     if name not in _GOOGLE_RE:
         raise InputError(f"{path} is not one of Google-RE's files. Move it away, or name each --relation.")
-    return Relation(name, _facts(path), [Template(_GOOGLE_RE[name])], files.vocabulary())
+    return _trex(root, name, path)
 
 
-def _bear(files: _Files, name: str, path: Path) -> Relation:
+def _wiki_uni(root: Path, name: str, path: Path) -> Options:
+    return {"test": path, "templates": [manual_template(name, root)], "answers": "objects"}
+
+
+def _bear(root: Path, name: str, path: Path) -> Options:
     templates, answers = (bear_metadata(path, key) for key in ("templates", "answer_space_labels"))
     if not templates or not answers:
-        raise files.missing(f"bear/metadata_relations.json with {name}")
-    return Relation(name, _facts(path), list(map(Template, dict.fromkeys(templates))), tuple(answers))
+        raise not_in_data_folder(f"bear/metadata_relations.json with {name}", "bear", root)
+    return {"test": path, "templates": templates, "answers": answers}
 
 
-def _on_trex(files: _Files, name: str, path: Path, *, own_answers: bool) -> Relation:
-    facts = files.trex(name)
-    objects = sorted({answer for fact in facts for answer in fact.answers})
-    return Relation(
-        name, facts, list(read_prompts(path)), tuple(objects) if own_answers else files.vocabulary()
-    )
+def _pararel(root: Path, name: str, path: Path) -> Options:
+    facts = in_data_folder(f"{_TREX}/{name}.jsonl", "lama", root)
+    return {"test": facts, "templates": list(read_prompts(path)), "answers": "objects"}
+
+
+def _lpaqa(root: Path, name: str, path: Path) -> Options:
+    return _pararel(root, name, path) | {"answers": common_vocabulary(root)}
+
+
+def _mpararel(root: Path, name: str, path: Path) -> Options:
+    """The patterns that a person checked come first, since the first is a search's baseline."""
+    facts = in_data_folder(f"mpararel/{path.parents[1].name}/facts/{name}.jsonl", "mpararel", root)
+    rows = [row.fields for row in read_rows(path, Request([Column("pattern", ("pattern",))], []))]
+    rows.sort(key=lambda row: not row.get("checked-by-human"))
+    return {"test": facts, "templates": list(read_prompts(rows)), "answers": "objects"}
 
 
 BENCHMARKS = {
-    "trex": Benchmark("lama/trex", "lama", _trex),
-    "lama-uhn": Benchmark("lama/trex", "lama", _trex),
-    "google-re": Benchmark("lama/google_re", "lama", _google_re),
-    "bear": Benchmark("bear", "bear", _bear, "sentence", weighs_by_size=True),
-    "pararel": Benchmark("pararel/patterns", "lama pararel", partial(_on_trex, own_answers=True)),
-    "lpaqa": Benchmark("lpaqa/prompts/mine", "lama lpaqa", partial(_on_trex, own_answers=False)),
+    benchmark.name: benchmark
+    for benchmark in (
+        Benchmark("trex", _TREX, "lama", _trex, "LAMA's T-REx [@petroni2019]"),
+        Benchmark("lama-uhn", _TREX, "lama", _trex, "LAMA-UHN [@petroni2019; @poerner2019]"),
+        Benchmark("google-re", "lama/google_re", "lama", _google_re, "LAMA's Google-RE [@petroni2019]", None),
+        Benchmark("bear", "bear", "bear", _bear, "BEAR [@wiland2024]", None, "sentence", weighs_by_size=True),
+        Benchmark("pararel", "pararel/patterns", "lama pararel", _pararel, "ParaRel [@elazar2021]"),
+        Benchmark(
+            "lpaqa", "lpaqa/prompts/mine", "lama lpaqa", _lpaqa, "T-REx with LPAQA's prompts [@jiang2020]"
+        ),
+        Benchmark("wiki-uni", "wiki_uni", "lama wiki-uni", _wiki_uni, "WIKI-UNI [@cao2021]"),
+    )
 }
+BENCHMARK_NAMES = (*BENCHMARKS, "mpararel-LANGUAGE")
 
 
-def benchmark_name(name: str) -> str:
-    """The name as it is listed, from one such as "T-REx"."""
-    spellings = {benchmark.replace("-", ""): benchmark for benchmark in BENCHMARKS}
-    if (key := name.lower().replace("-", "").replace("_", "")) not in spellings:
-        raise unknown("benchmark", name, BENCHMARKS)
-    return spellings[key]
-
-
-def read_relations(benchmark: Benchmark, root: Path, wanted: Sequence[str] | None) -> list[Relation]:
-    files = _Files(root, benchmark.needs)
-    paths = {
-        path.name.partition(".")[0].removesuffix("_test"): path
-        for pattern in ("[!.]*.jsonl.gz", "[!.]*.jsonl")
-        for path in files.find(benchmark.folder).glob(pattern)
-    }
-    if not paths:
-        raise files.missing(f"facts in {benchmark.folder}")
-    names = {relation_key(name): name for name in sorted(paths, key=lambda name: (len(name), name))}
-    if unknown := [name for name in wanted or () if relation_key(name) not in names]:
-        raise InputError(
-            f"The benchmark has no relation {some(unknown)}. It has {', '.join(names.values())}."
-        )
-    chosen = dict.fromkeys(names[key] for key in map(relation_key, wanted or names))
-    return [benchmark.read(files, name, paths[name]) for name in chosen]
+def find_benchmark(name: object) -> Benchmark | None:
+    """Take its name in any spelling, such as "T-REx"."""
+    if not isinstance(name, str):
+        return None
+    if found := _MULTILINGUAL.fullmatch(name.lower()):
+        folder, source = f"mpararel/{found[1]}/patterns", f"mParaRel [@fierro2022] in the language {found[1]}"
+        return Benchmark(f"mpararel-{found[1]}", folder, "mpararel", _mpararel, source, None)
+    spellings = {key.replace("-", ""): benchmark for key, benchmark in BENCHMARKS.items()}
+    return spellings.get(name.lower().replace("-", "").replace("_", ""))

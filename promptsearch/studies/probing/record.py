@@ -1,181 +1,148 @@
 """The typed record of a probing study, which is also the layout of its `result.json`."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Literal
 
-import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from promptsearch.choices import Scoring
-from promptsearch.errors import counted
-from promptsearch.report.cells import Table, percent
+from promptsearch.errors import InputError, counted, unknown
+from promptsearch.report.cells import Table
+from promptsearch.report.charts import Chart
+from promptsearch.report.methods import in_words, scoring_sentence, software_sentence
+from promptsearch.report.summary import METRIC_NAMES, estimate_lines
+from promptsearch.runs.pairing import Tested
+from promptsearch.runs.record import Estimate
+from promptsearch.studies.probing.benchmarks import find_benchmark
+from promptsearch.studies.probing.layout import MANUAL, Compared, Pair, Score, Summary
+from promptsearch.studies.probing.views import Views
 from promptsearch.studies.record import Study
-
-_BANDS = 5
-
-
-class Score(BaseModel):
-    """One model with one template on one relation."""
-
-    model: str
-    relation: str
-    template: str
-    facts: int
-    """All that the relation has, of which `scored` and `skipped` may be a sample."""
-    answers: int
-    scored: int
-    skipped: int
-    truncated: int
-    with_unknown_tokens: int
-    undecided: int
-    accuracy: float
-    macro_accuracy: float
-    precision_at_10: float
-    mrr: float
-
-
-class Pair(BaseModel):
-    """Two templates of one relation, under one model."""
-
-    model: str
-    relation: str
-    template: str
-    other: str
-    edit_distance: float
-    consistency: float
-    divergence: float
-
-
-class Band(BaseModel):
-    """The pairs whose edit distance is at most `up_to`, and above that of the band before."""
-
-    up_to: float
-    pairs: int
-    divergence: float
-
-
-class Summary(BaseModel):
-    """One model. Accuracies are means over a relation's templates, and then over relations."""
-
-    model: str
-    settings: dict[str, str]
-    fingerprint: str
-    scored: int
-    skipped: int
-    accuracy: float
-    macro_accuracy: float
-    # These need relations with several templates.
-    worst_template: float | None = None
-    best_template: float | None = None
-    consistency: float | None = None
-    consistent_accuracy: float | None = None
-    """The share of facts that every template gets right."""
-    divergence_by_distance: list[Band] | None = None
-    divergence_correlation: float | None = None
-    """Pearson's, of a pair's divergence with its edit distance."""
 
 
 class Probing(Study):
     """What `probe` found. Accuracies are fractions."""
 
     title = "Probing study"
-    long_tables = ("relations",)
+    long_tables = ("by-recipe", "relations")
+    newest_format = 2
 
     kind: Literal["probe"] = "probe"
     benchmark: str
     scoring: Scoring
+    metric: str = "accuracy"
     limit: int | None = None
     seed: int
+    """That of the test sample and the folds."""
+    seeds: list[int] = Field(default=[])
+    folds: int | None = None
+    held_out: bool = False
+    """Whether some data set's test rows were held out of it."""
+    recipes: dict[str, str] = Field(default={MANUAL: ""})
+    """Each one's method, in words."""
     weighted_by: str
     """What counts equally in a summary: `facts` or `relations`."""
     filters: dict[str, int] | None = None
-    summaries: list[Summary] = Field(min_length=1)
+    estimate: Estimate | None = None
+    """Only of a dry run, which has no figures."""
+    summaries: list[Summary]
+    differences: list[Compared] = Field(default=[])
     scores: list[Score] = Field(repr=False)
     pairs: list[Pair] = Field(repr=False)
+
+    def select(self, **wanted: Any) -> Tested:
+        """Give the cells with this `model`, `recipe`, `relation`, `template` or `seed`, for `difference`.
+
+        Each may also be a list. A model may go by the last part of its name.
+        """
+        rows = self.predictions
+        for key, given in wanted.items():
+            if key not in (keys := ("model", "recipe", "relation", "template", "seed")):
+                raise unknown("key", key, keys)
+            known = {getattr(score, key): getattr(score, key) for score in self.scores}
+            known |= {short: model for model, short in self._views.short_names.items() if key == "model"}
+            values = list(given) if isinstance(given, list | tuple | set | range) else [given]
+            for value in (value for value in values if value not in known):
+                raise unknown(key, value, map(str, known))
+            chosen, usual = {known[value] for value in values}, {"recipe": MANUAL, "seed": 0}.get(key)
+            rows = [row for row in rows if row.get(key, usual) in chosen]
+        if not rows:
+            raise InputError("The study has no predictions of such cells.")
+        weights = {score.relation: score.facts if self.weighted_by == "facts" else 1 for score in self.scores}
+        return Tested(rows, self.metric, weights)
+
+    # The rest is not public.
+
+    @property
+    def _views(self) -> Views:
+        return Views(
+            self.scores, self.summaries, self.differences, METRIC_NAMES.get(self.metric, self.metric)
+        )
 
     def _main_rows(self) -> list[Score]:
         return self.scores
 
     def tables(self) -> list[Table]:
-        return study_tables(self)
+        return self._views.tables() if self.summaries else []
 
-    def lines(self) -> Iterable[str]:
-        return setting_lines(self)
+    def charts(self) -> Iterable[Chart]:
+        return self._views.charts()
 
+    def lines(self) -> Iterator[str]:
+        what = "Benchmark" if find_benchmark(self.benchmark) else "Data"
+        if self.estimate:
+            yield f"Dry run: {self.benchmark}, {in_words(self.recipes)}"
+            yield from estimate_lines(self.estimate)
+            return
+        yield f"{what}: {self.benchmark}, {self._relations}, {self.scoring} scoring"
+        if self.filters:
+            yield "Facts: {:,}; {:,} after the string filter; {:,} after the name filter".format(
+                *self.filters.values()
+            )
+        first, sampled = self.summaries[0], f", of up to {self.limit:,} a relation" if self.limit else ""
+        yield f"Rows: {first.scored:,} scored, {first.skipped:,} skipped{sampled}"
+        yield from self._design()
+        yield f"In the means, all {self.weighted_by} count equally."
 
-def divergence_bands(pairs: Sequence[Pair]) -> list[Band]:
-    numbers = [max(1, int(np.ceil(round(pair.edit_distance * _BANDS, 9)))) for pair in pairs]
-    divergences = np.array([pair.divergence for pair in pairs])
-    return [
-        Band(
-            up_to=band / _BANDS,
-            pairs=numbers.count(band),
-            divergence=divergences[np.equal(numbers, band)].mean(),
+    def methods(self) -> str:
+        if not self.summaries:
+            return ""
+        benchmark, first = find_benchmark(self.benchmark), self.summaries[0]
+        models, source = (
+            in_words(summary.model for summary in self.summaries),
+            benchmark.source if benchmark else "our data",
         )
-        for band in sorted(set(numbers))
-    ]
+        sentences = [
+            f"We probed {models} on {self._relations} of {source}, "
+            f"all with the same {first.scored:,} test rows and the same answers.",
+            *[scoring_sentence(self.scoring)] * bool(self.scores[0].answers),
+            *self._design(),
+            *(
+                f"Under “{name}”: {method or 'The given templates were tested as they are.'}"
+                for name, method in self.recipes.items()
+            ),
+            f"We report the {self._views.metric}, with all {self.weighted_by} counting equally.",
+        ]
+        if self.differences:
+            test = "sign-flip tests over relations" if self.differences[0].clusters else "tests over rows"
+            sentences.append(f"Differences have paired {test}, with Holm's correction [@holm1979].")
+        return " ".join([*sentences, software_sentence(self.provenance)])
 
+    def write(self, claimed: Path) -> None:
+        if self.estimate:
+            raise InputError("A dry run has found nothing to save. Run it without dry_run.")
+        super().write(claimed)
 
-def divergence_correlation(pairs: Sequence[Pair]) -> float | None:
-    values = np.array([(pair.edit_distance, pair.divergence) for pair in pairs])
-    return float(np.corrcoef(values.T)[0, 1]) if np.ptp(values, axis=0).all() else None
-
-
-def setting_lines(study: Probing) -> Iterator[str]:
-    first, relations = study.summaries[0], len({score.relation for score in study.scores})
-    yield f"Benchmark: {study.benchmark}, {counted(relations, 'relation')}, {study.scoring} scoring"
-    if study.filters:
-        yield "Facts: {:,}; {:,} after the string filter; {:,} after the name filter".format(
-            *study.filters.values()
+    @property
+    def _relations(self) -> str:
+        return counted(
+            len({score.relation for score in self.scores}), "relation" if self.scores[0].mrr else "data set"
         )
-    sampled = f", of up to {study.limit:,} a relation" if study.limit else ""
-    yield f"Rows: {first.scored:,} scored, {first.skipped:,} skipped{sampled}"
-    yield f"In the means, all {study.weighted_by} count equally."
 
-
-def study_tables(study: Probing) -> list[Table]:
-    """The one for each relation comes last."""
-    return [_summaries(study), *([_divergences(study)] if study.pairs else []), _relations(study)]
-
-
-def _summaries(study: Probing) -> Table:
-    columns = {"Accuracy": "accuracy", "Macro": "macro_accuracy"}
-    if study.pairs:
-        columns |= {"Worst": "worst_template", "Best": "best_template"}
-        columns |= {"Consistent": "consistency", "All right": "consistent_accuracy"}
-    rows = [
-        [summary.model, *(percent(getattr(summary, field)) for field in columns.values())]
-        for summary in study.summaries
-    ]
-    return Table("models", "Models", ["Model (%)", *columns], rows)
-
-
-def _divergences(study: Probing) -> Table:
-    bands = study.summaries[0].divergence_by_distance or []
-    rows = [
-        [
-            summary.model,
-            *(percent(band.divergence) for band in summary.divergence_by_distance or ()),
-            "" if summary.divergence_correlation is None else f"{summary.divergence_correlation:.2f}",
-        ]
-        for summary in study.summaries
-    ]
-    rows.append(["Pairs", *(f"{band.pairs:,}" for band in bands), ""])
-    columns = ["Divergence (%) by edit distance", *(f"to {band.up_to}" for band in bands), "Pearson"]
-    return Table("divergence", "Divergence", columns, rows)
-
-
-def _relations(study: Probing) -> Table:
-    rows = [
-        [
-            score.relation,
-            score.model,
-            score.template,
-            str(score.scored),
-            str(score.skipped),
-            *map(percent, (score.accuracy, score.macro_accuracy, score.precision_at_10, score.mrr)),
-        ]
-        for score in sorted(study.scores, key=lambda score: (len(score.relation), score.relation))
-    ]
-    columns = ["Relation", "Model", "Template", "Rows", "Skipped", "Accuracy", "Macro", "P@10", "MRR"]
-    return Table("relations", "By relation", columns, rows, 3)
+    def _design(self) -> Iterator[str]:
+        if self.folds:
+            yield f"Each row was tested once, by {self.folds}-fold cross-validation."
+        elif self.held_out:
+            yield "Where there were no training rows, 30% of the inputs were held out for the test."
+        if len(self.seeds) > 1:
+            yield f"Each recipe ran with the random seeds {in_words(map(str, self.seeds))}."

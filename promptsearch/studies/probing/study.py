@@ -1,85 +1,174 @@
-"""A whole benchmark over several models, on the same rows and answers."""
+"""A probing study: models by data sets by recipes by random seeds, on the same rows and answers."""
 
 import os
-from collections.abc import Sequence
-from typing import Any, Unpack
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
 
 from promptsearch.backends.loading import DEFAULT_MODEL
 from promptsearch.choices import Scoring
-from promptsearch.config.options import checked
-from promptsearch.config.recipe import Recipe
+from promptsearch.config.options import Section, checked
+from promptsearch.config.recipe import Loading, Recipe
 from promptsearch.data import locate
 from promptsearch.data.files import as_path
+from promptsearch.data.tables import describe, is_path
 from promptsearch.errors import InputError
 from promptsearch.prediction.inputs import Model, open_model
-from promptsearch.runs.context import RunOptions, open_run
-from promptsearch.studies.probing.benchmarks import BENCHMARKS, benchmark_name, read_relations
-from promptsearch.studies.probing.readings import Reading, read_all, summarise
-from promptsearch.studies.probing.record import Probing, Summary
-from promptsearch.studies.probing.samples import common_samples
+from promptsearch.runs.context import Run, open_run, take_run_options
+from promptsearch.runs.folder import CELLS_FOLDER, claim_folder
+from promptsearch.studies.probing.benchmarks import Benchmark, Options, find_benchmark
+from promptsearch.studies.probing.cells import CellRunner
+from promptsearch.studies.probing.common_answers import with_common_answers
+from promptsearch.studies.probing.data_sets import DataSet, kept_in_memory, of_benchmark, of_own
+from promptsearch.studies.probing.grid import Grid, named_recipes
+from promptsearch.studies.probing.models import Models
+from promptsearch.studies.probing.record import Probing
+from promptsearch.studies.probing.turns import Turns
 from promptsearch.studies.probing.unhelpful_names import without_helpful_names
-from promptsearch.usage import accounted
+from promptsearch.studies.recipes import study_settings
+from promptsearch.usage import accounted, settle, used
+
+_ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str | int) else list(given))
+
+
+class _Axes(Section):
+    benchmark: Any
+    models: Any = None
+    relations: Annotated[list[str] | None, _ONE_OR_MORE] = None
+    recipes: Any = None
+    seeds: Annotated[list[int] | None, _ONE_OR_MORE, Field(min_length=1)] = None
+    folds: Annotated[int | None, Field(ge=2)] = None
+    limit: Annotated[int | None, Field(ge=1)] = None
+    seed: int = 0
+    data_folder: Any = None
+    dry_run: bool = False
 
 
 @accounted()
 def probe(
-    benchmark: str,
-    models: Model | Sequence[Model],
+    benchmark: Any,
+    models: Model | Sequence[Model] | None = None,
     *,
     relations: Sequence[str] | None = None,
+    recipes: Mapping[str, Any] | Sequence[str] | None = None,
+    seeds: Sequence[int] | None = None,
+    folds: int | None = None,
     scoring: Scoring | None = None,
     limit: int | None = None,
     seed: int = 0,
     data_folder: str | os.PathLike[str] | None = None,
-    **run_options: Unpack[RunOptions],
+    out: str | os.PathLike[str] | None = None,
+    **options: Any,
 ) -> Probing:
-    """Run a benchmark on each model. If it is interrupted, the same call resumes from the cache.
+    """Run each recipe on each model and data set. If it is interrupted, the same call resumes.
 
     Args:
-        benchmark: "trex", "lama-uhn", "google-re", "bear", "pararel" or "lpaqa".
+        benchmark: A name such as "trex", "bear" or "wiki-uni"; rows, which may name their relations; a path
+            with {relation} in it; a mapping from names to rows, or to options such as `train`, `test` and
+            `template`; or a TOML file with all of these settings.
         models: Named ones are loaded one at a time. An answer that any of them cannot spell is left out
             for all, and so are its facts.
-        relations: Some of the benchmark's; by default all.
-        scoring: By default "sentence" for BEAR, and else "slot".
-        limit, seed: Ask about a seeded sample of this many facts of each relation.
+        relations: Some of the relations or data sets; by default all.
+        recipes: "manual" (the default), "search", "mined", "soft" or files; or a mapping from names to
+            those or to options. One with no option of a search tests the templates as they are.
+        seeds: The random seeds of the recipes. The test rows are the same under all.
+        folds: Cross-validate, for data with no test rows of their own.
+        limit, seed: Test on a sample of this many rows of each data set, drawn by this random seed.
         data_folder: By default that of PROMPTSEARCH_DATA, or your own.
+        out: A folder for the study, in which each search is kept as it ends.
+        options: Those of `search` and `load_model`, for every cell; and `dry_run`.
     """
-    name = benchmark_name(benchmark)
-    checked(Recipe, {"limit": limit, "seed": seed, "scoring": scoring})
-    listed: list[Any] = list(models) if isinstance(models, list | tuple) else [models]
-    if not listed:
-        raise InputError("Give at least one model.")
-    definition, root = BENCHMARKS[name], as_path(data_folder or locate.data_folder())
-    scoring = scoring or definition.scoring
+    axes = {"models": models, "relations": relations, "recipes": recipes, "seeds": seeds, "folds": folds}
+    settings = settings_of(
+        benchmark,
+        axes
+        | {"scoring": scoring, "limit": limit, "seed": seed or None, "data_folder": data_folder}
+        | options,
+    )
+    is_kept = out is not None and not settings.get("dry_run")
+    with claim_folder(out, again=True) if out is not None and is_kept else nullcontext() as folder:
+        study = run_grid(settings, folder)
+        if folder:
+            used("out")
+            settle(study)
+            (folder / CELLS_FOLDER).mkdir(exist_ok=True)  # So that the same call can run here again.
+            study.write(folder)
+    return study
+
+
+def settings_of(benchmark: Any, given: Mapping[str, Any]) -> Options:
+    if is_path(benchmark) and os.fspath(benchmark).lower().endswith(".toml"):
+        return study_settings(benchmark, "probe", given)
+    return study_settings(None, "probe", {"benchmark": benchmark, **given})
+
+
+def run_grid(settings: Options, folder: Path | None) -> Probing:
+    settings = dict(settings)
+    run_options = take_run_options(settings)
+    axes = checked(_Axes, {key: settings.pop(key) for key in _Axes.model_fields if key in settings})
+    shared, loading = _shared(settings)
+    seeds = list(dict.fromkeys(axes.seeds or [axes.seed]))
+    grid = Grid(named_recipes(axes.recipes, shared), seeds, axes.limit, axes.seed, axes.folds)
+    benchmark = find_benchmark(axes.benchmark)
     with open_run(**run_options) as run:
-        read = read_relations(definition, root, [relations] if isinstance(relations, str) else relations)
-        filters = None
-        if name == "lama-uhn":
-            read, filters = without_helpful_names(read, lambda: run.scorer(open_model(DEFAULT_MODEL)))
-        listed = [open_model(listed[0], scoring)] if len(listed) == 1 else listed
-        samples, skipped = common_samples(read, listed, scoring, limit, seed)
-        readings: list[Reading] = []
-        summaries: list[Summary] = []
-        for model in listed:
-            scorer = run.scorer(open_model(model, scoring))
-            of_model = read_all(_distinct(scorer.backend.name, summaries), scorer, samples)
-            summaries.append(summarise(scorer.backend, of_model, skipped, by_size=definition.weighs_by_size))
-            readings += of_model
-            del scorer  # Frees the model before the next one is loaded.
+        data_sets, filters = _data_sets(axes, benchmark, shared, grid, run)
+        models = Models(axes.models, loading, data_sets, run.progress)
+        turns = Turns(grid, list(with_common_answers(data_sets, models.spellers)), run, len(models))
+        turns.warn_of_idle_seeds(has_seeds=bool(axes.seeds))
+        cache = {key: value for key, value in run_options.items() if key != "progress"}
+        for backends in models:
+            runner = CellRunner(backends, turns.name_for(backends), folder, cache, run.progress)
+            (turns.rehearse if axes.dry_run else turns.run_cells)(runner)
+            del backends, runner
+        found = turns.findings(by_size=bool(benchmark and benchmark.weighs_by_size), is_dry=axes.dry_run)
+    is_as_released = (
+        benchmark and axes.recipes is None and not (axes.seeds or axes.folds or grid.recipes[0].searches)
+    )
     return Probing(
-        benchmark=name,
-        scoring=scoring,
-        limit=limit,
-        seed=seed,
-        weighted_by="facts" if definition.weighs_by_size else "relations",
+        format=1 if is_as_released and "labels" not in shared else 2,
+        benchmark=benchmark.name if benchmark else _described(axes.benchmark),
+        **axes.model_dump(include={"limit", "seed", "folds"}),
+        seeds=seeds,
         filters=filters,
-        summaries=summaries,
-        scores=[score for reading in readings for score in reading.scores()],
-        pairs=[pair for reading in readings for pair in reading.pairs()],
-        predictions=[record for reading in readings for record in reading.predictions()],
-        **run.report(),
+        **found,
+        **run.report(turns.choosing),
     )
 
 
-def _distinct(name: str, earlier: Sequence[Summary]) -> str:
-    return f"{name} ({len(earlier) + 1})" if any(summary.model == name for summary in earlier) else name
+def _shared(settings: Options) -> tuple[Options, Options]:
+    """Part the options of every cell from those of loading a model."""
+    remedies = {"model": "models", "relation": "relations", "test": "the first argument", "test_seed": "seed"}
+    for key in settings.keys() & remedies:
+        raise InputError(f"A study takes no {key}. Give that as {remedies[key]}.")
+    if "ensembler" in settings:
+        settings["ensemble"] = settings.pop("ensembler")
+    late = {
+        key: settings.pop(key) for key in ("template_file",) if key in settings
+    }  # It may hold {relation}.
+    given = checked(Recipe, kept_in_memory(settings)).given() | late
+    loading = {key: given.pop(key) for key in Loading.model_fields if key in given}
+    return given, loading
+
+
+def _data_sets(
+    axes: _Axes, benchmark: Benchmark | None, shared: Options, grid: Grid, run: Run
+) -> tuple[list[DataSet], dict[str, int] | None]:
+    root, filters = as_path(axes.data_folder or locate.data_folder()), None
+    if benchmark is None:
+        data_sets = list(of_own(axes.benchmark, root, axes.relations, shared))
+    else:
+        wants_facts = "train" not in shared and not grid.folds and grid.needs_training_rows(shared)
+        train = {"train": benchmark.training_facts(root)} if wants_facts else {}
+        data_sets = list(of_benchmark(benchmark, root, axes.relations, shared | train))
+    if benchmark and benchmark.name == "lama-uhn":
+        data_sets, filters = without_helpful_names(data_sets, lambda: run.scorer(open_model(DEFAULT_MODEL)))
+    for data in data_sets:
+        grid.check(data)
+    return data_sets, filters
+
+
+def _described(data: Any) -> str:
+    return ", ".join(map(str, data)) if isinstance(data, Mapping) else describe(data)

@@ -26,6 +26,9 @@ class Certificates(Study):
     """What `certify` found. `predictions` has each row's vote and `radius`, in words."""
 
     title = "Certificates"
+    method = (
+        "Accuracy was certified by a majority vote over randomly masked copies of each text [@zhang2023]."
+    )
 
     kind: Literal["certify"] = "certify"
     recipe: RecordedRecipe = Field(repr=False)
@@ -53,7 +56,7 @@ class Certificates(Study):
 
     def charts(self) -> list[Chart]:
         curves = [("result", "Certified accuracy", list(self.certified.items()))]
-        chart = curves_chart("Certified accuracy (%)", _SHARE, curves, _NOTE, logarithmic=False)
+        chart = curves_chart("Certified accuracy", _SHARE, "Certified accuracy (%)", curves, _NOTE)
         return [chart] if chart else []
 
     def _main_rows(self) -> list[dict[str, Any]]:

@@ -50,6 +50,10 @@ class Protocol(Study):
     """What `protocol` found. Scores are fractions."""
 
     title = "Robustness protocol"
+    method = (
+        "Each task was scored on original and transformed rows, and the rate of degradation was taken as "
+        "the mean over its prompts [@chen2023]."
+    )
 
     kind: Literal["protocol"] = "protocol"
     settings: dict[str, Any]

@@ -14,7 +14,6 @@ from promptsearch.report.charts import Chart, curves_chart
 from promptsearch.studies.record import Rows, Study, subject_lines
 
 _SHADES_FROM = (0.02, 0.05, 0.1, 0.2, 0.4)
-_HUES = 7
 _ROD = "RoD is the share of the clean score that is lost (%)."
 
 
@@ -76,6 +75,10 @@ class Stress(Study):
     """What `stress` found. Scores are fractions."""
 
     title = "Stress test"
+    method = (
+        "Each row was scored clean and perturbed, and the rate of degradation has a paired 95% "
+        "confidence interval."
+    )
     long_tables = ("by-severity", "flips")
 
     kind: Literal["stress"] = "stress"
@@ -164,13 +167,9 @@ class Stress(Study):
             for condition in group:
                 if condition.rod is not None:
                     points.setdefault(condition.name, []).append((condition.severity or 0, condition.rod))
-            curves = [
-                (f"hue-{number % _HUES}", name, sorted(points[name])) for number, name in enumerate(points)
-            ]
+            curves = [(f"hue-{number}", name, sorted(points[name])) for number, name in enumerate(points)]
             if any(len(pairs) > 1 for pairs in points.values()) and (
-                chart := curves_chart(
-                    f"{level.capitalize()} level", "Severity", curves, "RoD (%)", logarithmic=False
-                )
+                chart := curves_chart(f"{level.capitalize()} level", "Severity", "RoD (%)", curves)
             ):
                 yield replace(chart, has_legend=True)
 

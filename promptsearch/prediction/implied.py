@@ -1,0 +1,60 @@
+"""The options that stand for something which only the rows can tell."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from promptsearch.choices import names_the_objects
+from promptsearch.data.answer_lists import Objects
+from promptsearch.data.examples import ExampleReader
+from promptsearch.data.lama import manual_template
+from promptsearch.data.tables import Data, can_read_again, describe, is_path
+from promptsearch.errors import InputError, muting_warnings
+from promptsearch.records import Example
+from promptsearch.tasks.grading import aliases_of
+from promptsearch.tasks.lama import Lama
+from promptsearch.tasks.registry import task_named
+from promptsearch.usage import used
+
+
+def implied(options: Mapping[str, Any], rows: Data | None) -> dict[str, Any]:
+    """Give the `template` that the task lama implies, and the `answers` that "objects" stands for."""
+    found: dict[str, Any] = {}
+    is_lama = options.get("task") is not None and isinstance(task_named(options["task"]), Lama)
+    if is_lama and all(options.get(key) is None for key in ("template", "prompts", "run")):
+        found["template"] = manual_template(options.get("relation") or _relation_of(options, rows))
+        used("relation")
+    if names_the_objects(options.get("answers")):
+        examples = _read(options, rows, "--answers=objects")
+        found["answers"] = objects_of(examples, options.get("match"))
+    return found
+
+
+def objects_of(examples: list[Example], match: str | None) -> Objects:
+    aliases = [alias for example in examples for alias in aliases_of(example)] if match == "aliases" else []
+    return Objects(sorted({*aliases, *(answer for example in examples for answer in example.answers)}))
+
+
+def _relation_of(options: Mapping[str, Any], rows: Data | None) -> str:
+    named = {example.relation for example in _read(options, rows, "--task=lama", labelled=False)}
+    if len(named) > 1 or not (any(named) or is_path(rows)):
+        raise InputError("LAMA has a template for each relation. Name one with --relation.")
+    return named.pop() or Path(str(rows)).name.partition(".")[0]
+
+
+def _read(
+    options: Mapping[str, Any], rows: Data | None, purpose: str, *, labelled: bool = True
+) -> list[Example]:
+    if rows is None:
+        raise InputError(
+            f"{purpose} needs a --relation or rows to look at. Give the template and the answers."
+        )
+    if not can_read_again(rows) and (is_path(rows) or hasattr(rows, "__next__")):
+        raise InputError(
+            f"{purpose} reads the rows twice, which {describe(rows)} does not allow. Give a file."
+        )
+    reader = ExampleReader(
+        options.get("input_column"), options.get("answer_column"), relation=options.get("relation")
+    )
+    with muting_warnings():  # The run's own reading warns.
+        return reader.all(rows, "required" if labelled else "unread")

@@ -1,0 +1,155 @@
+"""Pairing the rows of two results by their content, to test the difference between them."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import stdev
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from promptsearch.errors import InputError, counted, warn
+from promptsearch.metrics.paired import paired_test
+from promptsearch.metrics.ratios import Ratio
+from promptsearch.records import Floats, Ints
+from promptsearch.runs.record import Record
+
+Prediction = Mapping[str, Any]
+_Rows = dict[Hashable, list[Prediction]]
+
+
+class Difference(BaseModel):
+    """The first less the second, with a 95% confidence interval and a two-sided p."""
+
+    value: float
+    low: float
+    high: float
+    p: float
+    exact: bool
+    """Whether `p` counts every way to flip the signs, and not a sample of them."""
+    rows: int
+    clusters: int | None = None
+    """The relations, where the test is clustered by them."""
+    spread: float | None = None
+    """The standard deviation of the value over random seeds, where there are several."""
+
+    def __str__(self) -> str:
+        within = f" in {self.clusters} relations" if self.clusters else ""
+        seeds = "" if self.spread is None else f"; SD over seeds {100 * self.spread:.1f}"
+        return (
+            f"{100 * self.value:+.1f} points (95% interval {100 * self.low:+.1f} to {100 * self.high:+.1f}), "
+            f"p = {self.p:.2g}, on {counted(self.rows, 'row')}{within}{seeds}"
+        )
+
+    def __repr__(self) -> str:
+        return f"<Difference: {self}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Tested:
+    """One side of a comparison. A row that it has several times, as by random seed, counts once."""
+
+    predictions: Sequence[Prediction]
+    metric: str
+    weights: Mapping[str, float] = field(default_factory=dict)
+    """Of each relation. Without them, every row counts the same."""
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self.predictions), 'prediction')}, to give to difference>"
+
+    @staticmethod
+    def is_whole(record: Record) -> bool:
+        """Tell whether its predictions have each row's score. Release 0.1 kept only right or wrong."""
+        return record.recipe.metric in ("accuracy", "exact_match") or any(
+            "gained" in row for row in record.predictions
+        )
+
+    @classmethod
+    def of(cls, record: Record) -> "Tested":
+        rows, metric = [row for row in record.predictions if "correct" in row], record.recipe.metric
+        if not cls.is_whole(record):
+            warn(
+                "This run did not keep each row's score, so it is compared by the rows that are wholly right."
+            )
+            return cls(rows, "accuracy")
+        return cls(rows, record.recipe.metric_name or metric)
+
+
+def difference_of(one: Tested, other: Tested, *, clustered: bool = True) -> Difference:
+    if one.metric != other.metric:
+        raise InputError(
+            f"One result is judged by {one.metric}, and the other by {other.metric}. Use one metric."
+        )
+    named = [{row.get("relation") for row in side.predictions} for side in (one, other)]
+    by_relation = all(map(all, named)) and bool(named[0] & named[1])
+    first, second = (_by_content(side.predictions, by_relation=by_relation) for side in (one, other))
+    if not (shared := [key for key in first if key in second]):
+        raise InputError("The two have no test row in common. Test both on one file, with one --test-seed.")
+    if alone := len(first) + len(second) - 2 * len(shared):
+        warn(f"Compared the {counted(len(shared), 'row')} that both have. {alone:,} more are in only one.")
+    sides = [[rows[key] for key in shared] for rows in (first, second)]
+    relations = [
+        ours[0].get("relation") or theirs[0].get("relation") or ""
+        for ours, theirs in zip(*sides, strict=True)
+    ]
+    names, clusters = np.unique(relations, return_inverse=True)
+    weights, strata = _weights(names.tolist(), clusters, one.weights if one.weights and other.weights else {})
+    is_clustered = clustered and len(names) > 1
+    values = [_values(side, strata) for side in sides]
+    test = paired_test(values[0], values[1], weights, clusters if is_clustered else None)
+    return Difference(
+        **test._asdict(),
+        rows=len(shared),
+        clusters=len(names) if is_clustered else None,
+        spread=_spread(sides, weights, strata),
+    )
+
+
+def as_ratio(tested: Tested) -> Ratio:
+    """Give one side as rows whose ratio is its score, for a confidence interval."""
+    rows = list(_by_content(tested.predictions, by_relation=True).values())
+    names, clusters = np.unique([same[0].get("relation") or "" for same in rows], return_inverse=True)
+    weights, strata = _weights(names.tolist(), clusters, tested.weights)
+    return Ratio(weights * _values(rows, strata), weights)
+
+
+def _by_content(predictions: Sequence[Prediction], *, by_relation: bool) -> _Rows:
+    """Rows that a file repeats are told apart by their order in it."""
+    numbers: dict[Hashable, dict[Hashable, int]] = defaultdict(dict)
+    rows: _Rows = defaultdict(list)
+    for row in predictions:
+        answer, relation = row["answers"][0] if "answers" in row else row["answer"], row.get("relation")
+        content = (relation if by_relation else None, row["input"], *row.get("columns", {}).values(), answer)
+        rows[content, numbers[content].setdefault((relation, row["row"]), len(numbers[content]))].append(row)
+    return rows
+
+
+def _weights(names: Sequence[str], clusters: Ints, of_relations: Mapping[str, float]) -> tuple[Floats, Ints]:
+    """Give each row's weight, and the stratum within which its metric is taken."""
+    if not of_relations:
+        return np.ones(len(clusters)), np.zeros(len(clusters), int)
+    weights = (np.array([of_relations.get(name, 1) for name in names]) / np.bincount(clusters))[clusters]
+    return weights / weights.mean(), clusters
+
+
+def _values(rows: Sequence[Sequence[Prediction]], strata: Ints) -> Floats:
+    """Give a value for each row whose mean over a stratum is the metric, also where that is a ratio."""
+    gained = np.array([sum(row.get("gained", row["correct"]) for row in same) / len(same) for same in rows])
+    possible = np.array([sum(row.get("possible", 1) for row in same) / len(same) for same in rows])
+    for stratum in np.unique(strata) if (possible != 1).any() else ():
+        within = strata == stratum
+        gained[within] = Ratio.mean([Ratio(gained[within], possible[within])]).gained
+    return gained
+
+
+def _spread(sides: Sequence[Sequence[Sequence[Prediction]]], weights: Floats, strata: Ints) -> float | None:
+    """A side that lacks a random seed stands with its mean against it."""
+
+    def at(seed: int, side: Sequence[Sequence[Prediction]]) -> float:
+        rows = [[row for row in same if row.get("seed") == seed] or same for same in side]
+        return float(np.average(_values(rows, strata), weights=weights))
+
+    by_side = [{row["seed"] for row in side[0] if "seed" in row} for side in sides]
+    seeds = set().union(*(seeds for seeds in by_side if len(seeds) > 1))
+    return stdev(at(seed, sides[0]) - at(seed, sides[1]) for seed in seeds) if seeds else None

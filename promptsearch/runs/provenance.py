@@ -1,0 +1,71 @@
+"""What a result came from: the versions, the models' revisions, the data's digests and the command."""
+
+import hashlib
+import platform
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from functools import cache, lru_cache
+from importlib.metadata import version
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from promptsearch.usage import inputs, typed_command
+
+_PACKAGES = ("promptsearch", "torch", "transformers")
+_PASSWORD = re.compile(r"(?i)(?<=://)[^\s]*(?=@)|(?<=password=)[^&\s]*")
+
+
+class Provenance(BaseModel):
+    versions: dict[str, str]
+    models: dict[str, str] = {}
+    """Each one's commit on the hub, or else its fingerprint."""
+    data: dict[str, str] = {}
+    """The SHA-256 of each file, folder or table in memory."""
+    command: str | None = None
+    """Absent for a call from Python."""
+
+    def lines(self) -> Iterator[str]:
+        yield "Versions: " + ", ".join(f"{name} {number}" for name, number in self.versions.items())
+        yield from (f"Model {name}: {revision}" for name, revision in self.models.items())
+        yield from (f"SHA-256 of {source}: {digest}" for source, digest in self.data.items())
+        yield f"Command: {self.command}" if self.command else "Run from Python."
+
+
+def provenance(models: Mapping[str, str]) -> Provenance:
+    """Give that of the run in progress."""
+    data = {source: digest or path_digest(Path(source)) for source, digest in inputs().items()}
+    words = [_PASSWORD.sub("…", word) for word in typed_command.get()]
+    return Provenance(
+        versions=_versions(),
+        models=dict(models),
+        data={source: digest for source, digest in data.items() if digest},
+        command=shlex.join(words) or None,
+    )
+
+
+def path_digest(path: Path) -> str:
+    """Empty for a pipe. A folder's is that of its files' names and digests."""
+    if path.is_dir():
+        files = sorted(file for file in path.rglob("[!.]*") if file.is_file())
+        listing = "".join(f"{path_digest(file)}  {file.relative_to(path).as_posix()}\n" for file in files)
+        return hashlib.sha256(listing.encode(errors="replace")).hexdigest()
+    if not path.is_file():
+        return ""
+    status = path.stat()
+    return _file_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(4096)
+def _file_digest(path: Path, *identity: int) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:  # A file in a corpus folder that could not be mined either.
+        return "unreadable"
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in _PACKAGES} | {"Python": platform.python_version()}

@@ -1,0 +1,157 @@
+"""The models' turns at a study's cells, and what is gathered from them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from promptsearch.backends.base import Backend
+from promptsearch.data import locate
+from promptsearch.errors import InputError, counted, warn
+from promptsearch.prediction.inputs import open_model
+from promptsearch.prediction.losses import require_an_answer
+from promptsearch.report.methods import LAMA_SENTENCE, method_sentences
+from promptsearch.runs.context import Run
+from promptsearch.runs.record import Record
+from promptsearch.scoring.answers import UNLISTED_BY_SERVER, Judged
+from promptsearch.scoring.reading import distinct_templates
+from promptsearch.studies.probing.cells import CellRunner, check
+from promptsearch.studies.probing.data_sets import DataSet
+from promptsearch.studies.probing.estimate import estimate_of, rehearsed
+from promptsearch.studies.probing.figures import Ran, comparisons, grouped, kept_of, summarise
+from promptsearch.studies.probing.grid import Cell, Grid, Split
+from promptsearch.template import Template
+from promptsearch.usage import only_for, used
+
+# What differs between the warnings of one kind.
+_PARTICULARS = re.compile(r"\(.*?\)|(?<!\w)'[^']*'|\"[^\"]*\"|\d[\d,.]*|s\b")
+
+
+@dataclass
+class Turns:
+    grid: Grid
+    data_sets: list[DataSet]
+    run: Run
+    models: int
+    choosing: int = 0
+    _ran: list[Ran] = field(default_factory=list)
+    _about: dict[str, dict[str, Any]] = field(default_factory=dict)
+    _methods: dict[str, dict[str, None]] = field(default_factory=dict)
+    _told: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+    _settings: dict[str, set[Any]] = field(default_factory=dict)
+    _rehearsed: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        splits = [self.grid.splits(data) for data in self.data_sets]
+        self._left_out = sum(lost for _, lost in splits)
+        self._splits: list[tuple[DataSet, list[Split]]] = [
+            (data, own) for data, (own, _) in zip(self.data_sets, splits, strict=True) if own
+        ]
+        if not self._splits:
+            raise InputError("No fact can be scored under all the models. Try them one by one.")
+        for data, own in self._splits:
+            for cell in replace(self.grid, seeds=self.grid.seeds[:1]).cells(data, own[:1], ()):
+                if cell.recipe.searches:
+                    check(cell)
+
+    @property
+    def _is_held_out(self) -> bool:
+        return any("train" in split.rows for _, splits in self._splits for split in splits)
+
+    def warn_of_idle_seeds(self, *, has_seeds: bool) -> None:
+        only_for("recipes that search, or that draw on training rows", "seeds")
+        if any(
+            own.reads_training_rows(data.options) or "shots" in data.options | own.options
+            for own in self.grid.recipes
+            for data in self.data_sets
+        ):
+            used("seeds")
+        if has_seeds and self.grid.test_seed and not (self.grid.limit or self._is_held_out):
+            warn("--seed has no effect beside --seeds, since no test rows are sampled or held out. Drop it.")
+
+    def name_for(self, backends: Sequence[Backend]) -> str:
+        name = ",".join(backend.name for backend in backends)
+        name = f"{name} ({len(self._about) + 1})" if name in self._about else name
+        self._about[name] = {"fingerprint": ",".join(backend.fingerprint() for backend in backends)}
+        for backend in backends:
+            self.run.note(backend)
+        return name
+
+    def rehearse(self, runner: CellRunner) -> None:
+        self._rehearsed.update(rehearsed(runner, self._cells(runner.backends[0])))
+
+    def run_cells(self, runner: CellRunner) -> None:
+        cells, before = self._cells(runner.backends[0]), len(self._ran)
+        for number, cell in enumerate(cells, 1):
+            model = f"Model {len(self._about)} of {self.models}, cell" if self.models > 1 else "Cell"
+            record, cost, folder = runner.run(cell, f"{model} {number} of {len(cells)}: ")
+            self.run.add(cost)
+            self.choosing += cost.choosing
+            self._ran.append(kept_of(runner.name, cell, record, folder))
+            self._note(runner.name, cell, record)
+        if all(ran.score.undecided == ran.score.scored for ran in self._ran[before:]):
+            rows = sum(split.tested for _, splits in self._splits for split in splits)
+            require_an_answer("fact", [Judged(None, 0, cause=UNLISTED_BY_SERVER)] * rows)
+
+    def findings(self, *, by_size: bool, is_dry: bool) -> dict[str, Any]:
+        for (cell, message), *others in self._told.values():
+            if len(self._ran) == 1 or (
+                len(others) + 1 == len(self._ran) and {message} == {own for _, own in others}
+            ):
+                warn(message)
+            else:
+                warn(
+                    f"In {cell}"
+                    + f", and likewise in {counted(len(others), 'other cell')}" * bool(others)
+                    + f": {message}"
+                )
+        weights = {data.name: len(data.rows) if by_size else 1 for data in self.data_sets}
+        groups = grouped(self._ran, lambda ran: (ran.score.model, ran.score.recipe))
+        figures = [
+            summarise(cells, weights, left_out=self._left_out, **self._about[model])
+            for (model, _), cells in groups.items()
+        ]
+        scorings, metrics = (self._settings.get(key) or {None} for key in ("scoring", "metric"))
+        rows = sum(split.tested for _, splits in self._splits for split in splits)
+        return {
+            "scoring": self.data_sets[0].options.get("scoring") or min(scorings) or "slot",
+            "metric": (len(metrics) == 1 and metrics.pop()) or "score",
+            "held_out": self._is_held_out and not self.grid.folds,
+            "recipes": {own.name: " ".join(self._methods.get(own.name, ())) for own in self.grid.recipes},
+            "weighted_by": "facts" if by_size else "relations",
+            "starter_data": any(locate.is_starter(data.options["test"]) for data in self.data_sets),
+            "estimate": estimate_of(self._rehearsed, rows) if is_dry else None,
+            "summaries": [summary for summary, _ in figures],
+            "differences": comparisons(groups, weights) if groups else [],
+            "scores": [ran.score for ran in self._ran],
+            "pairs": [pair for _, pairs in figures for pair in pairs],
+            "predictions": [row for ran in self._ran for row in ran.predictions],
+        }
+
+    def _cells(self, backend: Backend) -> list[Cell]:
+        return [
+            cell
+            for data, splits in self._splits
+            for cell in self.grid.cells(data, splits, _distinct(backend, data))
+        ]
+
+    def _note(self, model: str, cell: Cell, record: Record) -> None:
+        recipe = record.recipe
+        self._about[model].setdefault("settings", recipe.model_settings | {"scoring": recipe.scoring})
+        for key, value in (("scoring", recipe.scoring), ("metric", recipe.metric_name or recipe.metric)):
+            self._settings.setdefault(key, set()).add(value)
+        sentences = [*[LAMA_SENTENCE] * (recipe.task == "lama"), *method_sentences(recipe)]
+        self._methods.setdefault(cell.recipe.name, {}).update(dict.fromkeys(sentences))
+        for message in record.warnings:
+            self._told.setdefault(_PARTICULARS.sub("", message), []).append(
+                (f"{Path(model).name}, {cell}", message)
+            )
+
+
+def _distinct(backend: Backend, data: DataSet) -> list[Template]:
+    """Templates that the model cannot tell apart would agree on every fact, and pass for consistency."""
+    if len(data.templates) < 2 or not data.answers:
+        return data.templates
+    return distinct_templates(open_model(backend, data.options.get("scoring")), data.templates, data.answers)
