@@ -1,16 +1,16 @@
 """What the benchmarks share: the data folder, and how a result is recorded."""
 
 import json
-import multiprocessing
 import os
 import platform
 import resource
+import statistics
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import promptsearch as ps
 from promptsearch.data.locate import data_folder
@@ -23,7 +23,6 @@ VOCABULARY = DATA / "lama/common_vocab_cased.txt"
 RESULTS = Path(__file__).resolve().parents[1] / "results"
 SCRIPT = Path(sys.argv[0])
 OWN_RESULT = RESULTS / f"{SCRIPT.stem}.json"
-Job, Outcome = TypeVar("Job"), TypeVar("Outcome")
 
 warnings.simplefilter("ignore", ps.PromptsearchWarning)
 if not VOCABULARY.is_file():
@@ -64,19 +63,23 @@ def record(values: dict[str, Any]) -> None:
     print(text)
 
 
-def on_gpu() -> bool:
-    import torch
+def searched(name: str, data: Any, model: Any, **options: Any) -> list[tuple[str, int, ps.Result]]:
+    """Run a grid, and give each search with its data set and random seed. Its folder lets it resume."""
+    folder = Path("runs/benchmarks", f"{SCRIPT.stem}-{name}")
+    cells = ps.probe(data, [model], out=folder, **{"preset": "standard"} | options).scores
+    return [(cell.relation, cell.seed, ps.Result.load(folder / cell.folder)) for cell in cells]
 
-    return torch.cuda.is_available()
+
+def members(result: ps.Result) -> dict[str, float]:
+    """Heaviest first, and without loading the model."""
+    heaviest_first = sorted(result.prompts, key=lambda prompt: -prompt.weight)
+    return {prompt.template: prompt.weight for prompt in heaviest_first if prompt.weight}
 
 
-def in_processes(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> Iterator[Outcome]:
-    """Beside a GPU, every core gets a process. A CPU is busy with one."""
-    if not on_gpu():
-        yield from map(work, jobs)
-        return
-    with multiprocessing.get_context("spawn").Pool() as pool:
-        yield from pool.imap_unordered(work, jobs)
+def means(runs: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+    """Of each figure that is a number."""
+    keys = [key for key, value in runs[0].items() if isinstance(value, int | float)]
+    return {key: statistics.fmean(run[key] for run in runs) for key in keys}
 
 
 def record_searches(searches: Mapping[str, Callable[[], ps.Result]]) -> None:

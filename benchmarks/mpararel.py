@@ -3,23 +3,16 @@
 The baseline is a relation's first pattern that a person checked, or else its first.
 """
 
-import json
-
 import numpy as np
-from common import facts, record
+from common import means, members, record, searched
 
 import promptsearch as ps
 
 model = ps.load_model("google-bert/bert-base-multilingual-cased")
-searches = {}
-for relation in ("P19", "P36", "P103", "P131"):
-    patterns = map(
-        json.loads, facts("mpararel/de/patterns", relation).read_text(encoding="utf-8").splitlines()
-    )
-    baseline = max(patterns, key=lambda pattern: pattern["checked-by-human"])["pattern"]
-    result = ps.search(model, baseline, train=facts("mpararel/de/facts", relation))
-    searches[relation] = {
-        "template": baseline,
+options = {"relations": ["P19", "P36", "P103", "P131"], "answers": list(model.vocabulary())}
+searches = {
+    relation: {
+        "template": result.recipe.template,
         "test_facts": result.rows.scored,
         "skipped": result.rows.skipped,
         "manual": result.baselines.seed.accuracy,
@@ -29,9 +22,9 @@ for relation in ("P19", "P36", "P103", "P131"):
         "gain": result.gain.value,
         "margin": (result.gain.high - result.gain.low) / 2,
         "best": result.best_prompt.template,
-        "prompts": result.predictor.prompts,
+        "prompts": members(result),
     }
-keys = ("manual", "manual_macro", "accuracy", "macro", "gain")
-means = {key: np.mean([search[key] for search in searches.values()]) for key in keys}
+    for relation, _, result in searched("de", "mpararel-de", model, **options)
+}
 margin = np.linalg.norm([search["margin"] for search in searches.values()]) / len(searches)
-record({"means": means | {"margin": margin}, "searches": searches})
+record({"means": means(list(searches.values())) | {"margin": margin}, "searches": searches})

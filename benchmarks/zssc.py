@@ -1,14 +1,9 @@
 """ZS-SC's published method, raced, on whole test sets.
 
-    python benchmarks/zssc.py [SET/SEED ...]
-
-It uses bfloat16, which halves the time on a CPU that has it. A run that is on record is not repeated.
+It uses bfloat16, which halves the time on a CPU that has it.
 """
 
-import statistics
-import sys
-
-from common import DATA, record, recorded
+from common import DATA, means, members, record, searched
 
 import promptsearch as ps
 
@@ -18,20 +13,9 @@ SETS = {
     "mr": ("sentiment/mr/train.csv", "sentiment/mr/test.csv"),
     "cr": ("sentiment/cr/train.csv", "sentiment/cr/test.csv"),
 }
-RUNS = [f"{name}/{seed}" for seed in range(3) for name in SETS]
 
 
-def measure(run: str) -> dict[str, object]:
-    name, seed = run.split("/")
-    train, test = (next(DATA.glob(f"{file}*")) for file in SETS[name])
-    result = ps.run_recipe(
-        "zssc",
-        train=train,
-        test=test,
-        seed=int(seed),
-        dtype="bfloat16",
-        **SENTIMENT,
-    )
+def figures(result: ps.Result) -> dict[str, object]:
     baselines = result.baselines
     return {
         "rows": result.rows.scored,
@@ -43,19 +27,16 @@ def measure(run: str) -> dict[str, object]:
         "test_majority": baselines.test_majority.accuracy,
         "candidates": len(result.prompts),
         "texts_to_choose": result.cost.choosing,
-        "prompts": result.predictor.prompts,
+        "prompts": members(result),
         "words": {each.label: " ".join(each.words + each.found) for each in result.recipe.labels},
     }
 
 
-runs = recorded().get("runs", {})
-for run in sys.argv[1:] or RUNS:
-    if run not in runs:
-        runs[run] = measure(run)
-        groups = {name.rpartition("/")[0]: [] for name in sorted(runs)}
-        for name, each in runs.items():
-            groups[name.rpartition("/")[0]].append(each["accuracy"])
-        means = {
-            name: {"seeds": len(each), "accuracy": statistics.mean(each)} for name, each in groups.items()
-        }
-        record({"means": means, "runs": dict(sorted(runs.items()))})
+data = {
+    name: {"train": next(DATA.glob(f"{train}*")), "test": next(DATA.glob(f"{test}*"))}
+    for name, (train, test) in SETS.items()
+}
+options = {"recipes": ["zssc"], "seeds": range(3), "dtype": "bfloat16", **SENTIMENT}
+runs = {f"{name}/{seed}": figures(result) for name, seed, result in searched("all", data, None, **options)}
+by_set = {name: means([runs[run] for run in runs if run.startswith(f"{name}/")]) for name in SETS}
+record({"means": by_set, "runs": runs})

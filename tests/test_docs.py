@@ -1,5 +1,6 @@
 """The manual agrees with the product: its examples run, its links lead somewhere, its flags exist."""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -40,7 +41,7 @@ def has_our_examples(page):
 
 
 def run_line(cli, line):
-    program, *words = shlex.split(line, comments=True)
+    program, *words = map(os.path.expandvars, shlex.split(line, comments=True))
     if program in ("pip", "make", "python"):
         return
     words, target = (words[:-2], words[-1]) if ">" in words else (words, None)
@@ -83,6 +84,13 @@ def _newcomer(cli, stand_ins, tmp_path, parser, has_wordnet):
 def test_a_page_can_be_followed_from_top_to_bottom(page, cli, request, monkeypatch):
     if page.name == "probing.md":
         monkeypatch.setenv("PROMPTSEARCH_DATA", str(request.getfixturevalue("shared") / "data"))
+    if page.name == "study.md":  # One relation and random seed stand for its 135 cells.
+        data, probe = request.getfixturevalue("shared") / "data", ps.probe
+        for name in ("lama", "lpaqa", "corpora/rebel"):
+            Path("data", name).parent.mkdir(exist_ok=True)
+            Path("data", name).symlink_to(data / name)
+        fewer = {"relations": ["P17"], "seeds": [0], "budget": 200}
+        monkeypatch.setattr(ps, "probe", lambda *given, **options: probe(*given, **options | fewer))
     if page.name == "chat.md":  # A random model would name no label.
         writer = Assistant(lambda messages: "positive")
         monkeypatch.setattr(inputs, "load_model", lambda *given, **options: writer)

@@ -266,6 +266,14 @@ def test_a_corpus_serves_the_recipes_that_mine(tiny_bert):
     assert ["mining a corpus" in method for method in study.recipes.values()] == [True, False]
 
 
+def test_of_a_recipe_file_the_method_is_taken_and_the_study_s_own_template():
+    Path("own.toml").write_text(
+        'template = "[X] poor [Y]"\nprompts = ["[X] good [Y]"]\nlimit = 1\nmodel = "x"'
+    )
+    [cell] = study_of([Named("a")], recipes=["own.toml"], relations="births", seeds=[0]).scores
+    assert (cell.recipe, cell.template, cell.best_prompt, cell.scored) == ("own", *tagged("seed", "good"), 30)
+
+
 def test_random_seeds_that_change_nothing_are_named():
     study = study_of(recipes=None, train=None)
     assert [each.split("`")[1] for each in study.warnings] == ["seeds"]

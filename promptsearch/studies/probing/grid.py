@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,6 +41,8 @@ _OF_A_FILE = {*_OF_THE_GRID, "train", "sweep", "description", "format", "model_f
 class NamedRecipe:
     name: str
     options: Options
+    fallbacks: Options = field(default_factory=dict)
+    """What a file has for its own rows. It holds only where the data set has no such option."""
 
     @property
     def searches(self) -> bool:
@@ -84,6 +86,7 @@ class Cell:
         options = data.options | self.split.rows | {"seed": self.seed, "test_seed": self.test_seed}
         options |= {"template": self.template, "answers": data.answers and Shared(data.answers)}
         options |= {"task": data.task.name} if data.task.instructs and "task" not in options else {}
+        options |= {key: value for key, value in recipe.fallbacks.items() if options.get(key) is None}
         if recipe.searches:
             options |= {} if recipe.takes_a_corpus else {"corpus": None}
             return options | for_relation(recipe.options, data.name)
@@ -111,7 +114,7 @@ def named_recipes(given: Any, shared: Options) -> list[NamedRecipe]:
         listed = [(Path(source).stem, source) for source in sources]
     if not listed or len(dict(listed)) < len(listed):
         raise InputError("Give at least one recipe, and no two of one name.")
-    recipes = [NamedRecipe(name, _options_of(name, source)) for name, source in listed]
+    recipes = [_read(name, source) for name, source in listed]
     if searching and not any(recipe.searches for recipe in recipes):
         raise InputError(
             f"--{next(iter(searching)).replace('_', '-')} is for a search, and no recipe is one."
@@ -121,14 +124,18 @@ def named_recipes(given: Any, shared: Options) -> list[NamedRecipe]:
     return recipes
 
 
-def _options_of(name: str, source: Any) -> Options:
+def _read(name: str, source: Any) -> NamedRecipe:
     """Of a file only the method is taken, since it was written for rows and a model of its own."""
     if isinstance(source, str) and source in NAMED_RECIPES and not Path(source).is_file():
-        return NAMED_RECIPES[source]
+        return NamedRecipe(name, NAMED_RECIPES[source])
     if not isinstance(source, Mapping):
         with keeping(Ledger()):
             stored = read_recipe(source, {}).given()
-        return {"preset": "standard"} | {key: value for key, value in stored.items() if key not in _OF_A_FILE}
+        fallbacks: Options = {key: stored.pop(key) for key in ("template", "labels", "task") if key in stored}
+        method = {key: value for key, value in stored.items() if key not in _OF_A_FILE}
+        return NamedRecipe(
+            name, method if SEARCHING.intersection(method) else method | {"preset": "standard"}, fallbacks
+        )
     options = kept_in_memory({setting_key(key): value for key, value in source.items()})
     if "ensembler" in options:
         options["ensemble"] = options.pop("ensembler")
@@ -136,7 +143,7 @@ def _options_of(name: str, source: Any) -> Options:
         raise InputError(
             f"The recipe {name} would not compare with its own {fixed[0]}. Give that to the study."
         )
-    return checked(Recipe, options, f"The recipe {name}").given()
+    return NamedRecipe(name, checked(Recipe, options, f"The recipe {name}").given())
 
 
 @dataclass(frozen=True)
@@ -182,7 +189,7 @@ class Grid:
     def check(self, data: DataSet) -> None:
         for recipe in self.recipes:
             for_relation(recipe.options, data.name)
-            is_worded = data.templates or "template" in recipe.options
+            is_worded = data.templates or "template" in recipe.options | recipe.fallbacks
             if data.task.needs_template and not (
                 is_worded or ("prompts" in recipe.options and not recipe.searches)
             ):
