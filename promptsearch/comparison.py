@@ -11,12 +11,12 @@ from promptsearch.errors import InputError, nearest, unknown
 from promptsearch.report.caveats import run_caveats
 from promptsearch.report.cells import Table
 from promptsearch.report.charts import Chart, gains_chart, run_charts
-from promptsearch.report.drawing import drawn
+from promptsearch.report.comparisons import comparison, differences
 from promptsearch.report.exports import EXPORTS
 from promptsearch.report.methods import run_methods
 from promptsearch.report.page import runs_page
 from promptsearch.report.references import bibtex
-from promptsearch.report.tables import comparison, differences, relations, run_tables
+from promptsearch.report.tables import relations, run_tables
 from promptsearch.runs.folder import RESULT_FILE
 from promptsearch.runs.pairing import Difference, Tested, difference_of
 from promptsearch.runs.record import Record
@@ -59,6 +59,8 @@ def compare(
 
 def figure(runs: Runs, chart: str | None = None) -> "Figure":
     """Give a chart of the page that `compare` makes, by default the first, as a Matplotlib figure."""
+    from promptsearch.report.drawing import drawn  # Matplotlib takes a while to import.
+
     return drawn(chart_of(runs, chart))
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Prompting, Rows
+from promptsearch.config.shorthands import shots_of
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, counted, warn
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 _MOST_CELLS = 250_000_000  # A gigabyte.
 _USUAL_TOP = 10
 _TAKEN = {"answers", "labels", "task", "scoring", "shots", "seed", "match", "relation"}
-_TAKEN |= {"input_column", "answer_column"}
+_TAKEN |= {"shots_from", "input_column", "answer_column"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,6 +107,7 @@ def score(
     if top_k is not None and not (isinstance(top_k, int) and top_k >= 1):
         raise InputError(f"--top-k must be a whole number of 1 or more, not {top_k!r}.")
     options |= implied(options | {"prompts": templates}, rows)
+    shots = shots_of({key: options.pop(key, None) for key in ("shots", "shots_from")})
     asked = checked(_Options, options)
     listed = _listed(asked.template if templates is None else templates, asked.relation)
     with open_run(**run_options) as run:
@@ -117,7 +119,7 @@ def score(
             raise InputError(f"The answers of the task {task.name} are written, so they have no logprobs.")
         space = answer_space(task, backend := open_model(model, asked.scoring, task), listed)
         scores = _empty(listed, examples, task.answers if isinstance(task, Facts) else None, space, top_k)
-        shown = ShotSource(asked.shots, reader, None).draw(space.written, asked.seed)
+        shown = ShotSource(shots, reader, None).draw(space.written, asked.seed)
         scorer, places = run.scorer(backend, shown=shown), [n for n, row in enumerate(examples) if row.input]
         graded = grade(examples, space, asked.match, examples)
         right = {example.row: truths for example, truths in zip(graded.examples, graded.right, strict=True)}

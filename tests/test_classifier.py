@@ -44,7 +44,7 @@ def test_labels_keep_their_type_and_probabilities_follow_the_classes(model):
 def test_it_needs_no_y_and_pickles_without_the_models_weights(model):
     classifier = ps.PromptClassifier(["town", "football"], model=model).fit(np.array(TEXTS))
     pickled = pickle.dumps(classifier)
-    assert b"torch" not in pickled
+    assert b"torch." not in pickled  # The provenance names only its version.
     assert pickle.loads(pickled).predict_proba(TEXTS) == pytest.approx(
         classifier.predict_proba(TEXTS), abs=1e-6
     )

@@ -107,3 +107,14 @@ def test_too_many_scores_are_refused_before_any_query(monkeypatch):
     assert not model.asked
     with pytest.raises(ps.InputError, match="takes no 'calibrate'"):
         ps.score(model, "[X] a [Y]", facts(2), answers=CITIES, calibrate="null")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_a_study_on_cuda_has_the_logprobs_of_the_cpu(tmp_path):
+    models = [tiny.save(tmp_path / family, family) for family in ("bert", "gpt2")]
+    options = {"template": "[X] in [Y]", "answers": CITIES, "cache_gb": 0}
+    on_cpu, on_cuda = (ps.probe(facts(12), models, device=device, **options) for device in ("cpu", "cuda"))
+    assert on_cuda.summaries[0].settings["device"].startswith("cuda")
+    assert list(on_cuda.to_frame("predictions").logprob) == pytest.approx(
+        list(on_cpu.to_frame("predictions").logprob), abs=1e-3
+    )

@@ -35,7 +35,7 @@ Models = Annotated[
 
 @takes(
     *("limit", "seed", "scoring", "task", "answers", "labels", "match", "template", "prompts", "corpus"),
-    *("budget", "dry_run", *COLUMNS, *_LOADING),
+    *("metric", "preset", "budget", "dry_run", *COLUMNS, *_LOADING),
     train=Annotated[Path | None, flag("--train", "FILE", "Training rows. The path may hold {relation}.")],
     recipe=Annotated[
         list[str] | None,

@@ -155,7 +155,7 @@ class ExampleReader:
                 answers=self._answers_in(row, names[answer], cells.get(answer)),
                 row=row.number,
                 fields=row.fields,
-                relation=str(cells.get(relation) or "").strip(),
+                relation="" if cells.get(relation) is None else str(cells[relation]).strip(),
                 ids=ids if all(ids) else None,
                 columns={name: input_text(cells[column], row.where, name) for name, column in others.items()},
             )

@@ -3,17 +3,17 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Literal
+from contextlib import AbstractContextManager
+from typing import Any, Literal
 from xml.etree import ElementTree
+
+import matplotlib.style
+from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullLocator
 
 from promptsearch.errors import warn
 from promptsearch.report.cells import printable
 from promptsearch.report.charts import Bar, Chart, Curve
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 FigureFormat = Literal["pdf", "svg", "png"]
 # The page's style sheet has a variable of each name, and other values for a dark page.
@@ -41,10 +41,14 @@ _STYLE: Any = {
     "axes.grid": True,
     "font.size": 9,
     "legend.frameon": False,
-    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "text.parse_math": False,
+}
+# Publishers refuse Type 3 fonts.
+_WHEN_SAVED: Any = {
+    "pdf.fonttype": 42,
+    "ps.fonttype": 42,
     "svg.fonttype": "none",
     "svg.hashsalt": "promptsearch",
-    "text.parse_math": False,
 }
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _MOST_CHARACTERS_OF_A_LABEL = 42
@@ -52,12 +56,18 @@ _INCHES_PER_BAR, _MOST_INCHES = 0.24, 100
 _SVG = "{http://www.w3.org/2000/svg}"
 
 
-def drawn(chart: Chart) -> "Figure":
-    from matplotlib.figure import Figure
+class _Figure(Figure):
+    """Matplotlib reads how to embed fonts only when it saves."""
 
+    def savefig(self, *given: Any, **options: Any) -> None:
+        with matplotlib.rc_context(_WHEN_SAVED):
+            super().savefig(*given, **options)
+
+
+def drawn(chart: Chart) -> Figure:
     with _styled():
         height = min(_MOST_INCHES, 0.7 + _INCHES_PER_BAR * len(chart.bars)) if chart.bars else 2.8
-        figure = Figure((7 if chart.bars else 4.4, height), layout="constrained")
+        figure = _Figure((7 if chart.bars else 4.4, height), layout="constrained")
         axes = figure.add_subplot(xlabel=printable(chart.x_label), ylabel=printable(chart.y_label))
         (_draw_bars if chart.bars else _draw_curves)(axes, chart)
     return figure
@@ -94,16 +104,12 @@ def as_svg(chart: Chart) -> str:
     return re.sub(r">\s+<", "><", ElementTree.tostring(root, encoding="unicode"))
 
 
-@contextmanager
-def _styled() -> Iterator[None]:
+def _styled() -> AbstractContextManager[None]:
     """A user's own style would change the page."""
-    import matplotlib.style
-
-    with matplotlib.style.context(["default", _STYLE]):
-        yield
+    return matplotlib.style.context(["default", _STYLE])
 
 
-def _saved(figure: "Figure", form: FigureFormat, **options: Any) -> bytes:
+def _saved(figure: Figure, form: FigureFormat, **options: Any) -> bytes:
     with _styled():
         figure.savefig(buffer := io.BytesIO(), format=form, metadata=_UNDATED[form], **options)
     return buffer.getvalue()
@@ -135,8 +141,6 @@ def _draw_bars(axes: Any, chart: Chart) -> None:
 
 
 def _draw_curves(axes: Any, chart: Chart) -> None:
-    from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullLocator
-
     lines = []
     for number, curve in enumerate(chart.curves):
         steps, values = [step for step, _ in curve.points], [100 * value for _, value in curve.points]

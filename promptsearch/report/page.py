@@ -13,11 +13,11 @@ import jinja2
 from promptsearch.report import charts, summary
 from promptsearch.report.caveats import comparison_cautions, run_caveats
 from promptsearch.report.cells import Table, printable
-from promptsearch.report.drawing import as_svg
+from promptsearch.report.comparisons import comparison, differences
 from promptsearch.report.exports import EXPORTS, SUFFIXES
 from promptsearch.report.methods import run_methods
 from promptsearch.report.references import bibtex, with_citations
-from promptsearch.report.tables import comparison, differences, relations, run_tables
+from promptsearch.report.tables import relations, run_tables
 from promptsearch.runs.provenance import Provenance
 from promptsearch.runs.record import Record
 
@@ -116,6 +116,12 @@ def _downloads(table: Table) -> list[tuple[str, str, str]]:
     ]
 
 
+def _svg(chart: charts.Chart) -> str:
+    from promptsearch.report.drawing import as_svg  # Matplotlib takes a while to import.
+
+    return as_svg(chart)
+
+
 def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
@@ -140,5 +146,5 @@ def _environment() -> jinja2.Environment:
             "text": text,
             "hash": _base64(hashlib.sha256(text.encode()).digest()),
         }
-    environment.globals.update(downloads=_downloads, svg=as_svg, with_citations=with_citations, bibtex=bibtex)
+    environment.globals.update(downloads=_downloads, svg=_svg, with_citations=with_citations, bibtex=bibtex)
     return environment

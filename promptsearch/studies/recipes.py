@@ -8,6 +8,7 @@ from typing import Any
 
 from promptsearch.choices import setting_key
 from promptsearch.config.files import find_recipe, located, read_toml, refuse_stored_code
+from promptsearch.data.answer_lists import is_label_file
 from promptsearch.errors import InputError
 from promptsearch.spending import CAPS
 from promptsearch.usage import INPUT_PATHS, also_given
@@ -53,6 +54,10 @@ def _with_paths(table: Mapping[str, Any], recipe: Path) -> dict[str, Any]:
             return value if is_name else str(located("test", value, recipe))
         if key == "sets" and isinstance(value, list):
             return [_with_paths(item, recipe) if isinstance(item, dict) else item for item in value]
+        if key == "labels" and isinstance(value, str) and is_label_file(beside := str(recipe.parent / value)):
+            return beside
+        if key == "models" and isinstance(value, str):
+            return [resolved("model", value)]
         if isinstance(value, list) and key in (*_PATHS, "models") and key != "prompts":
             return [resolved("model" if key == "models" else key, item) for item in value]
         return (

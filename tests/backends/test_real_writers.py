@@ -7,7 +7,8 @@ import pytest
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 import promptsearch as ps
-from promptsearch.studies.probing.benchmarks import BENCHMARKS, read_relations
+from promptsearch.studies.probing.benchmarks import BENCHMARKS
+from promptsearch.studies.probing.data_sets import of_benchmark
 from promptsearch.studies.probing.unhelpful_names import without_helpful_names
 from tests.plain import causal_scores, seq2seq_scores
 from tests.support import our_scores, predict
@@ -92,7 +93,7 @@ def test_every_sentence_scores_as_in_lm_pub_quiz(shared, gpt2, bert, record_prop
 
 
 def test_uhn_s_string_filter_leaves_the_published_count(shared):
-    relations = read_relations(BENCHMARKS["lama-uhn"], shared / "data", None)
+    relations = of_benchmark(BENCHMARKS["lama-uhn"], shared / "data", None, {"answers": ["a", "b"]})
     renamed = [replace(each, name="") for each in relations]  # No relation is left for the name filter.
     _, counts = without_helpful_names(renamed, None)
     assert (counts["all"], counts["after_string_filter"]) == (34_039, 29_289)

@@ -24,7 +24,7 @@ SEARCHES = {
 
 
 def settled(result):
-    return {key: value for key, value in result.items() if key not in ("cost", "warnings")}
+    return {key: value for key, value in result.items() if key not in ("cost", "warnings", "provenance")}
 
 
 @pytest.mark.parametrize("name", SEARCHES)

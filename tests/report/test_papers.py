@@ -48,6 +48,8 @@ def test_a_figure_draws_the_study_s_own_numbers_under_its_own_names():
             100 * each for each in (summary.low, summary.accuracy, summary.high)
         ]
     assert ps.figure(study, "differences").axes[0].lines[0].get_xdata()[1] == 100 * study.differences[0].value
+    ps.figure(study).savefig("own.pdf")
+    assert b"/Type3" not in Path("own.pdf").read_bytes()
     assert "a_$b$ &amp; &lt;c&gt;, raced</text>" in ps.compare(study)
 
 

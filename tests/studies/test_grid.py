@@ -98,15 +98,38 @@ def test_a_kept_search_is_not_taken_once_its_rows_model_or_recipe_have_changed()
         study_of(**{"models": [Named("a")], "seeds": [0], "relations": "births", "out": "study"} | options)
         return len(list(Path("study/cells").iterdir()))
 
-    assert (kept(), kept(), kept(seeds=[0, 1]), kept(models=[Named("a", {})]), kept(budget=99)) == (
-        1,
-        1,
-        2,
-        3,
-        4,
-    )
+    more = {"seeds": [0, 1]}
+    assert (kept(), kept(), kept(**more), kept(**more, models=[Named("a", {})])) == (1, 1, 2, 4)
+    assert kept(**more, budget=99) == 6
     write_jsonl(Path("births/train.jsonl"), facts(60, 7))
-    assert kept() == 5
+    assert kept(**more) == 8
+
+
+def test_nor_once_a_file_of_labels_has_changed(tiny_bert):
+    def words(text):
+        Path("labels.txt").write_text(text)
+        rows = {"train": reviews(50), "test": reviews(9, 100), "template": "[X] [Y]", "labels": "labels.txt"}
+        [cell] = ps.probe({"reviews": rows}, tiny_bert, generators=[], plain=True, out="study").scores
+        return ps.Result.load(Path("study", cell.folder)).recipe.labels[0].words
+
+    assert (words("0=awful\n1=great"), words("0=great\n1=awful")) == (["awful"], ["great"])
+
+
+def test_a_finished_study_can_grow_but_is_not_replaced_by_another(cli, tiny_folder):
+    flags = ["births/test.jsonl", "--template", "[X] in [Y]", "--out", "study", "--model", tiny_folder]
+    assert (
+        cli("probe", *flags).exit_code == cli("probe", *flags, "--model", tiny.save(Path("b"))).exit_code == 0
+    )
+    assert "b, which this call would replace" in cli("probe", *flags).stderr
+    assert len(ps.Result.load("study").summaries) == 2
+
+
+def test_beside_a_search_only_its_baseline_is_tested_and_a_recipe_keeps_to_its_generators():
+    recipes = {"manual": {"soft_prompt": False}, "idle": {"generators": []}, "raced": "search"}
+    study = study_of([Named("a")], template=None, prompts=tagged("fair", "poor", "good"), recipes=recipes)
+    assert [(each.recipe, each.value > 0) for each in study.differences] == [("idle", False), ("raced", True)]
+    assert (study.differences[0].value, {each.template for each in study.scores}) == (0, {"[X] fair [Y]"})
+    assert "every recipe started from the first" in str(study)
 
 
 def test_cross_validation_tests_each_row_once_and_never_trains_on_it():
@@ -247,7 +270,9 @@ def test_the_warnings_of_many_cells_are_told_once_with_their_place():
         ({"template": None}, "births has no template"),
         ({"train": "{relation}/gone.jsonl"}, "births/gone.jsonl: no such file"),
         ({"recipes": ["manual", "mined"]}, "In the cell births, mined, seed 0: No corpus"),
-        ({"recipes": ["soft"], "corpus": "births"}, "which no recipe has"),
+        ({"recipes": ["soft"], "corpus": "births"}, "no recipe is one"),
+        ({"recipes": {"own": {"metric": "f1"}}}, "would not compare with its own metric"),
+        ({"recipes": {"own": None}}, "own cannot be None"),
         ({"model": "a"}, "Give that as models"),
         ({"recipes": {"own": {"soft_prompt": True}}}, "In the cell a, births, own, seed 0"),
     ],
@@ -268,12 +293,21 @@ def test_a_corpus_serves_the_recipes_that_mine(tiny_bert):
 
 def test_of_a_recipe_file_the_method_is_taken_and_the_study_s_own_template():
     Path("own.toml").write_text(
-        'template = "[X] poor [Y]"\nprompts = ["[X] good [Y]"]\nlimit = 1\nmodel = "x"'
+        'template = "[X] poor [Y]"\nprompts = ["[X] good [Y]"]\nlimit = 1\nmodel = "x"\nbudget = 5000'
     )
-    [cell] = study_of([Named("a")], recipes=["own.toml"], relations="births", seeds=[0]).scores
+    [cell] = study_of([Named("a")], recipes=["own.toml"], relations="births", seeds=[0], budget=90).scores
+    assert cell.choosing <= 90
     assert (cell.recipe, cell.template, cell.best_prompt, cell.scored) == ("own", *tagged("seed", "good"), 30)
 
 
-def test_random_seeds_that_change_nothing_are_named():
-    study = study_of(recipes=None, train=None)
-    assert [each.split("`")[1] for each in study.warnings] == ["seeds"]
+def test_options_that_change_nothing_are_named():
+    def named(**options):
+        return sorted(each.split("`")[1] for each in study_of(**options).warnings)
+
+    assert named(recipes=None) == ["seeds", "train"]
+    assert named(recipes={"own": RECIPES["raced"] | {"template": "[X] a [Y]"}}) == ["template"]
+
+
+def test_the_folds_share_the_limit():
+    study = ps.probe(facts(60), Named("a"), template="[X] a [Y]", answers=CITIES, folds=4, limit=10)
+    assert [each.scored for each in study.scores] == [3, 3, 2, 2]

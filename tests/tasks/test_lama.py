@@ -84,7 +84,7 @@ def test_wiki_uni_and_mpararel_are_benchmarks():
         recipes={"manual": {}, "own": {"prompts": tagged("x"), "top_k": 1}},
     )
     assert [(each.template, each.scored) for each in study.scores] == [
-        (each, 18) for each in tagged("born", "aus", "born")
+        (each, 18) for each in tagged("born", "born")
     ]
     assert "fierro2022" in ps.compare(study, format="bibtex")
 

@@ -7,15 +7,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import xxhash
 
 from promptsearch.backends.base import Backend
+from promptsearch.choices import names_a_dataset
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
 from promptsearch.config.recorded import component_record
 from promptsearch.config.shorthands import expanded
+from promptsearch.data.answer_lists import is_label_file, read_labels
+from promptsearch.data.columnar import named_dataset
 from promptsearch.data.files import as_path
 from promptsearch.data.tables import Part, is_path
 from promptsearch.errors import (
@@ -34,7 +38,6 @@ from promptsearch.runs.provenance import path_digest
 from promptsearch.runs.record import Cost, Record
 from promptsearch.runs.stored import read_folder
 from promptsearch.studies.probing.grid import Cell
-from promptsearch.tasks.own_metric import OwnMetric
 from promptsearch.usage import INPUT_PATHS, NEEDS, note_paths, part_of_the_run, used
 
 _MOST_CHARACTERS_OF_A_NAME = 100
@@ -129,12 +132,17 @@ def _identity(key: str, value: Any) -> Any:
         return value if key == "answers" else [_identity(key, item) for item in value]
     if isinstance(value, Mapping):
         return {str(name): _identity(name, item) for name, item in value.items()}
+    if key == "labels" and is_label_file(value):
+        return read_labels(value)
+    if names_a_dataset(value):
+        return named_dataset(str(value)).to_dict()
     if key in INPUT_PATHS and is_path(value):
-        return (len(str(value)) < _MOST_CHARACTERS_OF_A_NAME * 10 and _digest_if_there(value)) or str(value)
+        return _digest_if_there(value) or str(value)
     if key in INPUT_PATHS and hasattr(value, "to_dict"):  # A frame or a data set.
         return value.to_dict()
-    if key == "metric" and callable(value):
-        return OwnMetric.of(value).name
+    if isinstance(value, FunctionType):  # A metric. Two that one factory made differ only in their closures.
+        closure = [cell.cell_contents for cell in value.__closure__ or ()]
+        return repr((value.__code__.co_code, value.__code__.co_names, value.__code__.co_consts, closure))
     is_component = key in ("generators", "refiners", "ranker", "ensemble", "shots") and hasattr(
         value, "__dict__"
     )

@@ -17,7 +17,7 @@ from promptsearch.data.lama import common_vocabulary, manual_template
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.relations import RELATIONS, relation_key
 from promptsearch.data.tables import describe, is_path
-from promptsearch.errors import InputError, muting_warnings, some, unknown
+from promptsearch.errors import InputError, muting_warnings, some, unknown, warn
 from promptsearch.prediction.implied import objects_of
 from promptsearch.records import Example
 from promptsearch.studies.probing.benchmarks import BENCHMARK_NAMES, Benchmark, Options
@@ -68,12 +68,25 @@ def of_own(data: Any, root: Path, wanted: Sequence[str] | None, shared: Options)
         entries = {str(name): _entry(entry) for name, entry in data.items()}
     elif is_path(data) and RELATION in os.fspath(data):
         entries = {name: {"test": data} for name in _names_in(os.fspath(data))}
+    elif wanted and all("=" in name for name in wanted):  # Each names its column, as prop=capital does.
+        entry = _entry({"test": data})
+        entries, wanted = {name.rpartition("=")[2]: entry | {"relation": name} for name in wanted}, None
     else:
         entries = _by_relation(data, shared)
     if not entries:
         raise InputError("The study has no data. Give a benchmark's name, a file, or data sets by name.")
+    for key in (key for key in shared if all(key in entry for entry in entries.values())):
+        warn(f"--{key.replace('_', '-')} has no effect here, since every data set has its own. Drop it.")
     for name in _chosen(list(entries), wanted, "data", in_order=not isinstance(data, Mapping)):
         yield _read(name, shared | entries[name], root)
+
+
+def own_options(data: Any) -> Options:
+    """Give the options that any of the user's data sets has."""
+    entries = (
+        [entry for entry in data.values() if isinstance(entry, Mapping)] if isinstance(data, Mapping) else []
+    )
+    return {setting_key(key): value for entry in entries for key, value in entry.items() if value is not None}
 
 
 def for_relation(options: Mapping[str, Any], name: str) -> Options:
@@ -194,8 +207,8 @@ def _read(name: str, options: Options, root: Path) -> DataSet:
     rows = reader.labelled(options["test"])
     if isinstance(task, Facts):
         task = _with_answers(task.fitted(rows, None), options, reader, rows, root)
-    # Without their fields, which in LAMA hold every sentence of evidence.
-    slim = {place: replace(row, fields={}) for place, row in enumerate(rows)}
+    # Without LAMA's sentences of evidence, which would fill the memory.
+    slim = {place: replace(row, fields={**row.fields, "evidences": None}) for place, row in enumerate(rows)}
     return DataSet(name, options, task, templates, baseline, slim, len(slim))
 
 
@@ -222,7 +235,11 @@ def _with_answers(
     answers, train = options.pop("answers", None), None
     if names_the_objects(answers):
         answers = objects_of(rows, options.get("match"))
-    elif isinstance(answers, str) and answers == "train" and "train" in options:
+    elif isinstance(answers, str) and answers == "train":
+        if "train" not in options:
+            raise InputError(
+                "--answers=train needs training rows of their own. Give --train, or --answers=objects."
+            )
         train = reader.labelled(options["train"])
         used("train")
     elif answers is None and isinstance(task, Lama):

@@ -41,18 +41,26 @@ def estimate_of(total: Counter[str], test_rows: int) -> Estimate:
 
 
 def _searches(runner: CellRunner, cells: Sequence[Cell]) -> dict[str, float]:
-    with runner.within(cells[0], _PLACE) as (options, run_options):
+    """The largest data set is tried, so that the figure for choosing is a bound."""
+    tried = max(cells, key=lambda cell: len(cell.data.rows))
+    with runner.within(tried, _PLACE) as (options, run_options):
         estimate = run_search(runner.recipe(options | {"dry_run": True}), **run_options).estimate
-    return {key: len(cells) * (getattr(estimate, key) or 0) for key in _SCALED}
+    assert estimate
+    to_test = (
+        (estimate.queries - estimate.choosing) * sum(cell.split.tested for cell in cells) / tried.split.tested
+    )
+    scale = (len(cells) * estimate.choosing + to_test) / (estimate.queries or 1)
+    return {key: scale * (getattr(estimate, key) or 0) for key in _SCALED} | {
+        "choosing": len(cells) * estimate.choosing
+    }
 
 
 def _tests(runner: CellRunner, cells: Sequence[Cell]) -> dict[str, float]:
     """A few rows are run twice. The second time, all that is left is what any cell costs."""
     first = max(cells, key=lambda cell: min(cell.split.tested, _ROWS_TRIED))
     with runner.within(first, _PLACE) as (options, run_options), TemporaryDirectory() as cache:
-        # The sample's order is fixed, so these are the first of the cell's own.
-        few = min(_ROWS_TRIED, options["limit"] or _ROWS_TRIED)
-        few += _ROWS_TRIED * (first.split.tested < (options["limit"] or len(first.data.rows)) / 2)
+        drawn = options.get("limit") or len(first.data.rows)
+        few = min(drawn, _ROWS_TRIED * drawn // first.split.tested)  # Some will be skipped.
         cold, warm = (
             runner.tested(options | {"limit": few}, run_options | {"cache_dir": cache, "cache_gb": None})
             for _ in range(2)

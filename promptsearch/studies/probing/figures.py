@@ -161,7 +161,7 @@ def _with_agreement(
 
     if not (varied := [relation for relation in tables if len(tables[relation]) > 1]):
         return []
-    right = {relation: lines(relation, "correct") for relation in tables}
+    right = {relation: lines(relation, "correct") for relation in varied}
     of_relation = {
         relation: list(
             _pairs(summary, relation, list(tables[relation]), lines(relation, "prediction"), right[relation])
@@ -169,8 +169,12 @@ def _with_agreement(
         for relation in varied
     }
     pairs = [pair for own in of_relation.values() for pair in own]
-    summary.worst_template = mean({name: min(map(np.mean, right[name])) for name in right})
-    summary.best_template = mean({name: max(map(np.mean, right[name])) for name in right})
+    scores = {
+        name: [mean_of("score", [cell.score for cell in cells]) for cells in tables[name].values()]
+        for name in tables
+    }
+    summary.worst_template = mean({name: min(own) for name, own in scores.items()})
+    summary.best_template = mean({name: max(own) for name, own in scores.items()})
     summary.consistency = mean(
         {name: np.mean([pair.consistency for pair in own]) for name, own in of_relation.items()}
     )

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from promptsearch.backends.base import Backend, require
-from promptsearch.backends.loading import is_server, load_tokens
+from promptsearch.backends.loading import is_server, load_tokens, model_name
 from promptsearch.errors import InputError
 from promptsearch.prediction.inputs import listed_models, model_loaders, open_model
 from promptsearch.records import Progress
@@ -35,17 +35,22 @@ class Models:
         self.spellers = [
             speller for place in range(len(self)) for speller in self._spellers(place, data_sets)
         ]
+        self.names: list[str] = []
+        for place, entry in enumerate(self._entries):
+            opened = [backend.name for backend in self._opened.get(place, ())]
+            name = ",".join(opened or map(model_name, listed_models(entry)))
+            self.names.append(f"{name} ({place + 1})" if name in self.names else name)
 
     def __len__(self) -> int:
         return len(self._entries)
 
-    def __iter__(self) -> Iterator[list[Backend]]:
+    def __iter__(self) -> Iterator[tuple[str, list[Backend]]]:
         """The caller must let go of each before it asks for the next."""
         self.spellers.clear()
         for place in range(len(self)):
             if place:
                 gc.collect()  # Frees the last one.
-            yield self._opened.pop(place) if place in self._opened else self._open(place)
+            yield self.names[place], self._opened.pop(place) if place in self._opened else self._open(place)
 
     def _open(self, place: int) -> list[Backend]:
         entry = self._entries[place]

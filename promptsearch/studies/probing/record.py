@@ -10,7 +10,8 @@ from promptsearch.choices import Scoring
 from promptsearch.errors import InputError, counted, unknown
 from promptsearch.report.cells import Table
 from promptsearch.report.charts import Chart
-from promptsearch.report.methods import in_words, scoring_sentence, software_sentence
+from promptsearch.report.comparisons import few_relations
+from promptsearch.report.methods import LAMA_SENTENCE, in_words, scoring_sentence, software_sentence
 from promptsearch.report.summary import METRIC_NAMES, estimate_lines
 from promptsearch.runs.pairing import Tested
 from promptsearch.runs.record import Estimate
@@ -36,6 +37,10 @@ class Probing(Study):
     """That of the test sample and the folds."""
     seeds: list[int] = Field(default=[])
     folds: int | None = None
+    relations: list[str] = Field(default=[])
+    follows_lama: bool = False
+    first_template_only: bool = False
+    """Whether a data set has further templates, which are not tested beside a search."""
     held_out: bool = False
     """Whether some data set's test rows were held out of it."""
     recipes: dict[str, str] = Field(default={MANUAL: ""})
@@ -93,6 +98,8 @@ class Probing(Study):
         if self.estimate:
             yield f"Dry run: {self.benchmark}, {in_words(self.recipes)}"
             yield from estimate_lines(self.estimate)
+            if (count := len(self.relations)) > 1:
+                yield f"A test that is clustered by relation needs more.{few_relations(count)}"
             return
         yield f"{what}: {self.benchmark}, {self._relations}, {self.scoring} scoring"
         if self.filters:
@@ -102,6 +109,9 @@ class Probing(Study):
         first, sampled = self.summaries[0], f", of up to {self.limit:,} a relation" if self.limit else ""
         yield f"Rows: {first.scored:,} scored, {first.skipped:,} skipped{sampled}"
         yield from self._design()
+        searched = [score for score in self.scores if score.choosing is not None]
+        if kept := sum(score.low == score.high == 0 for score in searched):
+            yield f"In {kept:,} of {len(searched):,} searches nothing beat the baseline, so it was kept."
         yield f"In the means, all {self.weighted_by} count equally."
 
     def methods(self) -> str:
@@ -115,6 +125,7 @@ class Probing(Study):
         sentences = [
             f"We probed {models} on {self._relations} of {source}, "
             f"all with the same {first.scored:,} test rows and the same answers.",
+            *[LAMA_SENTENCE] * self.follows_lama,
             *[scoring_sentence(self.scoring)] * bool(self.scores[0].answers),
             *self._design(),
             *(
@@ -141,8 +152,12 @@ class Probing(Study):
 
     def _design(self) -> Iterator[str]:
         if self.folds:
-            yield f"Each row was tested once, by {self.folds}-fold cross-validation."
+            yield f"The test rows come from {self.folds}-fold cross-validation."
         elif self.held_out:
             yield "Where there were no training rows, 30% of the inputs were held out for the test."
+        if self.first_template_only:
+            yield "Of each relation's templates, every recipe started from the first."
+        elif self.pairs:
+            yield "A relation's score is the mean over its templates."
         if len(self.seeds) > 1:
             yield f"Each recipe ran with the random seeds {in_words(map(str, self.seeds))}."

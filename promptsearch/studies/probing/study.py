@@ -1,7 +1,7 @@
 """A probing study: models by data sets by recipes by random seeds, on the same rows and answers."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,27 +11,38 @@ from pydantic import BeforeValidator, Field
 from promptsearch.backends.loading import DEFAULT_MODEL
 from promptsearch.choices import Scoring
 from promptsearch.config.options import Section, checked
-from promptsearch.config.recipe import Loading, Recipe
+from promptsearch.config.recipe import Loading
 from promptsearch.data import locate
 from promptsearch.data.files import as_path
 from promptsearch.data.tables import describe, is_path
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, StorageError
 from promptsearch.prediction.inputs import Model, open_model
 from promptsearch.runs.context import Run, open_run, take_run_options
-from promptsearch.runs.folder import CELLS_FOLDER, claim_folder
+from promptsearch.runs.folder import CELLS_FOLDER, RESULT_FILE, claim_folder
+from promptsearch.runs.stored import read_folder
 from promptsearch.studies.probing.benchmarks import Benchmark, Options, find_benchmark
 from promptsearch.studies.probing.cells import CellRunner
 from promptsearch.studies.probing.common_answers import with_common_answers
-from promptsearch.studies.probing.data_sets import DataSet, kept_in_memory, of_benchmark, of_own
-from promptsearch.studies.probing.grid import Grid, named_recipes
+from promptsearch.studies.probing.data_sets import DataSet, kept_in_memory, of_benchmark, of_own, own_options
+from promptsearch.studies.probing.grid import Grid
 from promptsearch.studies.probing.models import Models
+from promptsearch.studies.probing.named_recipes import checked_options, named_recipes
 from promptsearch.studies.probing.record import Probing
 from promptsearch.studies.probing.turns import Turns
 from promptsearch.studies.probing.unhelpful_names import without_helpful_names
 from promptsearch.studies.recipes import study_settings
 from promptsearch.usage import accounted, settle, used
 
-_ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, str | int) else list(given))
+_ONE_OR_MORE = BeforeValidator(
+    lambda given: list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+)
+
+
+class _Unset(int):
+    """A default that leaves a study's file its own value."""
+
+
+_USUAL_SEED = _Unset(0)
 
 
 class _Axes(Section):
@@ -58,7 +69,7 @@ def probe(
     folds: int | None = None,
     scoring: Scoring | None = None,
     limit: int | None = None,
-    seed: int = 0,
+    seed: int = _USUAL_SEED,
     data_folder: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     **options: Any,
@@ -82,19 +93,15 @@ def probe(
         options: Those of `search` and `load_model`, for every cell; and `dry_run`.
     """
     axes = {"models": models, "relations": relations, "recipes": recipes, "seeds": seeds, "folds": folds}
-    settings = settings_of(
-        benchmark,
-        axes
-        | {"scoring": scoring, "limit": limit, "seed": seed or None, "data_folder": data_folder}
-        | options,
-    )
+    rows = {"limit": limit, "seed": None if seed is _USUAL_SEED else seed, "data_folder": data_folder}
+    settings = settings_of(benchmark, axes | rows | {"scoring": scoring} | options)
+    used(*["seed"] * (not seed))
     is_kept = out is not None and not settings.get("dry_run")
     with claim_folder(out, again=True) if out is not None and is_kept else nullcontext() as folder:
         study = run_grid(settings, folder)
         if folder:
             used("out")
             settle(study)
-            (folder / CELLS_FOLDER).mkdir(exist_ok=True)  # So that the same call can run here again.
             study.write(folder)
     return study
 
@@ -111,22 +118,30 @@ def run_grid(settings: Options, folder: Path | None) -> Probing:
     axes = checked(_Axes, {key: settings.pop(key) for key in _Axes.model_fields if key in settings})
     shared, loading = _shared(settings)
     seeds = list(dict.fromkeys(axes.seeds or [axes.seed]))
-    grid = Grid(named_recipes(axes.recipes, shared), seeds, axes.limit, axes.seed, axes.folds)
+    grid = Grid(
+        named_recipes(axes.recipes, own_options(axes.benchmark) | shared),
+        seeds,
+        axes.limit,
+        axes.seed,
+        axes.folds,
+    )
     benchmark = find_benchmark(axes.benchmark)
     with open_run(**run_options) as run:
         data_sets, filters = _data_sets(axes, benchmark, shared, grid, run)
         models = Models(axes.models, loading, data_sets, run.progress)
         turns = Turns(grid, list(with_common_answers(data_sets, models.spellers)), run, len(models))
-        turns.warn_of_idle_seeds(has_seeds=bool(axes.seeds))
+        turns.warn_of_idle_options(shared, has_seeds=bool(axes.seeds))
+        if folder and (folder / RESULT_FILE).is_file():
+            _require_all_of(read_folder(folder), folder, grid, data_sets, models.names)
         cache = {key: value for key, value in run_options.items() if key != "progress"}
-        for backends in models:
-            runner = CellRunner(backends, turns.name_for(backends), folder, cache, run.progress)
+        for name, backends in models:
+            runner = CellRunner(backends, name, folder, cache, run.progress)
             (turns.rehearse if axes.dry_run else turns.run_cells)(runner)
             del backends, runner
         found = turns.findings(by_size=bool(benchmark and benchmark.weighs_by_size), is_dry=axes.dry_run)
-    is_as_released = (
-        benchmark and axes.recipes is None and not (axes.seeds or axes.folds or grid.recipes[0].searches)
-    )
+    if folder:
+        (folder / CELLS_FOLDER).mkdir(exist_ok=True)  # It lets a later call go on here.
+    is_as_released = benchmark and axes.recipes is None and not (axes.seeds or axes.folds or grid.searches)
     return Probing(
         format=1 if is_as_released and "labels" not in shared else 2,
         benchmark=benchmark.name if benchmark else _described(axes.benchmark),
@@ -143,12 +158,7 @@ def _shared(settings: Options) -> tuple[Options, Options]:
     remedies = {"model": "models", "relation": "relations", "test": "the first argument", "test_seed": "seed"}
     for key in settings.keys() & remedies:
         raise InputError(f"A study takes no {key}. Give that as {remedies[key]}.")
-    if "ensembler" in settings:
-        settings["ensemble"] = settings.pop("ensembler")
-    late = {
-        key: settings.pop(key) for key in ("template_file",) if key in settings
-    }  # It may hold {relation}.
-    given = checked(Recipe, kept_in_memory(settings)).given() | late
+    given = checked_options(kept_in_memory(settings))
     loading = {key: given.pop(key) for key in Loading.model_fields if key in given}
     return given, loading
 
@@ -160,7 +170,8 @@ def _data_sets(
     if benchmark is None:
         data_sets = list(of_own(axes.benchmark, root, axes.relations, shared))
     else:
-        wants_facts = "train" not in shared and not grid.folds and grid.needs_training_rows(shared)
+        reads_facts = grid.needs_training_rows(shared) or str(shared.get("answers")) == "train"
+        wants_facts = reads_facts and "train" not in shared and not grid.folds
         train = {"train": benchmark.training_facts(root)} if wants_facts else {}
         data_sets = list(of_benchmark(benchmark, root, axes.relations, shared | train))
     if benchmark and benchmark.name == "lama-uhn":
@@ -168,6 +179,31 @@ def _data_sets(
     for data in data_sets:
         grid.check(data)
     return data_sets, filters
+
+
+def _require_all_of(
+    earlier: Probing, folder: Path, grid: Grid, data_sets: Sequence[DataSet], models: Sequence[str]
+) -> None:
+    """A finished study may grow, but must not be lost under another."""
+    axes = {
+        "model": models,
+        "relation": [data.name for data in data_sets],
+        "recipe": [recipe.name for recipe in grid.recipes],
+        "seed": grid.seeds,
+    }
+    lacking = [
+        f"the {axis} {getattr(cell, axis)}"
+        for cell in earlier.scores
+        for axis, values in axes.items()
+        if getattr(cell, axis) not in values
+    ]
+    if (earlier.limit, earlier.seed, earlier.folds) != (grid.limit, grid.test_seed, grid.folds):
+        lacking.append("other test rows")
+    if lacking:
+        raise StorageError(
+            f"{folder} holds a study with {lacking[0]}, which this call would replace. Include that, or "
+            "choose another --out."
+        )
 
 
 def _described(data: Any) -> str:

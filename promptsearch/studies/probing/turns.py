@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,12 @@ from promptsearch.data import locate
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.prediction.inputs import open_model
 from promptsearch.prediction.losses import require_an_answer
-from promptsearch.report.methods import LAMA_SENTENCE, method_sentences
+from promptsearch.report.methods import in_words, method_sentences
 from promptsearch.runs.context import Run
 from promptsearch.runs.record import Record
 from promptsearch.scoring.answers import UNLISTED_BY_SERVER, Judged
 from promptsearch.scoring.reading import distinct_templates
+from promptsearch.studies.probing.benchmarks import Options
 from promptsearch.studies.probing.cells import CellRunner, check
 from promptsearch.studies.probing.data_sets import DataSet
 from promptsearch.studies.probing.estimate import estimate_of, rehearsed
@@ -51,39 +52,57 @@ class Turns:
         ]
         if not self._splits:
             raise InputError("No fact can be scored under all the models. Try them one by one.")
-        for data, own in self._splits:
-            for cell in replace(self.grid, seeds=self.grid.seeds[:1]).cells(data, own[:1], ()):
-                if cell.recipe.searches:
-                    check(cell)
+        for cell in (cell for cell in self._first_cells() if cell.recipe.searches):
+            check(cell)
+
+    def _first_cells(self) -> Iterator[Cell]:
+        """One for each data set and recipe."""
+        grid = replace(self.grid, seeds=self.grid.seeds[:1])
+        return (
+            cell for data, splits in self._splits for cell in grid.cells(data, splits[:1], data.templates[:1])
+        )
 
     @property
     def _is_held_out(self) -> bool:
         return any("train" in split.rows for _, splits in self._splits for split in splits)
 
-    def warn_of_idle_seeds(self, *, has_seeds: bool) -> None:
+    def warn_of_idle_options(self, shared: Options, *, has_seeds: bool) -> None:
+        pairs = [(recipe, data.options) for recipe in self.grid.recipes for data in self.data_sets]
         only_for("recipes that search, or that draw on training rows", "seeds")
-        if any(
-            own.reads_training_rows(data.options) or "shots" in data.options | own.options
-            for own in self.grid.recipes
-            for data in self.data_sets
-        ):
+        if any(recipe.reads_training_rows(own) or "shots" in recipe.under(own) for recipe, own in pairs):
             used("seeds")
+        idle = {
+            key: "every recipe has its own" for key in shared if all(key in own.options for own, _ in pairs)
+        }
         if has_seeds and self.grid.test_seed and not (self.grid.limit or self._is_held_out):
-            warn("--seed has no effect beside --seeds, since no test rows are sampled or held out. Drop it.")
-
-    def name_for(self, backends: Sequence[Backend]) -> str:
-        name = ",".join(backend.name for backend in backends)
-        name = f"{name} ({len(self._about) + 1})" if name in self._about else name
-        self._about[name] = {"fingerprint": ",".join(backend.fingerprint() for backend in backends)}
-        for backend in backends:
-            self.run.note(backend)
-        return name
+            idle["seed"] = "the recipes have --seeds, and no test rows are sampled or held out"
+        tested = [cell.options() for cell in self._first_cells()]
+        if (
+            "train" in shared
+            and str(shared.get("answers")) != "train"
+            and not any("train" in own for own in tested)
+        ):
+            idle["train"] = "no recipe reads training rows"
+        if (
+            self.grid.searches
+            and any(data.options.get("prompts") for data in self.data_sets)
+            and not any("prompts" in own for own in tested)
+        ):
+            idle["prompts"] = (
+                "only a baseline is tested beside a search, and no recipe takes the others as rivals"
+            )
+        for key, reason in idle.items():
+            used(key)
+            warn(f"--{key.replace('_', '-')} has no effect here, since {reason}.")
 
     def rehearse(self, runner: CellRunner) -> None:
         self._rehearsed.update(rehearsed(runner, self._cells(runner.backends[0])))
 
     def run_cells(self, runner: CellRunner) -> None:
         cells, before = self._cells(runner.backends[0]), len(self._ran)
+        self._about[runner.name] = {"fingerprint": ",".join(own.fingerprint() for own in runner.backends)}
+        for backend in runner.backends:
+            self.run.note(backend)
         for number, cell in enumerate(cells, 1):
             model = f"Model {len(self._about)} of {self.models}, cell" if self.models > 1 else "Cell"
             record, cost, folder = runner.run(cell, f"{model} {number} of {len(cells)}: ")
@@ -96,17 +115,7 @@ class Turns:
             require_an_answer("fact", [Judged(None, 0, cause=UNLISTED_BY_SERVER)] * rows)
 
     def findings(self, *, by_size: bool, is_dry: bool) -> dict[str, Any]:
-        for (cell, message), *others in self._told.values():
-            if len(self._ran) == 1 or (
-                len(others) + 1 == len(self._ran) and {message} == {own for _, own in others}
-            ):
-                warn(message)
-            else:
-                warn(
-                    f"In {cell}"
-                    + f", and likewise in {counted(len(others), 'other cell')}" * bool(others)
-                    + f": {message}"
-                )
+        self._warn_for_the_cells()
         weights = {data.name: len(data.rows) if by_size else 1 for data in self.data_sets}
         groups = grouped(self._ran, lambda ran: (ran.score.model, ran.score.recipe))
         figures = [
@@ -118,17 +127,32 @@ class Turns:
         return {
             "scoring": self.data_sets[0].options.get("scoring") or min(scorings) or "slot",
             "metric": (len(metrics) == 1 and metrics.pop()) or "score",
+            "follows_lama": self._settings.get("task") == {"lama"},
+            "first_template_only": self.grid.searches
+            and any(len(data.templates) > 1 for data in self.data_sets),
             "held_out": self._is_held_out and not self.grid.folds,
             "recipes": {own.name: " ".join(self._methods.get(own.name, ())) for own in self.grid.recipes},
             "weighted_by": "facts" if by_size else "relations",
             "starter_data": any(locate.is_starter(data.options["test"]) for data in self.data_sets),
             "estimate": estimate_of(self._rehearsed, rows) if is_dry else None,
+            "relations": [data.name for data, _ in self._splits],
             "summaries": [summary for summary, _ in figures],
             "differences": comparisons(groups, weights) if groups else [],
             "scores": [ran.score for ran in self._ran],
             "pairs": [pair for _, pairs in figures for pair in pairs],
             "predictions": [row for ran in self._ran for row in ran.predictions],
         }
+
+    def _warn_for_the_cells(self) -> None:
+        """Each kind of warning is given once."""
+        for (cell, message), *others in self._told.values():
+            is_of_all = len(others) + 1 == len(self._ran) and all(own == message for _, own in others)
+            place = f"In {cell}" + f", and likewise in {counted(len(others), 'other cell')}" * bool(others)
+            if is_of_all and len(self._splits) > 1:
+                place = "In every cell"
+            warn(message if is_of_all and len(self._splits) == 1 else f"{place}: {message}")
+        if len(metrics := self._settings.get("metric", ())) > 1:
+            warn(f"The data sets are judged by {in_words(sorted(metrics))}, which the means mix.")
 
     def _cells(self, backend: Backend) -> list[Cell]:
         return [
@@ -142,7 +166,9 @@ class Turns:
         self._about[model].setdefault("settings", recipe.model_settings | {"scoring": recipe.scoring})
         for key, value in (("scoring", recipe.scoring), ("metric", recipe.metric_name or recipe.metric)):
             self._settings.setdefault(key, set()).add(value)
-        sentences = [*[LAMA_SENTENCE] * (recipe.task == "lama"), *method_sentences(recipe)]
+        self._settings.setdefault("task", set()).add(recipe.task)
+        own = ["It had templates of its own."] * cell.recipe.is_worded
+        sentences = [*own, *method_sentences(recipe)]
         self._methods.setdefault(cell.recipe.name, {}).update(dict.fromkeys(sentences))
         for message in record.warnings:
             self._told.setdefault(_PARTICULARS.sub("", message), []).append(

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from promptsearch.report.cells import Table, highest, percent, points, ranged
 from promptsearch.report.charts import Chart, intervals_chart
-from promptsearch.report.tables import differences_table
+from promptsearch.report.comparisons import differences_table
 from promptsearch.studies.probing.figures import grouped, mean_of
 from promptsearch.studies.probing.layout import Compared, Score, Summary
 
