@@ -90,18 +90,21 @@ def _parts(source: Data) -> list[tuple[Any, bool]]:
         raise InputError(f"{path}: no such corpus. Give the path of a file or a folder.")
     if path.is_file() or is_saved_dataset(path):
         return [(path, True)]
-    parts: list[tuple[Any, bool]] = []
+    return [(part, False) for part in files_below(path)]
+
+
+def files_below(path: Path) -> list[Path]:
+    """Give those that are not hidden, also through links. A saved data set counts as one."""
+    parts = []
     for folder, subfolders, names in os.walk(path, followlinks=True):
         here = Path(folder)
         if is_saved_dataset(here):
-            parts.append((here, False))
+            parts.append(here)
             names, subfolders[:] = [], []
         # A link back to a folder above would be walked for ever.
         above = {path.resolve() for path in (here, *here.parents)}
         subfolders[:] = sorted(n for n in subfolders if n[0] != "." and (here / n).resolve() not in above)
-        parts += [
-            (here / name, False) for name in sorted(names) if name[0] != "." and (here / name).is_file()
-        ]
+        parts += [here / name for name in sorted(names) if name[0] != "." and (here / name).is_file()]
     return parts
 
 

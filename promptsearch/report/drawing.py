@@ -51,7 +51,7 @@ _WHEN_SAVED: Any = {
     "svg.hashsalt": "promptsearch",
 }
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
-_MOST_CHARACTERS_OF_A_LABEL = 42
+_MOST_CHARACTERS_OF_A_LABEL, _LEAST_RATIO_OF_TICKS = 42, 1.4
 _INCHES_PER_BAR, _MOST_INCHES = 0.24, 100
 _SVG = "{http://www.w3.org/2000/svg}"
 
@@ -146,7 +146,10 @@ def _draw_curves(axes: Any, chart: Chart) -> None:
         steps, values = [step for step, _ in curve.points], [100 * value for _, value in curve.points]
         lines += axes.plot(steps, values, marker="o", **_look(curve.kind, number))
     if chart.logarithmic:
-        axes.set_xscale("log", base=2)
+        ticks: list[float] = []
+        for step in sorted({step for curve in chart.curves for step, _ in curve.points}):
+            ticks += [step] * (not ticks or step >= _LEAST_RATIO_OF_TICKS * ticks[-1])
+        axes.set(xscale="log", xticks=ticks)
         axes.xaxis.set(major_formatter=FormatStrFormatter("%g"), minor_locator=NullLocator())
     else:
         are_whole = all(float(step).is_integer() for curve in chart.curves for step, _ in curve.points)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from promptsearch.data.columnar import is_saved_dataset
+from promptsearch.data.corpus import files_below
 from promptsearch.usage import inputs, typed_command
 
 _PACKAGES = ("promptsearch", "torch", "transformers")
@@ -48,7 +50,7 @@ def provenance(models: Mapping[str, str]) -> Provenance:
 def path_digest(path: Path) -> str:
     """Empty for a pipe. A folder's is that of its files' names and digests."""
     if path.is_dir():
-        files = sorted(file for file in path.rglob("[!.]*") if file.is_file())
+        files = sorted(path.iterdir()) if is_saved_dataset(path) else files_below(path)
         listing = "".join(f"{path_digest(file)}  {file.relative_to(path).as_posix()}\n" for file in files)
         return hashlib.sha256(listing.encode(errors="replace")).hexdigest()
     if not path.is_file():

@@ -176,6 +176,7 @@ def observe(cli, inputs, tmp_path, monkeypatch):
     watch(Accuracy, "rank", lambda *given, **limits: limits)
     monkeypatch.setattr(ps.Task, "default_model", "bert")
     monkeypatch.setattr("promptsearch.text.parsing.has_parser", lambda: False)
+    monkeypatch.setattr("promptsearch.report.page._svg", lambda chart: "")  # Hundreds of pages go unread.
     monkeypatch.setattr(embedding, "DEFAULT_EMBEDDER", "bert")
     monkeypatch.setenv("PROMPTSEARCH_DATA", str(inputs / "data"))
     for each in set(inputs.iterdir()) - {inputs / "data"}:

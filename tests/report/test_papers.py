@@ -12,7 +12,7 @@ import pytest
 
 import promptsearch as ps
 from promptsearch.report.references import PAPERS, bibtex
-from promptsearch.runs.provenance import provenance
+from promptsearch.runs.provenance import path_digest, provenance
 from promptsearch.usage import typing_in
 from tests.conftest import need
 from tests.support import SKILLS, Simulated, facts, search, tagged, write_jsonl
@@ -101,6 +101,17 @@ def test_a_page_states_the_versions_the_model_the_data_and_the_command(cli, tiny
     assert "Command: promptsearch evaluate --test &#39;my facts.jsonl&#39;" in page
     one, other = (search(test=facts(9, start)).provenance for start in (500, 600))
     assert (one.command, len(set(one.data.values()) ^ set(other.data.values()))) == (None, 2)
+
+
+def test_a_folder_s_digest_follows_the_files_that_a_corpus_reads():
+    for name in ("corpus", "linked"):
+        Path(name).mkdir()
+    Path("corpus/link").symlink_to("../linked")
+    digests = set()
+    for text in ("One.", "Another."):
+        Path("linked/a.txt").write_text(text)
+        digests.add(path_digest(Path("corpus")))
+    assert len(digests) == 2
 
 
 def test_a_command_keeps_no_password():
