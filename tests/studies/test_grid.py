@@ -308,6 +308,12 @@ def test_options_that_change_nothing_are_named():
     assert named(recipes={"own": RECIPES["raced"] | {"template": "[X] a [Y]"}}) == ["template"]
 
 
+def test_labels_that_come_from_the_rows_are_the_same_in_every_fold(tiny_bert):
+    rows = [{"text": f"s{at}", "label": "town" if at else "great"} for at in range(9)]
+    study = ps.probe(rows, tiny_bert, task="classification", template="[X] is [Y]", folds=3)
+    assert [each.answers for each in study.scores] == [2, 2, 2]
+
+
 def test_the_folds_share_the_limit():
     study = ps.probe(facts(60), Named("a"), template="[X] a [Y]", answers=CITIES, folds=4, limit=10)
     assert [each.scored for each in study.scores] == [3, 3, 2, 2]

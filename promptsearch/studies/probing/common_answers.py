@@ -9,6 +9,7 @@ from promptsearch.errors import counted, some, warn
 from promptsearch.studies.probing.data_sets import DataSet
 from promptsearch.tasks.base import Spell
 from promptsearch.tasks.facts import Facts
+from promptsearch.tasks.lama import Lama
 
 Spellings = dict[str, str | None]
 
@@ -22,12 +23,12 @@ class Speller(NamedTuple):
 
 def with_common_answers(data_sets: Sequence[DataSet], spellers: Sequence[Speller]) -> Iterator[DataSet]:
     """Where no answers are listed, the words compete that are one token for every model."""
-    facts = [data for data in data_sets if isinstance(data.task, Facts)]
-    is_open = len(spellers) > 1 and any(data.answers is None for data in facts)
+    tasks = [data.task for data in data_sets if isinstance(data.task, Facts)]
+    is_open = len(spellers) > 1 and any(task.answers is None for task in tasks)
     words = tuple(dict.fromkeys(word for speller in spellers for word in speller.words())) if is_open else ()
-    listed = list(dict.fromkeys(answer for data in facts for answer in data.answers or words))
+    listed = list(dict.fromkeys(answer for task in tasks for answer in task.answers or words))
     spellings = [dict(zip(listed, speller.spell(listed), strict=True)) for speller in spellers if listed]
-    objects = {answer for data in facts for row in data.rows.values() for answer in row.answers}
+    objects = {answer for data in data_sets for row in data.rows.values() for answer in row.answers}
     unspelled: dict[str, None] = {}
     alike: dict[str, None] = {}
 
@@ -44,10 +45,11 @@ def with_common_answers(data_sets: Sequence[DataSet], spellers: Sequence[Speller
         return tuple(word for word in spelled if word in kept)
 
     for data in data_sets:
-        is_listed = isinstance(data.task, Facts) and (data.answers or words)
-        yield replace(data, task=replace(data.task, answers=common(data.task))) if is_listed else data  # type: ignore[call-arg]
+        if isinstance(task := data.task, Facts) and (task.answers or words):
+            task = replace(task, answers=common(task))
+        yield replace(data, task=task)
     if unspelled:
-        how = " as one token" * any(not data.task.allows("a b") for data in facts)  # type: ignore[attr-defined]
+        how = " as one token" * any(isinstance(task, Lama) for task in tasks)
         warn(
             f"Left out {counted(len(unspelled), 'answer')} that a model cannot spell{how}: {some(unspelled)}."
         )

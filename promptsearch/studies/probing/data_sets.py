@@ -27,7 +27,7 @@ from promptsearch.tasks.lama import Lama
 from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.task import Task
-from promptsearch.template import Template, columns_of
+from promptsearch.template import Prompt, Template, as_template, columns_of
 from promptsearch.usage import INPUT_PATHS, note_paths, used
 
 
@@ -192,24 +192,34 @@ def _read(name: str, options: Options, root: Path) -> DataSet:
     options, task = checked(Recipe, given).given(), _task(given | ({"templates": own} if own else {}))
     if isinstance(task, Facts):
         options["relation"] = options.get("relation") or _relation_of(name, options)
-    relation, template = options.get("relation"), options.pop("template", None)
-    listed = list(read_prompts(options["prompts"], relation or name)) if "prompts" in options else []
-    first = [Template(template)] if template else []
-    usual = [own if isinstance(own, Template) else Template(own) for own in own]
-    usual = usual or ([] if first or listed else _usual_templates(task, options, root))
-    templates, baseline = (
-        list(dict.fromkeys([*first, *listed] or usual)),
-        next(iter(first or usual or listed), None),
-    )
-    # To a search, they are the baseline's rivals.
-    options["prompts"] = [rival.text for rival in listed if rival != baseline] or None
+    templates, baseline, options["prompts"] = _templates(name, task, options, own, root)
     reader = reader_for(task := suited(task, templates, options), columns_of(templates), options)
     rows = reader.labelled(options["test"])
     if isinstance(task, Facts):
         task = _with_answers(task.fitted(rows, None), options, reader, rows, root)
+    elif task.classifies and not task.instructs and "labels" not in options:
+        # Or a sample or a fold could have fewer labels than a search's training rows.
+        labelled = reader.all(options["train"], "optional") if "train" in options else rows
+        options["labels"] = task.fitted(labelled, None).labels
     # Without LAMA's sentences of evidence, which would fill the memory.
     slim = {place: replace(row, fields={**row.fields, "evidences": None}) for place, row in enumerate(rows)}
     return DataSet(name, options, task, templates, baseline, slim, len(slim))
+
+
+def _templates(
+    name: str, task: Task, options: Options, of_the_benchmark: Sequence[Prompt], root: Path
+) -> tuple[list[Template], Template | None, list[str] | None]:
+    """Give those that are tested alone, a search's baseline, and its rivals among the user's prompts."""
+    first = [Template(options.pop("template"))] if "template" in options else []
+    listed = (
+        list(read_prompts(options["prompts"], options.get("relation", name))) if "prompts" in options else []
+    )
+    usual = list(map(as_template, of_the_benchmark))
+    if not (usual or first or listed):
+        usual = _usual_templates(task, options, root)
+    baseline = next(iter(first or usual or listed), None)
+    rivals = [rival.text for rival in listed if rival != baseline]
+    return list(dict.fromkeys([*first, *listed] or usual)), baseline, rivals or None
 
 
 def _relation_of(name: str, options: Options) -> str:
