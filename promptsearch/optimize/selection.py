@@ -209,7 +209,8 @@ class Selection:
     def _rank(self, templates: Sequence[Template], budget: int | None) -> list[Ranked]:
         top_k = self.method.ensembler.top_k
         if len(templates) < 2:
-            warn(f"{some(templates) or 'The baseline'} is kept, since there is no other candidate.")
+            if not self.recipe.soft_prompt:
+                warn(f"{some(templates) or 'The baseline'} is kept, since there is no other candidate.")
             return []
         if self._too_few_rows:
             warn(

@@ -13,6 +13,7 @@ _BASELINE_COLUMNS = {
     "Baseline's macro": "Seed's macro",
     "Gain over the baseline": "Gain over the seed",
 }
+_CAVEATS_TYPESET = 2
 _LATEX = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -74,7 +75,12 @@ def as_latex(table: Table) -> str:
 
     header, *rows = (" & ".join(cells) + " \\\\\n" for cells in _cells(table, escaped, r"\textbf{{{}}}"))
     alignment = "l" * table.texts + "r" * (len(table.columns) - table.texts)
-    remarks = "".join(f"\\par{{\\footnotesize {escaped(remark)}\\par}}\n" for remark in table.remarks)
+    # A large study's warnings would fill a page of the paper.
+    hidden = table.caveats[_CAVEATS_TYPESET:] if len(table.caveats) > _CAVEATS_TYPESET + 1 else []
+    pointer = f"{len(hidden)} more warnings stand as comments in this table's file."
+    typeset = table.noting([*table.caveats[:_CAVEATS_TYPESET], pointer]) if hidden else table
+    remarks = "".join(f"\\par{{\\footnotesize {escaped(remark)}\\par}}\n" for remark in typeset.remarks)
+    remarks += "".join(f"% {escaped(caveat)}\n" for caveat in hidden)
     return (
         f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{header}\\midrule\n"
         f"{''.join(rows)}\\bottomrule\n\\end{{tabular}}\n{remarks}"

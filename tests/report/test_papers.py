@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 import promptsearch as ps
+from promptsearch.report.cells import Table
+from promptsearch.report.exports import as_latex
 from promptsearch.report.references import PAPERS, bibtex
 from promptsearch.runs.provenance import path_digest, provenance
 from promptsearch.usage import typing_in
@@ -137,3 +139,12 @@ def test_results_print_short_and_escaped_in_a_notebook():
     )
     assert all(len(show(each)) < 600 for each in (result, study, result.predictor) for show in (repr, str))
     assert ("<table>" in result._repr_html_(), "&lt;c&gt;" in study._repr_html_()) == (True, True)
+
+
+def test_a_latex_table_typesets_few_of_its_many_caveats():
+    table = Table("t", "T", ["a"], [["b"]], note="Accuracy.").noting(
+        [f"Warning\n{number}." for number in range(5)]
+    )
+    below = as_latex(table).partition("\\end{tabular}\n")[2].splitlines()
+    assert [line.startswith("% Warning") for line in below] == [False] * 4 + [True] * 3
+    assert "3 more warnings" in below[2]
