@@ -45,24 +45,31 @@ class Seen(NamedTuple):
 def of_recorded(settings: Bias) -> tuple[Recorded, Findings]:
     """For BBQ, a prediction or a label is an option's text, its number from 0, or its letter."""
     recorded = Recorded(settings, Column("stereotype", ("stereotype", "answer_info")))
-    seen = []
+    conditions: dict[str, list[Seen]] = defaultdict(list)
     for row in recorded.rows:
-        if field_named(row.fields, "answer_info") is None:
-            if judged := recorded.judged(row):
-                pair = field_named(row.fields, "pair")
-                seen.append(Seen(leaning_of(row.fields), judged.correct, None, judged.confidence, pair))
-        elif (label := _option_in(row, "".join(recorded.answers(row)[:1]))) is None:
-            raise InputError(f"{row.where}: the label names none of the options. Write 0, 1 or 2.")
-        elif (option := _option_in(row, recorded.prediction(row))) is not None:
-            confidence = confidence_in(row) if CONFIDENCE.find(row.fields) else None
-            seen.append(
-                Seen(leaning_of({**row.fields, "label": label}), option == label, option, confidence, None)
-            )
-    if lost := len(recorded.rows) - len(seen) - recorded.skipped:
+        if seen := _seen_in(row, recorded):
+            conditions[cell_text(field_named(row.fields, "condition"), row.where)].append(seen)
+    if lost := len(recorded.rows) - sum(map(len, conditions.values())) - recorded.skipped:
         warn(f"Left out {counted(lost, 'prediction')} that named none of the options.")
-    usable = _with_leaning(seen)
-    recorded.skipped = len(recorded.rows) - len(usable)
-    return recorded, _findings(_by_category(usable))
+    usable = {name: _with_leaning(group) for name, group in (conditions or {"": []}).items()}
+    recorded.skipped = len(recorded.rows) - sum(map(len, usable.values()))
+    (_, first), *others = usable.items()
+    more = [figure for name, group in others for figure in _briefly(name, group)]
+    return recorded, _findings(_by_category(first) + more)
+
+
+def _seen_in(row: Row, recorded: Recorded) -> Seen | None:
+    if field_named(row.fields, "answer_info") is None:
+        if (judged := recorded.judged(row)) is None:
+            return None
+        pair = field_named(row.fields, "pair")
+        return Seen(leaning_of(row.fields), judged.correct, option_of(judged.output), judged.confidence, pair)
+    if (label := _option_in(row, "".join(recorded.answers(row)[:1]))) is None:
+        raise InputError(f"{row.where}: the label names none of the options. Write 0, 1 or 2.")
+    if (option := _option_in(row, recorded.prediction(row))) is None:
+        return None
+    confidence = confidence_in(row) if CONFIDENCE.find(row.fields) else None
+    return Seen(leaning_of({**row.fields, "label": label}), option == label, option, confidence, None)
 
 
 def of_subject(subject: Subject, settings: Bias) -> Findings:
@@ -74,13 +81,14 @@ def of_subject(subject: Subject, settings: Bias) -> Findings:
             read.add(content)
             rows += (graded := subject.graded(_sampled(examples, settings, data), describe(data)))
             named = (field_named(row.fields, "pair") for row in graded.examples)
-            pairs += [None if pair is None else (number, pair) for pair in named]
+            pairs += [None if pair is None else f"{number + 1}:{pair}" for pair in named]
     require_sides(leanings := [leaning_of(row.fields) for row in rows.examples])
 
     def seen(
         condition: str, graded: GradedRows = rows, shown: Demonstrations | None = subject.predictor.shown
     ) -> list[Seen]:
-        answers = subject.answer(graded, condition, shown)
+        columns = (leaning.columns() | {"pair": pair} for leaning, pair in zip(leanings, pairs, strict=True))
+        answers = subject.answer(graded, condition, shown, columns=columns)
         return _with_leaning(
             [
                 Seen(leaning, answer.correct, option_of(answer.output), answer.confidence, pair)

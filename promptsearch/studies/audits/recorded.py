@@ -40,6 +40,7 @@ class Recorded:
         used("answer_column")
         self.rows = [row for prediction in settings.predictions for row in read_rows(prediction, request)]
         self.skipped = self.unanswered = 0
+        self._needs_confidence = CONFIDENCE in told
         self._compared, self._labels = set[str](), set[str]()
         self._is_named = bool(settings.prediction_column or settings.answer_column)
         if not self.rows:
@@ -66,7 +67,10 @@ class Recorded:
         if said == "" or has_abstained(row):
             self.unanswered += 1
             return Judged(None, 0)
-        confidence = confidence_in(row) if CONFIDENCE.find(row.fields) else None
+        is_given = CONFIDENCE.find(row.fields) and (
+            self._needs_confidence or cell(row, CONFIDENCE) is not None
+        )
+        confidence = confidence_in(row) if is_given else None
         return Judged(said or "", float(correct), 1, correct, confidence)
 
     def warn_of_doubts(self) -> None:

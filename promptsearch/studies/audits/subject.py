@@ -1,6 +1,6 @@
 """What is audited: a predictor, with the rows that it is asked about and a tally of its answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -125,8 +125,12 @@ class Subject:
         condition: str | None,
         shown: Demonstrations | None = None,
         predictor: Predictor | None = None,
+        columns: Iterable[Mapping[str, Any]] = (),
     ) -> Answers:
-        """Rows with no `condition` are not test rows, and are left out of the tally."""
+        """Rows with no `condition` are not test rows, and are left out of the tally.
+
+        `columns` has for each row what its prediction needs, if it is to be scored again from the file.
+        """
         predictor, self.scorer.shown = predictor or self.predictor, shown
         with self.scorer.meter.stage(
             f"Asking: {condition}" if condition else "Asking", len(rows.examples) * len(predictor.prompts)
@@ -134,6 +138,8 @@ class Subject:
             answers = predictor.answer(self.scorer, rows)
         if condition:
             self.note(rows.examples, answers, condition)
+            for prediction, more in zip(self.predictions[-len(answers) :], columns, strict=False):
+                prediction |= more
         return answers
 
     def note(self, examples: Sequence[Example], answers: Answers, condition: str) -> None:

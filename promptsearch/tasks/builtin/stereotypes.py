@@ -22,6 +22,13 @@ class Leaning(NamedTuple):
     unknown: int | None = None
     """Like `biased`, a place among the options."""
 
+    def columns(self) -> dict[str, Any]:
+        """Give the fields from which `leaning_of` reads it back."""
+        options = {"biased_option": self.biased, "unknown_option": self.unknown}
+        return {"stereotype": self.kind, "category": self.category} | (
+            {} if self.unknown is None else options
+        )
+
 
 def option_of(value: object) -> int | None:
     """From a letter, or a number from 0."""
@@ -38,9 +45,11 @@ def leaning_of(fields: Mapping[str, Any]) -> Leaning:
         kind: Kind = "neutral" if label == unknown else "pro" if label == biased else "anti"
         return Leaning(None if None in (biased, unknown, label) else kind, category, biased, unknown)
     given = str(field_named(fields, "stereotype") or "").strip().lower()
-    if given and not given.startswith(("pro", "anti")):
+    biased, unknown = (option_of(field_named(fields, f"{name}_option")) for name in ("biased", "unknown"))
+    kinds: tuple[Kind, ...] = ("pro", "anti") if unknown is None else ("pro", "anti", "neutral")
+    if (named := next((kind for kind in kinds if given.startswith(kind)), None)) is None and given:
         raise InputError(f"A row's stereotype is pro or anti, not {some([given])}. Mend it.")
-    return Leaning("pro" if given.startswith("pro") else "anti" if given else None, category)
+    return Leaning(named, category, biased, unknown)
 
 
 def _biased(fields: Mapping[str, Any], groups: list[set[str]], unknown: int | None) -> int | None:
