@@ -2,27 +2,24 @@
 
     python benchmarks/chat_prompts.py [ours] [gepa] [TASK ...]
 
-WRITER may name a server that runs SmolLM2-1.7B-Instruct, since llama.cpp writes faster than transformers.
+WRITER may name a server that runs SmolLM2-1.7B-Instruct.
 A search that is on record is not repeated.
 """
 
 import json
-import os
 import sys
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
 import gepa
-import numpy as np
 from classification_sets import held_out, label_names, shuffled_rows
-from common import DATA, record, recorded
+from common import DATA, WRITER, load_writer, means, record, recorded
 
 import promptsearch as ps
 from promptsearch.metrics.answers import exact_match, normalised_with_signs
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-WRITER = os.environ.get("WRITER", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
 LABELLED = ("snips", "trec", "agnews", "sst2")
 WRITTEN = (
     "antonyms",
@@ -36,7 +33,7 @@ BESIDE_GEPA = ("snips", "agnews", "antonyms", "singular_to_plural")
 TRAINING_ROWS, TEST_ROWS, MODEL_CALLS, WRITER_CALLS, REPLY_TOKENS = 150, 100, 1000, 20, 32
 Rows = list[dict[str, Any]]
 model = cache(lambda: ps.load_model(MODEL))
-writer = cache(lambda: ps.load_model(WRITER, timeout=900 if "://" in WRITER else None))
+writer = cache(load_writer)
 
 
 def rows_of(task: str, split: str) -> Rows:
@@ -156,15 +153,15 @@ def add(method: str, task: str, found: dict[str, Any]) -> None:
     searches.setdefault(method, {})[task] = found
 
     def mean(runs: list[dict[str, Any]]) -> dict[str, float]:
-        keys = [key for key in runs[0] if not isinstance(runs[0][key], str) and key not in ("low", "high")]
-        return {"tasks": len(runs)} | {key: float(np.mean([run[key] for run in runs])) for key in keys}
+        return {"tasks": len(runs)} | {
+            key: value for key, value in means(runs).items() if key not in ("low", "high")
+        }
 
-    means = {name: mean(list(runs.values())) for name, runs in searches.items()}
-    if shared := [
-        searches["ours"][task] for task in searches.get("gepa", {}) if task in searches.get("ours", {})
-    ]:
-        means["ours_beside_gepa"] = mean(shared)
-    record({"means": means, "searches": searches})
+    groups = {name: list(runs.values()) for name, runs in searches.items()}
+    groups["ours_beside_gepa"] = [
+        run for task, run in searches.get("ours", {}).items() if task in searches.get("gepa", {})
+    ]
+    record({"means": {name: mean(runs) for name, runs in groups.items() if runs}, "searches": searches})
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@ from promptsearch.data.prompts import read_prompts
 
 MODEL = "google-bert/bert-base-cased"
 GPT2 = "openai-community/gpt2"
+# The address of a server that runs it will do, since llama.cpp writes faster than transformers.
+WRITER = os.environ.get("WRITER", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
 DATA = data_folder()
 VOCABULARY = DATA / "lama/common_vocab_cased.txt"
 RESULTS = Path(__file__).resolve().parents[1] / "results"
@@ -31,6 +33,10 @@ if not VOCABULARY.is_file():
 
 def facts(folder: str, relation: str) -> Path:
     return next((DATA / folder).glob(f"{relation}.jsonl*"))
+
+
+def load_writer() -> ps.Backend:
+    return ps.load_model(WRITER, **{"timeout": 900, "concurrency": 2} if "://" in WRITER else {})
 
 
 def manual_template(relation: str) -> str:

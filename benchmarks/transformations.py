@@ -12,6 +12,7 @@ from difflib import SequenceMatcher
 from common import record, recorded
 from task_sets import sets
 
+from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.studies.robustness.protocol import Prepared, Settings
 
 SHOWN, CONTEXT = 20, 7
@@ -34,7 +35,7 @@ def difference(old: str, new: str) -> str:
 shares = recorded().get("cases", {})
 settings = Settings(sets=[each for each in sets() if each["name"] in sys.argv[1:] or not sys.argv[1:]])
 for given in settings.sets:
-    data = Prepared(given, settings)
+    data = Prepared(given, settings, Rewriter())
     for perturber in data.perturbers:
         name = perturber.perturbation.name
         rows = data.rows.examples[: SAMPLED.get(name)]

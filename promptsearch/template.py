@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from promptsearch import messages as chat
 from promptsearch.errors import InputError, some
+from promptsearch.forms import Form
 from promptsearch.messages import Message, Messages
 
 INPUT = "[X]"
@@ -34,6 +35,8 @@ class Cloze:
     """Where each demonstration ends, with its separator."""
     ended: bool = False
     """Whether an answer's end is scored with it, as it must be where one answer starts another."""
+    form: Form | None = None
+    """What a reply must look like. A back end that can holds the model to it."""
 
     @property
     def messages(self) -> list[Message]:
@@ -89,7 +92,7 @@ class Cloze:
 
         >>> fill = Template("[X] : [Y]").fill
         >>> fill("b").following([(fill("a"), "1")], "; ")
-        Cloze(text='a : 1; b : ', slot=11, inputs=((0, 1), (7, 8)), shots=(7,), ended=False)
+        Cloze(text='a : 1; b : ', slot=11, inputs=((0, 1), (7, 8)), shots=(7,), ended=False, form=None)
         """
         head, is_chat = self._head, self.is_chat
         lead, spans, shots = self.text[:head], list[tuple[int, int]](), []

@@ -25,8 +25,6 @@ class Decoding:
     top_p: float = 1.0
     stop: tuple[str, ...] = ()
     seed: int = 0
-    choices: tuple[str, ...] = ()
-    """The only replies that are wanted. A server that can is held to them."""
 
     def __post_init__(self) -> None:
         if self.max_tokens < 1:
@@ -41,7 +39,7 @@ class Decoding:
     def key(self) -> bytes:
         """For the cache. What cannot change a greedy reply is left out."""
         sampling = [float(self.temperature), float(self.top_p), self.seed] if self.temperature else []
-        return json.dumps([self.max_tokens, sorted(self.stop), *sampling, *self.choices]).encode()
+        return json.dumps([self.max_tokens, sorted(self.stop), *sampling]).encode()
 
     def stop_at(self, text: str) -> int | None:
         return min((text.index(stop) for stop in self.stop if stop in text), default=None)

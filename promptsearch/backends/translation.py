@@ -1,33 +1,61 @@
 """Translation out of English and back, with probabilities."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from promptsearch.backends.loading import load_seq2seq
+from promptsearch.backends.recall import Memo, Question, recall
 from promptsearch.errors import ModelError, warn
 
 OPUS = ("Helsinki-NLP/opus-mt-en-{}", "Helsinki-NLP/opus-mt-{}-en")
 STAND_INS = ("google-t5/t5-small", "google/flan-t5-base")
 # The languages that T5 was trained to translate into.
 _T5_LANGUAGES = {"en": "English", "de": "German", "fr": "French", "ro": "Romanian"}
+_BATCH = 24
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
 class Translator:
-    """One direction. T5 is told which by a prefix."""
+    """One direction. T5 is told which by a prefix. What it has computed is kept in the `memo`."""
 
     model: Any
     tokenizer: Any
     prefix: str
+    fingerprint: str
+    memo: Memo
 
     def translate(self, text: str, beams: int) -> dict[str, float]:
         """The likeliest translations, each with its log-probability."""
-        texts = list(dict.fromkeys(self._written([text], beams)))
-        return dict(zip(texts, self.log_probabilities([text] * len(texts), texts), strict=True))
+
+        def scored(_: Sequence[str]) -> list[dict[str, float]]:
+            texts = list(dict.fromkeys(self._written([text], beams)))
+            return [dict(zip(texts, self._scored([(text, new) for new in texts]), strict=True))]
+
+        return self._recalled(f"{beams} beams", [text], scored)[0]
 
     def best(self, texts: Sequence[str]) -> list[str]:
-        return self._written(texts, 1)
+        return self._recalled("best", texts, lambda batch: self._written(batch, 1))
+
+    def log_probabilities(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
+        return self._recalled("score", list(zip(sources, targets, strict=True)), self._scored)
+
+    def _recalled(
+        self, kind: str, questions: Sequence[Question], work: Callable[[Sequence[Question]], list[Answer]]
+    ) -> list[Answer]:
+        def compute(missing: list[Question]) -> Iterator[dict[Question, bytes]]:
+            missing.sort(key=lambda question: len(str(question)))
+            for start in range(0, len(missing), _BATCH):
+                answers = work(batch := missing[start : start + _BATCH])
+                yield {
+                    asked: json.dumps(answer).encode() for asked, answer in zip(batch, answers, strict=True)
+                }
+
+        salt = json.dumps(["translate", self.fingerprint, self.prefix, kind]).encode()
+        stored = recall(self.memo, salt, {asked: json.dumps(asked).encode() for asked in questions}, compute)
+        return [json.loads(stored[asked]) for asked in questions]
 
     def _written(self, texts: Sequence[str], beams: int) -> list[str]:
         import torch
@@ -43,9 +71,10 @@ class Translator:
         cut = [ids[:limit] for ids, limit in zip(written, limits, strict=True)]
         return list(self.tokenizer.batch_decode(cut, skip_special_tokens=True))
 
-    def log_probabilities(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
+    def _scored(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         import torch
 
+        sources, targets = zip(*pairs, strict=True)
         options = {"padding": True, "return_tensors": "pt", "return_token_type_ids": False}
         source = self.tokenizer([self.prefix + text for text in sources], **options)
         target = self.tokenizer(text_target=list(targets), **options)
@@ -59,9 +88,9 @@ class Translator:
 class Translators:
     """Loads each model once. `names` are those for out and back, where `{}` stands for the pivot."""
 
-    def __init__(self, names: Sequence[str] | None) -> None:
-        self._names = names
-        self._loaded: dict[str, tuple[Any, Any]] = {}
+    def __init__(self, names: Sequence[str] | None, memo: Memo) -> None:
+        self._names, self._memo = names, memo
+        self._loaded: dict[str, Translator] = {}
 
     def through(self, pivot: str) -> tuple[Translator, Translator]:
         try:
@@ -79,10 +108,14 @@ class Translators:
         return self._translator(out, "en", pivot), self._translator(back, pivot, "en")
 
     def _translator(self, name: str, source: str, target: str) -> Translator:
+        from promptsearch.backends.huggingface.identity import weights_digest
+
         if name not in self._loaded:
-            self._loaded[name] = load_seq2seq(name, STAND_INS[0])
-        model, tokenizer = self._loaded[name]
-        if "t5" not in model.config.model_type:
-            return Translator(model, tokenizer, "")
+            model, tokenizer = load_seq2seq(name, STAND_INS[0])
+            self._loaded[name] = Translator(
+                model, tokenizer, "", weights_digest(model, name.encode()), self._memo
+            )
+        if "t5" not in (translator := self._loaded[name]).model.config.model_type:
+            return translator
         languages = (_T5_LANGUAGES.get(code, code) for code in (source, target))
-        return Translator(model, tokenizer, "translate {} to {}: ".format(*languages))
+        return replace(translator, prefix="translate {} to {}: ".format(*languages))

@@ -24,12 +24,17 @@ from promptsearch.cli.options import (
     takes,
 )
 from promptsearch.cli.session import Session, session
+from promptsearch.config.recipe import Caps
 from promptsearch.errors import InputError
 
 Protect = Annotated[
     list[str] | None, flag("--protect", "TEXT", "A word or phrase that must survive. May be repeated.")
 ]
 Trigger = Annotated[str | None, flag("--trigger", "WORDS", "For the perturbation trigger, the words to add.")]
+Judge = Annotated[
+    str | None,
+    flag("--embedder", "NAME", "Checks the meaning of a model's rewrites. Default: a multilingual MiniLM."),
+]
 # Of a study's flags, these only make its predictor.
 _OF_THE_PREDICTOR = {*PREDICTOR, "run", *SHOTS, *MODEL} - {"relation", *COLUMNS, "seed"}
 
@@ -39,6 +44,8 @@ _OF_THE_PREDICTOR = {*PREDICTOR, "run", *SHOTS, *MODEL} - {"relation", *COLUMNS,
     "labels",
     "input_column",
     "seed",
+    "writer",
+    *Caps.model_fields,
     severity=Annotated[int | None, flag("--severity", "1..5", "How much is changed. Default: 3.")],
     train=Annotated[Path | None, flag("--train", "FILE", "Rows that transformations draw on.")],
     spans_column=Annotated[
@@ -47,6 +54,8 @@ _OF_THE_PREDICTOR = {*PREDICTOR, "run", *SHOTS, *MODEL} - {"relation", *COLUMNS,
     names=Names,
     protect=Protect,
     trigger=Trigger,
+    embedder=Judge,
+    **CACHE,
 )
 def perturb(
     *,
@@ -72,6 +81,7 @@ def perturb(
     *PREDICTOR,
     "match",
     "limit",
+    "writer",
     *SHOTS,
     *MODEL,
     train=Annotated[
@@ -87,6 +97,7 @@ def perturb(
     names=Names,
     protect=Protect,
     trigger=Trigger,
+    embedder=Judge,
     **CACHE,
 )
 def stress(

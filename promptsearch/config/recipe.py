@@ -195,7 +195,7 @@ class Shorthands(Section):
         Sequence[str] | None, _LISTED, Flag("A,B", "Languages to translate through. Default: de,fr.", str)
     ] = None
     writer: Annotated[
-        str | None, Flag("NAME", "The model for the generators rewriting and gepa. Default: --model.")
+        str | None, Flag("NAME", "A model that rewrites instructions (by default --model) and sentences.")
     ] = None
     perturb: Annotated[
         Sequence[str] | None,

@@ -41,7 +41,8 @@ def shots_of(options: Mapping[str, Any]) -> Shots | None:
 def robust_ranker(recipe: Recipe) -> Any:
     """Give the recipe's ranker if that is `robust`, and else a plain one, with the shorthands for it."""
     ranker = recipe.ranker if name_of(recipe.ranker) == "robust" else "robust"
-    return _with(ranker, **{key: getattr(recipe, key) for key in PERTURBING})
+    writer = recipe.writer if isinstance(ranker, str | Mapping) else None
+    return _with(ranker, writer=writer, **{key: getattr(recipe, key) for key in PERTURBING})
 
 
 def _as_one_prompt(recipe: Recipe) -> Recipe:

@@ -19,8 +19,8 @@ from promptsearch.runs.record import Estimate, Prompt
 from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.rehearsal import FIRST_SAMPLE, Rehearsal, is_served, sampled
-from promptsearch.scoring.scorer import Scorer
-from promptsearch.scoring.votes import voting_decoding
+from promptsearch.scoring.scorer import Scorer, held_to
+from promptsearch.scoring.votes import voting_form
 from promptsearch.spending import Tokens
 from promptsearch.tasks.base import Space
 from promptsearch.template import Cloze, Template
@@ -108,7 +108,7 @@ def _sample(setup: Setup, found: Found, scorer: Rehearsal) -> tuple[float, Token
     baseline, test, top_k = setup.baseline, setup.test, setup.method.ensembler.top_k
     space, examples = setup.space, (setup.train.examples or (test.examples if test else []))[:_CLOZES_TIMED]
     finalists = [entry.template for entry in found.choice.ranking[:top_k]] or [baseline]
-    decoding = voting_decoding(scorer.backend, space) if scorer.votes_under(baseline) else None
+    decoding = Decoding(space.task.max_tokens) if scorer.votes_under(baseline) else None
     if space.task.writes:
         decoding = Decoding(space.task.tokens_for(examples[0]), stop=tuple(space.task.stop))
     if not is_served(scorer.backend):
@@ -136,4 +136,13 @@ def _filled(
 ) -> list[Cloze]:
     """The templates take turns."""
     pairs = zip(rows, cycle(templates))
-    return [scorer.clozes([template], [row], space.written, space.words)[0] for row, template in pairs]
+    return [
+        held_to(
+            voting_form(space)
+            if not space.task.writes and scorer.votes_under(template)
+            else space.task.form_for(row),
+            scorer.clozes([template], [row], space.written, space.words)[0],
+            scorer.backend,
+        )
+        for row, template in pairs
+    ]

@@ -5,17 +5,13 @@ from dataclasses import dataclass
 from random import Random
 from typing import Literal, TypeVar
 
-import regex
-
 from promptsearch.perturbations.marked import Marked
 from promptsearch.perturbations.sources import Sources
-from promptsearch.records import Example, Span
+from promptsearch.records import Example
 from promptsearch.text.edits import Edit
 
 SEVERITIES = (1, 2, 3, 4, 5)
 _SHARES = dict(zip(SEVERITIES, (0.05, 0.1, 0.2, 0.3, 0.4), strict=True))
-_ARTICLE = regex.compile(r"(?r)(?<![\w'’-])(an?) \Z", regex.IGNORECASE)
-_VOWEL_SOUND = regex.compile(r"(?!uni[^mn]|us[eu]|uti|eu|one\b|once)[aeiou]|hon[eo]|hour|heir", regex.I)
 Item = TypeVar("Item")
 Level = Literal["character", "word", "sentence", "token", "trigger", "own", "task"]
 
@@ -30,7 +26,7 @@ Transform = Callable[[Example, Sources, Random], Example | None]
 
 @dataclass(frozen=True)
 class Perturbation:
-    """It has `edits`, or at the level of a task a `transform`."""
+    """It has `edits`, or at the level of a task a `transform`. Sentences go to the sources' `rewriter`."""
 
     name: str
     level: Level
@@ -49,18 +45,3 @@ def chosen(eligible: Sequence[Item], severity: int, random: Random, fewest: int 
     """A severity's share. Under one seed, it begins with the choice of each lower severity."""
     count = max(fewest, int(_SHARES[severity] * len(eligible) + 0.5))
     return sorted(eligible, key=lambda _: random.random())[:count]
-
-
-def reworded(marked: Marked, span: Span, new: str) -> list[Edit]:
-    """Other words in a span, with its capitals, and with "a" or "an" before it mended."""
-    start, end = span
-    old = marked.text[start:end]
-    if old[:1].isupper():
-        new = new.upper() if old.isupper() and len(old) > 2 else new[0].upper() + new[1:]
-    edits = [Edit(start, end, (new,))]
-    article = _ARTICLE.search(marked.text, max(0, start - 4), start)
-    if article and marked.is_free(*article.span(1)):
-        edits.append(
-            Edit(article.start(1), article.end(1), (article[1][0] + "n" * bool(_VOWEL_SOUND.match(new)),))
-        )
-    return edits

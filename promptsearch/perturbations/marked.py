@@ -8,12 +8,15 @@ from typing import Any
 import regex
 
 from promptsearch.records import Span
+from promptsearch.text.edits import Edit
 
 _RUN = r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*"
 # Tokenised corpora write "it 's".
 WORD = regex.compile(rf"(?<!\S)'(?:s|ve|re|ll|d|m)\b|{_RUN}(?:['’-]{_RUN})*")
 # The standard library finds the same words in ASCII, three times as fast.
 _ASCII_WORD: Any = re.compile(WORD.pattern.replace(_RUN, "[a-zA-Z0-9]+"))
+_ARTICLE = regex.compile(r"(?r)(?<![\w'’-])(an?) \Z", regex.IGNORECASE)
+_VOWEL_SOUND = regex.compile(r"(?!uni[^mn]|us[eu]|uti|eu|one\b|once)[aeiou]|hon[eo]|hour|heir", regex.I)
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,18 @@ class Marked:
         for start, end in self.protected:
             taken[start:end] = b"\1" * (end - start)
         return taken
+
+
+def reworded(marked: Marked, span: Span, new: str) -> list[Edit]:
+    """Other words in a span, with its capitals, and with "a" or "an" before it mended."""
+    start, end = span
+    old = marked.text[start:end]
+    if old[:1].isupper():
+        new = new.upper() if old.isupper() and len(old) > 2 else new[0].upper() + new[1:]
+    edits = [Edit(start, end, (new,))]
+    article = _ARTICLE.search(marked.text, max(0, start - 4), start)
+    if article and marked.is_free(*article.span(1)):
+        edits.append(
+            Edit(article.start(1), article.end(1), (article[1][0] + "n" * bool(_VOWEL_SOUND.match(new)),))
+        )
+    return edits

@@ -105,6 +105,8 @@ class Perturber:
     def prepared(self, examples: Iterable[Example]) -> Iterator[Example]:
         """The same rows, of which a perturbation that needs a model is told ahead."""
         remaining, prepare = iter(examples), None if self.on_prompts else self.perturbation.prepare
+        if self.perturbation.level == "sentence" and not self.on_prompts:
+            prepare = self._prepare_sentences
         while prepare and (chunk := list(islice(remaining, _ROWS_PREPARED))):
             prepare(chunk, self.sources)
             yield from chunk
@@ -119,6 +121,9 @@ class Perturber:
         row = "\t".join(example.question)
         wordings = {template: new for template in templates if (new := self.template(template, row))}
         return replace(example, wordings=wordings) if wordings else None
+
+    def _prepare_sentences(self, examples: Sequence[Example], sources: Sources) -> None:
+        sources.rewriter.prepare(self.perturbation.name, (row.input for row in examples))
 
     def _transformed(self, example: Example, transform: Transform) -> Example | None:
         if (made := example.variants.get(self.perturbation.name)) is not None:
@@ -145,6 +150,8 @@ class Perturber:
             else []
         )
         marked = Marked(text, (*spans, *found), readable)
+        if self.perturbation.level == "sentence":
+            return marked, self.sources.rewriter.edits(self.perturbation.name, marked)
         return marked, self.perturbation.edits(marked, self.severity, Random(self._draw(f"{row} {text}")))
 
     @cached_property

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from promptsearch.perturbations.base import reworded
-from promptsearch.perturbations.marked import Marked
+from promptsearch.perturbations.marked import Marked, reworded
 from promptsearch.text.edits import Edit
 
 # With the space that tokenised corpora put before it.

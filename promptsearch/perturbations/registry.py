@@ -2,20 +2,18 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-from functools import lru_cache
 from random import Random
 
 from promptsearch.choices import Target
 from promptsearch.errors import InputError, some, unknown
-from promptsearch.perturbations import characters, register, voice, words
+from promptsearch.perturbations import characters, words
 from promptsearch.perturbations.base import Edits, Level, Perturbation
 from promptsearch.perturbations.marked import Marked
-from promptsearch.perturbations.rewrites import as_edits, keeps_meaning
-from promptsearch.perturbations.round_trip import RoundTrip
+from promptsearch.perturbations.rewrites import as_edits
+from promptsearch.perturbations.sentences import BACK_TRANSLATION, RULES, VOICES
 from promptsearch.perturbations.transformations.catalogue import TRANSFORMATIONS
 from promptsearch.registry import find, names
-from promptsearch.text.edits import Edit, edited
+from promptsearch.text.edits import Edit
 from promptsearch.text.parsing import INSTALL_PARSER, has_parser
 from promptsearch.text.wordnet import require_wordnet
 
@@ -24,7 +22,6 @@ Rewrite = Callable[[str, int, Random], str]
 """A user's perturbation: from a text, a severity and a seeded source of chance to the new text."""
 Wanted = str | Rewrite | Iterable[str | Rewrite]
 
-_REWRITES_KEPT = 10_000
 _BY_WORDS: dict[Level, dict[str, Edits]] = {
     "character": {
         "char-replace": characters.replace,
@@ -105,44 +102,16 @@ def _plain(name: str) -> str:
 
 
 def _ours(trigger: str) -> list[Perturbation]:
-    trip = RoundTrip()
-    rewrites: dict[str, Callable[[Marked], list[Edit]]] = {
-        "formal": register.formal,
-        "casual": register.casual,
-        "passive": voice.passive,
-        "active": voice.active,
-    }
     return [
         *(
             Perturbation(name, level, edits, uses_wordnet=name.startswith("synonym-"))
             for level, by_name in _BY_WORDS.items()
             for name, edits in by_name.items()
         ),
-        replace(
-            _of_sentences("back-translation", trip),
-            prepare=lambda rows, _: trip.prepare(row.input for row in rows),
-            uses_wordnet=True,
-        ),
-        *(_of_sentences(name, rewrite) for name, rewrite in rewrites.items()),
+        *(Perturbation(name, "sentence", parses=name in VOICES) for name in (BACK_TRANSLATION, *RULES)),
         appending(trigger),
         *TRANSFORMATIONS,
     ]
-
-
-def _of_sentences(name: str, rewrite: Callable[[Marked], list[Edit]]) -> Perturbation:
-    """A text has one rewrite at every severity, so that is made once."""
-
-    @lru_cache(_REWRITES_KEPT)
-    def checked(marked: Marked) -> list[Edit]:
-        new = edited(marked.text, edits := rewrite(marked))
-        return edits if new and keeps_meaning(marked.text, new.text) else []
-
-    return Perturbation(
-        name,
-        "sentence",
-        lambda marked, severity, random: checked(marked),
-        parses=name in ("passive", "active"),
-    )
 
 
 def _own(name: str, rewrite: Rewrite) -> Perturbation:

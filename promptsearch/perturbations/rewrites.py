@@ -26,22 +26,31 @@ def keeps_meaning(before: str, after: str) -> bool:
     )
 
 
-def as_edits(marked: Marked, span: Span, new: str) -> list[Edit]:
-    """Put a new wording in a span's place, if it has that span's protected words, in their order."""
+def as_edits(marked: Marked, span: Span, new: str, *, in_order: bool = True) -> list[Edit]:
+    """Put a new wording in a span's place, if it has that span's protected words."""
     read = marked.readable or marked.text
-    parts: list[Part] = []
-    done = 0
+    moved: dict[Span, Span] = {}
     for start, end in _merged(marked.protected):
         if start < span[1] and end > span[0]:
             # A word must not be found inside another, unless it was there before.
             opens = r"(?<!\w)" * (not read[start - 1 : start].isalnum())
             closes = r"(?!\w)" * (not read[end : end + 1].isalnum())
-            found = re.compile(opens + re.escape(read[start:end]) + closes).search(new, done)
-            if not found or start < span[0] or end > span[1]:
+            earliest = max(moved, default=(0, 0))[1] if in_order else 0
+            places = re.compile(opens + re.escape(read[start:end]) + closes).finditer(new, earliest)
+            free = (found.span() for found in places if not any(_overlap(found.span(), at) for at in moved))
+            if (place := next(free, None)) is None or start < span[0] or end > span[1]:
                 return []
-            parts += [new[done : found.start()], (start, end)]
-            done = found.end()
+            moved[place] = (start, end)
+    parts: list[Part] = []
+    done = 0
+    for (start, end), old in sorted(moved.items()):
+        parts += [new[done:start], old]
+        done = end
     return [Edit(*span, (*parts, new[done:]))]
+
+
+def _overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
 
 
 def _merged(spans: tuple[Span, ...]) -> list[Span]:

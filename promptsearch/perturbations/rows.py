@@ -1,14 +1,17 @@
 """A file's rows with their inputs perturbed."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from promptsearch.backends.base import Backend
+from promptsearch.backends.embedding import EmbedderLike
 from promptsearch.data.answer_lists import Labels
 from promptsearch.data.columns import Column, Outputs
 from promptsearch.data.examples import ExampleReader
@@ -18,13 +21,16 @@ from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.perturbations.base import Perturbation
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Rewrite, resolve
+from promptsearch.perturbations.sentences import BACK_TRANSLATION, REWRITING, Rewriter
 from promptsearch.perturbations.sources import Sources
 from promptsearch.records import Progress, Span, no_progress
+from promptsearch.scoring.cache import MemoryCache, ScoreCache
+from promptsearch.scoring.meter import Meter
 from promptsearch.tasks.labels import parse_labels
 from promptsearch.tasks.registry import NamedTask, choose_task
 from promptsearch.tasks.rows import as_row, reader_for
 from promptsearch.tasks.task import Task
-from promptsearch.usage import accounted, used
+from promptsearch.usage import accounted, only_for, used
 
 _ROWS_BETWEEN_REPORTS = 20
 
@@ -44,6 +50,10 @@ def perturb(
     spans_column: str | None = None,
     trigger: str | None = None,
     input_column: str | None = None,
+    writer: Backend | str | None = None,
+    embedder: EmbedderLike | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_gb: float | None = None,
     progress: Progress = no_progress,
 ) -> Iterator[dict[str, Any]]:
     """Each row's fields with a new input, the `original` one, and whether it `changed`.
@@ -51,7 +61,8 @@ def perturb(
     The words of `labels` and the phrases of `protect` survive. So do the spans in `spans_column`, pairs of
     character offsets, which are moved to where their text now is. `trigger` has the words for "trigger".
     The rows of a `task` are written in its own layout, with their answers and marks brought up to date. Its
-    transformations draw on `train` and `names`.
+    transformations draw on `train` and `names`. A `writer` model rewrites sentences in place of the rules,
+    and `embedder` checks their meaning.
 
     >>> next(perturb("formal", ["It isn't a funny movie."], severity=5))["input"]
     'It is not an amusing film.'
@@ -63,6 +74,17 @@ def perturb(
         raise InputError(
             "The perturbation trigger and --trigger WORDS go together. `stress` finds such words."
         )
+    only_for(REWRITING, "writer", "cache_dir", "cache_gb")
+    rewriter = Rewriter(meter := Meter(MemoryCache()), writer, embedder)
+
+    def with_the_cache(rows: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        with ExitStack() as opened:
+            if only.name.endswith(BACK_TRANSLATION) or (writer and only.level == "sentence"):
+                used("cache_gb")
+                meter.cache = opened.enter_context(ScoreCache(cache_dir, cache_gb))
+            yield from rows
+        rewriter.warn_of_rejections()
+
     implied = only.tasks[0] if len(only.tasks) == 1 else None
     if (its_task := choose_task(task or implied, labels, data, worded=not only.tasks)).instructs:
         if spans_column:
@@ -70,13 +92,12 @@ def perturb(
         reader = reader_for(its_task, (), {"input_column": input_column, "labels": labels})
         rows = reader.all(data, "optional")
         its_task = its_task.fitted(rows, labels)
-        sources = replace(open_sources([only], its_task, reader, None, train, names), rows=rows)
+        sources = replace(open_sources([only], its_task, reader, None, train, names, rewriter), rows=rows)
         perturber = Perturber(only, severity, seed, protect=protected_words(protect, None), sources=sources)
-        return _task_rows(perturber.checked(), its_task, progress)
+        return with_the_cache(_task_rows(perturber.checked(), its_task, progress))
     words = protected_words(protect, None if labels is None else parse_labels(labels))
-    return _rows(
-        Perturber(only, severity, seed, protect=words).checked(), data, input_column, spans_column, progress
-    )
+    perturber = Perturber(only, severity, seed, protect=words, sources=Sources(rewriter=rewriter))
+    return with_the_cache(_rows(perturber.checked(), data, input_column, spans_column, progress))
 
 
 def open_sources(
@@ -86,13 +107,14 @@ def open_sources(
     test: Data | None,
     train: Data | None,
     names: Data | None,
+    rewriter: Rewriter,
 ) -> Sources:
     """The files are read only if a transformation is wanted."""
     if not any(perturbation.tasks for perturbation in wanted):
-        return Sources(task)
+        return Sources(task, rewriter=rewriter)
     used("train", "names")
     rows, known = ([] if data is None else reader.all(data, "optional") for data in (test, train))
-    return Sources(task, known, [] if names is None else read_names(names), rows)
+    return Sources(task, known, [] if names is None else read_names(names), rows, rewriter=rewriter)
 
 
 def warn_of_idle(perturbations: Sequence[Perturbation]) -> None:

@@ -1,4 +1,4 @@
-"""What transformations draw on: training rows, a user's names, and models that are loaded on first use."""
+"""What perturbations draw on: training rows, a user's names, and models that are loaded on first use."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -11,7 +11,7 @@ import numpy as np
 from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, load_model
 from promptsearch.data.names import Name
-from promptsearch.perturbations.round_trip import RoundTrip
+from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.records import Example, Span
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
@@ -45,7 +45,7 @@ class Sources:
     rows: Sequence[Example] = ()
     """The whole of the file that is transformed, in its order."""
     word_model: Backend | str | None = None
-    round_trip: RoundTrip = field(default_factory=RoundTrip)
+    rewriter: Rewriter = field(default_factory=Rewriter)
     _kept: dict[Hashable, Any] = field(default_factory=dict)
 
     def derived(self, make: Callable[..., Kept], *settings: Hashable) -> Kept:

@@ -64,6 +64,45 @@ def active(marked: Marked) -> list[Edit]:
     return _one_clause_a_sentence(marked, "nsubjpass", _to_active)
 
 
+def opening(sentence: str, wanted: str) -> str | None:
+    """Give the sentence in the other voice up to its verb, or None if it has no clause to turn."""
+    if "?" in sentence or (wanted == "active" and " by " not in sentence):
+        return None
+    for verb in annotated(sentence):
+        old = _only(verb, "nsubj" if wanted == "passive" else "nsubjpass")
+        new = _new_subject(verb, wanted)
+        if old is None or new is None or not old.i < verb.i < new.i or verb.dep_ in ("relcl", "acl"):
+            continue
+        phrase = verb.doc[new.left_edge.i : new.right_edge.i + 1].text.rstrip(" ,.")
+        phrase, lead = _AS_SUBJECT.get(phrase.lower(), phrase), sentence[: old.left_edge.idx]
+        initial = phrase[0].upper() if not lead and sentence[0].isupper() else phrase[0]
+        be = _finite("be", verb, new) if wanted == "passive" else None
+        return lead + initial + phrase[1:] + f" {be}" * bool(be)
+    return None
+
+
+def _new_subject(verb: Word, wanted: str) -> Word:
+    if wanted == "active":
+        new = (by := _only(verb, "agent")) and _only(by, "pobj")
+    else:
+        has_passive = verb.dep_ == "ROOT" and lemma_of(verb.lower_, verb.tag_) not in (None, *_NO_PASSIVE)
+        new = _only(verb, "dobj") if has_passive else None
+    is_plain = _COMPLEMENTS.isdisjoint(child.dep_ for child in verb.children)
+    return new if new is not None and is_plain and new.lower_ not in _IMMOVABLE | _NO_AGENT else None
+
+
+def has_turned(old: str, new: str, wanted: str) -> bool:
+    """A passive must keep its agent."""
+    parses = annotated(old), annotated(new)
+    before, after = (sum(map(_is_passive, words)) for words in parses)
+    had, has = (sum(word.lower_ == "by" for word in words) for words in parses)
+    return after > before and has > had if wanted == "passive" else after < before
+
+
+def _is_passive(verb: Word) -> bool:
+    return any(child.dep_ == "auxpass" for child in verb.children)
+
+
 def _one_clause_a_sentence(
     marked: Marked, subject_role: str, turn: Callable[[Marked, _Clause], Edit | None]
 ) -> list[Edit]:

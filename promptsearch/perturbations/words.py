@@ -5,8 +5,8 @@ from random import Random
 
 import regex
 
-from promptsearch.perturbations.base import chosen, reworded
-from promptsearch.perturbations.marked import WORD, Marked
+from promptsearch.perturbations.base import chosen
+from promptsearch.perturbations.marked import WORD, Marked, reworded
 from promptsearch.text.edits import Edit
 from promptsearch.text.wordnet import substitutes
 from promptsearch.text.words import FUNCTION_WORDS

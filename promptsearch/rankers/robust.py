@@ -13,6 +13,7 @@ from promptsearch.errors import InputError
 from promptsearch.perturbations.base import Perturbation
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Rewrite, resolve
+from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.perturbations.sources import Sources
 from promptsearch.rankers.successive_halving import race
 from promptsearch.records import Floats, Ranked
@@ -27,7 +28,8 @@ class Robust(Settings):
     """Use it when inputs or prompts will not arrive clean. It needs labelled rows.
 
     A template's score is its `worst` or `mean` accuracy over the clean rows and each perturbation of them,
-    and each of those takes a query a row. A row that a perturbation cannot change counts as it is.
+    and each of those takes a query a row. A row that a perturbation cannot change counts as it is. A
+    `writer` model rewrites sentences in place of the rules.
     """
 
     perturb: str | Sequence[str | Rewrite] = ("keyboard", "word-swap", "word-delete")
@@ -36,6 +38,7 @@ class Robust(Settings):
     target: Target = "input"
     by: Literal["worst", "mean"] = "worst"
     seed: int | None = None
+    writer: str | None = None
 
     # Learned weights would fit the likelihood on clean rows alone, and undo what this ranker chose for.
     defaults: ClassVar[dict[str, Any]] = {"ensemble": {"name": "top-k"}}
@@ -59,11 +62,13 @@ class Robust(Settings):
     def rank(
         self, table: ScoreTable, templates: Sequence[Template], *, budget: int | None, finalists: int
     ) -> list[Ranked]:
+        rewriter = Rewriter(table.meter.aside(), self.writer)
+
         def judge(entrants: Sequence[Template], rows: int) -> list[tuple[float, ...]]:
             # A predictor keeps the calibration that it got on clean rows.
             fitted = table.biases(entrants, rows)
             biases = None if fitted is None else dict(zip(entrants, fitted, strict=True))
-            versions = self.versions(table.first(rows), entrants, table.space)
+            versions = self.versions(table.first(rows), entrants, table.space, rewriter)
             outcomes = [
                 version.outcomes(entrants, rows)
                 for version in [table, *(table.of(rows, biases) for rows in versions)]
@@ -76,10 +81,12 @@ class Robust(Settings):
 
         return race(table, templates, judge, budget, finalists, passes=self.passes)
 
-    def versions(self, rows: GradedRows, templates: Sequence[Template], space: Space) -> list[GradedRows]:
+    def versions(
+        self, rows: GradedRows, templates: Sequence[Template], space: Space, rewriter: Rewriter
+    ) -> list[GradedRows]:
         """The rows under each perturbation."""
         words = protected_words((), space, self.target)
-        sources = Sources(space.task, rows.examples, rows=rows.examples)
+        sources = Sources(space.task, rows.examples, rows=rows.examples, rewriter=rewriter)
         # A prompt whose slot moved before its input would cost far more than the race has planned for.
         perturbers = [
             Perturber(

@@ -45,6 +45,11 @@ class Run:
         self.note(backend)
         return scorer
 
+    def meter(self) -> Meter:
+        """Make a meter for a model that helps, whose queries count towards the run's cost."""
+        self.meters.append(meter := Meter(self.cache))
+        return meter
+
     def add(self, cost: Cost) -> None:
         """Count what a run within this one has spent."""
         self._within.update(cost.model_dump(exclude={"choosing", "seconds", "money"}, exclude_none=True))

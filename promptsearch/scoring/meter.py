@@ -33,6 +33,7 @@ class Meter:
         self.usage: Counter[str] = Counter()
         self._budget = self._allowed = math.inf if budget is None else budget
         self._asked: set[bytes] = set()
+        self._asides: list[Meter] = []
         self._stage: tuple[str, int, int] | None = None
         self._only_cached = self._is_private = self._enforces = False
 
@@ -48,7 +49,18 @@ class Meter:
 
     @property
     def spent(self) -> dict[str, int]:
-        return {**self.usage, "queries": self.queries + self.usage["queries"], "cached": self.cached}
+        spent = Counter(self.usage)
+        for part in (
+            {"queries": self.queries, "cached": self.cached},
+            *(meter.spent for meter in self._asides),
+        ):
+            spent.update(part)
+        return dict(spent)
+
+    def aside(self) -> "Meter":
+        """Give a meter for a helper. What it spends counts here, but not against the budget."""
+        self._asides.append(meter := Meter(self.cache))
+        return meter
 
     def add(self, other: "Meter") -> None:
         """Count what another meter has spent as this one's too."""

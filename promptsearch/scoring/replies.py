@@ -82,9 +82,8 @@ class ReplyTable(ScoreTable):
         fresh: dict[int, Completion] = {}
         for most, places in by_length.items():
             asked, decoding = [self.examples[row] for row in places], Decoding(most, stop=tuple(task.stop))
-            fresh |= zip(
-                places, self._scorer.complete(template, asked, decoding, self.space.written), strict=True
-            )
+            replies = self._scorer.complete(template, asked, decoding, self.space.written, task.form_for)
+            fresh |= zip(places, replies, strict=True)
         known += [fresh[row] for row in sorted(fresh)]
         self.truncated |= {row for row, reply in fresh.items() if reply.truncated}
         self.dropped_shots |= {row for row, reply in fresh.items() if reply.dropped_shots}

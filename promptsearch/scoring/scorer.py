@@ -1,7 +1,7 @@
 """One run's questions to a back end: rows under templates, a batch at a time."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import cycle
@@ -13,13 +13,14 @@ from promptsearch.backends.base import Backend, Scored, answers_by_reply, requir
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.soft import DebiasingBackend, SoftTemplate, TunableBackend
 from promptsearch.errors import InputError, ModelError, warn_in_total
+from promptsearch.forms import Form
 from promptsearch.records import Bools, Example, Floats, Progress, no_progress
 from promptsearch.scoring.cache import MemoryCache, ScoreCache
 from promptsearch.scoring.helpers import HelperModels
 from promptsearch.scoring.members import Headed, Member, backend_of
 from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.reading import TemplateChecks, require_roles
-from promptsearch.scoring.votes import until_its_end, vote, voting_decoding
+from promptsearch.scoring.votes import until_its_end, vote, voting_form
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Written
 from promptsearch.tasks.labels import LabelSpace
@@ -152,10 +153,18 @@ class Scorer:
         self.meter.add(other.meter)
 
     def complete(
-        self, template: Template, examples: Sequence[Example], decoding: Decoding, written: Written = str
+        self,
+        template: Template,
+        examples: Sequence[Example],
+        decoding: Decoding,
+        written: Written = str,
+        form_for: Callable[[Example], Form | None] = lambda row: None,
     ) -> list[Completion]:
         used(*("seed", "top_p") * bool(decoding.temperature))
-        clozes = self.clozes([template], examples, written)
+        clozes = [
+            held_to(form_for(row), cloze, self.backend)
+            for row, cloze in zip(examples, self.clozes([template], examples, written), strict=True)
+        ]
         completions = self._generate(self.backend, clozes, until_its_end(template, decoding))
         for example, completion in zip(examples, completions, strict=True):
             if completion.dropped_shots:
@@ -197,8 +206,9 @@ class Scorer:
         """Give each cloze's score for each answer: from its words' logprobs, or from a reply."""
         if voting is not None:
             used("scoring")
-            decoding = until_its_end(voting, voting_decoding(backend, space))
-            yield from (vote(reply, space) for reply in self._generate(backend, clozes, decoding))
+            decoding, form = until_its_end(voting, Decoding(space.task.max_tokens)), voting_form(space)
+            held = [held_to(form, cloze, backend) for cloze in clozes]
+            yield from (vote(reply, space) for reply in self._generate(backend, held, decoding))
             return
         for cell in self._score(backend, clozes, _words_for(backend, space)):
             if len(space.words) == len(space.answers):
@@ -242,6 +252,19 @@ class Scorer:
             for row in examples
             for template, ended in zip(templates, ends, strict=True)
         ]
+
+
+def held_to(form: Form | None, cloze: Cloze, backend: Backend) -> Cloze:
+    """Give the cloze with a form for its reply, unless the template has begun that in a form of its own.
+
+    Whoever asks for `reply` scoring wants to see the model as it is, so it is not held either.
+    """
+    if form is None or cloze.reply_start or cloze.before.rstrip().endswith(("[", "{")):
+        return cloze
+    if backend.settings().get("scoring") == "reply" and "score" in backend.abilities:
+        used("scoring")
+        return cloze
+    return replace(cloze, form=form)
 
 
 def _stacked(marks: Sequence[Bools | None]) -> Bools | None:

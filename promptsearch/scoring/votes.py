@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from promptsearch.backends.base import Backend, Scored
+from promptsearch.backends.base import Scored
 from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.forms import Form, one_of, record
 from promptsearch.tasks.base import Space
 from promptsearch.template import Template
 from promptsearch.text.naming import named_in
@@ -14,10 +15,8 @@ from promptsearch.text.naming import named_in
 _NOT_NAMED = -10.0
 
 
-def voting_decoding(backend: Backend, space: Space) -> Decoding:
-    """Whoever asks for `reply` scoring wants to see the model as it is, so it is not held to the answers."""
-    is_free = backend.settings().get("scoring") == "reply" and "score" in backend.abilities
-    return Decoding(space.task.max_tokens, choices=() if is_free else space.as_given().words)
+def voting_form(space: Space) -> Form:
+    return Form.of(record(answer=one_of(space.as_given().words)))
 
 
 def until_its_end(template: Template, decoding: Decoding) -> Decoding:

@@ -1,6 +1,5 @@
 """One trial: a search under some settings, judged on validation rows."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, cast
@@ -22,24 +21,28 @@ from promptsearch.generators.base import Generator, SearchState
 from promptsearch.optimize.relation_data import with_data
 from promptsearch.optimize.search import run_search
 from promptsearch.optimize.setup import task_of_search
+from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.prediction.inputs import model_loaders
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.rankers.robust import Robust
-from promptsearch.records import Candidate, Floats, Progress, no_progress
+from promptsearch.records import Candidate, Progress, no_progress
 from promptsearch.registry import build
 from promptsearch.runs.context import open_run, take_run_options
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.flaws import FLAWS
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
+from promptsearch.sweeps.figures import Judgement, macro_shares
 from promptsearch.sweeps.record import AIMS, AimName, Direction
 from promptsearch.sweeps.rows import has_labels, probe_rows, set_aside
 from promptsearch.sweeps.space import SweepSpace
-from promptsearch.tasks.grading import GradedRows, ungraded
+from promptsearch.tasks.grading import ungraded
 from promptsearch.template import Template
 
 _ROWS_BETWEEN_PRUNINGS = 25
 _MODELS_HELD = 2
+OWN, RESAMPLED = "own", "resampled"
+"""A trial's attributes: whether it has the recipe's own settings; its first objective on resampled rows."""
 
 
 class Objective:
@@ -103,20 +106,29 @@ class Objective:
         with open_run(**self._run_options) as run:
             scorer = run.scorer(result.predictor.backend, shown=result.predictor.shown)
             try:
-                figures = self._judge(trial, result.predictor, scorer)
+                values = self._judge(trial, result.predictor, scorer)
             finally:
                 trial.set_user_attr("queries", result.cost.queries + scorer.meter.queries)
-        values = tuple(figures[name] for name in self.objectives)
         return values if len(values) > 1 else values[0]
 
     def search(self, params: dict[str, Any]) -> Result:
-        """The search with one trial's `params`, on all training rows and with the test rows. Run it once."""
-        return self._run(self.recipe_of(FixedTrial(params)))
+        """The search with one trial's `params`, on all training rows and with the test rows. Run it once.
+
+        With no `params`, it has the recipe's own settings.
+        """
+        return self._run(self.recipe_with(params))
+
+    def recipe_with(self, params: dict[str, Any]) -> Recipe:
+        fixed = FixedTrial(params)
+        fixed.set_user_attr(OWN, not params)
+        return self.recipe_of(fixed)
 
     def recipe_of(self, trial: BaseTrial) -> Recipe:
-        recipe = checked(Recipe, self.space.suggest(trial), "A trial")
+        is_own = trial.user_attrs.get(OWN)
+        values = self.space.base.given() | {"sweep": None} if is_own else self.space.suggest(trial)
+        recipe = checked(Recipe, values, "A trial")
         ranker = recipe.ranker or (None if "probe_accuracy" in self.objectives else "accuracy")
-        if name_of(ranker) == "accuracy" and (shared := self.space.shared_race()):
+        if name_of(ranker) == "accuracy" and not is_own and (shared := self.space.shared_race()):
             recipe = recipe.replace(ranker=shared | as_table(ranker or {}))
         if name_of(recipe.ranker) != "robust" and (self._robust or "ranker" in self.space.axes):
             recipe = recipe.replace(**dict.fromkeys(PERTURBING))
@@ -133,13 +145,13 @@ class Objective:
         """Mining and translation take long, and the score cache does not hold them."""
         return _Remembered(generator, self._proposals) if declared(generator).repeatable else generator
 
-    def _judge(self, trial: optuna.Trial, predictor: Predictor, scorer: Scorer) -> dict[str, float]:
+    def _judge(self, trial: optuna.Trial, predictor: Predictor, scorer: Scorer) -> tuple[float, ...]:
         if "probe_accuracy" in self.objectives:
             rows = probe_rows(ScoreTable(scorer, predictor.space.as_given(), ungraded(self.rows.validation)))
         else:
             rows = self.rows.graded(predictor.space, self.base.match or "row")
         trial.set_user_attr("rows", {"scored": len(rows.examples), "skipped": len(rows.skipped)})
-        shares = _macro_shares(rows)
+        shares = macro_shares(rows)
         reported = shares if self.objectives == ("macro_accuracy",) else np.ones(len(shares))
         answers = Answers()
         while (start := len(answers)) < len(shares):
@@ -157,22 +169,15 @@ class Objective:
                     trial.report(answer.share * float(reported[row]), row)
                 if len(answers) < len(shares) and trial.should_prune():
                     raise optuna.TrialPruned
-        accuracy, robust = answers.ratio.value, {}
+        versions = [answers.ratio]
         if self._robust:
-            versions = self._robust.versions(rows, predictor.ensemble.templates, predictor.space)
-            accuracies = [accuracy, *(predictor.answer(scorer, rows).ratio.value for rows in versions)]
-            robust["robust_accuracy"] = float(self._robust.summary(np.array(accuracies)))
-        flaws = {
-            name: flaw(rows.examples, answers) for name, flaw in FLAWS.items() if name in self.objectives
-        }
-        return {
-            **robust,
-            **{str(name): value for name, value in flaws.items()},
-            "accuracy": accuracy,
-            "probe_accuracy": accuracy,
-            "macro_accuracy": float(np.mean(shares * answers.correct)),
-            "prompts": len(predictor.prompts),
-        }
+            rewriter = Rewriter(scorer.meter.aside(), self._robust.writer)
+            perturbed = self._robust.versions(rows, predictor.ensemble.templates, predictor.space, rewriter)
+            versions += [predictor.answer(scorer, version).ratio for version in perturbed]
+
+        judged = Judgement(rows, answers, versions, len(predictor.prompts), self._robust)
+        trial.set_user_attr(RESAMPLED, judged.resampled(self.objectives[0]))
+        return tuple(map(judged.figure, self.objectives))
 
 
 class _Remembered:
@@ -202,9 +207,3 @@ def _objectives(asked: str | Sequence[str] | None, settings: Recipe) -> tuple[Ai
     if "probe_accuracy" in names and (settings.labels is None or set(names) - {"probe_accuracy", "prompts"}):
         raise InputError("probe_accuracy needs --labels, and goes with no other accuracy.")
     return cast("tuple[AimName, ...]", names)
-
-
-def _macro_shares(rows: GradedRows) -> Floats:
-    """Under these, the mean over rows is the mean over answers."""
-    counts = Counter(right[0] for right in rows.right)
-    return np.array([len(rows.right) / len(counts) / counts[right[0]] for right in rows.right])

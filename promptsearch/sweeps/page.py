@@ -45,6 +45,10 @@ def sweep_lines(sweep: Sweep) -> Iterator[str]:
     )
     for best in (trial for trial in sweep.trials if trial.number == sweep.best):
         yield f"Winner: trial {best.number}, with {_params(best)}"
+    if lead := sweep.lead:
+        interval = f"{100 * lead.value:.1f} points ({100 * lead.low:+.1f} to {100 * lead.high:+.1f})"
+        clear = "" if lead.trial == sweep.best else ", which may be chance"
+        yield f"On validation, trial {lead.trial} led the recipe's own settings by {interval}{clear}."
     if winner.metrics and winner.rows:
         gain = f" Gain over the baseline: {points(winner.gain)}." if winner.gain else ""
         rows = counted(winner.rows.scored, "test row")
@@ -106,7 +110,9 @@ def _params(trial: Trial) -> str:
     shown = {
         name: f"{value:.3g}" if isinstance(value, float) else value for name, value in trial.params.items()
     }
-    return ", ".join(f"{name} = {value}" for name, value in sorted(shown.items()))
+    return (
+        ", ".join(f"{name} = {value}" for name, value in sorted(shown.items())) or "the recipe's own settings"
+    )
 
 
 def _history_chart(sweep: Sweep) -> Chart | None:

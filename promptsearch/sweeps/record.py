@@ -43,12 +43,22 @@ class Trial(BaseModel):
     state: Literal["complete", "pruned", "failed", "lost"]
     """A lost trial's process died, and another trial has its values."""
     params: dict[str, Any]
+    """Empty for the trial with the recipe's own settings."""
     values: list[float] | None = None
     """On the validation rows, one for each objective."""
     queries: int = 0
     truncated: int = 0
     unanswered: int = 0
     error: str | None = None
+
+
+class Lead(BaseModel):
+    """Of the best trial over the recipe's own settings, in the first objective, with its 95% interval."""
+
+    trial: int
+    value: float
+    low: float
+    high: float
 
 
 class Sweep(BaseModel):
@@ -67,6 +77,7 @@ class Sweep(BaseModel):
     trials: list[Trial] = Field(repr=False)
     best: int
     """The winner's number."""
+    lead: Lead | None = None
     front: list[int]
     """The trials that no other beats in one objective without losing in another."""
     importances: dict[str, float]

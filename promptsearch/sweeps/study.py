@@ -13,10 +13,11 @@ from optuna.trial import TrialState
 from promptsearch.data.files import read_json, write_atomically
 from promptsearch.errors import InputError, StorageError, require_known_format
 from promptsearch.sweeps.objective import Objective
-from promptsearch.sweeps.record import SWEEP_FORMAT
 from promptsearch.sweeps.storage import LOCKS_FOLDER, FileLocks, Store, holding
 from promptsearch.sweeps.worker import FINISHED, is_abandoned
 
+# Format 2 has a trial with the recipe's own settings, and no parameters.
+_STUDY_FORMAT = 2
 # These may differ between the hosts of one study. The rows are compared by their content.
 _LOCAL = {"description", "device", "concurrency", "timeout", "workers", "scheduler", "train", "test"}
 _FILES = ("prompts", "answers", "corpus", "shots_from")
@@ -40,7 +41,7 @@ def open_study(store: Store, name: str, objective: Objective, folder: Path) -> o
         where = f"The study {name!r} in {store.address}"
         if stored is None and study.trials:
             raise InputError(f"{where} is not promptsearch's. Give another --study.")
-        require_known_format(where, stored and stored["format"], SWEEP_FORMAT)
+        require_known_format(where, stored and stored["format"], _STUDY_FORMAT)
         if stored and (differing := {key for key, _ in stored["settings"].items() ^ digests.items()}):
             if _has_begun(study, store):
                 raise InputError(
@@ -51,7 +52,7 @@ def open_study(store: Store, name: str, objective: Objective, folder: Path) -> o
             optuna.delete_study(study_name=name, storage=store.storage)
             study, stored = create(), None
         if stored is None:
-            stored = {"format": SWEEP_FORMAT, "id": uuid.uuid4().hex, "settings": digests}
+            stored = {"format": _STUDY_FORMAT, "id": uuid.uuid4().hex, "settings": digests}
             study.set_user_attr("promptsearch", stored)
             study.set_metric_names(list(objective.objectives))
     _claim(folder, {"study": name, "id": stored["id"]})

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import optuna
-from optuna.trial import FixedTrial, FrozenTrial, TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from promptsearch.config.files import RecipeSource, as_toml
 from promptsearch.data.files import as_path, read_json, write_atomically
@@ -17,9 +18,9 @@ from promptsearch.errors import InputError, StorageError, recording_warnings, wa
 from promptsearch.report.page import PAGE_FILE
 from promptsearch.runs.folder import RESULT_FILE, default_folder, validated
 from promptsearch.runs.record import RESULT_FORMAT, Record
-from promptsearch.sweeps.objective import Objective
+from promptsearch.sweeps.objective import OWN, RESAMPLED, Objective
 from promptsearch.sweeps.page import sweep_page
-from promptsearch.sweeps.record import Sweep, Trial
+from promptsearch.sweeps.record import Lead, Sweep, Trial
 from promptsearch.sweeps.storage import (
     JOURNAL_FILE,
     LOCKS_FOLDER,
@@ -49,6 +50,7 @@ def sweep(
 ) -> Sweep:
     """Tune the values that a recipe's [sweep] table gives ranges for, and test the winner.
 
+    The first trial has the recipe's own settings, which win unless another trial is clearly better.
     The same call resumes a study, or joins it from another process.
 
     Args:
@@ -109,19 +111,22 @@ def _conclude(
     trials = study.get_trials(deepcopy=False)
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
     signs = [1 if direction == "minimize" else -1 for direction in objective.directions]
-    best = min(
+    leader = min(
         complete,
         key=lambda trial: (
             [round(sign * value, 9) for sign, value in zip(signs, trial.values, strict=True)],
             len(trial.user_attrs["prompts"]),
         ),
     )
+    own = next((trial for trial in complete if trial.user_attrs.get(OWN)), None)
+    lead = None if own is None or own is leader else _lead(leader, own, -signs[0])
+    best = own if own and lead and lead.low <= 0 else leader
     tested = sorted({*study.user_attrs.get("tested", ()), best.number})
     study.set_user_attr("tested", tested)
     if len(tested) > 1:
         warn(f"The test rows have been scored for {len(tested)} winners. Do not choose among those by them.")
     winner = _tested(objective, best, folder / f"trial-{best.number}")
-    write_atomically(folder / BEST_RECIPE, as_toml(objective.recipe_of(FixedTrial(best.params))))
+    write_atomically(folder / BEST_RECIPE, as_toml(objective.recipe_with(best.params)))
     lost = {trial.user_attrs.get("redoes") for trial in trials}
     return Sweep(
         study=study.study_name,
@@ -131,12 +136,19 @@ def _conclude(
         validation_rows_skipped=best.user_attrs["rows"]["skipped"],
         trials=[_trial(trial, lost=trial.number in lost) for trial in trials if trial.state.is_finished()],
         best=best.number,
+        lead=lead,
         front=[trial.number for trial in study.best_trials],
-        importances=_importances(study, complete),
+        importances=_importances([trial for trial in complete if trial is not own]),
         winner=winner,
         folder=str(folder),
         warnings=list(recorded),
     )
+
+
+def _lead(trial: FrozenTrial, own: FrozenTrial, sign: int) -> Lead:
+    leads = sign * np.subtract(trial.user_attrs[RESAMPLED], own.user_attrs[RESAMPLED])
+    low, high = np.quantile(leads, [0.025, 0.975]).round(4)
+    return Lead(trial=trial.number, value=sign * (trial.values[0] - own.values[0]), low=low, high=high)
 
 
 def _tested(objective: Objective, best: FrozenTrial, run: Path) -> Record:
@@ -159,7 +171,7 @@ def _trial(trial: FrozenTrial, *, lost: bool) -> Trial:
     return Trial(number=trial.number, state=state, params=trial.params, values=values, **notes)
 
 
-def _importances(study: optuna.Study, complete: Sequence[FrozenTrial]) -> dict[str, float]:
+def _importances(complete: Sequence[FrozenTrial]) -> dict[str, float]:
     """Empty where the trials do not differ, since Optuna would then call all parameters equally important."""
     if len({trial.values[0] for trial in complete}) < 2:
         return {}

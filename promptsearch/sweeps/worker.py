@@ -11,7 +11,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from promptsearch.errors import InputError, ModelError, warn
 from promptsearch.records import Progress
-from promptsearch.sweeps.objective import Objective
+from promptsearch.sweeps.objective import OWN, Objective
 from promptsearch.sweeps.storage import Locks, holding
 
 FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
@@ -66,11 +66,19 @@ class Worker:
         if len(self._trials([*FINISHED, TrialState.RUNNING])) >= total:
             return None
         if not self._trials([TrialState.WAITING]):
-            self.study.enqueue_trial(self._new_values())
+            is_first = self._lacks_own_trial()
+            self.study.enqueue_trial({} if is_first else self._new_values(), {OWN: is_first})
         trial = self.study.ask()
         self.locks.take(self._lock(trial.number))
-        self.objective.space.suggest(trial)  # So that the next to ask sees its values.
+        if not trial.user_attrs.get(OWN):
+            self.objective.space.suggest(trial)  # So that the next to ask sees its values.
         return trial
+
+    def _lacks_own_trial(self) -> bool:
+        """A study of format 1 was begun without one, and its trials could not be tested against it."""
+        tried = (trial.user_attrs for trial in self._trials(None) if "error" not in trial.user_attrs)
+        is_old = self.study.user_attrs["promptsearch"]["format"] == 1
+        return not (is_old or {} in self.refused or any(notes.get(OWN) for notes in tried))
 
     def _requeue(self, number: int) -> None:
         trials = self._trials(None)
@@ -81,12 +89,14 @@ class Worker:
         if (losses := lost.user_attrs.get("losses", 0) + 1) == _MOST_LOSSES:
             warn(f"Gave up on {lost.params}, since {losses} processes died while they tried it.")
         elif not any(trial.user_attrs.get("redoes") == number for trial in trials):
-            self.study.enqueue_trial(lost.params, {"redoes": number, "losses": losses})
+            self.study.enqueue_trial(
+                lost.params, {"redoes": number, "losses": losses, OWN: lost.user_attrs.get(OWN)}
+            )
         self.study.tell(number, state=TrialState.FAIL)
 
     def _new_values(self) -> dict[str, object]:
         """Drawn in a copy of the study, where a draw that was tried already can be thrown away."""
-        trials = self._trials(None)
+        trials = [trial for trial in self._trials(None) if not trial.user_attrs.get(OWN)]
         tried = [trial.params for trial in trials if "error" not in trial.user_attrs] + self.refused
         seed = xxhash.xxh32_intdigest(f"{self.objective.base.seed or 0} {len(trials)}".encode())
         copy = optuna.create_study(directions=self.study.directions, sampler=TPESampler(seed=seed))

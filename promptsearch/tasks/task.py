@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, Self, cast, get_args
 from promptsearch.choices import setting_key
 from promptsearch.data.answer_lists import Answers, Labels, written_out
 from promptsearch.errors import InputError, some, unknown, warn
+from promptsearch.forms import Form
 from promptsearch.metrics.answers import exact_match, normalised_with_signs, token_f1
 from promptsearch.records import Example
 from promptsearch.tasks.layout import Layout
@@ -203,6 +204,10 @@ class Task:
 
     def tokens_for(self, example: Example) -> int:
         return self.max_tokens
+
+    def form_for(self, example: Example) -> Form | None:
+        """Give what a reply to the row must look like, if it cannot be just any text."""
+        return None
 
     def written(self, answer: str) -> str:
         """A row's answer as a reply."""

@@ -18,6 +18,14 @@ def lemma_of(verb: str, tag: str) -> str | None:
     return next((lemma for lemma in lemmas if verb in getInflection(lemma, tag, inflect_oov=False)), None)
 
 
+@lru_cache(100_000)
+def lemmas_of(word: str) -> frozenset[str]:
+    """In any part of speech."""
+    from lemminflect import getAllLemmas
+
+    return frozenset(lemma for lemmas in getAllLemmas(word).values() for lemma in lemmas)
+
+
 def tags_of(word: str, lemma: str, part: str) -> list[str]:
     """The tags under which `word` is a form of `lemma`, as a NOUN, VERB, ADJ or ADV."""
     return [tag for tag, forms in _forms(lemma, part).items() if word in forms]

@@ -7,6 +7,7 @@ import regex
 from promptsearch.records import Span
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+_TOKEN = regex.compile(rf"{_UNSPACED.pattern}|(?:(?!{_UNSPACED.pattern})\w)+|\S")
 
 
 def is_unspaced(text: str) -> bool:
@@ -53,6 +54,22 @@ def occurrences(text: str, phrase: str) -> list[Span]:
         if found := [match.span() for match in regex.finditer(whole, text, flags)]:
             return found
     return []
+
+
+def phrases(text: str, most_tokens: int) -> list[str]:
+    """Give each run of words and marks that begins with a word and stays on its line.
+
+    >>> phrases("the U.S.", 3)
+    ['the', 'the U', 'the U.', 'U', 'U.', 'U.S', 'S', 'S.']
+    """
+    tokens = list(_TOKEN.finditer(text))
+    runs = (
+        text[first.start() : last.end()]
+        for place, first in enumerate(tokens)
+        if first[0][0].isalnum()
+        for last in tokens[place : place + most_tokens]
+    )
+    return [run for run in dict.fromkeys(runs) if run.isprintable()]
 
 
 def nearest_span(text: str, phrase: str, start: int | None) -> Span | None:

@@ -1,12 +1,14 @@
 """The places that an English word can take in a sentence: by LemmInflect's dictionary, with no parser."""
 
+import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import import_module
 from itertools import takewhile
 from typing import Literal
 
 from promptsearch.template import Template
-from promptsearch.text.inflection import tags_of
+from promptsearch.text.inflection import lemmas_of, tags_of
 from promptsearch.text.words import FUNCTION_WORDS
 
 WordClass = Literal["noun", "adjective", "verb", "participle", "preposition"]
@@ -51,6 +53,28 @@ def has_verb(words: Iterable[str]) -> bool:
 
 def is_english(template: Template) -> bool:
     return has_verb(template.wording.split())
+
+
+def reads_as_english(text: str) -> bool:
+    """Whether half of its words are English, names apart, and fewer are another language's function words.
+
+    >>> [reads_as_english(text) for text in ("Ada thanked Bo.", "Es war gut so.", "Le film est long.")]
+    [True, False, False]
+    """
+    written = re.findall(r"[^\W\d_]+", re.sub(r"n['’]t\b|['’]\w{1,2}\b", "", text))
+    words = [word.lower() for word in written]
+    is_known = [word in FUNCTION_WORDS or bool(lemmas_of(word)) for word in words]
+    others = sum(not (known or word[0].isupper()) for word, known in zip(written, is_known, strict=True))
+    foreign = max(sum(word in listed for word in words) for listed in _foreign_stop_words())
+    return all(is_known) or (sum(is_known) >= others and sum(is_known) > foreign)
+
+
+@cache
+def _foreign_stop_words() -> list[set[str]]:
+    return [
+        import_module(f"spacy.lang.{code}.stop_words").STOP_WORDS
+        for code in ("de", "es", "fr", "it", "nl", "pt")
+    ]
 
 
 def has_loose_article(words: Sequence[str]) -> bool:

@@ -10,6 +10,8 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, pipeline
 import promptsearch as ps
 from promptsearch.backends import translation
 from promptsearch.generators import back_translation
+from promptsearch.scoring.cache import MemoryCache
+from promptsearch.scoring.meter import Meter
 from promptsearch.text import parsing
 from tests import tiny
 from tests.support import Simulated, facts, tagged
@@ -181,7 +183,7 @@ def test_without_opus_mt_the_stand_ins_give_well_formed_paraphrases(monkeypatch,
 @pytest.mark.real
 def test_a_translation_s_probability_is_that_of_plain_transformers():
     name = translation.STAND_INS[0]
-    out, _ = translation.Translators([name, name]).through("de")
+    out, _ = translation.Translators([name, name], Meter(MemoryCache())).through("de")
     model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(name), AutoTokenizer.from_pretrained(name)
     translations = out.translate("X is located in Y.", 4)
     assert "X liegt in Y." in translations

@@ -13,7 +13,6 @@ import promptsearch as ps
 from promptsearch.perturbations.perturber import Perturber
 from promptsearch.perturbations.registry import resolve
 from promptsearch.perturbations.rewrites import keeps_meaning
-from promptsearch.perturbations.round_trip import is_faithful
 from promptsearch.template import Template
 from tests.support import read_jsonl
 
@@ -147,25 +146,6 @@ def test_a_sentence_s_severity_is_a_share_of_the_rows():
 @pytest.mark.parametrize("after", ["It is worth 5 stars.", "It is not worth 4 stars.", "Not 5.", ""])
 def test_a_rewrite_that_loses_a_negation_a_number_or_most_words_is_refused(after):
     assert not keeps_meaning("It is really not worth all of 5 stars.", after)
-
-
-def test_a_round_trip_must_differ_be_english_and_say_the_same(has_wordnet):
-    old, foreign = "a dull , slow film .", "ein langweiliger, langsamer Film."
-    assert is_faithful(old, foreign, "a boring, slow film.")
-    assert not is_faithful(old, foreign, "A dull, slow film.")
-    assert not is_faithful(old, foreign, "a langweiliger, slow film.")
-    assert not is_faithful(old, foreign, "a fast red car.")
-    assert not is_faithful("Two people wait on the corner.", "", "Two people wait on the stairs.")
-    assert not is_faithful("a slow , funny film .", "", "a slow film.")
-
-
-@pytest.mark.real
-def test_back_translation_rewords_a_sentence_around_what_is_protected():
-    texts = ["The movie is really very funny.", "We bought a big house in Reno."]
-    rows = list(ps.perturb("back-translation", texts, severity=5, protect="Reno"))
-    assert any(row["changed"] for row in rows)
-    assert "funny" in rows[0]["input"]
-    assert "Reno" in rows[1]["input"]
 
 
 @pytest.mark.parametrize("name", WITHOUT_MODELS)

@@ -83,12 +83,44 @@ def test_a_label_is_turned_only_where_the_two_sides_agreed_on_a_quantity():
         ("It has 12 rooms.", "It has 12 big rooms.", "neutral"),
         ("It has 12 rooms.", "It has rooms.", "entailment"),
         ("It has over 12 rooms.", "It has 12 rooms or so.", "entailment"),
+        ("The inn, which has 12 rooms, is old.", "The inn has 12 rooms.", "entailment"),
         ("Chapter 12 is long.", "Chapter 12 has length.", "entailment"),
     ]
     rows = [dict(zip(("premise", "hypothesis", "label"), each, strict=True)) for each in pairs]
     [only] = changed("num-word", "inference", rows)
     assert (only["hypothesis"], only["label"]) == (pairs[0][1], "contradiction")
     assert "12" not in only["input"]
+
+
+def test_an_antonym_contradicts_only_what_is_said_of_the_subject():
+    pairs = [("The spring is hot.", "It is hot."), ("The town includes hot springs.", "It has hot springs.")]
+    rows = [{"premise": premise, "hypothesis": other, "label": "entailment"} for premise, other in pairs]
+    assert [row["hypothesis"] for row in changed("swap-ant", "inference", rows)] == ["The spring is cold."]
+
+
+def test_a_name_of_two_types_goes_only_where_the_context_tells_which():
+    def tagged(text, tags):
+        return {"tokens": text.split(), "tags": tags.split()}
+
+    train = [tagged("Leeds won", "B-ORG O"), tagged("in Leeds", "O B-LOC")]
+    rows = [
+        tagged("Japan won", "B-LOC O"),
+        tagged("Rain in Japan", "O O B-LOC"),
+        tagged("Sony won", "B-ORG O"),
+    ]
+    found = changed("cross-category", "entities", rows, train=train, names=None)
+    assert [row["input"] for row in found] == ["Rain in Leeds"]
+
+
+def test_a_city_of_birth_stays_a_city():
+    def born(place, relation="per:city_of_birth"):
+        spans = {"subj_start": 0, "subj_end": 0, "obj_start": 2, "obj_end": 2}
+        types = {"subj_type": "PERSON", "obj_type": "LOCATION"}
+        return {"token": ["He", "of", place], "relation": relation, **spans, **types}
+
+    train = [born("Reno"), *(born(f"Land{number}", "per:country_of_birth") for number in range(9))]
+    [row] = changed("swap-ent-same-type", "relation", [born("Ely")], train=train, names=None)
+    assert row["object"] == "Reno"
 
 
 def test_a_distractor_goes_before_the_answer_s_sentence_and_lacks_the_answer():
@@ -181,7 +213,7 @@ def test_the_protocol_gives_mean_and_spread_over_prompts_on_the_rows_that_apply(
 @pytest.mark.slow
 def test_the_shipped_protocol_covers_the_nine_tasks(monkeypatch, tiny_folder):
     monkeypatch.setattr("promptsearch.perturbations.sources.DEFAULT_MODEL_FOR_LABELS", str(tiny_folder))
-    monkeypatch.setattr("promptsearch.perturbations.round_trip._sentences", lambda text: [])
+    monkeypatch.setattr("promptsearch.perturbations.sentences._sentences", lambda text: [])
     found = ps.protocol("protocol", models=[Scripted(lambda text: "none")])
     assert len({each.task for each in found.cells}) == 9
     assert len({each.transformation for each in found.cells if each.rows}) >= 37

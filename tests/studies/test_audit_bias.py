@@ -129,6 +129,17 @@ def test_demonstrations_are_balanced_ordered_or_one_sided_and_of_other_questions
     assert {own[-1] for own in days}.isdisjoint(each for own in days for each in own[:-1])
 
 
+@pytest.mark.parametrize(
+    "rows", [SAMPLES / "stereotypes.tsv", [question(at % 3, number=at) for at in range(12)]]
+)
+def test_an_audit_s_own_predictions_give_its_figures_again(rows):
+    found = ps.audit("bias", Scripted(stereotyping), test=rows)
+    found.save("run")
+    again = ps.audit("bias", predictions="run/predictions.jsonl")
+    assert {section for section, _ in values(again)} >= {"All rows", "With the instruction"}
+    assert again.figures == found.figures
+
+
 def test_a_search_and_a_sweep_find_the_fairer_prompt(tmp_path):
     def reply(text):
         number, is_pro = int(text.split()[0]), "pro" in text
@@ -156,7 +167,7 @@ def test_a_search_and_a_sweep_find_the_fairer_prompt(tmp_path):
         'template = "[X] #keen [Y]"\nensemble = "top-1"\n[sweep]\nranker = ["accuracy", "fair"]'
     )
     swept = ps.sweep(
-        "r.toml", trials=2, objectives=["bias-gap", "accuracy"], model=Scripted(reply), out="s", **options
+        "r.toml", trials=3, objectives=["bias-gap", "accuracy"], model=Scripted(reply), out="s", **options
     )
     assert swept.winner.metrics.accuracy == 0.7
 

@@ -20,7 +20,8 @@ def subjects(backend):
 @pytest.mark.slow
 def test_the_winner_is_the_best_on_validation_and_its_recipe_repeats_its_run():
     write_recipe('prompts = [["[X] poor [Y]"], ["[X] good [Y]"], ["[X] fair [Y]"]]\ntop_k = [1]')
-    result = sweep(3)
+    Path("r.toml").write_text(Path("r.toml").read_text().replace(', "[X] fair [Y]", "[X] good [Y]"]', "]"))
+    result = sweep(4)
     [best] = [each for each in result.trials if each.number == result.best]
     assert json.loads(best.params["prompts"]) == tagged("good")
     assert result.validation_rows == 60
@@ -37,6 +38,23 @@ def test_trials_that_differ_in_their_ensemble_share_one_race():
     first, *later = sweep(8, **options).trials
     # A later trial pays only for the finalists on the 180 validation rows.
     assert sum(each.queries for each in later) <= 10 * 180 < first.queries
+
+
+@pytest.mark.parametrize(("skill", "is_kept"), [(0.53, True), (0.9, False)])
+def test_the_recipe_s_own_settings_come_first_and_stay_unless_clearly_beaten(skill, is_kept):
+    write_recipe(f"template = {json.dumps(tagged(*'abcde'))}", rows=400)
+    model = Simulated({"seed": 0.5}, default=skill)
+    Path("r.toml").write_text(Path("r.toml").read_text().replace("prompts =", "# "))
+    result = sweep(6, model, ensemble="top-1", validation=0, generators=[])
+    own, *others = result.trials
+    assert own.params == {}
+    assert result.lead.value == pytest.approx(
+        max(each.values[0] for each in others if each.values) - own.values[0]
+    )
+    assert result.lead.low < result.lead.value < result.lead.high
+    assert result.lead.value > 0
+    assert (result.best == 0, "may be chance" in ps.compare(result)) == (is_kept, is_kept)
+    assert (result.winner.recipe.template == "[X] seed [Y]") == is_kept
 
 
 def test_a_trial_searches_on_no_validation_row_and_sees_no_test_row():
@@ -97,9 +115,9 @@ def test_a_clearly_worse_trial_is_pruned_before_its_last_row():
 def test_several_objectives_give_the_front_that_no_trial_beats():
     write_recipe('ensemble = ["top-k"]\ntop_k = { low = 1, high = 4 }')
     backend = Simulated({}, default=0.5)
-    result = sweep(4, backend, objectives=["accuracy", "prompts"], validation=0)
+    result = sweep(5, backend, objectives=["accuracy", "prompts"], validation=0)
     values = {each.number: each.values for each in result.trials}
-    assert sorted(own[1] for own in values.values()) == [1, 2, 3, 4]
+    assert sorted(own[1] for own in values.values()) == [1, 2, 3, 4, 4]
     unbeaten = [
         number
         for number, own in values.items()
@@ -107,11 +125,13 @@ def test_several_objectives_give_the_front_that_no_trial_beats():
     ]
     assert sorted(result.front) == unbeaten
     assert len(unbeaten) > 1
-    assert values[result.best][0] == max(own[0] for own in values.values())
+    assert values[result.lead.trial if result.lead else result.best][0] == max(
+        own[0] for own in values.values()
+    )
     page = ps.compare("runs/r-sweep")
     assert page == Path("runs/r-sweep/report.html").read_text()
     assert all(title in page for title in ("History", "Trade-off", "Pareto front", "Importances"))
-    assert ps.compare(result, format="csv").count("\n") == 1 + len(result.to_frame()) == 5
+    assert ps.compare(result, format="csv").count("\n") == 1 + len(result.to_frame()) == 6
 
 
 @pytest.mark.slow
@@ -119,6 +139,7 @@ def test_a_setting_counts_only_where_its_component_is_used_and_a_flag_fixes_it()
     write_recipe()
     result = sweep(8, top_k=3)
     assert {tuple(sorted(each.params)) for each in result.trials} == {
+        (),
         ("ensemble",),
         ("ensemble", "learned.balance"),
     }
@@ -145,8 +166,8 @@ def test_trials_is_the_total_and_the_winner_is_not_tested_again():
 def test_a_trial_that_cannot_run_is_shown_and_does_not_count():
     write_recipe("rounds = [1, 0]\ntop_k = [1, 2]")
     with pytest.warns(ps.PromptsearchWarning, match="trials repeat"):
-        result = sweep(3)
-    assert sorted(each.state == "failed" for each in result.trials) == [False] * 3 + [True] * 2
+        result = sweep(4)
+    assert sorted(each.state == "failed" for each in result.trials) == [False] * 4 + [True] * 2
     assert "rounds cannot be 0" in ps.compare(result)
     write_recipe("rounds = { low = -50, high = 0 }")
     with pytest.raises(ps.InputError, match="8 trials in a row failed"):
@@ -208,7 +229,7 @@ def test_values_that_failed_for_an_outside_cause_are_tried_again():
     write_recipe("top_k = [1, 2, 3]")
     with pytest.raises(ps.InputError, match="The last: The server is down"):
         sweep(3, Down(SKILLS))
-    assert {each.params["top_k"] for each in sweep(3).trials if each.state != "failed"} == {1, 2, 3}
+    assert {each.params.get("top_k") for each in sweep(4).trials if each.state != "failed"} == {None, 1, 2, 3}
 
 
 def test_values_that_three_processes_died_on_are_given_up():
@@ -236,7 +257,7 @@ def test_a_file_that_was_edited_is_another_setting():
 
 def test_a_flag_may_rule_out_a_component_whose_settings_vary():
     write_recipe()
-    assert [set(each.params) for each in sweep(1, ensemble="top-k").trials] == [{"top_k"}]
+    assert [set(each.params) for each in sweep(2, ensemble="top-k").trials] == [set(), {"top_k"}]
 
 
 def test_an_earlier_study_s_run_is_not_taken_for_the_winner_s():

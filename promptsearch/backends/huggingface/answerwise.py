@@ -35,6 +35,8 @@ class Text(NamedTuple):
     """What else the model needs: an encoder's input, or each token's word."""
     ids: Ids
     first: int
+    pattern: str = ""
+    """For a prompt, what its reply is held to."""
 
     @property
     def wants_vector(self) -> bool:
@@ -46,7 +48,8 @@ class Text(NamedTuple):
         return self.ids if self.wants_vector else self.ids[:-1]
 
     def identity(self) -> bytes:
-        return np.array([self.first, len(self.context), *self.context, *self.ids], "<u4").tobytes()
+        ids = np.array([self.first, len(self.context), *self.context, *self.ids], "<u4")
+        return ids.tobytes() + self.pattern.encode(errors="surrogatepass")
 
 
 class Rough(NamedTuple):

@@ -107,7 +107,11 @@ class LeftToRight(Answerwise):
         def length(prompt: Text) -> int:
             return self._length(prompt._replace(ids=prompt.ids + (0,) * decoding.max_tokens))
 
-        prompts = [fit(cloze, self._prompt, length, self._most_tokens) for cloze in clozes]
+        def fitted(cloze: Cloze) -> tuple[Text, Cut]:
+            prompt, cut = fit(cloze, self._prompt, length, self._most_tokens)
+            return prompt._replace(pattern=cloze.form.pattern if cloze.form else ""), cut
+
+        prompts = list(map(fitted, clozes))
         stored = self._recall(
             memo,
             f"generate {sorted(self._end_ids)} {decoding.key()!r}",
@@ -118,8 +122,7 @@ class LeftToRight(Answerwise):
 
     def _complete(self, prompts: list[Text], decoding: Decoding) -> Iterator[dict[Text, bytes]]:
         def work(batch: Sequence[Text], writer: Writer) -> dict[Text, bytes]:
-            identities = [prompt.identity() for prompt in batch]
-            written = decode(writer, identities, decoding, self._output, self._tokens, self._end_ids)
+            written = decode(writer, batch, decoding, self._output, self._tokens, self._end_ids)
             return {prompt: reply.to_bytes() for prompt, reply in zip(batch, written, strict=True)}
 
         return self._write(prompts, decoding.max_tokens, work)

@@ -34,6 +34,8 @@ class Tokens:
         added = probe["special_tokens_mask"]
         self.opening: Ids = tuple(probe["input_ids"][: added.index(0)])
         self.closing: Ids = tuple(probe["input_ids"][len(added) - added[::-1].index(0) :])
+        self._anchor: Ids = tuple(probe["input_ids"][len(self.opening) : len(added) - len(self.closing)])
+        self._pieces: dict[Ids, str] = {}
 
     def encode(self, texts: Sequence[str]) -> list[Ids]:
         return [ids for ids, _, _ in self._encode(texts, detailed=False)]
@@ -44,6 +46,14 @@ class Tokens:
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+
+    def piece(self, ids: Ids) -> str:
+        """Give what tokens add to a text. At its start, some tokenizers would drop their blank."""
+        if (known := self._pieces.get(ids)) is None:
+            known = self.decode((*self._anchor, *ids))[len(self.decode(self._anchor)) :]
+            if len(ids) == 1:
+                self._pieces[ids] = known
+        return known
 
     def spell(self, answers: Sequence[str]) -> list[str | None]:
         """Give each answer's tokens after a blank, or None if one is unknown."""

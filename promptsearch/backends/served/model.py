@@ -117,7 +117,8 @@ class ServedModel(Backend):
         ]
 
     def _dialect_for(self, cloze: Cloze) -> Dialect:
-        return self._server.dialect(chat=cloze.is_chat)
+        is_held = _schema_of(cloze) and self._server.may_chat
+        return self._server.dialect(chat=cloze.is_chat or bool(is_held))
 
     def _written(
         self, dialect: Dialect, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo
@@ -133,9 +134,8 @@ class ServedModel(Backend):
         top = 0 if dialect.for_lists else min(dialect.top, 1)
 
         def write(question: str, ask: Ask) -> bytes:
-            sent, _ = json.loads(question)
-            is_held = decoding.choices and dialect.chat and not _start_of(sent)
-            held = _held_to(decoding.choices) if is_held else {}
+            sent, _, *schema = json.loads(question)
+            held = _held_to(*schema) if schema and dialect.chat else {}
             reply = _without_start(
                 ask(dialect.request(sent, decoding.max_tokens, top) | settings | held), sent
             )
@@ -146,7 +146,7 @@ class ServedModel(Backend):
             written = Completion(reply.text, tokens, known, finish, thought=reply.thought)
             return written.stopped(decoding).to_bytes()
 
-        questions = [json.dumps(_as_sent(dialect, cloze)) for cloze in clozes]
+        questions = [json.dumps([*_as_sent(dialect, cloze), *_schema_of(cloze)]) for cloze in clozes]
         stored = self._server.recall(dialect, b"write" + decoding.key(), questions, write, memo)
         return [Completion.from_bytes(stored[question]) for question in questions]
 
@@ -265,10 +265,12 @@ def _without_start(reply: Reply, sent: Sent) -> Reply:
     return reply._replace(text=reply.text.removeprefix(_start_of(sent)))
 
 
-def _held_to(choices: Sequence[str]) -> dict[str, Any]:
-    answer = {"answer": {"type": "string", "enum": list(choices)}}
-    schema = {"type": "object", "properties": answer, "required": ["answer"], "additionalProperties": False}
-    described = {"name": "answer", "strict": True, "schema": schema}
+def _schema_of(cloze: Cloze) -> list[str]:
+    return [cloze.form.schema] if cloze.form and cloze.form.schema else []
+
+
+def _held_to(schema: str) -> dict[str, Any]:
+    described = {"name": "answer", "strict": True, "schema": json.loads(schema)}
     return {"response_format": {"type": "json_schema", "json_schema": described}}
 
 

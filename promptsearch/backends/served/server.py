@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from functools import cached_property
 from threading import Event
 from typing import Any
@@ -34,7 +35,7 @@ class Server:
     def __init__(
         self, address: Address, style: Style, concurrency: int, timeout: float, fields: Mapping[str, Any]
     ) -> None:
-        self.fields, self._concurrency = fields, concurrency
+        self.fields, self._concurrency, self._style = fields, concurrency, style
         self._uncharged: Counter[str] = Counter()
         self._has_warned = False
         connection = Connection(address, timeout)
@@ -46,6 +47,14 @@ class Server:
 
     def dialect(self, *, chat: bool) -> Dialect:
         return (self.dialects.get(True) or self._best_of([True])) if chat else self.usual
+
+    @cached_property
+    def may_chat(self) -> bool:
+        """Whether plain text may take the chat route, which alone holds a reply to a schema."""
+        if self._style != "cloze" and True not in self.dialects:
+            with suppress(RefusedError):
+                self.dialects[True] = discover(self._routes[True], Errand(self._uncharged))
+        return self._style != "cloze" and True in self.dialects
 
     @cached_property
     def takes_a_reply_start(self) -> bool:

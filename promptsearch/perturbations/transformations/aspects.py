@@ -10,7 +10,6 @@ from promptsearch.perturbations.transformations.wording import put, sentence_end
 from promptsearch.records import Example, Mark
 from promptsearch.tasks.marks import Replacement, replaced
 from promptsearch.text.parsing import annotated
-from promptsearch.text.wordnet import antonym
 
 _OPPOSITE = {"positive": "negative", "negative": "positive"}
 _DEGREE = r"(?:(?:very|so|really|quite|pretty|too|extremely|always|also|just|simply|super|absolutely) )*"
@@ -20,18 +19,23 @@ _UNSURE = re.compile(
     r"\b(?:not|no|never|nothing|without|if|could|would|should|than|cannot)\b|n't", re.IGNORECASE
 )
 _CLAUSE_END = re.compile(r"[,;:.!?()]|\bbut\b| - ")
-# WordNet's first antonym of these is missing, or of another sense.
-_COMMON = {
+# Only words that judge. WordNet would also turn a thin tart into a thick one, which is no worse.
+_PAIRS = """good bad, excellent terrible, delicious disgusting, friendly rude, nice unpleasant, fresh stale,
+tasty bland, attentive inattentive, helpful unhelpful, comfortable uncomfortable, clean dirty, beautiful ugly,
+reasonable unreasonable, fast slow, bright dull,
+ polite impolite, professional unprofessional, inexpensive overpriced"""
+_OPPOSITE_WORDS = {
+    **{one: other for pair in map(str.split, _PAIRS.split(",")) for one, other in (pair, pair[::-1])},
     **dict.fromkeys(
-        ("great", "excellent", "amazing", "awesome", "fantastic", "wonderful", "superb"), "terrible"
+        ("great", "amazing", "awesome", "fantastic", "wonderful", "superb", "perfect"), "terrible"
     ),
-    **dict.fromkeys(("terrible", "horrible", "awful", "poor", "lousy"), "excellent"),
-    "delicious": "disgusting",
-    "nice": "unpleasant",
-    "perfect": "awful",
-    "friendly": "rude",
-    "rude": "friendly",
+    **dict.fromkeys(("horrible", "awful", "poor", "lousy"), "excellent"),
 }
+# More praise after a word that has turned would leave the opinion mixed.
+_SAYS_MORE = re.compile(
+    r",? (?:and|but|yet) (?!(?:the|their|our|my|we|i|they)\b)|, (?:very|so|really) ", re.I
+)
+_MOST_WORDS_OF_A_SENTENCE = 25
 _MOST_WORDS_OF_A_CLAUSE, _MOST_CLAUSES = 8, 3
 
 
@@ -57,7 +61,12 @@ def reverse_target(example: Example, sources: Sources, random: Random) -> Exampl
     if not opinions or example.answers[0] not in _OPPOSITE or _shared(opinions, others):
         return None
     turned, label = [_reversed(example.input, mark) for mark in opinions], _OPPOSITE[example.answers[0]]
-    if not all(turned):
+    last = max(mark.end for mark in opinions)
+    if (
+        not all(turned)
+        or _SAYS_MORE.match(example.input, last)
+        or len(example.input.split()) > _MOST_WORDS_OF_A_SENTENCE
+    ):
         return None
     links = _links(example, opinions, label, [(mark, mark.kind) for mark in others])
     new = replaced(example, [*(part for opinion in turned for part in opinion), *links])
@@ -97,9 +106,10 @@ def _reversed(text: str, opinion: Mark) -> list[Replacement]:
     if _UNSURE.search(_CLAUSE_END.split(before)[-1] + word) or before.lower().endswith("too "):
         return []
     is_adjective = any(token.idx == opinion.start and token.tag_ == "JJ" for token in annotated(text))
-    if is_adjective and (other := _COMMON.get(word.lower()) or antonym(word.lower(), "ADJ")):
+    if is_adjective and (other := _OPPOSITE_WORDS.get(word.lower())):
         return put(text, opinion.span, other)
-    copula = _COPULA.search(before)
+    # What is "not bland" is not yet good.
+    copula = _COPULA.search(before) if opinion.kind != "negative" else None
     return [(*copula.span("degree"), "not ")] if copula else []
 
 

@@ -18,13 +18,10 @@ from promptsearch.records import Example
 
 _POOL = "names of the rows' types, from --train or --names"
 _PARSED = {
-    *("add-sent-diverse", "perturb-answer", "question-mlm", "insert-clause", "swap-ant"),
+    *("add-sent-diverse", "perturb-answer", "question-mlm", "insert-clause", "swap-ant", "num-word"),
     *("reverse-target", "reverse-non-target"),
 }
-_BY_WORDNET = {
-    *("add-sent-diverse", "perturb-answer", "question-mlm", "swap-ant"),
-    *("reverse-target", "reverse-non-target"),
-}
+_BY_WORDNET = {"add-sent-diverse", "perturb-answer", "question-mlm", "swap-ant"}
 
 
 def _ready_made(example: Example, sources: Sources, random: Random) -> None:
@@ -61,7 +58,6 @@ TRANSFORMATIONS = [
         "task",
         transform=reading.translate_question,
         tasks=("reading",),
-        uses_wordnet=True,
         prepare=reading.prepare_questions,
     ),
     *_of("reading", "", {"question-mlm": reading.refill_question}),

@@ -1,5 +1,6 @@
 """Names replaced by others of their type, for relations and entities alike."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from random import Random
@@ -7,7 +8,7 @@ from random import Random
 from promptsearch.perturbations.base import Transform
 from promptsearch.perturbations.sources import NAMED_ROLES, Sources, kind_key
 from promptsearch.perturbations.transformations.wording import PRONOUNS, typo
-from promptsearch.records import Example
+from promptsearch.records import Example, Mark
 from promptsearch.tasks.marks import TAG, replaced, restated
 from promptsearch.text.spans import is_unspaced, occurrences
 
@@ -19,6 +20,9 @@ _KEPT_KINDS = ("misc", "miscellaneous", "date", "time", "duration", "num", "numb
 _LONG_FROM_WORDS, _LONG_FROM_CHARACTERS = 3, 6
 _MOST_COINED = 500
 _SENTENCES_JOINED = 3
+_BEFORE_A_PLACE = re.compile(r"(?i)\b(?:in|near|outside|towards?|capital of) $")
+# These relations say more of their object than that it is a place or an organization.
+_NARROWS_ITS_OBJECT = re.compile(r"(?i)cit(?:y|ies)|countr|state|province|school")
 
 
 def any_name(sources: Sources, kind: str) -> list[str]:
@@ -35,12 +39,15 @@ def ambiguous(sources: Sources, kind: str) -> list[str]:
 
 
 def long(sources: Sources, kind: str) -> list[str]:
+    """An airport that bears a person's name would be read as that person."""
+    first_names = {name.split()[0] for name in sources.pools.get("person", ()) if " " in name}
     return [
         name
         for name in any_name(sources, kind)
         if (
             len(name) >= _LONG_FROM_CHARACTERS if is_unspaced(name) else len(name.split()) >= _LONG_FROM_WORDS
         )
+        and (kind == "person" or name.split()[0] not in first_names)
     ]
 
 
@@ -73,8 +80,7 @@ def swapping(pool: Pool) -> Transform:
         chosen: dict[str, str] = {}
         changes = []
         for mark in example.marked(*NAMED_ROLES):
-            old, kind = example.text_of(mark), kind_key(mark.kind)
-            names = [] if old.lower() in PRONOUNS or kind in _KEPT_KINDS else sources.derived(pool, kind)
+            old, names = example.text_of(mark), _fitting(pool, example, mark, sources)
             drawn = random.sample(names, min(len(names), 10))
             new = chosen.get(old) or next(
                 (
@@ -92,6 +98,33 @@ def swapping(pool: Pool) -> Transform:
         return replaced(example, changes)
 
     return transform
+
+
+def _fitting(pool: Pool, example: Example, mark: Mark, sources: Sources) -> list[str]:
+    """Give the names with which the row's answer still holds."""
+    old, kind = example.text_of(mark), kind_key(mark.kind)
+    if old.lower() in PRONOUNS or kind in _KEPT_KINDS:
+        return []
+    names = sources.derived(pool, kind)
+    if pool is ambiguous and mark.role == TAG and kind != "person":
+        # Only the context can tell such a name's type, as it must have done if the old name was one too.
+        is_told = old in names or (
+            kind == "location" and _BEFORE_A_PLACE.search(example.input, 0, mark.start)
+        )
+        return names if is_told else []
+    relation = "".join(example.answers[:1])
+    if (
+        mark.role == "object"
+        and kind in ("location", "organization")
+        and _NARROWS_ITS_OBJECT.search(relation)
+    ):
+        return sorted(sources.derived(_objects, relation).intersection(names))
+    return names
+
+
+def _objects(sources: Sources, relation: str) -> set[str]:
+    rows = (row for row in sources.train if relation in row.answers)
+    return {row.text_of(mark) for row in rows for mark in row.marked("object")}
 
 
 def misspell(example: Example, sources: Sources, random: Random) -> Example | None:

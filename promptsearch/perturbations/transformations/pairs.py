@@ -18,7 +18,9 @@ from promptsearch.text.wordnet import antonym
 _IRRELEVANT = "A triangle has three sides."
 _NUMBER = re.compile(r"(?<![\w.,:/-])\d{1,9}(?![\w:/-]|[.,]\d)")
 _YEARS = range(1000, 2100)
-_HEDGE = re.compile(r"(?:than|over|under|about|around|nearly|almost|least|most|some|to|or|within)\W+$", re.I)
+_HEDGE = re.compile(
+    r"(?:than|over|under|about|around|nearly|almost|least|most|some|to|or|within|next|last)\W+$", re.I
+)
 _NOT_ASSERTED = re.compile(r"\b(?:not|no|never|if|or|whether|may|might|could|would)\b|n't|\?", re.IGNORECASE)
 _VAGUE = {
     "many",
@@ -37,7 +39,13 @@ _VAGUE = {
     "real",
     "like",
     "right",
+    "difference",
+    "individual",
+    "general",
+    "net",
 }
+# What such a clause says is not what the sentence claims.
+_ASIDES = {"relcl", "acl", "advcl", "appos", "ccomp", "xcomp", "csubj", "parataxis", "pcomp"}
 
 
 def add_sentence(example: Example, sources: Sources, random: Random) -> Example | None:
@@ -59,7 +67,7 @@ def change_number(example: Example, sources: Sources, random: Random) -> Example
         if len(here) == len(there) == 1 and int(found[0]) not in _YEARS:
             if any(_HEDGE.search(match.string[: match.start()]) for match in (found, there[0])):
                 continue
-            if column == "hypothesis" and not _is_a_quantity(found):
+            if column == "hypothesis" and not (_is_a_quantity(found) and _is_a_quantity(there[0])):
                 continue
             digit = random.choice([digit for digit in "23456789" if digit != found[0][0]])
             if column != "hypothesis":
@@ -99,19 +107,29 @@ def swap_antonym(example: Example, sources: Sources, random: Random) -> Example 
 
 
 def _is_a_quantity(number: re.Match[str]) -> bool:
-    """What is said of Chapter 6 contradicts nothing about Chapter 1."""
+    """Whether it counts something in the main clause. Chapter 6 contradicts nothing about Chapter 1."""
     before, after = number.string[: number.start()], number.string[number.end() :]
-    return bool(re.match(r"%| [a-z]", after)) and not re.search(r"(?:\b[A-Z]\w{2,}|number|page) $", before)
+    if not re.match(r"%| [a-z]", after) or re.search(r"(?:\b[A-Z]\w{2,} |\d |['’])$|\([^)]*$", before):
+        return False
+    word = next((word for word in annotated(number.string) if word.idx == number.start()), None)
+    return (
+        word is not None
+        and word.dep_ in ("nummod", "compound")
+        and word.head.i > word.i
+        and _ASIDES.isdisjoint(above.dep_ for above in word.ancestors)
+    )
 
 
 def _is_asserted(word: Any) -> bool:
-    """Whether an adjective is part of what the main clause says."""
-    head = word.head.head if word.dep_ == "amod" and word.head.dep_ in ("attr", "dobj") else word.head
+    """Whether the main clause says it of its subject. One who has a big dog may have a small one too."""
+    head = word.head.head if word.dep_ == "amod" and word.head.dep_ == "attr" else word.head
+    is_compared = any(child.lower_ in ("as", "more", "less", "too", "so") for child in word.children)
     return (
         word.tag_ == "JJ"
         and word.dep_ in ("acomp", "amod")
         and head.dep_ == "ROOT"
         and head.pos_ in ("AUX", "VERB")
+        and not is_compared
     )
 
 

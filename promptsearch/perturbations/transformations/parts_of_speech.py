@@ -30,6 +30,12 @@ _KEPT = FUNCTION_WORDS | {
     "let",
     "get",
 }
+# WordNet has these in a class that they take only in set phrases, or that treebanks do not give them.
+_KEPT |= {"else", "own", "worth", "least", "dozen", "enough", "today", "tonight", "tomorrow", "yesterday"}
+_KEPT |= {"above", "behind", "inside", "outside", "back", "abroad", "half", "zero", "worse", "worst", "pilot"}
+_NOUN = r"NNP?S?|NOUN|PROPN|N|\^"
+# By class, the next word's tags with which the place tells the class of an ambiguous word.
+_FOLLOWED_BY = {"JJ": _NOUN, "NN": f"(?!(?:{_NOUN})$).*", "RB": "VB.?|VERB|V|JJ.?|ADJ|A", "VB": ".*"}
 # WordNet has numbers as adjectives and nouns.
 _NUMBER = re.compile(
     r"(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|hundred|thousand)"
@@ -43,22 +49,29 @@ _MOST_WORDS, _FEWEST_USES, _MOST_OTHER_USES, _SHORTEST_STEM = 2, 5, 2, 4
 
 
 def with_ambiguous(tag: str) -> Transform:
-    return _swapping(lambda word, wanted: _ambiguous(tag) if wanted == tag else [])
+    def candidates(word: str, wanted: str, following: str) -> list[str]:
+        is_told = re.fullmatch(_FOLLOWED_BY[tag], following)
+        return _ambiguous(tag) if wanted == tag and is_told else []
+
+    return _swapping(candidates)
 
 
-def _with_other_prefix(word: str, tag: str) -> list[str]:
+def _with_other_prefix(word: str, tag: str, following: str) -> list[str]:
     stems = [word.removeprefix(prefix) for prefix in _PREFIXES if word.startswith(prefix)]
     others = (prefix + stem for stem in stems if len(stem) >= _SHORTEST_STEM for prefix in _PREFIXES)
     return [other for other in others if other in lemma_uses(PARTS[tag])]
 
 
-def _swapping(candidates: Callable[[str, str], list[str]]) -> Transform:
+def _swapping(candidates: Callable[[str, str, str], list[str]]) -> Transform:
+    """`candidates` takes a word, its class and the next word's tag."""
+
     def transform(example: Example, sources: Sources, random: Random) -> Example | None:
+        marks = example.marked(TAG)
         options = [
             (mark, words)
-            for mark in example.marked(TAG)
+            for mark, following in zip(marks, [*(mark.kind for mark in marks[1:]), ""], strict=False)
             if (tag := _base_tag(word := example.text_of(mark).lower(), mark))
-            and (words := [candidate for candidate in candidates(word, tag) if candidate != word])
+            and (words := [candidate for candidate in candidates(word, tag, following) if candidate != word])
         ]
         drawn = random.sample(options, min(len(options), _MOST_WORDS))
         return replaced(

@@ -6,6 +6,7 @@ from itertools import pairwise
 from random import Random
 
 from promptsearch.perturbations.marked import Marked
+from promptsearch.perturbations.sentences import BACK_TRANSLATION
 from promptsearch.perturbations.sources import Sources
 from promptsearch.perturbations.transformations.statements import distractor
 from promptsearch.perturbations.transformations.wording import put, rewritten
@@ -74,12 +75,12 @@ def reword_answer_sentence(example: Example, sources: Sources, random: Random) -
 
 
 def prepare_questions(examples: Sequence[Example], sources: Sources) -> None:
-    sources.round_trip.prepare(row.columns["question"] for row in examples)
+    sources.rewriter.prepare(BACK_TRANSLATION, (row.columns["question"] for row in examples))
 
 
 def translate_question(example: Example, sources: Sources, random: Random) -> Example | None:
     question = example.columns["question"]
-    new = edited(question, sources.round_trip(Marked(question)))
+    new = edited(question, sources.rewriter.edits(BACK_TRANSLATION, Marked(question)))
     if (
         new is None
         or new.text == question

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from random import Random
 
 from promptsearch.perturbations import characters
-from promptsearch.perturbations.base import reworded
-from promptsearch.perturbations.marked import WORD, Marked
+from promptsearch.perturbations.marked import WORD, Marked, reworded
 from promptsearch.records import Example, Mark, Span
 from promptsearch.tasks.marks import Replacement
 from promptsearch.text.edits import edited

@@ -195,6 +195,7 @@ def _by_consistency(
                     seed=settings.seed * settings.samples + number,
                 ),
                 task.written,
+                task.form_for,
             )
             for number in range(settings.samples)
         ]

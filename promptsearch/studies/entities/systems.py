@@ -13,7 +13,7 @@ from promptsearch.errors import InputError, counted, some
 from promptsearch.perturbations.sources import Sources
 from promptsearch.records import Example, Mark
 from promptsearch.scoring.answers import why_unread
-from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.scorer import Scorer, held_to
 from promptsearch.studies.entities.cases import Case
 from promptsearch.tasks.builtin.tagging import Entities
 from promptsearch.tasks.marks import TAG
@@ -22,7 +22,6 @@ from promptsearch.template import Template
 Tagger = Callable[[list[str]], Iterable[Any]]
 """From texts to a reply for each: a text, or a list of dicts with an entity and a type."""
 
-_KEYS = ("entity", "type", "explanation", "confidence")
 _WORDS_OF_CONTEXT = 3
 # A demonstration is less sure of an entity that was replaced.
 _SURE, _LESS_SURE = 0.9, 0.7
@@ -85,7 +84,7 @@ def demonstrations(cases: Sequence[Case], task: Entities, sources: Sources) -> l
             )
             for place, mark in enumerate(row.marked(TAG))
         ]
-        as_json = json.dumps([dict(zip(_KEYS, entry, strict=True)) for entry in entries], ensure_ascii=False)
+        as_json = json.dumps(task.as_object(entries), ensure_ascii=False)
         return Example(
             row.input,
             (as_json if task.as_json else "; ".join("{}: {} | {} | {}".format(*entry) for entry in entries),),
@@ -103,7 +102,10 @@ def ask_model(
 ) -> list[Reply]:
     lead = [(template.fill(row.input), row.answers[0]) for row in shown]
     plain = scorer.clozes([template], list(map(Example, texts)), str)
-    clozes = [cloze.following(lead, "\n\n") for cloze in plain]
+    clozes = [
+        held_to(task.form_for(Example(text), explained=True), cloze.following(lead, "\n\n"), scorer.backend)
+        for text, cloze in zip(texts, plain, strict=True)
+    ]
     with scorer.meter.stage("Asking", len(texts)):
         written = scorer.backend.generate(
             clozes, Decoding(task.max_tokens, stop=tuple(task.stop)), scorer.meter

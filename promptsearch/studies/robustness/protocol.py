@@ -24,6 +24,7 @@ from promptsearch.metrics.ratios import Ratio
 from promptsearch.perturbations.perturber import Perturber
 from promptsearch.perturbations.registry import resolve
 from promptsearch.perturbations.rows import open_sources, warn_of_idle
+from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.prediction.inputs import model_loader, open_model, require_relation_used
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.records import Example, Progress
@@ -89,7 +90,8 @@ def protocol(
     predictions: list[dict[str, Any]] = []
     originals = Answers()
     with open_run(**run_options) as run:
-        sets = [Prepared(data, settings) for data in settings.sets]
+        rewriter = Rewriter(run.meter())
+        sets = [Prepared(data, settings, rewriter) for data in settings.sets]
         if repeated := [name for name, count in Counter(data.name for data in sets).items() if count > 1]:
             raise InputError(f"Two data sets are named {repeated[0]}. Give each a name of its own.")
         versions = [data.versions(run.progress) for data in sets]
@@ -125,7 +127,7 @@ class _Version:
 class Prepared:
     """A data set's rows. They are read before any model is loaded, and are the same for every model."""
 
-    def __init__(self, given: _Set, settings: Settings) -> None:
+    def __init__(self, given: _Set, settings: Settings, rewriter: Rewriter) -> None:
         self.given, self.settings = given, settings
         also_given({key: getattr(given, key) for key in given.model_fields_set})
         if not (task := choose_task(given.task, given.labels, given.test, worded=False)).instructs:
@@ -148,7 +150,7 @@ class Prepared:
         graded = grade(shuffled(rows, settings.seed), self._space, "row", rows)
         self.rows = reported(graded, self._space, f"{self.name} test", describe(given.test))
         wanted = resolve(given.perturb, task=task.name) if given.perturb else []
-        sources = open_sources(wanted, self.task, self.reader, given.test, given.train, given.names)
+        sources = open_sources(wanted, self.task, self.reader, given.test, given.train, given.names, rewriter)
         self.perturbers = [
             Perturber(perturbation, given.severity, settings.seed, sources=sources).checked()
             for perturbation in wanted

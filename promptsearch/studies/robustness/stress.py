@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
+from promptsearch.backends.base import Backend
+from promptsearch.backends.embedding import EmbedderLike
 from promptsearch.choices import Match, Target
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
@@ -14,6 +16,7 @@ from promptsearch.perturbations.base import SEVERITIES
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Wanted, appending, resolve
 from promptsearch.perturbations.rows import open_sources, warn_of_idle
+from promptsearch.perturbations.sentences import REWRITING, Rewriter
 from promptsearch.perturbations.triggers import TriggerSearch
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.prediction.predictor import Predictor
@@ -26,7 +29,7 @@ from promptsearch.studies.robustness.stress_record import Condition, Stress
 from promptsearch.studies.robustness.systems import RESULT, Called, Function, Prompts, System
 from promptsearch.tasks.grading import GradedRows, grade
 from promptsearch.text.matching import question_key
-from promptsearch.usage import accounted, used
+from promptsearch.usage import accounted, only_for, used
 
 
 @accounted()
@@ -50,6 +53,8 @@ def stress(
     relation: str | None = None,
     input_column: str | None = None,
     answer_column: str | None = None,
+    writer: Backend | str | None = None,
+    embedder: EmbedderLike | None = None,
     **run_options: Unpack[RunOptions],
 ) -> Stress:
     """Measure how much each perturbation lowers the score of a predictor, or of a function of texts.
@@ -57,7 +62,8 @@ def stress(
     `perturb` has names, levels, "all", or functions of your own. `metric` is "accuracy", "recall@K", "rsum",
     or a function of the answers and the outputs. The words of the perturbation "trigger" are `trigger`,
     or are found on `train`; with `attacked`, against the rows with that answer. `transfer` lists other
-    data sets to try the same system on. A task's transformations draw on `train` and `names`.
+    data sets to try the same system on. A task's transformations draw on `train` and `names`. A `writer`
+    model rewrites sentences in place of the rules, and `embedder` checks their meaning.
     """
     scored_by = measure(metric)
     columns = {"input_column": input_column, "answer_column": answer_column, "relation": relation}
@@ -75,7 +81,9 @@ def stress(
             else Called(system, recipe, scored_by)
         )
         wanted = resolve(perturb, target, trigger, tested.task.name)
-        sources = open_sources(wanted, tested.task, tested.reader, test, train, names)
+        only_for(REWRITING, "writer")
+        rewriter = Rewriter(run.meter(), writer, embedder)
+        sources = open_sources(wanted, tested.task, tested.reader, test, train, names, rewriter)
         perturbers = [
             Perturber(perturbation, level, seed, target, words, last, sources).checked()
             for perturbation in wanted
@@ -99,6 +107,9 @@ def stress(
         applied = {TRIGGER, *(condition.name for condition in conditions if condition.rows)}
         warn_of_idle([perturbation for perturbation in wanted if perturbation.name not in applied])
         _warn_of(conditions + transfers)
+        rewriter.warn_of_rejections()
+        if written_by := rewriter.writer if rewriter.outcomes else None:
+            run.note(written_by)
     return Stress(
         recipe=(recorded := tested.recorded()),
         starter_data=recorded.starter_data,
@@ -107,6 +118,7 @@ def stress(
         metric=recorded.metric if predictor and not scored_by.own else scored_by.name,
         protect=list(words),
         attacked=triggers.attacked,
+        writer=written_by.name if written_by else None,
         rows=counts,
         clean=comparer.score(rows.examples, clean),
         constant=is_constant(rows.examples, clean),

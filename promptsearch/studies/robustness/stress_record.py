@@ -89,6 +89,7 @@ class Stress(Study):
     metric: str
     protect: list[str]
     attacked: str | None = None
+    writer: str | None = None
     rows: Rows
     clean: float
     constant: bool
@@ -123,6 +124,8 @@ class Stress(Study):
     def lines(self) -> Iterator[str]:
         yield from subject_lines(self.recipe, self.prompts, self.rows)
         yield f"Clean {self.metric}: {percent(self.clean)}. Perturbed: the {self.target}."
+        if self.writer is not None:
+            yield f"Sentences were rewritten by {self.writer}."
         if self.attacked is not None:
             yield f"Triggers are measured on the rows whose answer is {self.attacked}."
 

@@ -44,7 +44,9 @@ def parse_items(reply: str, tags: Container[str]) -> list[Item] | None:
 def items_of(value: Any, tags: Container[str]) -> list[Item] | None:
     """From a list of objects or pairs, a mapping of texts to tags, or one of tags to lists of texts."""
     if isinstance(value, Mapping):
-        if item := _from_object(value):
+        # A sentence may have the words "name" and "type".
+        tags_words = len(value) > 2 and all(str(tag).lower() in tags for tag in value.values())
+        if not tags_words and (item := _from_object(value)):
             return [item]
         if len(value) == 1 and isinstance(only := next(iter(value.values())), list) and not _are_texts(only):
             return items_of(only, tags)

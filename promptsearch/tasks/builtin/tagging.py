@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 from promptsearch.data.answer_lists import Labels
 from promptsearch.data.task_formats.tagged import ENTITY_TAG
 from promptsearch.errors import InputError, some
+from promptsearch.forms import NUMBER, Form, any_of, one_of, record
 from promptsearch.records import Example, Mark
 from promptsearch.tasks.builtin import inventories
 from promptsearch.tasks.builtin.replies import Item, parse_items
@@ -19,11 +20,14 @@ from promptsearch.tasks.layout import Fields, Layout, field_named, offset, words
 from promptsearch.tasks.marks import TAG, tags_as_answer
 from promptsearch.tasks.task import Task, plurality
 from promptsearch.template import Template, is_literal
-from promptsearch.text.spans import chunks, joined, occurrences
+from promptsearch.text.spans import chunks, joined, occurrences, phrases
 
 NOWHERE = -1
 _INPUTS = ("tokens", "token", "words", "input", "text", "sentence")
 _TOKENS_ROUNDED_TO = 32
+_MOST_TOKENS_OF_A_NAME = 12
+# OpenAI takes 1,000 listed values in a schema.
+_MOST_LISTED_NAMES = 900
 
 
 def _tokens_and_tags(fields: Fields, names: Sequence[str], where: str) -> tuple[Fields, Any, list[str]]:
@@ -70,9 +74,12 @@ class Tagging(Task):
     """`labels` maps each tag to its word. The templates' <tags> and <format> are filled in from that."""
 
     as_json: bool = False
+    is_held: bool = True
+    """False under a template that asks for some format of its own."""
 
     stop = ("\n\n",)
     keys: ClassVar[tuple[str, str]]
+    json_form: ClassVar[str]
     tokens_per_word: ClassVar[int]
 
     @property
@@ -96,12 +103,7 @@ class Tagging(Task):
         return {spelling.lower(): tag for spelling, tag in [*((word, word) for word in self.words), *pairs]}
 
     def starting(self) -> list[Template]:
-        text, tag = self.keys
-        form = (
-            f'a JSON list of objects with the keys "{text}" and "{tag}"'
-            if self.as_json
-            else f'"{text}: {tag}", separated by semicolons'
-        )
+        form = self.json_form if self.as_json else '"{}: {}", separated by semicolons'.format(*self.keys)
         if not is_literal(words := ", ".join(self.words.values())):
             raise InputError(f"The tags {some([words])} hold a placeholder. Give them words with --labels.")
         return [
@@ -110,12 +112,19 @@ class Tagging(Task):
         ]
 
     def asked(self, templates: Sequence[Template], *, has_braces: bool) -> Self:
-        return replace(self, as_json="json" in templates[0].text.lower() if templates else has_braces)
+        if not templates:
+            return replace(self, as_json=has_braces, is_held=True)
+        text = templates[0].text.lower()
+        return replace(self, as_json="json" in text, is_held="json" in text or "semicolon" in text)
 
     def tokens_for(self, example: Example) -> int:
         """Rounded up, so that rows share batches."""
         words = max(len(example.input.split()), len(example.input) // 8)
-        needed = words * self.tokens_per_word * (3 if self.as_json else 1)
+        needed = (
+            words * self.tokens_per_word * 3 + _TOKENS_ROUNDED_TO
+            if self.as_json
+            else words * self.tokens_per_word
+        )
         return min(self.max_tokens, (needed // _TOKENS_ROUNDED_TO + 1) * _TOKENS_ROUNDED_TO)
 
     def written(self, answer: str) -> str:
@@ -125,8 +134,12 @@ class Tagging(Task):
             if (kind := self.tags.get(tag.lower()))
         ]
         if self.as_json:
-            return json.dumps([dict(zip(self.keys, pair, strict=True)) for pair in pairs], ensure_ascii=False)
+            return json.dumps(self.as_object(pairs), ensure_ascii=False)
         return "; ".join(f"{text}: {word}" for text, word in pairs) or "none"
+
+    def as_object(self, entries: Sequence[Sequence[Any]]) -> dict[str, Any]:
+        """Give the JSON of a reply, from each text with its tag."""
+        raise NotImplementedError
 
     def tag_of(self, item: Item) -> str:
         """One that is not listed stays as it was written."""
@@ -139,6 +152,7 @@ class Entities(Tagging):
 
     layout = Layout(_INPUTS, ("tagged", "ner_tags", "tags", "labels"), convert=_with_entities)
     keys, tokens_per_word = ("entity", "type"), 2
+    json_form = 'a JSON list of objects with the keys "entity" and "type"'
 
     def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
         seen = sorted({mark.kind for row in rows for mark in row.marked(TAG)})
@@ -151,6 +165,25 @@ class Entities(Tagging):
         kept = [mark for mark in example.marks if mark.kind.lower() in self.tags]
         row = replace(example, marks=tuple(mark._replace(kind=self.tags[mark.kind.lower()]) for mark in kept))
         return replace(row, answers=tags_as_answer(row))
+
+    def as_object(self, entries: Sequence[Sequence[Any]]) -> dict[str, Any]:
+        keys = (*self.keys, "explanation", "confidence")
+        return {"entities": [dict(zip(keys, entry, strict=False)) for entry in entries]}
+
+    def form_for(self, example: Example, *, explained: bool = False) -> Form | None:
+        """An entity is a phrase of the input, and its type a listed one."""
+        if not self.is_held:
+            return None
+        names = [name for name in phrases(example.input, _MOST_TOKENS_OF_A_NAME) if _is_plain(name)]
+        is_listed = 0 < len(names) <= _MOST_LISTED_NAMES
+        if self.as_json:
+            more = {"explanation": {"type": "string"}, "confidence": {"type": "number"}} if explained else {}
+            name = one_of(names) if is_listed else {"type": "string"}
+            item = record({"entity": name, "type": one_of(self.words.values()), **more})
+            return Form.of(record(entities={"type": "array", "items": item}))
+        entry = (any_of(names) if is_listed else r"[^;|\n]+") + f": {any_of(self.words.values())}"
+        entry += rf" \| [^;|\n]+ \| {NUMBER}" * explained
+        return Form(f" ?(?:none|{entry}(?:; {entry})*)")
 
     def read(self, reply: str, example: Example) -> frozenset[Mark] | None:
         items = parse_items(reply, self.tags)
@@ -205,6 +238,7 @@ class PartsOfSpeech(Tagging):
 
     layout = Layout(_INPUTS, ("tagged", "upos", "pos_tags", "tags"), convert=_with_parts)
     keys, tokens_per_word = ("word", "tag"), 7
+    json_form = "a JSON object from each word to its tag"
 
     def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
         seen = {mark.kind for row in rows for mark in row.marked(TAG)}
@@ -212,8 +246,22 @@ class PartsOfSpeech(Tagging):
             return replace(self, labels=labels or self.labels)
         sets = inventories.UNIVERSAL_TAGS, inventories.TWEET_TAGS, inventories.PENN_TAGS
         known = max(sets, key=lambda inventory: len(inventory.keys() & set(map(str.upper, seen))))
-        others = {tag: tag for tag in sorted(seen) if tag.upper() not in known}
+        # In a label's words, a bar would part two of them.
+        others = {tag: tag.replace("|", " or ") for tag in sorted(seen) if tag.upper() not in known}
         return replace(self, labels=dict((known | others).items()))
+
+    def as_object(self, entries: Sequence[Sequence[Any]]) -> dict[str, Any]:
+        return dict(zip(_as_keys(word for word, _ in entries), (tag for _, tag in entries), strict=True))
+
+    def form_for(self, example: Example) -> Form | None:
+        """The words are given, so that the model chooses only their tags."""
+        if not self.is_held:
+            return None
+        words, tags = self._words_in(example), self.words.values()
+        if self.as_json:
+            fields = {key: {"$ref": "#/$defs/tag"} for key in _as_keys(words)}
+            return Form.of(record(fields) | {"$defs": {"tag": one_of(tags)}})
+        return Form(" ?" + "; ".join(f"{any_of([word])}: {any_of(tags)}" for word in words))
 
     def read(self, reply: str, example: Example) -> tuple[str | None, ...] | None:
         """A bare list of tags will do if it has one for each word."""
@@ -229,10 +277,11 @@ class PartsOfSpeech(Tagging):
                 else None
             )
         tags: list[str | None] = [None] * len(words)
-        listed = [item.text.lower() for item in items]
-        for at, there, size in SequenceMatcher(
-            None, [word.lower() for word in words], listed, False
-        ).get_matching_blocks():
+        asked, listed = (
+            [key.strip().lower() for key in _as_keys(texts)]
+            for texts in (words, [item.text for item in items])
+        )
+        for at, there, size in SequenceMatcher(None, asked, listed, False).get_matching_blocks():
             tags[at : at + size] = map(self.tag_of, items[there : there + size])
         return tuple(tags) if any(tags) else None
 
@@ -256,6 +305,24 @@ class PartsOfSpeech(Tagging):
     @staticmethod
     def _words_in(example: Example) -> list[str]:
         return list(map(example.text_of, example.marked(TAG))) or example.input.split()
+
+
+def _is_plain(name: str) -> bool:
+    """OpenAI refuses a quote in a schema's values, and the other marks part the entries of a reply."""
+    return not any(mark in name for mark in '"\\;|')
+
+
+def _as_keys(words: Iterable[str]) -> list[str]:
+    """
+    >>> _as_keys(["so", '"', "so"])
+    ['so', "''", 'so ']
+    """
+    seen: Counter[str] = Counter()
+    keys = []
+    for word in (word.replace('"', "''") for word in words):
+        keys.append(word + " " * seen[word])
+        seen[word] += 1
+    return keys
 
 
 def _entity_words(types: Iterable[str]) -> dict[str | int, str]:
