@@ -23,13 +23,14 @@ FILES = [
     sst2.TEST,
     *(next(DATA.glob(f"sentiment/{name}*")) for name in ("sst2/dev.tsv", "mr/test.csv", "mr/train.csv")),
 ]
+READERS = {False: ExampleReader(), True: ExampleReader(input_column="2", answer_column="1")}
 
 
 def suited(name: str) -> list[dict[str, str]]:
-    rows = (row for file in FILES for row in shuffled(ExampleReader().labelled(file), 0))
+    rows = (row for file in FILES for row in shuffled(READERS[".csv" in file.name].labelled(file), 0))
     found = {}
-    for row in rows:
-        if len(found) < SENTENCES and len(row.input.split()) in WORDS and suits(name, row.input):
+    while len(found) < SENTENCES and (row := next(rows, None)):
+        if len(row.input.split()) in WORDS and suits(name, row.input):
             found.setdefault(re.sub(r"\W", "", row.input), {"text": row.input, "label": row.answers[0]})
     return list(found.values())
 

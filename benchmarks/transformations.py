@@ -1,4 +1,4 @@
-"""Each transformation's share of applicable rows. It prints 20 outputs of each, to check their answers by.
+"""Each transformation's share of applicable rows. It prints five outputs of each, to check their answers by.
 
 The two that need a model are tried on a sample, and the others on whole files. The record keeps the counts
 of `right` answers from the last check, which a model made by reading those outputs.
@@ -15,8 +15,8 @@ from task_sets import sets
 from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.studies.robustness.protocol import Prepared, Settings
 
-SHOWN, CONTEXT = 20, 7
-SAMPLED = {"question-back-translation": 240, "question-mlm": 100}
+SHOWN, CONTEXT = 5, 12
+SAMPLED = {"question-back-translation": 120, "question-mlm": 40}
 
 
 def difference(old: str, new: str) -> str:
@@ -33,7 +33,10 @@ def difference(old: str, new: str) -> str:
 
 
 shares = recorded().get("cases", {})
-settings = Settings(sets=[each for each in sets() if each["name"] in sys.argv[1:] or not sys.argv[1:]])
+# The rules were developed on the rows of random seeds 0 and 1.
+settings = Settings(
+    sets=[each for each in sets() if each["name"] in sys.argv[1:] or not sys.argv[1:]], seed=2
+)
 for given in settings.sets:
     data = Prepared(given, settings, Rewriter())
     for perturber in data.perturbers:

@@ -26,6 +26,14 @@ def synonyms(word: str) -> list[str]:
     return [name for name in names if name.isalpha() and name.lower() != word.lower()]
 
 
+def are_akin(one: str, other: str) -> bool:
+    """Whether two words are forms of one word, or have the same or a similar sense."""
+    senses = set(_senses(one))
+    return not senses.isdisjoint(
+        related for sense in _senses(other) for related in (sense, *sense.similar_tos())
+    )
+
+
 def are_synonyms(word: str, other: str, part: str) -> bool:
     """Whether `other` has one of the two main senses of `word` as a NOUN, VERB or ADJ, in its form."""
     mine, theirs = (

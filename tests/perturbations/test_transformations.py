@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import promptsearch as ps
 from promptsearch.perturbations.transformations.catalogue import TRANSFORMATIONS
+from promptsearch.perturbations.transformations.reading import asks_the_same
 from promptsearch.records import Example, Mark
 from promptsearch.tasks.marks import replaced
 from tests.scripted import SAMPLES, Scripted
@@ -121,6 +122,13 @@ def test_a_city_of_birth_stays_a_city():
     train = [born("Reno"), *(born(f"Land{number}", "per:country_of_birth") for number in range(9))]
     [row] = changed("swap-ent-same-type", "relation", [born("Ely")], train=train, names=None)
     assert row["object"] == "Reno"
+
+
+def test_a_translated_question_must_ask_the_same():
+    old = "What dynasty inspired the big government?"
+    assert asks_the_same(old, "What dynasty has inspired this large government?")
+    assert not asks_the_same(old, "What dynasty did the big government inspire?")
+    assert not asks_the_same(old, "What inspired the big government?")
 
 
 def test_a_distractor_goes_before_the_answer_s_sentence_and_lacks_the_answer():

@@ -61,6 +61,8 @@ def reverse_target(example: Example, sources: Sources, random: Random) -> Exampl
     if not opinions or example.answers[0] not in _OPPOSITE or _shared(opinions, others):
         return None
     turned, label = [_reversed(example.input, mark) for mark in opinions], _OPPOSITE[example.answers[0]]
+    if any(_are_apart(example, mark) for mark in opinions):
+        return None
     last = max(mark.end for mark in opinions)
     if (
         not all(turned)
@@ -81,6 +83,8 @@ def reverse_others(example: Example, sources: Sources, random: Random) -> Exampl
     )
     if not opinions or (label := example.answers[0]) not in _OPPOSITE or _shared(opinions, others):
         return None
+    if not all(_are_apart(example, mark) for mark in others):
+        return None
     turned = [_reversed(example.input, mark) for mark in others if mark.kind == label]
     stronger = [
         (mark.start, mark.start, "very ")
@@ -96,6 +100,13 @@ def reverse_others(example: Example, sources: Sources, random: Random) -> Exampl
     )
     new = replaced(example, [*(part for opinion in turned for part in opinion), *stronger, *links])
     return new and _with_kinds(new, {"other", "other opinion"}, label)
+
+
+def _are_apart(example: Example, opinion: Mark) -> bool:
+    """Whether a clause ends between the target and an opinion word."""
+    pairs = (sorted([aspect, opinion]) for aspect in example.marked("aspect"))
+    between = [example.input[first.end : second.start] for first, second in pairs]
+    return all(_CLAUSE_END.search(text) or " and " in text for text in between)
 
 
 def _reversed(text: str, opinion: Mark) -> list[Replacement]:

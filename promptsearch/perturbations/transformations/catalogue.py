@@ -58,6 +58,7 @@ TRANSFORMATIONS = [
         "task",
         transform=reading.translate_question,
         tasks=("reading",),
+        uses_wordnet=True,
         prepare=reading.prepare_questions,
     ),
     *_of("reading", "", {"question-mlm": reading.refill_question}),

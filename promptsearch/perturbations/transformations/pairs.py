@@ -129,6 +129,7 @@ def _is_asserted(word: Any) -> bool:
         and word.dep_ in ("acomp", "amod")
         and head.dep_ == "ROOT"
         and head.pos_ in ("AUX", "VERB")
+        and any(child.dep_ == "nsubj" and child.i < head.i for child in head.children)
         and not is_compared
     )
 

@@ -15,7 +15,7 @@ from promptsearch.tasks.marks import ANSWER, rearranged, replaced, with_column
 from promptsearch.text.edits import edited
 from promptsearch.text.parsing import annotated, split_sentences
 from promptsearch.text.spans import occurrences
-from promptsearch.text.wordnet import are_synonyms, substitutes
+from promptsearch.text.wordnet import are_akin, are_synonyms, substitutes
 from promptsearch.text.words import FUNCTION_WORDS
 
 _ASKING = re.compile(r"\b(?:who|whom|whose|what|which|when|where|why|how(?: many| much| long)?)\b")
@@ -85,9 +85,19 @@ def translate_question(example: Example, sources: Sources, random: Random) -> Ex
         new is None
         or new.text == question
         or _ASKING.findall(new.text.lower()) != _ASKING.findall(question.lower())
+        or not asks_the_same(question, new.text)
     ):
         return None
     return with_column(example, "question", new.text)
+
+
+def asks_the_same(old: str, new: str) -> bool:
+    """Whether the content words pair off in order. An embedding misses a lost word, and turned roles."""
+    before, after = (
+        [word for word in re.findall(r"\w+", text.lower()) if word not in FUNCTION_WORDS] for text in (old, new)
+    )
+    pairs = zip(before, after, strict=False)
+    return len(before) == len(after) and all(one == other or are_akin(one, other) for one, other in pairs)
 
 
 def refill_question(example: Example, sources: Sources, random: Random) -> Example | None:
