@@ -36,7 +36,7 @@ def facts(folder: str, relation: str) -> Path:
 
 
 def load_writer() -> ps.Backend:
-    return ps.load_model(WRITER, **{"timeout": 900, "concurrency": 2} if "://" in WRITER else {})
+    return ps.load_model(WRITER, **{"timeout": 900, "concurrency": 5} if "://" in WRITER else {})
 
 
 def manual_template(relation: str) -> str:

@@ -38,9 +38,9 @@ def run(cells: int, folder: str) -> ps.Study:
 
 
 with tempfile.TemporaryDirectory() as folder:
-    run(500, folder)
     figures = {}
     for cells in (120, 250, 500):
+        run(cells, folder)
         started = time.process_time()
         study = run(cells, folder)
         seconds = time.process_time() - started

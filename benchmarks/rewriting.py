@@ -16,6 +16,7 @@ import promptsearch as ps
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import shuffled
 from promptsearch.perturbations.sentences import BACK_TRANSLATION, RULES, suits
+from promptsearch.text.word_classes import reads_as_english
 
 SENTENCES, SHOWN, WORDS = 50, 30, range(6, 26)
 # Few sentences have a passive with its agent, so SST-2's test rows do not suffice. MR is of the same kind.
@@ -30,7 +31,7 @@ def suited(name: str) -> list[dict[str, str]]:
     rows = (row for file in FILES for row in shuffled(READERS[".csv" in file.name].labelled(file), 0))
     found = {}
     while len(found) < SENTENCES and (row := next(rows, None)):
-        if len(row.input.split()) in WORDS and suits(name, row.input):
+        if len(row.input.split()) in WORDS and reads_as_english(row.input) and suits(name, row.input):
             found.setdefault(re.sub(r"\W", "", row.input), {"text": row.input, "label": row.answers[0]})
     return list(found.values())
 
