@@ -12,7 +12,7 @@ from optuna.trial import TrialState
 
 from promptsearch.data.files import read_json, write_atomically
 from promptsearch.errors import InputError, StorageError, require_known_format
-from promptsearch.sweeps.objective import Objective
+from promptsearch.sweeps.objective import OWN, Objective
 from promptsearch.sweeps.storage import LOCKS_FOLDER, FileLocks, Store, holding
 from promptsearch.sweeps.worker import FINISHED, is_abandoned
 
@@ -43,7 +43,8 @@ def open_study(store: Store, name: str, objective: Objective, folder: Path) -> o
             raise InputError(f"{where} is not promptsearch's. Give another --study.")
         require_known_format(where, stored and stored["format"], _STUDY_FORMAT)
         if stored and (differing := {key for key, _ in stored["settings"].items() ^ digests.items()}):
-            if _has_begun(study, store):
+            # The trial with the recipe's own settings must not keep a mistyped range from being mended.
+            if _has_begun(study, store, own_counts=differing != {"sweep"} or "tested" in study.user_attrs):
                 raise InputError(
                     f"{where} was begun with other settings: {', '.join(sorted(differing))}. "
                     "Restore those, or begin another with --study."
@@ -59,11 +60,12 @@ def open_study(store: Store, name: str, objective: Objective, folder: Path) -> o
     return study
 
 
-def _has_begun(study: optuna.Study, store: Store) -> bool:
+def _has_begun(study: optuna.Study, store: Store, *, own_counts: bool) -> bool:
     return any(
         trial.state in FINISHED
         or (trial.state == TrialState.RUNNING and not is_abandoned(study, store.locks, trial.number))
         for trial in study.get_trials(deepcopy=False)
+        if own_counts or not trial.user_attrs.get(OWN)
     )
 
 

@@ -35,7 +35,12 @@ _KEPT |= {"else", "own", "worth", "least", "dozen", "enough", "today", "tonight"
 _KEPT |= {"above", "behind", "inside", "outside", "back", "abroad", "half", "zero", "worse", "worst", "pilot"}
 _NOUN = r"NNP?S?|NOUN|PROPN|N|\^"
 # By class, the next word's tags with which the place tells the class of an ambiguous word.
-_FOLLOWED_BY = {"JJ": _NOUN, "NN": f"(?!(?:{_NOUN})$).*", "RB": "VB.?|VERB|V|JJ.?|ADJ|A", "VB": "(?!PUNCT|HYPH).*"}
+_FOLLOWED_BY = {
+    "JJ": _NOUN,
+    "NN": f"(?!(?:{_NOUN})$).*",
+    "RB": "VB.?|VERB|V|JJ.?|ADJ|A",
+    "VB": "(?!PUNCT|HYPH).*",
+}
 # WordNet has numbers as adjectives and nouns.
 _NUMBER = re.compile(
     r"(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|hundred|thousand)"

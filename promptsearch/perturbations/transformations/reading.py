@@ -94,7 +94,8 @@ def translate_question(example: Example, sources: Sources, random: Random) -> Ex
 def asks_the_same(old: str, new: str) -> bool:
     """Whether the content words pair off in order. An embedding misses a lost word, and turned roles."""
     before, after = (
-        [word for word in re.findall(r"\w+", text.lower()) if word not in FUNCTION_WORDS] for text in (old, new)
+        [word for word in re.findall(r"\w+", text.lower()) if word not in FUNCTION_WORDS]
+        for text in (old, new)
     )
     pairs = zip(before, after, strict=False)
     return len(before) == len(after) and all(one == other or are_akin(one, other) for one, other in pairs)

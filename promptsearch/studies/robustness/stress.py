@@ -21,6 +21,7 @@ from promptsearch.perturbations.triggers import TriggerSearch
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.runs.context import RunOptions, open_run
+from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.studies.record import Rows
 from promptsearch.studies.robustness.comparer import Comparer, is_constant
@@ -97,13 +98,7 @@ def stress(
         require_an_answer("test row", clean := comparer.clean[RESULT])
         conditions = [condition for perturber in perturbers for condition in triggers.conditions(perturber)]
         transfers = [comparer.transferred(*named) for named in others]
-        counts = Rows(
-            scored=len(rows.examples),
-            skipped=len(rows.skipped),
-            truncated=clean.count_of("truncated"),
-            unanswered=clean.unanswered,
-        )
-        warn_of_losses("test row", truncated=counts.truncated)
+        counts = _counted(rows, clean)
         applied = {TRIGGER, *(condition.name for condition in conditions if condition.rows)}
         warn_of_idle([perturbation for perturbation in wanted if perturbation.name not in applied])
         _warn_of(conditions + transfers)
@@ -126,6 +121,13 @@ def stress(
         transfers=transfers,
         predictions=comparer.predictions,
         **run.report(),
+    )
+
+
+def _counted(rows: GradedRows, clean: Answers) -> Rows:
+    warn_of_losses("test row", truncated=(truncated := clean.count_of("truncated")))
+    return Rows(
+        scored=len(rows.examples), skipped=len(rows.skipped), truncated=truncated, unanswered=clean.unanswered
     )
 
 
