@@ -89,8 +89,11 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, cli, request, monkeypat
         for name in ("lama", "lpaqa", "corpora/rebel"):
             Path("data", name).parent.mkdir(exist_ok=True)
             Path("data", name).symlink_to(data / name)
-        fewer = {"relations": ["P17"], "seeds": [0], "budget": 200}
-        monkeypatch.setattr(ps, "probe", lambda *given, **options: probe(*given, **options | fewer))
+        fewer = {"relations": ["P19"], "seeds": [0], "budget": 200}
+        # The tiny GPT-2 spells no town as one token.
+        monkeypatch.setattr(
+            ps, "probe", lambda data, models, **options: probe(data, models[:2], **options | fewer)
+        )
     if page.name == "chat.md":  # A random model would name no label.
         writer = Assistant(lambda messages: "positive")
         monkeypatch.setattr(inputs, "load_model", lambda *given, **options: writer)

@@ -65,14 +65,15 @@ def test_a_recipe_s_keys_reach_the_ranker_and_the_sweep_s_objective(tmp_path):
         "seed": 3,
         "controls": "none",
     }
-    swept = ps.sweep(recipe, 2, objectives="robust-accuracy", **given)
-    values = {each.params["ranker"]: each.values[0] for each in swept.trials}
+    swept = ps.sweep(recipe, 3, objectives="robust-accuracy", **given)
+    values = {each.params["ranker"]: each.values[0] for each in swept.trials[1:]}
     assert values == pytest.approx({"accuracy": 0.55, "robust": 0.7}, abs=0.07)
     ranker = {
         "name": "robust",
         "perturb": ["punctuation"],
         "severity": 5,
         "target": "input",
+        "writer": None,
         "by": "worst",
         "seed": 3,
     }

@@ -111,7 +111,7 @@ def test_a_search_and_a_sweep_find_the_better_calibrated_prompt(tmp_path):
     )
     swept = ps.sweep(
         "r.toml",
-        trials=2,
+        trials=3,
         objectives="calibration-error",
         model=Scripted(sharpened),
         out="s",
