@@ -39,6 +39,13 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def _undrawn(request, monkeypatch):
+    """Hundreds of saved pages go unread, and each takes a while to draw. The golden runs draw every kind."""
+    if request.path.parent.name != "report" and request.path.name != "test_golden.py":
+        monkeypatch.setattr("promptsearch.report.drawing.as_svg", lambda chart: "<svg/>")
+
+
 @pytest.fixture(scope="session")
 def shared():
     folder = Path(__file__).resolve().parents[2] / "shared"

@@ -88,7 +88,7 @@ def test_every_sentence_scores_as_in_lm_pub_quiz(shared, gpt2, bert, record_prop
             errors += [
                 abs(one - other) for one, other in zip(ours["scores"].values(), theirs["scores"], strict=True)
             ]
-    record_property("largest_error", max(errors))
+    record_property("largest_error", float(max(errors)))
     assert (len(errors), max(errors) < 2e-3) == (1262, True)
 
 

@@ -65,7 +65,7 @@ VALUES = dict(
         template='[X] near [Y]' test=second.jsonl timeout=9 top-k=1 top-p=0.5 train=other.jsonl
         transfer=second.jsonl trials=2 trigger=town unfamiliar=train.jsonl validation=0 word-model=other
         max-requests=5 max-cost=1 prices=1,2 request-fields={} metric=f1 template-file=others.txt
-        test-seed=1 chart=race recipe=search seeds=1,2 folds=2
+        test-seed=1 chart=race recipe=search seeds=2 folds=2
         word-source=embeddings words=2 workers=2 writer=gpt2"""
     )
 )
@@ -90,6 +90,8 @@ ECHOES = (
     "settings",
     "masking",
     "seed",
+    "seeds",
+    "format",
     "limit",
     "seconds",
     "folder",
@@ -122,7 +124,8 @@ def inputs(tmp_path_factory):
     }.items():
         write_jsonl(folder / f"{name}.jsonl", own)
     for relation in ("P19", "P20"):
-        write_jsonl(folder / f"data/bear/{relation}.jsonl", facts(4))
+        shared = [{"subject": "town", "object": city} for city in CITIES]
+        write_jsonl(folder / f"data/bear/{relation}.jsonl", [*facts(2), *shared])
     metadata = {"templates": tagged("in"), "answer_space_labels": CITIES}
     texts = {
         "data/bear/metadata_relations.json": json.dumps(dict.fromkeys(("P19", "P20"), metadata)),
@@ -176,7 +179,6 @@ def observe(cli, inputs, tmp_path, monkeypatch):
     watch(Accuracy, "rank", lambda *given, **limits: limits)
     monkeypatch.setattr(ps.Task, "default_model", "bert")
     monkeypatch.setattr("promptsearch.text.parsing.has_parser", lambda: False)
-    monkeypatch.setattr("promptsearch.report.page._svg", lambda chart: "")  # Hundreds of pages go unread.
     monkeypatch.setattr(embedding, "DEFAULT_EMBEDDER", "bert")
     monkeypatch.setenv("PROMPTSEARCH_DATA", str(inputs / "data"))
     for each in set(inputs.iterdir()) - {inputs / "data"}:
@@ -240,7 +242,7 @@ def test_each_flag_changes_the_run_or_is_refused_or_named(command, observe):
         )
         silent += [flag.opts[0]] * (ran.exit_code == 0 and own == usual and not is_named)
         falsely_named += [flag.opts[0]] * (ran.exit_code == 0 and own[2] != usual[2] and is_named)
-    assert (silent, falsely_named) == ([], [])
+    assert not silent + falsely_named, f"Silent: {silent}. Falsely named: {falsely_named}."
 
 
 @pytest.mark.parametrize(

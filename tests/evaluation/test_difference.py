@@ -95,7 +95,7 @@ def test_of_a_thousand_null_studies_with_clustered_rows_few_claim_a_difference(r
         by_rows = paired_test(one.astype(float), other.astype(float), np.ones(len(one)))
         claims.append((found.p < 0.05, not found.low <= 0 <= found.high, by_rows.p < 0.05))
     by_p, by_interval, ignoring_clusters = np.mean(claims, axis=0)
-    record_property("false claims", (by_p, by_interval, ignoring_clusters))
+    record_property("false claims", f"{by_p}, {by_interval}, {ignoring_clusters}")
     assert max(by_p, by_interval) <= 0.06 < 0.15 < ignoring_clusters
 
 

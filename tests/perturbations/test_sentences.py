@@ -129,7 +129,14 @@ def test_translators_reword_a_sentence_around_what_is_protected_and_only_once():
         for text in ("The movie is really very funny.", "We bought a big house in Reno.")
     ]
     first, second = (
-        ps.stress(lambda texts: ["a"] * len(texts), rows, "back-translation", severity=5, protect="Reno")
+        ps.stress(
+            lambda texts: ["a"] * len(texts),
+            rows,
+            "back-translation",
+            severity=5,
+            protect="Reno",
+            embedder=by_topic,
+        )
         for _ in range(2)
     )
     assert first.predictions

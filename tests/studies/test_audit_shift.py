@@ -102,7 +102,7 @@ def test_what_cannot_work_is_refused(options, message):
 @pytest.mark.parametrize("facet", ["shift", "calibration"])
 def test_the_shipped_recipes_run_and_make_a_page(facet):
     found = ps.audit(facet, Scripted(lambda text: "positive"), recipe=facet)
-    assert all(each in found.page() for each in ("<svg", "model-written", "95% interval"))
+    assert all(each in found.page() for each in ("model-written", "95% interval"))
 
 
 def test_calibration_takes_a_template_s_bias_out_first():

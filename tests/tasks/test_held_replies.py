@@ -95,7 +95,7 @@ def test_a_server_gets_each_row_s_own_phrases_as_a_schema():
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("model", ["HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"])
+@pytest.mark.parametrize("model", ["HuggingFaceTB/SmolLM2-135M-Instruct", "google-t5/t5-small"])
 def test_a_small_model_copies_words_with_accents(model):
     rows = [{"tokens": ["Zoé", "left", "Köln", "."], "tags": ["PROPN", "VERB", "PROPN", "PUNCT"]}]
     predictor = ps.Predictor.from_prompts(model, task="pos")

@@ -120,11 +120,7 @@ class Tagging(Task):
     def tokens_for(self, example: Example) -> int:
         """Rounded up, so that rows share batches."""
         words = max(len(example.input.split()), len(example.input) // 8)
-        needed = (
-            words * self.tokens_per_word * 3 + _TOKENS_ROUNDED_TO
-            if self.as_json
-            else words * self.tokens_per_word
-        )
+        needed = words * self.tokens_per_word * (3 if self.as_json else 1) + _TOKENS_ROUNDED_TO
         return min(self.max_tokens, (needed // _TOKENS_ROUNDED_TO + 1) * _TOKENS_ROUNDED_TO)
 
     def written(self, answer: str) -> str:
@@ -237,7 +233,7 @@ class PartsOfSpeech(Tagging):
     """An output has a tag, or None, for each of the row's words."""
 
     layout = Layout(_INPUTS, ("tagged", "upos", "pos_tags", "tags"), convert=_with_parts)
-    keys, tokens_per_word = ("word", "tag"), 7
+    keys, tokens_per_word = ("word", "tag"), 10
     json_form = "a JSON object from each word to its tag"
 
     def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
