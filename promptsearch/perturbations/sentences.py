@@ -38,7 +38,7 @@ DEFAULT_JUDGE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _LEAST_COSINES = {BACK_TRANSLATION: 0.9, "formal": 0.75, "casual": 0.75, "passive": 0.85, "active": 0.85}
 _PIVOT = "de"
 _MOST_CHARACTERS = 600
-_SENTENCES_KEPT = 100_000
+_SENTENCES_KEPT, _TEXTS_KEPT = 100_000, 10_000
 
 
 class Rewriter:
@@ -54,7 +54,7 @@ class Rewriter:
         self._embedder = Embedder(embedder or DEFAULT_JUDGE)
         self._known: dict[tuple[str, str], str] = {}
         """By perturbation and sentence, the rewrite that passed, or "" if none did."""
-        self._by_rule = lru_cache(_SENTENCES_KEPT)(_by_rule)
+        self._by_rule = lru_cache(_TEXTS_KEPT)(_by_rule)
         self.outcomes: dict[str, Counter[str]] = defaultdict(Counter)
         """For each perturbation, what became of the models' rewrites."""
 

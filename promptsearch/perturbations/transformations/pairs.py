@@ -109,7 +109,9 @@ def swap_antonym(example: Example, sources: Sources, random: Random) -> Example 
 def _is_a_quantity(number: re.Match[str]) -> bool:
     """Whether it counts something in the main clause. Chapter 6 contradicts nothing about Chapter 1."""
     before, after = number.string[: number.start()], number.string[number.end() :]
-    if not re.match(r"%| [a-z]", after) or re.search(r"(?:\b[A-Z]\w{2,} |\d |['’])$|\([^)]*$", before):
+    if not re.match(r"%| [a-z]", after) or re.search(
+        r"(?:(?:\b[A-Z]\w{2,}|number|page|\d) |['’])$|\([^)]*$", before
+    ):
         return False
     word = next((word for word in annotated(number.string) if word.idx == number.start()), None)
     return (
