@@ -105,8 +105,6 @@ class Perturber:
     def prepared(self, examples: Iterable[Example]) -> Iterator[Example]:
         """The same rows, of which a perturbation that needs a model is told ahead."""
         remaining, prepare = iter(examples), None if self.on_prompts else self.perturbation.prepare
-        if self.perturbation.level == "sentence" and not self.on_prompts:
-            prepare = self._prepare_sentences
         while prepare and (chunk := list(islice(remaining, _ROWS_PREPARED))):
             prepare(chunk, self.sources)
             yield from chunk
@@ -121,9 +119,6 @@ class Perturber:
         row = "\t".join(example.question)
         wordings = {template: new for template in templates if (new := self.template(template, row))}
         return replace(example, wordings=wordings) if wordings else None
-
-    def _prepare_sentences(self, examples: Sequence[Example], sources: Sources) -> None:
-        sources.rewriter.prepare(self.perturbation.name, (row.input for row in examples))
 
     def _transformed(self, example: Example, transform: Transform) -> Example | None:
         if (made := example.variants.get(self.perturbation.name)) is not None:

@@ -108,10 +108,19 @@ def _ours(trigger: str) -> list[Perturbation]:
             for level, by_name in _BY_WORDS.items()
             for name, edits in by_name.items()
         ),
-        *(Perturbation(name, "sentence", parses=name in VOICES) for name in (BACK_TRANSLATION, *RULES)),
+        *map(_of_sentences, (BACK_TRANSLATION, *RULES)),
         appending(trigger),
         *TRANSFORMATIONS,
     ]
+
+
+def _of_sentences(name: str) -> Perturbation:
+    return Perturbation(
+        name,
+        "sentence",
+        parses=name in VOICES,
+        prepare=lambda rows, sources: sources.rewriter.prepare(name, (row.input for row in rows)),
+    )
 
 
 def _own(name: str, rewrite: Rewrite) -> Perturbation:

@@ -5,6 +5,7 @@ import re
 from promptsearch.perturbations.marked import Marked
 from promptsearch.records import Span
 from promptsearch.text.edits import Edit, Part
+from promptsearch.text.spans import overlap
 
 _NEGATION = re.compile(r"\b(?:not|no|never|nothing|none|nobody|neither|nor|cannot|without)\b|n['’]t\b", re.I)
 _NUMBER = re.compile(r"\d+")
@@ -37,7 +38,7 @@ def as_edits(marked: Marked, span: Span, new: str, *, in_order: bool = True) -> 
             closes = r"(?!\w)" * (not read[end : end + 1].isalnum())
             earliest = max(moved, default=(0, 0))[1] if in_order else 0
             places = re.compile(opens + re.escape(read[start:end]) + closes).finditer(new, earliest)
-            free = (found.span() for found in places if not any(_overlap(found.span(), at) for at in moved))
+            free = (found.span() for found in places if not any(overlap(found.span(), at) for at in moved))
             if (place := next(free, None)) is None or start < span[0] or end > span[1]:
                 return []
             moved[place] = (start, end)
@@ -47,10 +48,6 @@ def as_edits(marked: Marked, span: Span, new: str, *, in_order: bool = True) -> 
         parts += [new[done:start], old]
         done = end
     return [Edit(*span, (*parts, new[done:]))]
-
-
-def _overlap(one: Span, other: Span) -> bool:
-    return one[0] < other[1] and other[0] < one[1]
 
 
 def _merged(spans: tuple[Span, ...]) -> list[Span]:

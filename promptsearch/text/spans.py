@@ -72,6 +72,10 @@ def phrases(text: str, most_tokens: int) -> list[str]:
     return [run for run in dict.fromkeys(runs) if run.isprintable()]
 
 
+def overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
+
+
 def nearest_span(text: str, phrase: str, start: int | None) -> Span | None:
     """Where a phrase stands that a file puts at `start`, which cleaning the text may have moved."""
     if start is not None and phrase and text[start : start + len(phrase)] == phrase:

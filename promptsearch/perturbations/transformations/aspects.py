@@ -10,6 +10,7 @@ from promptsearch.perturbations.transformations.wording import put, sentence_end
 from promptsearch.records import Example, Mark
 from promptsearch.tasks.marks import Replacement, replaced
 from promptsearch.text.parsing import annotated
+from promptsearch.text.spans import overlap
 
 _OPPOSITE = {"positive": "negative", "negative": "positive"}
 _DEGREE = r"(?:(?:very|so|really|quite|pretty|too|extremely|always|also|just|simply|super|absolutely) )*"
@@ -138,7 +139,7 @@ def _links(
 
 
 def _shared(opinions: Sequence[Mark], others: Sequence[Mark]) -> bool:
-    return any(one.start < other.end and other.start < one.end for one in opinions for other in others)
+    return any(overlap(one.span, other.span) for one in opinions for other in others)
 
 
 def _with_kinds(example: Example, roles: set[str], old: str) -> Example:

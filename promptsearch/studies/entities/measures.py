@@ -17,6 +17,7 @@ from promptsearch.studies.entities.record import Change, Effect
 from promptsearch.tasks.builtin.replies import Item, items_of, parse_items
 from promptsearch.tasks.builtin.tagging import NOWHERE, Entities
 from promptsearch.tasks.marks import TAG
+from promptsearch.text.spans import overlap
 
 Found = Mapping[Mark, Item] | None
 """None if a reply could not be read."""
@@ -176,4 +177,4 @@ def _means(before: Sequence[float] = (), after: Sequence[float] = ()) -> Change 
 
 
 def _overlap(one: Mark, other: Mark) -> bool:
-    return one.start < other.end and other.start < one.end
+    return overlap(one.span, other.span)
