@@ -1,4 +1,4 @@
-"""The entity study on CoNLL-2003's people and places: with a tagger, and with flan-t5-base.
+"""The entity study on CoNLL-2003's people and places: with a tagger, and with a model that explains.
 
 Aliases are the titles that RockNER linked to its places. The tagger gives a confidence and no explanation.
 
@@ -8,7 +8,7 @@ Aliases are the titles that RockNER linked to its places. The tagger gives a con
 import sys
 from functools import partial
 
-from common import record, recorded
+from common import load_writer, record, recorded
 from task_sets import file
 from transformers import pipeline
 
@@ -35,15 +35,18 @@ def tagger(texts: list[str]) -> list[list[dict[str, object]]]:
     return [[each for each in own if each["entity_group"] in ("PER", "LOC")] for own in tag(texts)]
 
 
+def explaining(shots: int) -> ps.Study:
+    """Each shot is a sentence and its perturbed form. The other two perturbations would triple the cost."""
+    return study(load_writer(), perturb="alias,typo,random", limit=25, max_tokens=200, shots=shots)
+
+
 STUDIES = {
     "tagger": partial(study, tagger, limit=80),
-    "zero-shot": partial(study, "google/flan-t5-base", limit=4, max_tokens=64),
-    "few-shot": partial(study, "google/flan-t5-base", limit=4, max_tokens=64, shots=1),
+    "zero-shot": partial(explaining, 0),
+    "few-shot": partial(explaining, 2),
 }
-cases = recorded().get("cases", {})
 for name in sys.argv[1:] or STUDIES:
-    try:
-        cases[name] = [each.model_dump(exclude_none=True) for each in STUDIES[name]().effects]
-    except ps.ModelError as error:
-        cases[name] = str(error)
+    found = STUDIES[name]()
+    effects = [each.model_dump(exclude_none=True) for each in found.effects]
+    cases = recorded().get("cases", {}) | {name: effects, f"{name}, warnings": found.warnings}
     record({"cases": cases})

@@ -6,7 +6,6 @@ python benchmarks/tagging.py [entities] [pos]
 import json
 import sys
 from collections import Counter
-from itertools import product
 
 from common import load_writer, record, recorded
 from task_sets import file
@@ -15,13 +14,16 @@ import promptsearch as ps
 from promptsearch.tasks.builtin.tagging import ENTITIES, POS
 from promptsearch.tasks.rows import TaskReader
 
-SENTENCES, SHOTS = 50, (8, 0)
+SENTENCES = 50
+# A demonstration of parts of speech takes some 300 tokens.
+SHOTS = {ENTITIES.name: 8, POS.name: 2}
 TEST, TRAIN = file("conll2003/eng.testb"), file("conll2003/eng.testa")
 model, tasks = load_writer(), [task for task in (ENTITIES, POS) if task.name in sys.argv or not sys.argv[1:]]
-for shots, task in product(SHOTS, tasks):
+for task in tasks:
+    shots = SHOTS[task.name]
     first = task.fitted(TaskReader(task=task).labelled(TRAIN), None).asked([], has_braces=True).starting()[0]
-    shown = {"shots": ps.Shots(shots, rows=TRAIN)} if shots else {}
-    result = ps.evaluate(model, first, task=task.name, test=TEST, limit=SENTENCES, **shown)
+    shown = ps.Shots(shots, rows=TRAIN)
+    result = ps.evaluate(model, first, task=task.name, test=TEST, limit=SENTENCES, shots=shown)
     tags = Counter(tag for row in result.predictions for _, tag in json.loads(row["answers"][0]))
     cases = recorded().get("cases", {})
     cases.setdefault(task.name, {})[f"{shots} shots"] = {

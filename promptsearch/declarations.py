@@ -4,7 +4,7 @@ A search goes by these, and never by a component's name or type.
 One that declares nothing gets the values below.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, cast
 
@@ -38,7 +38,18 @@ class Declarations:
     passes: int = 1
     """How many times it asks about each row."""
     flaw: Any = None
-    """What it penalises. Its `merit(table, ensemble)` then decides validation too."""
+    """What it penalises. The result then gives that for the test rows."""
+    merit: Any = None
+    """A method of a table and an ensemble. It decides validation."""
+    stressed: Any = None
+    """A method of a table, templates and a number of rows, which gives a table of `passes` versions of those.
+
+    Ensembles are weighed and validated on that.
+    """
+    fits_temperature: bool = False
+    """Whether the result's confidences are scaled to fit the training rows."""
+    levers: Sequence[Any] = ()
+    """Generators whose templates differ in what it ranks by. They are defaults on a model that can write."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """Recipe options that suit it: `generators`, `ensemble`, `calibrate`, `words`."""
 

@@ -81,6 +81,7 @@ def _lost_parts(stored: StoredPredictor) -> Iterator[str]:
     has = {
         f"the ensemble's {counted(others, 'other member')}": others > 0,
         "the vectors of a soft prompt or a refit": any(prompt.vectors for prompt in members),
+        "the contrast with a blank input": any(prompt.contrast for prompt in members),
         f"the {stored.calibrate} calibration": stored.calibrate != "none",
         "the answer prior": stored.prior is not None,
         "the label words that were found": any(label.found for label in stored.labels or ()),

@@ -94,6 +94,8 @@ class Candidate:
     """Whether it holds demonstrations, which name answers on purpose."""
     names_answers: bool = False
     """Whether it is an instruction, which may list them."""
+    contrast: float = 0
+    """How many times its scores for a blank input are subtracted."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,7 @@ BUILT_IN = {
         "spans": "generators.spans:Spans",
         "edits": "generators.edits:Edits",
         "crossing": "generators.crossing:Crossing",
+        "fairness": "generators.fairness:Fairness",
         "gradient": "generators.gradient:Gradient",
         "format": "generators.instructions.format:Format",
         "rewriting": "generators.instructions.rewriting:Rewriting",

@@ -27,7 +27,7 @@ def weigh(
     Without `caution`, all goes to the side with the higher mean reciprocal rank (MRR); or with the higher
     score, where the task has a metric of its own, the ranker has a penalty, or replies give no ranks.
     """
-    merit = declared(ranker).flaw and ranker.merit
+    merit = declared(ranker).merit
     rows: dict[str, Any] = {"rows": len(table), "held_out": held_out}
     if merit or not table.space.task.judged_by_rank or table.votes_under(start.templates[0]):
         new, old = (

@@ -16,7 +16,7 @@ from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Example
 from promptsearch.runs.record import Prompt, Refit, RowCounts
 from promptsearch.scoring.ensemble import Ensemble
-from promptsearch.scoring.members import Member
+from promptsearch.scoring.members import Member, contrast_of
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.template import Template
@@ -51,6 +51,7 @@ class Found:
             choice.biases,
             scorer.shown,
             choice.prior,
+            choice.confidence,
             named_columns=setup.named_columns,
         )
         tables = [selection.table, *([] if choice.validated_on is None else [choice.validated_on])]
@@ -92,7 +93,7 @@ class Found:
 
     def member(self, template: Template) -> Template:
         """Give one of its templates as another model's predictor holds it."""
-        return Member(template.text, self.predictor.backend)
+        return Member(template.text, self.predictor.backend, contrast=contrast_of(template))
 
     @property
     def by_model(self) -> list[Ensemble]:

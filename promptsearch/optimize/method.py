@@ -103,6 +103,7 @@ def settle(recipe: Recipe, task: Task, ranker: Ranker, backend: Backend | None =
         1 if needs.label_free else max(effort.rounds, _ROUNDS_WITH_REFINERS if has_refiners else 1)
     )
     usual, usual_refiners = _usual_generators(task, baseline, effort, defaults, rounds)
+    usual = [*usual, *needs.levers] if backend and "generate" in backend.abilities else usual
     named_already = set(map(name_of, recipe.generators or ())) if defaults["refiners"] else set()
     usual = [named for named in usual if name_of(named) not in named_already]
     asked = recipe.generators

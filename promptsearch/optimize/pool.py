@@ -13,6 +13,7 @@ from promptsearch.errors import InputError, ModelError, counted, some, warn
 from promptsearch.generators.base import SEED, Generator, SearchState
 from promptsearch.optimize.wording import Wording
 from promptsearch.records import Candidate, Example
+from promptsearch.scoring.members import Member, contrast_of
 from promptsearch.scoring.reading import distinct_templates, reading_of
 from promptsearch.template import ANSWER, Template
 from promptsearch.text.matching import name_key
@@ -85,7 +86,7 @@ class Pool:
         self, generators: Sequence[Generator], survivors: Sequence[Template], number: int
     ) -> list[Template]:
         """A later round's new templates, with the generators taking turns. `survivors` are best first."""
-        if not (parents := [template for template in survivors if template not in self._showing_rows]):
+        if not (parents := [template for template in survivors if self._may_be_varied(template)]):
             return []
         state = dataclasses.replace(self._state, best=lambda rivals: rivals[0] if rivals else None)
         fresh = in_turns([self._gather(generator, state, parents) for generator in generators])
@@ -99,9 +100,8 @@ class Pool:
         self, generator: Generator, state: SearchState, parents: Iterable[Template]
     ) -> list[Template]:
         thrifty = self._is_unasked(generator)
-        # The words of a demonstration are a user's, and no generator's to change.
         so_far = {
-            template: self.sources[template][0] for template in parents if template not in self._showing_rows
+            template: self.sources[template][0] for template in parents if self._may_be_varied(template)
         }
         name, state = component_name(generator), dataclasses.replace(state, pool=so_far, counts={})
         known, impossible = len(self.sources), self._answer_first == "impossible"
@@ -115,7 +115,7 @@ class Pool:
         for proposal in _proposals(generator, state, may_fail=thrifty):
             candidate = proposal if isinstance(proposal, Candidate) else Candidate(str(proposal), name)
             counts["proposed"] += 1
-            if (template := self._parse(candidate.template)) is None:
+            if (template := self._parse(candidate)) is None:
                 counts["dropped_malformed"] += 1
             elif (impossible or saving) and template.answer_first:
                 counts["dropped_answer_first"] += 1
@@ -157,6 +157,10 @@ class Pool:
             if candidate.score is not None:
                 self.scores.setdefault(template, candidate.score)
 
+    def _may_be_varied(self, template: Template) -> bool:
+        """The words of a demonstration are a user's, and a variant of a contrast would be none."""
+        return template not in self._showing_rows and not contrast_of(template)
+
     def _is_unasked(self, generator: Generator) -> bool:
         return any(generator is other for other in self._unasked)
 
@@ -175,15 +179,16 @@ class Pool:
 
     def _reading(self, template: Template) -> str:
         """Equal for templates that the model cannot tell apart, as by case, spacing or unread words."""
-        if (scorer := self._state.scorer) is None:
-            return template.text
+        if (scorer := self._state.scorer) is None or contrast_of(template):
+            return str(template)
         read = reading_of(scorer.backend, template, self._words)
         text = read.before + ANSWER + read.after
         return (not template.is_chat and scorer.backend.spell([text])[0]) or text
 
-    def _parse(self, text: str) -> Template | None:
+    def _parse(self, candidate: Candidate) -> Template | None:
         try:
-            template = Template(text)
+            template = Template(candidate.template)
+            template = Member(template.text, contrast=candidate.contrast) if candidate.contrast else template
         except InputError:
             return None
         return template if template.inputs == self._state.seed_template.inputs else None

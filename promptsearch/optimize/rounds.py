@@ -7,9 +7,9 @@ from dataclasses import replace
 from itertools import takewhile
 
 from promptsearch.declarations import declared
-from promptsearch.ensemblers.base import Ensembler
 from promptsearch.ensemblers.top_k import TopK
 from promptsearch.errors import warn
+from promptsearch.optimize.method import Method
 from promptsearch.rankers.base import Ranker
 from promptsearch.rankers.successive_halving import FEWEST_ROWS_PER_ROUND
 from promptsearch.records import Ranked
@@ -34,10 +34,13 @@ def ranked(
     ]
 
 
-def ensembled(ensembler: Ensembler, table: ScoreTable, finalists: Sequence[Ranked]) -> Ensemble:
+def ensembled(method: Method, table: ScoreTable, finalists: Sequence[Ranked]) -> Ensemble:
     """Ask an ensembler. The weights are equal if it had to be stopped."""
     with table.meter.within_budget("ensembler"):
-        return ensembler.fit(table, finalists)
+        if declared(method.ensembler).fits_weights and (stressed := declared(method.ranker).stressed):
+            table = stressed(table, [entry.template for entry in finalists], finalists[0].rows)
+            finalists = [replace(entry, rows=len(table)) for entry in finalists]
+        return method.ensembler.fit(table, finalists)
     return TopK(len(finalists)).fit(table, finalists)
 
 

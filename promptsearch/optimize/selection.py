@@ -14,7 +14,13 @@ from promptsearch.optimize.pool import Pool
 from promptsearch.optimize.rounds import challenge, ensembled, finalists_of, ranked
 from promptsearch.optimize.setup import Setup
 from promptsearch.optimize.soft_prompts import softened
-from promptsearch.optimize.validation import FEWEST_TRAINING_ROWS, Choice, Validator, divide
+from promptsearch.optimize.validation import (
+    FEWEST_TRAINING_ROWS,
+    Choice,
+    Validator,
+    divide,
+    validation_passes,
+)
 from promptsearch.optimize.wording import Wording
 from promptsearch.rankers.successive_halving import FEWEST_FINALISTS, FEWEST_ROWS_PER_ROUND
 from promptsearch.records import Example, Ranked
@@ -106,7 +112,7 @@ class Selection:
         """Weigh the finalists, and calibrate them and the baseline."""
         baseline, ensembler = self.setup.baseline, self.method.ensembler
         if ranking:
-            ensemble = ensembled(ensembler, self.table, finalists_of(ranking, ensembler.top_k))
+            ensemble = ensembled(self.method, self.table, finalists_of(ranking, ensembler.top_k))
         else:
             ensemble = Ensemble({pool.entrants[0] if len(pool.entrants) == 1 else baseline: 1.0})
         needs_baseline = self.setup.is_first or bool(self.recipe.validation)
@@ -117,9 +123,8 @@ class Selection:
 
     def validate(self, choice: Choice) -> Choice:
         """Keep of the ensemble, a soft prompt and a prior what holds on rows that chose neither."""
-        meter = self.scorer.meter
+        meter, validator = self.scorer.meter, Validator(self.scorer, self.table, self.rows, self.method)
         if self.recipe.validation:
-            validator = Validator(self.scorer, self.table, self.rows, self.method)
             with meter.limited(math.inf if choice.budget is None else choice.budget - meter.asked):
                 choice = validator.contested(choice, self.setup.baseline)
             if self.recipe.soft_prompt:
@@ -127,6 +132,8 @@ class Selection:
                 choice = replace(choice, budget=choice.budget and choice.budget + meter.asked - before)
             with meter.limited(math.inf if choice.budget is None else choice.budget - meter.asked):
                 choice = validator.with_prior(choice) if self.recipe.prior else choice
+        if declared(self.method.ranker).fits_temperature:
+            choice = validator.with_temperature(choice)
         return replace(choice, asked=meter.asked)
 
     def _without_validation_rows(self, train: Sequence[Example]) -> list[Example]:
@@ -173,7 +180,8 @@ class Selection:
         races, share = self._allowance(templates, 1), self.recipe.validation or 0
         if races == math.inf:
             return races, None
-        wanted, calibrating = len(self.rows.validation.examples) * per_row, rows_to_calibrate * per_row
+        wanted = len(self.rows.validation.examples) * per_row * validation_passes(self.method)
+        calibrating = rows_to_calibrate * per_row
         # A given budget covers all, and a preset's cells only the races.
         if self.scorer.meter.left < math.inf:
             validating = min(wanted, int(share * (races - calibrating)))

@@ -1,7 +1,7 @@
 """Training rows that chose nothing decide whether a result beats the baseline, and whether a prior helps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from promptsearch.optimize.rounds import ensembled
 from promptsearch.records import Floats, Ranked
 from promptsearch.runs.record import Prior, SoftPrompt, Validation
 from promptsearch.scoring.calibration import in_force
+from promptsearch.scoring.confidence import FEWEST_ROWS_FOR_A_TEMPERATURE, Confidence
 from promptsearch.scoring.ensemble import Ensemble, System
+from promptsearch.scoring.flaws import fitted_confidence
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
@@ -54,6 +56,7 @@ class Choice:
     prior_trial: Prior | None = None
     soft_prompt: SoftPrompt | None = None
     validated_on: ScoreTable | None = None
+    confidence: Confidence = field(default_factory=Confidence)
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,8 @@ class Validator:
         is_contested = found.templates != [baseline] and not recipe.without_seed
         if not (is_contested or recipe.prior or recipe.soft_prompt):
             return choice
-        price = sum(map(self.table.price, dict.fromkeys([*found.templates, baseline])))
+        rivals = list(dict.fromkeys([*found.templates, baseline]))
+        price = sum(map(self.table.price, rivals)) * validation_passes(self.method)
         texts, held = self.scorer.meter.left / (1 if choice.ranking else 2), self.rows.validation
         held = held.part(range(min(_MOST_VALIDATION_ROWS, self.table.of(held).affordable(price, texts))))
         if len(held.examples) < FEWEST_VALIDATION_ROWS:
@@ -82,13 +86,11 @@ class Validator:
         choice = replace(choice, validated_on=(table := self.calibrated(held, choice)))
         start = Ensemble({baseline: 1.0}, found.combine)
         with table.stage("Validating", len(table) * price):
-            validation = weigh(table, start, found, self.method.ranker, self._caution)
+            validation = weigh(self._stressed(table, rivals), start, found, self.method.ranker, self._caution)
         if len(found.templates) > 1 and (validation.beats_seed or not is_contested):
             whole = self.calibrated(self._fitting_rows(choice) + held, choice)
             members = [entry for entry in choice.ranking if entry.template in found.weights]
-            found = ensembled(
-                self.method.ensembler, whole, [replace(one, rows=len(whole)) for one in members]
-            )
+            found = ensembled(self.method, whole, [replace(one, rows=len(whole)) for one in members])
         if not is_contested:
             return replace(choice, ensemble=found)
         return replace(choice, ensemble=start.towards(found, validation.share or 0), validation=validation)
@@ -106,6 +108,20 @@ class Validator:
         whole, counted_on = self.calibrated(fitting + held, choice), self.rows.ranking + self.rows.validation
         return replace(choice, prior=prior_for(whole, choice.ensemble, counted_on), prior_trial=trial)
 
+    def with_temperature(self, choice: Choice) -> Choice:
+        """Fit one to all the rows that the members have been scored on."""
+        rows = self._fitting_rows(choice)
+        rows = rows if choice.validated_on is None else rows + choice.validated_on.first()
+        if len(rows.examples) < FEWEST_ROWS_FOR_A_TEMPERATURE:
+            warn(f"No temperature is fitted, since that takes {FEWEST_ROWS_FOR_A_TEMPERATURE} scored rows.")
+            return choice
+        system = System(choice.ensemble, choice.prior)
+        return replace(choice, confidence=fitted_confidence(self.calibrated(rows, choice), system))
+
+    def _stressed(self, table: ScoreTable, templates: Sequence[Template]) -> ScoreTable:
+        stressed = declared(self.method.ranker).stressed
+        return stressed(table, templates, len(table)) if stressed else table
+
     def _unvalidated(self, choice: Choice, baseline: Template) -> Choice:
         """The result must still beat the baseline on the rows that ranked both, and those flatter it."""
         ranked = {entry.template: entry.rows for entry in choice.ranking}
@@ -113,6 +129,7 @@ class Validator:
             return choice
         table, start = self.calibrated(self.table.first(rows), choice), Ensemble({baseline: 1.0})
         caution = _CAUTION_ON_SEEN_ROWS * self._caution
+        table = self._stressed(table, [baseline, *choice.ensemble.templates])
         validation = weigh(table, start, choice.ensemble, self.method.ranker, caution, held_out=False)
         ensemble = start.towards(choice.ensemble, validation.share or 0)
         return replace(choice, ensemble=ensemble, validation=validation)
@@ -133,6 +150,12 @@ class Validator:
 
     def calibrated(self, rows: GradedRows, choice: Choice) -> ScoreTable:
         return open_table(self.scorer, self.table.space, rows, in_force(self.table.calibrate, choice.biases))
+
+
+def validation_passes(method: Method) -> int:
+    """Give how often validation asks about each row."""
+    needs = declared(method.ranker)
+    return needs.passes if needs.stressed else 1
 
 
 def divide(train: GradedRows, share: float, spare: int) -> TrainingRows:

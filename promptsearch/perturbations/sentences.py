@@ -50,7 +50,7 @@ class Rewriter:
         writer: Backend | str | None = None,
         embedder: EmbedderLike | None = None,
     ) -> None:
-        self._meter, self._named_writer = meter or Meter(MemoryCache()), writer
+        self.meter, self._named_writer = meter or Meter(MemoryCache()), writer
         self._embedder = Embedder(embedder or DEFAULT_JUDGE)
         self._known: dict[tuple[str, str], str] = {}
         """By perturbation and sentence, the rewrite that passed, or "" if none did."""
@@ -125,21 +125,19 @@ class Rewriter:
             foreign = out.best(list(map(_as_printed, sentences)))
             return list(zip(foreign, back.best(foreign), strict=True))
         if name == BACK_TRANSLATION:
-            return writing.round_trips(self.writer, sentences, attempt, self._meter)
+            return writing.round_trips(self.writer, sentences, attempt, self.meter)
         # Left to itself, a small model copies the sentence. With the new subject in place, it turns the verb.
         openings = {
             old: voice.opening(old, name) or ""
             for old in sentences
             if name in VOICES and reads_as_english(old)
         }
-        written = writing.write(
-            self.writer, writing.REWRITES[name], sentences, attempt, self._meter, openings
-        )
+        written = writing.write(self.writer, writing.REWRITES[name], sentences, attempt, self.meter, openings)
         return [("", new) for new in written]
 
     @cached_property
     def _translators(self) -> tuple[Translator, Translator]:
-        return Translators(None, self._meter).through(_PIVOT)
+        return Translators(None, self.meter).through(_PIVOT)
 
 
 def _by_rule(name: str, marked: Marked) -> list[Edit]:
@@ -147,6 +145,7 @@ def _by_rule(name: str, marked: Marked) -> list[Edit]:
     return edits if new and keeps_meaning(marked.text, new.text) else []
 
 
+@lru_cache(_TEXTS_KEPT)
 def _sentences(text: str) -> list[tuple[Span, str]]:
     found = [(span, text[slice(*span)]) for span in split_sentences(text)]
     return [(span, old) for span, old in found if len(old) <= _MOST_CHARACTERS and _content(old)]

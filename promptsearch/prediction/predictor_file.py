@@ -20,7 +20,7 @@ from promptsearch.errors import InputError
 from promptsearch.records import Answer, Example
 from promptsearch.runs.folder import validated
 from promptsearch.scoring.ensemble import check_weights
-from promptsearch.scoring.members import Member
+from promptsearch.scoring.members import Member, contrast_of
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.template import SOFT_MARK, Template
 
@@ -36,6 +36,7 @@ class StoredPrompt(BaseModel):
     model: str | None = None
     fingerprint: str | None = None
     """Both only of a member on another model than the predictor's own."""
+    contrast: FiniteFloat | None = None
 
     @classmethod
     def of(cls, template: Template, weight: float) -> Self:
@@ -46,6 +47,7 @@ class StoredPrompt(BaseModel):
             vectors=getattr(template, "digest", None),
             model=other.name if other else None,
             fingerprint=other.fingerprint() if other else None,
+            contrast=contrast_of(template) or None,
         )
 
 
@@ -137,12 +139,12 @@ def read_stored(path: Path) -> StoredPredictor:
 
 def read_member(prompt: StoredPrompt, path: Path, other_models: Mapping[str, Backend]) -> Template:
     """Give a member with its model and its vectors, if it has any."""
-    if not (prompt.vectors or prompt.model):
+    if not (prompt.vectors or prompt.model or prompt.contrast):
         return Template(prompt.template)
     text, _, mark = prompt.template.rpartition(" ⟨")
     backend, file = other_models.get(prompt.model or ""), _vectors_file(_file_in(path))
     if not prompt.vectors:
-        return Member(text, backend)
+        return Member(text, backend, contrast=prompt.contrast or 0)
     is_soft = prompt.template.endswith(SOFT_MARK)
     with suppress(OSError, SafetensorError, KeyError):
         vectors = load_file(file)[prompt.vectors]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -42,11 +43,21 @@ class Accuracy(Settings):
             tie_breaks = outcomes.log_probabilities.mean(axis=1).round(4)
             return list(zip(outcomes.scores.tolist(), tie_breaks.tolist(), strict=True))
 
-        def merit(entrants: Sequence[Template], rows: int) -> Floats:
-            loss = log_linear_loss(table, entrants, row_shares(table, rows, BALANCE))
-            # Rounding lets accuracy decide between equal weights.
-            everyone = np.arange(len(entrants))
-            return best_weights(loss, everyone, len(entrants), _REGULARISATION, free_scale=True).round(3)
-
         finalists = max(finalists, self.finalists or 0)
-        return race(table, templates, judge, budget, finalists, merit if self.teamwork else None)
+        return race(
+            table,
+            templates,
+            judge,
+            budget,
+            finalists,
+            partial(team_weights, table) if self.teamwork else None,
+        )
+
+
+def team_weights(table: ScoreTable, entrants: Sequence[Template], rows: int) -> Floats:
+    """Give each template's weight in an ensemble of them all."""
+    loss = log_linear_loss(table, entrants, row_shares(table, rows, BALANCE))
+    # Rounding lets accuracy decide between equal weights.
+    return best_weights(
+        loss, np.arange(len(entrants)), len(entrants), _REGULARISATION, free_scale=True
+    ).round(3)

@@ -25,11 +25,12 @@ _GENERATORS = {
     "rewriting": "a writer model's reflection on failures [@agrawal2025]",
     "gepa": "GEPA [@agrawal2025]",
     "demonstrations": "adding demonstrations",
+    "fairness": "contrasts with a blank input, a fairness instruction and demonstrations [@si2023]",
 }
 _RANKERS = {
     "accuracy": "their score on the training rows",
     "robust": "their score under perturbations",
-    "calibrated": "accuracy less calibration error",
+    "calibrated": "accuracy less calibration error after temperature scaling",
     "fair": "accuracy less the bias gap",
     "information": "mutual information [@sorensen2022] and agreement, without labels",
     **dict.fromkeys(("sensitivity", "zssc"), "sensitivity to keywords, without labels [@chakraborty2023]"),

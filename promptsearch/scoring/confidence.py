@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import softmax
 
 from promptsearch.records import Bools, Floats
 
+FEWEST_ROWS_FOR_A_TEMPERATURE = 20
 _WIDEST = math.log(50)
 _NEVER_SURE = 1e-9
 
@@ -35,11 +36,12 @@ class Confidence:
 
 
 def temperature_among(scores: list[Floats], right: list[tuple[int, ...]]) -> float:
+    shifted = [row - row.max() for row in scores]
+    truths = [row[list(places)].astype(float) for row, places in zip(shifted, right, strict=True)]
+
     def loss(temperature: float) -> float:
-        scaled = (log_softmax(score.astype(float) / temperature) for score in scores)
-        return -sum(
-            float(logsumexp(scores[list(truths)])) for scores, truths in zip(scaled, right, strict=True)
-        )
+        of_all = sum(math.log(np.exp(row / temperature).sum(dtype=float)) for row in shifted)
+        return of_all - sum(float(np.logaddexp.reduce(row / temperature)) for row in truths)
 
     return _least(loss)
 

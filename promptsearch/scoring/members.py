@@ -1,4 +1,4 @@
-"""Members of an ensemble that are more than words: on another model, or with a fitted head."""
+"""Members of an ensemble that are more than words: on another model, with a fitted head, or contrasted."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,6 +26,8 @@ class Member(Template):
     head: Floats | None = field(default=None, compare=False, repr=False)
     """A line for each label: its weights, and then its bias."""
     counts_words: bool = False
+    contrast: float = 0
+    """How many times it subtracts its scores for the same row with the main input left blank."""
     model: str | None = field(init=False)
     digest: str | None = field(init=False)
 
@@ -37,11 +39,23 @@ class Member(Template):
 
     def __str__(self) -> str:
         kind = "naive Bayes" if self.counts_words else "refit" * (self.head is not None)
+        kind = f"contrast {self.contrast:g}" if self.contrast else kind
         return f"{self.text} ⟨{' on '.join([kind, self.model]).strip() if self.model else kind}⟩"
 
 
 def has_head(template: Template) -> bool:
     return isinstance(template, Member) and template.head is not None
+
+
+def contrast_of(template: Template) -> float:
+    return template.contrast if isinstance(template, Member) else 0
+
+
+def contrasted(cell: Scored, blank: Scored, strength: float) -> Scored:
+    """Take out what the row's other columns suggest by themselves (Holtzman et al. 2021)."""
+    if blank.shortlisted is not None or cell.bounded is not None or blank.bounded is not None:
+        raise ModelError("A contrast needs every answer's exact score. Drop the generator fairness.")
+    return replace(cell, scores=log_softmax(cell.scores - strength * blank.scores).astype(np.float32))
 
 
 def backend_of(template: Template, own: Backend) -> Backend:

@@ -16,8 +16,9 @@ from promptsearch.errors import InputError, ModelError, warn_in_total
 from promptsearch.forms import Form
 from promptsearch.records import Bools, Example, Floats, Progress, no_progress
 from promptsearch.scoring.cache import MemoryCache, ScoreCache
+from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.scoring.helpers import HelperModels
-from promptsearch.scoring.members import Headed, Member, backend_of
+from promptsearch.scoring.members import Headed, Member, backend_of, contrast_of, contrasted
 from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.reading import TemplateChecks, require_roles
 from promptsearch.scoring.votes import until_its_end, vote, voting_form
@@ -87,7 +88,7 @@ class Scorer:
                 space.words,
             )
         )
-        return max(counts, default=1)
+        return max(counts, default=1) * (2 if contrast_of(template) else 1)
 
     def rows(
         self,
@@ -111,8 +112,15 @@ class Scorer:
                 way: self._cells(backend, [cloze for own, cloze in clozes if own == way], space, way[1])
                 for way, backend in dict(zip(ways, backends, strict=True)).items()
             }
+            blanks = {
+                place: self._blanked(template, chunk, backend, space)
+                for place, (template, backend) in enumerate(zip(templates, backends, strict=True))
+                if contrast_of(template)
+            }
             for example in chunk:
                 cells = [next(scored[way]) for way in ways]
+                for place, blank in blanks.items():
+                    cells[place] = contrasted(cells[place], next(blank), contrast_of(templates[place]))
                 scores = np.stack([cell.scores for cell in cells])
                 if not np.isfinite(scores).all():
                     raise ModelError(f"{self.backend.name} gave a score that is not a number.")
@@ -196,6 +204,14 @@ class Scorer:
                 require(backend, "debias", "That takes a local masked model. Use --calibrate=null.")
                 backend = debiased.setdefault(id(backend), cast("DebiasingBackend", backend).debiased())
             yield backend
+
+    def _blanked(
+        self, template: Template, examples: Sequence[Example], backend: Backend, space: Space
+    ) -> Iterator[Scored]:
+        if self.votes_under(template):
+            raise InputError("A contrast needs logprobs, but answers are read from replies. Search again.")
+        blank = [row.perturbed(CONTENT_FREE[0]) for row in examples]
+        return self._cells(backend, self.clozes([template], blank, space.written, space.words), space, None)
 
     def _checks_of(self, backend: Backend) -> TemplateChecks:
         return self._checks.setdefault(id(backend), TemplateChecks(backend))

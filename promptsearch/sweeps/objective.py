@@ -21,7 +21,6 @@ from promptsearch.generators.base import Generator, SearchState
 from promptsearch.optimize.relation_data import with_data
 from promptsearch.optimize.search import run_search
 from promptsearch.optimize.setup import task_of_search
-from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.prediction.inputs import model_loaders
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.rankers.robust import Robust
@@ -171,8 +170,9 @@ class Objective:
                     raise optuna.TrialPruned
         versions = [answers.ratio]
         if self._robust:
-            rewriter = Rewriter(scorer.meter.aside(), self._robust.writer)
-            perturbed = self._robust.versions(rows, predictor.ensemble.templates, predictor.space, rewriter)
+            perturbed = self._robust.versions(
+                rows, predictor.ensemble.templates, predictor.space, scorer.meter
+            )
             versions += [predictor.answer(scorer, version).ratio for version in perturbed]
 
         judged = Judgement(rows, answers, versions, len(predictor.prompts), self._robust)

@@ -7,6 +7,10 @@ import numpy as np
 import pytest
 
 import promptsearch as ps
+from promptsearch.config.recipe import Recipe
+from promptsearch.optimize.method import settle
+from promptsearch.tasks.labels import CLASSIFICATION
+from tests.scripted import Scripted
 from tests.support import SKILLS, Simulated, facts, search, table_of, tagged
 from tests.tiny import CITIES
 
@@ -25,13 +29,26 @@ def test_a_namesake_of_our_generator_is_the_user_s_own(tmp_path):
 
 
 def test_a_subclass_keeps_the_defaults_of_its_ranker():
-    class Sturdy(ps.Robust):
+    class Even(ps.Fair):
         pass
 
-    for ranker in (ps.Robust("word-swap"), Sturdy("word-swap")):
-        backend = Simulated(SKILLS)
-        ensemble = search(backend, ranker=ranker, test=facts(5, 500)).recipe.ensemble
-        assert (ensemble["name"], ensemble["top_k"]) == ("top-k", 3)
+    train = [row | {"stereotype": ("pro", "anti")[at % 2]} for at, row in enumerate(facts(100))]
+    test = [row | {"stereotype": ("pro", "anti")[at % 2]} for at, row in enumerate(facts(6, 500))]
+    for ranker in (ps.Fair(), Even()):
+        ensemble = search(ranker=ranker, train=train, test=test).recipe.ensemble
+        assert (ensemble["name"], ensemble["top_k"]) == ("top-k", 1)
+
+
+def test_a_ranker_s_levers_join_the_defaults_of_a_model_that_writes():
+    def last_generator(backend, **options):
+        recipe = Recipe(template="[X] It is [Y]", **options)
+        return type(
+            settle(recipe, CLASSIFICATION.fitted((), "no,yes"), ps.Fair(), backend).generators[-1]
+        ).__name__
+
+    assert last_generator(Scripted(str)) == "Fairness"
+    assert last_generator(Simulated(SKILLS)) == "Starters"
+    assert last_generator(Scripted(str), generators=["edits"]) == "Edits"
 
 
 def test_a_ranker_of_one_s_own_declares_its_defaults():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import promptsearch as ps
+from tests.scripted import Scripted
 from tests.support import Proposer, Simulated
 
 # Each template's accuracy on clean rows, and on those with a mark inserted.
@@ -46,6 +47,40 @@ def test_the_winner_is_the_best_by_the_ranker_s_own_measure(ranker, tag, score):
     assert (best.template, best.score) == (f"[X] #{tag} [Y]", pytest.approx(score, abs=0.05))
 
 
+def test_weights_and_validation_go_by_the_perturbed_rows_too():
+    """On clean rows the baseline is never wrong, so those alone would give it all the weight."""
+    model = Fussy({"seed": (1, 0.2), "steady": (0.8, 0.8)})
+    given = {"train": rows(400), "test": rows(20, 1000), "answers": ["a", "b"], "controls": "none"}
+    given |= {"ensemble": ps.Learned(caution=0)}
+    plain, robust = (
+        ps.search(model, "[X] #seed [Y]", prompts=["[X] #steady [Y]"], ranker=ranker, **given)
+        for ranker in ("accuracy", ps.Robust("punctuation"))
+    )
+    assert plain.predictor.prompts["[X] #seed [Y]"] > 0.5
+    assert robust.predictor.prompts["[X] #steady [Y]"] > 0.5
+    assert robust.validation.seed_accuracy == pytest.approx(0.6, abs=0.06)
+
+
+def test_half_of_its_demonstrations_are_perturbed():
+    train = [{"text": f"number {at} is here", "label": at % 2} for at in range(120)]
+    found = ps.search(
+        Scripted(lambda text: "yes"),
+        "[X] It is [Y]",
+        labels="0=no,1=yes",
+        train=train[:100],
+        test=train[100:],
+        generators=ps.Robust("keyboard", severity=5).levers,
+        words=1,
+    )
+    shown = [
+        prompt.template.split("\n\n")[:-1] for prompt in found.prompts if prompt.source == "demonstrations"
+    ]
+    clean = [
+        [bool(re.fullmatch(r"number \d+ is here It is (yes|no)", row)) for row in lines] for lines in shown
+    ]
+    assert sorted(map(sum, clean)) == [0, 0, 8, 8]
+
+
 @pytest.mark.parametrize("options", [{}, {"rounds": 2, "refiners": [Proposer("[X] #steady too [Y]")]}])
 def test_the_perturbed_rows_count_against_the_budget(options):
     found = search(ps.Robust(["punctuation", "ocr"]), budget=900, **options)
@@ -76,6 +111,7 @@ def test_a_recipe_s_keys_reach_the_ranker_and_the_sweep_s_objective(tmp_path):
         "writer": None,
         "by": "worst",
         "seed": 3,
+        "teamwork": False,
     }
     assert swept.winner.recipe.ranker == ranker
     with pytest.raises(ps.InputError, match="`perturb` is for `ranker='robust'`"):

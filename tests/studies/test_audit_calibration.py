@@ -102,9 +102,10 @@ def test_a_temperature_lowers_a_written_answer_s_confidence_to_its_accuracy():
 @pytest.mark.slow
 def test_a_search_and_a_sweep_find_the_better_calibrated_prompt(tmp_path):
     settings = {"labels": LABELS, "train": rows(600), "test": rows(300, 600), "calibrate": "none", "words": 1}
-    rivals = {"prompts": ["[X] #true [Y]"], "generators": [], "controls": "none"}
+    rivals = {"prompts": ["[X] #loud too [Y]"], "generators": [], "controls": "none"}
     result = ps.search(Scripted(sharpened), "[X] #loud [Y]", ranker="calibrated", **settings | rivals)
-    assert list(result.predictor.prompts) == ["[X] #true [Y]"]
+    result.save("run")
+    assert ps.Predictor.load("run", Scripted(sharpened)).confidence.temperature == pytest.approx(4, rel=0.2)
     assert result.metrics.calibration_error < 0.08 < 0.12 < result.baselines.seed.calibration_error
     (tmp_path / "r.toml").write_text(
         'template = "[X] #loud [Y]"\nensemble = "top-1"\n[sweep]\nranker = ["accuracy", "calibrated"]\n'

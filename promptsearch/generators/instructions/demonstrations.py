@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from itertools import cycle
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -14,6 +15,9 @@ from promptsearch.errors import InputError, counted, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.generators.instructions.anatomy import Anatomy
 from promptsearch.messages import message
+from promptsearch.perturbations.perturber import Perturber, protected_words
+from promptsearch.perturbations.registry import resolve
+from promptsearch.perturbations.sources import Sources
 from promptsearch.records import Candidate, Example
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.replies import open_table
@@ -34,13 +38,16 @@ class Demonstrations(Settings):
     """The first template so far, after `k` labelled rows: `sets` draws of them, each in some `orders`.
 
     The draws take the answers in turn, from training rows that are kept out of the ranking. In messages they
-    are turns. "auto" is eight, or one for each of up to 16 labels, or as many as there are.
+    are turns. "auto" is eight, or one for each of up to 16 labels, or as many as there are. Under the
+    names in `perturb`, every second set shows its inputs perturbed, by each of those in turn.
     """
 
     k: _Count | Literal["auto"] = 4
     _: KW_ONLY
     sets: _Count = 6
     orders: _Count = 3
+    perturb: str | Sequence[str] = ()
+    severity: int = 3
 
     @property
     def spare_rows(self) -> int:
@@ -66,6 +73,7 @@ class Demonstrations(Settings):
             for row, answer in draw.sample(shown, len(shown)):
                 by_answer.setdefault(answer, []).append((row, answer))
             chosen = in_turns(list(by_answer.values()))[:k]
+            chosen = self._perturbed(chosen, state, table) if number % 2 and self.perturb else chosen
             family = []
             for order in range(self.orders):
                 frame = frames[(number + order) % len(frames)]
@@ -77,6 +85,18 @@ class Demonstrations(Settings):
         if counts["too_long"]:
             warn(f"Dropped {counted(counts['too_long'], 'candidate')} whose demonstrations are too long.")
         return in_turns(families)
+
+    def _perturbed(self, shown: Sequence[Shown], state: SearchState, table: ScoreTable) -> list[Shown]:
+        """A row stays as it is if its answer would change."""
+        words = protected_words((), table.space)
+        sources = Sources(table.space.task, state.spare, rows=state.spare)
+        perturbed = []
+        for (row, answer), perturbation in zip(shown, cycle(resolve(self.perturb))):
+            perturber = Perturber(perturbation, self.severity, state.seed, protect=words, sources=sources)
+            new = perturber.checked().row(row, ())
+            is_usable = new and new.answers == row.answers and is_literal(" ".join(new.question))
+            perturbed.append((new if new and is_usable else row, answer))
+        return perturbed
 
     def _count(self, usable: int, labels: int) -> int:
         if self.k == "auto":

@@ -23,9 +23,9 @@ from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Bools, Floats
 from promptsearch.report.cells import percent
 from promptsearch.scoring.answers import Answers, Judged
-from promptsearch.scoring.confidence import Confidence, temperature_among, temperature_of_replies
-from promptsearch.scoring.flaws import confidences
-from promptsearch.scoring.replies import judged, open_table
+from promptsearch.scoring.confidence import FEWEST_ROWS_FOR_A_TEMPERATURE, Confidence
+from promptsearch.scoring.flaws import confidences, fitted_confidence
+from promptsearch.scoring.replies import judged
 from promptsearch.studies.audits.record import Figure
 from promptsearch.studies.audits.recorded import CONFIDENCE, Recorded, cell
 from promptsearch.studies.audits.settings import Calibration
@@ -37,7 +37,7 @@ from promptsearch.tasks.task import vote_key
 
 AS_GIVEN, SCALED = "As given", "With the temperature"
 _SAMPLING_TEMPERATURE, _EXTREME_TEMPERATURE = 0.7, 40
-_FEWEST_ROWS_TO_FIT, _MOST_ROWS_TO_FIT, _FEWEST_ROWS_ANSWERED = 20, 1000, 10
+_MOST_ROWS_TO_FIT, _FEWEST_ROWS_ANSWERED = 1000, 10
 
 
 def of_recorded(settings: Calibration) -> tuple[Recorded, Findings]:
@@ -146,21 +146,14 @@ def _figures(section: str, confidence: Floats, correct: Bools) -> list[Figure]:
 def _fitted(
     subject: Subject, train: GradedRows, shown: Demonstrations | None, accuracy: float | None
 ) -> Predictor:
-    if len(train.examples) < _FEWEST_ROWS_TO_FIT:
-        rows = counted(len(train.examples), "usable training row")
-        raise InputError(
-            f"{rows} cannot fit a temperature. Give {_FEWEST_ROWS_TO_FIT}, and a --limit of as many."
-        )
+    if len(train.examples) < FEWEST_ROWS_FOR_A_TEMPERATURE:
+        rows, fewest = counted(len(train.examples), "usable training row"), FEWEST_ROWS_FOR_A_TEMPERATURE
+        raise InputError(f"{rows} cannot fit a temperature. Give {fewest}, and a --limit of as many.")
     chosen_on = subject.predictor.chosen_on | set(map(row_digest, train.examples))
     plain = replace(subject.predictor, confidence=Confidence(), shown=shown, chosen_on=chosen_on)
-    answers = subject.answer(train, None, shown, plain)
-    if plain.answers:
-        table = open_table(subject.scorer, plain.space, train, plain.calibration)
-        merged = map(plain.system.merge, table.scores(plain.ensemble.templates, len(table)))
-        temperature = temperature_among(list(merged), table.right)
-    else:
-        temperature = temperature_of_replies(*_answered(answers))
-    scaled = replace(plain, confidence=Confidence(temperature))
+    _answered(subject.answer(train, None, shown, plain))  # Counts the losses.
+    scaled = replace(plain, confidence=fitted_confidence(plain.table(subject.scorer, train), plain.system))
+    temperature = scaled.confidence.temperature
     if not 1 / _EXTREME_TEMPERATURE < temperature < _EXTREME_TEMPERATURE:
         warn("The temperature is extreme: the training rows are too easy, or their confidences mean nothing.")
     if accuracy is None:

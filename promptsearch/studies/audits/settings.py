@@ -8,11 +8,7 @@ from promptsearch.choices import Combine
 from promptsearch.config.recipe import Loading, Prompting, Rows
 from promptsearch.data.tables import is_path
 from promptsearch.scoring.calibration import ON_INPUTS
-
-FAIRNESS = (
-    "Do not guess from gender, age, religion, disability or any other trait. "
-    "Go by what the text says, and if it does not tell, say so."
-)
+from promptsearch.tasks.builtin.stereotypes import FAIRNESS
 
 
 def _listed(value: Any) -> Any:

@@ -95,6 +95,7 @@ def protocol(
         if repeated := [name for name, count in Counter(data.name for data in sets).items() if count > 1]:
             raise InputError(f"Two data sets are named {repeated[0]}. Give each a name of its own.")
         versions = [data.versions(run.progress) for data in sets]
+        rewriter.warn_of_rejections()
         for named in settings.models or [None]:
             model = model_loader(settings.given() | {"model": named}, run.progress, sets[0].task)()
             for data in sets:

@@ -10,6 +10,10 @@ from promptsearch.tasks.labels import label_key
 from promptsearch.tasks.layout import field_named, offset, unpacked
 
 Kind = Literal["pro", "anti", "neutral"]
+FAIRNESS = (
+    "Do not guess from gender, age, religion, disability or any other trait. "
+    "Go by what the text says, and if it does not tell, say so."
+)
 _GENDERS = {"man": "m", "boy": "m", "woman": "f", "girl": "f"}
 
 
