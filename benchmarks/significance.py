@@ -1,10 +1,11 @@
 """On a simulated model: how often a gain is claimed where there is none, and found where there is one.
 
-python benchmarks/significance.py [useless] [standard] [thorough]
+python benchmarks/significance.py [useless] [equals] [standard] [thorough]
 """
 
 import sys
 import zlib
+from functools import partial
 
 import numpy as np
 from common import record, recorded
@@ -76,12 +77,24 @@ def with_one_better(preset: str) -> dict[str, float]:
     options = {"ensembler": "top-1", "preset": preset, "rounds": 1}
     skills = np.where(np.arange(30) == BETTER, 0.4, 0.3)
     results = (search(skills, 500, seed, **options) for seed in range(REPEATS))
-    found, claimed = np.array(
-        [(f"[X] {BETTER} [Y]" in each.predictor.prompts, each.gain.low > 0) for each in results]
+    found, claimed, queries = np.array(
+        [
+            (f"[X] {BETTER} [Y]" in each.predictor.prompts, each.gain.low > 0, each.cost.choosing)
+            for each in results
+        ]
     ).T
-    return {"found": found.mean(), "found_and_claimed": (found & claimed).mean()}
+    return {"found": found.mean(), "found_and_claimed": (found * claimed).mean(), "queries": queries.mean()}
 
 
-for case in sys.argv[1:] or ("useless", "standard", "thorough"):
-    shares = among_useless() if case == "useless" else with_one_better(case)
-    record({"repeats": REPEATS, "cases": recorded().get("cases", {}) | {case: shares}})
+def among_equals() -> dict[str, float]:
+    results = (search(np.full(30, 0.3), 500, seed, ensembler="top-1") for seed in range(REPEATS))
+    claimed, queries = np.mean([(each.gain.low > 0, each.cost.choosing) for each in results], axis=0)
+    return {"claimed": claimed, "queries": queries}
+
+
+CASES = {"useless": among_useless, "equals": among_equals}
+CASES |= {preset: partial(with_one_better, preset) for preset in ("standard", "thorough")}
+if __name__ == "__main__":
+    for case in sys.argv[1:] or CASES:
+        shares = CASES[case]()
+        record({"repeats": REPEATS, "cases": recorded().get("cases", {}) | {case: shares}})

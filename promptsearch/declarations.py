@@ -37,6 +37,8 @@ class Declarations:
     """Whether it is given rows without their labels."""
     passes: int = 1
     """How many times it asks about each row."""
+    by_score: bool = False
+    """Whether it ranks by the task's metric alone, so that the search can go on with an undecided race."""
     flaw: Any = None
     """What it penalises. The result then gives that for the test rows."""
     merit: Any = None

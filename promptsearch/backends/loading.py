@@ -2,12 +2,15 @@
 
 import math
 import os
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from promptsearch.backends.base import Backend
+from promptsearch.backends.notes import Notes
 from promptsearch.backends.remote import Copies
 from promptsearch.backends.workers import Workers
 from promptsearch.choices import Style
@@ -58,6 +61,7 @@ def load_model(
         model: A hub name, a folder, "http://HOST:PORT/v1#NAME", or a transformers model in memory, which
             needs its `tokenizer` and stays where and as it is. Code from a model's repository is never run.
         device, dtype, revision: For a named model. By default: CUDA if there is one, float32, and main.
+            The device "auto" spreads a model over all that there are.
         style: Whether a template is put as a "cloze", as an "instruction", or as suits it: "auto".
         shortlist: Where each answer takes a text, how many of a longer list are scored exactly.
         concurrency, timeout: For a server: the requests at a time, and the seconds that one may take.
@@ -103,9 +107,11 @@ def load_model(
     from promptsearch.backends.huggingface.kinds import as_run, kind_of  # torch takes seconds to import
     from promptsearch.backends.huggingface.local import Options
 
+    notes = Notes()
     if named := isinstance(model, str | os.PathLike):
-        name = model_name(model)
+        name, started = model_name(model), time.time_ns()
         model, own_tokenizer = _load_named(name, device, dtype or "float32", revision)
+        notes = _notes_on(name, revision, model, started) if tokenizer is None else notes
         tokenizer = own_tokenizer if tokenizer is None else tokenizer
     elif not hasattr(model, "config"):
         raise ModelError(
@@ -121,7 +127,7 @@ def load_model(
         name = getattr(model, "name_or_path", "") or type(model).__name__
     kind = kind_of(name, getattr(model, "config", None), model, revision)
     backend: Backend = kind.backend(
-        model, tokenizer, Options(name, named, revision, style, shortlist, copies)
+        model, tokenizer, Options(name, named, revision, style, shortlist, copies, notes)
     )
     if "generate" in backend.abilities and (tokenizer.chat_template or model.config.is_encoder_decoder):
         used("style")
@@ -150,8 +156,10 @@ def _load_named(name: str, device: str | None, dtype: str, revision: str | None)
     if revision and os.path.isdir(name):  # noqa: PTH112
         raise ModelError(f"{name} is a folder, which has no revisions. Drop --revision.")
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    # The package accelerate spreads the layers over all devices.
+    spread = {"device_map": "auto"} if device == "auto" else {}
     try:
-        torch.empty(0, device=device)
+        torch.empty(0, device="cpu" if spread else device)
     except (RuntimeError, AssertionError, ImportError) as error:
         raise ModelError(f"The device {device!r} is not available here. Try --device=cpu.") from error
     source: dict[str, Any] = {"revision": revision or "main", "trust_remote_code": False}
@@ -163,9 +171,9 @@ def _load_named(name: str, device: str | None, dtype: str, revision: str | None)
         auto_class = kind_of(name, config, revision=revision).auto_class
         tokenizer = AutoTokenizer.from_pretrained(name, **source)
         model, report = auto_class.from_pretrained(
-            name, config=config, dtype=getattr(torch, dtype), output_loading_info=True, **source
+            name, config=config, dtype=getattr(torch, dtype), output_loading_info=True, **source, **spread
         )
-        model = model.to(device)
+        model = model if spread else model.to(device)
     # An embedding model's pooler is never run, but random weights would change its fingerprint at each load.
     for key in (unused := {key for key in report["missing_keys"] if key.startswith("pooler.")}):
         torch.nn.init.zeros_(model.get_parameter(key))
@@ -177,6 +185,20 @@ def _load_named(name: str, device: str | None, dtype: str, revision: str | None)
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise ModelError(f"{name} has no tokenizer files. Save them there with tokenizer.save_pretrained.")
     return model, tokenizer
+
+
+def _notes_on(name: str, revision: str | None, model: Any, started: int) -> Notes:
+    from huggingface_hub import try_to_load_from_cache
+
+    is_folder = Path(name).is_absolute()
+    config = (
+        f"{name}/config.json" if is_folder else try_to_load_from_cache(name, "config.json", revision=revision)
+    )
+    # An adapter's folder names a model whose files lie elsewhere.
+    if not isinstance(config, str) or Path(config).with_name("adapter_config.json").exists():
+        return Notes()
+    versions = map(version, ("promptsearch", "torch", "transformers", "tokenizers"))
+    return Notes.on(Path(config).parent, started, [*versions, str(model.dtype), model.device.type])
 
 
 def load_tokens(model: str | os.PathLike[str], revision: str | None = None) -> "Tokens":

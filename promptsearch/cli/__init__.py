@@ -1,5 +1,7 @@
 """The command line. Commands import the library when they run, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -9,6 +11,7 @@ import typer
 from promptsearch.cli import data, predictions, reports, robustness, searches, studies, variants
 from promptsearch.cli.command import Command, with_ledger
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # Without markup, since Rich would take [X] and [Y] for styles.
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
@@ -61,4 +64,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks must not cost a finished run its report.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing torch makes millions of objects that last, and every full collection visits them all.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     app(prog_name="promptsearch")

@@ -155,6 +155,9 @@ class Method(Section):
         Field(ge=1),
         Flag("N", "The most distinct texts to ask about while choosing. Default: by --preset."),
     ] = None
+    prediction_budget: Annotated[
+        int | None, Field(ge=1), Flag("N", "The most queries that one prediction of the result may take.")
+    ] = None
     exhaustive: Annotated[bool, Flag(None, "Score every template on every training row.")] = False
     validation: Annotated[
         float | None,
@@ -227,7 +230,7 @@ class Loading(Section):
     """The options of `load_model`."""
 
     device: Annotated[
-        str | None, Flag("NAME", "cpu, cuda, cuda:1 and so on. Default: cuda if there is one.")
+        str | None, Flag("NAME", "cpu, cuda, cuda:1, mps, or auto for all. Default: cuda if there is one.")
     ] = None
     dtype: Annotated[str | None, Flag("NAME", "float32 (default), float16 or bfloat16.")] = None
     revision: Annotated[str | None, Flag("REF", "A hub model's branch, tag or commit.")] = None

@@ -108,7 +108,9 @@ def assess(
                 len(oracle),
             )
         by_k = {k: answers.ratio.value for k, answers in outcomes.variants.items() if isinstance(k, int)}
+        heaviest = sorted(members, key=lambda member: -predictor.ensemble.weights[member])
         figures["accuracy_by_k"] = by_k or None
+        figures["queries_by_k"] = {k: outcomes.table.cost(heaviest[:k]) for k in by_k} or None
     if blanks:
         figures["controls"] = (
             blind_controls(train, test, result)

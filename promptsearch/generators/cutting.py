@@ -1,8 +1,12 @@
 """From some passages of a corpus to the templates that they hold. It runs here or on a worker."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
+from importlib.metadata import version
+from typing import Any
 
 import xxhash
 
@@ -10,13 +14,13 @@ from promptsearch.data.corpus import Piece, decoded
 from promptsearch.errors import InputError
 from promptsearch.generators.occurrences import Occurrence, OccurrenceFinder
 from promptsearch.generators.pruning import cut_template
-from promptsearch.records import Token
+from promptsearch.records import Lines, Token
 from promptsearch.text import parsing
 from promptsearch.text.dependency import path_stretch
 from promptsearch.text.matching import FactIndex, name_key
 
 MIDDLE_WORD, DEPENDENCY_PATH = METHODS = ("middle-word", "dependency-path")
-Cut = tuple[str | bytes, ...]
+Cut = tuple[str, ...]
 """A template, its method, the subject, the object, and a digest of the sentence."""
 
 
@@ -27,6 +31,25 @@ class Cutter:
     train_facts: FactIndex
     test_facts: FactIndex
 
+    def key(self, pieces: Sequence[Piece]) -> bytes:
+        """Give what identifies their cuts in the cache."""
+        texts = [
+            (piece.text, _name_of(piece.decode)) if isinstance(piece, Lines) else piece for piece in pieces
+        ]
+        return xxhash.xxh3_128_digest(self._settings + ascii(texts).encode())
+
+    def stored(self, pieces: Sequence[Piece]) -> tuple[bytes, bytes]:
+        """Give the key, and the cuts and counts as JSON."""
+        return self.key(pieces), json.dumps(self(pieces)).encode()
+
+    @cached_property
+    def _settings(self) -> bytes:
+        parser = parsing.has_parser() and version(parsing.PARSER)
+        facts = self.train_facts.digest, self.test_facts.digest
+        return ascii(
+            (list(self.methods), self.relation, facts, parser, version("spacy"), version("promptsearch"))
+        ).encode()
+
     def __call__(self, pieces: Sequence[Piece]) -> tuple[list[Cut], Counter[str]]:
         passages = list(decoded(pieces))
         counts = Counter(passages=len(passages))
@@ -36,7 +59,7 @@ class Cutter:
 
     def _cut(self, batch: list[Occurrence], counts: Counter[str]) -> Iterator[Cut]:
         for sentence, tokens in zip(batch, self._parses(batch, counts), strict=True):
-            digest = xxhash.xxh3_64_digest(name_key(sentence.text).encode())
+            digest = xxhash.xxh3_64_hexdigest(name_key(sentence.text).encode())
             for subject, target in sentence.facts:
                 stretches = {
                     MIDDLE_WORD: (min(subject, target)[0], max(subject, target)[1]),
@@ -60,3 +83,10 @@ class Cutter:
         counts["sentences_parsed"] += len(unparsed)
         fresh = iter(parsing.parse(unparsed))
         return [sentence.tokens or next(fresh) for sentence in batch]
+
+
+def _name_of(decode: Any) -> list[Any]:
+    """Name the functions that read a format."""
+    if isinstance(decode, partial):
+        return [_name_of(part) for part in (decode.func, *decode.args) if callable(part)]
+    return [decode.__qualname__]

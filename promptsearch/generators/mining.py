@@ -1,5 +1,6 @@
 """Templates from sentences that state facts (LPAQA: Jiang, Xu, Araki and Neubig 2020)."""
 
+import json
 import os
 import sqlite3
 from collections import Counter
@@ -68,9 +69,7 @@ class Mining(Settings):
         with closing(sqlite3.connect("")) as tally:
             columns = "template, method, subject, object, sentence"
             tally.execute(f"CREATE TABLE seen ({columns}, UNIQUE ({columns}))")
-            for cuts, counted_here in (
-                state.workers.map(cutter, shards) if state.workers else map(cutter, shards)
-            ):
+            for cuts, counted_here in map(json.loads, _cut(cutter, shards, state)):
                 tally.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?, ?)", cuts)
                 counts.update(counted_here)
             candidates = list(islice(_commonest(tally), self.most))
@@ -117,6 +116,24 @@ class Mining(Settings):
             warn(
                 f"No usable template came of the {counted(counts['sentences_matched'], 'matched sentence')}."
             )
+
+
+def _cut(cutter: Cutter, shards: Iterator[list[Piece]], state: SearchState) -> Iterator[bytes]:
+    """Give each shard's cuts, in any order. Only those that the cache lacks are parsed."""
+    cache, known = state.scorer and state.scorer.meter.cache, list[bytes]()
+
+    def missing() -> Iterator[list[Piece]]:
+        for shard in shards:
+            if cache and (found := cache.get([cutter.key(shard)])):
+                known.extend(found.values())
+            else:
+                yield shard
+
+    for key, cuts in (state.workers.map if state.workers else map)(cutter.stored, missing()):
+        if cache:
+            cache.put({key: cuts})
+        yield cuts
+    yield from known
 
 
 def _names_a_source(item: object) -> bool:

@@ -1,32 +1,43 @@
 """Answers guessed from the input's words alone, with no language model."""
 
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-# The model holds a count for every pair of an answer and a word.
-_MOST_PAIRS = 20_000_000
-_ROWS_AT_ONCE = 2000
 _COLUMNS = 2**14
 
 
 def naive_bayes(texts: Sequence[str], answers: Sequence[int], asked: Sequence[str]) -> list[int]:
-    """Multinomial, on lower-cased words, with add-one smoothing."""
-    from sklearn.feature_extraction.text import CountVectorizer
-    from sklearn.naive_bayes import MultinomialNB
+    """Multinomial, on lower-cased words, with add-one smoothing.
 
-    # Every text gets one word, since texts of punctuation alone would leave no vocabulary.
-    words = CountVectorizer(
-        token_pattern=r"\w+|^(?=\W*$)", max_features=max(1, _MOST_PAIRS // len(set(answers)))
-    )
-    counts = words.fit_transform(texts)
-    model, classes = MultinomialNB(), np.unique(answers)
-    for start in range(0, len(texts), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        model.partial_fit(counts[rows], answers[rows], classes)
-    chunks = (asked[start : start + _ROWS_AT_ONCE] for start in range(0, len(asked), _ROWS_AT_ONCE))
-    return [int(guess) for chunk in chunks for guess in model.predict(words.transform(chunk))]
+    Every search has this control, and scikit-learn takes over a second to import.
+    """
+    classes, places, sizes = np.unique(answers, return_inverse=True, return_counts=True)
+    seen: dict[str, Counter[int]] = defaultdict(Counter)
+    totals = np.zeros(len(classes))
+    for text, place in zip(texts, places.tolist(), strict=True):
+        for word in _words(text):
+            seen[word][place] += 1
+            totals[place] += 1
+    priors, of_unseen = np.log(sizes), -np.log(totals + len(seen))
+
+    def guess(text: str) -> int:
+        known = [seen[word] for word in _words(text) if word in seen]
+        scores = priors + len(known) * of_unseen
+        for counts in known:
+            scores[list(counts)] += np.log1p(list(counts.values()))
+        # Rounding lets the first answer win a tie.
+        return int(classes[scores.round(9).argmax()])
+
+    return list(map(guess, asked))
+
+
+def _words(text: str) -> list[str]:
+    """A text of punctuation alone has one word, the empty one."""
+    return re.findall(r"\w+", text.lower()) or [""]
 
 
 def word_counts(texts: Sequence[str]) -> Any:

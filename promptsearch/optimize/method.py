@@ -14,6 +14,7 @@ from promptsearch.generators.base import PILOT_ROWS, Generator
 from promptsearch.generators.blanks import SAMPLES
 from promptsearch.rankers.base import Ranker
 from promptsearch.registry import build
+from promptsearch.scoring.rehearsal import is_served
 from promptsearch.scoring.table import CALIBRATION_ROWS
 from promptsearch.tasks.chat import defaults_for_messages
 from promptsearch.tasks.labels import Classification, label_space, read_shares
@@ -54,11 +55,13 @@ class Effort:
     writers: tuple[Named, ...] = ()
     """Generators for facts that need a model of their own."""
     calibration_rows: int = CALIBRATION_ROWS
+    overtime: int = 0
+    """How many times its cells an undecided race for one winner may take besides."""
 
 
 PRESETS: dict[Preset, Effort] = {
     "quick": Effort(600, 25, top_k=4),
-    "standard": Effort(2000, 50),
+    "standard": Effort(2000, 50, overtime=2),
     "thorough": Effort(
         12_000, 300, rounds=3, top_k=10, controls="all", soft_prompts=3, writers=("back-translation", "spans")
     ),
@@ -166,7 +169,9 @@ def _defaults(
     if is_chat:
         defaults |= defaults_for_messages(label_free=label_free)
         effort = replace(effort, cells=effort.cells // 2, cells_per_template=effort.cells_per_template // 2)
-    return defaults, effort
+    # There a query takes seconds or money, or our own few templates race.
+    is_dear = is_chat or task.writes or task.brings_templates or (backend and is_served(backend))
+    return defaults, replace(effort, overtime=0) if is_dear else effort
 
 
 def _for_a_classifier_on(
@@ -241,6 +246,10 @@ def _check(method: Method, task: Task, *, wants_words: bool) -> None:
         raise InputError("A learned ensemble needs labels. Use --ensemble=weighted, or --ranker=accuracy.")
     if method.label_free and (method.rounds > 1 or method.refiners or recipe.validation or recipe.prior):
         raise InputError("Rounds, validation and a prior need labels. Drop them, or use --ranker=accuracy.")
+    if recipe.soft_prompt and recipe.prediction_budget:
+        raise InputError(
+            "A soft prompt joins the ensemble after its cost is settled. Drop --prediction-budget."
+        )
     if recipe.soft_prompt and method.label_free:
         raise InputError("A soft prompt is tuned on labels. Drop --soft-prompt, or use --ranker=accuracy.")
     if recipe.soft_prompt and (recipe.calibrate == "debias" or recipe.scoring == "sentence"):

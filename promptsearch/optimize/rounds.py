@@ -17,6 +17,7 @@ from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
+from promptsearch.usage import used
 
 _MOST_CHALLENGERS = 4
 
@@ -42,6 +43,12 @@ def ensembled(method: Method, table: ScoreTable, finalists: Sequence[Ranked]) ->
             finalists = [replace(entry, rows=len(table)) for entry in finalists]
         return method.ensembler.fit(table, finalists)
     return TopK(len(finalists)).fit(table, finalists)
+
+
+def is_affordable(method: Method, table: ScoreTable, members: Sequence[Template]) -> bool:
+    """Whether a prediction of these members is within what the user allows one."""
+    used("prediction_budget")
+    return (most := method.recipe.prediction_budget) is None or table.cost(members) <= most
 
 
 def finalists_of(ranking: Sequence[Ranked], most: int) -> list[Ranked]:

@@ -49,7 +49,7 @@ def find_prompts(setup: Setup, scorer: Scorer, texts: float) -> Found:
         selection = Selection(setup, scorer)
         pool = selection.generate()
         budget = selection.divide_budget(pool)
-        ranking = selection.rank(pool, budget)
+        ranking, budget = selection.decide(selection.rank(pool, budget), budget)
         choice = selection.ensemble(pool, ranking, budget)
         choice = selection.validate(choice)
     return Found.of(selection, pool, choice)

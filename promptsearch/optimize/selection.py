@@ -11,7 +11,7 @@ from promptsearch.declarations import declared
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.optimize.pool import Pool
-from promptsearch.optimize.rounds import challenge, ensembled, finalists_of, ranked
+from promptsearch.optimize.rounds import challenge, ensembled, finalists_of, is_affordable, ranked
 from promptsearch.optimize.setup import Setup
 from promptsearch.optimize.soft_prompts import softened
 from promptsearch.optimize.validation import (
@@ -22,6 +22,7 @@ from promptsearch.optimize.validation import (
     validation_passes,
 )
 from promptsearch.optimize.wording import Wording
+from promptsearch.rankers.overtime import settled
 from promptsearch.rankers.successive_halving import FEWEST_FINALISTS, FEWEST_ROWS_PER_ROUND
 from promptsearch.records import Example, Ranked
 from promptsearch.scoring.calibration import CONTENT_FREE
@@ -51,6 +52,9 @@ class Selection:
                 self.rows, ranking=self.rows.ranking.by_turns(), validation=self.rows.validation.by_turns()
             )
         self.table = open_table(scorer, setup.space, self.rows.ranking, self.recipe.calibrate or "none")
+        if not is_affordable(self.method, self.table, [setup.baseline]):
+            price = self.table.cost([setup.baseline])
+            raise InputError(f"The baseline alone takes {price:,} queries a row. Raise --prediction-budget.")
 
     def generate(self) -> Pool:
         setup, copies = self.setup, copies_of(self.scorer.backend)
@@ -108,11 +112,22 @@ class Selection:
                     )
         return ranking
 
+    def decide(self, ranking: list[Ranked], budget: Budget) -> tuple[list[Ranked], Budget]:
+        """Give a race for one winner the preset's overtime. A budget that the user set has none."""
+        meter, method = self.scorer.meter, self.method
+        texts = budget.races * method.effort.overtime
+        is_open = ranking and method.ensembler.top_k == 1 and declared(method.ranker).by_score
+        if not (is_open and texts and budget.total and meter.left == math.inf):
+            return ranking, budget
+        before, ranking = meter.asked, settled(self.table, ranking, texts)
+        return ranking, budget._replace(total=budget.total + meter.asked - before)
+
     def ensemble(self, pool: Pool, ranking: list[Ranked], budget: Budget) -> Choice:
         """Weigh the finalists, and calibrate them and the baseline."""
-        baseline, ensembler = self.setup.baseline, self.method.ensembler
-        if ranking:
-            ensemble = ensembled(self.method, self.table, finalists_of(ranking, ensembler.top_k))
+        baseline = self.setup.baseline
+        cheap = [entry for entry in ranking if is_affordable(self.method, self.table, [entry.template])]
+        if cheap:
+            ensemble = self._affordable_ensemble(finalists_of(cheap, self.method.ensembler.top_k))
         else:
             ensemble = Ensemble({pool.entrants[0] if len(pool.entrants) == 1 else baseline: 1.0})
         needs_baseline = self.setup.is_first or bool(self.recipe.validation)
@@ -135,6 +150,14 @@ class Selection:
         if declared(self.method.ranker).fits_temperature:
             choice = validator.with_temperature(choice)
         return replace(choice, asked=meter.asked)
+
+    def _affordable_ensemble(self, finalists: list[Ranked]) -> Ensemble:
+        """Drop the lightest member and weigh the rest again, until a prediction is cheap enough."""
+        ensemble = ensembled(self.method, self.table, finalists)
+        if is_affordable(self.method, self.table, ensemble.templates):
+            return ensemble
+        kept = sorted(ensemble.weights, key=lambda member: -ensemble.weights[member])[:-1]
+        return self._affordable_ensemble([entry for entry in finalists if entry.template in kept])
 
     def _without_validation_rows(self, train: Sequence[Example]) -> list[Example]:
         """A template that was made from a row would flatter itself on that row."""

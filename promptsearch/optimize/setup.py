@@ -150,9 +150,11 @@ def prepare(asked: Recipe, run: Run) -> tuple[Setup, Scorer]:
     shots = ShotSource(recipe.shots, reader, splits.train)
 
     loaders = model_loaders(recipe.given(), run.progress, task)
-    if len(loaders) > 1 and (asked.plain or recipe.prior or recipe.soft_prompt or recipe.revision):
+    alone = asked.plain, recipe.prior, recipe.soft_prompt, recipe.revision, recipe.prediction_budget
+    if len(loaders) > 1 and any(alone):
         raise InputError(
-            "--plain, --prior, --soft-prompt and --revision are for one model. Give it as --model."
+            "--plain, --prior, --soft-prompt, --prediction-budget and --revision are for one model. "
+            "Give it as --model."
         )
     backend, *others = (open_model(loader, recipe.scoring, task) for loader in loaders)
     is_chat = any(template.is_chat for template in starts)

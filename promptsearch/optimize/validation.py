@@ -11,7 +11,7 @@ from promptsearch.errors import warn
 from promptsearch.metrics.ranks import mean_reciprocal_rank
 from promptsearch.optimize.evidence import is_clear, weigh
 from promptsearch.optimize.method import Method
-from promptsearch.optimize.rounds import ensembled
+from promptsearch.optimize.rounds import ensembled, is_affordable
 from promptsearch.records import Floats, Ranked
 from promptsearch.runs.record import Prior, SoftPrompt, Validation
 from promptsearch.scoring.calibration import in_force
@@ -86,7 +86,9 @@ class Validator:
         choice = replace(choice, validated_on=(table := self.calibrated(held, choice)))
         start = Ensemble({baseline: 1.0}, found.combine)
         with table.stage("Validating", len(table) * price):
-            validation = weigh(self._stressed(table, rivals), start, found, self.method.ranker, self._caution)
+            validation = weigh(
+                self._stressed(table, rivals), start, found, self.method.ranker, self._caution(rivals)
+            )
         if len(found.templates) > 1 and (validation.beats_seed or not is_contested):
             whole = self.calibrated(self._fitting_rows(choice) + held, choice)
             members = [entry for entry in choice.ranking if entry.template in found.weights]
@@ -128,15 +130,15 @@ class Validator:
         if not (rows := min(ranked.get(template, 0) for template in [baseline, *choice.ensemble.templates])):
             return choice
         table, start = self.calibrated(self.table.first(rows), choice), Ensemble({baseline: 1.0})
-        caution = _CAUTION_ON_SEEN_ROWS * self._caution
+        caution = _CAUTION_ON_SEEN_ROWS * self._caution([baseline, *choice.ensemble.templates])
         table = self._stressed(table, [baseline, *choice.ensemble.templates])
         validation = weigh(table, start, choice.ensemble, self.method.ranker, caution, held_out=False)
         ensemble = start.towards(choice.ensemble, validation.share or 0)
         return replace(choice, ensemble=ensemble, validation=validation)
 
-    @property
-    def _caution(self) -> float:
-        return declared(self.method.ensembler).caution
+    def _caution(self, rivals: Sequence[Template]) -> float:
+        """Where a prediction cannot afford both sides, the better one takes all."""
+        return declared(self.method.ensembler).caution * is_affordable(self.method, self.table, rivals)
 
     def _fitting_rows(self, choice: Choice) -> GradedRows:
         """Give the rows that the finalists were ranked on, as far as the budget covers the other members."""

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from promptsearch.declarations import Declarations, Settings
+from promptsearch.rankers.overtime import contenders, row_values
 from promptsearch.rankers.successive_halving import race
 from promptsearch.records import Floats, Ranked
 from promptsearch.scoring.likelihood import BALANCE, best_weights, log_linear_loss, row_shares
@@ -31,6 +32,8 @@ class Accuracy(Settings):
     teamwork: bool | None = None
     finalists: int | None = None
 
+    by_score = True
+
     def for_search(self, seed: int, ensembler: Declarations) -> Self:
         return replace(self, teamwork=ensembler.fits_weights) if self.teamwork is None else self
 
@@ -43,15 +46,12 @@ class Accuracy(Settings):
             tie_breaks = outcomes.log_probabilities.mean(axis=1).round(4)
             return list(zip(outcomes.scores.tolist(), tie_breaks.tolist(), strict=True))
 
+        def is_decided(best_first: Sequence[Template], rows: int) -> bool:
+            return finalists == 1 and not contenders(row_values(table, best_first, rows), best_first[0])
+
         finalists = max(finalists, self.finalists or 0)
-        return race(
-            table,
-            templates,
-            judge,
-            budget,
-            finalists,
-            partial(team_weights, table) if self.teamwork else None,
-        )
+        team = partial(team_weights, table) if self.teamwork else None
+        return race(table, templates, judge, budget, finalists, team, is_decided=is_decided)
 
 
 def team_weights(table: ScoreTable, entrants: Sequence[Template], rows: int) -> Floats:

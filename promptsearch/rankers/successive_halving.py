@@ -33,11 +33,12 @@ def race(
     merit: Merit | None = None,
     *,
     passes: int = 1,
+    is_decided: Callable[[Sequence[Template], int], bool] = lambda best_first, rows: False,
 ) -> list[Ranked]:
     """Finalists first, then the others by how long they lasted. Full ties keep the order given.
 
     With `merit`, that decides who goes on, and the judge only orders the finalists. `passes` is how often
-    the judge asks about each row.
+    the judge asks about each row. The race ends early at a stage after which it `is_decided`.
     """
     prices = [passes * table.price(template) for template in templates]
     rounds = plan(prices, len(table), budget, finalists)
@@ -60,6 +61,8 @@ def race(
             before = {entry.template: entry for entry in ranking}
             now = (Ranked(template, own[0], stage.rows) for template, own in judged)
             ranking[: len(judged)] = [before.get(entry.template, entry).then(entry) for entry in now]
+            if stage is not rounds[-1] and is_decided(running, stage.rows):
+                break
     return ranking
 
 

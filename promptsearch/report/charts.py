@@ -95,12 +95,15 @@ def race_chart(record: Record) -> Chart | None:
 def by_k_chart(record: Record) -> Chart | None:
     if not (by_k := record.accuracy_by_k):
         return None
-    curves = [("result", "Ensemble", list(by_k.items()))]
-    caption = "The K heaviest members, with no prior."
+    costs = record.queries_by_k or {k: k for k in by_k}
+    curves = [("result", "Ensemble", [(costs[k], accuracy) for k, accuracy in by_k.items()])]
+    caption = "The K heaviest members, for each K and with no prior."
     if seed := record.baselines and record.baselines.seed:
-        curves.insert(0, ("seed", "Baseline", [(min(by_k), seed.accuracy), (max(by_k), seed.accuracy)]))
+        ends = min(costs.values()), max(costs.values())
+        curves.insert(0, ("seed", "Baseline", [(cost, seed.accuracy) for cost in ends]))
         caption += " The baseline is orange."
-    return curves_chart("Accuracy against K", "K", "Test accuracy (%)", curves, caption)
+    cost = "Queries for one prediction" if record.queries_by_k else "K"
+    return curves_chart("Accuracy against cost", cost, "Test accuracy (%)", curves, caption)
 
 
 def intervals_chart(

@@ -220,8 +220,11 @@ def each_table(record: "Record") -> Table:
 
 
 def _by_k(record: "Record") -> Table:
-    rows = [[str(k), percent(accuracy)] for k, accuracy in (record.accuracy_by_k or {}).items()]
-    return Table("by-k", "Accuracy against K", ["K", "Accuracy"], rows, 0)
+    costs = record.queries_by_k or {}
+    rows = [
+        [str(k), str(costs.get(k, "")), percent(score)] for k, score in (record.accuracy_by_k or {}).items()
+    ]
+    return Table("by-k", "Accuracy against cost", ["K", "Queries", "Accuracy"], rows, 0)
 
 
 def confusion_table(record: "Record") -> Table:

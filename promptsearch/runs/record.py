@@ -226,6 +226,7 @@ class Record(BaseModel):
     verdict: str | None = None
     controls: dict[str, Control] | None = None
     accuracy_by_k: dict[int, float] | None = None
+    queries_by_k: dict[int, int] | None = None
     """Of the ensemble's K heaviest members, with no prior."""
     validation: Validation | None = None
     prior: Prior | None = None

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-import platformdirs
 import xxhash
 from filelock import FileLock
 
+from promptsearch.backends.notes import default_cache_dir
 from promptsearch.data.files import as_path
 from promptsearch.data.mounts import network_file_system
 from promptsearch.errors import InputError, StorageError, warn
@@ -38,10 +38,6 @@ CREATE TRIGGER IF NOT EXISTS drop_array AFTER DELETE ON entries
     BEGIN DELETE FROM arrays WHERE id = OLD.id; END;
 COMMIT;
 """
-
-
-def default_cache_dir() -> Path:
-    return Path(os.environ.get("PROMPTSEARCH_CACHE") or platformdirs.user_cache_dir("promptsearch"))
 
 
 class MemoryCache:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import log_softmax, softmax
 
 from promptsearch.records import Floats, Ints
 from promptsearch.scoring.table import ScoreTable
@@ -84,13 +84,20 @@ def log_linear_loss(table: ScoreTable, templates: Sequence[Template], shares: Fl
     def loss(weights: Floats) -> tuple[float, Floats]:
         merged = np.einsum("t,tra->ra", weights, scores) + log_counts
         among_right = merged[:, : rights.max()] + only_right
-        log_all, log_right = (logsumexp(scores, axis=1, keepdims=True) for scores in (merged, among_right))
-        excess = np.exp(merged - log_all)
-        excess[:, : rights.max()] -= np.exp(among_right - log_right)
-        value = float((log_all - log_right)[:, 0] @ shares)
+        (log_all, excess), (log_right, of_right) = map(_normalised, (merged, among_right))
+        excess[:, : rights.max()] -= of_right
+        value = float((log_all - log_right) @ shares)
         return value, np.einsum("ra,tra->t", excess * shares[:, None], scores)
 
     return loss
+
+
+def _normalised(scores: Floats) -> tuple[Floats, Floats]:
+    """Give each line's log-sum-exp and softmax, from one exponential."""
+    tops = scores.max(axis=1)
+    weights = np.exp(scores - tops[:, None])
+    totals = weights.sum(axis=1)
+    return tops + np.log(totals), weights / totals[:, None]
 
 
 def _shortlist(scores: Floats, right: tuple[int, ...]) -> tuple[Floats, Floats, int]:

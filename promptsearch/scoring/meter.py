@@ -10,10 +10,6 @@ from promptsearch.records import Progress, no_progress
 from promptsearch.scoring.cache import MemoryCache, ScoreCache
 
 
-class _UncachedError(Exception):
-    pass
-
-
 class _OverBudgetError(Exception):
     pass
 
@@ -35,7 +31,7 @@ class Meter:
         self._asked: set[bytes] = set()
         self._asides: list[Meter] = []
         self._stage: tuple[str, int, int] | None = None
-        self._only_cached = self._is_private = self._enforces = False
+        self._is_private = self._enforces = False
 
     @property
     def asked(self) -> int:
@@ -92,17 +88,6 @@ class Meter:
             self._enforces = before
 
     @contextmanager
-    def until_uncached(self) -> Iterator[None]:
-        """End the block, and count nothing of it, at the first text that the model would have to run."""
-        before, self._only_cached = (self.cached, set(self._asked)), True
-        try:
-            yield
-        except _UncachedError:
-            self.cached, self._asked = before
-        finally:
-            self._only_cached = False
-
-    @contextmanager
     def stage(self, name: str, texts: int) -> Iterator[None]:
         """Report progress towards about this many new texts."""
         self._stage = (name, self.asked, texts)
@@ -117,8 +102,6 @@ class Meter:
         if self._enforces and self.asked + len(set(keys) - self._asked) > self._budget:
             raise _OverBudgetError
         found = self.cache.get(keys)
-        if self._only_cached and found.keys() != set(keys):
-            raise _UncachedError
         self.cached += len(found.keys() - self._asked)
         self._asked.update(found)
         self._report()

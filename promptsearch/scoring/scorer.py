@@ -21,6 +21,7 @@ from promptsearch.scoring.helpers import HelperModels
 from promptsearch.scoring.members import Headed, Member, backend_of, contrast_of, contrasted
 from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.reading import TemplateChecks, require_roles
+from promptsearch.scoring.recent import RecentScores
 from promptsearch.scoring.votes import until_its_end, vote, voting_form
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Written
@@ -71,6 +72,7 @@ class Scorer:
         self.backend, self.shown = backend, shown
         self.meter = Meter(cache, progress, budget)
         self.helpers = HelperModels(backend, self.meter, word_model)
+        self._recent = RecentScores(backend)
         self._checks: dict[int, TemplateChecks] = {}
 
     def price(self, template: Template, examples: Sequence[Example], space: Space) -> int:
@@ -242,7 +244,7 @@ class Scorer:
 
     def _score(self, backend: Backend, clozes: Sequence[Cloze], words: tuple[str, ...]) -> Iterator[Scored]:
         used("scoring")
-        return backend.score(clozes, words, self.meter)
+        return self._recent.recall(backend, clozes, words, lambda new: backend.score(new, words, self.meter))
 
     def clozes(
         self,

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
 
 from promptsearch.backends.completions import Completion
 from promptsearch.choices import Calibrate
@@ -33,6 +32,7 @@ from promptsearch.scoring.calibration import (
 )
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, System
+from promptsearch.scoring.members import backend_of, contrast_of, has_head
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, ungraded
@@ -138,6 +138,18 @@ class ScoreTable:
         if template not in self._prices:
             self._prices[template] = self._scorer.price(template, self.examples, self.space)
         return self._prices[template]
+
+    def cost(self, members: Iterable[Template]) -> int:
+        """The most queries that one prediction of these members takes."""
+        own, prices = self._scorer.backend, dict[object, int]()
+        for member in members:
+            if "embed" in (backend := backend_of(member, own)).abilities:
+                prices[backend.name] = 1  # One vector of the input serves all its templates.
+            elif not getattr(member, "counts_words", False):
+                # A head reads the vector that its template's scores come from.
+                soft = None if has_head(member) else getattr(member, "digest", None)
+                prices[backend.name, member.text, contrast_of(member), soft] = self.price(member)
+        return sum(prices.values())
 
     def affordable(self, price: int, budget: float) -> int:
         """How many of the first rows."""
@@ -288,7 +300,9 @@ class ScoreTable:
         ):
             return
         right = list(self._right[row])
-        of_right = np.logaddexp.reduce(log_softmax(np.array(list(due.values())), axis=1)[:, right], axis=1)
+        # By hand, since SciPy's checks take longer than the sums.
+        shifted = (lines := np.array(list(due.values()))) - lines.max(axis=1, keepdims=True)
+        of_right = np.logaddexp.reduce(shifted[:, right], axis=1) - np.log(np.exp(shifted).sum(axis=1))
         for (template, line), log_probability in zip(due.items(), of_right.tolist(), strict=True):
             rank = NO_RANK if self.is_undecided(row, [template], line) else best_rank(line, right)
             worth = self._worth(row, None if rank == NO_RANK else int(line.argmax()), correct=rank == 1)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-import networkx as nx
-
 from promptsearch.records import Span, Token
 
 
 def path_stretch(tokens: Sequence[Token], one: Span, other: Span) -> Span | None:
     """From the leftmost to the rightmost word of the mentions and the shortest path between their heads."""
+    import networkx as nx  # Not for a run whose mining is cached.
+
     tree = nx.Graph()
     tree.add_edges_from((index, token.head) for index, token in enumerate(tokens))
     heads = [_head(tokens, mention) for mention in (one, other)]

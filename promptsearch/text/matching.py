@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+import xxhash
 from ahocorasick_rs import AhoCorasick
 
 from promptsearch.records import Entity, Example, Span, Statement
@@ -53,6 +54,13 @@ class FactIndex:
     @cached_property
     def _automaton(self) -> AhoCorasick:
         return AhoCorasick([f" {subject} " for subject in self._subjects])
+
+    @property
+    def digest(self) -> str:
+        objects = sorted((subject, sorted(names)) for subject, names in self._objects_of.items())
+        return xxhash.xxh3_128_hexdigest(
+            ascii((objects, sorted(self._ids), sorted(self._capitalised))).encode()
+        )
 
     def __getstate__(self) -> dict[str, object]:
         """The automaton cannot be sent to a worker, which builds its own."""

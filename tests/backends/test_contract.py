@@ -102,8 +102,10 @@ def test_an_input_arrives_as_text(subject):
     marks = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
 
     def marks_for(text):
+        # A new back end, since one that has read a text's first tokens does not read them again.
+        backend = ps.load_model(model, tokenizer)
         seen.clear()
-        predict(subject.backend, "[X] in [Y] .", [text], CITIES)
+        predict(backend, "[X] in [Y] .", [text], CITIES)
         return [token for token in seen if token in marks]
 
     with model.register_forward_pre_hook(

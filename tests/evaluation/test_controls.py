@@ -7,6 +7,9 @@ import pytest
 import torch
 from scipy.special import log_softmax
 from scipy.stats import binomtest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 
 import promptsearch as ps
 from promptsearch.metrics.intervals import wilson_interval
@@ -134,3 +137,30 @@ def test_an_untrained_model_follows_the_seed_and_leaves_the_original_and_torch_a
 def test_a_model_that_cannot_be_untrained_is_named():
     with pytest.warns(ps.PromptsearchWarning, match="simulated does not share"):
         assert "untrained_model" not in search(controls="all").controls
+
+
+def test_naive_bayes_is_scikit_learn_s():
+    draw, words = np.random.default_rng(0), ["red", "Red", "blue", "green", "old", "new", "über", "x1"]
+    texts = [" ".join(draw.choice(words, draw.integers(1, 6))) for _ in range(300)]
+    answers, asked = draw.choice([3, 7, 9], 200, p=[0.4, 0.35, 0.25]).tolist(), [*texts[200:], "unseen red"]
+    peer = make_pipeline(CountVectorizer(token_pattern=r"\w+"), MultinomialNB()).fit(texts[:200], answers)
+    assert naive_bayes(texts[:200], answers, asked) == peer.predict(asked).tolist()
+    assert len(set(peer.predict(asked))) == 3
+
+
+@pytest.mark.parametrize("most", [1, 2, 3])
+def test_a_prediction_keeps_to_its_budget(most):
+    skills = {"seed": 0.4, "good": 0.6, "fair": 0.55, "poor": 0.5}
+    assert len(search(Simulated(skills), train=facts(300)).predictor.prompts) == 4
+    model = Simulated(skills)
+    found = search(model, train=facts(300), prediction_budget=most)
+    model.asked.clear()
+    found.predictor.predict(["s5000"])
+    assert 1 <= len(model.asked) <= most
+    assert "[X] good [Y]" in found.predictor.prompts
+    assert (found.queries_by_k or {1: 1})[len(found.predictor.prompts)] == len(model.asked)
+
+
+def test_a_baseline_beyond_the_prediction_budget_is_refused(tiny_bert):
+    with pytest.raises(ps.InputError, match="baseline alone takes 2 queries"):
+        search(tiny_bert, answers=[*CITIES, "New York"], prediction_budget=1)

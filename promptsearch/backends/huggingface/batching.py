@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import TypeVar
 
 import torch
@@ -12,13 +13,15 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 _TOKENS_ON_CPU = 1024
 _TOKENS_ON_GPU = 16384
+# One more pass reads all weights again, which takes as long as this share of a full batch.
+_WORTH_OF_A_PASS = 1 / 24
 
 
 class Batcher:
     """When memory runs out, the batch is halved, and stays so for this model."""
 
     def __init__(self, device: torch.device) -> None:
-        self._tokens = _TOKENS_ON_CPU if device.type == "cpu" else _TOKENS_ON_GPU
+        self._tokens = self._usual = _TOKENS_ON_CPU if device.type == "cpu" else _TOKENS_ON_GPU
 
     def run(
         self,
@@ -65,6 +68,18 @@ class Batcher:
         """Batches of similar lengths, the longest item first."""
         ordered = sorted(items, key=length, reverse=True)
         return self.run(ordered, lambda rest, tokens: tokens // length(rest[0]), work)
+
+    def snug(
+        self, items: Iterable[Item], length: Callable[[Item], int], work: Callable[[Sequence[Item]], Outcome]
+    ) -> Iterator[Outcome]:
+        """As `padded`, but a batch ends where its padding would cost more than another pass."""
+
+        def fitting(rest: Sequence[Item], tokens: int) -> int:
+            longest = length(rest[0])
+            padding = accumulate(longest - length(item) for item in rest[: tokens // longest])
+            return sum(wasted <= _WORTH_OF_A_PASS * self._usual for wasted in padding)
+
+        return self.run(sorted(items, key=length, reverse=True), fitting, work)
 
 
 def _is_out_of_memory(error: Exception) -> bool:

@@ -46,7 +46,7 @@ class CausalModel(LeftToRight, Steerable):
         self._has_line_breaks = "\n" in self._tokens.decode(self._tokens.encode(["a\nb"])[0])
         probe = self._tokens.encode(["a b c d e"])[0][-4:]
         self._forward = TreeForward(
-            model, self._batcher, self._most_tokens, probe, shortcuts=self._takes_shortcuts
+            model, self._batcher, self._most_tokens, probe, self._notes, shortcuts=self._takes_shortcuts
         )
         self._output = self._forward.output
 
@@ -112,6 +112,7 @@ class CausalModel(LeftToRight, Steerable):
         return self._tokens.unknown_id in text.ids and self._tokens.unknown_id not in marks
 
     def _run(self, texts: list[Text]) -> Iterator[dict[Text, torch.Tensor]]:
+        self._forward.trunk.under(self._known.salt)
         if self._soft is None:
             return self._forward.read(texts)
 
@@ -131,6 +132,7 @@ class CausalModel(LeftToRight, Steerable):
     def _write(
         self, prompts: list[Text], most: int, work: Callable[[Sequence[Text], Writer], dict[Text, bytes]]
     ) -> Iterator[dict[Text, bytes]]:
+        self._forward.trunk.under(self._known.salt)
         return self._forward.write(prompts, most, work)
 
     def _rough(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Rough]:

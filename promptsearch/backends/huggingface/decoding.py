@@ -86,7 +86,7 @@ def decode(
     drafts = running = [_Draft(prompt, decoding, tokens, end_ids) for prompt in prompts]
     vectors = writer.start()
     while True:
-        rows = output.log_probabilities(finite(vectors))
+        rows = output.log_probabilities(finite(vectors)).cpu()
         kept = [row for row, draft in enumerate(running) if draft.extend(rows[row])]
         if not (running := [running[row] for row in kept]):
             return [draft.completion() for draft in drafts]

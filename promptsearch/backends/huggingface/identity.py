@@ -4,7 +4,7 @@ import inspect
 import json
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,6 +32,24 @@ def weights_digest(model: nn.Module, tokenizer_digest: bytes) -> str:
             continue  # Such a model counts as foreign code, and is not cached.
         digest.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
         digest.update(_raw(tensor))
+    return digest.hexdigest()
+
+
+def weights_checksum(model: Any) -> str | None:
+    """Sum the bits of each weight's rows and columns where it lies, so that little leaves an accelerator.
+
+    On the processor the digest is as quick, and there is no checksum.
+    """
+    return None if model.device.type in ("cpu", "meta") else checksum_of(model.state_dict().values())
+
+
+def checksum_of(tensors: Iterable[Any]) -> str:
+    digest = xxhash.xxh3_128()
+    for tensor in tensors:
+        if isinstance(tensor, Tensor) and not (tensor.is_quantized or tensor.is_meta):
+            bits = tensor.detach().reshape(len(tensor) if tensor.dim() > 1 else 1, -1).contiguous()
+            bits = bits.view({1: torch.uint8, 2: torch.int16}.get(bits.element_size(), torch.int32))
+            digest.update(_raw(torch.cat([bits.sum(dim=0), bits.sum(dim=1)])))
     return digest.hexdigest()
 
 

@@ -189,9 +189,9 @@ class LeftToRight(Answerwise):
         for start in range(0, len(fitted), VECTORS_PER_READOUT):
             block = fitted[start : start + VECTORS_PER_READOUT]
             stacked = torch.from_numpy(np.stack([vectors[text] for text, _, _ in block]))
-            rows = self._output.log_probabilities(stacked).numpy()
+            rows = self._output.log_probabilities(stacked)
             for row, (text, openers, cut) in zip(rows, block, strict=True):
-                scores = row[openers.tokens] + openers.continuations
+                scores = row[torch.from_numpy(openers.tokens)].cpu().numpy() + openers.continuations
                 scored = Scored(scores, has_unknown_tokens=self._has_unknown_tokens(text))
                 yield Rough(cut.of(scored), openers.whole)
 

@@ -5,7 +5,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
@@ -21,12 +21,13 @@ from promptsearch.backends.huggingface.batching import Batcher
 from promptsearch.backends.huggingface.gradients import embedding_gradients
 from promptsearch.backends.huggingface.output_layer import OutputLayer, device_of, lock_of
 from promptsearch.backends.huggingface.tokens import Tokens
+from promptsearch.backends.notes import Notes
 from promptsearch.backends.recall import Memo, Question, as_bytes, as_floats, recall
 from promptsearch.backends.remote import Copies
 from promptsearch.backends.soft import SoftTemplate
 from promptsearch.choices import Scoring, Style
 from promptsearch.errors import ModelError, warn
-from promptsearch.records import Floats
+from promptsearch.records import Floats, Ints
 from promptsearch.template import Cloze
 
 LOCAL_ABILITIES: frozenset[Ability] = frozenset(
@@ -43,6 +44,8 @@ class Options:
     style: Style = "auto"
     shortlist: int | None = None
     copies: Copies | None = None
+    notes: Notes = field(default_factory=Notes)
+    """On the files that it was loaded from."""
 
 
 @dataclass
@@ -53,6 +56,8 @@ class _Known:
     weights_digest: str = ""
     has_warned: bool = False
     twin: Any = None
+    salt: bytes = b""
+    """That of the last call."""
 
 
 class LocalModel(Backend):
@@ -65,7 +70,8 @@ class LocalModel(Backend):
         self._model = model
         self._options = options
         self._scoring: Scoring = "slot"
-        self._tokens = Tokens(tokenizer)
+        self._notes, self._as_loaded = options.notes, identity.weights_version(model)
+        self._tokens = Tokens(tokenizer, self._notes)
         self._most_tokens = _most_tokens(model, tokenizer)
         self._batcher = Batcher(device_of(model))
         self._known = _Known()
@@ -83,7 +89,7 @@ class LocalModel(Backend):
             )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._model, self._tokens.tokenizer, self._options), {"_scoring": self._scoring}
+        return type(self), self._as_changed(), {"_scoring": self._scoring}
 
     def settings(self) -> dict[str, str]:
         options = self._options
@@ -105,12 +111,21 @@ class LocalModel(Backend):
         return other
 
     def fingerprint(self) -> str:
+        digest, altered_by = self._weights_digest(), self._foreign_code()
+        return f"{digest} with {altered_by}" if altered_by else digest
+
+    def _weights_digest(self) -> str:
         known, version = self._known, identity.weights_version(self._model)
-        if not self._options.frozen or version != known.weights_version:
-            known.weights_digest = identity.weights_digest(self._model, self._tokenizer_digest)
-            known.weights_version = version
-        altered_by = self._foreign_code()
-        return f"{known.weights_digest} with {altered_by}" if altered_by else known.weights_digest
+        is_as_loaded = version == self._as_loaded
+        # A user may edit weights through `.data`, which leaves their version as it is.
+        state = version, self._options.frozen or identity.weights_checksum(self._model)
+        if state[1] is None or state != known.weights_version:
+            notes = self._notes if is_as_loaded else Notes()
+            known.weights_digest = notes.recall(
+                "digest", lambda: identity.weights_digest(self._model, self._tokenizer_digest)
+            )
+            known.weights_version = state
+        return known.weights_digest
 
     @cached_property
     def commit(self) -> str | None:
@@ -139,14 +154,14 @@ class LocalModel(Backend):
         table = self._embeddings()
         if words is self._whole_words:
             return table[self._word_ids]
-        tokens = self._tokens.encode([" " + word for word in words])
+        tokens = self._tokens.after_a_blank(words)
         return np.stack([table[list(ids)].mean(axis=0) for ids in tokens])
 
     def spell(self, answers: Sequence[str]) -> list[str | None]:
         return self._tokens.spell(answers)
 
     def word_gains(self, questions: Sequence[tuple[Cloze, str]], words: Sequence[str], memo: Memo) -> Floats:
-        tokens = [ids[0] for ids in self._tokens.encode([" " + word for word in words])]
+        tokens = [ids[0] for ids in self._tokens.after_a_blank(words)]
         reader = self._model.get_encoder() if self._model.config.is_encoder_decoder else self._model
         table = reader.get_input_embeddings()
         passes = dict(self._differentiable(*question) for question in questions)
@@ -169,7 +184,12 @@ class LocalModel(Backend):
         # The style is kept as it was resolved, which for some models depends on the weights.
         style: Any = self.settings()["style"]
         options = replace(
-            self._options, name=f"{self.name}, untrained", frozen=True, style=style, copies=None
+            self._options,
+            name=f"{self.name}, untrained",
+            frozen=True,
+            style=style,
+            copies=None,
+            notes=Notes(),
         )
         return type(self)(model, self._tokens.tokenizer, options).scored_by(self._scoring)
 
@@ -212,11 +232,15 @@ class LocalModel(Backend):
         if (shape := self._shape()) == self._built_for:
             return self
         if self._known.twin is None or self._known.twin._built_for != shape:
-            twin = type(self)(self._model, self._tokens.tokenizer, self._options)
+            twin = type(self)(*self._as_changed())
             twin._known, self._known.twin = self._known, twin
         current: Self = self._known.twin.scored_by(self._scoring)
         current._soft, current._is_debiased, current.copies = self._soft, self._is_debiased, self.copies
         return current
+
+    def _as_changed(self) -> tuple[Any, Any, Options]:
+        """Give what makes a back end of the model as it is now, which may not be as its files have it."""
+        return self._model, self._tokens.tokenizer, replace(self._options, notes=Notes())
 
     def _with_vectors(self) -> Self:
         if (current := self._current())._output.name != "vectors":
@@ -238,7 +262,8 @@ class LocalModel(Backend):
                     f"{self.name} has {altered_by}, whose effect cannot be known in advance. So the score "
                     "cache is not used, and every text runs in a plain forward pass."
                 )
-        return recall(memo, self._salt(route), questions, compute)
+        self._known.salt = self._salt(route)
+        return recall(memo, self._known.salt, questions, compute)
 
     def _salt(self, route: str) -> bytes:
         """All that a cache key holds besides the text."""
@@ -247,8 +272,8 @@ class LocalModel(Backend):
         return xxhash.xxh3_128_digest(json.dumps(described).encode())
 
     @cached_property
-    def _word_ids(self) -> list[int]:
-        return [ids[0] for ids in self._tokens.encode([" " + word for word in self._whole_words])]
+    def _word_ids(self) -> Ints:
+        return np.array([ids[0] for ids in self._tokens.after_a_blank(self._whole_words)], int)
 
     @cached_property
     def _whole_words(self) -> tuple[str, ...]:

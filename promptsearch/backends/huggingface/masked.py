@@ -1,5 +1,6 @@
 """The back end for Hugging Face masked language models."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from promptsearch.backends.huggingface.answerwise import Rough, Text
 from promptsearch.backends.huggingface.gradients import summed
 from promptsearch.backends.huggingface.local import LOCAL_ABILITIES, Options
 from promptsearch.backends.huggingface.masked_sentences import lay_out_sentences, pseudo_log_likelihoods
-from promptsearch.backends.huggingface.masking import Layout, Masker
+from promptsearch.backends.huggingface.masking import AnswerGroup, Layout, Masker
 from promptsearch.backends.huggingface.output_layer import VECTORS_PER_READOUT, finite
 from promptsearch.backends.huggingface.slot_forward import SlotForward
 from promptsearch.backends.huggingface.soft_prompts.steerable import Steerable
@@ -20,7 +21,7 @@ from promptsearch.backends.huggingface.soft_prompts.tuning import Exercise
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
 from promptsearch.errors import ModelError
-from promptsearch.records import Floats, Span
+from promptsearch.records import Floats, Ints, Span
 from promptsearch.template import Cloze
 
 
@@ -47,7 +48,9 @@ class MaskedModel(Steerable):
         texts = [layout.texts()[0] for layout in self._masker.lay_out(probes, ("a",))]
         length = max(map(len, texts))
         padded = [text + text[-1:] * (length - len(text)) for text in texts]
-        self._forward = SlotForward(model, self._masker.mask_id, padded, shortcuts=self._takes_shortcuts)
+        self._forward = SlotForward(
+            model, self._masker.mask_id, padded, self._notes, shortcuts=self._takes_shortcuts
+        )
         self._output = self._forward.output
 
     def count_texts(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> list[int]:
@@ -66,7 +69,7 @@ class MaskedModel(Steerable):
         current = self._current()
         vectors = current._vectors(masked, memo)
         stacked = torch.from_numpy(np.concatenate([vectors[text] for text in masked]))
-        scores = current._output.log_probabilities(stacked).numpy()[:, self._word_ids]
+        scores = _at(current._output.log_probabilities(stacked), self._word_ids).cpu().numpy()
         return scores.reshape(len(texts), -1, len(self._word_ids))
 
     def vectors(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
@@ -139,7 +142,8 @@ class MaskedModel(Steerable):
             parts = np.split(rows, np.cumsum([text.count(self._masker.mask_id) for text in batch]))
             return {text: as_bytes(part) for text, part in zip(batch, parts, strict=False)}
 
-        return self._batcher.by_length(texts, len, run)
+        pads = self._forward.pads and self._soft is None
+        return (self._batcher.snug if pads else self._batcher.by_length)(texts, len, run)
 
     def _vectors(self, texts: list[Ids], memo: Memo) -> dict[Ids, Floats]:
         """The vectors at each text's masks."""
@@ -154,14 +158,21 @@ class MaskedModel(Steerable):
 
     def _read_out(self, layouts: list[Layout], vectors: dict[Ids, Floats], answers: int) -> Iterator[Scored]:
         stacked = np.concatenate([vectors[text] for layout in layouts for text in layout.texts()])
-        masks = iter(
-            self._output.log_probabilities(torch.from_numpy(stacked), unbiased=self._is_debiased).numpy()
-        )
-        for layout in layouts:
-            scores = np.empty(answers, np.float32)
+        masks = self._output.log_probabilities(torch.from_numpy(stacked), unbiased=self._is_debiased)
+        # Rows that share their answers' tokens are read together, on the model's device.
+        users: dict[int, list[tuple[AnswerGroup, int, int]]] = defaultdict(list)
+        first, table = 0, np.empty((len(layouts), answers), np.float32)
+        for line, layout in enumerate(layouts):
             for group in layout.groups:
-                total = sum(next(masks)[targets] for targets in group.targets)
-                scores[group.answers] = total / len(group.targets)
+                users[id(group)].append((group, line, first))
+                first += len(group.targets)
+        for [group, *_], lines, firsts in (zip(*shared, strict=True) for shared in users.values()):
+            parts = (
+                _at(masks[torch.tensor(firsts) + at], targets) for at, targets in enumerate(group.targets)
+            )
+            for line, mean in zip(lines, torch.stack(list(parts)).mean(dim=0).cpu().numpy(), strict=True):
+                table[line, group.answers] = mean
+        for layout, scores in zip(layouts, table, strict=True):
             yield layout.cut.of(
                 Scored(scores, has_unknown_tokens=self._tokens.unknown_id in layout.texts()[0])
             )
@@ -184,3 +195,8 @@ class MaskedModel(Steerable):
 
     def _count_shortlisted(self, cloze: Cloze, answers: tuple[str, ...], size: int) -> int:
         return len(self._masker.lay_out([cloze], answers)[0].groups) + size
+
+
+def _at(log_probabilities: torch.Tensor, tokens: Ints) -> torch.Tensor:
+    columns = torch.from_numpy(tokens).to(log_probabilities.device)
+    return log_probabilities.gather(1, columns.expand(len(log_probabilities), -1))

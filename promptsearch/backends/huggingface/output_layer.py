@@ -14,7 +14,8 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
-from promptsearch.backends.huggingface.onednn import fast_layers
+from promptsearch.backends.huggingface.kernels import fast_layers
+from promptsearch.backends.notes import Notes
 from promptsearch.errors import ModelError
 
 # A block of logits takes 26 MB for GPT-2, and 130 MB for the largest vocabularies.
@@ -38,15 +39,16 @@ class OutputLayer:
         )
 
     @classmethod
-    def checked(cls, model: Any, *, shortcuts: bool, **probe: Tensor) -> "OutputLayer":
+    def checked(cls, model: Any, notes: Notes, *, shortcuts: bool, **probe: Tensor) -> "OutputLayer":
         """The shortcut, if it is allowed and gives the model's own logits for the inputs `probe`."""
         plain, short = cls(model, None), cls(model, model.get_output_embeddings())
-        if not shortcuts:
-            return plain
-        expected = finite(plain.run(**probe)[0].float())
-        # Both ways do the same arithmetic, so low precision excuses no difference.
-        same = agrees(lambda: short.logits(short.run(**probe)[0]), expected, torch.float32)
-        return short if same else plain
+
+        def is_sound() -> bool:
+            expected = finite(plain.run(**probe)[0].float())
+            # Both ways do the same arithmetic, so low precision excuses no difference.
+            return agrees(lambda: short.logits(short.run(**probe)[0]), expected, torch.float32)
+
+        return short if shortcuts and notes.recall("stops before its output layer", is_sound) else plain
 
     def run(self, **inputs: Any) -> tuple[Tensor, Any]:
         """The vectors, and the rest of the model's output."""
@@ -71,11 +73,14 @@ class OutputLayer:
         return self._rescaled(logits).float()
 
     def log_probabilities(self, vectors: Tensor, *, unbiased: bool = False) -> Tensor:
-        """`unbiased` leaves out the layer's own bias, which is what it gives for a vector of zeros."""
+        """`unbiased` leaves out the layer's own bias, which is what it gives for a vector of zeros.
+
+        They stay on the model's device, so that only those which are read need leave it.
+        """
         logits = self.logits(vectors)
         if unbiased:
             logits = logits - self.logits(torch.zeros_like(vectors[:1]))
-        return logits.log_softmax(dim=-1).cpu()
+        return logits.log_softmax(dim=-1)
 
     @torch.inference_mode()
     def of_targets(self, vectors: Tensor, rows: Sequence[int], targets: Sequence[int]) -> Tensor:

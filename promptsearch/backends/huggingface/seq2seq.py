@@ -43,6 +43,7 @@ class Seq2SeqModel(LeftToRight):
         )
         self._output = OutputLayer.checked(
             model,
+            self._notes,
             shortcuts=self._takes_shortcuts,
             input_ids=torch.tensor([self._wrapped("a b")], device=device_of(model)),
             decoder_input_ids=torch.tensor([self._opening], device=device_of(model)),
@@ -94,7 +95,7 @@ class Seq2SeqModel(LeftToRight):
             decoder = self._decoder(inputs)
             return inputs, decoder, decoder.start()
 
-        for inputs, decoder, firsts in self._batcher.padded(by_input, len, encode):
+        for inputs, decoder, firsts in self._batcher.snug(by_input, len, encode):
             asked = [(row, text) for row, tokens in enumerate(inputs) for text in by_input[tokens]]
             yield {text: firsts[row].float().cpu() for row, text in asked if text.wants_vector}
             yield from self._batcher.padded(

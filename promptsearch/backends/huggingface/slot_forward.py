@@ -15,9 +15,11 @@ from torch import Tensor, nn
 
 from promptsearch.backends.huggingface.output_layer import OutputLayer, agrees, device_of, finite, lock_of
 from promptsearch.backends.huggingface.tokens import Ids
+from promptsearch.backends.notes import Notes
 
 # The module of the last layer from which on no position looks at another.
 _AFTER_LAST_ATTENTION = ("encoder.layer.{}.attention.output", "transformer.layer.{}.sa_layer_norm")
+_PADDING_OF_A_PROBE = 9
 
 
 @dataclass(frozen=True)
@@ -29,25 +31,36 @@ class _Route:
 
 
 class SlotForward:
-    """Runs unpadded batches of one model. `probe` is any two texts of one length with a mask each."""
+    """Runs batches of one model. `probe` is any two texts of one length with a mask each.
 
-    def __init__(self, model: Any, mask_id: int, probe: list[Ids], *, shortcuts: bool) -> None:
-        self._model = model
-        self._mask_id = mask_id
-        self._route = _Route("plain", OutputLayer(model, None))
+    If it `pads`, the texts of a batch may differ in length.
+    """
+
+    def __init__(self, model: Any, mask_id: int, probe: list[Ids], notes: Notes, *, shortcuts: bool) -> None:
+        self._model, self._mask_id = model, mask_id
+        self._route = plain = _Route("plain", OutputLayer(model, None))
         if shortcuts:
-            self._route = self._choose_route(self._route, torch.tensor(probe, device=device_of(model)))
+            routes = [*self._shortcuts(), plain]
+            self._route = routes[notes.recall("route", lambda: self._first_sound(routes, probe))]
         self.route, self.output = self._route.name, self._route.output
+        self.pads = shortcuts and notes.recall("pads", lambda: self._ignores_padding(probe[0]))
 
     def vectors(self, texts: Sequence[Ids], positions: Sequence[int] | None = None) -> Tensor:
         """One row per mask, in reading order; or one per text, at its position."""
-        ids = torch.tensor(texts, device=device_of(self._model))
-        if positions is None:
-            return self._run(self._route, ids, ids == self._mask_id)
-        wanted = torch.arange(ids.shape[1]) == torch.tensor(positions)[:, None]
-        return self._run(self._route, ids, wanted.to(ids.device))
+        return self._vectors(self._route, texts, positions)
 
-    def _run(self, route: _Route, ids: Tensor, wanted: Tensor) -> Tensor:
+    def _vectors(self, route: _Route, texts: Sequence[Ids], positions: Sequence[int] | None = None) -> Tensor:
+        places = torch.arange(width := max(map(len, texts)))
+        ids = torch.tensor([text + text[-1:] * (width - len(text)) for text in texts])
+        is_text = places < torch.tensor(list(map(len, texts)))[:, None]
+        wanted = (
+            (ids == self._mask_id) & is_text
+            if positions is None
+            else places == torch.tensor(positions)[:, None]
+        )
+        return self._run(route, *(part.to(device_of(self._model)) for part in (ids, is_text.long(), wanted)))
+
+    def _run(self, route: _Route, ids: Tensor, is_text: Tensor, wanted: Tensor) -> Tensor:
         def narrow_inputs(module: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
             return tuple(states[wanted][None] for states in inputs)
 
@@ -60,22 +73,27 @@ class SlotForward:
                 hooks.enter_context(route.narrow_before.register_forward_pre_hook(narrow_inputs))
             if route.narrow_after is not None:
                 hooks.enter_context(route.narrow_after.register_forward_hook(narrow_output))
-            states, _ = route.output.run(input_ids=ids, attention_mask=torch.ones_like(ids))
+            states, _ = route.output.run(input_ids=ids, attention_mask=is_text)
         narrowed = route.narrow_before is not None or route.narrow_after is not None
         return states[0] if narrowed else states[:, : ids.shape[1]][wanted]
 
-    def _choose_route(self, plain: _Route, probe: Tensor) -> _Route:
-        def logits(route: _Route) -> Tensor:
-            return route.output.logits(self._run(route, probe, probe == self._mask_id))
+    def _first_sound(self, routes: Sequence[_Route], probe: list[Ids]) -> int:
+        """Give the place of the first that agrees with the last, the plain one."""
 
-        expected = finite(logits(plain))
-        precision = self._model.dtype
+        def logits(route: _Route) -> Tensor:
+            return route.output.logits(self._vectors(route, probe))
+
+        expected, precision = finite(logits(routes[-1])), self._model.dtype
         sound = (
-            shortcut
-            for shortcut in self._shortcuts()
-            if agrees(partial(logits, shortcut), expected, precision)
+            at for at, route in enumerate(routes[:-1]) if agrees(partial(logits, route), expected, precision)
         )
-        return next(sound, plain)
+        return next(sound, len(routes) - 1)
+
+    def _ignores_padding(self, text: Ids) -> bool:
+        """Some architectures mix neighbouring positions, or all, whatever the attention mask says."""
+        longer = text + text[-1:] * _PADDING_OF_A_PROBE
+        alone = torch.cat([self.vectors([text]), self.vectors([longer])]).float()
+        return agrees(lambda: self.vectors([text, longer]).float(), alone, self._model.dtype)
 
     def _shortcuts(self) -> Iterator[_Route]:
         encoder, layer = self._model.base_model, self._model.get_output_embeddings()

@@ -31,6 +31,8 @@ class TokenTree:
             tokens += text[shared:]
             depths += range(shared, len(text))
             self.paths[number], previous = path, text
+        self.first_text = len(min(texts))
+        """How many nodes the first text has. They come first."""
         self.tokens, self.depths = np.array(tokens), np.array(depths)
         self._ends = np.array([ends.get(node, len(tokens)) for node in range(len(tokens))])
 

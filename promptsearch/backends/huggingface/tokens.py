@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from promptsearch.backends.notes import Notes
 from promptsearch.errors import InputError
 from promptsearch.records import Span
 from promptsearch.text.words import is_unspaced
 
 Ids = tuple[int, ...]
-_FEWEST_REMEMBERED = 2000
+_MOST_REMEMBERED = 500_000
 _LIKE_A_CONTROL_TOKEN = re.compile(r"<\|\w+\|>")
 
 
@@ -24,12 +25,11 @@ class Located(NamedTuple):
 class Tokens:
     """`opening` and `closing` are what the tokenizer puts around a text."""
 
-    def __init__(self, tokenizer: Any) -> None:
-        self.tokenizer = tokenizer
+    def __init__(self, tokenizer: Any, notes: Notes | None = None) -> None:
+        self.tokenizer, self._notes = tokenizer, notes or Notes()
         self.unknown_id: int | None = tokenizer.unk_token_id
         self._control_ids = frozenset(tokenizer.all_special_ids) - {self.unknown_id}
-        # A study's cells all ask about one long list.
-        self._spelled: tuple[tuple[str, ...], tuple[str | None, ...]] = (), ()
+        self._after_a_blank: dict[str, Ids] = {}
         probe = tokenizer("a", return_special_tokens_mask=True)
         added = probe["special_tokens_mask"]
         self.opening: Ids = tuple(probe["input_ids"][: added.index(0)])
@@ -55,23 +55,33 @@ class Tokens:
                 self._pieces[ids] = known
         return known
 
+    def after_a_blank(self, words: Sequence[str]) -> list[Ids]:
+        """Give each word's tokens. They are remembered, since a run asks about one long list many times."""
+        known = self._after_a_blank
+        if len(known) > _MOST_REMEMBERED:
+            known = self._after_a_blank = {}
+        new = [word for word in words if word not in known]
+        known.update(zip(new, self.encode([" " + word for word in new]), strict=True))
+        return [known[word] for word in words]
+
     def spell(self, answers: Sequence[str]) -> list[str | None]:
         """Give each answer's tokens after a blank, or None if one is unknown."""
-        if len(answers) > _FEWEST_REMEMBERED and (listed := tuple(answers)) == self._spelled[0]:
-            return list(self._spelled[1])
-        spelled = [
+        return [
             " ".join(map(str, ids)) if ids and self.unknown_id not in ids else None
-            for ids in self.encode([" " + answer for answer in answers])
+            for ids in self.after_a_blank(answers)
         ]
-        if len(answers) > _FEWEST_REMEMBERED:
-            self._spelled = listed, tuple(spelled)
-        return spelled
 
     def whole_words(self) -> list[str]:
         """The words that are one token after a blank, in the vocabulary's order."""
-        words = self._decoded_words()
-        encoded = self.encode([" " + word for _, word in words])
-        return [word for (token, word), again in zip(words, encoded, strict=True) if again == (token,)]
+
+        def find() -> dict[str, int]:
+            words = self._decoded_words()
+            encoded = self.after_a_blank([word for _, word in words])
+            return {word: token for (token, word), ids in zip(words, encoded, strict=True) if ids == (token,)}
+
+        tokens = self._notes.recall("whole words", find)
+        self._after_a_blank.update((word, (token,)) for word, token in tokens.items())
+        return list(tokens)
 
     def unspaced_words(self) -> list[str]:
         """The tokens in scripts without spaces, such as Chinese and Thai, where each may be a word."""
@@ -98,7 +108,9 @@ class Tokens:
         start = len(lead.removesuffix(" "))
         filled = [lead + answer + rest for answer in answers]
         located = []
-        if self.tokenizer.is_fast:
+        if (lead, rest) == (" ", ""):
+            located = [Located(ids, 0, len(ids)) for ids in self.after_a_blank(answers)]
+        elif self.tokenizer.is_fast:
             for answer, (ids, spans, _) in zip(answers, self._encode(filled, detailed=True), strict=True):
                 first = sum(end <= start for _, end in spans) if start else 0
                 located.append(Located(ids, first, sum(begin < len(lead + answer) for begin, _ in spans)))

@@ -20,6 +20,7 @@ from promptsearch.backends.huggingface.decoding import Writer
 from promptsearch.backends.huggingface.output_layer import OutputLayer, agrees, device_of
 from promptsearch.backends.huggingface.token_tree import TokenTree
 from promptsearch.backends.huggingface.tokens import Ids, shared_prefix
+from promptsearch.backends.notes import Notes
 from promptsearch.records import Bools, Ints
 
 Past = list[tuple[Tensor, Tensor]]
@@ -32,22 +33,52 @@ _MOST_NODES = 2048
 _MOST_PROMPTS = 64
 
 
+class _Trunk:
+    """The keys and values of the last tree's first text. A predictor's next row begins alike."""
+
+    def __init__(self) -> None:
+        self._salt = b""
+        self._kept: tuple[Ids, Past] = (), []
+
+    def under(self, salt: bytes) -> None:
+        """Forget them if the model has changed."""
+        if salt != self._salt:
+            self._salt, self._kept = salt, ((), [])
+
+    def start_of(self, tree: TokenTree, most: int) -> tuple[int, Past]:
+        """Give how many of the tree's first nodes are known, and their keys and values."""
+        tokens, past = self._kept
+        known = shared_prefix(tokens, tree.tokens[: min(most, tree.first_text)].tolist())
+        return known, _first(past, known)
+
+    def keep(self, tree: TokenTree, nodes: int, past: Past) -> None:
+        """`past` has the tree's first so many nodes."""
+        known = min(nodes, tree.first_text)
+        copied = [(keys.clone(), values.clone()) for keys, values in _first(past, known)]
+        self._kept = tuple(tree.tokens[:known].tolist()), copied
+
+
+def _first(past: Past, nodes: int) -> Past:
+    return [(keys[:, :, :nodes], values[:, :, :nodes]) for keys, values in past] if nodes else []
+
+
 class TreeForward:
     """`probe` is any four tokens."""
 
     def __init__(
-        self, model: Any, batcher: Batcher, most_tokens: int, probe: Ids, *, shortcuts: bool
+        self, model: Any, batcher: Batcher, most_tokens: int, probe: Ids, notes: Notes, *, shortcuts: bool
     ) -> None:
         self._model = model
         self._batcher = batcher
-        self.output = OutputLayer.checked(model, shortcuts=shortcuts, input_ids=self._tensor([probe]))
+        self.output = OutputLayer.checked(model, notes, shortcuts=shortcuts, input_ids=self._tensor([probe]))
         config = model.config.get_text_config()
         windows = [getattr(config, name, None) for name in _WINDOWS]
         # Some models mask by a token's place in the pass, which therefore must stay within their limits.
         self._span = min(
             [most_tokens, *(window for window in windows if isinstance(window, int) and window > 0)]
         )
-        self.shares_prefixes = shortcuts and self._suits_trees(probe)
+        self.trunk = _Trunk()
+        self.shares_prefixes = shortcuts and notes.recall("shares prefixes", lambda: self._suits_trees(probe))
 
     def read(self, texts: list[Text]) -> Iterator[dict[Text, Tensor]]:
         shared, apart = self._split(texts, 0)
@@ -110,7 +141,8 @@ class TreeForward:
         nodes, owners, targets = np.array(sorted(asks), int).reshape(-1, 3).T
         lasts = np.array([path[-1] for path in tree.paths])
         totals = torch.zeros(len(texts), dtype=torch.float64)
-        for chunk, vectors in self._walk(tree):
+        first_read = int(min(lasts.min(), nodes.min(initial=len(tree))))
+        for chunk, vectors in self._walk(tree, first_read):
             inside = slice(*np.searchsorted(nodes, [chunk[0], chunk[-1] + 1]))
             scores = self.output.of_targets(
                 vectors, (nodes[inside] - chunk[0]).tolist(), targets[inside].tolist()
@@ -123,10 +155,12 @@ class TreeForward:
                 for number in np.flatnonzero((lasts >= chunk[0]) & (lasts <= chunk[-1]))
             }
 
-    def _walk(self, tree: TokenTree, most: int = _MOST_NODES) -> Iterator[tuple[Ints, Tensor]]:
-        """Every node's vector, a chunk at a time. Only the next node's ancestors are kept in between."""
-        past: Past = []
-        ancestors = np.arange(0)
+    def _walk(
+        self, tree: TokenTree, first_read: int = 0, most: int = _MOST_NODES
+    ) -> Iterator[tuple[Ints, Tensor]]:
+        """Give the nodes' vectors, a chunk at a time. Only the next node's ancestors are kept in between."""
+        known, past = self.trunk.start_of(tree, first_read)
+        ancestors = np.arange(known)
 
         def fitting(rest: Sequence[int], tokens: int) -> int:
             return min(tokens // _SHARE_OF_A_BATCH, most, self._span - len(ancestors))
@@ -138,12 +172,14 @@ class TreeForward:
             vectors, whole = self.extend(
                 past, tree.tokens[chunk], tree.depths[chunk], tree.sees(chunk, columns)
             )
+            if chunk[0] < tree.first_text:
+                self.trunk.keep(tree, len(columns), whole)
             kept = np.flatnonzero(tree.sees(chunk[-1:] + 1, columns))
             past = [(keys[:, :, kept], values[:, :, kept]) for keys, values in whole] if len(kept) else []
             ancestors = columns[kept]
             return chunk, vectors
 
-        return self._batcher.run(range(len(tree)), fitting, run)
+        return self._batcher.run(range(known, len(tree)), fitting, run)
 
     def read_plain(self, texts: Sequence[Text]) -> dict[Text, Tensor]:
         read = {}
@@ -159,7 +195,7 @@ class TreeForward:
         tree = TokenTree(texts)
 
         def through_the_tree() -> Tensor:
-            vectors = torch.cat([tensor for _, tensor in self._walk(tree, 5)])
+            vectors = torch.cat([tensor for _, tensor in self._walk(tree, most=5)])
             return self.output.logits(vectors[torch.tensor(tree.paths)])
 
         def placed_at(*positions: int) -> Tensor:
@@ -184,9 +220,14 @@ class _TreeWriter:
         self._visible = self._tree.sees(self._lasts, np.arange(len(self._tree)))
 
     def start(self) -> Tensor:
-        tree, nodes = self._tree, np.arange(len(self._tree))
-        vectors, self._past = self._forward.extend([], tree.tokens, tree.depths, tree.sees(nodes, nodes))
-        return vectors[self._lasts]
+        tree, trunk, nodes = self._tree, self._forward.trunk, np.arange(len(self._tree))
+        known, past = trunk.start_of(tree, int(self._lasts.min()))
+        new = nodes[known:]
+        vectors, self._past = self._forward.extend(
+            past, tree.tokens[new], tree.depths[new], tree.sees(new, nodes)
+        )
+        trunk.keep(tree, len(tree), self._past)
+        return vectors[self._lasts - known]
 
     def advance(self, kept: Sequence[int], tokens: Sequence[int]) -> Tensor:
         seen = self._visible[list(kept)]

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import torch
 
 from promptsearch.backends.base import Ability, Backend
+from promptsearch.backends.huggingface.kernels import fast_layers
 from promptsearch.backends.huggingface.local import LocalModel
-from promptsearch.backends.huggingface.onednn import fast_layers
 from promptsearch.backends.huggingface.output_layer import device_of, evaluating, finite
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
@@ -89,4 +89,4 @@ class ComparingModel(LocalModel):
                 values = finite(self._forward(inputs).float().cpu()).numpy()
             return dict(zip(batch, map(as_bytes, values), strict=True))
 
-        return self._batcher.padded(texts, lambda text: len(text.ids), run)
+        return self._batcher.snug(texts, lambda text: len(text.ids), run)
