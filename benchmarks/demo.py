@@ -41,6 +41,10 @@ with tempfile.TemporaryDirectory() as name:
     trees = {"release": top / "release", "now": RESULTS.parent}
     subprocess.run(["git", "clone", "--quiet", RESULTS.parent, trees["release"]], check=True)
     subprocess.run(["git", "checkout", "--quiet", RELEASE], cwd=trees["release"], check=True)
+    # The release needs one package more.
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "-q", "--target", trees["release"], "ijson"], check=True
+    )
     # Python compiles the modules once, and neither side should pay for that.
     subprocess.run(
         [sys.executable, "-m", "compileall", "-q", *(tree / "promptsearch" for tree in trees.values())],
