@@ -1,4 +1,4 @@
-"""The default search against an exhaustive one, on LPAQA's mined templates and AutoPrompt's training facts."""
+"""The default search against an exhaustive one, on LPAQA's mined templates and AutoPrompt's facts."""
 
 import numpy as np
 from common import DATA, MODEL, VOCABULARY, facts, manual_template, record, searched

@@ -102,7 +102,7 @@ REVIEW, WORDS = sst2.SEED["template"], ["terrible", "great"]
 record(
     {
         "P131": in_batches(
-            manual_template("P131"), inputs(facts("lama/trex", "P131"), 256), read_answers(VOCABULARY)
+            manual_template("P131"), inputs(facts("lama/trex", "P131"), 512), read_answers(VOCABULARY)
         ),
         "sst2": in_batches(REVIEW, inputs(sst2.TEST, 128), WORDS),
         "agnews": in_batches(

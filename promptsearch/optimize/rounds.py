@@ -17,7 +17,6 @@ from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
-from promptsearch.usage import used
 
 _MOST_CHALLENGERS = 4
 
@@ -47,7 +46,6 @@ def ensembled(method: Method, table: ScoreTable, finalists: Sequence[Ranked]) ->
 
 def is_affordable(method: Method, table: ScoreTable, members: Sequence[Template]) -> bool:
     """Whether a prediction of these members is within what the user allows one."""
-    used("prediction_budget")
     return (most := method.recipe.prediction_budget) is None or table.cost(members) <= most
 
 
