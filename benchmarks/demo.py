@@ -20,6 +20,7 @@ IMPORTS = "import torch; from transformers import BertForMaskedLM"
 
 def seconds(tree: Path, folder: Path, *arguments: object) -> float:
     settings = {"PYTHONPATH": str(tree), "PROMPTSEARCH_CACHE": str(folder / "cache"), "OMP_NUM_THREADS": "1"}
+    settings["PROMPTSEARCH_DATA"] = str(folder)  # It has no facts, so the starter set is used.
     folder.mkdir(exist_ok=True)
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     command = [sys.executable, *map(str, arguments)]
