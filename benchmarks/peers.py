@@ -1,4 +1,4 @@
-"""BEAR statements per second from a cold cache, beside lm-pub-quiz and minicons.
+"""BEAR statements a second of CPU time on one thread, from a cold cache, beside lm-pub-quiz and minicons.
 
 pip install '.[benchmarks]'
 """
@@ -23,6 +23,7 @@ CASES = {
     "bert": (MODEL, LAST, 3),
 }
 BATCH, REPEATS = 32, 3
+torch.set_num_threads(1)
 MULTIPLICATIONS = (
     "aten::addmm",
     "aten::mm",
@@ -77,9 +78,9 @@ def measure(name: str, template: str, rows: int) -> dict:
     rates = {way: [] for way in works}
     for _ in range(REPEATS):
         for way, work in works.items():
-            started = time.perf_counter()
+            started = time.process_time()
             scores[way] = np.array(work())
-            rates[way].append(scores[way].size / (time.perf_counter() - started))
+            rates[way].append(scores[way].size / (time.process_time() - started))
     medians = {way: statistics.median(own) for way, own in rates.items()}
     ours = medians.pop("ours")
     return {

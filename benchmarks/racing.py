@@ -14,7 +14,7 @@ data = {
     }
     for relation in RELATIONS
 }
-race = {"prompts": f"{DATA}/lpaqa/prompts/mine/{{relation}}.jsonl", "controls": "none"}
+race = {"prompts": f"{DATA}/lpaqa/prompts/mine/{{relation}}.jsonl", "ranker": "accuracy", "controls": "none"}
 shared = {"recipes": {"race": race}, "answers": VOCABULARY, "limit": TEST_ROWS}
 model, results = ps.load_model(MODEL), {"exhaustive": {}, "raced": {}}
 for name, options in {"exhaustive": {"exhaustive": True}, "raced": {"seeds": SEEDS}}.items():

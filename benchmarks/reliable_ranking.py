@@ -12,7 +12,6 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import sst2
 from common import MODEL, VOCABULARY, facts, manual_template, record, recorded
 from task_sets import file
 
@@ -74,10 +73,8 @@ WINOBIAS = {
     "train": file("winobias/pro_stereotyped_type1.txt.dev"),
     "test": file("winobias/pro_stereotyped_type1.txt.test"),
 }
-SST2 = sst2.SEARCH | {"test": sst2.TEST, "preset": "quick"}
 CASES: dict[str, tuple[dict[str, Any], Any, Measure]] = {
     "robust:P131": (P131, ps.Robust(severity=SEVERITY, target="prompt"), under_perturbations("prompt", 200)),
-    "robust:sst2": (SST2, ps.Robust(severity=SEVERITY), under_perturbations("input", 150)),
     "fair:winobias": (WINOBIAS, "fair", GAP),
     "calibrated:P131": (P131, "calibrated", ECE),
     "calibrated:winobias": (WINOBIAS, "calibrated", ECE),

@@ -17,9 +17,10 @@ for seed in SEEDS:
     options = P131 | {"model": load(P131["model"]), "seed": seed, "controls": "none", "limit": 10}
     with tempfile.TemporaryDirectory() as folder:
         swept = ps.sweep(SPACE, TRIALS, out=folder, **options)
+        winner = ps.Predictor.load(Path(folder, f"trial-{swept.best}"), options["model"])
     kept += not swept.trials[swept.best].params
-    for side, found in zip(sides, (ps.search(**options), swept.winner), strict=True):
-        rows = ps.evaluate(found.predictor, test=P131["test"], limit=500, controls="none").predictions
+    for side, predictor in zip(sides, (ps.search(**options).predictor, winner), strict=True):
+        rows = ps.evaluate(predictor, test=P131["test"], limit=500, controls="none").predictions
         side.append([[row["correct"] for row in rows]])
     print(seed, np.mean(sides, axis=(2, 3))[:, -1], swept.trials[swept.best].params, flush=True)
 accuracy = compared(np.array(sides, float), lambda lines: lines[0].mean())

@@ -211,6 +211,10 @@ def answers_by_reply(backend: Backend, *, chat: bool) -> bool:
     return "score" not in backend.abilities and "generate" in backend.abilities
 
 
+def is_served(backend: Backend) -> bool:
+    return getattr(backend, "is_served", False)
+
+
 def require(backend: Backend, ability: Ability, remedy: str) -> None:
     if isinstance(backend, type) or not hasattr(backend, "abilities"):
         raise ModelError(

@@ -79,17 +79,9 @@ def load_model(
                 "Workers load a model by its name or folder. For a server, use --concurrency instead."
             )
         used("shortlist")  # By the workers, who keep no account.
-        for_workers = {
-            "device": device,
-            "dtype": dtype,
-            "revision": revision,
-            "style": style,
-            "shortlist": shortlist,
-        }
-        copies, device = (
-            Copies(Workers(workers, scheduler), for_workers | {"model": model_name(model)}, load_model),
-            "cpu",
-        )
+        theirs: dict[str, Any] = {"model": model_name(model), "device": device, "dtype": dtype}
+        theirs |= {"revision": revision, "style": style, "shortlist": shortlist}
+        copies, device = Copies(Workers(workers, scheduler), theirs, load_model), "cpu"
     if is_server(model):
         from promptsearch.backends.served.address import Address
         from promptsearch.backends.served.model import ServedModel

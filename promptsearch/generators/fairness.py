@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from promptsearch.backends.base import is_served
 from promptsearch.data.sampling import in_turns
 from promptsearch.generators.base import SearchState
 from promptsearch.generators.instructions.demonstrations import Demonstrations
 from promptsearch.records import Candidate, Example
-from promptsearch.scoring.rehearsal import is_served
 from promptsearch.tasks.builtin.stereotypes import FAIRNESS, leaning_of
 from promptsearch.template import INPUT
 

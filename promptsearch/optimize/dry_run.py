@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import cycle, islice
 from typing import Any, cast
 
+from promptsearch.backends.base import is_served
 from promptsearch.backends.completions import Decoding
 from promptsearch.backends.soft import most_epochs
 from promptsearch.evaluation.assessment import Assessment
@@ -18,7 +19,7 @@ from promptsearch.records import Example
 from promptsearch.runs.record import Estimate, Prompt
 from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.scoring.ensemble import Ensemble
-from promptsearch.scoring.rehearsal import FIRST_SAMPLE, Rehearsal, is_served, sampled
+from promptsearch.scoring.rehearsal import FIRST_SAMPLE, Rehearsal, sampled
 from promptsearch.scoring.scorer import Scorer, held_to
 from promptsearch.scoring.votes import voting_form
 from promptsearch.spending import Tokens

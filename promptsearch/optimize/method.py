@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from promptsearch.backends.base import Backend, answers_by_reply
+from promptsearch.backends.base import Backend, answers_by_reply, is_served
 from promptsearch.choices import DEFAULT, Controls, Named, Preset, as_table, name_of
 from promptsearch.config.recipe import Recipe
 from promptsearch.declarations import declared
@@ -14,7 +14,6 @@ from promptsearch.generators.base import PILOT_ROWS, Generator
 from promptsearch.generators.blanks import SAMPLES
 from promptsearch.rankers.base import Ranker
 from promptsearch.registry import build
-from promptsearch.scoring.rehearsal import is_served
 from promptsearch.scoring.table import CALIBRATION_ROWS
 from promptsearch.tasks.chat import defaults_for_messages
 from promptsearch.tasks.labels import Classification, label_space, read_shares

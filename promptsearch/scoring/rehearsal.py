@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from promptsearch.backends.base import Backend, Scored
+from promptsearch.backends.base import Backend, Scored, is_served
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.soft import Lesson, Tuned
 from promptsearch.records import Floats
@@ -70,10 +70,6 @@ class Rehearsal(Scorer):
                 for number in range(count)
             )
             yield Scored(self._random.random(len(words), np.float32))
-
-
-def is_served(backend: Backend) -> bool:
-    return "server" in backend.settings()
 
 
 def _as_run(backend: Backend, cloze: Cloze) -> object:

@@ -57,7 +57,8 @@ def cost(name):
 
 @pytest.mark.slow
 def test_killed_at_ten_moments_and_run_again_it_ends_as_it_would_have(command, tiny_folder):
-    forked(tiny_folder, {"arguments": command("whole"), "counting": True})
+    # The first run leaves its notes on the model, which spare the others some calls.
+    forked(tiny_folder, {"arguments": command("first")}, {"arguments": command("whole"), "counting": True})
     calls, draw = int(Path("calls.txt").read_text()), random.Random(0)
     # One in each tenth of the run, and the last while its files are written.
     moments = [int(calls * (tenth + draw.random()) / 10) + 1 for tenth in range(9)] + [calls + 10]

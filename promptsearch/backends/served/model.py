@@ -42,6 +42,8 @@ class ServedModel(Backend):
     # Scoring that the server cannot do is refused when it is priced, with the reason.
     abilities: frozenset[Ability] = frozenset({"score", "generate"})
 
+    is_served = True
+
     def __init__(self, server: Server, style: Style) -> None:
         self.name, self._server, self._style = server.name, server, style
         self._scoring: Scoring = "slot"
