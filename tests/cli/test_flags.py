@@ -19,6 +19,7 @@ from promptsearch.data import files
 from promptsearch.generators.back_translation import BackTranslation
 from promptsearch.rankers.accuracy import Accuracy
 from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.table import ScoreTable
 from tests import tiny
 from tests.scripted import SAMPLES
 from tests.support import facts, search, tagged, write_jsonl
@@ -65,7 +66,7 @@ VALUES = dict(
         template='[X] near [Y]' test=second.jsonl timeout=9 top-k=1 top-p=0.5 train=other.jsonl
         transfer=second.jsonl trials=2 trigger=town unfamiliar=train.jsonl validation=0 word-model=other
         max-requests=5 max-cost=1 prices=1,2 request-fields={} metric=f1 template-file=others.txt
-        test-seed=1 chart=race recipe=search seeds=2 folds=2
+        prediction-budget=1 test-seed=1 chart=race recipe=search seeds=2 folds=2
         word-source=embeddings words=2 workers=2 writer=gpt2"""
     )
 )
@@ -177,6 +178,7 @@ def observe(cli, inputs, tmp_path, monkeypatch):
     watch(BackTranslation, "generate", lambda generator, state: repr(generator), lambda *given: [])
     monkeypatch.setattr("promptsearch.tasks.labels.Classification.default_model", "bert")
     watch(Accuracy, "rank", lambda *given, **limits: limits)
+    watch(ScoreTable, "cost", lambda table, members: list(members))
     monkeypatch.setattr(ps.Task, "default_model", "bert")
     monkeypatch.setattr("promptsearch.text.parsing.has_parser", lambda: False)
     monkeypatch.setattr(embedding, "DEFAULT_EMBEDDER", "bert")
