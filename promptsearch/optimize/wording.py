@@ -102,19 +102,23 @@ class Wording:
             template: "ungrammatical" for template, own in places.items() if not unlikely.isdisjoint(own)
         }
         doubtful = [
-            template for template in templates if template not in faults and self._is_off_topic(template)
+            template
+            for template in templates
+            if template not in faults
+            and not (_tells_a_place(self._baseline) and _tells_a_place(_words(template), attested=attested))
+            and self._is_off_topic(template)
         ]
         self._note_topics([place for template in doubtful for place in places[template]])
         return faults | dict.fromkeys(filter(self._is_off_topic, doubtful), "off_topic")
 
     def _is_off_topic(self, template: Template) -> bool:
-        """An adjective before the slot names no other relation, and nor does "is a lake in" for "is in"."""
+        """An adjective before the slot names no other relation."""
         words = _words(template)
         content = set(filter(is_content, words))
         modifiers = {
             word for word, after in pairwise(words) if after == ANSWER and "adjective" in classes_of(word)
         }
-        if content <= modifiers or (_tells_a_place(words) and _tells_a_place(self._baseline)):
+        if content <= modifiers:
             return False
         akin = self._blanks.is_on_topic(np.zeros(1))
         return not any(
@@ -187,8 +191,12 @@ def _phrases(words: Words) -> list[Words]:
     return list(zip(("", *words), words, (*words[1:], ""), strict=False))
 
 
-def _tells_a_place(words: Words) -> bool:
-    return words[:2] == (INPUT, "is") and _before(words, ANSWER)[-1:] == ("in",)
+def _tells_a_place(words: Words, *, attested: bool = False) -> bool:
+    """As "is a lake in" and "is a lake in the state of" do, and "is a district of" if a corpus has it."""
+    lead = _before(words, ANSWER)
+    if words[:2] != (INPUT, "is") or not lead:
+        return False
+    return lead[-1] == "in" or (lead[-1] == "of" and ("in" in lead or (attested and lead[1] in ARTICLES)))
 
 
 def _leads_up_alike(baseline: Words, other: Words) -> bool:
@@ -200,7 +208,7 @@ def _leads_up_alike(baseline: Words, other: Words) -> bool:
 
 
 def _words(template: Template) -> Words:
-    return tuple(re.findall(r"\[[XY]\]|['’]?[^\W_]+(?:-\w+)*|[^\s_]", template.text))
+    return tuple(re.findall(r"\[[XY]\]|(?:[A-Z]\.){2,}|['’]?[^\W_]+(?:-\w+)*|[^\s_]", template.text))
 
 
 def _before(words: Words, slot: str) -> Words:

@@ -62,6 +62,11 @@ def test_a_fact_that_is_stated_in_passing_becomes_a_sentence(aside, sentence):
     assert admitted(Any({}), "[X] is near [Y] .", [aside])[0] == [sentence]
 
 
+def test_the_letters_of_an_abbreviation_are_not_stray():
+    sound = ["[X] is in the U.S. state of [Y] ."]
+    assert admitted(Any({}), "[X] is in [Y] .", sound)[0] == sound
+
+
 def test_a_generator_that_declares_nothing_and_a_baseline_in_another_language_are_left_alone(tiny_bert):
     result = search(tiny_bert, generators=[Proposer("[Y] s [X]")], prompts=None, limit=2)
     assert "[Y] s [X]" in [prompt.template for prompt in result.prompts]
@@ -84,6 +89,22 @@ def test_bert_tells_a_paraphrase_from_a_sentence_on_something_else(relation, bas
     ]
     options = {"test": [rows[0] | {"subject": "Ann Lee"}], "answers": "train"}
     assert admitted("google-bert/bert-base-cased", baseline, [sound, faulty], rows, **options)[0] == [sound]
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("attested", [False, True])
+def test_other_ways_to_say_where_a_place_lies_are_on_the_topic(attested, monkeypatch):
+    monkeypatch.setattr(Screened, "attested", attested, raising=False)
+    places = {"Akron": "Ohio", "Amarillo": "Texas", "Fresno": "California", "Tampa": "Florida"}
+    rows = [{"subject": town, "object": state} for town, state in places.items()]
+    proposals = [
+        "[X] is a city in the state of [Y] .",
+        "[X] is a suburb of [Y] .",
+        "[X] was founded in [Y] .",
+    ]
+    options = {"test": [{"subject": "Dayton", "object": "Ohio"}], "answers": "train"}
+    kept, _ = admitted("google-bert/bert-base-cased", "[X] is a place in [Y] .", proposals, rows, **options)
+    assert kept == proposals[: 1 + attested]
 
 
 @pytest.mark.real
