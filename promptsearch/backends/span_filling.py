@@ -1,9 +1,11 @@
 """T5 fills the gaps of several texts with the same words."""
 
+import json
 from collections.abc import Sequence
 from itertools import pairwise
 
 from promptsearch.backends.loading import load_seq2seq
+from promptsearch.backends.recall import Memo, recall
 from promptsearch.errors import ModelError
 
 GAP = "\0"
@@ -11,13 +13,26 @@ _MOST_TOKENS_PER_GAP = 7
 
 
 class SpanFiller:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, memo: Memo) -> None:
+        from promptsearch.backends.huggingface.identity import weights_digest
+
         self._model, self._tokenizer = load_seq2seq(name, "google-t5/t5-base")
         if _sentinel(0) not in self._tokenizer.get_vocab():
             raise ModelError(f"{name} was not trained to fill spans. Name a T5, such as google-t5/t5-base.")
+        self._memo, self._fingerprint = memo, weights_digest(self._model, name.encode())
 
     def fill(self, texts: Sequence[str], gaps: int, beams: int) -> list[list[str]]:
-        """Give the likeliest fillings, each with a span for each `GAP`."""
+        """Give the likeliest fillings, each with a span for each `GAP`. The texts count as one query."""
+        asked = json.dumps([list(texts), gaps, beams]).encode()
+        stored = recall(
+            self._memo,
+            f"fill spans {self._fingerprint}".encode(),
+            {asked: asked},
+            lambda _: [{asked: json.dumps(self._filled(texts, gaps, beams)).encode()}],
+        )
+        return list(json.loads(stored[asked]))
+
+    def _filled(self, texts: Sequence[str], gaps: int, beams: int) -> list[list[str]]:
         import torch
 
         marks = [self._tokenizer.convert_tokens_to_ids(_sentinel(number)) for number in range(gaps + 1)]

@@ -16,8 +16,6 @@ from promptsearch.declarations import Settings
 from promptsearch.errors import InputError, some, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate
-from promptsearch.scoring.cache import MemoryCache
-from promptsearch.scoring.meter import Meter
 from promptsearch.template import ANSWER, INPUT, Template
 
 MOST_BEAMS = 20
@@ -54,8 +52,7 @@ class BackTranslation(Settings):
         parents = self._parents(state)
         if long := [parent for parent in parents if len(parent.text) > MOST_CHARACTERS]:
             raise InputError(f"Cannot translate {some(long)}: it has over {MOST_CHARACTERS} characters.")
-        meter = state.scorer.meter.aside() if state.scorer else Meter(MemoryCache())
-        translators, counts = Translators(self.models, meter), Counter(dict.fromkeys(_COUNTS, 0))
+        translators, counts = Translators(self.models, state.side_meter()), Counter(dict.fromkeys(_COUNTS, 0))
         candidates, steps = [], len(parents) * len(self.pivots)
         for number, parent in enumerate(parents):
             found: dict[str, float] = {}

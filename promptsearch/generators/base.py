@@ -13,6 +13,8 @@ from promptsearch.data.sampling import in_turns
 from promptsearch.errors import InputError
 from promptsearch.perturbations.gradient_search import usable_words
 from promptsearch.records import Candidate, Example, Floats, Progress, no_progress
+from promptsearch.scoring.cache import MemoryCache
+from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import holds_its_answer
@@ -87,6 +89,10 @@ class SearchState:
         if with_labels and not any(row.answers for row in self.train):
             raise InputError(f"The generator {generator} needs labels. Use it with --ranker=accuracy.")
         return self.scorer, self.table
+
+    def side_meter(self) -> Meter:
+        """For a generator's own model, whose queries are cached and counted, but not against the budget."""
+        return self.scorer.meter.aside() if self.scorer else Meter(MemoryCache())
 
     def derive(self, parent: Template, text: str, step: str, score: float | None = None) -> Candidate:
         """A candidate whose origin lists the steps that led to it, as in "synonyms>positioning"."""

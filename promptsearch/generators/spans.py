@@ -37,7 +37,7 @@ class Spans(Settings):
             raise InputError("Spans are written for inputs and answers: --train, with --labels or answers.")
         if state.seed_template.inputs != {INPUT}:
             raise InputError(f"Spans go around [X] alone, and {state.seed_template.text!r} has other inputs.")
-        filler, families = SpanFiller(self.model), []
+        filler, families = SpanFiller(self.model, state.side_meter()), []
         rows = [{INPUT: row.input[:_MOST_CHARACTERS_OF_AN_INPUT], ANSWER: answer} for row, answer in samples]
         for done, form in enumerate(_FORMS):
             state.progress(_STAGE, done, len(_FORMS))

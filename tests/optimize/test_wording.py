@@ -108,7 +108,7 @@ def test_other_ways_to_say_where_a_place_lies_are_on_the_topic(attested, monkeyp
 
 
 @pytest.mark.real
-def test_type_words_and_spans_say_what_the_answer_is():
+def test_type_words_and_spans_say_what_the_answer_is(monkeypatch):
     rows = [
         dict(zip(("subject", "object"), fact.split("/"), strict=True)) for fact in PEOPLE["P19"].split(", ")
     ]
@@ -117,6 +117,9 @@ def test_type_words_and_spans_say_what_the_answer_is():
     assert "[X] was born in the city of [Y] ." in [prompt["template"] for prompt in made]
     spans = [prompt["template"] for prompt in made if "spans" in prompt["source"]]
     assert (len(spans) >= 4, any(" in [Y]" in template for template in spans)) == (True, True)
+    monkeypatch.setattr("promptsearch.backends.span_filling.SpanFiller._filled", pytest.fail)
+    again = ps.generate("[X] was born in [Y] .", generators, model="google-bert/bert-base-cased", train=rows)
+    assert again == made
 
 
 @pytest.mark.slow
