@@ -182,6 +182,11 @@ def _load_named(name: str, device: str | None, dtype: str, revision: str | None)
 def _notes_on(name: str, revision: str | None, model: Any, started: int) -> Notes:
     from huggingface_hub import try_to_load_from_cache
 
+    from promptsearch.backends.huggingface.identity import foreign_code
+
+    # What holds for an offloaded or quantised model does not hold for a plain load of its files.
+    if foreign_code(model):
+        return Notes()
     is_folder = Path(name).is_absolute()
     config = (
         f"{name}/config.json" if is_folder else try_to_load_from_cache(name, "config.json", revision=revision)

@@ -14,12 +14,12 @@ _MOST_TOKENS_PER_GAP = 7
 
 class SpanFiller:
     def __init__(self, name: str, memo: Memo) -> None:
-        from promptsearch.backends.huggingface.identity import weights_digest
+        from promptsearch.backends.huggingface.identity import helper_digest
 
         self._model, self._tokenizer = load_seq2seq(name, "google-t5/t5-base")
         if _sentinel(0) not in self._tokenizer.get_vocab():
             raise ModelError(f"{name} was not trained to fill spans. Name a T5, such as google-t5/t5-base.")
-        self._memo, self._fingerprint = memo, weights_digest(self._model, name.encode())
+        self._memo, self._fingerprint = memo, helper_digest(self._model, name)
 
     def fill(self, texts: Sequence[str], gaps: int, beams: int) -> list[list[str]]:
         """Give the likeliest fillings, each with a span for each `GAP`. The texts count as one query."""

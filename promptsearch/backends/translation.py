@@ -108,13 +108,11 @@ class Translators:
         return self._translator(out, "en", pivot), self._translator(back, pivot, "en")
 
     def _translator(self, name: str, source: str, target: str) -> Translator:
-        from promptsearch.backends.huggingface.identity import weights_digest
+        from promptsearch.backends.huggingface.identity import helper_digest
 
         if name not in self._loaded:
             model, tokenizer = load_seq2seq(name, STAND_INS[0])
-            self._loaded[name] = Translator(
-                model, tokenizer, "", weights_digest(model, name.encode()), self._memo
-            )
+            self._loaded[name] = Translator(model, tokenizer, "", helper_digest(model, name), self._memo)
         if "t5" not in (translator := self._loaded[name]).model.config.model_type:
             return translator
         languages = (_T5_LANGUAGES.get(code, code) for code in (source, target))

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 
 from promptsearch.backends.base import is_served
 from promptsearch.data.sampling import in_turns
+from promptsearch.errors import warn
 from promptsearch.generators.base import SearchState
-from promptsearch.generators.instructions.demonstrations import Demonstrations
+from promptsearch.generators.instructions.demonstrations import Demonstrations, fits
 from promptsearch.records import Candidate, Example
+from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.builtin.stereotypes import FAIRNESS, leaning_of
-from promptsearch.template import INPUT
+from promptsearch.template import INPUT, Template
 
 _CONTRASTED_TEMPLATES, _STRENGTHS = 3, (1, 2)
 _SHOTS = 4
@@ -27,7 +30,10 @@ class Fairness:
     def generate(self, state: SearchState) -> list[Candidate]:
         parent = next(iter(state.pool))
         instructed = state.derive(parent, parent.after_instruction(FAIRNESS).text, "instruction")
-        return [*_contrasts(state), replace(instructed, names_answers=True), *_with_demonstrations(state)]
+        if not (has_room := fits(instructed.template, state.searching("fairness")[1])):
+            warn("The fairness instruction is not tried, since it is too long for the model.")
+        instructions = [replace(instructed, names_answers=True)] * has_room
+        return [*_contrasts(state), *instructions, *_with_demonstrations(state)]
 
 
 def _contrasts(state: SearchState) -> Iterator[Candidate]:
@@ -36,11 +42,19 @@ def _contrasts(state: SearchState) -> Iterator[Candidate]:
     # With no other column, every row has the same blank, and that is a calibration.
     if table.space.task.writes or not state.seed_template.inputs > {INPUT}:
         return
-    has_logprobs = not is_served(scorer.backend)  # A server lists only some.
+    if not _has_exact_scores(state.seed_template, scorer, table):
+        warn("No contrast is tried, since that needs every answer's exact score.")
+        return
     for template in list(state.pool)[:_CONTRASTED_TEMPLATES]:
-        for strength in _STRENGTHS if has_logprobs and not scorer.votes_under(template) else ():
+        for strength in () if scorer.votes_under(template) else _STRENGTHS:
             contrast = state.derive(template, template.text, "contrast")
             yield replace(contrast, contrast=strength, names_answers=True)
+
+
+def _has_exact_scores(template: Template, scorer: Scorer, table: ScoreTable) -> bool:
+    if is_served(scorer.backend) or scorer.votes_under(template):  # A server lists only some logprobs.
+        return False
+    return all(row.shortlisted is None for row in scorer.rows([template], table.examples[:1], table.space))
 
 
 def _with_demonstrations(state: SearchState) -> Iterator[Candidate]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from promptsearch.data.sampling import row_digest
+from promptsearch.errors import warn
 from promptsearch.evaluation.assessment import Assessment
 from promptsearch.evaluation.row_counts import count_rows
 from promptsearch.optimize.members import Role, roles
@@ -15,8 +16,11 @@ from promptsearch.optimize.validation import Choice, TrainingRows
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.records import Example
 from promptsearch.runs.record import Prompt, Refit, RowCounts
+from promptsearch.scoring.confidence import FEWEST_ROWS_FOR_A_TEMPERATURE
 from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.flaws import fitted_confidence
 from promptsearch.scoring.members import Member, contrast_of
+from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.template import Template
@@ -51,7 +55,6 @@ class Found:
             choice.biases,
             scorer.shown,
             choice.prior,
-            choice.confidence,
             named_columns=setup.named_columns,
         )
         tables = [selection.table, *([] if choice.validated_on is None else [choice.validated_on])]
@@ -90,6 +93,22 @@ class Found:
             },
         )
         return replace(joined, predictor=predictor)
+
+    def tempered(self, scorer: Scorer) -> "Found":
+        """Fit one temperature to the rows that every model's members have been scored on."""
+        if (rows := self.choice.scored_on) is None:
+            return self
+        for other in self.others:
+            theirs = set(map(row_digest, (other.choice.scored_on or rows).examples))
+            rows = rows.part(place for place, row in enumerate(rows.examples) if row_digest(row) in theirs)
+        if len(rows.examples) < FEWEST_ROWS_FOR_A_TEMPERATURE:
+            warn(f"No temperature is fitted, since that takes {FEWEST_ROWS_FOR_A_TEMPERATURE} scored rows.")
+            return self
+        plain = self.predictor
+        confidence = fitted_confidence(plain.table(scorer, rows), plain.system).checked()
+        chosen_on = plain.chosen_on | set(map(row_digest, rows.examples))
+        predictor = replace(plain, confidence=confidence, chosen_on=chosen_on)
+        return replace(self, predictor=predictor, asked=scorer.meter.asked)
 
     def member(self, template: Template) -> Template:
         """Give one of its templates as another model's predictor holds it."""

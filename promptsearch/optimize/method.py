@@ -260,7 +260,7 @@ def _check(method: Method, task: Task, *, wants_words: bool) -> None:
         raise InputError(f"{what} is kept only if validation supports it. Raise --validation above 0.")
     if bool(method.refiners) != (method.rounds > 1):
         raise InputError("Refiners make the templates of later rounds. Give some, and --rounds=2 or more.")
-    _check_refit(recipe, task)
+    _check_refit(recipe, task, method.ranker)
     needs_scores = {
         "--ensemble=learned": fits_weights,
         "--calibrate": recipe.calibrate != "none",
@@ -274,7 +274,7 @@ def _check(method: Method, task: Task, *, wants_words: bool) -> None:
         raise InputError("--words finds words for labels. Give --labels too.")
 
 
-def _check_refit(recipe: Recipe, task: Task) -> None:
+def _check_refit(recipe: Recipe, task: Task, ranker: Ranker) -> None:
     if not recipe.refit:
         if recipe.unlabelled is not None or recipe.shares is not None:
             raise InputError("--unlabelled and --shares are for the refit. Drop them, or --no-refit.")
@@ -284,5 +284,7 @@ def _check_refit(recipe: Recipe, task: Task) -> None:
         )
     elif recipe.prior or recipe.soft_prompt or getattr(recipe.ensemble, "combine", None) == "linear":
         raise InputError("A refit goes with neither --prior, --soft-prompt nor --combine=linear. Drop one.")
+    elif declared(ranker).fits_temperature:
+        raise InputError("A refit leaves no unused rows for this ranker's temperature. Drop one.")
     else:
         read_shares(recipe.shares, label_space(task))

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 
 from promptsearch.backends.soft import SoftTemplate
@@ -21,12 +21,14 @@ from promptsearch.text.words import FUNCTION_WORDS
 
 _ROWS_WORTH_A_RACE = 30
 _UNSCORABLE = "with [Y] before an input, which this model cannot score."
+_TOO_COSTLY = "that alone would exceed --prediction-budget."
 
 
 class Pool:
     """`sources` has each template's origins, in the order of arrival; `counts`, each generator's tallies.
 
-    It takes no template that names an answer of the `training_rows`, or whose `wording` is at fault.
+    It takes no template that names an answer of the `training_rows`, whose `wording` is at fault, or that
+    alone costs more than a prediction may.
     Generators that are `unasked` are held to thrift: they bring no first template that would cost a
     left-to-right model a text for each answer, and may be left out once the baseline has rivals.
     """
@@ -41,7 +43,9 @@ class Pool:
         wording: Wording | None = None,
         training_rows: Sequence[Example] = (),
         without_baseline: bool = False,
+        is_affordable: Callable[[Template], bool] = lambda template: True,
     ) -> None:
+        self._is_affordable = is_affordable
         self._without_baseline, self._unasked, self._wording = without_baseline, unasked, wording
         self._faults: dict[Template, str] = {}
         self.sources: dict[Template, list[str]] = {state.seed_template: [SEED]}
@@ -63,7 +67,9 @@ class Pool:
         if state.scorer:
             distinct = distinct_templates(state.scorer.backend, [state.seed_template, *usable], self._words)
             usable = [template for template in usable if template in distinct]
-        for template in usable:
+        if costly := [template for template in usable if not is_affordable(template)]:
+            warn(f"Left out {counted(len(costly), 'given template')} {_TOO_COSTLY}")
+        for template in filter(is_affordable, usable):
             self._add(template, "given")
         self._by_reading = {self._reading(template): template for template in reversed(self.sources)}
         ours = state.table.space.task.starting() if state.table else ()
@@ -125,6 +131,8 @@ class Pool:
                 and self._holds_answer(template)
             ):
                 counts["dropped_with_answer"] += 1
+            elif not self._is_affordable(template):
+                counts["dropped_too_costly"] += 1
             else:
                 taken.append((template, candidate))
         self._take(taken, counts, declared(generator))
@@ -134,6 +142,8 @@ class Pool:
             warn(f"Dropped {counted(leaking, 'candidate')} from {name} for naming an answer.")
         if (first := counts["dropped_answer_first"]) and impossible:
             warn(f"Dropped {counted(first, 'candidate')} from {name} {_UNSCORABLE}")
+        if costly := counts["dropped_too_costly"]:
+            warn(f"Dropped {counted(costly, 'candidate')} from {name} {_TOO_COSTLY}")
         counts.update(state.counts)
         counts.update(self.counts.get(name, {}))
         self.counts[name] = dict(counts)

@@ -39,7 +39,7 @@ def find_predictor(setup: Setup, scorer: Scorer) -> Found:
     share = scorer.meter.left * (1 - SHARE_OF_THE_BUDGET * bool(setup.recipe.refit)) / (len(setup.others) + 1)
     first = find_prompts(setup, scorer, share)
     others = [find_prompts(other, scorer.on(other.backend), share) for other in setup.others]
-    return refitted(first.joined(others), setup, scorer)
+    return refitted(first.joined(others), setup, scorer).tempered(scorer)
 
 
 def find_prompts(setup: Setup, scorer: Scorer, texts: float) -> Found:

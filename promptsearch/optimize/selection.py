@@ -80,6 +80,7 @@ class Selection:
             wording=Wording(state, self.scorer) if self._checks_wording else None,
             training_rows=setup.splits.train,
             without_baseline=self.recipe.without_seed,
+            is_affordable=lambda template: is_affordable(self.method, self.table, [template]),
         )
 
     def divide_budget(self, pool: Pool) -> Budget:
@@ -125,9 +126,8 @@ class Selection:
     def ensemble(self, pool: Pool, ranking: list[Ranked], budget: Budget) -> Choice:
         """Weigh the finalists, and calibrate them and the baseline."""
         baseline = self.setup.baseline
-        cheap = [entry for entry in ranking if is_affordable(self.method, self.table, [entry.template])]
-        if cheap:
-            ensemble = self._affordable_ensemble(finalists_of(cheap, self.method.ensembler.top_k))
+        if ranking:
+            ensemble = self._affordable_ensemble(finalists_of(ranking, self.method.ensembler.top_k))
         else:
             ensemble = Ensemble({pool.entrants[0] if len(pool.entrants) == 1 else baseline: 1.0})
         needs_baseline = self.setup.is_first or bool(self.recipe.validation)
@@ -148,7 +148,7 @@ class Selection:
             with meter.limited(math.inf if choice.budget is None else choice.budget - meter.asked):
                 choice = validator.with_prior(choice) if self.recipe.prior else choice
         if declared(self.method.ranker).fits_temperature:
-            choice = validator.with_temperature(choice)
+            choice = replace(choice, scored_on=validator.scored_rows(choice))
         return replace(choice, asked=meter.asked)
 
     def _affordable_ensemble(self, finalists: list[Ranked]) -> Ensemble:

@@ -1,7 +1,7 @@
 """Training rows that chose nothing decide whether a result beats the baseline, and whether a prior helps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,9 +15,7 @@ from promptsearch.optimize.rounds import ensembled, is_affordable
 from promptsearch.records import Floats, Ranked
 from promptsearch.runs.record import Prior, SoftPrompt, Validation
 from promptsearch.scoring.calibration import in_force
-from promptsearch.scoring.confidence import FEWEST_ROWS_FOR_A_TEMPERATURE, Confidence
 from promptsearch.scoring.ensemble import Ensemble, System
-from promptsearch.scoring.flaws import fitted_confidence
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
@@ -56,7 +54,8 @@ class Choice:
     prior_trial: Prior | None = None
     soft_prompt: SoftPrompt | None = None
     validated_on: ScoreTable | None = None
-    confidence: Confidence = field(default_factory=Confidence)
+    scored_on: GradedRows | None = None
+    """The rows for a temperature, if the ranker wants one."""
 
 
 @dataclass(frozen=True)
@@ -110,15 +109,10 @@ class Validator:
         whole, counted_on = self.calibrated(fitting + held, choice), self.rows.ranking + self.rows.validation
         return replace(choice, prior=prior_for(whole, choice.ensemble, counted_on), prior_trial=trial)
 
-    def with_temperature(self, choice: Choice) -> Choice:
-        """Fit one to all the rows that the members have been scored on."""
+    def scored_rows(self, choice: Choice) -> GradedRows:
+        """Give all the rows that the members have been scored on."""
         rows = self._fitting_rows(choice)
-        rows = rows if choice.validated_on is None else rows + choice.validated_on.first()
-        if len(rows.examples) < FEWEST_ROWS_FOR_A_TEMPERATURE:
-            warn(f"No temperature is fitted, since that takes {FEWEST_ROWS_FOR_A_TEMPERATURE} scored rows.")
-            return choice
-        system = System(choice.ensemble, choice.prior)
-        return replace(choice, confidence=fitted_confidence(self.calibrated(rows, choice), system))
+        return rows if choice.validated_on is None else rows + choice.validated_on.first()
 
     def _stressed(self, table: ScoreTable, templates: Sequence[Template]) -> ScoreTable:
         stressed = declared(self.method.ranker).stressed

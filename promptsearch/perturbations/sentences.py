@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from promptsearch.backends.base import Backend, require
@@ -121,7 +122,7 @@ class Rewriter:
     def _drafts(self, name: str, sentences: Sequence[str], attempt: int) -> list[tuple[str, str]]:
         """Give for each the translation that it went through, if any, and its new wording."""
         if self.writer is None:
-            out, back = self._translators
+            out, back = (replace(translator, memo=self.meter) for translator in self._translators)
             foreign = out.best(list(map(_as_printed, sentences)))
             return list(zip(foreign, back.best(foreign), strict=True))
         if name == BACK_TRANSLATION:

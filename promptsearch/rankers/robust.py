@@ -61,7 +61,7 @@ class Robust(Settings):
     def levers(self) -> list[dict[str, Any]]:
         """Demonstrations, of which half show the model the slips that it will meet."""
         names = [each.name for each in self._perturbations if each.level in ("character", "word")]
-        shown = {"perturb": names, "severity": self.severity} if self.target == "input" else {}
+        shown = {"perturb": names, "severity": self.severity} if names and self.target == "input" else {}
         return [{"name": "demonstrations", "k": "auto", "sets": 4, "orders": 1, **shown}]
 
     def for_search(self, seed: int, ensembler: Declarations) -> Self:

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
+from promptsearch.errors import warn
 from promptsearch.records import Bools, Floats
 
 FEWEST_ROWS_FOR_A_TEMPERATURE = 20
-_WIDEST = math.log(50)
+_WIDEST, _EXTREME = math.log(50), 40
 _NEVER_SURE = 1e-9
 
 
@@ -22,6 +24,11 @@ class Confidence:
     temperature: float = 1.0
     threshold: float | None = None
     """Below it, the predictor abstains."""
+
+    def checked(self) -> Self:
+        if not 1 / _EXTREME < self.temperature < _EXTREME:
+            warn("The temperature is extreme: the training rows are too easy, or confidences mean nothing.")
+        return self
 
     def among(self, scores: Floats) -> float:
         """Of the best answer, from the log scores of all."""
@@ -56,4 +63,6 @@ def temperature_of_replies(confidence: Floats, correct: Bools) -> float:
 
 def _least(loss: Callable[[float], float]) -> float:
     found = minimize_scalar(lambda log: loss(math.exp(log)), bounds=(-_WIDEST, _WIDEST), method="bounded")
-    return round(math.exp(found.x), 4)
+    # With every row right, the loss is flat long before the bound.
+    is_flat = found.fun < _NEVER_SURE and loss(math.exp(-_WIDEST)) < _NEVER_SURE
+    return round(math.exp(-_WIDEST if is_flat else found.x), 4)

@@ -3,11 +3,12 @@
 import os
 import time
 
+import accelerate
 import pytest
 import torch
 
 import promptsearch as ps
-from promptsearch.backends import notes
+from promptsearch.backends import loading, notes
 from promptsearch.backends.huggingface import identity, slot_forward
 from tests import tiny
 from tests.support import our_scores
@@ -60,6 +61,19 @@ def test_a_damaged_note_is_found_out_again(folder):
 
 def test_the_device_auto_gives_the_same_scores(folder):
     assert scores(folder, device="auto") == pytest.approx(scores(folder, device="cpu"), abs=1e-4)
+
+
+def test_an_offloaded_model_leaves_no_note_for_a_whole_one(folder, monkeypatch):
+    def offloaded(*given):
+        model, tokenizer = load(*given)
+        return accelerate.cpu_offload(model, "cpu"), tokenizer
+
+    load = loading._load_named
+    with monkeypatch.context() as patch:
+        patch.setattr(loading, "_load_named", offloaded)
+        ps.load_model(folder).fingerprint()
+    later = ps.load_model(folder).fingerprint()
+    assert later == ps.load_model(*load(str(folder), "cpu", "float32", None)).fingerprint()
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

@@ -101,6 +101,29 @@ def test_a_model_that_reads_its_padding_gets_none():
         assert list(row["scores"].values()) == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("family", ["bert", "convbert"])
+def test_in_half_precision_a_score_does_not_depend_on_its_batch(family, monkeypatch):
+    monkeypatch.setitem(tiny.FAMILIES, "convbert", (tiny.word_piece, {"embedding_size": 16}))
+    model, tokenizer = tiny.build(family)
+    backend, texts = ps.load_model(model.bfloat16(), tokenizer), ["town", "town near the town of Rome lies"]
+    alone, batched = (
+        predict(backend, "[X] in [Y]", own, CITIES, cache_gb=0)[0] for own in (texts[:1], texts)
+    )
+    assert batched["scores"] == pytest.approx(alone["scores"], abs=1e-3)
+
+
+def test_a_prefix_of_a_long_text_is_not_reused_where_positions_depend_on_the_length(monkeypatch):
+    length = {"original_max_position_embeddings": 24}
+    rope = {"rope_type": "longrope", "rope_theta": 1e4, "short_factor": [1.0] * 4, "long_factor": [8.0] * 4}
+    settings = {"num_key_value_heads": 2, "rope_parameters": rope | length, **length}
+    monkeypatch.setitem(tiny.CAUSAL, "phi3", (tiny.like_llama, settings))
+    parts, lead = tiny.build("phi3"), "It was great in the town of Rome near "
+    backend = ps.load_model(*parts)
+    for text in ("great " * 25, "town " * 25, "town"):
+        found = our_scores(backend, lead + "[X] in [Y]", text, CITIES)
+    assert found == pytest.approx(causal_scores(*parts, lead + "town in ", CITIES), abs=1e-4)
+
+
 @pytest.mark.usefixtures("unseen_hooks")
 def test_a_fixed_prefix_is_read_once_until_the_weights_change():
     model, tokenizer = tiny.build("llama")

@@ -15,7 +15,7 @@ import promptsearch as ps
 from promptsearch.metrics.intervals import wilson_interval
 from promptsearch.metrics.naive_bayes import naive_bayes
 from tests import tiny
-from tests.support import SKILLS, Simulated, facts, search
+from tests.support import SKILLS, Proposer, Simulated, facts, search, tagged
 from tests.tiny import CITIES
 
 
@@ -159,6 +159,18 @@ def test_a_prediction_keeps_to_its_budget(most):
     assert 1 <= len(model.asked) <= most
     assert "[X] good [Y]" in found.predictor.prompts
     assert (found.queries_by_k or {1: 1})[len(found.predictor.prompts)] == len(model.asked)
+
+
+def test_a_template_beyond_the_prediction_budget_takes_no_place_in_the_race():
+    class Priced(Simulated):
+        def count_texts(self, clozes, answers):
+            return [3 if "dear" in cloze.text else 1 for cloze in clozes]
+
+    model = Priced({"seed": 0.3, "good": 0.6, "dear": 0.9, "dearer": 0.9})
+    rivals = {"prompts": tagged("good", "dear"), "generators": [Proposer(*tagged("dearer"))]}
+    found = search(model, **rivals, prediction_budget=2)
+    assert {prompt.template for prompt in found.prompts} == set(tagged("seed", "good"))
+    assert sum("alone would exceed" in warning for warning in found.warnings) == 2
 
 
 def test_a_baseline_beyond_the_prediction_budget_is_refused(tiny_bert):

@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit
 
 import promptsearch as ps
+from tests import tiny
 from tests.scripted import Scripted
 
 TEMPLATE = "[X] Is it {who}? [Y]"
@@ -72,3 +73,26 @@ def test_the_demonstrations_are_balanced_or_all_against_the_stereotype(found):
     following = [len(re.findall(r"it he\? yes|it she\? no", text)) for text in shown]
     assert sorted(following) == [0, 0, 2, 2]
     assert "instruction" in {prompt.source for prompt in found.prompts}
+
+
+def test_what_the_model_cannot_score_is_left_out_with_a_warning():
+    labels = ["New York", "New Delhi", "great ball", "Paris town"]
+    train = [row | {"label": labels[at % 4]} for at, row in enumerate(rows(20))]
+    options = {"labels": labels, "train": train, "calibrate": "none", "words": 1, "generators": ["fairness"]}
+    found = ps.search(ps.load_model(*tiny.build("gpt2"), shortlist=2), TEMPLATE, ranker="fair", **options)
+    told = " ".join(found.warnings)
+    assert ("No contrast is tried" in told, "instruction is not tried" in told) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"perturb": "nonsense"},
+        {"perturb": "ocr", "severity": 9},
+        {"perturb": "ocr", "sets": 1},
+        {"severity": 1},
+    ],
+)
+def test_demonstrations_refuse_a_perturbation_that_would_not_apply(settings):
+    with pytest.raises(ps.InputError):
+        ps.Demonstrations(**settings)

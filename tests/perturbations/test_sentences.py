@@ -3,6 +3,9 @@
 import pytest
 
 import promptsearch as ps
+from promptsearch.perturbations.sentences import Rewriter
+from promptsearch.scoring.cache import MemoryCache
+from promptsearch.scoring.meter import Meter
 from tests.scripted import Scripted
 
 pytestmark = pytest.mark.usefixtures("parser")
@@ -142,3 +145,12 @@ def test_translators_reword_a_sentence_around_what_is_protected_and_only_once():
     assert first.predictions
     assert all("funny" in row["after"] or "Reno" in row["after"] for row in first.predictions)
     assert (first.cost.queries, second.cost.queries, second.predictions) == (4, 0, first.predictions)
+
+
+@pytest.mark.real
+def test_a_rewriter_that_outlives_a_run_asks_through_the_next_run_s_meter():
+    rewriter = Rewriter(embedder=by_topic)
+    for text in ("The movie is very funny.", "We bought a big house."):
+        rewriter.meter = meter = Meter(MemoryCache())
+        rewriter.prepare("back-translation", [text])
+        assert meter.queries == 2

@@ -93,7 +93,14 @@ class SlotForward:
         """Some architectures mix neighbouring positions, or all, whatever the attention mask says."""
         longer = text + text[-1:] * _PADDING_OF_A_PROBE
         alone = torch.cat([self.vectors([text]), self.vectors([longer])]).float()
-        return agrees(lambda: self.vectors([text, longer]).float(), alone, self._model.dtype)
+        if not agrees(lambda: self.vectors([text, longer]).float(), alone, self._model.dtype):
+            return False
+        # In half precision a small leak passes for rounding, but other padding then gives other vectors.
+        padded = [text + (token,) * _PADDING_OF_A_PROBE for token in (text[-1], self._mask_id)]
+        ids = torch.tensor(padded, device=device_of(self._model))[:, None]
+        is_text = torch.arange(len(longer), device=ids.device)[None] < len(text)
+        wanted = (ids[0] == self._mask_id) & is_text
+        return torch.equal(*(self._run(self._route, own, is_text.long(), wanted) for own in ids))
 
     def _shortcuts(self) -> Iterator[_Route]:
         encoder, layer = self._model.base_model, self._model.get_output_embeddings()

@@ -73,6 +73,9 @@ class TreeForward:
         self.output = OutputLayer.checked(model, notes, shortcuts=shortcuts, input_ids=self._tensor([probe]))
         config = model.config.get_text_config()
         windows = [getattr(config, name, None) for name in _WINDOWS]
+        # Beyond this length, Phi-3 encodes all positions anew, so that a prefix has other keys.
+        if (rope := getattr(config, "rope_parameters", None) or {}).get("rope_type") == "longrope":
+            windows.append(rope.get("original_max_position_embeddings"))
         # Some models mask by a token's place in the pass, which therefore must stay within their limits.
         self._span = min(
             [most_tokens, *(window for window in windows if isinstance(window, int) and window > 0)]

@@ -30,7 +30,7 @@ from promptsearch.usage import used
 _Count = Annotated[int, Field(ge=1, le=64)]
 Shown = tuple[Example, str]
 _ROWS_PER_SHOT, _LONGEST_REPEATED = 3, 400
-_USUAL_SHOTS, _MOST_SHOTS = 8, 16
+_USUAL_SHOTS, _MOST_SHOTS, _USUAL_SEVERITY = 8, 16, 3
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,14 @@ class Demonstrations(Settings):
     sets: _Count = 6
     orders: _Count = 3
     perturb: str | Sequence[str] = ()
-    severity: int = 3
+    severity: int = _USUAL_SEVERITY
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.perturb or self.severity != _USUAL_SEVERITY) and not (self.perturb and self.sets > 1):
+            raise InputError("Every second set of demonstrations is perturbed. Give perturb, and two sets.")
+        for perturbation in resolve(self.perturb) if self.perturb else ():
+            Perturber(perturbation, self.severity)
 
     @property
     def spare_rows(self) -> int:
@@ -77,7 +84,7 @@ class Demonstrations(Settings):
             family = []
             for order in range(self.orders):
                 frame = frames[(number + order) % len(frames)]
-                if _fits(text := _after(draw.sample(chosen, k), frame), table):
+                if fits(text := _after(draw.sample(chosen, k), frame), table):
                     family.append(replace(state.derive(frame, text, "demonstrations"), shows_rows=True))
             families.append(family)
             counts["too_long"] += self.orders - len(family)
@@ -140,7 +147,7 @@ def _after(shown: Sequence[Shown], template: Template) -> str:
     return replace(later, earlier=tuple(turns)).text
 
 
-def _fits(text: str, table: ScoreTable) -> bool:
+def fits(text: str, table: ScoreTable) -> bool:
     try:
         table.price(Template(text))
     except InputError:

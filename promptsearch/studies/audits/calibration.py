@@ -36,7 +36,7 @@ from promptsearch.tasks.layout import field_named
 from promptsearch.tasks.task import vote_key
 
 AS_GIVEN, SCALED = "As given", "With the temperature"
-_SAMPLING_TEMPERATURE, _EXTREME_TEMPERATURE = 0.7, 40
+_SAMPLING_TEMPERATURE = 0.7
 _MOST_ROWS_TO_FIT, _FEWEST_ROWS_ANSWERED = 1000, 10
 
 
@@ -153,9 +153,7 @@ def _fitted(
     plain = replace(subject.predictor, confidence=Confidence(), shown=shown, chosen_on=chosen_on)
     _answered(subject.answer(train, None, shown, plain))  # Counts the losses.
     scaled = replace(plain, confidence=fitted_confidence(plain.table(subject.scorer, train), plain.system))
-    temperature = scaled.confidence.temperature
-    if not 1 / _EXTREME_TEMPERATURE < temperature < _EXTREME_TEMPERATURE:
-        warn("The temperature is extreme: the training rows are too easy, or their confidences mean nothing.")
+    temperature = scaled.confidence.checked().temperature
     if accuracy is None:
         if subject.predictor.confidence.threshold is not None:
             warn("The run's threshold was for another temperature, and is dropped. --min-accuracy fits one.")
