@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import promptsearch as ps
 from promptsearch.data.locate import data_folder
@@ -67,6 +68,21 @@ def record(values: dict[str, Any]) -> None:
     text = json.dumps(rounded, indent=1)
     OWN_RESULT.write_text(text + "\n")
     print(text)
+
+
+def record_for_processor(values: dict[str, Any]) -> None:
+    """Keeps what was measured on other processors."""
+    from torch.cpu import get_capabilities
+
+    record({"processors": recorded().get("processors", {}) | {get_capabilities()["cpu_name"]: values}})
+
+
+def paths(work: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
+    """Our work as it runs here, and also without the path that only AMD processors get."""
+    from promptsearch.backends.huggingface import kernels
+
+    unrouted = patch.object(kernels, "_is_faster", lambda: False)(lambda *given: work(*given))
+    return {"ours": work} | ({"ours without oneDNN": unrouted} if kernels._is_faster() else {})
 
 
 def searched(name: str, data: Any, model: Any, **options: Any) -> list[tuple[str, int, ps.Result]]:

@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 import torch
-from common import DATA, GPT2, MODEL, record
+from common import DATA, GPT2, MODEL, paths, record_for_processor
 from lm_pub_quiz import Evaluator
 from minicons import scorer
 
@@ -54,10 +54,10 @@ def ways(name: str, template: str, subjects: list[str]) -> dict:
             template=template, answers=answers, subject=subject, reduction="sum", batch_size=BATCH
         )
 
-    return {
-        "ours": lambda: [
-            list(row["scores"].values()) for row in predictor.predict(subjects, scores=True, cache_gb=0)
-        ],
+    def ours() -> list[list[float]]:
+        return [list(row["scores"].values()) for row in predictor.predict(subjects, scores=True, cache_gb=0)]
+
+    return paths(ours) | {
         "lm-pub-quiz": lambda: list(map(quiz_row, subjects)),
         "minicons": lambda: list(map(minicons_row, subjects)),
     }
@@ -82,16 +82,14 @@ def measure(name: str, template: str, rows: int) -> dict:
             scores[way] = np.array(work())
             rates[way].append(scores[way].size / (time.process_time() - started))
     medians = {way: statistics.median(own) for way, own in rates.items()}
-    ours = medians.pop("ours")
+    peers = {way: medians.pop(way) for way in ("lm-pub-quiz", "minicons")}
     return {
         "statements": scores["ours"].size,
         "statements_per_second": rates,
-        "ratio_to_the_faster_peer": ours / max(medians.values()),
+        "ratio_to_the_faster_peer": {way: rate / max(peers.values()) for way, rate in medians.items()},
         "share_of_matrix_multiplication": share_of_multiplication(works["ours"]),
-        "largest_score_difference": {
-            way: float(np.abs(scores[way] - scores["ours"]).max()) for way in medians
-        },
+        "largest_score_difference": {way: float(np.abs(scores[way] - scores["ours"]).max()) for way in peers},
     }
 
 
-record({case: measure(*settings) for case, settings in CASES.items()})
+record_for_processor({case: measure(*settings) for case, settings in CASES.items()})

@@ -1,6 +1,7 @@
 """What other runtimes and number types would gain on BERT, in CPU time on one thread, as medians of seven.
 
-A runtime gets one full batch of short texts with no padding, which is its best case.
+A runtime gets one full batch of short texts with no padding, which is its best case. It is held
+against torch as we run it, which on AMD processors is through oneDNN.
 
     pip install onnx onnxruntime onnxscript openvino
 """
@@ -15,10 +16,11 @@ import numpy as np
 import onnxruntime
 import openvino
 import torch
-from common import MODEL, VOCABULARY, facts, manual_template, record
+from common import MODEL, VOCABULARY, facts, manual_template, record_for_processor
 from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 
 import promptsearch as ps
+from promptsearch.backends.huggingface.kernels import fast_layers
 from promptsearch.data.answer_lists import read_answers
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import sample
@@ -44,8 +46,13 @@ def runtimes(encoder: Encoder, ids: torch.Tensor, folder: Path) -> dict[str, Cal
     session = onnxruntime.InferenceSession(file, options)
     settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
     vino, compiled = openvino.Core().compile_model(file, "CPU", settings), torch.compile(encoder)
+
+    def with_our_layers() -> torch.Tensor:
+        with fast_layers(encoder.model):
+            return encoder(ids)
+
     return {
-        "torch": lambda: encoder(ids),
+        "torch": with_our_layers,
         "torch.compile": lambda: compiled(ids),
         "ONNX Runtime": lambda: session.run(None, {"ids": ids.numpy()})[0],
         "OpenVINO": lambda: vino(ids.numpy())[0],
@@ -114,4 +121,4 @@ def quantised() -> ps.Backend:
     return ps.load_model(model, AutoTokenizer.from_pretrained(MODEL))
 
 
-record({"number_types": by_number_type(), "runtimes": by_runtime()})
+record_for_processor({"number_types": by_number_type(), "runtimes": by_runtime()})

@@ -14,10 +14,11 @@ import numpy as np
 import sst2
 import torch
 from classification_sets import held_out
-from common import MODEL, VOCABULARY, facts, manual_template, record
+from common import MODEL, VOCABULARY, facts, manual_template, paths, record_for_processor
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 import promptsearch as ps
+from promptsearch.backends.huggingface.kernels import fast_layers
 from promptsearch.data.answer_lists import read_answers
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import sample
@@ -57,9 +58,10 @@ def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[fl
 
 
 def matrix_rate() -> float:
-    left, right = torch.randn(1024, 768), torch.randn(3072, 768)
-    seconds = statistics.median(timed(torch.nn.functional.linear, left, right)[0] for _ in range(15))
-    return 2 * left.numel() * len(right) / seconds
+    layer = torch.randn(1024, 768), torch.randn(3072, 768), torch.randn(3072)
+    with fast_layers(model):
+        seconds = statistics.median(timed(torch.nn.functional.linear, *layer)[0] for _ in range(15))
+    return 2 * layer[0].numel() * len(layer[1]) / seconds
 
 
 def operations(template: str, texts: Sequence[str]) -> int:
@@ -70,16 +72,23 @@ def operations(template: str, texts: Sequence[str]) -> int:
     return 2 * (tokens * size**2 * (12 * layers - 9) + at_slots)
 
 
-def in_batches(template: str, texts: Sequence[str], answers: Sequence[str]) -> dict[str, float]:
-    runs = [[timed(way, template, texts, answers) for way in (plain, ours)] for _ in range(REPEATS)]
-    theirs, own = np.median([[seconds for seconds, _ in run] for run in runs], axis=0)
+def in_batches(template: str, texts: Sequence[str], answers: Sequence[str]) -> dict[str, dict[str, float]]:
+    ways = {"plain": plain} | paths(ours)
+    runs = [
+        {name: timed(way, template, texts, answers) for name, way in ways.items()} for _ in range(REPEATS)
+    ]
+    seconds = {name: statistics.median(run[name][0] for run in runs) for name in ways}
+    rates = {name: measure() for name, measure in paths(matrix_rate).items()}
     return {
-        "queries": len(texts),
-        "queries_per_second": len(texts) / own,
-        "ratio": theirs / own,
-        "matrix_rate": (rate := matrix_rate()) / 1e9,
-        "share_of_the_matrix_rate": operations(template, texts) / own / rate,
-        "largest_score_difference": float(np.abs(runs[0][0][1] - runs[0][1][1]).max()),
+        name: {
+            "queries": len(texts),
+            "queries_per_second": len(texts) / seconds[name],
+            "ratio": seconds["plain"] / seconds[name],
+            "matrix_rate": rate / 1e9,
+            "share_of_the_matrix_rate": operations(template, texts) / seconds[name] / rate,
+            "largest_score_difference": float(np.abs(runs[0]["plain"][1] - runs[0][name][1]).max()),
+        }
+        for name, rate in rates.items()
     }
 
 
@@ -99,7 +108,7 @@ def one_at_a_time(template: str, texts: Sequence[str], answers: Sequence[str]) -
 
 
 REVIEW, WORDS = sst2.SEED["template"], ["terrible", "great"]
-record(
+record_for_processor(
     {
         "P131": in_batches(
             manual_template("P131"), inputs(facts("lama/trex", "P131"), 512), read_answers(VOCABULARY)
