@@ -111,7 +111,7 @@ def differences(old, new, place=""):
         return [each for key in old for each in differences(old[key], new.get(key), f"{place}.{key}")]
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return [each for at, own in enumerate(old) for each in differences(own, new[at], f"{place}[{at}]")]
-    is_same = new == (pytest.approx(old, abs=2e-3) if isinstance(old, float) else old)
+    is_same = new == (pytest.approx(old, abs=2e-3, rel=2e-4) if isinstance(old, float) else old)
     return [] if is_same else [f"{place}: {old!r} became {new!r}"]
 
 

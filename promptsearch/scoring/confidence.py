@@ -47,7 +47,8 @@ def temperature_among(scores: list[Floats], right: list[tuple[int, ...]]) -> flo
     truths = [row[list(places)].astype(float) for row, places in zip(shifted, right, strict=True)]
 
     def loss(temperature: float) -> float:
-        of_all = sum(math.log(np.exp(row / temperature).sum(dtype=float)) for row in shifted)
+        # The loss is so flat near its least that float32's rounding would move that.
+        of_all = sum(math.log(np.exp(row.astype(float) / temperature).sum()) for row in shifted)
         return of_all - sum(float(np.logaddexp.reduce(row / temperature)) for row in truths)
 
     return _least(loss)
