@@ -97,7 +97,10 @@ def by_k_chart(record: Record) -> Chart | None:
         return None
     costs = record.queries_by_k or {k: k for k in by_k}
     curves = [("result", "Ensemble", [(costs[k], accuracy) for k, accuracy in by_k.items()])]
-    caption = "The K heaviest members, for each K and with no prior."
+    caption = (
+        "The K heaviest members as they are weighed now, with no prior. "
+        "A search with --prediction-budget weighs them anew, and may do better."
+    )
     if seed := record.baselines and record.baselines.seed:
         ends = min(costs.values()), max(costs.values())
         curves.insert(0, ("seed", "Baseline", [(cost, seed.accuracy) for cost in ends]))
