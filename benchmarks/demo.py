@@ -3,12 +3,14 @@
 The warm run is held against importing torch and one model class. It needs the repository's history.
 """
 
+import compileall
 import json
 import os
 import resource
 import statistics
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -46,11 +48,9 @@ with tempfile.TemporaryDirectory() as name:
     subprocess.run(
         [sys.executable, "-m", "pip", "install", "-q", "--target", trees["release"], "ijson"], check=True
     )
-    # Python compiles the modules once, and neither side should pay for that.
-    subprocess.run(
-        [sys.executable, "-m", "compileall", "-q", *(tree / "promptsearch" for tree in trees.values())],
-        check=True,
-    )
+    # Python compiles a module once. Paying for that in every run would hide our own share of the time.
+    for package in (*(tree / "promptsearch" for tree in trees.values()), sysconfig.get_path("purelib")):
+        compileall.compile_dir(package, quiet=2)
     for seed in SEEDS:
         for side, tree in trees.items():
             runs[side].append(demo(tree, top / f"{side}-{seed}", seed))
