@@ -1,6 +1,7 @@
 """The latest scores over a long list of answers, which take long to read out of the cached vectors."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Backend, Scored
 from promptsearch.template import Cloze
@@ -35,4 +36,9 @@ class RecentScores:
             cells.pop(cloze, None)
             if cells and (len(cells) + 1) * len(words) > _MOST_SCORES:
                 del cells[next(iter(cells))]
-            yield cells.setdefault(cloze, cell or next(fresh))
+            yield cells.setdefault(cloze, cell or _detached(next(fresh)))
+
+
+def _detached(cell: Scored) -> Scored:
+    """A line of a batch's table would keep the whole table in memory."""
+    return replace(cell, scores=cell.scores.copy())

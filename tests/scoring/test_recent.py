@@ -1,8 +1,11 @@
 """What a warm run does not work out again."""
 
+import weakref
+
 import numpy as np
 
 import promptsearch as ps
+from promptsearch.backends.base import Scored
 from promptsearch.generators.cutting import Cutter
 from promptsearch.scoring import recent
 from tests.support import SKILLS, Simulated, facts, table_of, tagged
@@ -21,6 +24,15 @@ def test_scores_over_a_long_list_are_read_out_once_within_a_limit(monkeypatch):
     assert (
         whole.tolist() == np.array(list(table_of(model, facts(30), answers).scores([template], 30))).tolist()
     )
+
+
+def test_a_recent_score_does_not_keep_its_batch_in_memory():
+    answers, batch = tuple(map(str, range(600))), np.ones((128, 600), np.float32)
+    scores, lines = recent.RecentScores(model := Simulated(SKILLS)), [Scored(batch[0])]
+    list(scores.recall(model, ["cloze"], answers, lambda _: iter([lines.pop()])))
+    batch = weakref.ref(batch)
+    [kept] = scores.recall(model, ["cloze"], answers, None)
+    assert (batch(), kept.scores.sum()) == (None, 600)
 
 
 def test_a_corpus_is_mined_again_only_if_it_or_the_facts_change(monkeypatch):
