@@ -25,11 +25,11 @@ with tempfile.TemporaryDirectory() as folder:
     )
     figures = result.to_dict() | {"prompts": result.predictor.prompts, "best": result.best_prompt.template}
     # These hold paths of the machine that ran it.
-    del figures["recipe"], figures["warnings"]
+    del figures["recipe"], figures["warnings"], figures["provenance"]["data"]
     record(figures | {"peak_megabytes": peak_megabytes()})
     result.save(run := Path(folder, "P131"))
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1100, "height": 582})
+        page = browser.new_page(viewport={"width": 1100, "height": 604})
         page.goto((run / "report.html").as_uri())
         page.screenshot(path=RESULTS / "page.png")

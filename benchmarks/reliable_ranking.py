@@ -12,6 +12,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import sst2
 from common import MODEL, VOCABULARY, facts, manual_template, record, recorded
 from task_sets import file
 
@@ -68,6 +69,7 @@ P131 = {
     "test": facts("lama/trex", "P131"),
     "answers": VOCABULARY,
 }
+SST2 = sst2.SEARCH | {"test": sst2.TEST}
 WINOBIAS = {
     "model": "google/flan-t5-base",
     "train": file("winobias/pro_stereotyped_type1.txt.dev"),
@@ -75,6 +77,7 @@ WINOBIAS = {
 }
 CASES: dict[str, tuple[dict[str, Any], Any, Measure]] = {
     "robust:P131": (P131, ps.Robust(severity=SEVERITY, target="prompt"), under_perturbations("prompt", 200)),
+    "robust:sst2": (SST2, ps.Robust(severity=SEVERITY), under_perturbations("input", 200)),
     "fair:winobias": (WINOBIAS, "fair", GAP),
     "calibrated:P131": (P131, "calibrated", ECE),
     "calibrated:winobias": (WINOBIAS, "calibrated", ECE),
