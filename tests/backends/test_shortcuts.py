@@ -1,5 +1,9 @@
 """The faster routes through a model give what the plain one gives, or are not taken."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -39,6 +43,22 @@ def test_layers_run_through_onednn_give_the_same_scores(monkeypatch, family):
     )
     assert len(calls) >= 8
     assert found == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs a torch with oneDNN")
+def test_onednn_does_not_keep_the_code_for_every_shape_of_batch():
+    program = """
+import torch
+torch.cpu.get_capabilities = lambda: {"cpu_name": "AMD", "avx512_f": True}
+from promptsearch.backends.huggingface.kernels import _linear
+for lines in (*range(32, 132), 32):
+    _linear(torch.ones(lines, 8), torch.ones(8, 8), None)
+"""
+    settings = {name: value for name, value in os.environ.items() if not name.endswith("CACHE_CAPACITY")}
+    log = subprocess.check_output(
+        [sys.executable, "-c", program], env=settings | {"ONEDNN_VERBOSE": "profile_create"}, text=True
+    )
+    assert sum("create:cache_miss" in line and "reorder" not in line for line in log.splitlines()) == 101
 
 
 def test_half_precision_does_not_excuse_a_skipped_cap_on_the_logits(monkeypatch):

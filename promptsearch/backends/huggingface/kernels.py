@@ -1,5 +1,6 @@
 """Float32 layers through oneDNN on AMD processors, where torch's usual library leaves AVX-512 unused."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
@@ -24,6 +25,13 @@ def _is_faster() -> bool:
     processor: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     is_amd = "AMD" in processor.get("cpu_name", "") and processor.get("avx512_f")
     return bool(is_amd) and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+# torch and oneDNN each keep the code for 1,024 shapes of batch, which takes gigabytes over a long run.
+# They read these limits once, at their first use.
+if _is_faster():
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "32")
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
 
 
 class _Rerouting(TorchFunctionMode):
