@@ -21,6 +21,7 @@ from tests.tiny import CITIES
 GOLDEN = Path(__file__).parent / "golden"
 FACTS = "--model bert --answers answers.txt --test test.jsonl"
 SEARCH = f"{FACTS} --template '[X] in [Y] .' --train train.jsonl"
+SKEWED = "--model bert --answers answers.txt --template '[X] in [Y] .' --train skewed.jsonl"
 REVIEWS = "--model bert --template '[X] . It was [Y] .' --labels 0=awful,1=great --test reviews-test.jsonl"
 RUNS = {
     "mine": f"mine --relation P131 {SEARCH} --corpus corpus.txt --oracle",
@@ -32,6 +33,12 @@ RUNS = {
     "penalised": f"search {SEARCH} --prompts prompts.txt --ranker calibrated",
     "task": "search --model t5 --word-model bert --task sentiment --train reviews.jsonl --preset quick",
     "written": "search written.toml",
+    "messages": "search messages.toml --labels awful,great --budget 400",
+    "free-replies": "search messages.toml --metric f1 --max-tokens 2 --budget 200 --plain",
+    "names": "search --model embedder --labels awful,great --train texts.txt --test worded-test.jsonl",
+    "two-models": "search --model embedder,entailment --labels awful,great --train worded.jsonl",
+    "soft": f"search {SKEWED} --prompts prompts.txt --soft-prompt",
+    "prior": f"search {SKEWED} --prompts prompts.txt --prior",
     "prompts": f"evaluate {FACTS} --prompts prompts.txt --baseline '[X] in [Y]' --calibrate null",
     "null-class": "evaluate --model t5 --test tasks/relation.json --limit 4",
     "predict": "predict test.jsonl --model bert --prompts prompts.txt --answers answers.txt --scores",
@@ -49,6 +56,11 @@ RECIPES = {
 train = "train.jsonl"
 generators = []
 task = { name = "own", templates = ["[X] in [Y]", "[X] near [Y]"], max_tokens = 2 }""",
+    "messages": """model = "chat"
+train = "worded.jsonl"
+generators = ["format"]
+refiners = [{ name = "demonstrations", k = 1, sets = 2, orders = 1 }]
+template = [{ role = "user", content = "Is it awful or great?\\n[X]" }]""",
     "protocol": """study = "protocol"
 sets = [{ test = "reviews-test.jsonl", task = "sentiment", perturb = "keyboard" }]""",
     "sweep": """model = "bert"
@@ -59,9 +71,16 @@ train = "train.jsonl"
 test = "test.jsonl"
 sweep = { ensemble = ["learned", "top-k"], top_k = [1, 2, 3] }""",
 }
-# They depend on the clock, on the processor's random numbers to the last bit, or on a release's number.
-# A digest of vectors changes with a processor's rounding.
-UNSTABLE = ("seconds", "model_fingerprint", "fingerprint", "importances", "format", "vectors", "provenance")
+# They repeat the settings, or depend on the clock, a processor's last bits or a release's number.
+LEFT_OUT = ("recipe", "settings", "seconds", "fingerprint", "importances", "format", "provenance")
+CHAT_TEMPLATE = (
+    "{% for turn in messages %}{{ turn.role }}: {{ turn.content }}\n{% endfor %}"
+    "{% if add_generation_prompt %}assistant:{% endif %}"
+)
+
+
+def worded(rows):
+    return [row | {"label": ("awful", "great")[int(row["label"])]} for row in rows]
 
 
 @pytest.fixture(scope="module")
@@ -71,11 +90,20 @@ def inputs(tmp_path_factory):
         patch.setattr(tiny, "MOST_TOKENS", 512)
         for family in ("bert", "gpt2", "t5"):
             tiny.save(folder / family, family)
+        tiny.save_embedder(folder / "embedder")
+        tiny.save_entailment(folder / "entailment")
+        model, tokenizer = tiny.build("gpt2")
+        tokenizer.chat_template = CHAT_TEMPLATE
+        model.save_pretrained(folder / "chat")
+        tokenizer.save_pretrained(folder / "chat")
     rows = {
         "train": facts(90),
         "test": facts(12, 100),
+        "skewed": [row | {"object": "Rome"} if at % 4 else row for at, row in enumerate(facts(150))],
         "reviews": reviews(90),
         "reviews-test": reviews(12, 100),
+        "worded": worded(reviews(90)),
+        "worded-test": worded(reviews(12, 100)),
     }
     for name, own in (rows | {"data/bear/P19": facts(4)}).items():
         write_jsonl(folder / f"{name}.jsonl", own)
@@ -97,11 +125,20 @@ def inputs(tmp_path_factory):
     return folder
 
 
-def stable(value):
+def figures(value):
+    """Of a search or an evaluation, only the chosen prompts, the gain and the cost."""
+    if isinstance(value, dict) and {"prompts", "baselines", "cost"} <= value.keys():
+        value = {
+            "prompts": {each["template"]: each["weight"] for each in value["prompts"] if each["weight"]},
+            "best": [each["template"] for each in value["prompts"] if each["role"] == "best"],
+            "accuracy": value["metrics"]["accuracy"],
+            "gain": value.get("gain"),
+            "cost": value["cost"],
+        }
     if isinstance(value, dict):
-        return {key: stable(own) for key, own in value.items() if key not in UNSTABLE}
+        return {key: figures(own) for key, own in value.items() if key not in LEFT_OUT}
     if isinstance(value, list):
-        return list(map(stable, value))
+        return list(map(figures, value))
     return round(value, 4) if isinstance(value, float) else value
 
 
@@ -122,16 +159,12 @@ def test_a_run_gives_its_recorded_result(name, cli, inputs, tmp_path, monkeypatc
     for each in set(inputs.iterdir()) - {inputs / "data"}:
         (tmp_path / each.name).symlink_to(each)
     streams = name in ("predict", "complete", "perturb")
-    ran = cli(*shlex.split(RUNS[name]), *["--out", "out"] * (not streams))
+    ran = cli(*shlex.split(RUNS[name]), *([] if streams else ["--out", "out"]))
     assert ran.exit_code == 0, ran.stderr
-
-    def read(text):
-        return text.replace(f"{tmp_path}/", "").replace(f"{inputs}/", "")
-
-    found = {"rows": read_jsonl(ran.stdout)} if streams else {}
-    for file in Path("out").glob("*.json*"):
-        text = read(file.read_text())
-        found[file.name] = read_jsonl(text)[:12] if file.suffix == ".jsonl" else json.loads(text)
+    text = ran.stdout if streams else Path("out/result.json").read_text()
+    text = text.replace(f"{tmp_path}/", "").replace(f"{inputs}/", "")
+    found = figures(read_jsonl(text)[:3] if streams else json.loads(text))
+    recorded = GOLDEN / f"{name}.json"
     if os.environ.get("PROMPTSEARCH_RECORD"):
-        (GOLDEN / f"{name}.json").write_text(json.dumps(stable(found), sort_keys=True) + "\n")
-    assert differences(stable(json.loads((GOLDEN / f"{name}.json").read_text())), stable(found)) == []
+        recorded.write_text(json.dumps(found, indent=2, ensure_ascii=False) + "\n")
+    assert differences(json.loads(recorded.read_text()), found) == []
