@@ -36,6 +36,8 @@ from .generators.starters import Starters as Starters
 from .generators.synonyms import Synonyms as Synonyms
 from .generators.type_words import TypeWords as TypeWords
 from .optimize.generate import generate as generate
+from .optimize.plan import Plan as Plan
+from .optimize.plan import plan as plan
 from .optimize.search import run_recipe as run_recipe
 from .optimize.search import search as search
 from .perturbations.rows import perturb as perturb

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from promptsearch.errors import InputError, counted
 from promptsearch.optimize.search import search
-from promptsearch.optimize.splits import Withheld
 from promptsearch.prediction.losses import NoAnswerError
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.prediction.predictor_file import PREDICTOR_FILE
+from promptsearch.problem.splits import Withheld
 from promptsearch.records import Answer, Example, Floats
 from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.runs.record import Record

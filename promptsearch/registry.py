@@ -2,12 +2,15 @@
 
 import inspect
 from collections.abc import Mapping
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
+from pkgutil import iter_modules
 from typing import Any
 
 from promptsearch.choices import as_table, setting_key
 from promptsearch.errors import InputError, nearest, unknown
 
+_STAGES = "promptsearch.optimize.stages"
 _METHODS = {"generator": "generate", "ranker": "rank", "ensembler": "fit"}
 BUILT_IN = {
     "generator": {
@@ -111,3 +114,18 @@ def build(kind: str, component: object) -> Any:
         hint = f", or choose {' or '.join(others)}." if others else f".{nearest(key, signature.parameters)}"
         raise InputError(f"The {kind} {name} has no setting {key!r}. Drop it{hint}") from None
     return factory(**settings)
+
+
+def stage_from(table: Mapping[str, Any]) -> Any:
+    """Make a stage of a saved plan again. The stage fit-prior is the class FitPrior in fit_prior.py."""
+    settings = dict(table)
+    words = str(settings.pop("stage", None)).split("-")
+    known = [module.name.replace("_", "-") for module in iter_modules(import_module(_STAGES).__path__)]
+    known.remove("base")
+    if "-".join(words) not in known:
+        raise unknown("stage", "-".join(words), known)
+    if "stages" in settings:
+        settings["stages"] = list(map(stage_from, settings["stages"]))
+    return getattr(import_module(f"{_STAGES}.{'_'.join(words)}"), "".join(map(str.title, words)))().replace(
+        **settings
+    )

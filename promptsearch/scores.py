@@ -9,28 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from promptsearch.config.options import checked
-from promptsearch.config.recipe import Prompting, Rows
-from promptsearch.config.shorthands import shots_of
+from promptsearch.config.recipe import Loading, Recipe
 from promptsearch.data.prompts import read_prompts
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.messages import looks_like_messages
 from promptsearch.metrics.ranks import best_rank, top_places
-from promptsearch.prediction.implied import implied
-from promptsearch.prediction.inputs import Model, Prompts, loading_options, model_loader, open_model
 from promptsearch.prediction.losses import warn_of_losses
+from promptsearch.problem.models import Model, Prompts
+from promptsearch.problem.opening import open_problem
 from promptsearch.records import Answer, Example, Floats
 from promptsearch.runs.context import open_run, take_run_options
 from promptsearch.runs.provenance import Columns, noted_columns
 from promptsearch.scoring.scorer import RowScores
 from promptsearch.tasks.base import Space
-from promptsearch.tasks.demonstrations import ShotSource
 from promptsearch.tasks.facts import Facts
 from promptsearch.tasks.grading import grade
-from promptsearch.tasks.registry import choose_task
-from promptsearch.tasks.rows import reader_for
-from promptsearch.tasks.spaces import answer_space
-from promptsearch.template import Prompt, Template, as_template, columns_of, has_slot
+from promptsearch.template import Prompt, Template, as_template, has_slot
 from promptsearch.usage import accounted
 
 if TYPE_CHECKING:
@@ -106,28 +101,24 @@ def score(
             compete.
     """
     run_options = take_run_options(options)
-    loading = {key: options.pop(key) for key in loading_options(options)}
-    if others := [key for key in options if key not in _TAKEN]:
+    if others := [key for key in options if key not in {*_TAKEN, *Loading.model_fields}]:
         raise InputError(f"score takes no {others[0]!r}. It takes top_k, {', '.join(sorted(_TAKEN))}.")
     if top_k is not None and not (isinstance(top_k, int) and top_k >= 1):
         raise InputError(f"--top-k must be a whole number of 1 or more, not {top_k!r}.")
-    options |= implied(options | {"prompts": templates}, rows)
-    shots = shots_of({key: options.pop(key, None) for key in ("shots", "shots_from")})
-    asked = checked(_Options, options)
-    listed = _listed(asked.template if templates is None else templates, asked.relation)
+    listed = None if templates is None else _listed(templates, options.get("relation"))
+    recipe = checked(Recipe, options | {"model": model, "test": rows, "prompts": listed})
     with open_run(**run_options) as run:
-        task = choose_task(asked.task, asked.labels)
-        reader = reader_for(task, columns_of(listed), asked.given())
-        examples = reader.all(rows, "optional")
-        task = task.fitted(examples, asked.labels).among(asked.answers, None, rows)
+        problem = open_problem(recipe, "score", run.progress)
+        task, examples, listed = problem.task, problem.rows.test or [], listed or problem.wording
         if task.writes:
             raise InputError(f"The answers of the task {task.name} are written, so they have no logprobs.")
-        loader = model_loader(loading | {"model": model}, run.progress, task)
-        space = answer_space(task, backend := open_model(loader, asked.scoring, task), listed)
+        if not listed:
+            raise InputError("Give at least one template.")
+        space = problem.space
         scores = _empty(listed, examples, task.answers if isinstance(task, Facts) else None, space, top_k)
-        shown = ShotSource(shots, reader, None).draw(space.written, asked.seed)
-        scorer, places = run.scorer(backend, shown=shown), [n for n, row in enumerate(examples) if row.input]
-        graded = grade(examples, space, asked.match, examples)
+        scorer = run.scorer(problem.models[0], shown=problem.shown)
+        places = [place for place, row in enumerate(examples) if row.input]
+        graded = grade(examples, space, recipe.match, examples)
         right = {example.row: truths for example, truths in zip(graded.examples, graded.right, strict=True)}
         columns, losses = _columns(scores.answers, space), Counter[str]()
         with scorer.meter.stage("Scoring", len(places) * len(listed)):
@@ -144,19 +135,15 @@ def score(
     return replace(scores, columns=noted_columns())
 
 
-class _Options(Prompting, Rows):
-    pass
-
-
 def _listed(templates: Any, relation: str | None) -> list[Template]:
     """A list keeps its order and its repeats, since they are an axis."""
     if not isinstance(templates, list | tuple) or looks_like_messages(templates):
         is_one = isinstance(templates, list | tuple | Template) or (
             isinstance(templates, str) and has_slot(templates)
         )
-        if not is_one and templates is not None:
+        if not is_one:
             return list(read_prompts(templates, relation))
-        templates = [] if templates is None else [templates]
+        templates = [templates]
     if not templates:
         raise InputError("Give at least one template.")
     return list(map(as_template, templates))

@@ -17,10 +17,14 @@ from promptsearch.backends.base import Backend
 from promptsearch.config.files import read_recipe
 from promptsearch.errors import muting_warnings
 from promptsearch.evaluation.evaluate import evaluate
-from promptsearch.optimize.selection import Selection
-from promptsearch.optimize.setup import prepare
+from promptsearch.optimize.plans.making import make_plan
+from promptsearch.optimize.stages.base import run_stages
+from promptsearch.optimize.stages.generate import Generate
+from promptsearch.optimize.starting import open_scorer, start_search
+from promptsearch.optimize.state import Search
 from promptsearch.prediction.completions import complete
 from promptsearch.prediction.predictor import Predictor
+from promptsearch.problem.opening import open_problem
 from promptsearch.rankers.accuracy import Accuracy
 from promptsearch.records import Ranked
 from promptsearch.runs.context import open_run
@@ -111,8 +115,8 @@ def check_generator(generator: Any, **options: Any) -> None:
     """Check that it proposes usable templates, within the budget, and the same ones under one random seed."""
     pools = []
     for _ in range(2):
-        with _selection(options, generators=[generator], prompts=None, budget=_BUDGET) as selection:
-            pools.append(pool := selection.generate())
+        with _generated(options, generators=[generator], prompts=None, budget=_BUDGET) as search:
+            pools.append(pool := search.pool)
     [counts] = pool.counts.values()
     _expect(len(pool.sources) > 1, "A generator proposes a new template, within the budget.")
     _expect(not counts["dropped_malformed"], "Each template has [Y] once, and the baseline's inputs.")
@@ -124,11 +128,9 @@ def check_ranker(ranker: Any, **options: Any) -> None:
     for budget in (None, _BUDGET // 2):
         rankings = []
         for _ in range(2):
-            with _selection(options, ranker=ranker) as selection:
-                table, templates = selection.table, selection.generate().entrants
-                rankings.append(
-                    ranking := selection.method.ranker.rank(table, templates, budget=budget, finalists=2)
-                )
+            with _generated(options, ranker=ranker) as search:
+                table, templates = search.table, search.candidates
+                rankings.append(ranking := search.ranker.rank(table, templates, budget=budget, finalists=2))
         _expect(all(isinstance(entry, Ranked) for entry in ranking), "A ranker returns a list of Ranked.")
         ranked = [entry.template for entry in ranking]
         _expect(
@@ -145,10 +147,10 @@ def check_ranker(ranker: Any, **options: Any) -> None:
 
 def check_ensembler(ensembler: Any, **options: Any) -> None:
     """Check its weights for one finalist, and for as many as it wants."""
-    with _selection(options, ensemble=ensembler) as selection:
-        table, made = selection.table, selection.method.ensembler
+    with _generated(options, ensemble=ensembler) as search:
+        table, made = search.table, search.ensembler
         _expect(getattr(made, "top_k", 0) >= 1, "An ensembler's top_k is 1 or more.")
-        ranking = Accuracy().rank(table, selection.generate().entrants, budget=None, finalists=made.top_k)
+        ranking = Accuracy().rank(table, search.candidates, budget=None, finalists=made.top_k)
         for finalists in (ranking[:1], ranking[: made.top_k]):
             _expect(isinstance(fitted := made.fit(table, finalists), Ensemble), "It returns an Ensemble.")
             weights = fitted.weights
@@ -157,9 +159,13 @@ def check_ensembler(ensembler: Any, **options: Any) -> None:
 
 
 @contextmanager
-def _selection(options: dict[str, Any], **tried: Any) -> Iterator[Selection]:
+def _generated(options: dict[str, Any], **tried: Any) -> Iterator[Search]:
+    """Give a search that has run up to its race."""
     with open_run(cache_gb=0) as run, muting_warnings():
-        yield Selection(*prepare(read_recipe({}, _EXAMPLE | tried | options), run))
+        problem = open_problem(read_recipe({}, _EXAMPLE | tried | options), "search")
+        stages = make_plan(problem).stages
+        search = start_search(problem, stages, open_scorer(problem, run))
+        yield run_stages(search, stages[: stages.index(search.stage(Generate)) + 1])
 
 
 def _expect(holds: object, rule: str) -> None:

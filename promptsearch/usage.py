@@ -43,13 +43,11 @@ NEEDS = {
     "seed": "a run that samples, shuffles or perturbs something",
     "severity": "perturbations, and not a task's transformations",
     "shortlist": "a longer list of answers than that, on a local model that takes a text for each answer",
-    "skip_unlisted": "skipping facts with an unlisted answer, which is always done",
     "style": "a model that takes instructions, or a server",
     "test_seed": "a sample of the test rows, or rows that are held out",
     "top_p": "sampling, at a temperature above 0",
     "train": "shots, a fitted calibration, controls, triggers or transformations",
     "word_model": "a run in which a masked model proposes words",
-    "word_source": "labels that are to get more words",
 }
 _FIELDS = "--request-fields"
 INPUT_PATHS = frozenset(

@@ -10,7 +10,7 @@ import typer.main
 
 import promptsearch as ps
 from promptsearch.cli import app
-from promptsearch.prediction import inputs
+from promptsearch.problem import models
 from tests import tiny
 from tests.chat_servers import Assistant
 
@@ -101,9 +101,7 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, cli, request, monkeypat
         )
     if page.name == "chat.md":  # A random model would name no label.
         writer = Assistant(lambda messages: "positive")
-        monkeypatch.setattr(inputs, "load_model", lambda *given, **options: writer)
-        monkeypatch.setattr(inputs.model_loader, "__defaults__", (inputs.FACTS, inputs.load_model))
-        monkeypatch.setattr(inputs.model_loaders, "__defaults__", (inputs.load_model,))
+        monkeypatch.setattr(models, "load_model", lambda *given, **options: writer)
     names = {}
     for language, text in examples(page):
         if language == "python":

@@ -65,14 +65,11 @@ def evaluate(
 ) -> None:
     """Score a template, a file of prompts (together and each alone) or a run on test rows."""
     from promptsearch.config.shorthands import shots_of
-    from promptsearch.prediction.from_options import task_for
-    from promptsearch.prediction.inputs import model_loader
+    from promptsearch.prediction.from_options import load_run
 
     with session(as_json=as_json) as current:
-        # With --each, a template is the baseline of the prompts.
-        sources = options | {"run": run} | ({"template": None} if each and "prompts" in options else {})
-        task, loading = task_for(sources, test), taken(options, MODEL)
-        model = ps.Predictor.load(run, **loading) if run else model_loader(loading, current.progress, task)
+        model = load_run(options | {"run": run}) if run else options.get("model")
+        taken(options, MODEL if run else ["model"])
         if fail_if_worse and not (each or "baseline" in options or getattr(model, "seed_template", None)):
             raise InputError("--fail-if-worse needs something to be worse than. Give a --baseline.")
         shots = shots_of(taken(options, SHOTS))
@@ -131,7 +128,7 @@ def complete(
 ) -> None:
     """Let a model write into the slot, and give each row as a line of JSON."""
     from promptsearch.config.shorthands import shots_of
-    from promptsearch.prediction.inputs import model_loader
+    from promptsearch.problem.models import model_loader
 
     with session(streams=True) as current, current.progress:
         if (template := options.pop("template", None)) is None:

@@ -57,8 +57,8 @@ def search(
 
 def _search(source: str | None, options: dict[str, Any], out: Path | None, as_json: bool) -> None:
     from promptsearch.config.files import read_recipe
-    from promptsearch.optimize.relation_data import describe_origin, with_data
     from promptsearch.optimize.search import run_search
+    from promptsearch.problem.relations import describe_origin, with_data
 
     with session(as_json=as_json) as current:
         cache = taken(options, CACHE)

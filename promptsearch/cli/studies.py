@@ -136,7 +136,7 @@ def entities(
     **options: Any,
 ) -> None:
     """Replace one entity at a time, and compare a model's entities, explanations and confidence."""
-    from promptsearch.prediction.inputs import model_loader
+    from promptsearch.problem.models import model_loader
     from promptsearch.tasks.builtin.tagging import ENTITIES
 
     with session(as_json=as_json) as current:

@@ -47,7 +47,7 @@ def augment(
     **options: Any,
 ) -> None:
     """List a template's variants: other words in it, and other ways to join it to the input."""
-    from promptsearch.prediction.inputs import model_loader
+    from promptsearch.problem.models import model_loader
     from promptsearch.tasks.registry import choose_task
 
     with session(as_json=as_json) as current:

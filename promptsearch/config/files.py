@@ -10,9 +10,10 @@ from typing import Any, get_args
 
 import tomli_w
 
+from promptsearch import migrations
 from promptsearch.choices import DATASET, is_a_name, names_a_dataset, setting_key
 from promptsearch.config.options import checked
-from promptsearch.config.recipe import Loading, Recipe
+from promptsearch.config.recipe import Recipe
 from promptsearch.config.recorded import (
     RecordedRecipe,
     component_record,
@@ -25,7 +26,6 @@ from promptsearch.data.locate import shipped_folder, starter_folder
 from promptsearch.errors import InputError, nearest, require_known_format, some, warn
 from promptsearch.redaction import json_without_keys
 from promptsearch.registry import BUILT_IN
-from promptsearch.spending import CAPS
 from promptsearch.tasks.own_metric import OwnMetric, names_code, only_a_name
 from promptsearch.tasks.registry import task_record
 from promptsearch.tasks.task import Task
@@ -39,7 +39,19 @@ _MOST_CHARACTERS = 1_000_000
 _TYPED_CAP = re.compile(r" --(max-requests|max-cost|prices)[ =]([\d.,e+-]+)(?= |$)")
 _PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from", "unlabelled", "template_file")
 _MODELS = ("model", "word_model", "writer")
-_APART_FROM_THE_METHOD = {"train", "test", "limit", "model", "dry_run", *Loading.model_fields, *CAPS}
+# To give one of these is to leave a saved plan for the default one.
+_CHOOSE_THE_PLAN = (
+    "task",
+    "ranker",
+    "preset",
+    "plain",
+    "template",
+    "template_file",
+    "prompts",
+    "labels",
+    "answers",
+    "metric",
+)
 _UNSAVED = ("model_fingerprint", "data_digests", "description", "workers", "scheduler")
 # What a recipe says of the keys on the right held for its own value of the key on the left.
 _OUTDATES = {
@@ -80,10 +92,11 @@ def read_recipe(source: RecipeSource, overrides: Mapping[str, Any]) -> Recipe:
         given["labels"] = written_out(given["labels"])
     stored = _stored(source)
     is_record = "model_settings" in stored
-    is_changed = not given.keys() <= _APART_FROM_THE_METHOD
-    stored = options_from_record(stored, is_changed=is_changed) if is_record else stored
+    leaves_the_plan = not given.keys().isdisjoint(_CHOOSE_THE_PLAN)
+    stored = options_from_record(stored, leaves_the_plan=leaves_the_plan) if is_record else stored
     outdated = {key for name in given if stored.get(name) is not None for key in _OUTDATES.get(name, ())}
     outdated |= {key for name in given.keys() - {"train", "model"} for key in _OUTDATES.get(name, ())}
+    outdated |= {"plan"} if leaves_the_plan else set()
     kept = {key: value for key, value in stored.items() if key not in outdated and key not in given}
     if is_record:
         require_on_disk(kept)
@@ -91,12 +104,12 @@ def read_recipe(source: RecipeSource, overrides: Mapping[str, Any]) -> Recipe:
         refuse_stored_code(kept)
     recipe = checked(Recipe, kept | given)
     spending().limit(recipe.given())
-    # A record holds its defaults too, which nobody gave. A file may ask for what is always done.
+    # A record holds its defaults too, which nobody gave.
     also_given(
         {
             key: value
             for key, value in recipe.given().items()
-            if value is not False and (key in given or not (is_record or key == "skip_unlisted"))
+            if value is not False and (key in given or not is_record)
         }
     )
     note_paths(recipe.given())
@@ -116,7 +129,7 @@ def _stored(source: RecipeSource) -> dict[str, Any]:
     if hasattr(source, "recipe") and hasattr(source, "to_dict"):
         return _of_a_result(source.to_dict())
     if isinstance(source, Mapping):
-        return {setting_key(key): value for key, value in source.items()}
+        return migrations.recipe_file({setting_key(key): value for key, value in source.items()})
     if (result := as_path(source) / "result.json").is_file() and os.fspath(
         source
     ).lower() not in shipped_recipes():
@@ -201,7 +214,7 @@ def read_toml(path: Path) -> dict[str, Any]:
             f"{path} names a scheduler, which can run code on this host. Pass --scheduler instead."
         )
     require_known_format(path, settings.get("format"), _FORMAT)
-    return settings
+    return migrations.recipe_file(settings)
 
 
 def _read_file(path: Path) -> dict[str, Any]:

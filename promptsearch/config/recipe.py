@@ -179,20 +179,31 @@ class Method(Section):
     ] = False
     refit: Annotated[
         bool | None,
-        Flag(None, "Fit a classifier's head on the training texts. Default: unless you choose the method."),
+        Flag(None, "Fit a classifier's head on the training texts. Default: on, but for messages."),
     ] = None
     unlabelled: Annotated[Any, Flag("FILE", "More texts for a classifier, without labels.", Path)] = None
     shares: Annotated[
         Any, Flag("SPEC", "The labels' shares of the texts, as spam=0.1. Default: estimated.", str)
     ] = None
-    skip_unlisted: Annotated[bool, Flag(None, "Skip facts with an unlisted answer, as is always done.")] = (
-        False
-    )
     without_seed: Annotated[bool, Flag(None, "The template is only the baseline, and no candidate.")] = False
     oracle: Annotated[bool, Flag(None, "Test every candidate alone, and report the oracle over all.")] = False
     controls: Annotated[
         Controls | None, Flag("NAME", "none, cheap (default), or all: also a random candidate and model.")
     ] = None
+    plan: list[dict[str, Any]] | None = None
+    """The stages, each with its settings, in place of the default plan. Options replace its fields too."""
+
+
+PLAN_OPTIONS = frozenset(Method.model_fields) - {
+    "word_model",
+    "preset",
+    "budget",
+    "unlabelled",
+    "oracle",
+    "controls",
+    "plan",
+} | {"calibrate"}
+"""The options that each replace the field of their name in a plan's stage."""
 
 
 class Shorthands(Section):
@@ -279,8 +290,6 @@ class Recipe(Caps, Loading, Shorthands, Method, Prompting, Rows):
     """Of a recorded run that is run again. Another model under that name is warned of."""
     data_digests: dict[str, str] | None = None
     """Of such a run too, by path. A file that has changed since is warned of."""
-    asked: dict[str, Any] | None = None
-    """Of such a run too: its options that have defaults, before those were filled in."""
     format: Literal[1] = 1
     description: str | None = None
     sweep: dict[str, Any] | None = None

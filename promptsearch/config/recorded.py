@@ -5,17 +5,19 @@ import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from promptsearch.config.recipe import Caps, Method, Prompting, Recipe, Rows
+from promptsearch import migrations
+from promptsearch.choices import DEFAULT, as_table, name_of
+from promptsearch.config.recipe import PLAN_OPTIONS, Caps, Method, Prompting, Recipe, Rows
 from promptsearch.data.answer_lists import Objects
 from promptsearch.data.files import as_path
 from promptsearch.data.locate import is_starter
 from promptsearch.data.tables import describe, is_path
-from promptsearch.errors import InputError, warn
+from promptsearch.errors import InputError
 from promptsearch.records import Answer
 from promptsearch.redaction import json_without_keys
-from promptsearch.registry import find
+from promptsearch.registry import build, find
 from promptsearch.tasks.demonstrations import Shots
 from promptsearch.usage import spending
 
@@ -24,7 +26,7 @@ STORED_LOADING = frozenset({"dtype", "revision", "style", "shortlist", "request_
 IN_MEMORY = "an object in memory"
 _IN_MEMORY = re.compile(r"an? \w+ in memory|a given list")
 _PART_OF_A_FILE = re.compile(r"a part of .*")
-_OWN_WORDS = ("template", "labels", "relation", "shares", "input_column", "answer_column")
+_OWN_WORDS = ("plan", "template", "labels", "relation", "shares", "input_column", "answer_column")
 _NAMED_ANSWERS = {"the training answers": "train", Objects.SOURCE: "objects"}
 
 
@@ -54,14 +56,16 @@ class Findings(BaseModel):
     model_settings: dict[str, str] = {}
     model_fingerprint: str | None = None
     starter_data: bool = False
-    asked: dict[str, Any] | None = None
-    """The options that have defaults by the preset, ranker or task, before those were filled in."""
+    chosen: list[str] | None = None
+    """The options of a search's method that the user gave. The others follow a change of ranker or preset."""
     as_given: dict[str, tuple[Any, Any]] | None = None
-    """Where a recorded value would not give the same run again: that value, and the one that does."""
+    """For an input that is only described here, or that the run filled in: that value, and the given one."""
 
 
 class RecordedRecipe(Findings, Caps, Method, Prompting, Rows):
     """Data that came from memory is described, and a component is its `name` with its settings."""
+
+    model_config = ConfigDict(extra="allow")  # The keys of earlier releases are kept.
 
     model: str | None = None
     task: str = "facts"
@@ -69,13 +73,13 @@ class RecordedRecipe(Findings, Caps, Method, Prompting, Rows):
     answers: AnswerSummary | None = None
     labels: list[LabelRecord] | None = None
 
+    _migrated = model_validator(mode="before")(staticmethod(migrations.recorded_recipe))
+
 
 def record_recipe(recipe: Recipe, **found: Any) -> RecordedRecipe:
     """`found` has the findings, and the options as the run resolved them."""
     described = {
         **{key: data_record(getattr(recipe, key)) for key in ("train", "test", "prompts", "unlabelled")},
-        **{key: component_record(getattr(recipe, key)) for key in ("ranker", "ensemble", "generators")},
-        "refiners": component_record(recipe.refiners or None),
         "word_model": getattr(recipe.word_model, "name", recipe.word_model),
         "starter_data": any(is_starter(getattr(rows, "whole", rows)) for rows in (recipe.train, recipe.test)),
         **dict.fromkeys(("model", "task", "answers", "labels", "shots", "metric")),
@@ -85,14 +89,25 @@ def record_recipe(recipe: Recipe, **found: Any) -> RecordedRecipe:
     return RecordedRecipe(**{key: value for key, value in kept.items() if value is not None})
 
 
-def options_from_record(record: Mapping[str, Any], *, is_changed: bool) -> dict[str, Any]:
-    """Give the options that run a recorded search again. What was in memory stays a description.
-
-    If its method `is_changed`, the defaults are left open, so that they follow the change.
-    """
-    if not record.get("ranker"):
+def options_from_record(record: Mapping[str, Any], *, leaves_the_plan: bool) -> dict[str, Any]:
+    """Give the options that run a recorded search again. What was in memory stays a description."""
+    if not (record := migrations.recorded_recipe(record)).get("plan"):
         raise InputError("This is the record of an evaluation or a study. Only a search can be run again.")
     options = {key: value for key, value in record.items() if key in Recipe.model_fields.keys() - {"metric"}}
+    planned = {key: value for table in record["plan"] for key, value in table.items()}
+    for key in (*PLAN_OPTIONS, "controls"):
+        # The record shows the ranker with the settings that it took from the search.
+        is_as_planned = (
+            name_of(options.get(key)) == name_of(planned[key])
+            if key == "ranker"
+            else options.get(key) == planned.get(key, options.get(key))
+        )
+        if is_as_planned:
+            options[key] = planned.get(key, options.get(key)) if key in record["chosen"] else None
+    if leaves_the_plan:  # Its default generators give way to the new plan's.
+        for key in filter(options.get, ("generators", "refiners")):
+            named = [generator for generator in options[key] if not generator.get("optional")]
+            options[key] = [*named, DEFAULT] if key == "generators" and named != options[key] else named
     source, labels, shots = (
         (record.get("answers") or {}).get("source", ""),
         record.get("labels"),
@@ -103,13 +118,9 @@ def options_from_record(record: Mapping[str, Any], *, is_changed: bool) -> dict[
     options |= {
         "answers": _NAMED_ANSWERS.get(source, source if is_listed else None),
         "labels": labels and {label["label"]: label["words"] for label in labels},
-        "words": labels and record.get("words"),
         "shots": shots and Shots(**shots),
         **{key: loaded[key] for key in STORED_LOADING if key in loaded},
     }
-    if is_changed and not record.get("asked"):
-        warn("This run does not tell which of its options were defaults, so a change keeps all the others.")
-    options |= (options.pop("asked", None) or {}) if is_changed else {}
     options |= {"model": IN_MEMORY} if "back_end" in loaded else {}
     given = record.get("as_given") or {}
     return options | {key: value for key, (recorded, value) in given.items() if record.get(key) == recorded}
@@ -145,6 +156,14 @@ def component_name(component: object) -> str:
 def is_registered(kind: str, component: object) -> bool:
     """Tell whether its recorded name would make one of its class again, and not a namesake."""
     return find(kind, component_name(component)) is type(component)
+
+
+def saved_component(kind: str, component: Any) -> dict[str, Any]:
+    """Give a component of a plan with all its settings, under a name that makes it again if there is one."""
+    record: dict[str, Any] = component_record(made := build(kind, component))
+    if is_registered(kind, made):
+        return record
+    return component_record(as_table(component)) if name_of(component) else record | {"made": IN_MEMORY}
 
 
 def component_record(component: object) -> Any:

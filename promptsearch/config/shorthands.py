@@ -13,18 +13,19 @@ PERTURBING = ("perturb", "severity", "target")
 
 
 def expanded(recipe: Recipe) -> Recipe:
-    """Give the same recipe with no shorthand left."""
+    """Give the same recipe with no shorthand of the method left."""
     if recipe.exhaustive and recipe.budget is not None:
         raise InputError("An exhaustive ranking has no budget. Give --exhaustive or --budget, not both.")
     recipe = _as_one_prompt(recipe) if recipe.plain else recipe
     generators, refiners = _generators(recipe), recipe.refiners
+    if generators is None and recipe.prompts is not None:
+        generators = []  # Given prompts take the place of the default generators.
     return recipe.replace(
         **dict.fromkeys(Shorthands.model_fields),
         generators=generators and _with_their_settings(generators, recipe),
         refiners=refiners and _with_their_settings(refiners, recipe),
         ranker=_ranker(recipe),
         ensemble=_with(recipe.ensemble, top_k=recipe.top_k, combine=recipe.combine),
-        shots=shots_of(recipe.given()),
     )
 
 
@@ -48,10 +49,12 @@ def robust_ranker(recipe: Recipe) -> Any:
 def _as_one_prompt(recipe: Recipe) -> Recipe:
     plain = {"ensemble": "top-1", "top_k": 1, "calibrate": "none", "words": 1, "refit": False}
     plain |= dict.fromkeys(("prior", "soft_prompt"), False) | dict.fromkeys(("unlabelled", "shares"))
-    if more := [key for key, value in plain.items() if getattr(recipe, key) not in (None, value)]:
+    given = recipe.given()
+    if name_of(recipe.ensemble) == "top-k" and as_table(recipe.ensemble).get("top_k") == 1:
+        del given["ensemble"]  # As a run records top-1.
+    if more := [key for key, value in plain.items() if given.get(key, value) != value]:
         raise InputError(f"--plain gives one prompt and no more. Drop it, or --{more[0].replace('_', '-')}.")
-    has_words = recipe.labels is not None or recipe.task == "classification"
-    return recipe.replace(**plain | {"top_k": None, "words": 1 if has_words else None})
+    return recipe.replace(**plain | {"top_k": None})
 
 
 def _ranker(recipe: Recipe) -> Any:

@@ -25,6 +25,7 @@ from promptsearch.scoring.ensemble import System
 from promptsearch.scoring.replies import judged
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.labels import LabelSpace
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
 from promptsearch.usage import used
@@ -120,7 +121,7 @@ def assess(
         figures["controls"] = (
             blind_controls(train, test, result)
             | blanks.controls(outcomes)
-            | uniform_answers(test, result, rivalled, classifies=space.task.classifies)
+            | uniform_answers(test, result, rivalled, classifies=isinstance(space, LabelSpace))
             | ({"random_candidate": rival(outcomes.alone[drawn], test, result, drawn.text)} if drawn else {})
         ) or None
     return Assessment(figures, outcomes)

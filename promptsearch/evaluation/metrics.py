@@ -9,26 +9,20 @@ from promptsearch.runs.record import Confusion, Gain, Metrics
 from promptsearch.scoring.answers import Answers
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.labels import LabelSpace
 
 
 def metrics_of(answers: Answers, rows: GradedRows, space: Space) -> Metrics:
     """Where accuracy is not the task's metric, it is the share of rows that are wholly right."""
     task, accuracy = space.task, float(answers.correct.mean())
     if not task.judged_by_rank:
-        # Release 0.1 gave the own score of a written task under the name of its metric.
-        keys = [
-            task.scored_by,
-            *[task.metric or "f1"] * (task.has_own_score and task.writes and not task.marker),
-        ]
-        exact = {"accuracy": accuracy} | (
-            {"exact_match": accuracy} if task.writes and not task.marker else {}
-        )
-        return Metrics.model_validate(exact | dict.fromkeys(keys, answers.ratio.value))
+        exact = {"exact_match": accuracy} if task.writes and not task.marker else {}
+        return Metrics.model_validate({"accuracy": accuracy, **exact, task.scored_by: answers.ratio.value})
     true_answers = np.array([right[0] for right in rows.right])
     metrics = Metrics(
         accuracy=accuracy, macro_accuracy=macro_accuracy(answers.correct, true_answers.tolist())
     )
-    if task.classifies:
+    if isinstance(space, LabelSpace):
         unlisted = {
             right[0]: row.answers[0]
             for row, right in zip(rows.examples, rows.right, strict=True)

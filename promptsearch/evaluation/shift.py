@@ -6,6 +6,7 @@ from promptsearch.errors import warn
 from promptsearch.records import Floats, Ints
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, holds_its_answer
+from promptsearch.tasks.labels import LabelSpace
 
 _SHUFFLES = 199
 _LEAST_EXCESS = 0.15
@@ -21,7 +22,7 @@ def warn_if_unlike(train: GradedRows, test: GradedRows, space: Space) -> None:
         widest = int(np.abs(shares[0] - shares[1]).argmax())
         signs.append(f"the answer is {space.answers[widest]} {_shares(shares[0][widest], shares[1][widest])}")
     copies = [np.array(list(map(holds_its_answer, rows.examples)), int) for rows in (train, test)]
-    if not space.task.classifies and _differ(*copies):
+    if not isinstance(space, LabelSpace) and _differ(*copies):
         signs.append(f"the input holds its answer {_shares(copies[0].mean(), copies[1].mean())}")
     if signs:
         warn(

@@ -1,1 +1,1 @@
-"""The search: the pool of templates, its rounds, and validation."""
+"""The search: a plan of stages, and the loop that runs them."""

@@ -9,13 +9,14 @@ from typing import Any, cast
 from promptsearch.backends.base import is_served
 from promptsearch.backends.completions import Decoding
 from promptsearch.backends.soft import most_epochs
+from promptsearch.choices import Controls
 from promptsearch.evaluation.assessment import Assessment
 from promptsearch.metrics.paired import detectable_gain
 from promptsearch.metrics.units import effective_rows
-from promptsearch.optimize.found import Found
-from promptsearch.optimize.refitting import MOST_ROWS_OF_A_REFIT
-from promptsearch.optimize.rounds import finalists_of
-from promptsearch.optimize.setup import Setup
+from promptsearch.optimize.findings import member_in
+from promptsearch.optimize.stages.race import finalists_of
+from promptsearch.optimize.stages.tune_soft_prompt import TuneSoftPrompt
+from promptsearch.optimize.state import Search
 from promptsearch.records import Example
 from promptsearch.runs.record import Estimate, Prompt
 from promptsearch.scoring.calibration import CONTENT_FREE
@@ -32,32 +33,31 @@ _CLOZES_TIMED = 512
 _CHARACTERS_PER_TOKEN = 4
 
 
-def rehearse(setup: Setup, found: Found, scorer: Scorer, started: float) -> tuple[Assessment, dict[str, Any]]:
-    """Give the parts of a result that has chosen nothing. `found` came from made-up scores."""
-    overhead, seconds, queries, choosing, before = time.monotonic() - started, 0.0, 0, 0, 0
-    read = written = 0.0
-    for own, its in zip((setup, *setup.others), (found, *found.others), strict=True):
-        to_choose, to_test = _queries(own, its, before)
-        queries, choosing, before = queries + to_choose + to_test, choosing + to_choose, its.choice.asked
-        rate, tokens = _sample(own, its, cast("Rehearsal", scorer.on(own.backend)))
-        seconds, read, written = (
-            seconds + (to_choose + to_test) / rate,
-            read + tokens.read,
-            written + tokens.written,
+def rehearse(search: Search, controls: Controls | None, started: float) -> tuple[Assessment, dict[str, Any]]:
+    """Give the parts of a result that has chosen nothing. The search ran on made-up scores."""
+    overhead, seconds, queries = time.monotonic() - started, 0.0, 0
+    scorer, test, choosing = cast("Rehearsal", search.scorer), search.problem.test, search.scorer.meter.asked
+    used("scoring", "shortlist", "combine", *(("oracle", "controls") if test else ()))
+    read = sum(asked for asked, _ in scorer.with_a_writer) / _CHARACTERS_PER_TOKEN
+    written = sum(reply for _, reply in scorer.with_a_writer) / _CHARACTERS_PER_TOKEN
+    for own in (search, *search.others):
+        name = None if own is search else own.scorer.backend.name
+        its = _queries(
+            own,
+            sum(entry.texts for entry in search.log if entry.model == name),
+            controls,
+            is_first=own is search,
         )
-    for to_the_writer, of_the_writer in cast("Rehearsal", scorer).with_a_writer:
-        read, written = (
-            read + to_the_writer / _CHARACTERS_PER_TOKEN,
-            written + of_the_writer / _CHARACTERS_PER_TOKEN,
-        )
-    rate = queries / (seconds or 1)
-    units = [row.unit for row in setup.test.examples] if setup.test else []
+        rate, tokens = _sample(own, cast("Rehearsal", own.scorer))
+        queries, seconds = queries + its, seconds + its / rate
+        read, written = read + tokens.read, written + tokens.written
+    units = [row.unit for row in test.examples] if test else []
     return Assessment(), {
         "estimate": Estimate(
             queries=queries,
             choosing=choosing,
             seconds=round(overhead + seconds),
-            queries_per_second=rate,
+            queries_per_second=queries / (seconds or 1),
             test_rows=len(units) or None,
             detectable_gain=detectable_gain(effective_rows(units)) if units else None,
             prompt_tokens=round(read) or None,
@@ -65,52 +65,47 @@ def rehearse(setup: Setup, found: Found, scorer: Scorer, started: float) -> tupl
             money=spending().price_of(Tokens(read, written)) or None,
         ),
         "predictor": replace(
-            found.predictor, ensemble=Ensemble({setup.baseline: 1.0}), calibrate="none", biases={}, prior=None
+            search.predictor,
+            ensemble=Ensemble({search.baseline: 1.0}),
+            calibrate="none",
+            biases={},
+            prior=None,
         ),
         "prompts": [
-            Prompt(
-                template=str(template if its is found else its.member(template)),
-                source=its.pool.source(template),
-            )
-            for its in (found, *found.others)
-            for template in its.pool.sources
-            if its.pool.rounds.get(template, 1) == 1
+            Prompt(template=str(member_in(search, own, template)), source=own.pool.source(template))
+            for own in (search, *search.others)
+            for template in own.pool.sources
+            if own.pool.rounds.get(template, 1) == 1
         ],
     }
 
 
-def _queries(setup: Setup, found: Found, before: int) -> tuple[int, int]:
-    """Give one model's queries to choose, and its others. Earlier models asked about `before` texts."""
-    recipe, baseline, test, top_k = setup.recipe, setup.baseline, setup.test, setup.method.ensembler.top_k
-    used("scoring", "shortlist", "combine", *("oracle", "controls") * bool(test))
-    # What later rounds propose depends on the scores, so they are taken to spend all that they may.
-    choosing = max(found.choice.asked, (setup.method.rounds > 1 and found.choice.budget) or 0) - before
-    embeds = "embed" in setup.backend.abilities
-    if recipe.refit and recipe.budget is None and (embeds or (setup.is_first and setup.train.right)):
-        texts = min(len(setup.train.examples) + len(setup.splits.unlabelled), MOST_ROWS_OF_A_REFIT)
-        choosing += max(0, texts - found.choice.calibration_rows)
-    prices = sorted(map(found.table.price, found.pool.entrants), reverse=True)
-    per_row = (
-        1
-        if embeds
-        else sum(prices if recipe.oracle else prices[:top_k]) + found.table.price(baseline) * setup.is_first
-    )
-    rows = len(test.examples) + len(CONTENT_FREE) * (recipe.controls != "none") if test else 0
-    queries = choosing + rows * per_row
-    if tuned := found.choice.soft_prompt:
+def _queries(search: Search, choosing: int, controls: Controls | None, *, is_first: bool) -> int:
+    """Give all of one model's queries: those for `choosing`, and those of tuning and of the test."""
+    recipe, test, abilities = search.problem.recipe, search.problem.test, search.scorer.backend.abilities
+    prices = sorted(map(search.table.price, search.candidates), reverse=True)
+    per_row = sum(prices if recipe.oracle else prices[: search.ensembler.top_k])
+    if is_first:
+        per_row += search.table.price(search.baseline)
+    rows = len(test.examples) + (0 if controls == "none" else len(CONTENT_FREE)) if test else 0
+    queries = choosing + rows * (1 if "embed" in abilities else per_row)
+    if tuned := search.findings.get("soft_prompt"):
         # A pass of tuning runs a third of the layers, but backwards too.
-        texts = tuned.rows + len(found.choice.validated_on or ())
-        queries += setup.method.effort.soft_prompts * ((most_epochs(tuned.rows) + 1) * texts + rows)
-    if recipe.controls == "all" and test and setup.space.task.judged_by_rank:
-        queries += queries * ("forget its weights" in setup.backend.abilities) + rows * max(prices, default=0)
-    return choosing, queries - choosing
+        texts = tuned.rows + len(search.validated_on or ())
+        queries += search.stage(TuneSoftPrompt).templates * ((most_epochs(tuned.rows) + 1) * texts + rows)
+    if controls == "all" and test and search.table.space.task.judged_by_rank:
+        queries += (queries if "forget its weights" in abilities else 0) + rows * max(prices, default=0)
+    return queries
 
 
-def _sample(setup: Setup, found: Found, scorer: Rehearsal) -> tuple[float, Tokens]:
+def _sample(search: Search, scorer: Rehearsal) -> tuple[float, Tokens]:
     """Run the model on some of what the search would ask. Give its speed, and a server's tokens in all."""
-    baseline, test, top_k = setup.baseline, setup.test, setup.method.ensembler.top_k
-    space, examples = setup.space, (setup.train.examples or (test.examples if test else []))[:_CLOZES_TIMED]
-    finalists = [entry.template for entry in found.choice.ranking[:top_k]] or [baseline]
+    baseline, test, top_k = search.baseline, search.problem.test, search.ensembler.top_k
+    space, examples = (
+        search.table.space,
+        (search.problem.train.examples or (test.examples if test else []))[:_CLOZES_TIMED],
+    )
+    finalists = [entry.template for entry in search.ranking[:top_k]] or [baseline]
     decoding = Decoding(space.task.max_tokens) if scorer.votes_under(baseline) else None
     if space.task.writes:
         decoding = Decoding(space.task.tokens_for(examples[0]), stop=tuple(space.task.stop))
@@ -119,10 +114,10 @@ def _sample(setup: Setup, found: Found, scorer: Rehearsal) -> tuple[float, Token
             0, 0
         )
     # Any of those that raced to the end may win. Training rows stand in for the test rows.
-    lasted = finalists_of(found.choice.ranking, len(found.choice.ranking))
+    lasted = finalists_of(search.ranking, len(search.ranking))
     rivals = [entry.template for entry in lasted if entry.template != baseline]
     rows = list(islice(cycle(examples), len(test.examples) if test else 0))
-    members = min(len(rivals), len(rivals) if setup.recipe.oracle else top_k)
+    members = min(len(rivals), len(rivals) if search.problem.recipe.oracle else top_k)
     planned = [*scorer.sent[scorer.backend.name], *_filled(scorer, space, rows, [baseline])]
     planned += _filled(scorer, space, rows * members, rivals) or _filled(
         scorer, space, examples[:1], [baseline]

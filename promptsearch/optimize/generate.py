@@ -12,7 +12,7 @@ from promptsearch.data.tables import Data
 from promptsearch.declarations import declared
 from promptsearch.generators.base import Generator, SearchState
 from promptsearch.optimize.pool import Pool
-from promptsearch.prediction.inputs import Model, open_model
+from promptsearch.problem.models import Model, open_model
 from promptsearch.registry import build
 from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.tasks.labels import parse_labels
@@ -48,8 +48,10 @@ def generate(
             used("train", "labels", *["input_column"] * bool(rows))
         scorer = None if model is None else run.scorer(open_model(model), word_model=word_model)
         state = SearchState(seed_template, rows, FactIndex(()), None, seed, run.progress, space, scorer)
-        pool = Pool(state, [], makers)
-        used(*["labels"] * any(counts["dropped_with_answer"] for counts in pool.counts.values()))
+        pool = Pool(state, [], training_rows=rows)
+        pool.fill(makers)
+        if any(counts["dropped_with_answer"] for counts in pool.counts.values()):
+            used("labels")
     return [
         {"template": template.text, "source": pool.source(template), "score": pool.scores.get(template)}
         for template in pool.sources

@@ -2,17 +2,20 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
+from typing import Any, cast
 
 from promptsearch.backends.soft import SoftTemplate
-from promptsearch.config.recorded import component_name
+from promptsearch.choices import Named, as_table
+from promptsearch.config.recorded import component_name, saved_component
 from promptsearch.data.sampling import in_turns
 from promptsearch.declarations import Declarations, declared
 from promptsearch.errors import InputError, ModelError, OutageError, counted, some, warn
 from promptsearch.generators.base import SEED, Generator, SearchState
 from promptsearch.optimize.wording import Wording
 from promptsearch.records import Candidate, Example
+from promptsearch.registry import build
 from promptsearch.scoring.members import Member, contrast_of
 from promptsearch.scoring.reading import distinct_templates, reading_of
 from promptsearch.template import ANSWER, Template
@@ -24,29 +27,52 @@ _UNSCORABLE = "with [Y] before an input, which this model cannot score."
 _TOO_COSTLY = "that alone would exceed --prediction-budget."
 
 
+def optional(*generators: Named) -> list[dict[str, Any]]:
+    """Mark generators that nobody asked for, and that a search can do without."""
+    return [as_table(generator) | {"optional": True} for generator in generators]
+
+
+def is_optional(generator: Any) -> bool:
+    return isinstance(generator, Mapping) and bool(generator.get("optional"))
+
+
+def made(generator: Any) -> Generator:
+    """Make a generator of a plan, which may be marked as optional."""
+    return cast("Generator", build("generator", _unmarked(generator)))
+
+
+def generator_record(generator: Any) -> dict[str, Any]:
+    record = saved_component("generator", _unmarked(generator))
+    return optional(record)[0] if is_optional(generator) else record
+
+
+def _unmarked(generator: Any) -> Any:
+    return {**generator, "optional": None} if isinstance(generator, Mapping) else generator
+
+
 class Pool:
     """`sources` has each template's origins, in the order of arrival; `counts`, each generator's tallies.
 
     It takes no template that names an answer of the `training_rows`, whose `wording` is at fault, or that
     alone costs more than a prediction may.
-    Generators that are `unasked` are held to thrift: they bring no first template that would cost a
-    left-to-right model a text for each answer, and may be left out once the baseline has rivals.
+
+    Optional generators, as the defaults are, bring no first template that would cost a left-to-right model
+    a text for each answer, and may be left out once the baseline has rivals.
     """
 
     def __init__(
         self,
         state: SearchState,
         given: Sequence[Template],
-        generators: Sequence[Generator],
         *,
-        unasked: Sequence[Generator] = (),
         wording: Wording | None = None,
         training_rows: Sequence[Example] = (),
+        may_name_answers: bool = False,
         without_baseline: bool = False,
         is_affordable: Callable[[Template], bool] = lambda template: True,
     ) -> None:
         self._is_affordable = is_affordable
-        self._without_baseline, self._unasked, self._wording = without_baseline, unasked, wording
+        self._without_baseline, self._wording = without_baseline, wording
         self._faults: dict[Template, str] = {}
         self.sources: dict[Template, list[str]] = {state.seed_template: [SEED]}
         self.scores: dict[Template, float] = {}
@@ -55,7 +81,7 @@ class Pool:
         """Of the templates that came after the first round."""
         self._showing_rows: set[Template] = set()
         self._state = state
-        self._answers = _answer_keys(state, training_rows or state.train)
+        self._answers = set() if may_name_answers else _answer_keys(state, training_rows)
         self._words = () if state.table is None else state.table.space.words
         answer_first = self._answer_first = state.scorer.backend.answer_first if state.scorer else "free"
         unscorable = [
@@ -75,6 +101,9 @@ class Pool:
         ours = state.table.space.task.starting() if state.table else ()
         if leaking := [own for own in self.sources if own not in ours and self._holds_answer(own)]:
             warn(f"Kept {counted(len(leaking), 'given template')} naming an answer: {some(leaking)}.")
+
+    def fill(self, generators: Sequence[Any]) -> None:
+        """Take the proposals of the first round's generators, which may be named or made."""
         for generator in generators:
             if not self._is_needless(generator):
                 self._gather(generator, self._state, self.sources)
@@ -88,9 +117,7 @@ class Pool:
             if sources != [SEED] or not self._without_baseline
         ]
 
-    def grow(
-        self, generators: Sequence[Generator], survivors: Sequence[Template], number: int
-    ) -> list[Template]:
+    def grow(self, generators: Sequence[Any], survivors: Sequence[Template], number: int) -> list[Template]:
         """A later round's new templates, with the generators taking turns. `survivors` are best first."""
         if not (parents := [template for template in survivors if self._may_be_varied(template)]):
             return []
@@ -102,10 +129,8 @@ class Pool:
     def source(self, template: Template) -> str:
         return "soft" if isinstance(template, SoftTemplate) else "+".join(self.sources[template])
 
-    def _gather(
-        self, generator: Generator, state: SearchState, parents: Iterable[Template]
-    ) -> list[Template]:
-        thrifty = self._is_unasked(generator)
+    def _gather(self, named: Any, state: SearchState, parents: Iterable[Template]) -> list[Template]:
+        generator, thrifty = made(named), is_optional(named)
         so_far = {
             template: self.sources[template][0] for template in parents if self._may_be_varied(template)
         }
@@ -171,15 +196,12 @@ class Pool:
         """The words of a demonstration are a user's, and a variant of a contrast would be none."""
         return template not in self._showing_rows and not contrast_of(template)
 
-    def _is_unasked(self, generator: Generator) -> bool:
-        return any(generator is other for other in self._unasked)
-
-    def _is_needless(self, generator: Generator) -> bool:
-        """Whether an unasked generator would load a second model, or add to rivals that fill the budget."""
+    def _is_needless(self, generator: Any) -> bool:
+        """Tell whether an optional generator would load a second model, or the rivals fill the budget."""
         scorer = self._state.scorer
-        if not (scorer and self._is_unasked(generator) and self._wording and len(self.sources) > 1):
+        if not (scorer and is_optional(generator) and self._wording and len(self.sources) > 1):
             return False
-        would_load = declared(generator).needs_word_model and not scorer.helpers.has_word_model
+        would_load = declared(made(generator)).needs_word_model and not scorer.helpers.has_word_model
         return would_load or scorer.meter.left < _ROWS_WORTH_A_RACE * len(self.sources)
 
     def _add(self, template: Template, source: str) -> None:
@@ -212,7 +234,7 @@ class Pool:
 def _proposals(
     generator: Generator, state: SearchState, *, may_fail: bool
 ) -> list[Candidate | Template | str]:
-    """A generator that nobody named `may_fail`, as when its own model cannot be downloaded."""
+    """Give its proposals. An optional one `may_fail`, as when its own model cannot be downloaded."""
     proposals: list[Candidate | Template | str] = []
     name = f"generator {component_name(generator)}"
     try:
@@ -226,9 +248,6 @@ def _proposals(
 
 
 def _answer_keys(state: SearchState, rows: Sequence[Example]) -> set[str]:
-    """A task's templates list its answers on purpose."""
-    if state.table is not None and state.table.space.task.instructs:
-        return set()
     answers = state.labels.words if state.labels else (answer for row in rows for answer in row.answers)
     # Indiana's IN and the letter A must not rule out every template with "in" or "a".
     return {f" {key} " for key in set(map(name_key, answers)) - FUNCTION_WORDS - {""}}

@@ -1,4 +1,4 @@
-"""The search: propose templates, rank them, combine the best, and only then look at the test rows."""
+"""The search: open the problem, make its plan, run the stages, and only then look at the test rows."""
 
 from collections.abc import Sequence
 from typing import Any, Unpack
@@ -8,51 +8,35 @@ from promptsearch.config.recipe import Recipe
 from promptsearch.evaluation.result import Result
 from promptsearch.optimize.controls import assess_search
 from promptsearch.optimize.dry_run import rehearse
-from promptsearch.optimize.found import Found
-from promptsearch.optimize.refitting import SHARE_OF_THE_BUDGET, refitted
-from promptsearch.optimize.relation_data import with_data
-from promptsearch.optimize.selection import Selection
-from promptsearch.optimize.setup import Setup, prepare
-from promptsearch.prediction.inputs import Model
+from promptsearch.optimize.findings import findings_of
+from promptsearch.optimize.plans.making import make_plan
+from promptsearch.optimize.recording import recorded_recipe, warn_of_changes
+from promptsearch.optimize.stages.base import run_stages
+from promptsearch.optimize.starting import open_scorer, start_search
+from promptsearch.problem.models import Load, Model
+from promptsearch.problem.opening import open_problem
 from promptsearch.runs.context import RunOptions, open_run, take_run_options
-from promptsearch.scoring.scorer import Scorer
 from promptsearch.template import Prompt
 from promptsearch.usage import accounted
 
 
-def run_search(recipe: Recipe, **run_options: Unpack[RunOptions]) -> Result:
-    """Run the whole diagram: rows and back end, predictor, evaluation, result."""
+def run_search(recipe: Recipe, load: Load | None = None, **run_options: Unpack[RunOptions]) -> Result:
     with open_run(**run_options) as run:
-        setup, scorer = prepare(with_data(recipe), run)
-        found = find_predictor(setup, scorer)
+        problem = open_problem(recipe, "search", run.progress, load=load)
+        plan = make_plan(problem)
+        warn_of_changes(problem)
+        search = run_stages(start_search(problem, plan.stages, open_scorer(problem, run)), plan.stages)
+        choosing, recorded = search.scorer.meter.asked, recorded_recipe(search, plan)
         if recipe.dry_run:
-            assessment, parts = rehearse(setup, found, scorer, run.started)
+            assessment, parts = rehearse(search, recorded.controls, run.started)
         else:
-            assessment = assess_search(setup, found, scorer, find_predictor)
-            parts = found.parts(assessment)
-    recorded = setup.recorded(found.predictor, found.choice.budget and max(found.choice.budget, found.asked))
-    return assessment.result(recipe=recorded, **parts, **run.report(0 if recipe.dry_run else found.asked))
-
-
-def find_predictor(setup: Setup, scorer: Scorer) -> Found:
-    """Go from generators to a predictor. The test rows play no part."""
-    share = scorer.meter.left * (1 - SHARE_OF_THE_BUDGET * bool(setup.recipe.refit)) / (len(setup.others) + 1)
-    first = find_prompts(setup, scorer, share)
-    others = [find_prompts(other, scorer.on(other.backend), share) for other in setup.others]
-    return refitted(first.joined(others), setup, scorer).tempered(scorer)
-
-
-def find_prompts(setup: Setup, scorer: Scorer, texts: float) -> Found:
-    """Choose and combine templates on one model, asking about so many texts at most."""
-    with scorer.meter.limited(texts):
-        # It holds the score table, which is filled only where it is read.
-        selection = Selection(setup, scorer)
-        pool = selection.generate()
-        budget = selection.divide_budget(pool)
-        ranking, budget = selection.decide(selection.rank(pool, budget), budget)
-        choice = selection.ensemble(pool, ranking, budget)
-        choice = selection.validate(choice)
-    return Found.of(selection, pool, choice)
+            parts = findings_of(search)
+            assessment = assess_search(search, plan.stages, recorded.controls, parts["prompts"])
+            parts["prompts"] = list(parts["prompts"].values())
+    stages = [*search.log, *plan.left_out]
+    return assessment.result(
+        recipe=recorded, stages=stages, **parts, **run.report(0 if recipe.dry_run else choosing)
+    )
 
 
 @accounted()

@@ -22,6 +22,7 @@ from promptsearch.tasks.base import Space
 from promptsearch.tasks.builtin.tagging import PartsOfSpeech
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.tasks.marks import replaced, with_spans
+from promptsearch.tasks.task import BareTask
 from promptsearch.template import ANSWER, INPUT, Template, columns_of, mask_column, mask_spans
 from promptsearch.text.edits import Edit, Edited, edited
 from promptsearch.text.spans import occurrences
@@ -180,6 +181,6 @@ def protected_words(
     """With the label words as they were given, so that a baseline and its result meet the same rows."""
     labels = space.as_given().words if isinstance(space, LabelSpace) else ()
     # In a row of a task, a word such as "no" or "A" is no label.
-    labels = () if space and space.task.instructs and target == "input" else labels
+    labels = () if space and not isinstance(space.task, BareTask) and target == "input" else labels
     given = [protect] if isinstance(protect, str) else protect
     return tuple(phrase.strip() for phrase in (*given, *labels) if phrase.strip())

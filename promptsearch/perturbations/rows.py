@@ -29,7 +29,7 @@ from promptsearch.scoring.meter import Meter
 from promptsearch.tasks.labels import parse_labels
 from promptsearch.tasks.registry import NamedTask, choose_task
 from promptsearch.tasks.rows import as_row, reader_for
-from promptsearch.tasks.task import Task
+from promptsearch.tasks.task import BareTask, Task
 from promptsearch.usage import accounted, only_for, used
 
 _ROWS_BETWEEN_REPORTS = 20
@@ -86,7 +86,8 @@ def perturb(
         rewriter.warn_of_rejections()
 
     implied = only.tasks[0] if len(only.tasks) == 1 else None
-    if (its_task := choose_task(task or implied, labels, data, worded=not only.tasks)).instructs:
+    its_task = choose_task(task or implied, labels, data, worded=not only.tasks)
+    if not isinstance(its_task, BareTask):
         if spans_column:
             raise InputError("A task's rows keep their own marks. Drop --spans-column.")
         reader = reader_for(its_task, (), {"input_column": input_column, "labels": labels})

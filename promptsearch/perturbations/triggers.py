@@ -19,6 +19,7 @@ from promptsearch.records import Floats
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Template
 
 _STEPS_PER_WORD = 3
@@ -58,7 +59,7 @@ class TriggerSearch:
     def _allowed(self) -> Floats:
         rows = self.table.examples
         answers = [*self.barred, *(answer for row in rows for answer in row.answers)]
-        labels = self.table.space.words if self.table.space.task.classifies else ()
+        labels = self.table.space.words if isinstance(self.table.space, LabelSpace) else ()
         return usable_words(self.scorer.helpers.gradient_model.vocabulary(), [*answers, *labels], rows)
 
     @cached_property

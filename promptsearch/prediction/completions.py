@@ -16,8 +16,8 @@ from promptsearch.data.columns import Outputs
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
-from promptsearch.prediction.inputs import Model, open_model
 from promptsearch.prediction.losses import cut_fields, warn_of_losses
+from promptsearch.problem.models import Model, open_model
 from promptsearch.records import Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer

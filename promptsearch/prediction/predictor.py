@@ -1,7 +1,7 @@
 """An ensemble of templates with its answers and its model: what a search is for."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Unpack, get_args
 
@@ -10,7 +10,7 @@ import numpy as np
 from promptsearch.backends.base import answers_by_reply
 from promptsearch.choices import Calibrate, Combine, Scoring
 from promptsearch.config.options import checked
-from promptsearch.config.recipe import Loading
+from promptsearch.config.recipe import Loading, Recipe
 from promptsearch.config.recorded import STORED_LOADING
 from promptsearch.data.answer_lists import Answers, Labels
 from promptsearch.data.examples import ExampleReader
@@ -19,8 +19,6 @@ from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, unknown, warn
 from promptsearch.prediction.fitted import FittedPrompts
-from promptsearch.prediction.implied import implied
-from promptsearch.prediction.inputs import Model, Prompts, given_ensemble, open_model, starting_ensemble
 from promptsearch.prediction.predictor_file import (
     StoredPredictor,
     StoredPrompt,
@@ -31,6 +29,8 @@ from promptsearch.prediction.predictor_file import (
 )
 from promptsearch.prediction.stored_models import fits_hold, stored_models, was_misread
 from promptsearch.prediction.stream import predictions
+from promptsearch.problem.models import Model, Prompts, open_model
+from promptsearch.problem.opening import Problem, open_problem
 from promptsearch.records import Example, Progress, no_progress
 from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.scoring.cache import ScoreCache
@@ -42,18 +42,16 @@ from promptsearch.scoring.reading import is_corrected
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.base import ReplySpace, Space
-from promptsearch.tasks.chat import FREE_REPLY, suited
-from promptsearch.tasks.demonstrations import Demonstrations, Shots, ShotSource
-from promptsearch.tasks.facts import FACTS
+from promptsearch.tasks.chat import FREE_REPLY
+from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.tasks.grading import ungraded
-from promptsearch.tasks.labels import Label, LabelSpace, label_key
+from promptsearch.tasks.labels import Label, LabelSpace
 from promptsearch.tasks.lama import LAMA, Lama
 from promptsearch.tasks.own_metric import MetricFunction
 from promptsearch.tasks.registry import NamedTask, choose_task, task_record
-from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.spaces import answer_space
-from promptsearch.tasks.task import Task
-from promptsearch.template import Prompt, Template, columns_of
+from promptsearch.tasks.task import BareTask, Task
+from promptsearch.template import Prompt, Template
 from promptsearch.usage import accounted, used
 
 
@@ -85,35 +83,11 @@ class Predictor(FittedPrompts):
 
         With neither, it has the task's own templates. The columns are those of the shots' rows.
         """
-        told = {
-            "task": task,
-            "template": template,
-            "prompts": prompts,
-            "relation": relation,
-            "answers": answers,
-        }
-        template = implied(told, None).get("template", template)
-        chosen = choose_task(task, labels, worded=template is not None or prompts is not None)
-        ensemble = given_ensemble(template, prompts, combine, relation, chosen)
-        templates = ensemble.templates if ensemble else []
-        judging = {"metric": metric, "max_tokens": max_tokens}
-        chosen = suited(
-            chosen, templates, judging | {"task": None if task is FACTS else task, "answers": answers}
-        )
-        named = {
-            "input_column": input_column,
-            "answer_column": answer_column,
-            "labels": labels,
-            "relation": relation,
-        }
-        source = ShotSource(shots, reader := reader_for(chosen, columns_of(templates), named))
-        # A task that was given whole has been fitted, or needs no fitting.
-        chosen = chosen.fitted(() if isinstance(task, Task) else source.rows, labels).among(answers)
-        space = answer_space(chosen, backend := open_model(model, scoring, chosen), templates)
-        ensemble = ensemble or starting_ensemble(space.task, combine)
-        return cls(
-            backend, ensemble, space, shown=source.draw(space.written, seed), named_columns=reader.named
-        )
+        options: dict[str, Any] = {"model": model, "template": template, "prompts": prompts, "task": task}
+        options |= {"answers": answers, "labels": labels, "metric": metric, "max_tokens": max_tokens}
+        options |= {"relation": relation, "scoring": scoring, "shots": shots, "seed": seed}
+        options |= {"input_column": input_column, "answer_column": answer_column, "combine": combine}
+        return cls.of(open_problem(checked(Recipe, options), "predict"))
 
     @classmethod
     @accounted("shortlist")
@@ -192,17 +166,9 @@ class Predictor(FittedPrompts):
         max_tokens: int | None = None,
     ) -> "Predictor":
         """The same prompts, with other answers or labels, or combined, scored or judged another way."""
-        changed = self
-        if answers is not None or labels is not None:
-            task = self.task_with(labels).fitted((), labels).among(answers)
-            changed = self.choosing_among(answer_space(task, self.backend, self.ensemble.templates))
-        if metric is not None or max_tokens is not None:
-            changed = replace(
-                changed, space=changed.space.of(changed.space.task.judged_by(metric, max_tokens))
-            )
-        if scoring not in (None, self.backend.settings().get("scoring", "slot")):
-            changed = replace(changed, backend=open_model(self.backend, scoring))._uncalibrated()
-        return replace(changed, ensemble=Ensemble(changed.ensemble.weights, combine or self.ensemble.combine))
+        options = {"answers": answers, "labels": labels, "combine": combine, "scoring": scoring}
+        recipe = checked(Recipe, options | {"metric": metric, "max_tokens": max_tokens})
+        return self.applied_to(open_problem(recipe, "predict", fitted=self))
 
     @accounted()
     def calibrated(
@@ -219,7 +185,7 @@ class Predictor(FittedPrompts):
         examples = (
             []
             if train is None
-            else self._reader(input_column=input_column, relation=relation).all(train, "unread")
+            else self.reader({"input_column": input_column, "relation": relation}).all(train, "unread")
         )
         with open_run(**run_options) as run:
             return self.calibrated_on(run.scorer(self.backend, shown=self.shown), method, examples, seed)
@@ -258,7 +224,7 @@ class Predictor(FittedPrompts):
         if (scores or top_k) and isinstance(self.space, ReplySpace):
             flag = "--scores" if scores else "--top-k"
             raise InputError(f"Written answers have no scores. Drop {flag}; each row has its reply.")
-        examples = self._reader(input_column=input_column).unlabelled(data)
+        examples = self.reader({"input_column": input_column}).unlabelled(data)
         with ScoreCache(cache_dir, cache_gb) as cache:
             yield from predictions(
                 self, examples, describe(data), cache, progress, scores=scores, top_k=top_k
@@ -271,7 +237,7 @@ class Predictor(FittedPrompts):
         settings: dict[str, Any] = {
             name: value for name, value in self.backend.settings().items() if name in kept
         }
-        task = task_record(self.space.task) if self.space.task.instructs else None
+        task = None if isinstance(self.space.task, BareTask) else task_record(self.space.task)
         task = {"name": LAMA.name} if isinstance(self.space.task, Lama) else task
         new_keys = {"stop", "own", "back_end", "request_fields"} & {*(task or ()), *settings}
         members, most = self.ensemble.templates, self.space.task.max_tokens
@@ -308,19 +274,38 @@ class Predictor(FittedPrompts):
             named_columns=dict(self.named_columns),
         )
 
-    def task_with(self, labels: Labels | None) -> Task:
-        """Give the task for other answers or labels. Under a user's own template, those decide it."""
-        return self.space.task if self.space.task.instructs else choose_task(None, labels)
+    @classmethod
+    def of(cls, problem: Problem) -> "Predictor":
+        """Make one of a problem's template or prompts, or else of its task's own templates."""
+        problem.require_one_wording()
+        weights = problem.prompts
+        if not weights:
+            templates = problem.wording or problem.space.task.starting()
+            weights = dict.fromkeys(templates, 1 / len(set(templates)))
+        return cls(
+            problem.models[0],
+            Ensemble(weights, problem.recipe.combine or "log-linear"),
+            problem.space,
+            problem.baseline,
+            shown=problem.shown,
+            named_columns=problem.reader.named,
+        )
 
-    def choosing_among(self, space: Space) -> "Predictor":
-        """Its own labels keep the words that the search found for them."""
-        if isinstance(space, ReplySpace):
-            return replace(self, space=space)
-        if (space.answers, space.words) in [
-            (known.answers, known.words) for known in (self.space, self.space.as_given())
-        ]:
-            return self
-        return replace(self, space=space)._uncalibrated()
+    def applied_to(self, problem: Problem) -> "Predictor":
+        """Give the same prompts under a problem's options. What was fitted under others is dropped."""
+        recipe, space = problem.recipe, problem.space
+        # Its own labels keep the words that the search found for them.
+        known = [(own.answers, own.words) for own in (self.space, self.space.as_given())]
+        if (space.answers, space.words) in known:
+            changed = replace(self, space=self.space.of(space.task))
+        else:
+            changed = replace(self, space=space)._uncalibrated()
+        if recipe.scoring not in (None, self.backend.settings().get("scoring", "slot")):
+            changed = replace(changed, backend=open_model(self.backend, recipe.scoring))._uncalibrated()
+        if recipe.shots is not None:
+            changed = changed.showing(problem.shown)
+        ensemble = Ensemble(changed.ensemble.weights, recipe.combine or self.ensemble.combine)
+        return replace(changed, ensemble=ensemble, seed_template=problem.baseline or self.seed_template)
 
     @property
     def comparable_baseline(self) -> list[Template]:
@@ -333,10 +318,6 @@ class Predictor(FittedPrompts):
 
     def showing(self, shown: Demonstrations | None) -> "Predictor":
         return replace(self, shown=shown)._uncalibrated()
-
-    def reading(self, reader: ExampleReader) -> ExampleReader:
-        keys = frozenset(map(label_key, () if self.space.task.instructs else self.answers))
-        return replace(reader, preferred=self.named_columns, labels=reader.labels or keys)
 
     def calibrated_on(
         self, scorer: Scorer, method: Calibrate, train: Sequence[Example], seed: int
@@ -351,8 +332,10 @@ class Predictor(FittedPrompts):
         biases = table.fit_biases(templates, table.calibration_rows)
         return replace(self._without_fits(), calibrate=method, biases=biases)
 
-    def _reader(self, **options: Any) -> ExampleReader:
-        return self.reading(reader_for(self.space.task, columns_of(self.ensemble.templates), options))
+    def reader(self, options: Mapping[str, Any]) -> ExampleReader:
+        """Give the reader of its rows, under any columns, labels and relation among these options."""
+        named = {key: options.get(key) for key in ("input_column", "answer_column", "labels", "relation")}
+        return open_problem(checked(Recipe, named), "predict", fitted=self).reader
 
     def _is_chat_or_votes(self, template: Template) -> bool:
         return template.is_chat or answers_by_reply(self.backend, chat=False)

@@ -9,8 +9,8 @@ from promptsearch.backends.loading import load_model, model_name
 from promptsearch.backends.soft import SoftTemplate
 from promptsearch.config.recorded import STORED_LOADING
 from promptsearch.errors import InputError, ModelError, counted, warn
-from promptsearch.prediction.inputs import Model, listed_models, open_model
 from promptsearch.prediction.predictor_file import StoredPredictor
+from promptsearch.problem.models import Model, listed_models, open_model
 from promptsearch.scoring.members import backend_of
 from promptsearch.scoring.reading import reading_of
 from promptsearch.tasks.task import Task

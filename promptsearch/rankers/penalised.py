@@ -29,6 +29,8 @@ class Calibrated(Settings):
     teamwork: bool | None = None
 
     flaw, fits_temperature = "calibration_error", True
+    # A refit would leave no unused rows for the temperature.
+    defaults: ClassVar[dict[str, Any]] = {"refit": False}
 
     def for_search(self, seed: int, ensembler: Declarations) -> Self:
         return replace(self, teamwork=ensembler.fits_weights) if self.teamwork is None else self
@@ -59,8 +61,8 @@ class Fair(Settings):
     weight: Penalty = 1.0
 
     flaw, levers = "bias_gap", ("fairness",)
-    # A second member could bring back the gap.
-    defaults: ClassVar[dict[str, Any]] = {"ensemble": {"name": "top-k", "top_k": 1}}
+    # A second member or a head could bring back the gap.
+    defaults: ClassVar[dict[str, Any]] = {"ensemble": {"name": "top-k", "top_k": 1}, "refit": False}
 
     def rank(
         self, table: ScoreTable, templates: Sequence[Template], *, budget: int | None, finalists: int

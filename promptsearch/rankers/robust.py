@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -43,6 +43,8 @@ class Robust(Settings):
     seed: int | None = None
     writer: str | None = None
     teamwork: bool | None = None
+    # A head would be fitted to the clean texts alone.
+    defaults: ClassVar[dict[str, Any]] = {"refit": False}
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -40,6 +40,7 @@ class Zssc:
         "ensemble": {"name": "weighted"},
         "calibrate": "none",
         "words": 1,
+        "refit": False,
     }
 
     def rank(

@@ -50,7 +50,7 @@ class Metrics(BaseModel):
     accuracy: float
     macro_accuracy: float | None = None
     score: float | None = None
-    """Of a task that has its own `score`. The key that its `metric` names, by default `f1`, repeats it."""
+    """Of a task that has its own `score`."""
     f1: float | None = None
     exact_match: float | None = None
     calibration_error: float | None = None
@@ -200,6 +200,20 @@ class Refit(BaseModel):
     """Only where it won, and so joined the result."""
 
 
+class StageRun(BaseModel):
+    """One stage of a search's plan, as it ran."""
+
+    stage: str
+    model: str | None = None
+    """Unless it ran on the first."""
+    settings: str = ""
+    share: float = 0
+    texts: int = 0
+    """Those that it was the first to ask about, cached or not. In a dry run, those that it would."""
+    left_out: str | None = None
+    """Why it did not run, or not to its end."""
+
+
 class Estimate(BaseModel):
     """What a search would take from a cold cache, if its ensemble is as large as it may be."""
 
@@ -221,6 +235,7 @@ class Record(BaseModel):
 
     format: int = RESULT_FORMAT
     recipe: RecordedRecipe
+    stages: list[StageRun] | None = None
     rows: RowCounts | None = None
     """Like the metrics and baselines, None after a label-free search with no test rows."""
     train_rows: RowCounts | None = None

@@ -92,3 +92,8 @@ class Headed(Backend):
         if len(row.scores) != weights.shape[1]:
             raise ModelError(f"The refit was fitted for a model of another size than {self.name}. Use that.")
         return replace(row, scores=np.einsum("ld,d->l", weights, row.scores))
+
+
+def on_model(template: Template, model: Backend) -> Template:
+    """Give a template of one model as the predictor of another holds it."""
+    return Member(template.text, model, contrast=contrast_of(template))

@@ -80,15 +80,17 @@ class Meter:
             self._allowed = before
 
     @contextmanager
-    def within_budget(self, component: str) -> Iterator[None]:
-        """End the block, with a warning, before a component asks for more than the run's budget."""
-        before, self._enforces = self._enforces, True
+    def within_budget(self, component: str, texts: float = math.inf) -> Iterator[None]:
+        """End the block, with a warning, before a component asks for more than these texts or the budget."""
+        before = self._enforces, self._budget
+        self._enforces, self._budget = True, min(self._budget, self.asked + texts)
         try:
-            yield
+            with self.limited(texts):
+                yield
         except _OverBudgetError:
             warn(f"The {component} asked for more texts than the budget has left, and was stopped.")
         finally:
-            self._enforces = before
+            self._enforces, self._budget = before
 
     @contextmanager
     def stage(self, name: str, texts: int) -> Iterator[None]:

@@ -37,6 +37,7 @@ from promptsearch.scoring.members import backend_of, contrast_of, has_head
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, ungraded
+from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Template
 
 # The bias's standard error is then a fourteenth of the scores' own spread.
@@ -78,7 +79,7 @@ class ScoreTable:
         graded: GradedRows,
         calibrate: Calibrate | Mapping[Template, Floats] = "none",
     ) -> None:
-        if calibrate == "balanced" and not space.task.classifies:
+        if calibrate == "balanced" and not isinstance(space, LabelSpace):
             raise InputError("Balanced calibration is for labels. For facts, use --calibrate=batch.")
         self.space = space
         self.examples = graded.examples

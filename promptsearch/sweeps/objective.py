@@ -9,20 +9,19 @@ import optuna
 from optuna.trial import BaseTrial, FixedTrial, TrialState
 
 from promptsearch.backends.loading import load_model
-from promptsearch.choices import as_table, name_of, setting_key
+from promptsearch.choices import DEFAULT, as_table, name_of, setting_key
 from promptsearch.config.files import RecipeSource, read_recipe
 from promptsearch.config.options import checked
-from promptsearch.config.recipe import Loading, Recipe
+from promptsearch.config.recipe import Recipe
 from promptsearch.config.shorthands import PERTURBING, expanded, robust_ranker
 from promptsearch.declarations import declared
 from promptsearch.errors import InputError, StorageError, muting_warnings, unknown
 from promptsearch.evaluation.result import Result
 from promptsearch.generators.base import Generator, SearchState
-from promptsearch.optimize.relation_data import with_data
+from promptsearch.optimize.pool import is_optional, made
 from promptsearch.optimize.search import run_search
-from promptsearch.optimize.setup import task_of_search
-from promptsearch.prediction.inputs import model_loaders
 from promptsearch.prediction.predictor import Predictor
+from promptsearch.problem.relations import with_data
 from promptsearch.rankers.robust import Robust
 from promptsearch.records import Candidate, Progress, no_progress
 from promptsearch.registry import build
@@ -99,14 +98,9 @@ class Objective:
 
     def _tried(self, trial: optuna.Trial) -> float | tuple[float, ...]:
         recipe = self.recipe_of(trial).replace(test=self.rows.withheld, limit=None)
-        # The sweep's own rows validate a trial. A prior or soft prompt needs others, to decide if it is kept.
-        if recipe.validation is None and not (recipe.prior or recipe.soft_prompt):
-            recipe = recipe.replace(validation=0.0)
         with muting_warnings():
             recipe = expanded(recipe)
-            generators = recipe.generators and [
-                self._remembering(build("generator", generator)) for generator in recipe.generators
-            ]
+            generators = recipe.generators and list(map(self._remembering, recipe.generators))
             result = self._run(recipe.replace(generators=generators))
         if "probe_accuracy" in self.objectives and not result.recipe.label_free:
             raise InputError("probe_accuracy is for searches without labels. Use --ranker=sensitivity.")
@@ -145,15 +139,13 @@ class Objective:
         return with_data(recipe)
 
     def _run(self, recipe: Recipe) -> Result:
-        task = task_of_search(recipe)
-        task = task.fitted((), recipe.labels) if task.brings_templates and recipe.labels else task
-        model = model_loaders(recipe.given(), self.progress, task, self._load)
-        held = recipe.replace(**dict.fromkeys(Loading.model_fields), model=model)
-        return run_search(held, **self._run_options)
+        return run_search(recipe, self._load, **self._run_options)
 
-    def _remembering(self, generator: Generator) -> Generator:
+    def _remembering(self, generator: Any) -> Any:
         """Mining and translation take long, and the score cache does not hold them."""
-        return _Remembered(generator, self._proposals) if declared(generator).repeatable else generator
+        if generator == DEFAULT or is_optional(generator) or not declared(made(generator)).repeatable:
+            return generator
+        return _Remembered(made(generator), self._proposals)
 
     def _judge(self, trial: optuna.Trial, predictor: Predictor, scorer: Scorer) -> tuple[float, ...]:
         if "probe_accuracy" in self.objectives:

@@ -9,19 +9,15 @@ import xxhash
 from promptsearch.choices import Match
 from promptsearch.config.recipe import Recipe
 from promptsearch.data.examples import Wanted
-from promptsearch.data.prompts import read_prompts
 from promptsearch.data.sampling import hold_out, row_digest
 from promptsearch.errors import InputError, counted, muting_warnings
-from promptsearch.optimize.splits import Splits, Withheld, split
+from promptsearch.problem.opening import open_problem
+from promptsearch.problem.splits import Splits, Withheld, split
 from promptsearch.rankers.probes import collect_probes, labels_of
 from promptsearch.records import Example
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
-from promptsearch.tasks.chat import suited
 from promptsearch.tasks.grading import GradedRows, grade
-from promptsearch.tasks.registry import choose_task
-from promptsearch.tasks.rows import reader_for
-from promptsearch.template import Template, columns_of
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 300
 _WORDS_AROUND_A_PROBE = 6
@@ -69,11 +65,7 @@ def set_aside(settings: Recipe, *, labelled: bool) -> TrialRows:
 
 
 def _splits(settings: Recipe, wanted: Wanted) -> Splits:
-    templates = [Template(settings.template)] if settings.template else []
-    templates += [] if settings.prompts is None else read_prompts(settings.prompts, settings.relation)
-    task = suited(choose_task(settings.task, settings.labels), templates, settings.given())
-    reader = reader_for(task, columns_of(templates), settings.given())
-    return split(reader, settings.train, settings.test, wanted, settings.seed, settings.sampling_seed)
+    return split(open_problem(settings, "search").reader, settings.replace(unlabelled=None), wanted)
 
 
 def _enough(rows: GradedRows) -> GradedRows:

@@ -19,7 +19,18 @@ from promptsearch.spending import CAPS
 
 # Trials are compared on the same rows and answers, by the same rule.
 _FIXED = {
-    *("format", "description", "sweep", "task", "relation", "train", "test", "answers", "input_column"),
+    *(
+        "format",
+        "description",
+        "sweep",
+        "plan",
+        "task",
+        "relation",
+        "train",
+        "test",
+        "answers",
+        "input_column",
+    ),
     *("answer_column", "match", "limit", "seed", "oracle", "controls", "dry_run", "workers", "scheduler"),
     *CAPS,
 }

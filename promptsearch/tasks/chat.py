@@ -14,31 +14,19 @@ from promptsearch.tasks.task import Task
 from promptsearch.template import Template
 from promptsearch.text.replies.values import json_in
 
-# The first round settles the instruction and its format. The second adds demonstrations to the best.
-_SEARCH = {
-    "generators": ("rewriting", "format"),
-    "refiners": ({"name": "demonstrations", "k": "auto", "sets": 4, "orders": 2},),
-    "ensemble": {"name": "top-k", "top_k": 1},  # Each further member would cost a request for every row.
-    "words": 1,
-    "refit": False,
-}
-
 
 @dataclass(frozen=True)
 class FreeReply(Task):
     """A reply may have many lines, and is judged by a metric."""
 
     stop = ()
-    has_templates, default_model = False, DEFAULT_MODEL_FOR_CHAT
+    fewest_templates, default_model = 0, DEFAULT_MODEL_FOR_CHAT
     layout = Layout(
         answers=(
             *("answer", "answers", "label", "target", "output", "expected", "gold", "reference", "ideal"),
             *("completion", "y", "object", "obj_label", "class", "category", "sentiment"),
         )
     )
-
-    def defaults(self) -> dict[str, Any]:
-        return _SEARCH
 
     def judge(self, output: Any, example: Example) -> tuple[float, float]:
         if self.metric == "exact_match" and output is not None:
@@ -61,11 +49,7 @@ class ChatClassification(Classification):
 FREE_REPLY = FreeReply("free-reply", (), metric="exact_match", max_tokens=256)
 
 
-def defaults_for_messages(*, label_free: bool) -> dict[str, Any]:
-    return _SEARCH | ({"generators": ("format",), "refiners": ()} if label_free else {})
-
-
-def suited(task: Task, templates: Iterable[Template], options: Mapping[str, Any]) -> Task:
+def for_templates(task: Task, templates: Iterable[Template], options: Mapping[str, Any]) -> Task:
     """Fit the task to the run's templates, and give it the `metric` and `max_tokens` among the options."""
     is_chat, metric = any(template.is_chat for template in templates), options.get("metric")
     is_open = task == FACTS and all(options.get(key) is None for key in ("task", "answers"))

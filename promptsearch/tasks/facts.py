@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, ClassVar, Self, cast
+from typing import ClassVar, Self, cast
 
 from promptsearch.backends.base import Backend, OpenBackend, require
 from promptsearch.backends.loading import DEFAULT_MODEL
@@ -15,8 +15,8 @@ from promptsearch.data.files import as_path
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.records import Example
 from promptsearch.tasks.base import Space, Spell
-from promptsearch.tasks.task import Task
-from promptsearch.template import INPUT, Template
+from promptsearch.tasks.task import BareTask, Task
+from promptsearch.template import Template
 from promptsearch.text.words import has_unspaced
 from promptsearch.usage import used
 
@@ -24,7 +24,7 @@ _ROWS_THAT_TELL_THE_SCRIPT = 20
 
 
 @dataclass(frozen=True)
-class Facts(Task):
+class Facts(BareTask):
     """Subjects and their objects, under the user's own template."""
 
     answers: tuple[str, ...] | None = field(default=None, repr=False)
@@ -35,30 +35,16 @@ class Facts(Task):
     is_literal: bool = False
     """Whether a row's answer counts only as it is listed, and not as the model reads it."""
 
-    instructs, default_model = False, DEFAULT_MODEL
+    default_model = DEFAULT_MODEL
     GIVEN: ClassVar[str] = "a given list"
-
-    @property
-    def writes(self) -> bool:
-        return False
-
-    @property
-    def classifies(self) -> bool:
-        return False
 
     @property
     def answer_source(self) -> str:
         return self.source
 
-    def defaults(self) -> dict[str, Any]:
-        return {}
-
     def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
         marks = [has_unspaced(" ".join(row.question)) for row in islice(rows, _ROWS_THAT_TELL_THE_SCRIPT)]
         return replace(self, is_unspaced=True) if 2 * sum(marks) > len(marks) else self
-
-    def is_worded_freely(self, baseline: Template | None) -> bool:
-        return baseline is not None and baseline.inputs == {INPUT}
 
     def among(self, answers: Answers, train: Sequence[Example] | None = None, rows: object = None) -> Self:
         if answers is None:

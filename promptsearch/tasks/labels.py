@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,36 +16,17 @@ from promptsearch.data.lists.labels import DESCRIBED
 from promptsearch.errors import InputError, counted, some
 from promptsearch.records import Answer, Example, Floats
 from promptsearch.tasks.base import Space, Spell
-from promptsearch.tasks.task import Task
+from promptsearch.tasks.task import BareTask, Task
 
 _MOST_LABELS_FOUND = 500
 _HOW = "Write them as 0=terrible,1=great, and several words as great|good."
 
 
 @dataclass(frozen=True)
-class Classification(Task):
+class Classification(BareTask):
     """Texts and labels, under the user's own template."""
 
-    instructs, default_model = False, DEFAULT_MODEL_FOR_LABELS
-    usual: ClassVar[dict[str, Any]] = {
-        "generators": (
-            {"name": "synonyms", "samples": 8, "most": 8},
-            "positioning",
-            "subordination",
-            "starters",
-        ),
-        "ensemble": {"name": "learned", "caution": 0},
-        "calibrate": "balanced",
-        "words": 8,
-        "refit": True,
-    }
-
-    @property
-    def writes(self) -> bool:
-        return False
-
-    def defaults(self) -> dict[str, Any]:
-        return self.usual
+    default_model = DEFAULT_MODEL_FOR_LABELS
 
     def among(self, answers: Answers, train: Sequence[Example] | None = None, rows: object = None) -> Self:
         label_space(self)  # So that bad labels are refused before a model loads.
@@ -67,11 +48,7 @@ class Classification(Task):
 class NamedClasses(Classification):
     """Texts and labels with no template. It gets its own once the model is known."""
 
-    brings_templates, default_model = True, DEFAULT_MODELS_FOR_NAMES[0]
-
-    def defaults(self) -> dict[str, Any]:
-        ensemble = {"name": "weighted", "combine": "log-linear"}
-        return self.usual | {"generators": ("starters",), "ensemble": ensemble, "calibrate": "batch"}
+    default_model = DEFAULT_MODELS_FOR_NAMES[0]
 
 
 CLASSIFICATION = Classification("classification", ())
@@ -167,7 +144,7 @@ def label_space(task: Task) -> LabelSpace:
     space = parse_labels(task.labels)
     if task.null is not None and label_key(task.null) not in map(label_key, space.answers):
         raise InputError(f"The null label {some([task.null])} is not among the labels. Add it.")
-    labels = space.labels if task.instructs else tuple(map(_in_words, space.labels))
+    labels = tuple(map(_in_words, space.labels)) if isinstance(task, BareTask) else space.labels
     return LabelSpace(labels, task)
 
 

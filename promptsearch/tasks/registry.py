@@ -11,11 +11,13 @@ from promptsearch.data.tables import Data
 from promptsearch.data.task_formats.detection import task_of
 from promptsearch.errors import InputError, nearest, refusal, unknown
 from promptsearch.registry import BUILT_IN, find, names
-from promptsearch.tasks.facts import FACTS
+from promptsearch.tasks.facts import FACTS, Facts
 from promptsearch.tasks.labels import CLASSIFICATION, NAMED_CLASSES
-from promptsearch.tasks.task import Task
+from promptsearch.tasks.task import BareTask, Task
 
-TASKS: dict[str, Task] = {name: task for name in BUILT_IN["task"] if (task := find("task", name)).instructs}
+TASKS: dict[str, Task] = {
+    name: task for name in BUILT_IN["task"] if not isinstance(task := find("task", name), BareTask)
+}
 NamedTask = str | Mapping[str, Any] | Task
 """A name, a task, or a mapping of a task's settings."""
 
@@ -92,3 +94,12 @@ def choose_task(
         task = task_of(data, by_columns=not worded)
     chosen = task_named(task or (FACTS if labels is None else CLASSIFICATION))
     return NAMED_CLASSES if chosen == CLASSIFICATION and not worded else chosen
+
+
+def task_as_given(task: Task) -> dict[str, Any]:
+    """Give the options that make it again, where its name and its recorded answers would not."""
+    if isinstance(task, Facts) and task.answer_source == Facts.GIVEN:
+        return {"answers": list(task.answers or ())}
+    if isinstance(task, BareTask) or task == TASKS.get(task.name):
+        return {}
+    return {"task": task_record(task), "labels": None}

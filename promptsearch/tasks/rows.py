@@ -21,10 +21,10 @@ from promptsearch.errors import InputError, some, warn
 from promptsearch.records import Example, Mark
 from promptsearch.tasks.builtin.reading import Reading
 from promptsearch.tasks.builtin.tagging import Tagging
-from promptsearch.tasks.labels import label_key, label_keys
+from promptsearch.tasks.labels import Classification, label_key, label_keys
 from promptsearch.tasks.layout import field_named, offset, unpacked
 from promptsearch.tasks.marks import ANSWER, TAG, tags_as_answer
-from promptsearch.tasks.task import Task
+from promptsearch.tasks.task import BareTask, Task
 from promptsearch.template import mask_column
 from promptsearch.text.spans import nearest_span
 from promptsearch.usage import used
@@ -86,7 +86,7 @@ class TaskReader(ExampleReader):
         reading.finish()
 
     def _reading(self, data: Data, answers: Wanted) -> TableReading:
-        classifies = self.task.classifies
+        classifies = not self.task.writes
         labels = self.labels | (label_keys(self.task.labels) if classifies else frozenset())
         reading = super()._reading(data, answers)
         return replace(reading, classifies=classifies, labels=labels, spelled=self._spelled)
@@ -222,7 +222,9 @@ def reader_for(task: Task, columns: Sequence[str], options: Mapping[str, Any]) -
     """`columns` are those that the templates name. The `options` may name columns, labels and a relation."""
     named: dict[str, Any] = {key: options.get(key) for key in ("input_column", "answer_column", "relation")}
     named |= {"columns": columns, "labels": label_keys(options.get("labels")), "predicts": True}
-    return TaskReader(**named, task=task) if task.instructs else ExampleReader(**named, texts=task.classifies)
+    if isinstance(task, BareTask):
+        return ExampleReader(**named, texts=isinstance(task, Classification))
+    return TaskReader(**named, task=task)
 
 
 def as_row(example: Example, task: Task) -> dict[str, Any]:

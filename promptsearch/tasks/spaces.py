@@ -7,7 +7,7 @@ from promptsearch.backends.base import Backend
 from promptsearch.errors import some, warn
 from promptsearch.tasks.base import ReplySpace, Space
 from promptsearch.tasks.facts import Facts
-from promptsearch.tasks.labels import label_space
+from promptsearch.tasks.labels import NamedClasses, label_space
 from promptsearch.tasks.starters import starting_templates
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
@@ -20,7 +20,7 @@ def answer_space(task: Task, backend: Backend, templates: Sequence[Template] = (
     if task.writes:
         return ReplySpace(task.asked(templates, has_braces=backend.spell(["{}"])[0] is not None))
     space = label_space(task).checked(backend.spell)
-    if not task.brings_templates:
+    if not isinstance(task, NamedClasses):
         return space
     if not any(map(str.isalpha, "".join(space.words))):
         warn(f"The labels {some(space.words)} tell a model nothing. Name them, as in --labels=0=ham,1=spam.")

@@ -41,12 +41,7 @@ class Task:
     stop: Sequence[str] = _LINE_BREAK
 
     layout: ClassVar[Layout] = Layout()
-    instructs: ClassVar[bool] = True
-    """Whether it brings its own templates and reader. Such templates name the labels on purpose."""
-    has_templates: ClassVar[bool] = True
-    """False for one that `instructs`, but with the user's templates alone."""
-    brings_templates: ClassVar[bool] = False
-    """Whether it will have templates once the model is known."""
+    fewest_templates: ClassVar[int] = 1
     default_model: ClassVar[str] = "google/flan-t5-base"
 
     def __post_init__(self) -> None:
@@ -58,9 +53,7 @@ class Task:
         object.__setattr__(self, "stop", (stop,) if isinstance(stop, str) else tuple(stop or ()))
         if not all(isinstance(stop, str) and stop for stop in self.stop):
             raise InputError(f"The stop of the task {self.name} must be strings that are not empty.")
-        if (self.instructs and self.has_templates and not listed) or not all(
-            isinstance(text, str) for text in listed
-        ):
+        if len(listed) < self.fewest_templates or not all(isinstance(text, str) for text in listed):
             raise InputError(f"The task {self.name} needs one template or more.")
         if callable(self.metric) and not isinstance(self.metric, OwnMetric):
             object.__setattr__(self, "metric", OwnMetric.of(self.metric))
@@ -125,11 +118,6 @@ class Task:
         return replace(task, metric=setting_key(metric) if setting_key(metric) in known else metric)
 
     @property
-    def classifies(self) -> bool:
-        """Whether its answers are a few labels, each with its words."""
-        return not self.writes
-
-    @property
     def judged_by_rank(self) -> bool:
         """Whether a row is right just if a true answer ranks first, as the controls need."""
         return self.scored_by == "accuracy" and not self.writes
@@ -156,32 +144,13 @@ class Task:
     def columns(self) -> list[str]:
         return list(self.layout.columns) or columns_of(map(Template, self.templates))
 
-    @property
-    def needs_template(self) -> bool:
-        return not (self.templates or self.brings_templates)
-
     def starting(self) -> list[Template]:
         return list(map(Template, self.templates))
-
-    def defaults(self) -> dict[str, Any]:
-        """Give the options of a search that suit it."""
-        return {
-            # An instruction names its label words, and is too long to vary word by word.
-            "generators": ({"name": "edits", "parents": 1, "most": 9},),
-            "ensemble": {"name": "weighted"} if self.writes else {"name": "learned", "caution": 0},
-            # A null class is rightly the commonest, so its lead is no bias.
-            "calibrate": "none" if self.writes or self.null else "balanced",
-        }
-
-    def is_worded_freely(self, baseline: Template | None) -> bool:
-        """Tell whether its templates are plain sentences on [X] and [Y], which generators can write anew."""
-        return False
 
     def among(self, answers: Answers, train: Sequence[Example] | None = None, rows: object = None) -> Self:
         """Give it with the list of answers that compete, which `train` or the file of `rows` may supply."""
         if answers is not None:
-            other = f"not for --task={self.name}" if self.instructs else "and --labels for classification"
-            raise InputError(f"--answers is for facts {other}. Give one of them.")
+            raise InputError(f"--answers is for facts, and not for --task={self.name} or --labels. Drop one.")
         return self
 
     def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
@@ -240,12 +209,23 @@ class Task:
         return False
 
     def vote(self, outputs: Sequence[Any], weights: Sequence[float]) -> Any:
-        """Of those that were parsed."""
+        """Give the output with the most weight, among those that were parsed."""
         return plurality(outputs, weights)
 
     def shown(self, output: Any, example: Example) -> Any:
         """As JSON."""
         return output
+
+
+@dataclass(frozen=True)
+class BareTask(Task):
+    """An input and an answer that is scored, with no instruction: a fact, or a text and its label."""
+
+    fewest_templates = 0
+
+    @property
+    def writes(self) -> bool:
+        return False
 
 
 def vote_key(output: Any) -> Hashable:

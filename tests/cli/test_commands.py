@@ -14,7 +14,7 @@ from rich.console import Console
 import promptsearch as ps
 from promptsearch import registry as components
 from promptsearch.config.files import read_recipe
-from promptsearch.optimize.relation_data import describe_origin, with_data
+from promptsearch.problem.relations import describe_origin, with_data
 from promptsearch.report import progress
 from tests.support import facts, read_jsonl, tagged, write_jsonl
 from tests.tiny import CITIES

@@ -5,7 +5,7 @@ import pytest
 import promptsearch as ps
 from promptsearch.config.files import read_recipe
 from promptsearch.data.locate import is_starter, starter_folder
-from promptsearch.optimize.relation_data import with_data
+from promptsearch.problem.relations import with_data
 from tests.reviews import STYLES, Reader, reviews
 from tests.support import SEARCH_RECIPES, write_jsonl
 

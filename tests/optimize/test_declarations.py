@@ -7,9 +7,6 @@ import numpy as np
 import pytest
 
 import promptsearch as ps
-from promptsearch.config.recipe import Recipe
-from promptsearch.optimize.method import settle
-from promptsearch.tasks.labels import CLASSIFICATION
 from tests.scripted import Scripted
 from tests.support import SKILLS, Simulated, facts, search, table_of, tagged
 from tests.tiny import CITIES
@@ -41,10 +38,10 @@ def test_a_subclass_keeps_the_defaults_of_its_ranker():
 
 def test_a_ranker_s_levers_join_the_defaults_of_a_model_that_writes():
     def last_generator(backend, **options):
-        recipe = Recipe(template="[X] It is [Y]", **options)
-        return type(
-            settle(recipe, CLASSIFICATION.fitted((), "no,yes"), ps.Fair(), backend).generators[-1]
-        ).__name__
+        rows = [{"text": f"text {number}", "label": ("no", "yes")[number % 2]} for number in range(9)]
+        plan = ps.plan(backend, "[X] It is [Y]", labels="no,yes", train=rows, ranker=ps.Fair(), **options)
+        [generate] = [stage for stage in plan.stages if stage.name == "generate"]
+        return generate.as_table()["generators"][-1]["name"].title()
 
     assert last_generator(Scripted(str)) == "Fairness"
     assert last_generator(Simulated(SKILLS)) == "Starters"

@@ -7,9 +7,9 @@ from promptsearch.config.options import checked
 from promptsearch.config.recorded import plain_settings
 from promptsearch.data.locate import is_starter
 from promptsearch.errors import InputError, counted, unknown, warn
-from promptsearch.prediction.inputs import Model
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.prediction.predictor import Predictor
+from promptsearch.problem.models import Model
 from promptsearch.runs.context import open_run, take_run_options
 from promptsearch.studies.audits import bias, calibration, knowledge, settings, shift
 from promptsearch.studies.audits.record import Audit, Facet

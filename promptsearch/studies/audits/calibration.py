@@ -9,7 +9,6 @@ import numpy as np
 from promptsearch.backends.completions import Decoding
 from promptsearch.data.sampling import row_digest, sample
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.evaluation.row_counts import reported
 from promptsearch.metrics.calibration import (
     brier,
     ece,
@@ -21,6 +20,7 @@ from promptsearch.metrics.calibration import (
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.prediction.losses import require_an_answer
 from promptsearch.prediction.predictor import Predictor
+from promptsearch.problem.scored_rows import reported
 from promptsearch.records import Bools, Floats
 from promptsearch.report.cells import percent
 from promptsearch.scoring.answers import Answers, Judged

@@ -8,10 +8,11 @@ from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
-from promptsearch.evaluation.row_counts import answers_are_learned, reported, row_record, unseen
+from promptsearch.evaluation.row_counts import row_record
 from promptsearch.prediction.from_options import OWN_SHOTS, open_predictor
-from promptsearch.prediction.inputs import require_relation_used
 from promptsearch.prediction.predictor import Predictor
+from promptsearch.problem.models import require_relation_used
+from promptsearch.problem.scored_rows import answers_are_learned, reported, unseen
 from promptsearch.records import Example
 from promptsearch.runs.context import Run
 from promptsearch.scoring.answers import Answers
@@ -20,8 +21,6 @@ from promptsearch.studies.audits.settings import Common
 from promptsearch.studies.record import Rows
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.tasks.grading import GradedRows, grade
-from promptsearch.tasks.rows import reader_for
-from promptsearch.template import columns_of
 from promptsearch.text.matching import question_key
 from promptsearch.usage import used
 
@@ -161,8 +160,7 @@ class Subject:
 
     @property
     def _reader(self) -> ExampleReader:
-        columns = columns_of(self.predictor.ensemble.templates)
-        return self.predictor.reading(reader_for(self.task, columns, self.settings.given()))
+        return self.predictor.reader(self.settings.given())
 
 
 def _untested(

@@ -20,8 +20,8 @@ from promptsearch.data.sampling import sample, shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.perturbations.sources import Sources
-from promptsearch.prediction.inputs import Model, open_model
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
+from promptsearch.problem.models import Model, open_model
 from promptsearch.records import Example, Progress
 from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.scoring.answers import Judged

@@ -28,8 +28,8 @@ from promptsearch.errors import (
     withholding_warnings,
 )
 from promptsearch.evaluation.evaluate import run_evaluation
-from promptsearch.optimize.relation_data import with_data
 from promptsearch.optimize.search import run_search
+from promptsearch.problem.relations import with_data
 from promptsearch.records import Progress
 from promptsearch.runs.folder import CELLS_FOLDER, RESULT_FILE
 from promptsearch.runs.own_code import is_own_code, own_code_digest

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from promptsearch.choices import RELATION, names_a_dataset, names_the_objects, setting_key
+from promptsearch.choices import RELATION, names_a_dataset, setting_key
 from promptsearch.config.options import checked
-from promptsearch.config.recipe import Recipe
+from promptsearch.config.recipe import Recipe, Rows
 from promptsearch.data.examples import ExampleReader, bear_metadata
 from promptsearch.data.files import as_path
 from promptsearch.data.lama import common_vocabulary, manual_template
@@ -18,17 +18,17 @@ from promptsearch.data.prompts import read_prompts
 from promptsearch.data.relations import RELATIONS, relation_key
 from promptsearch.data.tables import describe, is_path
 from promptsearch.errors import InputError, muting_warnings, some, unknown, warn
-from promptsearch.prediction.implied import objects_in, objects_of
+from promptsearch.problem.opening import open_problem
+from promptsearch.problem.scored_rows import answers_are_learned
 from promptsearch.records import Example
 from promptsearch.studies.probing.benchmarks import BENCHMARK_NAMES, Benchmark, Options
-from promptsearch.tasks.chat import suited
 from promptsearch.tasks.facts import Facts
+from promptsearch.tasks.labels import Classification
 from promptsearch.tasks.lama import Lama
 from promptsearch.tasks.registry import choose_task
-from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.task import Task
-from promptsearch.template import Prompt, Template, as_template, columns_of
-from promptsearch.usage import INPUT_PATHS, note_paths, used
+from promptsearch.template import Prompt, Template, as_template
+from promptsearch.usage import INPUT_PATHS, note_paths
 
 
 @dataclass(frozen=True)
@@ -193,14 +193,21 @@ def _read(name: str, options: Options, root: Path) -> DataSet:
     if isinstance(task, Facts):
         options["relation"] = options.get("relation") or _relation_of(name, options)
     templates, baseline, options["prompts"] = _templates(name, task, options, own, root)
-    reader = reader_for(task := suited(task, templates, options), columns_of(templates), options)
-    rows = reader.labelled(options["test"])
-    if isinstance(task, Facts):
-        task = _with_answers(task.fitted(rows, None), options, reader, rows, root)
-    elif task.classifies and not task.instructs and "labels" not in options:
-        # Or a sample or a fold could have fewer labels than a search's training rows.
-        train = reader.all(options["train"], "optional") if "train" in options else []
-        options["labels"] = task.fitted([*train, *rows], None).labels
+    opened = {key: options.get(key) for key in Rows.model_fields.keys() - {"limit", "train"}}
+    if isinstance(task, Lama) and "answers" not in options:
+        opened["answers"] = common_vocabulary(root)
+    if answers_are_learned(task, options.get("labels"), options.get("answers")):
+        if isinstance(task, Facts) and "train" not in options:
+            raise InputError(
+                "--answers=train needs training rows of their own. Give --train, or --answers=objects."
+            )
+        opened["train"] = options.get("train")
+    problem = open_problem(checked(Recipe, opened | {"prompts": templates or None}), "test")
+    task, rows = problem.task, problem.rows.test or []
+    # Every cell gets these, or a sample or a fold could have others than a search's training rows.
+    options.pop("answers", None)
+    if isinstance(task, Classification):
+        options.setdefault("labels", task.labels)
     # Without LAMA's sentences of evidence, which would fill the memory.
     slim = {place: replace(row, fields={**row.fields, "evidences": None}) for place, row in enumerate(rows)}
     return DataSet(name, options, task, templates, baseline, slim, len(slim))
@@ -237,25 +244,3 @@ def _usual_templates(task: Task, options: Options, root: Path) -> list[Template]
         return [Template(manual_template(options["relation"], root))]
     known = RELATIONS.get(relation_key(options["relation"]))
     return list(map(Template, bear_metadata(options["test"], "templates") or ([known.seed] if known else [])))
-
-
-def _with_answers(
-    task: Facts, options: Options, reader: ExampleReader, rows: list[Example], root: Path
-) -> Facts:
-    answers, train = options.pop("answers", None), None
-    if names_the_objects(answers):
-        answers = (
-            objects_in(options, options["test"])
-            if "=" in options["relation"]
-            else objects_of(rows, options.get("match"))
-        )
-    elif isinstance(answers, str) and answers == "train":
-        if "train" not in options:
-            raise InputError(
-                "--answers=train needs training rows of their own. Give --train, or --answers=objects."
-            )
-        train = reader.labelled(options["train"])
-        used("train")
-    elif answers is None and isinstance(task, Lama):
-        answers = common_vocabulary(root)
-    return task.among(answers, train, options["test"])

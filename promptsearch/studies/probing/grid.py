@@ -10,9 +10,11 @@ from promptsearch.data.answer_lists import Shared
 from promptsearch.data.sampling import OwnSeed, folds_of, hold_out, sample
 from promptsearch.data.tables import Part
 from promptsearch.errors import InputError, warn
+from promptsearch.problem.implied import needs_template
 from promptsearch.studies.probing.benchmarks import Options
 from promptsearch.studies.probing.data_sets import DataSet, for_relation
 from promptsearch.studies.probing.named_recipes import OF_SHOTS, SEARCHING, NamedRecipe
+from promptsearch.tasks.task import BareTask
 from promptsearch.template import Template
 
 
@@ -43,7 +45,9 @@ class Cell:
         shared = {key: value for key, value in data.options.items() if recipe.takes(key)}
         shared |= self.split.rows | {"seed": self.seed, "test_seed": self.test_seed}
         shared |= {"template": self.template, "answers": data.answers and Shared(data.answers)}
-        shared |= {"task": data.task.name} if data.task.instructs and "task" not in shared else {}
+        shared |= (
+            {"task": data.task.name} if not isinstance(data.task, BareTask) and "task" not in shared else {}
+        )
         if recipe.searches:
             return for_relation(recipe.under(shared), data.name)
         options = {"controls": "none"} | for_relation(recipe.under(shared | {"prompts": None}), data.name)
@@ -108,7 +112,7 @@ class Grid:
     def check(self, data: DataSet) -> None:
         for recipe in self.recipes:
             own = for_relation(recipe.under({}), data.name)
-            if data.task.needs_template and not (data.templates or recipe.is_worded or "template" in own):
+            if needs_template(data.task) and not (data.templates or recipe.is_worded or "template" in own):
                 raise InputError(
                     f"{data.name} has no template. Give --template, or --prompts with one for each relation."
                 )

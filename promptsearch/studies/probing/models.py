@@ -9,10 +9,11 @@ from typing import Any
 from promptsearch.backends.base import Backend, require
 from promptsearch.backends.loading import is_server, load_tokens, model_name
 from promptsearch.errors import InputError
-from promptsearch.prediction.inputs import listed_models, model_loaders, open_model
+from promptsearch.problem.models import listed_models, model_loaders, open_model
 from promptsearch.records import Progress
 from promptsearch.studies.probing.common_answers import Speller
 from promptsearch.studies.probing.data_sets import DataSet
+from promptsearch.tasks.labels import NamedClasses
 
 _NOT_FOR_SERVERS = dict.fromkeys(("device", "dtype", "workers", "scheduler"))
 
@@ -29,7 +30,7 @@ class Models:
         if loading.get("revision") and len(self._entries) > 1:
             raise InputError("--revision names a commit of one model. Give a single --model.")
         task, labels = data_sets[0].task, data_sets[0].options.get("labels")
-        self._task = task.fitted((), labels) if task.brings_templates and labels else task
+        self._task = task.fitted((), labels) if isinstance(task, NamedClasses) and labels else task
         self._loading, self._progress = loading, progress
         self._opened: dict[int, list[Backend]] = {}
         self.spellers = [

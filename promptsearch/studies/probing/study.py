@@ -16,7 +16,7 @@ from promptsearch.data import locate
 from promptsearch.data.files import as_path
 from promptsearch.data.tables import describe, is_path
 from promptsearch.errors import InputError
-from promptsearch.prediction.inputs import Model, open_model
+from promptsearch.problem.models import Model, open_model
 from promptsearch.runs.context import Run, open_run, take_run_options
 from promptsearch.runs.folder import CELLS_FOLDER, RESULT_FILE, claim_folder
 from promptsearch.runs.stored import read_folder

@@ -10,8 +10,8 @@ from typing import Any
 from promptsearch.backends.base import Backend
 from promptsearch.data import locate
 from promptsearch.errors import InputError, counted, warn
-from promptsearch.prediction.inputs import open_model
 from promptsearch.prediction.losses import require_an_answer
+from promptsearch.problem.models import open_model
 from promptsearch.report.methods import in_words, method_sentences, scoring_of
 from promptsearch.runs.context import Run
 from promptsearch.runs.record import Record

@@ -17,9 +17,9 @@ from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.metrics.certificates import lower_bound, radius
 from promptsearch.perturbations.perturber import require_input_asked
-from promptsearch.prediction.inputs import open_model
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.prediction.predictor import Predictor
+from promptsearch.problem.models import open_model
 from promptsearch.records import no_progress
 from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.scoring.answers import Answers, Judged

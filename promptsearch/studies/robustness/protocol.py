@@ -11,22 +11,23 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from promptsearch.backends.base import Backend
 from promptsearch.config.options import checked
-from promptsearch.config.recipe import Loading
+from promptsearch.config.recipe import Loading, Recipe, Rows
 from promptsearch.config.recorded import plain_settings
 from promptsearch.data.locate import is_starter
-from promptsearch.data.prompts import read_prompts
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import describe
 from promptsearch.errors import InputError
-from promptsearch.evaluation.row_counts import reported
 from promptsearch.metrics.degradation import rate_of
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.perturbations.perturber import Perturber
 from promptsearch.perturbations.registry import resolve
 from promptsearch.perturbations.rows import open_sources, warn_of_idle
 from promptsearch.perturbations.sentences import Rewriter
-from promptsearch.prediction.inputs import model_loader, open_model, require_relation_used
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
+from promptsearch.problem.implied import named_task
+from promptsearch.problem.models import model_loader, open_model, require_relation_used
+from promptsearch.problem.opening import open_problem
+from promptsearch.problem.scored_rows import reported
 from promptsearch.records import Example, Progress
 from promptsearch.runs.context import Run, open_run, take_run_options
 from promptsearch.scoring.answers import Answers
@@ -39,10 +40,9 @@ from promptsearch.tasks.base import ReplySpace, Space
 from promptsearch.tasks.demonstrations import ShotSource
 from promptsearch.tasks.grading import GradedRows, grade, regraded
 from promptsearch.tasks.labels import label_space
-from promptsearch.tasks.registry import choose_task
-from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.spaces import answer_space
-from promptsearch.template import Template, columns_of
+from promptsearch.tasks.task import BareTask
+from promptsearch.template import Template
 from promptsearch.usage import accounted, also_given, used
 
 
@@ -131,17 +131,14 @@ class Prepared:
     def __init__(self, given: _Set, settings: Settings, rewriter: Rewriter) -> None:
         self.given, self.settings = given, settings
         also_given({key: getattr(given, key) for key in given.model_fields_set})
-        if not (task := choose_task(given.task, given.labels, given.test, worded=False)).instructs:
+        named = {key: value for key, value in given if key in Rows.model_fields}
+        if isinstance(task := named_task(recipe := checked(Recipe, named), []), BareTask):
             raise InputError(f"Name the task of the data set {given.name or given.test}, such as inference.")
-        self.name, self.templates = (
-            given.name or task.name,
-            list(read_prompts(given.prompts, None) if given.prompts else ()),
-        )
-        self.reader = reader_for(task, columns_of(self.templates), dict(given))
-        rows = self.reader.labelled(given.test)
-        self.train = [] if given.train is None else self.reader.labelled(given.train)
+        problem = open_problem(recipe.replace(task=task, prompts=given.prompts or None), "test")
+        self.name, self.templates, self.task = given.name or task.name, list(problem.prompts), problem.task
+        self.reader, rows = problem.reader, problem.rows.test or []
+        self.train = [row for row in problem.rows.train if row.answers]
         require_relation_used()
-        self.task = task.fitted([*rows, *self.train], given.labels)
         self.shots = list(dict.fromkeys(settings.shots if given.shots is None else given.shots))
         if any([*self.shots, *settings.clean_shots]) and not self.train:
             raise InputError(

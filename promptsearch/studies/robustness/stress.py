@@ -29,6 +29,7 @@ from promptsearch.studies.robustness.measures import Measure, Metric, measure
 from promptsearch.studies.robustness.stress_record import Condition, Stress
 from promptsearch.studies.robustness.systems import RESULT, Called, Function, Prompts, System
 from promptsearch.tasks.grading import GradedRows, grade
+from promptsearch.tasks.labels import LabelSpace
 from promptsearch.text.matching import question_key
 from promptsearch.usage import accounted, only_for, used
 
@@ -200,7 +201,7 @@ class _Triggers:
         examples = [row for row in system.reader.labelled(self.train) if question_key(row) not in tested]
         rows = grade(shuffled(examples, self.comparer.seed), predictor.space, "row", examples)
         aimed = rows.part(self._aimed_at(rows, "training"))
-        if self.attacked is None and predictor.space.task.classifies:
+        if self.attacked is None and isinstance(predictor.space, LabelSpace):
             # The labels' gradients would cancel, and leave the trigger weaker than random words.
             aimed = aimed.part(aimed.right_if(aimed.commonest_answer()).nonzero()[0].tolist())
         table = ScoreTable(system.scorer, predictor.space, aimed, predictor.calibration)

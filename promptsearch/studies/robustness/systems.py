@@ -16,18 +16,18 @@ from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.evaluation.outcomes import outcomes_of
-from promptsearch.evaluation.row_counts import grade_test_rows
-from promptsearch.prediction.inputs import require_relation_used
 from promptsearch.prediction.predictor import Predictor
+from promptsearch.problem.models import require_relation_used
+from promptsearch.problem.opening import open_problem
+from promptsearch.problem.scored_rows import grade_test_rows
 from promptsearch.records import Example
 from promptsearch.runs.context import Run
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.studies.robustness.measures import Measure
 from promptsearch.tasks.facts import FACTS
 from promptsearch.tasks.grading import GradedRows, regraded
-from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.task import Task
-from promptsearch.template import Template, columns_of
+from promptsearch.template import Template
 
 Function = Callable[[list[str]], Iterable[Any]]
 """From texts to an output for each."""
@@ -50,8 +50,9 @@ class Prompts:
             **({SEED: [seed]} if parts and seed else {}),
         }
         self.task = predictor.space.task
-        templates = [template for part in self.parts.values() for template in part]
-        self.reader = predictor.reading(reader_for(self.task, columns_of(templates), recipe.given()))
+        self.reader = open_problem(
+            recipe, "predict", baseline=seed if parts else None, fitted=predictor
+        ).reader
 
     def rows(self, data: Data) -> GradedRows:
         examples = _drawn(self.reader, data, self._recipe)

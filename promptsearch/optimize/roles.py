@@ -7,24 +7,24 @@ import numpy as np
 
 from promptsearch.backends.soft import SoftTemplate
 from promptsearch.optimize.evidence import is_clear, telling_parts
-from promptsearch.optimize.validation import Choice
+from promptsearch.optimize.state import Search
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
 
 Role = Literal["best", "corrector"]
 
 
-def by_merit(choice: Choice, baseline: Template) -> list[Template]:
+def by_merit(search: Search) -> list[Template]:
     """Give the members, the best first. Among equals the baseline leads, and then the heavier."""
-    merits, weights = _merits(choice), choice.ensemble.weights
-    return sorted(weights, key=lambda member: (-merits[member], member != baseline, -weights[member]))
+    merits, weights = _merits(search), search.prompts_by_model[0].weights
+    return sorted(weights, key=lambda member: (-merits[member], member != search.baseline, -weights[member]))
 
 
-def roles(choice: Choice, baseline: Template) -> dict[Template, Role]:
+def roles(search: Search) -> dict[Template, Role]:
     """Name the best prompt in plain words, and as correctors the members with under half of its merit."""
-    merits, members = _merits(choice), by_merit(choice, baseline)
+    merits, members, baseline = _merits(search), by_merit(search), search.baseline
     best = next((member for member in members if not isinstance(member, SoftTemplate)), members[0])
-    if (table := choice.validated_on) is not None:
+    if (table := search.validated_on) is not None:
         # The further words stray from the user's, the likelier they state something else.
         nearer = [member for member in members if _new_words(member, baseline) < _new_words(best, baseline)]
         level = (
@@ -56,10 +56,10 @@ def _leads(table: ScoreTable, first: Template, second: Template) -> bool:
     )
 
 
-def _merits(choice: Choice) -> dict[Template, float]:
+def _merits(search: Search) -> dict[Template, float]:
     """Give each member's score over the rows that ranked it and those that validated it."""
-    members, table = choice.ensemble.templates, choice.validated_on
-    raced = {entry.template: entry for entry in choice.ranking if entry.rows == choice.ranking[0].rows}
+    members, table = search.prompts_by_model[0].templates, search.validated_on
+    raced = {entry.template: entry for entry in search.ranking if entry.rows == search.ranking[0].rows}
     if table is None or len(members) < 2:
         return {member: raced[member].score if member in raced else 0 for member in members}
     merits = dict(zip(members, table.outcomes(members, len(table)).scores.tolist(), strict=True))

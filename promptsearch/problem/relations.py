@@ -11,30 +11,31 @@ from promptsearch.data.locate import data_folder, find_corpus, find_facts, is_st
 from promptsearch.data.relations import RELATIONS, relation_key
 from promptsearch.data.tables import describe
 from promptsearch.errors import InputError, warn
-from promptsearch.optimize.setup import task_of_search
-from promptsearch.prediction.implied import implied
+from promptsearch.problem.implied import implied, named_task, needs_template
 from promptsearch.tasks.lama import Lama
+from promptsearch.tasks.task import BareTask, Task
+from promptsearch.template import Template
 from promptsearch.usage import note_paths, used
 
 
 def with_data(recipe: Recipe) -> Recipe:
     """Fill in the rows, template and corpus that a relation brings, and refuse a recipe that lacks any."""
-    if (task := task_of_search(recipe)).instructs:
+    task = named_task(recipe, [] if recipe.template is None else [Template(recipe.template)])
+    if not isinstance(task, BareTask):
         recipe = recipe.replace(task=recipe.task or task.name)
     elif recipe.relation is not None and recipe.labels is None:
-        recipe = _for_relation(recipe, recipe.relation)
+        recipe = _for_relation(recipe, recipe.relation, task)
     if (rows := recipe.train if recipe.test is None else recipe.test) is not None:
         recipe = recipe.replace(**implied(recipe.given() | {"prompts": None}, rows))
-    if missing := [
-        key for key in ("template", "train")[not task.needs_template :] if getattr(recipe, key) is None
-    ]:
+    needed = ("template", "train") if needs_template(task) else ("train",)
+    if missing := [key for key in needed if getattr(recipe, key) is None]:
         raise InputError(
             f"Give --{' and --'.join(missing)}, or a recipe, --task or --relation that supplies it."
         )
     return recipe
 
 
-def _for_relation(recipe: Recipe, relation: str) -> Recipe:
+def _for_relation(recipe: Recipe, relation: str, task: Task) -> Recipe:
     """A user's training facts are never tested on other people's."""
     key, train = relation_key(relation), recipe.train
     name = key if key in RELATIONS and "=" not in relation else relation
@@ -43,7 +44,7 @@ def _for_relation(recipe: Recipe, relation: str) -> Recipe:
         warn(f"PROMPTSEARCH_DATA is {data_folder()}, which is not a folder.")
     if train is None and (facts := find_facts(relation)):
         found |= {"train": (train := facts.train), "test": facts.test if recipe.test is None else recipe.test}
-    if recipe.template is None and not isinstance(task_of_search(recipe), Lama):
+    if recipe.template is None and not isinstance(task, Lama):
         found["template"] = RELATIONS[key].seed if key in RELATIONS else _bear_template(relation, train)
     if train is None:
         raise InputError(
@@ -57,7 +58,8 @@ def _for_relation(recipe: Recipe, relation: str) -> Recipe:
                 f"No corpus for {name}. Give --corpus, or run: promptsearch data get redocred wiki80"
             )
         found["corpus"] = [corpus]
-    used(*["relation"] * (len(found) > 1))
+    if len(found) > 1:
+        used("relation")
     note_paths(found)
     return recipe.replace(**found)
 

@@ -1,17 +1,21 @@
-"""A search's training and test rows, kept apart."""
+"""The one split of a search's rows: those that rank, those that validate and those that test."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from promptsearch.choices import Match
+from promptsearch.config.recipe import Recipe
 from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.sampling import hold_out, shuffled
-from promptsearch.data.tables import Data, describe
+from promptsearch.data.tables import describe
 from promptsearch.errors import InputError
-from promptsearch.evaluation.row_counts import reported
 from promptsearch.records import Example
-from promptsearch.tasks.base import Space
-from promptsearch.tasks.grading import GradedRows, grade, ungraded
+from promptsearch.tasks.grading import GradedRows
 from promptsearch.text.matching import FactIndex, question_key
+
+FEWEST_TRAINING_ROWS = 20
+FEWEST_VALIDATION_ROWS = 10
+_FEWEST_ROWS_LEFT = 30
 
 
 @dataclass(frozen=True)
@@ -24,13 +28,13 @@ class Withheld:
 @dataclass(frozen=True)
 class Splits:
     train: list[Example]
-    """In a seeded order."""
+    """For a search, in a seeded order."""
     test: list[Example] | None
-    leaked: list[Example]
+    leaked: Sequence[Example] = ()
     """The training rows that were left out for being test rows."""
-    test_facts: FactIndex
-    labelled: bool
-    unlabelled: list[Example]
+    test_facts: FactIndex = field(default_factory=lambda: FactIndex(()))
+    labelled: bool = True
+    unlabelled: Sequence[Example] = ()
     """Beside labelled ones: the texts that only a refit reads."""
 
     @property
@@ -39,27 +43,28 @@ class Splits:
         named = {example.relation for example in [*self.train, *(self.test or ())]} - {""}
         return named.pop() if len(named) == 1 else None
 
-    def graded_train(self, space: Space, match: Match, *, classifies: bool) -> GradedRows:
-        """Give the rows that may decide. One whose answer is outside the list would mislead the search."""
-        graded = grade(self.train, space, match, self.train) if self.labelled else ungraded(self.train)
-        reason = "being a test row" if classifies else "being a test fact"
-        graded.skipped.extend((example, reason) for example in self.leaked)
-        return reported(graded, space, "training", "--train" if classifies else None)
+
+class TrainingRows(NamedTuple):
+    ranking: GradedRows
+    validation: GradedRows
+    spare: GradedRows
+    """For demonstrations."""
 
 
-def split(
-    reader: ExampleReader,
-    train: Data,
-    test: Data | Withheld | None,
-    answers: Wanted,
-    seed: int,
-    test_seed: int,
-    texts: Data | None = None,
-) -> Splits:
-    """Without `test`, labelled rows are held out. Rows whose labels are not read cannot be.
+def divide(train: GradedRows, share: float, spare: int) -> TrainingRows:
+    """Set rows aside for validation, and for demonstrations, if enough are left to rank on."""
+    spare = min(spare, len(train.right) // 2, max(0, len(train.examples) - FEWEST_TRAINING_ROWS))
+    places = range(spare, len(train.examples))
+    held = {place for place in places if int((place + 1) * share) > int(place * share)}
+    if len(held) < FEWEST_VALIDATION_ROWS or len(places) - len(held) < _FEWEST_ROWS_LEFT:
+        held = set()
+    kept = (place for place in places if place not in held)
+    return TrainingRows(train.part(kept), train.part(sorted(held)), train.part(range(spare)))
 
-    `texts` are further rows, whose labels are not read.
-    """
+
+def split(reader: ExampleReader, recipe: Recipe, answers: Wanted) -> Splits:
+    """Read a search's rows. Without test rows, labelled ones are held out; unlabelled ones cannot be."""
+    train, test, texts, seed = recipe.train, recipe.test, recipe.unlabelled, recipe.seed
     train_rows = reader.all(train, answers)
     labelled = answers == "required" or any(example.answers for example in train_rows)
     further = [] if texts is None else replace(reader, answer_column=None).all(texts, "unread")
@@ -71,7 +76,7 @@ def split(
     withheld = isinstance(test, Withheld)
     test_rows = test.rows if isinstance(test, Withheld) else None if test is None else reader.labelled(test)
     if test_rows is None and labelled:
-        train_rows, test_rows = hold_out(train_rows, test_seed)
+        train_rows, test_rows = hold_out(train_rows, recipe.sampling_seed)
     test_facts = FactIndex(() if reader.texts else test_rows or ())
     test_texts = {question_key(example) for example in test_rows or () if reader.texts and example.input}
     kept: list[Example] = []

@@ -1,4 +1,4 @@
-"""More words for each label, found from the user's own. No list of any task's words is built in."""
+"""The stage that finds more words for each label, from the user's own and from no built-in list."""
 
 from collections.abc import Sequence
 
@@ -7,13 +7,17 @@ import numpy as np
 from promptsearch.backends.base import Backend
 from promptsearch.choices import WordSource
 from promptsearch.errors import some, warn
+from promptsearch.optimize.stages.base import Need, Stage
+from promptsearch.optimize.state import Search
+from promptsearch.rankers.probes import labels_of
 from promptsearch.records import Example, Floats
+from promptsearch.runs.record import Record
+from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.labels import Label, LabelSpace
 from promptsearch.template import ANSWER, Template
 from promptsearch.text import wordnet
 from promptsearch.text.words import FUNCTION_WORDS
-from promptsearch.usage import used
 
 _NEIGHBOURS = 300
 _SAMPLE_INPUTS = 4
@@ -22,9 +26,41 @@ _ROWS_OF_A_PROFILE, _FEWEST_ROWS_OF_A_PROFILE, _LEAST_LIKENESS = 64, 12, 0.3
 _CONJUNCTIONS = (f"{{_word}} and {ANSWER}", f"{ANSWER} and {{_word}}")
 # A poor baseline gives poor adjectives: a "sentence" that is "terrible" is also "long" and "harsh".
 _PLAIN_FRAME = Template("[X] This is [Y]!")
+_IN_A_PAPER = {
+    "model": "a masked model",
+    "embeddings": "neighbouring word embeddings",
+    "wordnet": "WordNet",
+}
 
 
-def find_label_words(
+class FindLabelWords(Stage):
+    """Top each label up to `words`. They are one token each, so they add no queries to a search."""
+
+    words: int = 1
+    word_source: WordSource = "model"
+
+    @property
+    def is_on(self) -> bool:
+        return self.words > 1
+
+    @property
+    def needs(self) -> Sequence[Need]:
+        return "scores", "label words"
+
+    def run(self, search: Search) -> None:
+        table, rows = search.table, search.problem.train.examples
+        space = _with_more_words(
+            search.scorer, labels_of(table), search.baseline, rows, self.words, self.word_source
+        )
+        search.table = open_table(search.scorer, space, search.rows.ranking, table.calibrate)
+
+    def describe(self, record: Record) -> str:
+        if not any(label.found for label in record.recipe.labels or ()):
+            return ""
+        return f"Further label words came from {_IN_A_PAPER[record.recipe.word_source]}."
+
+
+def _with_more_words(
     scorer: Scorer,
     space: LabelSpace,
     template: Template,
@@ -32,10 +68,8 @@ def find_label_words(
     words: int,
     source: WordSource,
 ) -> LabelSpace:
-    """Top each label up to `words`. They are one token each, so they add no queries to a search."""
     if all(len(label.given) >= words for label in space.labels):
         return space
-    used("word_source")
     backend = scorer.helpers.word_model
     samples = examples[:_SAMPLE_INPUTS]
     if source == "wordnet":

@@ -1,4 +1,4 @@
-"""What searches, evaluations and predictors all begin with: a model and some templates."""
+"""From a name, a folder, a server's address or a back end to the models of a run."""
 
 import inspect
 import os
@@ -7,22 +7,20 @@ from typing import Any, cast, get_args
 
 from promptsearch.backends.base import Backend, require
 from promptsearch.backends.loading import DEFAULT_MODELS_FOR_NAMES, is_server, load_model
-from promptsearch.choices import Combine, Scoring
+from promptsearch.choices import Scoring
 from promptsearch.config.recipe import Loading
-from promptsearch.data.prompts import read_prompts
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, ModelError, unknown
 from promptsearch.records import Progress
-from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.tasks.facts import FACTS
-from promptsearch.tasks.labels import label_keys
+from promptsearch.tasks.labels import Classification, NamedClasses, label_keys
 from promptsearch.tasks.starters import MOST_LABELS_LISTED
 from promptsearch.tasks.task import Task
-from promptsearch.template import Prompt, as_template
 from promptsearch.usage import refuse_unused, used
 
 Model = Backend | str | os.PathLike[str] | Callable[[], Backend]
 """A back end; or a name, a folder or a loader, to be loaded only once the other inputs prove sound."""
+Load = Callable[..., Backend]
 Prompts = Data | Mapping[str, float]
 """A prompt file, a list of templates, or a mapping from templates to weights."""
 
@@ -33,10 +31,7 @@ def loading_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def model_loader(
-    options: Mapping[str, Any],
-    progress: Progress,
-    task: Task = FACTS,
-    load: Callable[..., Backend] = load_model,
+    options: Mapping[str, Any], progress: Progress, task: Task = FACTS, load: Load | None = None
 ) -> Callable[[], Backend]:
     """Make a function that loads the `model` of these options, or else the task's default one."""
 
@@ -47,21 +42,29 @@ def model_loader(
                 raise InputError("For a model that is loaded already, give the workers to load_model.")
             return open_model(model, task=task)
         progress("Loading the model", 0, None)
-        return load(task.default_model if model is None else model, **loading_options(options))
+        return (load or load_model)(
+            task.default_model if model is None else model, **loading_options(options)
+        )
 
     return loaded
 
 
 def model_loaders(
-    options: Mapping[str, Any], progress: Progress, task: Task, load: Callable[..., Backend] = load_model
+    options: Mapping[str, Any],
+    progress: Progress,
+    task: Task,
+    load: Load | None = None,
+    searches: bool = True,
 ) -> list[Callable[[], Backend]]:
-    """Make a `model_loader` for each of a search's models."""
+    """Make a `model_loader` for each of a run's models. Only one that `searches` may have several."""
+    if not searches:
+        return [model_loader(options, progress, task, load)]
     models = listed_models(options.get("model"))
-    if models == [None] and task.brings_templates:
+    if models == [None] and isinstance(task, NamedClasses):
         # The second is asked a question that lists the labels.
         can_list = task.labels is None or len(label_keys(task.labels)) <= MOST_LABELS_LISTED
         models = list(DEFAULT_MODELS_FOR_NAMES[: 1 + can_list])
-    if len(models) > 1 and (task.instructs or not task.classifies):
+    if len(models) > 1 and not isinstance(task, Classification):
         raise InputError("Give one model. Only a classifier with --labels can have several.")
     return [model_loader({**options, "model": model}, progress, task, load) for model in models]
 
@@ -97,25 +100,6 @@ def open_model(model: Model, scoring: Scoring | None = None, task: Task | None =
     elif task and "generate" not in getattr(backend, "abilities", ()):
         require(backend, "score", "Choose a model that gives probabilities.")
     return cast("Backend", backend.scored_by(scoring) if scoring else backend)
-
-
-def starting_ensemble(task: Task, combine: Combine) -> Ensemble:
-    """Give the task's own templates equal weights."""
-    templates = task.starting()
-    return Ensemble(dict.fromkeys(templates, 1 / len(set(templates))), combine)
-
-
-def given_ensemble(
-    template: Prompt | None, prompts: Prompts | None, combine: Combine, relation: str | None, task: Task
-) -> Ensemble | None:
-    """None leaves it to the task."""
-    if not task.needs_template and template is None and prompts is None:
-        return None
-    if template is not None and prompts is None:
-        return Ensemble({as_template(template): 1.0}, combine)
-    if prompts is not None and template is None:
-        return Ensemble(read_prompts(prompts, relation), combine)
-    raise InputError("Give either a template or prompts, or a task that has its own.")
 
 
 def require_relation_used() -> None:

@@ -1,26 +1,50 @@
-"""The options that stand for something which only the rows can tell."""
+"""What the options leave to be told by the rows: the task, LAMA's template, and the relation's objects."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from promptsearch.choices import names_the_objects
+from promptsearch.config.recipe import Recipe
 from promptsearch.data.answer_lists import Objects
 from promptsearch.data.columns import plain_name
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.lama import manual_template
 from promptsearch.data.tables import Data, can_read_again, describe, is_path
 from promptsearch.errors import InputError, muting_warnings
+from promptsearch.problem.splits import Withheld
 from promptsearch.records import Example
+from promptsearch.tasks.chat import for_templates
 from promptsearch.tasks.grading import aliases_of
+from promptsearch.tasks.labels import NamedClasses
 from promptsearch.tasks.lama import Lama
-from promptsearch.tasks.registry import task_named
+from promptsearch.tasks.registry import choose_task, task_named
+from promptsearch.tasks.task import Task
+from promptsearch.template import Template
 from promptsearch.usage import used
 
 _NAMES_RELATIONS = re.compile(
     r"^(?:rel|relation(?:ship)?|pred|predicate|prop|property|p)(?:id|name|label|type|uri)?$"
 )
+
+
+def telling_rows(recipe: Recipe) -> Any:
+    """Give the rows whose format may tell the task, and whose data set may list the answers."""
+    return recipe.train if recipe.test is None or isinstance(recipe.test, Withheld) else recipe.test
+
+
+def named_task(recipe: Recipe, wording: Sequence[Template], baseline: Template | None = None) -> Task:
+    """Give the task that the options name, or else the one that the rows and the user's templates tell."""
+    is_told = recipe.answers is not None or recipe.relation is not None
+    task = choose_task(
+        recipe.task, recipe.labels, telling_rows(recipe), is_told=is_told, worded=bool(wording)
+    )
+    return for_templates(task, [*wording, *filter(None, [baseline])], recipe.given())
+
+
+def needs_template(task: Task) -> bool:
+    return not (task.templates or isinstance(task, NamedClasses))
 
 
 def implied(options: Mapping[str, Any], rows: Data | None) -> dict[str, Any]:
@@ -44,18 +68,16 @@ def objects_in(options: Mapping[str, Any], rows: Data | None) -> Objects:
         chosen = {example.row for example in examples}
         relations = {_relation_in(example) for example in whole if example.row in chosen}
         examples = [example for example in whole if _relation_in(example) in relations]
-    return objects_of(examples, options.get("match"))
+    aliases = (
+        [alias for row in examples for alias in aliases_of(row)] if options.get("match") == "aliases" else []
+    )
+    return Objects(sorted({*aliases, *(answer for row in examples for answer in row.answers)}))
 
 
 def _relation_in(example: Example) -> tuple[str, ...]:
     return tuple(
         str(cell) for name, cell in example.fields.items() if _NAMES_RELATIONS.search(plain_name(name))
     )
-
-
-def objects_of(examples: list[Example], match: str | None) -> Objects:
-    aliases = [alias for example in examples for alias in aliases_of(example)] if match == "aliases" else []
-    return Objects(sorted({*aliases, *(answer for example in examples for answer in example.answers)}))
 
 
 def _relation_of(options: Mapping[str, Any], rows: Data | None) -> str:

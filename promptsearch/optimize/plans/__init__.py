@@ -1,0 +1,1 @@
+"""The default plan for each kind of search. No other part of a search knows its kind."""

@@ -1,0 +1,94 @@
+"""Which default plan a problem gets, and what its ranker and its model change in that."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from promptsearch.backends.base import Backend, answers_by_reply, is_served
+from promptsearch.declarations import declared
+from promptsearch.optimize.plans.context import PRESETS, Context
+from promptsearch.optimize.plans.facts import plan_for_facts
+from promptsearch.optimize.plans.labels import plan_for_labels
+from promptsearch.optimize.plans.messages import plan_for_messages
+from promptsearch.optimize.plans.names import plan_for_names
+from promptsearch.optimize.plans.tasks import plan_for_a_task
+from promptsearch.optimize.pool import optional
+from promptsearch.optimize.stages.add_model import AddModel
+from promptsearch.optimize.stages.base import Stage
+from promptsearch.optimize.stages.find_label_words import FindLabelWords
+from promptsearch.optimize.stages.fit_temperature import FitTemperature
+from promptsearch.optimize.stages.refit import Refit
+from promptsearch.optimize.starting import settings_of
+from promptsearch.problem.opening import Problem
+from promptsearch.rankers.probes import FEWEST_PROBES, found_probes
+from promptsearch.registry import build
+from promptsearch.tasks.chat import FreeReply
+from promptsearch.tasks.facts import Facts
+from promptsearch.tasks.labels import Classification, NamedClasses, label_space
+
+
+def default_plan(problem: Problem, models: Sequence[Backend | None]) -> list[Stage]:
+    """Give the stages for the first model, then one for each further model, then those for all together."""
+    ranker = problem.recipe.ranker or _usual_ranker(problem)
+    first, *others = (_on_one_model(problem, model, ranker) for model in models)
+    stages = [stage for stage in first if not isinstance(stage, Refit)]
+    for number, own in enumerate(others, 2):
+        own = [stage for stage in own if not isinstance(stage, Refit | FindLabelWords)]
+        # One model's label words may be no words of the other's.
+        stages = [*with_fields(stages, {"words": 1}), AddModel(stages=own, share=1 / number)]
+    stages += [stage for stage in first if isinstance(stage, Refit)]
+    return [*stages, FitTemperature()] if declared(build("ranker", ranker)).fits_temperature else stages
+
+
+def with_fields(stages: Sequence[Stage], fields: Mapping[str, Any]) -> list[Stage]:
+    """Set each of these fields in the stage that has it."""
+    return [
+        stage.replace(**{key: value for key, value in fields.items() if key in type(stage).model_fields})
+        for stage in stages
+    ]
+
+
+def replies_are_read(problem: Problem, model: Backend | None) -> bool:
+    """Tell whether listed answers are read from the model's replies, for want of logprobs."""
+    is_chat = any(template.is_chat for template in problem.wording)
+    return model is not None and not problem.task.writes and answers_by_reply(model, chat=is_chat)
+
+
+def _plan_of_its_kind(problem: Problem) -> Callable[[Context], list[Stage]]:
+    task = problem.task
+    if isinstance(task, FreeReply) or any(template.is_chat for template in problem.wording):
+        return plan_for_messages
+    if isinstance(task, Facts):
+        return plan_for_facts
+    if isinstance(task, NamedClasses):
+        return plan_for_names
+    return plan_for_labels if isinstance(task, Classification) else plan_for_a_task
+
+
+def _on_one_model(problem: Problem, model: Backend | None, ranker: Any) -> list[Stage]:
+    traits, abilities = declared(build("ranker", ranker)), model.abilities if model else frozenset()
+    effort = PRESETS[problem.recipe.preset or "standard"]
+    stages = _plan_of_its_kind(problem)(Context(problem, effort, abilities, traits.label_free))
+    usual = settings_of(stages)
+    fields: dict[str, Any] = {"ranker": ranker}
+    if traits.label_free:
+        fields |= {"validation": 0, "rounds": 1, "fewest_rows": 1}
+    if model and is_served(model):
+        fields["overtime"] = 0
+    if replies_are_read(problem, model):
+        fields["words"] = 1
+        if usual["ensemble"]["name"] != "top-k":
+            fields["ensemble"] = {"name": "weighted"}
+    fields |= traits.defaults
+    levers = traits.levers if "generate" in abilities else ()
+    fields["generators"] = optional(*fields.get("generators", usual["generators"]), *levers)
+    return with_fields(stages, fields)
+
+
+def _usual_ranker(problem: Problem) -> str:
+    """Without labels, keyword flips go first where the user's words for the slot occur in the inputs."""
+    if problem.rows.labelled:
+        return "accuracy"
+    can_flip = (
+        problem.wording and len(found_probes(label_space(problem.task), problem.rows.train)) >= FEWEST_PROBES
+    )
+    return "sensitivity" if can_flip else "information"

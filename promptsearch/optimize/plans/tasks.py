@@ -1,0 +1,44 @@
+"""The default search for a task with instructions of its own: take the best as the baseline, and edit it."""
+
+from promptsearch.optimize.plans.context import Context
+from promptsearch.optimize.pool import optional
+from promptsearch.optimize.stages.base import Stage
+from promptsearch.optimize.stages.calibrate import Calibrate
+from promptsearch.optimize.stages.choose_baseline import ChooseBaseline
+from promptsearch.optimize.stages.combine import Combine
+from promptsearch.optimize.stages.find_label_words import FindLabelWords
+from promptsearch.optimize.stages.fit_prior import FitPrior
+from promptsearch.optimize.stages.generate import Generate
+from promptsearch.optimize.stages.race import Race
+from promptsearch.optimize.stages.tune_soft_prompt import TuneSoftPrompt
+from promptsearch.optimize.stages.validate import Validate
+
+# An instruction names its label words, and is too long to vary word by word.
+_EDITS = {"name": "edits", "parents": 1, "most": 9}
+
+
+def plan_for_a_task(context: Context) -> list[Stage]:
+    effort, task = context.effort, context.problem.task
+    ensemble = {"name": "learned", "top_k": effort.top_k, "caution": 0}
+    if task.writes:
+        ensemble = {"name": "weighted"}
+    elif context.label_free:
+        ensemble = {"name": "weighted", "top_k": 5, "combine": "log-linear"}
+    return [
+        ChooseBaseline(),
+        FindLabelWords(words=1),
+        Generate(generators=optional(_EDITS), may_name_answers=True),
+        Race(
+            cells=effort.cells,
+            cells_per_template=effort.cells_per_template,
+            overtime=0 if task.writes else effort.overtime,
+            rounds=effort.rounds,
+            refiners=optional("edits", "crossing"),
+        ),
+        Combine(ensemble=ensemble),
+        # A null class is rightly the commonest, so its lead is no bias.
+        Calibrate(calibrate="none" if task.writes or task.null else "balanced"),
+        Validate(validation=0.25, rows=2 * effort.validation_rows),
+        TuneSoftPrompt(soft_prompt=False, templates=effort.soft_prompts),
+        FitPrior(prior=False),
+    ]

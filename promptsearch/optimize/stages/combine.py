@@ -1,0 +1,70 @@
+"""The stage that weighs the race's finalists into one ensemble."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from promptsearch.config.recorded import saved_component
+from promptsearch.declarations import declared
+from promptsearch.ensemblers.top_k import TopK
+from promptsearch.optimize.stages.base import Need, Stage
+from promptsearch.optimize.stages.race import finalists_of
+from promptsearch.optimize.state import Search
+from promptsearch.records import Ranked
+from promptsearch.registry import build
+from promptsearch.runs.record import Record
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.table import ScoreTable
+from promptsearch.template import Template
+
+_IN_A_PAPER = {
+    "learned": "learned weights [@jiang2020]",
+    "weighted": "weights by their scores",
+    "top-k": "equal weights",
+}
+
+
+class Combine(Stage):
+    """Ask the ensembler. While a prediction is over its budget, drop the lightest member and ask again."""
+
+    ensemble: Any = "top-1"
+    prediction_budget: int | None = None
+
+    @property
+    def needs(self) -> Sequence[Need]:
+        return ("labels", "scores") if declared(build("ensembler", self.ensemble)).fits_weights else ()
+
+    def run(self, search: Search) -> None:
+        if not search.ranking:
+            lone = search.candidates[0] if len(search.candidates) == 1 else search.baseline
+            search.ensemble = Ensemble({lone: 1.0})
+            return
+        finalists = finalists_of(search.ranking, search.ensembler.top_k)
+        ensemble = weighed(search, search.table, finalists)
+        while not self.affords(search, ensemble.templates):
+            heavier = sorted(ensemble.weights, key=lambda member: -ensemble.weights[member])[:-1]
+            ensemble = weighed(search, search.table, [one for one in finalists if one.template in heavier])
+        search.ensemble = ensemble
+
+    def affords(self, search: Search, members: Sequence[Template]) -> bool:
+        """Tell whether a prediction of these members is within what the user allows one."""
+        return self.prediction_budget is None or search.table.cost(members) <= self.prediction_budget
+
+    def describe(self, record: Record) -> str:
+        name, size = self.ensemble["name"], self.ensemble.get("top_k", 0)
+        if size < 2 or sum(bool(prompt.rows) for prompt in record.prompts) < 2:
+            return ""
+        return f"Up to {size} were combined with {_IN_A_PAPER.get(name, f'the ensembler {name}')}."
+
+    def as_table(self) -> dict[str, Any]:
+        return super().as_table() | {"ensemble": saved_component("ensembler", self.ensemble)}
+
+
+def weighed(search: Search, table: ScoreTable, finalists: Sequence[Ranked]) -> Ensemble:
+    """Ask the ensembler, which may be a user's. The weights are equal if it had to be stopped."""
+    with table.meter.within_budget("ensembler"):
+        if declared(search.ensembler).fits_weights and (stressed := declared(search.ranker).stressed):
+            table = stressed(table, [entry.template for entry in finalists], finalists[0].rows)
+            finalists = [replace(entry, rows=len(table)) for entry in finalists]
+        return search.ensembler.fit(table, finalists)
+    return TopK(len(finalists)).fit(table, finalists)

@@ -1,0 +1,107 @@
+"""The stage that gathers the candidates: the baseline, the given prompts and the generators' proposals."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from promptsearch.backends.remote import copies_of
+from promptsearch.declarations import declared
+from promptsearch.generators.base import SearchState
+from promptsearch.optimize.pool import Pool, generator_record, is_optional, made
+from promptsearch.optimize.stages.base import Stage
+from promptsearch.optimize.stages.combine import Combine
+from promptsearch.optimize.stages.race import Race
+from promptsearch.optimize.state import Search
+from promptsearch.optimize.wording import Wording
+from promptsearch.report.methods import in_words
+from promptsearch.runs.record import Record
+from promptsearch.tasks.labels import LabelSpace
+
+_IN_A_PAPER = {
+    "mining": "mining a corpus [@jiang2020]",
+    "back-translation": "back-translation [@jiang2020]",
+    **dict.fromkeys(
+        ("synonyms", "positioning", "subordination"), "varying words and clauses [@chakraborty2023]"
+    ),
+    "starters": "a fixed set of starting templates",
+    "infilling": "masked infilling",
+    "type-words": "adding a word for the answer's type",
+    "spans": "span infilling",
+    "edits": "word edits",
+    "crossing": "crossing the best templates",
+    "gradient": "a gradient-guided search [@shin2020]",
+    "format": "changes of format [@sclar2023]",
+    "rewriting": "a writer model's reflection on failures [@agrawal2025]",
+    "gepa": "GEPA [@agrawal2025]",
+    "demonstrations": "adding demonstrations",
+    "fairness": "contrasts with a blank input, a fairness instruction and demonstrations [@si2023]",
+}
+_FAULTS_OF_WORDING = ("ungrammatical", "inverse", "off_topic")
+
+
+class Generate(Stage):
+    """Run the generators in order. Each sees the templates so far, and no validation row."""
+
+    generators: Sequence[Any] = ()
+    checks_wording: bool = False
+    """Whether a generated template must read as a sentence that states the baseline's relation."""
+    may_name_answers: bool = False
+    """Whether a template may hold an answer, as an instruction that lists the labels does."""
+    without_seed: bool = False
+
+    def run(self, search: Search) -> None:
+        problem, scorer, race = search.problem, search.scorer, search.stage(Race)
+        # A template that was made from a row would flatter itself on that row.
+        held = {(row.row, row.question) for row in search.rows.validation.examples}
+        copies = copies_of(scorer.backend)
+        state = SearchState(
+            search.baseline,
+            [row for row in problem.rows.train if (row.row, row.question) not in held],
+            problem.rows.test_facts,
+            problem.recipe.relation or problem.rows.relation,
+            problem.recipe.seed,
+            scorer.meter.progress,
+            labels=search.table.space if isinstance(search.table.space, LabelSpace) else None,
+            scorer=scorer,
+            best=partial(race.best_of, search),
+            table=search.table,
+            spare=search.rows.spare.examples,
+            workers=copies.workers if copies else None,
+        )
+        # Mining and translation alone are left as they were published.
+        is_ours = any(
+            is_optional(generator) or declared(made(generator)).needs_word_model
+            for generator in [*self.generators, *race.later_generators]
+        )
+        search.pool = Pool(
+            state,
+            [*(template for template in search.candidates if template != search.baseline), *problem.prompts],
+            wording=Wording(state, scorer) if self.checks_wording and is_ours else None,
+            training_rows=problem.rows.train,
+            may_name_answers=self.may_name_answers,
+            without_baseline=self.without_seed,
+            is_affordable=lambda template: search.stage(Combine).affords(search, [template]),
+        )
+        search.pool.fill(self.generators)
+        search.candidates = search.pool.entrants
+
+    def describe(self, record: Record) -> str:
+        if sum(bool(prompt.rows) for prompt in record.prompts) < 2:
+            return ""
+        generation = record.generation or {}
+        sources = [
+            _IN_A_PAPER.get(name, f"the generator {name}")
+            for name, counts in generation.items()
+            if counts["proposed"]
+        ]
+        if record.recipe.prompts or not sources:
+            sources.insert(0, "a given list" if record.recipe.prompts else "the task's own list")
+        sentence = f"Templates came from {in_words(sources)}."
+        if any(
+            counts.get(f"dropped_{fault}") for counts in generation.values() for fault in _FAULTS_OF_WORDING
+        ):
+            return f"{sentence} Those that were ungrammatical, inverse or off topic were left out."
+        return sentence
+
+    def as_table(self) -> dict[str, Any]:
+        return super().as_table() | {"generators": list(map(generator_record, self.generators))}

@@ -1,0 +1,274 @@
+"""From options to a `Problem`: what every search, evaluation, prediction, sweep and study starts with."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import Literal, Protocol
+
+from promptsearch.backends.base import Backend
+from promptsearch.config.recipe import Recipe
+from promptsearch.config.shorthands import shots_of
+from promptsearch.data.examples import ExampleReader, Wanted
+from promptsearch.data.prompts import read_prompts
+from promptsearch.data.tables import Data, can_read_again, is_path
+from promptsearch.declarations import declared
+from promptsearch.errors import InputError
+from promptsearch.problem.implied import implied, named_task, needs_template, telling_rows
+from promptsearch.problem.models import Load, model_loaders, open_model, require_relation_used
+from promptsearch.problem.relations import with_data
+from promptsearch.problem.scored_rows import answers_are_learned, grade_test_rows, reported
+from promptsearch.problem.splits import Splits, split
+from promptsearch.rankers.base import NEEDS_LABEL_WORDS
+from promptsearch.records import Example, Progress, no_progress
+from promptsearch.registry import build
+from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.reading import require_roles
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.demonstrations import Demonstrations, ShotSource
+from promptsearch.tasks.grading import GradedRows, grade, ungraded
+from promptsearch.tasks.labels import Classification, label_key
+from promptsearch.tasks.registry import choose_task
+from promptsearch.tasks.rows import reader_for
+from promptsearch.tasks.spaces import answer_space
+from promptsearch.tasks.task import BareTask, Task
+from promptsearch.template import Template, columns_of
+from promptsearch.usage import used
+
+Purpose = Literal["search", "test", "score", "predict"]
+"""A search splits the rows. A test needs their answers, and scoring reads any. Predicting streams them."""
+
+ONE_WORDING = "Give exactly one of --template, --prompts, --run, a --task, or --labels alone."
+
+
+class Fitted(Protocol):
+    """What a problem takes from a predictor that is applied to it."""
+
+    @property
+    def backend(self) -> Backend: ...
+    @property
+    def ensemble(self) -> Ensemble: ...
+    @property
+    def space(self) -> Space: ...
+    @property
+    def named_columns(self) -> Mapping[str, str]: ...
+    @property
+    def chosen_on(self) -> frozenset[str]: ...
+
+
+def open_problem(
+    recipe: Recipe,
+    purpose: Purpose,
+    progress: Progress = no_progress,
+    *,
+    baseline: Template | None = None,
+    fitted: Fitted | None = None,
+    further_sets: Sequence[Data] = (),
+    load: Load | None = None,
+) -> "Problem":
+    """Fill in what the options imply, and give the problem that they state.
+
+    Args:
+        baseline: A template that a test compares the recipe's with.
+        fitted: A predictor, which brings its own prompts, task and model.
+        further_sets: Other rows that will be predicted besides `recipe.test`, and may hold other labels.
+        load: Takes the place of `load_model`.
+    """
+    is_worded = recipe.template is not None or recipe.prompts is not None
+    if purpose == "search":
+        recipe = with_data(recipe)
+    elif fitted and is_worded:
+        raise InputError("A predictor has its own prompts. Give a model instead, or no template.")
+    else:
+        recipe = recipe.replace(**implied(recipe.given() | {"run": fitted}, recipe.test))
+    return Problem(recipe, purpose, progress, baseline, fitted, further_sets, load)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Each part is opened when it is first asked for, and a model only once the rows have proved sound."""
+
+    recipe: Recipe
+    purpose: Purpose
+    progress: Progress
+    baseline: Template | None
+    fitted: Fitted | None
+    further_sets: Sequence[Data]
+    load: Load | None
+
+    @cached_property
+    def template(self) -> Template | None:
+        return None if self.recipe.template is None else Template(self.recipe.template)
+
+    @cached_property
+    def prompts(self) -> Mapping[Template, float]:
+        """The given prompts with their weights. In a search they are the baseline's rivals."""
+        if self.fitted:
+            return self.fitted.ensemble.weights
+        return {} if self.recipe.prompts is None else read_prompts(self.recipe.prompts, self.recipe.relation)
+
+    @cached_property
+    def wording(self) -> list[Template]:
+        """The templates in which the user words the task. Without any, it needs its own."""
+        own = [self.template] if self.template else []
+        return own if self.purpose == "search" else [*own, *self.prompts]
+
+    def require_one_wording(self) -> None:
+        """Refuse to predict with both a template and prompts, or with no template at all."""
+        has_both = self.template is not None and bool(self.prompts)
+        if has_both or (needs_template(self._unfitted_task) and not self.wording):
+            raise InputError(ONE_WORDING)
+
+    @cached_property
+    def reader(self) -> ExampleReader:
+        templates = filter(None, [self.template, *self.prompts, self.baseline])
+        reader = reader_for(self._unfitted_task, columns_of(templates), self.recipe.given())
+        if not self.fitted:
+            return reader
+        known = self.fitted.space.answers if isinstance(self.fitted.space.task, BareTask) else ()
+        labels = reader.labels or frozenset(map(label_key, known))
+        return replace(reader, preferred=self.fitted.named_columns, labels=labels)
+
+    @cached_property
+    def rows(self) -> Splits:
+        recipe, reader = self.recipe, self.reader
+        if self.purpose == "search":
+            return split(reader, recipe, self._training_labels)
+        if self.purpose == "predict":
+            return Splits([], None)
+        if self.purpose == "score":
+            return Splits([], reader.all(recipe.test, "optional"))
+        test = reader.sampled(recipe.test, recipe.limit, recipe.sampling_seed, recipe.match)
+        return Splits([] if recipe.train is None else reader.all(recipe.train, "optional"), test)
+
+    @cached_property
+    def shots(self) -> ShotSource:
+        shots = shots_of(self.recipe.given())
+        if self.purpose == "predict" and shots and shots.k and shots.rows is None:
+            used("train")
+            shots = replace(shots, rows=self.recipe.train)
+        return ShotSource(shots, self.reader, self.rows.train)
+
+    @cached_property
+    def task(self) -> Task:
+        """With its labels or answers, which the rows may supply."""
+        recipe, unfitted = self.recipe, self._unfitted_task
+        if self.keeps_answers:
+            return unfitted
+        task = unfitted.fitted(self._rows_that_tell_the_labels(), recipe.labels)
+        if task != unfitted and recipe.labels is None and not isinstance(task, BareTask):
+            used("train")
+        return task.among(recipe.answers, self.rows.train or None, telling_rows(recipe))
+
+    @cached_property
+    def loaders(self) -> list[Callable[[], Backend]]:
+        return model_loaders(
+            self.recipe.given(), self.progress, self.task, self.load, self.purpose == "search"
+        )
+
+    @cached_property
+    def models(self) -> list[Backend]:
+        """Only a classifier's search has several."""
+        _ = self.rows, self.task, self.shots
+        if self.purpose != "predict":
+            require_relation_used()
+        if self.fitted:
+            return [self.fitted.backend]
+        models = [open_model(loader, self.recipe.scoring, self.task) for loader in self.loaders]
+        if len({model.name for model in models}) < len(models):
+            raise InputError("Two of the models have one name. Give each once.")
+        is_chat = self.template is not None and self.template.is_chat
+        if self.recipe.plain and is_chat and not (self.recipe.scoring or self.task.writes):
+            # A plain prompt is judged as it will be used elsewhere.
+            models = [
+                model.scored_by("reply") if "generate" in model.abilities else model for model in models
+            ]
+        for template in [*self.wording, *self.prompts]:
+            require_roles(models[0], template)
+        return models
+
+    @cached_property
+    def space(self) -> Space:
+        """The answers that compete on the first model."""
+        model = self.models[0]
+        if self.fitted and self.keeps_answers:
+            return self.fitted.space.of(self.task)
+        return answer_space(self.task, model, self.wording)
+
+    @cached_property
+    def shown(self) -> Demonstrations | None:
+        return self.shots.draw(self.space.written, self.recipe.seed)
+
+    @cached_property
+    def test(self) -> GradedRows | None:
+        """The test rows that can be scored, with a warning of the others."""
+        if self.rows.test is None:
+            return None
+        return grade_test_rows(
+            self.rows.test,
+            self.space,
+            self.recipe,
+            keep_unlisted=answers_are_learned(self.task, self.recipe.labels, self.recipe.answers),
+            chosen_on=self.fitted.chosen_on if self.fitted else (),
+        )
+
+    @cached_property
+    def train(self) -> GradedRows:
+        """The training rows that may decide. One whose answer is outside the list would mislead a search."""
+        rows = self.rows.train
+        graded = grade(rows, self.space, self.recipe.match, rows) if self.rows.labelled else ungraded(rows)
+        if self.purpose != "search":
+            return graded
+        reason = "being a test row" if self.reader.texts else "being a test fact"
+        graded.skipped.extend((example, reason) for example in self.rows.leaked)
+        return reported(graded, self.space, "training", "--train" if self.reader.texts else None)
+
+    @cached_property
+    def _unfitted_task(self) -> Task:
+        recipe = self.recipe
+        if self.fitted:
+            task = self.fitted.space.task
+            if isinstance(task, BareTask) and not self.keeps_answers:
+                task = choose_task(None, recipe.labels)
+            return task.judged_by(recipe.metric, recipe.max_tokens)
+        return named_task(recipe, self.wording, self.baseline)
+
+    @property
+    def keeps_answers(self) -> bool:
+        """Whether the answers are those of the predictor that is applied."""
+        return self.fitted is not None and self.recipe.answers is None and self.recipe.labels is None
+
+    @property
+    def _training_labels(self) -> Wanted:
+        if not declared(build("ranker", self.recipe.ranker)).label_free:
+            return "optional" if isinstance(self._unfitted_task, Classification) else "required"
+        if self._unfitted_task.labels is None and not isinstance(self._unfitted_task, Classification):
+            raise InputError(NEEDS_LABEL_WORDS)
+        return "unread"
+
+    def _rows_that_tell_the_labels(self) -> Iterable[Example]:
+        """Give them lazily, since most tasks need few or none."""
+        recipe, rows, task = self.recipe, self.rows, self._unfitted_task
+        if self.purpose == "search":
+            # A classifier's labels are those of the training file.
+            is_apart = isinstance(task, Classification) and recipe.test is not None
+            return rows.train if is_apart else [*rows.train, *(rows.test or ())]
+        if self.purpose != "predict":
+            # They are those of the whole file, and not of its sample.
+            is_sample = recipe.limit and can_read_again(recipe.test)
+            return chain(
+                self.reader.each(recipe.test, "required") if is_sample else rows.test or (), rows.train
+            )
+        sets = [data for data in (recipe.test, *self.further_sets, recipe.train) if data is not None]
+        if not sets:
+            return () if isinstance(recipe.task, Task) else self.shots.rows
+        if any(is_path(data) and not can_read_again(data) for data in sets):
+            return ()  # A pipe is left for its one reading.
+        has_its_answers = isinstance(task, BareTask) and not (
+            isinstance(task, Classification) and recipe.labels is None
+        )
+        return (
+            row
+            for data in sets
+            for row in self.reader.each(data, "unread" if has_its_answers else "optional")
+        )
