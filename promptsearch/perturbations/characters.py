@@ -95,14 +95,16 @@ def _neighbour(at: regex.Match, random: Random) -> str:
     return key.upper() if at[0].isupper() else key
 
 
-replace = _slip(lambda at, random: random.choice(_others(at[0][0])), _LETTER)
-delete = _slip(lambda at, random: "", _LETTER)
-insert = _slip(lambda at, random: at[0] + random.choice(_others(at[0][0])), _LETTER)
-swap = _slip(lambda at, random: at[2] + at[1], rf"({_LETTER})(?!\1)({_LETTER})")
-keyboard = _slip(_neighbour, "[a-zA-Z]")
-ocr = _slip(lambda at, random: random.choice(_LOOK_ALIKES[at[0]]), "|".join(_LOOK_ALIKES))
-symbols = _slip(
-    lambda at, random: "" if at.lastindex else at[0] + random.choice(_SYMBOLS),
-    "(['’-])",
-    _LETTER + r"(?=\p{L})",
-)
+SLIPS = {
+    "char-replace": _slip(lambda at, random: random.choice(_others(at[0][0])), _LETTER),
+    "char-delete": _slip(lambda at, random: "", _LETTER),
+    "char-insert": _slip(lambda at, random: at[0] + random.choice(_others(at[0][0])), _LETTER),
+    "char-swap": _slip(lambda at, random: at[2] + at[1], rf"({_LETTER})(?!\1)({_LETTER})"),
+    "keyboard": _slip(_neighbour, "[a-zA-Z]"),
+    "ocr": _slip(lambda at, random: random.choice(_LOOK_ALIKES[at[0]]), "|".join(_LOOK_ALIKES)),
+    "symbols": _slip(
+        lambda at, random: "" if at.lastindex else at[0] + random.choice(_SYMBOLS),
+        "(['’-])",
+        _LETTER + r"(?=\p{L})",
+    ),
+}

@@ -1,7 +1,7 @@
 """The steps that gradient searches share, whether for a template's words or for a trigger's."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 
 import numpy as np
 
@@ -26,14 +26,13 @@ def usable_words(vocabulary: Sequence[str], answers: Iterable[str], rows: Iterab
     names = [word for row in rows for word in row.input.split() if word[0].isupper()]
     barred = set(name_key(" ".join([*answers, *names])).split()) - FUNCTION_WORDS
     usable = [word.isalpha() and word.islower() and name_key(word) not in barred for word in vocabulary]
-    return np.where(usable, 0.0, -math.inf)
+    return np.where(usable, 0.0, -np.inf)
 
 
 def batches(rows: GradedRows, size: int) -> Iterator[GradedRows]:
-    count, start = len(rows.examples), 0
-    while True:
-        yield rows.part(place % count for place in range(start, start + min(size, count)))
-        start += size
+    total = len(rows.examples)
+    for start in count(0, size):
+        yield rows.part(place % total for place in range(start, start + min(size, total)))
 
 
 def gains_of_right_answers(
@@ -58,7 +57,7 @@ def best_swaps(
     estimates: Floats, words: Sequence[str], vocabulary: Sequence[str], tries: int
 ) -> list[tuple[int, str]]:
     """Places in `words`, with new words. Each offers its best in turn: one gradient may dwarf the others."""
-    estimates = np.where(np.isin(vocabulary, words), -math.inf, estimates)
+    estimates = np.where(np.isin(vocabulary, words), -np.inf, estimates)
     ranked = np.argsort(-estimates, axis=1, kind="stable")
     by_promise = np.argsort(-estimates.max(axis=1), kind="stable").tolist()
     picks = [(line, ranked[line, rank]) for rank in range(min(tries, len(vocabulary))) for line in by_promise]

@@ -1,4 +1,4 @@
-"""A text to be perturbed, and its words."""
+"""A text to be perturbed, its words, and edits that put other words in their place."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from typing import Any
 import regex
 
 from promptsearch.records import Span
-from promptsearch.text.edits import Edit
+from promptsearch.text.edits import Edit, Part
+from promptsearch.text.spans import overlap
 
 _RUN = r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*"
 # Tokenised corpora write "it 's".
@@ -55,6 +56,41 @@ def reworded(marked: Marked, span: Span, new: str) -> list[Edit]:
     article = _ARTICLE.search(marked.text, max(0, start - 4), start)
     if article and marked.is_free(*article.span(1)):
         edits.append(
-            Edit(article.start(1), article.end(1), (article[1][0] + "n" * bool(_VOWEL_SOUND.match(new)),))
+            Edit(
+                article.start(1), article.end(1), (article[1][0] + ("n" if _VOWEL_SOUND.match(new) else ""),)
+            )
         )
     return edits
+
+
+def as_edits(marked: Marked, span: Span, new: str, *, in_order: bool = True) -> list[Edit]:
+    """Put a new wording in a span's place, if it has that span's protected words."""
+    read = marked.readable or marked.text
+    moved: dict[Span, Span] = {}
+    for start, end in _merged(marked.protected):
+        if overlap((start, end), span):
+            # A word must not be found inside another, unless it was there before.
+            opens = "" if read[start - 1 : start].isalnum() else r"(?<!\w)"
+            closes = "" if read[end : end + 1].isalnum() else r"(?!\w)"
+            earliest = max(moved, default=(0, 0))[1] if in_order else 0
+            places = re.compile(opens + re.escape(read[start:end]) + closes).finditer(new, earliest)
+            free = (found.span() for found in places if not any(overlap(found.span(), at) for at in moved))
+            if (place := next(free, None)) is None or start < span[0] or end > span[1]:
+                return []
+            moved[place] = (start, end)
+    parts: list[Part] = []
+    done = 0
+    for (start, end), old in sorted(moved.items()):
+        parts += [new[done:start], old]
+        done = end
+    return [Edit(*span, (*parts, new[done:]))]
+
+
+def _merged(spans: tuple[Span, ...]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged

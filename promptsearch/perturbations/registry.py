@@ -8,8 +8,7 @@ from promptsearch.choices import Target
 from promptsearch.errors import InputError, some, unknown
 from promptsearch.perturbations import characters, words
 from promptsearch.perturbations.base import Edits, Level, Perturbation
-from promptsearch.perturbations.marked import Marked
-from promptsearch.perturbations.rewrites import as_edits
+from promptsearch.perturbations.marked import Marked, as_edits
 from promptsearch.perturbations.sentences import BACK_TRANSLATION, RULES, VOICES
 from promptsearch.perturbations.transformations.catalogue import TRANSFORMATIONS
 from promptsearch.registry import find, names
@@ -23,15 +22,7 @@ Rewrite = Callable[[str, int, Random], str]
 Wanted = str | Rewrite | Iterable[str | Rewrite]
 
 _BY_WORDS: dict[Level, dict[str, Edits]] = {
-    "character": {
-        "char-replace": characters.replace,
-        "char-delete": characters.delete,
-        "char-insert": characters.insert,
-        "char-swap": characters.swap,
-        "keyboard": characters.keyboard,
-        "ocr": characters.ocr,
-        "symbols": characters.symbols,
-    },
+    "character": characters.SLIPS,
     "word": {
         "synonym-replace": words.replace_synonyms,
         "synonym-insert": words.insert_synonyms,
@@ -70,7 +61,7 @@ def resolve(
                 raise InputError(f"Two perturbations are named {name!r}. Give your function another name.")
             found[name] = _own(name, asked)
         else:
-            name = _plain(str(asked))
+            name = str(asked).strip().lower().replace("_", "-")
             if name == "task" and not groups[name]:
                 raise InputError(
                     "The level task is for the nine tasks, in stress and protocol. Name each one."
@@ -95,10 +86,6 @@ def appending(text: str, name: str = TRIGGER) -> Perturbation:
         return [Edit(len(marked.text), len(marked.text), (" " + word,)) for word in text.split()[:severity]]
 
     return Perturbation(name, "trigger", edits)
-
-
-def _plain(name: str) -> str:
-    return name.strip().lower().replace("_", "-")
 
 
 def _ours(trigger: str) -> list[Perturbation]:

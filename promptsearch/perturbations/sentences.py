@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from promptsearch.backends.base import Backend, require
 from promptsearch.backends.embedding import Embedder, EmbedderLike
@@ -12,9 +12,8 @@ from promptsearch.backends.loading import load_model
 from promptsearch.backends.translation import Translator, Translators
 from promptsearch.errors import counted, warn
 from promptsearch.perturbations import voice, writing
-from promptsearch.perturbations.marked import Marked
+from promptsearch.perturbations.marked import Marked, as_edits
 from promptsearch.perturbations.register import casual, formal
-from promptsearch.perturbations.rewrites import as_edits, keeps_meaning
 from promptsearch.records import Span
 from promptsearch.scoring.cache import MemoryCache
 from promptsearch.scoring.meter import Meter
@@ -29,14 +28,18 @@ BACK_TRANSLATION = "back-translation"
 RULES: dict[str, Callable[[Marked], list[Edit]]] = {
     "formal": formal,
     "casual": casual,
-    "passive": voice.passive,
-    "active": voice.active,
+    "passive": partial(voice.turned, "passive"),
+    "active": partial(voice.turned, "active"),
 }
 REWRITING = "sentences that a model rewrites"
 VOICES = ("passive", "active")
 DEFAULT_JUDGE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # A change of register is meant to move the embedding, and a round trip is not.
 _LEAST_COSINES = {BACK_TRANSLATION: 0.9, "formal": 0.75, "casual": 0.75, "passive": 0.85, "active": 0.85}
+_NEGATION = re.compile(r"\b(?:not|no|never|nothing|none|nobody|neither|nor|cannot|without)\b|n['’]t\b", re.I)
+_NUMBER = re.compile(r"\d+")
+_MOST_GROWTH = 2
+_SLACK = 2
 _PIVOT = "de"
 _MOST_CHARACTERS = 600
 _SENTENCES_KEPT, _TEXTS_KEPT = 100_000, 10_000
@@ -115,7 +118,7 @@ class Rewriter:
             self._embedder(texts)
         least = _LEAST_COSINES[name]
         return [
-            (old, new, fault or "strayed in meaning" * (self._embedder.cosine(old, new) < least))
+            (old, new, fault or ("strayed in meaning" if self._embedder.cosine(old, new) < least else ""))
             for old, new, fault in drafts
         ]
 
@@ -157,6 +160,21 @@ def suits(name: str, sentence: str) -> bool:
     return name not in VOICES or not reads_as_english(sentence) or bool(voice.opening(sentence, name))
 
 
+def keeps_meaning(before: str, after: str) -> bool:
+    """As many negations, the same numbers, and about the same length. It catches only gross changes.
+
+    >>> keeps_meaning("it isn't good", "it is not good"), keeps_meaning("it isn't good", "it is good")
+    (True, False)
+    """
+    shorter, longer = sorted(len(version.split()) for version in (before, after))
+    return (
+        len(_NEGATION.findall(before)) == len(_NEGATION.findall(after))
+        and sorted(_NUMBER.findall(before)) == sorted(_NUMBER.findall(after))
+        and shorter > 0
+        and longer <= _MOST_GROWTH * shorter + _SLACK
+    )
+
+
 def _fault(name: str, old: str, foreign: str, new: str) -> str:
     """Give the first fault that needs no model to be seen."""
     if not new:
@@ -175,7 +193,9 @@ def _fault(name: str, old: str, foreign: str, new: str) -> str:
     if not voice.has_turned(old, new, name):
         return f"were not {name}"
     had = {form for word in _content(old) for form in (word, *lemmas_of(word))}
-    return "brought new words" * any(had.isdisjoint([word, *lemmas_of(word)]) for word in _content(new))
+    return (
+        "brought new words" if any(had.isdisjoint([word, *lemmas_of(word)]) for word in _content(new)) else ""
+    )
 
 
 def _as_printed(sentence: str) -> str:

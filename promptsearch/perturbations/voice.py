@@ -14,6 +14,7 @@ Word = Any
 
 _MOST_CHARACTERS = 100_000
 _MOST_WORDS_MOVED = 16
+_OLD_SUBJECT = {"passive": "nsubj", "active": "nsubjpass"}
 _AS_OBJECT = {"i": "me", "he": "him", "she": "her", "we": "us", "they": "them"}
 _AS_SUBJECT = {"me": "I", "him": "he", "her": "she", "us": "we", "them": "they"}
 _PLURAL = {"we", "us", "they", "them", "you", "these", "those", "both", "many", "several"}
@@ -56,12 +57,15 @@ class _Clause:
         return [_written_out(helper) for helper in self.helpers if helper not in left_out]
 
 
-def passive(marked: Marked) -> list[Edit]:
-    return _one_clause_a_sentence(marked, "nsubj", _to_passive)
-
-
-def active(marked: Marked) -> list[Edit]:
-    return _one_clause_a_sentence(marked, "nsubjpass", _to_active)
+def turned(wanted: str, marked: Marked) -> list[Edit]:
+    """Put one clause of each sentence in the `wanted` voice."""
+    if len(marked.text) > _MOST_CHARACTERS:
+        return []
+    edits, turn = [], _to_passive if wanted == "passive" else _to_active
+    for sentence in annotated(marked.readable or marked.text).sents:
+        clauses = () if "?" in sentence.text else (_clause(word, wanted) for word in sentence)
+        edits += [edit for clause in clauses if clause and (edit := turn(marked, clause))][:1]
+    return edits
 
 
 def opening(sentence: str, wanted: str) -> str | None:
@@ -69,7 +73,7 @@ def opening(sentence: str, wanted: str) -> str | None:
     if "?" in sentence or (wanted == "active" and " by " not in sentence):
         return None
     for verb in annotated(sentence):
-        old = _only(verb, "nsubj" if wanted == "passive" else "nsubjpass")
+        old = _only(verb, _OLD_SUBJECT[wanted])
         new = _new_subject(verb, wanted)
         if old is None or new is None or not old.i < verb.i < new.i or verb.dep_ in ("relcl", "acl"):
             continue
@@ -77,7 +81,7 @@ def opening(sentence: str, wanted: str) -> str | None:
         phrase, lead = _AS_SUBJECT.get(phrase.lower(), phrase), sentence[: old.left_edge.idx]
         initial = phrase[0].upper() if not lead and sentence[0].isupper() else phrase[0]
         be = _finite("be", verb, new) if wanted == "passive" else None
-        return lead + initial + phrase[1:] + f" {be}" * bool(be)
+        return lead + initial + phrase[1:] + (f" {be}" if be else "")
     return None
 
 
@@ -103,20 +107,8 @@ def _is_passive(verb: Word) -> bool:
     return any(child.dep_ == "auxpass" for child in verb.children)
 
 
-def _one_clause_a_sentence(
-    marked: Marked, subject_role: str, turn: Callable[[Marked, _Clause], Edit | None]
-) -> list[Edit]:
-    if len(marked.text) > _MOST_CHARACTERS:
-        return []
-    edits = []
-    for sentence in annotated(marked.readable or marked.text).sents:
-        clauses = () if "?" in sentence.text else (_clause(word, subject_role) for word in sentence)
-        edits += [edit for clause in clauses if clause and (edit := turn(marked, clause))][:1]
-    return edits
-
-
-def _clause(verb: Word, subject_role: str) -> _Clause | None:
-    subject = _only(verb, subject_role)
+def _clause(verb: Word, wanted: str) -> _Clause | None:
+    subject = _only(verb, _OLD_SUBJECT[wanted])
     if verb.pos_ != "VERB" or verb.dep_ not in ("ROOT", "conj", "ccomp", "advcl") or subject is None:
         return None
     helpers = list(verb.doc[subject.right_edge.i + 1 : verb.i])
@@ -146,7 +138,7 @@ def _to_passive(marked: Marked, clause: _Clause) -> Edit | None:
     else:
         being = {"VB": "be", "VBN": "been", "VBG": "being"}.get(verb.tag_)
         words = [*_agreeing(clause, first, patient), being]
-    return _turned(marked, clause, patient, [*words, participle, "by"], ())
+    return _exchanged(marked, clause, patient, [*words, participle, "by"], ())
 
 
 def _to_active(marked: Marked, clause: _Clause) -> Edit | None:
@@ -167,10 +159,10 @@ def _to_active(marked: Marked, clause: _Clause) -> Edit | None:
     else:
         words = [*clause.words_but(be), _finite(clause.lemma, be, agent)]
     rest = (" ", (between.start_char, between.end_char)) if len(between) else ()
-    return _turned(marked, clause, agent, words, rest)
+    return _exchanged(marked, clause, agent, words, rest)
 
 
-def _turned(
+def _exchanged(
     marked: Marked, clause: _Clause, subject: Word, words: Sequence[str | None], rest: tuple[Part, ...]
 ) -> Edit | None:
     """The new subject, the verbs, the old subject, and the rest."""

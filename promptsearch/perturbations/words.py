@@ -51,48 +51,9 @@ def swap(marked: Marked, severity: int, random: Random) -> list[Edit]:
     return edits
 
 
-def delete(marked: Marked, severity: int, random: Random) -> list[Edit]:
-    return _deleted(marked, marked.words(), severity, random)
-
-
-def punctuate(marked: Marked, severity: int, random: Random) -> list[Edit]:
-    return [
-        Edit(word.end(), word.end(), (" " + random.choice(_PUNCTUATION),))
-        for word in chosen(marked.words(), severity, random)
-    ]
-
-
-def delete_tokens(marked: Marked, severity: int, random: Random) -> list[Edit]:
-    return _deleted(marked, marked.words(_TOKEN), severity, random)
-
-
-def reorder_tokens(marked: Marked, severity: int, random: Random) -> list[Edit]:
-    """Each chosen token takes the place of the next one chosen, however far away that is."""
-    distinct = list({token[0]: token for token in marked.words(_TOKEN)}.values())
-    tokens = chosen(distinct, severity, random, fewest=2)
-    return [_moved(token, place) for token, place in pairwise(tokens + tokens[:1])]
-
-
-def _moved(word: regex.Match, place: regex.Match) -> Edit:
-    """With a space where it would join a neighbour, as in the place of a comma."""
-    start, end = place.span()
-    before, after = (" " * place.string[at : at + 1].isalnum() for at in (start - 1, end))
-    return Edit(start, end, (before, word.span(), after))
-
-
-def _with_synonyms(marked: Marked) -> list[regex.Match]:
-    """A capital marks a name, except at the start."""
-    return [
-        word
-        for word in marked.words()
-        if (word[0].islower() or word.start() == 0)
-        and word[0].lower() not in _KEPT
-        and substitutes(word[0].lower())
-    ]
-
-
-def _deleted(marked: Marked, words: list[regex.Match], severity: int, random: Random) -> list[Edit]:
+def delete(marked: Marked, severity: int, random: Random, pattern: regex.Pattern = WORD) -> list[Edit]:
     """Each takes a space with it. A text's only word stays."""
+    words = marked.words(pattern)
     if len(words) < 2 and not marked.protected:
         return []
 
@@ -107,5 +68,41 @@ def _deleted(marked: Marked, words: list[regex.Match], severity: int, random: Ra
         elif is_spare_space(start - 1) and not marked.text[end : end + 1].strip(" " + _PUNCTUATION):
             start -= 1
         joins = marked.text[start - 1 : start].isalnum() and marked.text[end : end + 1].isalnum()
-        edits.append(Edit(start, done := end, (" " * joins,)))
+        edits.append(Edit(start, done := end, (" " if joins else "",)))
     return edits
+
+
+def punctuate(marked: Marked, severity: int, random: Random) -> list[Edit]:
+    return [
+        Edit(word.end(), word.end(), (" " + random.choice(_PUNCTUATION),))
+        for word in chosen(marked.words(), severity, random)
+    ]
+
+
+def delete_tokens(marked: Marked, severity: int, random: Random) -> list[Edit]:
+    return delete(marked, severity, random, _TOKEN)
+
+
+def reorder_tokens(marked: Marked, severity: int, random: Random) -> list[Edit]:
+    """Each chosen token takes the place of the next one chosen, however far away that is."""
+    distinct = list({token[0]: token for token in marked.words(_TOKEN)}.values())
+    tokens = chosen(distinct, severity, random, fewest=2)
+    return [_moved(token, place) for token, place in pairwise(tokens + tokens[:1])]
+
+
+def _moved(word: regex.Match, place: regex.Match) -> Edit:
+    """With a space where it would join a neighbour, as in the place of a comma."""
+    start, end = place.span()
+    before, after = (" " if place.string[at : at + 1].isalnum() else "" for at in (start - 1, end))
+    return Edit(start, end, (before, word.span(), after))
+
+
+def _with_synonyms(marked: Marked) -> list[regex.Match]:
+    """A capital marks a name, except at the start."""
+    return [
+        word
+        for word in marked.words()
+        if (word[0].islower() or word.start() == 0)
+        and word[0].lower() not in _KEPT
+        and substitutes(word[0].lower())
+    ]

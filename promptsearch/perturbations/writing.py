@@ -125,7 +125,7 @@ def write(
     for most in sorted(set(map(_room_for, sentences))):
         alike = [sentence for sentence in sentences if _room_for(sentence) == most]
         clozes = [_begun(template.fill(old).following(shown, "\n\n"), starts.get(old, "")) for old in alike]
-        decoding = Decoding(most, _TEMPERATURE * bool(attempt), stop=("\n",), seed=attempt)
+        decoding = Decoding(most, _TEMPERATURE if attempt else 0.0, stop=("\n",), seed=attempt)
         for sentence, reply in zip(alike, writer.generate(clozes, decoding, memo), strict=True):
             is_whole = reply.finish == "stop" and not reply.truncated
             replies[sentence] = (starts.get(sentence, "") + reply.text).strip() if is_whole else ""

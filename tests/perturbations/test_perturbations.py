@@ -12,7 +12,7 @@ from rapidfuzz.distance import OSA
 import promptsearch as ps
 from promptsearch.perturbations.perturber import Perturber
 from promptsearch.perturbations.registry import resolve
-from promptsearch.perturbations.rewrites import keeps_meaning
+from promptsearch.perturbations.sentences import keeps_meaning
 from promptsearch.template import Template
 from tests.support import read_jsonl
 

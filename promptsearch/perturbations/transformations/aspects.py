@@ -51,7 +51,7 @@ def add_other_opinions(example: Example, sources: Sources, random: Random) -> Ex
     }
     if not (clauses := list(drawn.values())[: random.randint(1, _MOST_CLAUSES)]):
         return None
-    joined = ", ".join(clauses[:-1]) + " and " * (len(clauses) > 1) + clauses[-1]
+    joined = f"{', '.join(clauses[:-1])} and {clauses[-1]}" if len(clauses) > 1 else clauses[0]
     end = sentence_end(example.input)
     return replaced(example, [(end, end, ("; " if wanted == polarity else ", but ") + joined)])
 

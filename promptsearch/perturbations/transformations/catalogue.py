@@ -1,6 +1,7 @@
 """Every transformation, with its tasks and what it needs."""
 
 from collections.abc import Mapping
+from functools import partial
 from random import Random
 
 from promptsearch.perturbations.base import Perturbation, Transform
@@ -67,9 +68,9 @@ TRANSFORMATIONS = [
         "relation",
         f"typed arguments, and {_POOL}",
         {
-            "swap-ent-low-freq": names.swapping(names.rare),
-            "swap-ent-multi-type": names.swapping(names.ambiguous),
-            "swap-ent-same-type": names.swapping(names.any_name),
+            "swap-ent-low-freq": partial(names.swap, names.rare),
+            "swap-ent-multi-type": partial(names.swap, names.ambiguous),
+            "swap-ent-same-type": partial(names.swap, names.any_name),
         },
     ),
     *_of(
@@ -97,10 +98,10 @@ TRANSFORMATIONS = [
         "sentiment",
         "--names of the type movie or person",
         {
-            "add-sum-movie": reviews.describing("movie"),
-            "add-sum-person": reviews.describing("person"),
-            "swap-movie": reviews.renaming("movie"),
-            "swap-person": reviews.renaming("person"),
+            "add-sum-movie": partial(reviews.describe, "movie"),
+            "add-sum-person": partial(reviews.describe, "person"),
+            "swap-movie": partial(reviews.rename, "movie"),
+            "swap-person": partial(reviews.rename, "person"),
         },
     ),
     *_of("sentiment", "", {"double-denial": reviews.deny_opposite}),
@@ -109,9 +110,9 @@ TRANSFORMATIONS = [
         "entities",
         _POOL,
         {
-            "cross-category": names.swapping(names.ambiguous),
-            "oov": names.swapping(names.unseen),
-            "swap-longer": names.swapping(names.long),
+            "cross-category": partial(names.swap, names.ambiguous),
+            "oov": partial(names.swap, names.unseen),
+            "swap-longer": partial(names.swap, names.long),
         },
     ),
     *_of(
@@ -119,10 +120,12 @@ TRANSFORMATIONS = [
         "English words",
         {
             **{
-                f"swap-multi-pos-{tag.lower()}": parts_of_speech.with_ambiguous(tag)
+                f"swap-multi-pos-{tag.lower()}": partial(
+                    parts_of_speech.swap, partial(parts_of_speech.ambiguous, tag)
+                )
                 for tag in parts_of_speech.PARTS
             },
-            "swap-prefix": parts_of_speech.with_other_prefix,
+            "swap-prefix": partial(parts_of_speech.swap, parts_of_speech.with_other_prefix),
         },
     ),
     *_of(

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable
 from random import Random
 
-from promptsearch.perturbations.base import Transform
 from promptsearch.perturbations.sources import NAMED_ROLES, Sources, kind_key
 from promptsearch.perturbations.transformations.wording import PRONOUNS, typo
 from promptsearch.records import Example, Mark
@@ -73,31 +72,27 @@ def unseen(sources: Sources, kind: str) -> list[str]:
     ]
 
 
-def swapping(pool: Pool) -> Transform:
+def swap(pool: Pool, example: Example, sources: Sources, random: Random) -> Example | None:
     """A name gets one replacement, wherever it stands. An argument that is a pronoun stays."""
-
-    def transform(example: Example, sources: Sources, random: Random) -> Example | None:
-        chosen: dict[str, str] = {}
-        changes = []
-        for mark in example.marked(*NAMED_ROLES):
-            old, names = example.text_of(mark), _fitting(pool, example, mark, sources)
-            drawn = random.sample(names, min(len(names), 10))
-            new = chosen.get(old) or next(
-                (
-                    replacement
-                    for replacement in drawn
-                    if replacement.lower() not in example.input.lower() and replacement not in chosen.values()
-                ),
-                None,
-            )
-            if new:
-                chosen[old] = new
-                # An argument's other mentions have no marks of their own.
-                spans = {mark.span, *([] if mark.role == TAG else occurrences(example.input, old))}
-                changes += [(*span, new) for span in spans]
-        return replaced(example, changes)
-
-    return transform
+    chosen: dict[str, str] = {}
+    changes = []
+    for mark in example.marked(*NAMED_ROLES):
+        old, names = example.text_of(mark), _fitting(pool, example, mark, sources)
+        drawn = random.sample(names, min(len(names), 10))
+        new = chosen.get(old) or next(
+            (
+                replacement
+                for replacement in drawn
+                if replacement.lower() not in example.input.lower() and replacement not in chosen.values()
+            ),
+            None,
+        )
+        if new:
+            chosen[old] = new
+            # An argument's other mentions have no marks of their own.
+            spans = {mark.span, *([] if mark.role == TAG else occurrences(example.input, old))}
+            changes += [(*span, new) for span in spans]
+    return replaced(example, changes)
 
 
 def _fitting(pool: Pool, example: Example, mark: Mark, sources: Sources) -> list[str]:

@@ -50,7 +50,7 @@ _ASIDES = {"relcl", "acl", "advcl", "appos", "ccomp", "xcomp", "csubj", "paratax
 
 def add_sentence(example: Example, sources: Sources, random: Random) -> Example | None:
     hypothesis = example.columns["hypothesis"]
-    closed = hypothesis + "." * (not hypothesis.rstrip("\"' ").endswith((".", "!", "?")))
+    closed = hypothesis if hypothesis.rstrip("\"' ").endswith((".", "!", "?")) else f"{hypothesis}."
     return with_column(example, "hypothesis", f"{closed} {_IRRELEVANT}")
 
 
@@ -138,7 +138,7 @@ def _is_asserted(word: Any) -> bool:
 
 def _opposite(example: Example, sources: Sources) -> str | None:
     """The label of a pair that has ceased to agree, if this one agrees."""
-    if not sources.task or example.answers not in ((ENTAILMENT,), ("1",)):
+    if example.answers not in ((ENTAILMENT,), ("1",)):
         return None
     wanted = (CONTRADICTION, NOT_ENTAILMENT) if example.answers == (ENTAILMENT,) else ("0",)
     return next(filter(label_space(sources.task).positions(wanted).__contains__, wanted), None)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import cache
 from random import Random
 
-from promptsearch.perturbations.base import Transform
 from promptsearch.perturbations.sources import Sources
 from promptsearch.perturbations.transformations.wording import put
 from promptsearch.records import Example, Mark
@@ -53,41 +52,33 @@ _PREFIXES = (
 _MOST_WORDS, _FEWEST_USES, _MOST_OTHER_USES, _SHORTEST_STEM = 2, 5, 2, 4
 
 
-def with_ambiguous(tag: str) -> Transform:
-    def candidates(word: str, wanted: str, following: str) -> list[str]:
-        is_told = re.fullmatch(_FOLLOWED_BY[tag], following)
-        return _ambiguous(tag) if wanted == tag and is_told else []
-
-    return _swapping(candidates)
+def ambiguous(wanted: str, word: str, tag: str, following: str) -> list[str]:
+    is_told = re.fullmatch(_FOLLOWED_BY[wanted], following)
+    return _ambiguous(tag) if tag == wanted and is_told else []
 
 
-def _with_other_prefix(word: str, tag: str, following: str) -> list[str]:
+def with_other_prefix(word: str, tag: str, following: str) -> list[str]:
     stems = [word.removeprefix(prefix) for prefix in _PREFIXES if word.startswith(prefix)]
     others = (prefix + stem for stem in stems if len(stem) >= _SHORTEST_STEM for prefix in _PREFIXES)
     return [other for other in others if other in lemma_uses(PARTS[tag])]
 
 
-def _swapping(candidates: Callable[[str, str, str], list[str]]) -> Transform:
+def swap(
+    candidates: Callable[[str, str, str], list[str]], example: Example, sources: Sources, random: Random
+) -> Example | None:
     """`candidates` takes a word, its class and the next word's tag."""
-
-    def transform(example: Example, sources: Sources, random: Random) -> Example | None:
-        marks = example.marked(TAG)
-        options = [
-            (mark, words)
-            for mark, following in zip(marks, [*(mark.kind for mark in marks[1:]), ""], strict=False)
-            if (tag := _base_tag(word := example.text_of(mark).lower(), mark))
-            and (words := [candidate for candidate in candidates(word, tag, following) if candidate != word])
-        ]
-        drawn = random.sample(options, min(len(options), _MOST_WORDS))
-        return replaced(
-            example,
-            [edit for mark, words in drawn for edit in put(example.input, mark.span, random.choice(words))],
-        )
-
-    return transform
-
-
-with_other_prefix = _swapping(_with_other_prefix)
+    marks = example.marked(TAG)
+    options = [
+        (mark, words)
+        for mark, following in zip(marks, [*(mark.kind for mark in marks[1:]), ""], strict=False)
+        if (tag := _base_tag(word := example.text_of(mark).lower(), mark))
+        and (words := [candidate for candidate in candidates(word, tag, following) if candidate != word])
+    ]
+    drawn = random.sample(options, min(len(options), _MOST_WORDS))
+    return replaced(
+        example,
+        [edit for mark, words in drawn for edit in put(example.input, mark.span, random.choice(words))],
+    )
 
 
 def _base_tag(word: str, mark: Mark) -> str | None:

@@ -43,7 +43,7 @@ def insert_clause(example: Example, sources: Sources, random: Random) -> Example
         following = len(text) - len(text[mark.end :].lstrip())
         if following not in nouns and not re.match(r"[-'’]|of\b", text[following:]):
             pronoun = "who" if kind_key(mark.kind) == "person" else "which"
-            closing = "," * text[following : following + 1].isalnum()
+            closing = "," if text[following : following + 1].isalnum() else ""
             changes.append((mark.end, mark.end, f", {pronoun} is {description.rstrip('.')}{closing}"))
     return replaced(example, changes)
 

@@ -5,7 +5,6 @@ from random import Random
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
-from promptsearch.perturbations.base import Transform
 from promptsearch.perturbations.sources import Sources, kind_key
 from promptsearch.records import Example, Span
 from promptsearch.tasks.marks import replaced
@@ -43,37 +42,26 @@ def deny_opposite(example: Example, sources: Sources, random: Random) -> Example
     return replaced(example, changes)
 
 
-def describing(kind: str) -> Transform:
+def describe(kind: str, example: Example, sources: Sources, random: Random) -> Example | None:
     """After a name's first mention."""
-
-    def transform(example: Example, sources: Sources, random: Random) -> Example | None:
-        firsts = {
-            example.input[slice(*span)]: span[1] for span in reversed(_mentions(example.input, sources, kind))
-        }
-        ends = {
-            name: end + bool(re.match(r"[\"'](?!\w)", example.input[end:])) for name, end in firsts.items()
-        }
-        changes = [
-            (end, end, f" ({description.rstrip('.')})")
-            for name, end in ends.items()
-            if (description := sources.description(name))
-            and not example.input.startswith(("'s", "’s", "-"), end)
-        ]
-        return replaced(example, changes)
-
-    return transform
+    firsts = {
+        example.input[slice(*span)]: span[1] for span in reversed(_mentions(example.input, sources, kind))
+    }
+    ends = {name: end + bool(re.match(r"[\"'](?!\w)", example.input[end:])) for name, end in firsts.items()}
+    changes = [
+        (end, end, f" ({description.rstrip('.')})")
+        for name, end in ends.items()
+        if (description := sources.description(name)) and not example.input.startswith(("'s", "’s", "-"), end)
+    ]
+    return replaced(example, changes)
 
 
-def renaming(kind: str) -> Transform:
+def rename(kind: str, example: Example, sources: Sources, random: Random) -> Example | None:
     """All mentions of one name get the same new one."""
-
-    def transform(example: Example, sources: Sources, random: Random) -> Example | None:
-        text, (names, _) = example.input, sources.derived(_known, kind, example.input.islower())
-        spans = _mentions(text, sources, kind)
-        new = {old: random.choice(names) for old in sorted({text[slice(*span)] for span in spans})}
-        return replaced(example, [(*span, new[text[slice(*span)]]) for span in spans])
-
-    return transform
+    text, (names, _) = example.input, sources.derived(_known, kind, example.input.islower())
+    spans = _mentions(text, sources, kind)
+    new = {old: random.choice(names) for old in sorted({text[slice(*span)] for span in spans})}
+    return replaced(example, [(*span, new[text[slice(*span)]]) for span in spans])
 
 
 def _mentions(text: str, sources: Sources, kind: str) -> list[Span]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from random import Random
 
-from promptsearch.perturbations import characters
+from promptsearch.perturbations.characters import SLIPS
 from promptsearch.perturbations.marked import WORD, Marked, reworded
 from promptsearch.records import Example, Mark, Span
 from promptsearch.tasks.marks import Replacement
@@ -11,7 +11,7 @@ from promptsearch.text.edits import edited
 from promptsearch.text.spans import is_unspaced
 
 PRONOUNS = frozenset("i me my we us our you your he him his she her it its they them their".split())  # noqa: SIM905
-_SLIPS = (characters.insert, characters.delete, characters.replace, characters.swap)
+_TYPOS = [SLIPS[name] for name in ("char-insert", "char-delete", "char-replace", "char-swap")]
 
 
 def put(text: str, span: Span, new: str) -> list[Replacement]:
@@ -31,7 +31,7 @@ def typo(example: Example, mark: Mark, random: Random) -> list[Replacement]:
     if not (words := [match for match in WORD.finditer(example.text_of(mark)) if len(match[0]) >= shortest]):
         return []
     word = random.choice(words)
-    new = edited(word[0][1:], random.choice(_SLIPS)(Marked(word[0][1:]), 1, random))
+    new = edited(word[0][1:], random.choice(_TYPOS)(Marked(word[0][1:]), 1, random))
     return [(mark.start + word.start() + 1, mark.start + word.end(), new.text)] if new else []
 
 
