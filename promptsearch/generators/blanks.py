@@ -1,6 +1,5 @@
 """A masked model writes into the blanks of sentences about known inputs and their answers."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -46,7 +45,7 @@ class Draft:
                 pieces.append("")
             else:
                 text = re.sub(r"\[[XY]\]", lambda slot: values[slot[0]], word)
-                pieces[-1] += " " * (pieces != [""]) + text
+                pieces[-1] += text if pieces == [""] else f" {text}"
         return pieces
 
 
@@ -121,11 +120,11 @@ class Blanks:
         )
         for line, place in enumerate(draft.blanks):
             if word_class := draft.words[place].removeprefix(BLANK):
-                scores[line, ~_of_class(vocabulary, word_class)] = -math.inf
+                scores[line, ~_of_class(vocabulary, word_class)] = -np.inf
             if word_class not in ("", "preposition", "adjective") and needs_topic:
-                scores[line, ~self.is_on_topic(support[line])] = -math.inf
+                scores[line, ~self.is_on_topic(support[line])] = -np.inf
         # Or neighbouring blanks take the same word.
-        scores[:, [place for place, word in enumerate(vocabulary) if word in draft.words]] = -math.inf
+        scores[:, [place for place, word in enumerate(vocabulary) if word in draft.words]] = -np.inf
         line = scores[surest := int(scores.max(axis=1).argmax())]
         best = np.argsort(-line, kind="stable")[:choices]
         return [

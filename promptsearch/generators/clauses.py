@@ -1,9 +1,8 @@
 """Generators that rearrange a template's two clauses (ZS-SC: Chakraborty, Kulkarni and Li 2023)."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from promptsearch.errors import some, warn
 from promptsearch.generators.base import SearchState
@@ -20,45 +19,36 @@ _PROMPT_FIRST = re.compile(
 )
 
 
-class Clauses(NamedTuple):
-    input: str
-    prompt: str
-    """With no stop at its end."""
+def split_clauses(template: Template) -> tuple[str, str] | None:
+    """Give the input, and the prompt as the start of a sentence, with no stop at its end.
 
-    @property
-    def opening(self) -> str:
-        """The prompt as the start of a sentence."""
-        return self.prompt[0].upper() + self.prompt[1:]
+    None if the input is part of the answer's sentence.
 
-    @property
-    def continuing(self) -> str:
-        """The prompt after a conjunction. "I" and acronyms keep their capitals."""
-        return re.sub(r"^(?:[A-Z](?=[a-z])|A\b)", lambda letter: letter[0].lower(), self.prompt)
-
-
-def split_clauses(template: Template) -> Clauses | None:
-    """None if the input is part of the answer's sentence.
-
-    >>> split_clauses(Template("It was [Y] because [X] .")), split_clauses(Template("[X] lies in [Y] ."))
-    (Clauses(input='[X]', prompt='It was [Y]'), None)
+    >>> split_clauses(Template("it was [Y] because [X] .")), split_clauses(Template("[X] lies in [Y] ."))
+    (('[X]', 'It was [Y]'), None)
     """
-    found = _INPUT_FIRST.fullmatch(template.text) or _PROMPT_FIRST.fullmatch(template.text)
-    return Clauses(found["input"], found["prompt"].rstrip(" .!")) if found else None
+    if not (found := _INPUT_FIRST.fullmatch(template.text) or _PROMPT_FIRST.fullmatch(template.text)):
+        return None
+    prompt = found["prompt"].rstrip(" .!")
+    return found["input"], prompt[0].upper() + prompt[1:]
 
 
-def rearranged(state: SearchState, step: str, forms: Callable[[Clauses], list[str]]) -> Iterator[Candidate]:
+def rearranged(state: SearchState, step: str, *forms: str) -> Iterator[Candidate]:
     """The forms of every template so far. Each is credited to the first template with its clauses."""
-    parents: dict[Clauses, Template] = {}
+    parents: dict[tuple[str, str], Template] = {}
     for template in state.pool:
         if clauses := split_clauses(template):
-            parents.setdefault(clauses._replace(prompt=clauses.opening), template)
+            parents.setdefault(clauses, template)
     if not parents:
         warn(
             f"No {step} of {some([state.seed_template])}: the input must be a sentence of its own, "
             "as in '[X] . It was [Y] .'."
         )
-    for clauses, parent in parents.items():
-        yield from (state.derive(parent, text, step) for text in forms(clauses) if text != parent.text)
+    for (shown, opening), parent in parents.items():
+        # After a conjunction, "I" and acronyms keep their capitals.
+        continuing = re.sub(r"^(?:[A-Z](?=[a-z])|A\b)", lambda letter: letter[0].lower(), opening)
+        texts = (form.format(input=shown, opening=opening, continuing=continuing) for form in forms)
+        yield from (state.derive(parent, text, step) for text in texts if text != parent.text)
 
 
 @dataclass(frozen=True)
@@ -68,14 +58,7 @@ class Positioning:
     reads_rows = False
 
     def generate(self, state: SearchState) -> Iterator[Candidate]:
-        return rearranged(
-            state,
-            "positioning",
-            lambda clauses: [
-                f"{clauses.input} . {clauses.opening} .",
-                f"{clauses.opening} . {clauses.input} .",
-            ],
-        )
+        return rearranged(state, "positioning", "{input} . {opening} .", "{opening} . {input} .")
 
 
 @dataclass(frozen=True)
@@ -85,11 +68,4 @@ class Subordination:
     reads_rows = False
 
     def generate(self, state: SearchState) -> Iterator[Candidate]:
-        return rearranged(
-            state,
-            "subordination",
-            lambda clauses: [
-                f"{clauses.input} so {clauses.continuing} .",
-                f"{clauses.opening} because {clauses.input} .",
-            ],
-        )
+        return rearranged(state, "subordination", "{input} so {continuing} .", "{opening} because {input} .")

@@ -9,7 +9,7 @@ from promptsearch.data.sampling import in_turns
 from promptsearch.declarations import Settings
 from promptsearch.errors import InputError
 from promptsearch.generators.base import SearchState
-from promptsearch.perturbations.masked_synonyms import fillers, word_spans
+from promptsearch.generators.synonyms import fillers, word_spans
 from promptsearch.records import Candidate, Example, Span
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.template import Template

@@ -8,8 +8,8 @@ from pydantic import Field, PositiveInt
 from promptsearch.declarations import Settings
 from promptsearch.errors import warn
 from promptsearch.generators.base import SearchState, allowed_words
+from promptsearch.generators.synonyms import word_spans
 from promptsearch.perturbations.gradient_search import PADDING, batches, best_swaps, gains_of_right_answers
-from promptsearch.perturbations.masked_synonyms import word_spans
 from promptsearch.records import Candidate, Floats, Span
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
@@ -37,8 +37,7 @@ class Gradient(Settings):
     def generate(self, state: SearchState) -> list[Candidate]:
         scorer, table = state.searching("gradient", with_labels=True)
         listed, parent = table.first(), next(iter(state.pool))
-        vocabulary = scorer.helpers.gradient_model.vocabulary()
-        allowed = allowed_words(vocabulary, state)
+        allowed = allowed_words(scorer.helpers.gradient_model.vocabulary(), state)
         current, path = self._padded(parent), []
         # Two texts a row for the gradients, and two a template for a calibration on empty inputs.
         price = 2 * self.rows + (self.rows + 2) * (self.tries + 1) * table.price(current)

@@ -17,9 +17,7 @@ from promptsearch.data.tables import Data, describe, is_path
 from promptsearch.declarations import Settings
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.generators.base import SearchState
-from promptsearch.generators.cutting import METHODS, Cutter
-from promptsearch.generators.occurrences import MOST_CHARACTERS_PER_SENTENCE
-from promptsearch.generators.pruning import has_particulars
+from promptsearch.generators.cutting import METHODS, MOST_CHARACTERS_PER_SENTENCE, Cutter, has_particulars
 from promptsearch.records import Candidate
 from promptsearch.text import parsing
 from promptsearch.text.matching import FactIndex
@@ -64,12 +62,11 @@ class Mining(Settings):
     def generate(self, state: SearchState) -> list[Candidate]:
         counts = Counter(dict.fromkeys(_COUNTS, 0))
         cutter = Cutter(self.methods, state.relation, FactIndex(state.train), state.test_facts)
-        shards = self._shards(state, counts)
         # A temporary file holds the tally, since rare templates grow without bound with the corpus.
         with closing(sqlite3.connect("")) as tally:
             columns = "template, method, subject, object, sentence"
             tally.execute(f"CREATE TABLE seen ({columns}, UNIQUE ({columns}))")
-            for cuts, counted_here in map(json.loads, _cut(cutter, shards, state)):
+            for cuts, counted_here in map(json.loads, _cut(cutter, self._shards(state, counts), state)):
                 tally.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?, ?)", cuts)
                 counts.update(counted_here)
             candidates = list(islice(_commonest(tally), self.most))

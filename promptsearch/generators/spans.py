@@ -42,13 +42,7 @@ class Spans(Settings):
         for done, form in enumerate(_FORMS):
             state.progress(_STAGE, done, len(_FORMS))
             texts = [Template(form).with_slots_as(row.__getitem__) for row in rows]
-            families.append(
-                [_joined(form, spans) for spans in filler.fill(texts, form.count(GAP), self.beams)]
-            )
+            filled = filler.fill(texts, form.count(GAP), self.beams)
+            families.append([form.replace(GAP, "{}").format(*spans) for spans in filled])
         state.progress(_STAGE, len(_FORMS), len(_FORMS))
-        return [Candidate(text, "spans") for text in in_turns(families)]
-
-
-def _joined(form: str, spans: list[str]) -> str:
-    pieces = zip(form.split(GAP), [*spans, ""], strict=True)
-    return " ".join("".join(piece + span for piece, span in pieces).split())
+        return [Candidate(" ".join(text.split()), "spans") for text in in_turns(families)]

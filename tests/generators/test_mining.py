@@ -19,7 +19,7 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.locate import starter_folder, starter_relations
 from promptsearch.data.relations import relation_key
 from promptsearch.generators.base import SearchState
-from promptsearch.generators.pruning import cut_template
+from promptsearch.generators.cutting import cut_template
 from promptsearch.records import Example
 from promptsearch.template import Template
 from promptsearch.text import parsing

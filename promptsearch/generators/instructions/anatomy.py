@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from promptsearch.messages import Message, joined, message
-from promptsearch.template import ANSWER, Template, input_spans
+from promptsearch.template import ANSWER, INPUT, Template, has_slot, input_spans
 
 _BREAK = re.compile(r"\n\s*|(?<=[.?!])\s+")
 _LEAD_IN = re.compile(r"(?:\S+\s+){3,}?\S*:\s+")
@@ -93,3 +93,23 @@ class Anatomy:
         if self.system is None or not (self.told and self.inputs):
             return self
         return replace(self.with_system(f"{self.system.rstrip()} {self.told}".lstrip()), before="", after="")
+
+
+def with_new_instruction(anatomy: Anatomy, instruction: str) -> Template | None:
+    """None unless it has just the old one's placeholders. A writer may add the input's, which is dropped."""
+    if INPUT not in anatomy.instruction:
+        instruction = re.sub(r"(?m)^.{0,20}\[X\]\W*$", "", instruction).strip()
+    if (
+        not instruction
+        or has_slot(instruction)
+        or placeholders(instruction) != placeholders(anatomy.instruction)
+    ):
+        return None
+    try:
+        return anatomy.with_instruction(instruction).template
+    except ValueError:
+        return None
+
+
+def placeholders(text: str) -> set[str]:
+    return {text[start:end] for start, end in input_spans(text)}

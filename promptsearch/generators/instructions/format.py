@@ -55,9 +55,14 @@ class Format(Settings):
         kinds: list[list[Change]] = [
             _reply_starts(anatomy, has_labels=bool(names)) if can_start else [],
             _lists_of_labels(names, draw),
-            _places(),
+            [_told_last, Anatomy.told_once, _told_first],
             [partial(_with_field, field) for field in _FIELDS],
-            _separators(),
+            [
+                _cued,
+                *(partial(_parted, gap) for gap in ("\n\n", " ", "\n###\n")),
+                partial(_renamed, str.upper, ": "),
+                partial(_renamed, str.lower, " - "),
+            ],
         ]
         kinds = [[change for change in kind if change(anatomy) != anatomy] for kind in kinds]
         texts = dict.fromkeys([parent.text, *(kind[0](anatomy).text for kind in kinds if kind)])
@@ -87,41 +92,34 @@ def _reply_starts(anatomy: Anatomy, *, has_labels: bool) -> list[Change]:
     return [partial(replace, reply=gap + start) for start in dict.fromkeys(starts) if not is_framed]
 
 
-def _places() -> list[Change]:
-    def last(anatomy: Anatomy) -> Anatomy:
-        return replace(anatomy, before="", after=f"\n\n{anatomy.told}") if anatomy.told else anatomy
+def _told_last(anatomy: Anatomy) -> Anatomy:
+    return replace(anatomy, before="", after=f"\n\n{anatomy.told}") if anatomy.told else anatomy
 
-    def first(anatomy: Anatomy) -> Anatomy:
-        return replace(anatomy, before=f"{anatomy.told}\n\n", after="") if anatomy.told else anatomy
 
-    return [last, Anatomy.told_once, first]
+def _told_first(anatomy: Anatomy) -> Anatomy:
+    return replace(anatomy, before=f"{anatomy.told}\n\n", after="") if anatomy.told else anatomy
 
 
 def _with_field(field: str, anatomy: Anatomy) -> Anatomy:
     return replace(anatomy, inputs=field) if _ONE_FIELD.fullmatch(anatomy.inputs) else anatomy
 
 
-def _separators() -> list[Change]:
-    def cued(anatomy: Anatomy) -> Anatomy:
-        is_bare = anatomy.is_chat and anatomy.reply == ANSWER and not anatomy.asked.rstrip().endswith(":")
-        return replace(anatomy, after=f"{anatomy.after}\nAnswer:") if is_bare else anatomy
+def _cued(anatomy: Anatomy) -> Anatomy:
+    is_bare = anatomy.is_chat and anatomy.reply == ANSWER and not anatomy.asked.rstrip().endswith(":")
+    return replace(anatomy, after=f"{anatomy.after}\nAnswer:") if is_bare else anatomy
 
-    def parted(gap: str, anatomy: Anatomy) -> Anatomy:
-        before, after = anatomy.before.strip(), anatomy.after.strip()
-        return replace(anatomy, before=before and before + gap, after=after and gap + after)
 
-    def renamed(spelling: Callable[[str], str], anatomy: Anatomy) -> Anatomy:
-        inputs, reply = (
-            _FIELD_NAME.sub(lambda name: spelling(name[1]), part) for part in (anatomy.inputs, anatomy.reply)
-        )
-        return replace(anatomy, inputs=inputs, reply=reply)
+def _parted(gap: str, anatomy: Anatomy) -> Anatomy:
+    before, after = anatomy.before.strip(), anatomy.after.strip()
+    return replace(anatomy, before=before and before + gap, after=after and gap + after)
 
-    spellings: list[Callable[[str], str]] = [
-        lambda name: f"{name.upper()}: ",
-        lambda name: f"{name.lower()} - ",
-    ]
-    gaps = (partial(parted, gap) for gap in ("\n\n", " ", "\n###\n"))
-    return [cued, *gaps, *(partial(renamed, spelling) for spelling in spellings)]
+
+def _renamed(spelling: Callable[[str], str], separator: str, anatomy: Anatomy) -> Anatomy:
+    inputs, reply = (
+        _FIELD_NAME.sub(lambda name: spelling(name[1]) + separator, part)
+        for part in (anatomy.inputs, anatomy.reply)
+    )
+    return replace(anatomy, inputs=inputs, reply=reply)
 
 
 def _lists_of_labels(names: Sequence[str], draw: random.Random) -> list[Change]:

@@ -10,8 +10,7 @@ from pydantic import PositiveInt
 from promptsearch.declarations import Settings
 from promptsearch.errors import InputError, warn
 from promptsearch.generators.base import SearchState
-from promptsearch.generators.instructions.anatomy import Anatomy
-from promptsearch.generators.instructions.reflection import with_new_instruction
+from promptsearch.generators.instructions.anatomy import Anatomy, with_new_instruction
 from promptsearch.generators.instructions.trials import Trials
 from promptsearch.records import Candidate
 
@@ -40,7 +39,7 @@ class Gepa(Settings):
         trials, parent = Trials(state, "gepa", self.model, _SHARE_OF_THE_BUDGET), next(iter(state.pool))
         if (anatomy := Anatomy.of(parent)) is None:
             raise InputError("The generator gepa needs a template whose slot follows its inputs.")
-        rows = list(range(min(self.rows, trials.affordable(parent, 1 / 3))))
+        rows = list(range(min(self.rows, trials.affordable(parent))))
         if len(rows) < _MINIBATCH:
             warn("The budget leaves the generator gepa too little. Raise --budget.")
             return []

@@ -31,9 +31,9 @@ class Trials:
     def left(self) -> float:
         return self._end - self.scorer.meter.asked
 
-    def affordable(self, template: Template, share: float) -> int:
-        """Give the rows that it can be tried on, for a share of what is left."""
-        rows = self.table.affordable(self.table.price(template), self.left * share)
+    def affordable(self, template: Template) -> int:
+        """Give the rows that it can be tried on, for a third of what is left."""
+        rows = self.table.affordable(self.table.price(template), self.left * (1 / 3))
         return rows if self.table.is_labelled else 0
 
     def judged(self, template: Template, rows: Sequence[int]) -> Answers:
