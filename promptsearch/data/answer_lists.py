@@ -82,4 +82,4 @@ def written_out(labels: Any) -> Any:
 def _beside_numbers(columns: Sequence[Sequence[str]]) -> list[str]:
     """The one column that holds more than counts or identifiers."""
     has_text = [not all(map(NUMBER.fullmatch, column[1:] or column)) for column in columns]
-    return [_ANSWER.names[0] * column for column in has_text] if sum(has_text) == 1 else []
+    return ["answer" if is_text else "" for is_text in has_text] if sum(has_text) == 1 else []

@@ -50,12 +50,11 @@ def is_columnar(path: Path) -> bool:
     return is_saved_dataset(path) or starts_with(path, b"PAR1")
 
 
-def columnar_rows(path: Path, class_names: dict[str, list[str]] | None = None) -> Iterator[Any]:
+def columnar_rows(path: Path, class_names: dict[str, list[str]]) -> Iterator[Any]:
     """Before the first row, `class_names` is filled with those of each column."""
     try:
         features, batches = _saved_dataset(path) if path.is_dir() else _parquet(path)
-        if class_names is not None:
-            class_names |= names_in(features)
+        class_names |= names_in(features)
         for batch in batches:
             rows = (batch.slice(place, 1) for place in range(len(batch)))
             if batch.nbytes > _MOST_BYTES_PER_ROW and any(row.nbytes > _MOST_BYTES_PER_ROW for row in rows):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -23,7 +23,6 @@ _JSON_OBJECT = re.compile(r'\s*\{\s*["}]')
 _LISTS_BY_RELATION = re.compile(
     r'\s*\{\s*"(?!(?:vertexSet|edgeSet|labels|triples|entities)")[^"]*"\s*:\s*\[\s*\{'
 )
-Records = Iterator[tuple[str, Any]]
 Piece = Passage | Lines
 
 
@@ -66,9 +65,9 @@ class Corpus:
 
     def _read(self, part: Any) -> Iterator[Piece]:
         if not isinstance(part, Path):
-            yield from _passages(_numbered(records_in(part), describe(part).capitalize()))
+            yield from _listed_passages(records_in(part), describe(part).capitalize())
         elif is_columnar(part):
-            yield from _passages(_numbered(columnar_rows(part), str(part)))
+            yield from _listed_passages(columnar_rows(part, class_names={}), str(part))
         else:
             with open_text(part) as self._open:
                 yield from _read_text(self._open)
@@ -110,9 +109,9 @@ def files_below(path: Path) -> list[Path]:
 def _read_text(file: TextFile) -> Iterator[Piece]:
     head = file.head()
     if LIST_START.match(head):
-        return _passages(_numbered(json_values(file, "item"), str(file.path)))
+        return _listed_passages(json_values(file, "item"), str(file.path))
     if _LISTS_BY_RELATION.match(head) and not _begins_with_record(head):
-        return _passages(_numbered(_filed_by_relation(file), str(file.path)))
+        return _listed_passages(_filed_by_relation(file), str(file.path))
     if _JSON_OBJECT.match(head):
         if not head.lstrip().partition("\n")[0].rstrip().endswith("}") and "\n" in head.strip():
             raise _UnknownFormatError(str(file.path))
@@ -129,7 +128,7 @@ def _json_lines(file: TextFile) -> Iterator[Lines]:
             yield Lines(text, partial(_decode_json_lines, convert, file.path, number))
 
 
-def _parsed(path: Path, first: int, text: str) -> Records:
+def _parsed(path: Path, first: int, text: str) -> Iterator[tuple[str, Any]]:
     for number, line in enumerate(text.split("\n"), first):
         if line.strip():
             where = f"{path}, line {number}"
@@ -147,10 +146,6 @@ def _begins_with_record(head: str) -> bool:
         return False
 
 
-def _numbered(records: Iterable[Any], source: str) -> Records:
-    return ((f"{source}, record {number}", record) for number, record in enumerate(records, 1))
-
-
 def _filed_by_relation(file: TextFile) -> Iterator[Any]:
     """Give the items of FewRel's lists, each with its relation."""
     for relation, items in json_members(file):
@@ -158,7 +153,8 @@ def _filed_by_relation(file: TextFile) -> Iterator[Any]:
             yield {"relation": relation, **item} if isinstance(item, dict) else item
 
 
-def _passages(records: Records) -> Iterator[Passage]:
+def _listed_passages(items: Iterable[Any], source: str) -> Iterator[Passage]:
+    records = ((f"{source}, record {number}", item) for number, item in enumerate(items, 1))
     if first := next(records, None):
         yield from _converted(_format_of(*first), chain([first], records))
 
@@ -174,11 +170,11 @@ def _format_of(where: str, first: Any) -> Converter:
     return convert
 
 
-def _converted(convert: Converter, records: Records) -> Iterator[Passage]:
+def _converted(convert: Converter, records: Iterable[tuple[str, Any]]) -> Iterator[Passage]:
     for where, item in records:
         record = _as_record(item)
         try:
-            if not isinstance(record, Mapping) or converter_for(record) is None:
+            if converter_for(record) is None:
                 raise TypeError("it lacks the fields of the records before it")
             yield from convert(record)
         except (LookupError, TypeError, ValueError, AttributeError) as error:

@@ -182,17 +182,16 @@ def split_rows(
     for number, line in lines:
         if width == 1:
             yield number, line, [unquoted(line.rstrip("\n"), always=True)]
-            continue
-        if '"' not in line:
+        elif '"' not in line:
             yield number, line, line.rstrip("\n").split(separator)
-            continue
-        where = f"{source}, line {number}"
-        cells = _split_row(line, lines, separator, width, where, quoted=quoted, ragged=ragged)
-        # A workbook's row is one line, whatever its cells hold.
-        may_be_stray = not quoted and "\n" not in line[:-1]
-        if may_be_stray and (merged := _merged_rows(cells, separator)):
-            raise InputError(f"{where}: a double quote makes one row of {merged} lines. {_STRAY_QUOTE}")
-        yield number, line, cells
+        else:
+            where = f"{source}, line {number}"
+            cells = _split_row(line, lines, separator, width, where, quoted=quoted, ragged=ragged)
+            # A workbook's row is one line, whatever its cells hold.
+            may_be_stray = not quoted and "\n" not in line[:-1]
+            if may_be_stray and (merged := _merged_rows(cells, separator)):
+                raise InputError(f"{where}: a double quote makes one row of {merged} lines. {_STRAY_QUOTE}")
+            yield number, line, cells
 
 
 def _merged_rows(cells: Sequence[str], separator: str) -> int:

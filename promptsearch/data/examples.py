@@ -130,12 +130,15 @@ class ExampleReader:
 
     def _read(self, data: Data, answers: Wanted) -> Iterator[Example]:
         main, answer = self._column("input"), self._column("answer")
-        others = {name: self._other_column(name) for name in self.columns}
+        others = {
+            name: Column(f"{{{name}}}", (mask_column(name) or name,), "Add it, or change the template")
+            for name in self.columns
+        }
         relation = relation_column(self.relation)
         required = answers == "required"
         needed = [main, *([answer] if required else []), *others.values()]
         optional = [*([] if required else [answer]), *([] if self.texts else _OF_FACTS)]
-        optional += [relation] * bool(self.relation or not self.texts)
+        optional += [relation] if self.relation or not self.texts else []
         named = self.input_column is not None or self.answer_column is not None
         request = Request(
             needed,
@@ -184,9 +187,6 @@ class ExampleReader:
             classifies=self.texts,
             labels=self.labels,
         )
-
-    def _other_column(self, name: str) -> Column:
-        return Column(f"{{{name}}}", (mask_column(name) or name,), "Add it, or change the template")
 
     def _answers_in(
         self, row: Row, column: str | None, reading: Reading, *, required: bool

@@ -88,13 +88,13 @@ def made_up_header(head: Head, request: Request, *, has_cells: bool) -> tuple[st
         columns = list(zip(*rows, strict=True))
         names: Sequence[str] = ()
         if request.may_be_bare and sum(map(any, columns)) == 1:
-            names = [request.needed[0].names[0] * any(column) for column in columns]
+            names = [request.needed[0].names[0] if any(column) else "" for column in columns]
         elif request.names_for:
             names = request.names_for(columns)
         if names:
             # The cells of a column that is not wanted still need a name, or they would be taken for strays.
             return separator.join(
-                name or str(place) * any(columns[place - 1]) for place, name in enumerate(names, 1)
+                name or (str(place) if any(columns[place - 1]) else "") for place, name in enumerate(names, 1)
             ), separator
     return None
 

@@ -36,7 +36,7 @@ def _names(row: Row, usual_kind: str) -> Iterator[Name]:
     def cell(column: Column) -> Any:
         return row.fields[name] if (name := column.find(row.fields)) else None
 
-    given = row.fields[_NAME.require(row.fields, row.where)]
+    given = row.cell(_NAME)
     aliases = [
         alias.strip() for aliases in answers_in(cell(_ALIASES), row.where) for alias in aliases.split("|")
     ]
@@ -46,6 +46,6 @@ def _names(row: Row, usual_kind: str) -> Iterator[Name]:
         yield Name(
             text,
             kind or usual_kind,
-            tuple(aliase for aliase in aliases if aliase not in ("", text)),
+            tuple(alias for alias in aliases if alias not in ("", text)),
             description,
         )

@@ -46,7 +46,7 @@ def read_prompts(data: Data | Mapping[str, float], relation: str | None = None) 
         warn(f"The column {some(alike)} of {describe(data)} is not read. If it has weights, name it weight.")
     weights: dict[Template, float] = {}
     for row in rows:
-        cell = row.fields[_TEMPLATE.require(row.fields, row.where)]
+        cell = row.cell(_TEMPLATE)
         text = cell if looks_like_messages(cell) else cell_text(cell, row.where)
         try:
             template = as_template(unescaped(text) if row.is_line else text)
@@ -134,7 +134,7 @@ def _of_relation(rows: list[Row], relation: str | None, source: str) -> list[Row
 
 
 def _weight(row: Row) -> float:
-    text = cell_text(row.fields[_WEIGHT.require(row.fields, row.where)], row.where)
+    text = cell_text(row.cell(_WEIGHT), row.where)
     try:
         # A decimal comma, unless it could be one between thousands.
         weight = float(text if re.fullmatch(r"[1-9]\d*,\d{3}", text) else text.replace(",", "."))

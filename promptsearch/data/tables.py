@@ -122,12 +122,10 @@ def _stored_rows(data: Data, request: Request) -> Iterator[Row]:
                 raise InputError(f"{path} begins with a Markdown fence or a comment. Remove that line.")
             else:
                 has_cells = not {".csv", ".tsv"}.isdisjoint(map(str.lower, path.suffixes))
-                lines = _without_comments(file.lines()) if request.has_comments else file.lines()
+                lines = file.lines()
+                if request.has_comments:
+                    lines = ((number, line) for number, line in lines if not _COMMENT.match(line))
                 yield from refusing_summaries(_table_rows(lines, str(path), request, has_cells=has_cells))
-
-
-def _without_comments(lines: Lines) -> Lines:
-    return ((number, line) for number, line in lines if not _COMMENT.match(line))
 
 
 def _digested(rows: Iterator[Row], source: str) -> Iterator[Row]:
@@ -193,16 +191,12 @@ def _table_rows(lines: Lines, source: str, request: Request, *, has_cells: bool)
         line, separator = made_up
         yield from delimited.rows_under_header(chain([(0, line)], every), separator, source)
     elif bare:
-        yield from _bare_rows(every, needed[0], source, has_cells)
+        for number, line in delimited.whole_cells(every, 1, source) if has_cells else every:
+            if text := line.strip():
+                value = delimited.unquoted(text, always=True) if has_cells else text
+                yield Row(number, f"{source}, line {number}", {needed[0].names[0]: value}, is_line=True)
     else:
         delimited.name_missing_column(head, needed, source)
-
-
-def _bare_rows(lines: Lines, column: Column, source: str, quoted: bool) -> Iterator[Row]:
-    for number, line in delimited.whole_cells(lines, 1, source) if quoted else lines:
-        if text := line.strip():
-            value = delimited.unquoted(text, always=True) if quoted else text
-            yield Row(number, f"{source}, line {number}", {column.names[0]: value}, is_line=True)
 
 
 def records_in(table: Any) -> Iterable[Any]:
@@ -211,8 +205,7 @@ def records_in(table: Any) -> Iterable[Any]:
     if hasattr(type(table), "with_format") and getattr(table, "format", {}).get("type") != "custom":
         return cast("Iterable[Any]", table.with_format(None))
     if hasattr(table, "notna") and hasattr(table, "columns"):
-        records: list[Any] = table.astype(object).where(table.notna(), None).to_dict("records")
-        return records
+        return cast("list[Any]", table.astype(object).where(table.notna(), None).to_dict("records"))
     if isinstance(table, Mapping) or not isinstance(table, Iterable):
         raise InputError(
             f"Cannot read rows from {describe(table)}. Pass a path, a list of dicts, a pandas frame "

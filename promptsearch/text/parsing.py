@@ -9,6 +9,7 @@ from promptsearch.records import Span, Token
 
 PARSER = "en_core_web_sm"
 INSTALL_PARSER = f"python -m spacy download {PARSER}"
+_UNNEEDED = ("lemmatizer", "ner", "senter")
 
 
 def has_parser() -> bool:
@@ -24,7 +25,7 @@ def split_sentences(text: str) -> list[Span]:
 
 
 def parse(sentences: Sequence[str]) -> list[tuple[Token, ...]]:
-    parser = _parser()
+    parser = _pipeline(exclude=("tagger", "attribute_ruler", *_UNNEEDED))
     with parser.memory_zone():
         return [
             tuple(Token(word.idx, word.idx + len(word), word.head.i) for word in document)
@@ -34,20 +35,20 @@ def parse(sentences: Sequence[str]) -> list[tuple[Token, ...]]:
 
 def annotated(text: str) -> Any:
     """spaCy's own document, with tags and dependencies."""
-    return _tagger()(text)
+    return _pipeline(exclude=_UNNEEDED)(text)
 
 
 def tags_at(sentences: Sequence[str], offset: int) -> list[str]:
     """The universal part of speech of the word at one character offset in each sentence."""
     return [
         next(word.pos_ for word in document if word.idx + len(word) > offset)
-        for document in _tagger().pipe(sentences)
+        for document in _pipeline(exclude=_UNNEEDED).pipe(sentences)
     ]
 
 
 def entity_types(mentions: Sequence[tuple[str, Span]]) -> list[str | None]:
     """For a span of each text, its type if the recogniser takes just that span for an entity."""
-    documents = _recogniser().pipe((text for text, _ in mentions), batch_size=64)
+    documents = _pipeline(enable=("ner",)).pipe((text for text, _ in mentions), batch_size=64)
     return [
         next((ent.label_ for ent in document.ents if (ent.start_char, ent.end_char) == span), None)
         for document, (_, span) in zip(documents, mentions, strict=True)
@@ -55,17 +56,11 @@ def entity_types(mentions: Sequence[tuple[str, Span]]) -> list[str | None]:
 
 
 @cache
-def _recogniser() -> Any:
+def _pipeline(**components: Any) -> Any:
+    """Load the trained model, with the components to `enable` or without those to `exclude`."""
     import spacy
 
-    return spacy.load(PARSER, enable=["ner"])
-
-
-@cache
-def _tagger() -> Any:
-    import spacy
-
-    return spacy.load(PARSER, exclude=["lemmatizer", "ner", "senter"])
+    return spacy.load(PARSER, **components)
 
 
 @cache
@@ -77,10 +72,3 @@ def _splitter() -> Any:
     # spaCy's own limit guards the parser's memory; the tokenizer needs little.
     splitter.max_length = 2**30
     return splitter
-
-
-@cache
-def _parser() -> Any:
-    import spacy
-
-    return spacy.load(PARSER, exclude=["tagger", "attribute_ruler", "lemmatizer", "ner", "senter"])

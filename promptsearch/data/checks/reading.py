@@ -127,7 +127,7 @@ class Reading:
 
     def _compare(self, row: Row, example: Example, rival: str) -> None:
         cell, other = row.fields.get(self._name or ""), row.fields[rival]
-        if isinstance(other, dict) or (isinstance(other, list) and any(map(_is_nested, other))):
+        if any(isinstance(item, dict | list) for item in (other if isinstance(other, list) else [other])):
             return
         theirs = {label_key(self.spelled(answer)) for answer in answers_in(other, row.where)}
         if theirs and str(other) != str(cell) and theirs.isdisjoint(map(label_key, example.answers)):
@@ -147,7 +147,3 @@ class Reading:
                     f"{row.where}: the lists of labels differ in length, so some hold several labels, and a "
                     "classifier takes one for each row. Keep one, or make a classifier for each label."
                 )
-
-
-def _is_nested(item: object) -> bool:
-    return isinstance(item, dict | list)

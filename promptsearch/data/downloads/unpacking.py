@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 from promptsearch.errors import StorageError
 
@@ -34,14 +34,17 @@ def unpack(archive: Path, members: Mapping[str, str], folder: Path) -> None:
                     missing.discard(pattern)
                     if (size := size + length) > MOST_UNPACKED_BYTES:
                         raise BadArchiveError(archive, f"it unpacks to over {MOST_UNPACKED_BYTES:,} bytes")
-                    _copy(open_member(), folder / found.expand(target))
+                    path = folder / found.expand(target)
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    with open_member() as source, path.open("wb") as file:
+                        shutil.copyfileobj(source, file)
     except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise BadArchiveError(archive, "it is damaged, or not an archive") from error
     if missing:
         raise BadArchiveError(archive, f"it has no file like {min(missing)}")
 
 
-def _regular_files(archive: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None]]]:
+def _regular_files(archive: Path) -> Iterator[tuple[str, int, Callable[[], Any]]]:
     if zipfile.is_zipfile(archive):
         with zipfile.ZipFile(archive) as zipped:
             for entry in zipped.infolist():
@@ -52,10 +55,3 @@ def _regular_files(archive: Path) -> Iterator[tuple[str, int, Callable[[], IO[by
             for member in tarred:
                 if member.isreg():
                     yield member.name, member.size, partial(tarred.extractfile, member)
-
-
-def _copy(source: IO[bytes] | None, target: Path) -> None:
-    assert source is not None  # Only links and devices have no content.
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with source, target.open("wb") as file:
-        shutil.copyfileobj(source, file)

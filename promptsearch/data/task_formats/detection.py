@@ -16,7 +16,6 @@ from promptsearch.data.workbooks import is_workbook
 from promptsearch.errors import InputError, muting_warnings, no_such_file
 
 _HEAD = 200_000
-Fields = dict[str, object]
 
 
 class Format(NamedTuple):
@@ -24,7 +23,7 @@ class Format(NamedTuple):
     tasks: tuple[str, ...]
     """The first is the one that the format implies."""
     matches: Callable[[str], object]
-    read: Callable[[Path], Iterator[tuple[int, Fields]]]
+    read: Callable[[Path], Iterator[tuple[int, dict[str, object]]]]
     """Each row with its line, or its place in the file."""
 
 
@@ -117,20 +116,14 @@ def task_rows(data: Data, task: str, request: Request) -> Iterator[Row]:
     elif task not in found.tasks and any(task in form.tasks for form in _FORMATS):
         raise InputError(f"{data} is in the format {found.name}, which is for --task={found.tasks[0]}.")
     else:
-        path = as_path(str(data))
-        for number, fields in _checked(found, path):
-            if fields.pop("task", task) == task:
-                yield Row(number, f"{path}, row {number}", fields)
-
-
-def _checked(found: Format, path: Path) -> Iterator[tuple[int, Fields]]:
-    number = 0
-    try:
-        for number, fields in found.read(path):
-            yield number, fields
-    except InputError:
-        raise
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
-        place = f"after row {number}" if number else "at its first row"
-        cause = f"{error} is missing" if isinstance(error, KeyError) else "a value is of the wrong kind"
-        raise InputError(f"{path} breaks the format {found.name} {place}: {cause}. Mend it.") from error
+        path, number = as_path(str(data)), 0
+        try:
+            for number, fields in found.read(path):
+                if fields.pop("task", task) == task:
+                    yield Row(number, f"{path}, row {number}", fields)
+        except InputError:
+            raise
+        except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+            place = f"after row {number}" if number else "at its first row"
+            cause = f"{error} is missing" if isinstance(error, KeyError) else "a value is of the wrong kind"
+            raise InputError(f"{path} breaks the format {found.name} {place}: {cause}. Mend it.") from error

@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from promptsearch.data.conllu import blocks
+from promptsearch.data.conllu import blocks, check_width, conllu_words
 from promptsearch.data.files import open_text
-from promptsearch.errors import InputError, counted
 
 ENTITY_TAG = re.compile(r"O|[BIESLUM]-\S+", re.IGNORECASE)
 _COMMENT = re.compile(r"#\s*[\w. ]+[=:][^\t]*")
@@ -42,17 +41,18 @@ def _cells(line: str) -> list[str]:
 
 def read_columns(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """The part of speech is the second column, and the entity tag the last."""
-    for lines in _sentences(path, _cells):
-        if not (lines := lines[_is_header(lines[0][1]) :]):
-            continue
-        [(width, _)] = Counter(len(cells) for _, cells in lines).most_common(1)
-        _check_width(path, lines, max(width, 2))
-        tokens, second, *more = map(list, zip(*(cells for _, cells in lines), strict=True))
-        last = more[-1] if more else second
-        tags = {"ner_tags": last} if all(map(ENTITY_TAG.fullmatch, last)) else {}
-        # The tweets' tag for a pronoun is O too.
-        is_pos = more or not tags or set(last) == {"O"}
-        yield lines[0][0], {"tokens": tokens, **tags, **({"pos_tags": second} if is_pos else {})}
+    with open_text(path) as file:
+        for lines in blocks(file, _cells):
+            if not (lines := lines[_is_header(lines[0][1]) :]):
+                continue
+            [(width, _)] = Counter(len(cells) for _, cells in lines).most_common(1)
+            check_width(path, lines, max(width, 2))
+            tokens, second, *more = map(list, zip(*(cells for _, cells in lines), strict=True))
+            last = more[-1] if more else second
+            tags = {"ner_tags": last} if all(map(ENTITY_TAG.fullmatch, last)) else {}
+            # The tweets' tag for a pronoun is O too.
+            is_pos = more or not tags or set(last) == {"O"}
+            yield lines[0][0], {"tokens": tokens, **tags, **({"pos_tags": second} if is_pos else {})}
 
 
 def _is_header(cells: Sequence[str]) -> bool:
@@ -61,40 +61,23 @@ def _is_header(cells: Sequence[str]) -> bool:
 
 def read_words(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """CoNLL-U, without its ranges and empty nodes."""
-
-    def cells_of(line: str) -> list[str]:
-        return [] if line.startswith("#") or not line.strip() else line.rstrip("\n").split("\t")
-
-    for lines in _sentences(path, cells_of):
-        _check_width(path, lines, 10)
-        words = [cells for _, cells in lines if cells[0].isdecimal()]
-        columns = {"tokens": 1, "upos": 3, "xpos": 4}
-        yield lines[0][0], {name: [cells[at] for cells in words] for name, at in columns.items()}
+    columns = {"tokens": 1, "upos": 3, "xpos": 4}
+    with open_text(path) as file:
+        for number, words in conllu_words(file):
+            yield number, {name: [cells[at] for _, cells in words] for name, at in columns.items()}
 
 
 def read_pubtator(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """A row for each title with its abstract. A mention keeps its identifier, which tells its aliases."""
-    for lines in _sentences(path, lambda line: line.rstrip("\n").split("\t") if line.strip() else []):
-        parts = [found[1] for _, cells in lines if (found := re.fullmatch(r"\w+\|[ta]\|(.*)", cells[0]))]
-        marks = [
-            {"start": int(start), "end": int(end), "role": "tag", "kind": kind, "detail": _one_id(more)}
-            for _, start, end, _, kind, *more in (cells for _, cells in lines if len(cells) > 4)
-        ]
-        yield lines[0][0], {"text": " ".join(parts), "marks": marks}
+    with open_text(path) as file:
+        for lines in blocks(file, lambda line: line.rstrip("\n").split("\t")):
+            parts = [found[1] for _, cells in lines if (found := re.fullmatch(r"\w+\|[ta]\|(.*)", cells[0]))]
+            marks = [
+                {"start": int(start), "end": int(end), "role": "tag", "kind": kind, "detail": _one_id(more)}
+                for _, start, end, _, kind, *more in (cells for _, cells in lines if len(cells) > 4)
+            ]
+            yield lines[0][0], {"text": " ".join(parts), "marks": marks}
 
 
 def _one_id(cells: Sequence[str]) -> str:
     return cells[0] if cells and re.fullmatch(r"[A-Za-z][\w:]+", cells[0]) else ""
-
-
-def _sentences(path: Path, cells_of: Callable[[str], list[str]]) -> Iterator[list[tuple[int, list[str]]]]:
-    with open_text(path) as file:
-        for lines in blocks(file):
-            if kept := [(at, cells) for at, line in lines if (cells := cells_of(line))]:
-                yield kept
-
-
-def _check_width(path: Path, lines: Sequence[tuple[int, list[str]]], width: int) -> None:
-    for number, cells in lines:
-        if len(cells) != width:
-            raise InputError(f"{path}, line {number}: {counted(len(cells), 'column')}, not {width}. Mend it.")

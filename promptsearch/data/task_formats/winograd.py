@@ -72,8 +72,8 @@ def _version(fields: Mapping[str, Any], text_end: str, index_end: str, answer_en
 
 
 def _row(before: str, pronoun: str, after: str, a: str, b: str, label: str) -> dict[str, Any]:
-    lead = before + " " * bool(before)
-    text = lead + pronoun + " " * after[:1].isalnum() + after
+    lead = f"{before} " if before else ""
+    text = lead + pronoun + (f" {after}" if after[:1].isalnum() else after)
     fields = {"text": text, "pronoun": pronoun, "pronoun_start": len(lead), "a": a, "b": b}
     return fields | {"label": label.strip(" .")}
 

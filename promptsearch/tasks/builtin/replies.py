@@ -58,12 +58,9 @@ def items_of(value: Any, tags: Container[str]) -> list[Item] | None:
     if not isinstance(value, list | tuple):
         return None
     found = [
-        _from_object(item)
-        if isinstance(item, Mapping)
-        else _pair(item[0], item[1], tags)
-        if _is_pair(item)
-        else None
+        _from_object(item) if isinstance(item, Mapping) else _pair(item[0], item[1], tags)
         for item in value
+        if isinstance(item, Mapping) or _is_pair(item)
     ]
     return [item for item in found if item] or (None if value else [])
 

@@ -178,7 +178,7 @@ class Entities(Tagging):
             item = record({"entity": name, "type": one_of(self.words.values()), **more})
             return Form.of(record(entities={"type": "array", "items": item}))
         entry = (any_of(names) if is_listed else r"[^;|\n]+") + f": {any_of(self.words.values())}"
-        entry += rf" \| [^;|\n]+ \| {NUMBER}" * explained
+        entry += rf" \| [^;|\n]+ \| {NUMBER}" if explained else ""
         return Form(f" ?(?:none|{entry}(?:; {entry})*)")
 
     def read(self, reply: str, example: Example) -> frozenset[Mark] | None:
