@@ -11,7 +11,7 @@ from promptsearch.data.cells import answers_in, cell_text
 from promptsearch.data.columns import Column, Request
 from promptsearch.data.delimited import unquoted
 from promptsearch.data.files import as_path
-from promptsearch.data.lists.headers import NUMBER, heads_numbers, refuse_a_likely_header
+from promptsearch.data.lists.labels import NUMBER, heads_numbers, refuse_a_likely_header
 from promptsearch.data.lists.labels import read_labels as read_labels
 from promptsearch.data.tables import read_table
 from promptsearch.errors import InputError, warn

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from promptsearch.data.columnar import columnar_rows, is_columnar, is_saved_data
 from promptsearch.data.conllu import is_conllu, read_conllu
 from promptsearch.data.files import NotTextError, TextFile, as_path, open_text, parse_json
 from promptsearch.data.json_stream import LIST_START, json_members, json_values
-from promptsearch.data.plain_text import read_plain_text
 from promptsearch.data.tables import Data, describe, records_in
 from promptsearch.errors import InputError
 from promptsearch.records import Lines, Passage
@@ -24,6 +23,14 @@ _LISTS_BY_RELATION = re.compile(
     r'\s*\{\s*"(?!(?:vertexSet|edgeSet|labels|triples|entities)")[^"]*"\s*:\s*\[\s*\{'
 )
 Piece = Passage | Lines
+
+_NARROWEST_WRAP, _FULL_LINE, _WIDEST_WRAP = 40, 60, 120
+_STOPS = '.!?"'
+_MOST_LINES_PER_PARAGRAPH = 200
+_LONGEST_MEAN_SENTENCE = 600
+_TO_LAST_EMPTY_LINE = re.compile(r".*\n[ \t]*\n", re.DOTALL)
+_DOCUMENT_TAG = re.compile(r"<doc\b[^>]*>|</doc>")
+_WIKITEXT_JOIN = re.compile(r" @([-,.])@ ")
 
 
 class _UnknownFormatError(InputError):
@@ -116,7 +123,7 @@ def _read_text(file: TextFile) -> Iterator[Piece]:
         if not head.lstrip().partition("\n")[0].rstrip().endswith("}") and "\n" in head.strip():
             raise _UnknownFormatError(str(file.path))
         return _json_lines(file)
-    return read_conllu(file) if is_conllu(head) else read_plain_text(file)
+    return read_conllu(file) if is_conllu(head) else _read_plain_text(file)
 
 
 def _json_lines(file: TextFile) -> Iterator[Lines]:
@@ -180,3 +187,49 @@ def _converted(convert: Converter, records: Iterable[tuple[str, Any]]) -> Iterat
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             reason = f"no field {error}" if isinstance(error, KeyError) else error
             raise InputError(f"{where}: a broken record ({reason}). Mend or remove it.") from error
+
+
+def _read_plain_text(file: TextFile) -> Iterator[Lines]:
+    """Read paragraphs: one on each line, or hard-wrapped; also WikiExtractor's and WikiText's.
+
+    Cut at an empty line where there is one, since a paragraph may run over several.
+    """
+    rest = ""
+    for _, stretch in file.stretches():
+        ended = _TO_LAST_EMPTY_LINE.match(stretch)
+        cut = ended.end() if ended else len(stretch)
+        yield Lines(rest + stretch[:cut], _plain_passages)
+        rest = stretch[cut:]
+    yield Lines(rest, _plain_passages)
+
+
+def _plain_passages(lines: str) -> Iterator[Passage]:
+    block: list[str] = []
+    for line in lines.split("\n"):
+        marked = "<" in line or "@" in line
+        text = (_WIKITEXT_JOIN.sub(r"\1", _DOCUMENT_TAG.sub("", line)) if marked else line).strip()
+        if 0 < len(text) <= _WIDEST_WRAP and len(block) < _MOST_LINES_PER_PARAGRAPH:
+            block.append(text)
+            continue
+        yield from _paragraphs(block)
+        block = []
+        if text:
+            yield Passage(text)
+    yield from _paragraphs(block)
+
+
+def _paragraphs(lines: list[str]) -> Iterator[Passage]:
+    """Lines are one paragraph if a sentence runs on into a lower-case word, or from a full line to a stop."""
+    wide = max(map(len, lines), default=0) >= _NARROWEST_WRAP
+    joined = " ".join(lines)
+    punctuated = len(joined) <= _LONGEST_MEAN_SENTENCE * sum(map(joined.count, _STOPS))
+    wrapped = (
+        wide
+        and punctuated
+        and any(
+            line[-1] not in _STOPS
+            and (after[0].islower() or (len(line) >= _FULL_LINE and lines[-1][-1] in _STOPS))
+            for line, after in pairwise(lines)
+        )
+    )
+    yield from map(Passage, [joined] if wrapped else lines)

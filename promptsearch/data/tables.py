@@ -1,9 +1,11 @@
 """The one reader of rows: CSV, TSV, JSON, JSON Lines, Parquet, xlsx, plain lines, and tables in memory."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import chain
@@ -14,7 +16,6 @@ from promptsearch.choices import names_a_dataset
 from promptsearch.data import delimited, headerless
 from promptsearch.data.cells import cell_text
 from promptsearch.data.checks.guards import GUARD_COLUMN, unguarded
-from promptsearch.data.checks.summaries import refusing_summaries
 from promptsearch.data.columnar import columnar_rows, is_columnar, named_dataset, names_in
 from promptsearch.data.columns import Column, Request, Row, note_columns
 from promptsearch.data.files import (
@@ -27,7 +28,6 @@ from promptsearch.data.files import (
     too_large,
 )
 from promptsearch.data.json_stream import LIST_START, MOST_CHARACTERS_OF_AN_OBJECT, json_values, with_floats
-from promptsearch.data.json_tables import rows_of_object
 from promptsearch.data.workbooks import is_workbook, open_sheets
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.usage import inputs
@@ -41,6 +41,10 @@ _COMMENT = re.compile(r"\s*(?:#+|//)\s+[^\s,;|]")
 _JSON_RECORD = re.compile(r'\{\s*"[^"]*"\s*:.*\}')
 _WRAPPED = re.compile(r'\s*(?:```\w*\n|(?://|#)[^\n]*\n\s*\[\s*[{"])')
 _BY_COLUMNS = re.compile(r'\s*\{\s*"[^"]*"\s*:\s*\{\s*"0"\s*:')
+
+_MOST_VALUES = 3_000_000
+_MOST_KEYS_AROUND_ROWS = 4
+_SECOND_RECORD = re.compile(r"\s*\{[^\n]*\}[^\S\n]*\n\s*\S")
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,9 @@ def _stored_rows(data: Data, request: Request) -> Iterator[Row]:
                 lines = file.lines()
                 if request.has_comments:
                     lines = ((number, line) for number, line in lines if not _COMMENT.match(line))
-                yield from refusing_summaries(_table_rows(lines, str(path), request, has_cells=has_cells))
+                yield from delimited.refusing_summaries(
+                    _table_rows(lines, str(path), request, has_cells=has_cells)
+                )
 
 
 def _digested(rows: Iterator[Row], source: str) -> Iterator[Row]:
@@ -163,7 +169,7 @@ def _workbook_rows(path: Path, request: Request) -> Iterator[Row]:
             source = f"{path}, sheet {title!r} of {some(sheets, 10)}"
             if not fitting:
                 warn(f"Read only one sheet of {len(sheets)}: {source}.")
-        yield from refusing_summaries(_table_rows(sheets[title](), source, request, has_cells=True))
+        yield from delimited.refusing_summaries(_table_rows(sheets[title](), source, request, has_cells=True))
 
 
 def _table_rows(lines: Lines, source: str, request: Request, *, has_cells: bool) -> Iterator[Row]:
@@ -235,7 +241,7 @@ def _listed_rows(
 def _json_objects(file: TextFile, request: Request) -> Iterator[Row]:
     """One that holds the table, several that are printed over many lines, or JSON Lines."""
     source, first = str(file.path), request.needed[0]
-    if (rows := rows_of_object(file, request)) is not None:
+    if (rows := _rows_of_object(file, request)) is not None:
         yield from _listed_rows(rows, source, first)
     elif _BY_COLUMNS.match(file.head()) and "}\n" not in file.head(MOST_CHARACTERS_PER_ROW):
         raise InputError(
@@ -280,3 +286,46 @@ def _fields(value: object, where: str, *, in_memory: bool = False) -> dict[str, 
             return with_floats(fields) if has_decimals and not in_memory else fields
         inner = [cell for item in deeper for cell in (item.values() if isinstance(item, dict) else item)]
     raise InputError(f"{where}: nested too deeply, past {MOST_NESTING} levels. Flatten the row.")
+
+
+def _rows_of_object(file: TextFile, request: Request) -> Iterable[Any] | None:
+    """Read a table that is one JSON object, as pandas and `datasets` write them. It cannot be streamed.
+
+    None if the file is anything else, such as JSON Lines, a lone row, or too large.
+    """
+    if _SECOND_RECORD.match(file.head()):
+        return None
+    text = file.head(MOST_CHARACTERS_OF_AN_OBJECT + 1)
+    if len(text) <= MOST_CHARACTERS_OF_AN_OBJECT and text.count(",") <= _MOST_VALUES:
+        with suppress(ValueError, RecursionError):
+            return _as_rows(json.loads(text), request)
+    return None
+
+
+def _as_rows(table: dict[str, Any], request: Request) -> Iterable[Any] | None:
+    values = list(table.values())
+    if request.needed[0].find(table):
+        return _by_columns(table, request)
+    if table.keys() >= {"columns", "data"}:
+        with suppress(TypeError):
+            return [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
+    lists = [column for column in values if isinstance(column, list)]
+    if len(lists) == 1 and (len(values) == 1 or all(isinstance(item, dict) for item in lists[0])):
+        return lists[0] if len(values) < _MOST_KEYS_AROUND_ROWS else None
+    if values and all(isinstance(value, dict) for value in values):
+        is_by_row = request.needed[0].find(values[0])
+        return values if is_by_row else _by_columns(table, request)
+    names = request.names_for([list(table), list(map(str, values))]) if request.names_for else []
+    return [dict(zip(names, pair, strict=True)) for pair in table.items()] if names and all(names) else None
+
+
+def _by_columns(table: dict[str, Any], request: Request) -> Iterable[Any] | None:
+    first, *others = columns = list(table.values())
+    if isinstance(first, dict) and (others or all(map(str.isdecimal, first))):
+        if all(isinstance(other, dict) and other.keys() == first.keys() for other in others):
+            return ({name: column[key] for name, column in table.items()} for key in first)
+    elif not request.holds_lists and all(
+        isinstance(column, list) and len(column) == len(first) for column in columns
+    ):
+        return (dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True))
+    return None

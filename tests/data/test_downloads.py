@@ -11,7 +11,7 @@ import pytest
 from filelock import FileLock
 
 import promptsearch as ps
-from promptsearch.data.downloads import catalogue, unpacking
+from promptsearch.data.downloads import catalogue
 from promptsearch.data.downloads.catalogue import DataSet, Source
 from promptsearch.data.downloads.install import install
 from promptsearch.data.locate import RelationFiles, find_facts
@@ -127,7 +127,7 @@ def test_only_the_expected_regular_files_are_unpacked(server, tmp_path):
     ids=range(5),
 )
 def test_a_bad_archive_is_discarded(server, tmp_path, monkeypatch, body, problem):
-    monkeypatch.setattr(unpacking, "MOST_UNPACKED_BYTES", 100)
+    monkeypatch.setattr("promptsearch.data.downloads.install.MOST_UNPACKED_BYTES", 100)
     server.files["file"] = body
     with pytest.raises(ps.StorageError, match=problem):
         install(data_set(server, {r"(\w+\.json)": r"\1"}), tmp_path)

@@ -11,7 +11,7 @@ from promptsearch.data.columns import Column, Request, Row
 from promptsearch.data.conllu import is_conllu
 from promptsearch.data.files import as_path, open_text
 from promptsearch.data.tables import Data, is_path, read_rows
-from promptsearch.data.task_formats import opinions, pairs, questions, stereotypes, tagged, winograd
+from promptsearch.data.task_formats import nested, tagged, winograd
 from promptsearch.data.workbooks import is_workbook
 from promptsearch.errors import InputError, muting_warnings, no_such_file
 
@@ -32,10 +32,10 @@ def _like(pattern: str) -> Callable[[str], object]:
 
 
 _FORMATS = (
-    Format("SQuAD", ("reading",), _like(r'\{(?=.*?"qas").*?"paragraphs"\s*:\s*\['), questions.read_squad),
-    Format("MRQA", ("reading",), _like(r'\{.*?"qas"\s*:\s*\['), questions.read_mrqa),
-    Format("SemEval XML", ("aspect",), _like(r"<.*?<sentence\b"), opinions.read_semeval),
-    Format("ARTS", ("aspect",), _like(r'\{\s*"[^"]*"\s*:\s*\{.{0,5000}?"term"\s*:'), opinions.read_arts),
+    Format("SQuAD", ("reading",), _like(r'\{(?=.*?"qas").*?"paragraphs"\s*:\s*\['), nested.read_squad),
+    Format("MRQA", ("reading",), _like(r'\{.*?"qas"\s*:\s*\['), nested.read_mrqa),
+    Format("SemEval XML", ("aspect",), _like(r"<.*?<sentence\b"), nested.read_semeval),
+    Format("ARTS", ("aspect",), _like(r'\{\s*"[^"]*"\s*:\s*\{.{0,5000}?"term"\s*:'), nested.read_arts),
     Format("WSC XML", ("winograd",), _like(r"<.*?<schema\b"), winograd.read_collection),
     Format(
         "perturbed WSC",
@@ -44,12 +44,12 @@ _FORMATS = (
         winograd.read_perturbed,
     ),
     Format("WSC273", ("winograd",), _like(r'\{[^\n]*"context_options"'), winograd.read_filled),
-    Format("SemEval task 8", ("relation",), _like(r'\d+\s+"[^\n]*<e1>'), pairs.read_task_8),
+    Format("SemEval task 8", ("relation",), _like(r'\d+\s+"[^\n]*<e1>'), tagged.read_task_8),
     Format(
         "WinoBias",
         ("winograd",),
         _like(r"\d+ [^\n\t]*\[[\w ]+\][^\n\t]*\[(?:s?he|him|her|his)\]"),
-        stereotypes.read_winobias,
+        winograd.read_winobias,
     ),
     Format("PubTator", ("entities",), _like(r"\w+\|t\|"), tagged.read_pubtator),
     Format("CoNLL-U", ("pos",), is_conllu, tagged.read_words),
@@ -59,7 +59,7 @@ _FORMATS = (
         "AdvGLUE",
         ("inference", "matching", "sentiment"),
         _like(r'\{\s*"(?:sst2|qqp|mnli|mnli-mm|qnli|rte)"\s*:\s*\['),
-        pairs.read_advglue,
+        nested.read_advglue,
     ),
 )
 _TELLING_COLUMNS = (

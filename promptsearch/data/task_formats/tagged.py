@@ -1,4 +1,4 @@
-"""Tagged words: CoNLL's columns, CoNLL-U and PubTator."""
+"""Tagged words: CoNLL's columns, CoNLL-U, PubTator, and the pairs of nominals in SemEval-2010's task 8."""
 
 import re
 from collections import Counter
@@ -8,12 +8,16 @@ from typing import Any
 
 from promptsearch.data.conllu import blocks, check_width, conllu_words
 from promptsearch.data.files import open_text
+from promptsearch.errors import InputError, some
 
 ENTITY_TAG = re.compile(r"O|[BIESLUM]-\S+", re.IGNORECASE)
 _COMMENT = re.compile(r"#\s*[\w. ]+[=:][^\t]*")
 _HEADERS = ("token", "word", "form")
 _LINES_JUDGED = 200
 _MOST_COLUMNS = 5
+
+_SENTENCE = re.compile(r'\s*(\d+)\s+"(.*)"\s*')
+_NOMINAL = re.compile(r"<(e[12])>(.*?)</\1>")
 
 
 def has_entity_tags(head: str) -> bool:
@@ -81,3 +85,32 @@ def read_pubtator(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def _one_id(cells: Sequence[str]) -> str:
     return cells[0] if cells and re.fullmatch(r"[A-Za-z][\w:]+", cells[0]) else ""
+
+
+def read_task_8(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """A sentence, then its relation and a comment, which the unlabelled test file lacks."""
+    rows: list[tuple[int, dict[str, Any]]] = []
+    with open_text(path) as file:
+        for number, line in file.lines():
+            if found := _SENTENCE.fullmatch(line):
+                rows.append((number, {"id": found[1], **untagged(found[2])}))
+            elif line.strip() and not line.lower().startswith("comment"):
+                if "label" in rows[-1][1]:
+                    raise InputError(
+                        f"{path}, line {number}: {some([line.strip()])} is out of place. Mend it."
+                    )
+                rows[-1][1]["label"] = line.strip()
+    return iter(rows)
+
+
+def untagged(text: str) -> dict[str, Any]:
+    """
+    >>> untagged("<e1>Rain</e1> brings <e2>mud</e2>")["object_start"]
+    12
+    """
+    fields: dict[str, Any] = {}
+    while found := _NOMINAL.search(text):
+        role = "subject" if found[1] == "e1" else "object"
+        fields |= {role: found[2], f"{role}_start": found.start()}
+        text = text[: found.start()] + found[2] + text[found.end() :]
+    return {"text": text, **fields}

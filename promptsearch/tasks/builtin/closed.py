@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from promptsearch.data.answer_lists import Labels
-from promptsearch.data.task_formats.pairs import untagged
+from promptsearch.data.task_formats.tagged import untagged
 from promptsearch.errors import InputError
 from promptsearch.records import Example
 from promptsearch.tasks.builtin.inventories import SEMEVAL_RELATIONS, TACRED_RELATIONS, relation_words

@@ -2,8 +2,7 @@
 
 import re
 
-from promptsearch.text.replies.parts import fenced
-from promptsearch.text.replies.values import json_in
+from promptsearch.text.replies.values import fenced, json_in
 
 _TAGGED = re.compile(r"(?is)<instruction>(.*?)(?:</instruction>|\Z)")
 _NEW = r"(?:new|better|improved|revised|rewritten|updated)"

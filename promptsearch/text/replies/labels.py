@@ -6,8 +6,7 @@ from functools import lru_cache
 
 import regex
 
-from promptsearch.text.replies.parts import conclusions
-from promptsearch.text.replies.values import json_in
+from promptsearch.text.replies.values import conclusions, json_in
 from promptsearch.text.words import FUNCTION_WORDS
 
 _STRESSED = re.compile(r"\*\*(.+?)\*\*|`(.+?)`")

@@ -1,4 +1,4 @@
-"""The number, or the JSON, that a reply gives as its answer."""
+"""What a reply sets apart from its explanation as its answer: a conclusion, code, a number or JSON."""
 
 import json
 import re
@@ -6,7 +6,17 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from promptsearch.text.replies.parts import conclusions, fenced
+import regex
+
+_BOXED = regex.compile(r"\\(?:boxed|fbox)\s*(\{(?:[^{}]++|(?1))*+\})")
+_TAGGED = re.compile(r"(?is)<answer>((?:(?!<answer>).)*?)</answer>")
+_ANNOUNCED = re.compile(
+    r"(?i)(?<!wrong )(?<!incorrect )\b(?:answer|label|conclusion|verdict|(?:correct|best|right) "
+    r"(?:option|choice))\b[\s*_\"']*(?:is\b:?|:)[\s*_]*"
+)
+_END_OF_A_CLAUSE = re.compile(r"(?i)\n|(?<=[^\s.]{2})[.!;]\s|(?<=\d)[.!;]\s| (?:because|since)\b")
+_LATEX_TEXT = re.compile(r"\\(?:text|math)[a-z]*\s*\{([^{}]*)\}")
+_FENCE = re.compile(r"(?ms)(?P<marks>`{3,})(?P<language>[\w-]*)[^\S\n]*\n(?P<text>.*?)\s*(?P=marks)(?!\w)")
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)?"
 _NUMBER = re.compile(
@@ -28,6 +38,22 @@ _FROM_LATEX = (
 )
 _ASIDE = re.compile(r"(?<=\S) \([^()]*\)")
 _MOST_FALSE_STARTS = 100
+
+
+def conclusions(reply: str) -> list[str]:
+    r"""Give what a reply declares to be its answer, the most binding first: later goes before earlier.
+
+    >>> conclusions("Answer: 3, I guess. No, the answer is 4 since 2 + 2 is. So \\boxed{\\text{four}}")
+    ['four', '4', '3, I guess']
+    """
+    marked = [*(box[1:-1] for box in _BOXED.findall(reply)), *_TAGGED.findall(reply)]
+    announced = [_END_OF_A_CLAUSE.split(rest, 1)[0] for rest in _ANNOUNCED.split(reply)[1:]]
+    return [_LATEX_TEXT.sub(r"\1", text).strip() for text in reversed([*announced, *marked])]
+
+
+def fenced(reply: str) -> list[re.Match[str]]:
+    """Give the Markdown code blocks, each with its `language` and `text`."""
+    return list(_FENCE.finditer(reply))
 
 
 def number_in(reply: str) -> float | None:
