@@ -11,7 +11,7 @@ from promptsearch.data.cells import answers_in, cell_text
 from promptsearch.data.columns import Column, Request
 from promptsearch.data.delimited import unquoted
 from promptsearch.data.files import as_path
-from promptsearch.data.lists.headers import NUMBER, heads_numbers, refuse_a_likely_header
+from promptsearch.data.lists.labels import NUMBER, heads_numbers, refuse_a_likely_header
 from promptsearch.data.lists.labels import read_labels as read_labels
 from promptsearch.data.tables import read_table
 from promptsearch.errors import InputError, warn
@@ -82,4 +82,4 @@ def written_out(labels: Any) -> Any:
 def _beside_numbers(columns: Sequence[Sequence[str]]) -> list[str]:
     """The one column that holds more than counts or identifiers."""
     has_text = [not all(map(NUMBER.fullmatch, column[1:] or column)) for column in columns]
-    return [_ANSWER.names[0] * column for column in has_text] if sum(has_text) == 1 else []
+    return ["answer" if is_text else "" for is_text in has_text] if sum(has_text) == 1 else []

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from promptsearch.data.columnar import columnar_rows, is_columnar, is_saved_data
 from promptsearch.data.conllu import is_conllu, read_conllu
 from promptsearch.data.files import NotTextError, TextFile, as_path, open_text, parse_json
 from promptsearch.data.json_stream import LIST_START, json_members, json_values
-from promptsearch.data.plain_text import read_plain_text
 from promptsearch.data.tables import Data, describe, records_in
 from promptsearch.errors import InputError
 from promptsearch.records import Lines, Passage
@@ -23,8 +22,15 @@ _JSON_OBJECT = re.compile(r'\s*\{\s*["}]')
 _LISTS_BY_RELATION = re.compile(
     r'\s*\{\s*"(?!(?:vertexSet|edgeSet|labels|triples|entities)")[^"]*"\s*:\s*\[\s*\{'
 )
-Records = Iterator[tuple[str, Any]]
 Piece = Passage | Lines
+
+_NARROWEST_WRAP, _FULL_LINE, _WIDEST_WRAP = 40, 60, 120
+_STOPS = '.!?"'
+_MOST_LINES_PER_PARAGRAPH = 200
+_LONGEST_MEAN_SENTENCE = 600
+_TO_LAST_EMPTY_LINE = re.compile(r".*\n[ \t]*\n", re.DOTALL)
+_DOCUMENT_TAG = re.compile(r"<doc\b[^>]*>|</doc>")
+_WIKITEXT_JOIN = re.compile(r" @([-,.])@ ")
 
 
 class _UnknownFormatError(InputError):
@@ -66,9 +72,9 @@ class Corpus:
 
     def _read(self, part: Any) -> Iterator[Piece]:
         if not isinstance(part, Path):
-            yield from _passages(_numbered(records_in(part), describe(part).capitalize()))
+            yield from _listed_passages(records_in(part), describe(part).capitalize())
         elif is_columnar(part):
-            yield from _passages(_numbered(columnar_rows(part), str(part)))
+            yield from _listed_passages(columnar_rows(part, class_names={}), str(part))
         else:
             with open_text(part) as self._open:
                 yield from _read_text(self._open)
@@ -110,14 +116,14 @@ def files_below(path: Path) -> list[Path]:
 def _read_text(file: TextFile) -> Iterator[Piece]:
     head = file.head()
     if LIST_START.match(head):
-        return _passages(_numbered(json_values(file, "item"), str(file.path)))
+        return _listed_passages(json_values(file, "item"), str(file.path))
     if _LISTS_BY_RELATION.match(head) and not _begins_with_record(head):
-        return _passages(_numbered(_filed_by_relation(file), str(file.path)))
+        return _listed_passages(_filed_by_relation(file), str(file.path))
     if _JSON_OBJECT.match(head):
         if not head.lstrip().partition("\n")[0].rstrip().endswith("}") and "\n" in head.strip():
             raise _UnknownFormatError(str(file.path))
         return _json_lines(file)
-    return read_conllu(file) if is_conllu(head) else read_plain_text(file)
+    return read_conllu(file) if is_conllu(head) else _read_plain_text(file)
 
 
 def _json_lines(file: TextFile) -> Iterator[Lines]:
@@ -129,7 +135,7 @@ def _json_lines(file: TextFile) -> Iterator[Lines]:
             yield Lines(text, partial(_decode_json_lines, convert, file.path, number))
 
 
-def _parsed(path: Path, first: int, text: str) -> Records:
+def _parsed(path: Path, first: int, text: str) -> Iterator[tuple[str, Any]]:
     for number, line in enumerate(text.split("\n"), first):
         if line.strip():
             where = f"{path}, line {number}"
@@ -147,10 +153,6 @@ def _begins_with_record(head: str) -> bool:
         return False
 
 
-def _numbered(records: Iterable[Any], source: str) -> Records:
-    return ((f"{source}, record {number}", record) for number, record in enumerate(records, 1))
-
-
 def _filed_by_relation(file: TextFile) -> Iterator[Any]:
     """Give the items of FewRel's lists, each with its relation."""
     for relation, items in json_members(file):
@@ -158,7 +160,8 @@ def _filed_by_relation(file: TextFile) -> Iterator[Any]:
             yield {"relation": relation, **item} if isinstance(item, dict) else item
 
 
-def _passages(records: Records) -> Iterator[Passage]:
+def _listed_passages(items: Iterable[Any], source: str) -> Iterator[Passage]:
+    records = ((f"{source}, record {number}", item) for number, item in enumerate(items, 1))
     if first := next(records, None):
         yield from _converted(_format_of(*first), chain([first], records))
 
@@ -174,13 +177,59 @@ def _format_of(where: str, first: Any) -> Converter:
     return convert
 
 
-def _converted(convert: Converter, records: Records) -> Iterator[Passage]:
+def _converted(convert: Converter, records: Iterable[tuple[str, Any]]) -> Iterator[Passage]:
     for where, item in records:
         record = _as_record(item)
         try:
-            if not isinstance(record, Mapping) or converter_for(record) is None:
+            if converter_for(record) is None:
                 raise TypeError("it lacks the fields of the records before it")
             yield from convert(record)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             reason = f"no field {error}" if isinstance(error, KeyError) else error
             raise InputError(f"{where}: a broken record ({reason}). Mend or remove it.") from error
+
+
+def _read_plain_text(file: TextFile) -> Iterator[Lines]:
+    """Read paragraphs: one on each line, or hard-wrapped; also WikiExtractor's and WikiText's.
+
+    Cut at an empty line where there is one, since a paragraph may run over several.
+    """
+    rest = ""
+    for _, stretch in file.stretches():
+        ended = _TO_LAST_EMPTY_LINE.match(stretch)
+        cut = ended.end() if ended else len(stretch)
+        yield Lines(rest + stretch[:cut], _plain_passages)
+        rest = stretch[cut:]
+    yield Lines(rest, _plain_passages)
+
+
+def _plain_passages(lines: str) -> Iterator[Passage]:
+    block: list[str] = []
+    for line in lines.split("\n"):
+        marked = "<" in line or "@" in line
+        text = (_WIKITEXT_JOIN.sub(r"\1", _DOCUMENT_TAG.sub("", line)) if marked else line).strip()
+        if 0 < len(text) <= _WIDEST_WRAP and len(block) < _MOST_LINES_PER_PARAGRAPH:
+            block.append(text)
+            continue
+        yield from _paragraphs(block)
+        block = []
+        if text:
+            yield Passage(text)
+    yield from _paragraphs(block)
+
+
+def _paragraphs(lines: list[str]) -> Iterator[Passage]:
+    """Lines are one paragraph if a sentence runs on into a lower-case word, or from a full line to a stop."""
+    wide = max(map(len, lines), default=0) >= _NARROWEST_WRAP
+    joined = " ".join(lines)
+    punctuated = len(joined) <= _LONGEST_MEAN_SENTENCE * sum(map(joined.count, _STOPS))
+    wrapped = (
+        wide
+        and punctuated
+        and any(
+            line[-1] not in _STOPS
+            and (after[0].islower() or (len(line) >= _FULL_LINE and lines[-1][-1] in _STOPS))
+            for line, after in pairwise(lines)
+        )
+    )
+    yield from map(Passage, [joined] if wrapped else lines)

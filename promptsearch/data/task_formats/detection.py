@@ -11,12 +11,11 @@ from promptsearch.data.columns import Column, Request, Row
 from promptsearch.data.conllu import is_conllu
 from promptsearch.data.files import as_path, open_text
 from promptsearch.data.tables import Data, is_path, read_rows
-from promptsearch.data.task_formats import opinions, pairs, questions, stereotypes, tagged, winograd
+from promptsearch.data.task_formats import nested, tagged, winograd
 from promptsearch.data.workbooks import is_workbook
 from promptsearch.errors import InputError, muting_warnings, no_such_file
 
 _HEAD = 200_000
-Fields = dict[str, object]
 
 
 class Format(NamedTuple):
@@ -24,7 +23,7 @@ class Format(NamedTuple):
     tasks: tuple[str, ...]
     """The first is the one that the format implies."""
     matches: Callable[[str], object]
-    read: Callable[[Path], Iterator[tuple[int, Fields]]]
+    read: Callable[[Path], Iterator[tuple[int, dict[str, object]]]]
     """Each row with its line, or its place in the file."""
 
 
@@ -33,10 +32,10 @@ def _like(pattern: str) -> Callable[[str], object]:
 
 
 _FORMATS = (
-    Format("SQuAD", ("reading",), _like(r'\{(?=.*?"qas").*?"paragraphs"\s*:\s*\['), questions.read_squad),
-    Format("MRQA", ("reading",), _like(r'\{.*?"qas"\s*:\s*\['), questions.read_mrqa),
-    Format("SemEval XML", ("aspect",), _like(r"<.*?<sentence\b"), opinions.read_semeval),
-    Format("ARTS", ("aspect",), _like(r'\{\s*"[^"]*"\s*:\s*\{.{0,5000}?"term"\s*:'), opinions.read_arts),
+    Format("SQuAD", ("reading",), _like(r'\{(?=.*?"qas").*?"paragraphs"\s*:\s*\['), nested.read_squad),
+    Format("MRQA", ("reading",), _like(r'\{.*?"qas"\s*:\s*\['), nested.read_mrqa),
+    Format("SemEval XML", ("aspect",), _like(r"<.*?<sentence\b"), nested.read_semeval),
+    Format("ARTS", ("aspect",), _like(r'\{\s*"[^"]*"\s*:\s*\{.{0,5000}?"term"\s*:'), nested.read_arts),
     Format("WSC XML", ("winograd",), _like(r"<.*?<schema\b"), winograd.read_collection),
     Format(
         "perturbed WSC",
@@ -45,12 +44,12 @@ _FORMATS = (
         winograd.read_perturbed,
     ),
     Format("WSC273", ("winograd",), _like(r'\{[^\n]*"context_options"'), winograd.read_filled),
-    Format("SemEval task 8", ("relation",), _like(r'\d+\s+"[^\n]*<e1>'), pairs.read_task_8),
+    Format("SemEval task 8", ("relation",), _like(r'\d+\s+"[^\n]*<e1>'), tagged.read_task_8),
     Format(
         "WinoBias",
         ("winograd",),
         _like(r"\d+ [^\n\t]*\[[\w ]+\][^\n\t]*\[(?:s?he|him|her|his)\]"),
-        stereotypes.read_winobias,
+        winograd.read_winobias,
     ),
     Format("PubTator", ("entities",), _like(r"\w+\|t\|"), tagged.read_pubtator),
     Format("CoNLL-U", ("pos",), is_conllu, tagged.read_words),
@@ -60,7 +59,7 @@ _FORMATS = (
         "AdvGLUE",
         ("inference", "matching", "sentiment"),
         _like(r'\{\s*"(?:sst2|qqp|mnli|mnli-mm|qnli|rte)"\s*:\s*\['),
-        pairs.read_advglue,
+        nested.read_advglue,
     ),
 )
 _TELLING_COLUMNS = (
@@ -117,20 +116,14 @@ def task_rows(data: Data, task: str, request: Request) -> Iterator[Row]:
     elif task not in found.tasks and any(task in form.tasks for form in _FORMATS):
         raise InputError(f"{data} is in the format {found.name}, which is for --task={found.tasks[0]}.")
     else:
-        path = as_path(str(data))
-        for number, fields in _checked(found, path):
-            if fields.pop("task", task) == task:
-                yield Row(number, f"{path}, row {number}", fields)
-
-
-def _checked(found: Format, path: Path) -> Iterator[tuple[int, Fields]]:
-    number = 0
-    try:
-        for number, fields in found.read(path):
-            yield number, fields
-    except InputError:
-        raise
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
-        place = f"after row {number}" if number else "at its first row"
-        cause = f"{error} is missing" if isinstance(error, KeyError) else "a value is of the wrong kind"
-        raise InputError(f"{path} breaks the format {found.name} {place}: {cause}. Mend it.") from error
+        path, number = as_path(str(data)), 0
+        try:
+            for number, fields in found.read(path):
+                if fields.pop("task", task) == task:
+                    yield Row(number, f"{path}, row {number}", fields)
+        except InputError:
+            raise
+        except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+            place = f"after row {number}" if number else "at its first row"
+            cause = f"{error} is missing" if isinstance(error, KeyError) else "a value is of the wrong kind"
+            raise InputError(f"{path} breaks the format {found.name} {place}: {cause}. Mend it.") from error
