@@ -4,6 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -86,15 +87,10 @@ class Backend(ABC):
 
     # The rest is not public. Our own back ends replace it.
 
-    @property
-    def answer_first(self) -> AnswerFirst:
-        """What it takes to score a slot that comes before an input. `costly` is a text for each answer."""
-        return "free"
-
-    @property
-    def takes_instructions(self) -> bool:
-        """Whether it was trained to answer a question, and not only to go on with a text."""
-        return False
+    answer_first: AnswerFirst = "free"
+    """What it takes to score a slot that comes before an input. `costly` is a text for each answer."""
+    takes_instructions = False
+    """Whether it was trained to answer a question, and not only to go on with a text."""
 
     @property
     def takes_a_system_message(self) -> bool:
@@ -203,6 +199,28 @@ class OpenBackend(Protocol):
 
     def randomised(self, seed: int) -> Backend:
         """The same architecture and tokenizer, untrained."""
+
+
+@lru_cache(maxsize=8)
+def overlapping(answers: tuple[str, ...]) -> tuple[str, ...]:
+    """The answers whose letters start another's or are started by another's. Their tokens may be too.
+
+    Read from left to right, the longer one is never likelier than its own start, unless the end is scored.
+    A long list of single words is a vocabulary, which LAMA's protocol scores with no end.
+
+    >>> overlapping(("Kansas City", "Ohio", "Kansas"))
+    ('Kansas', 'Kansas City')
+    """
+    if len(answers) > MOST_ANSWERS_ONE_BY_ONE and not any(" " in answer for answer in answers):
+        return ()
+    found: dict[str, None] = {}
+    start = None
+    for answer in sorted(answers, key=str.casefold):
+        if start is not None and answer.casefold().startswith(start.casefold()):
+            found |= {start: None, answer: None}
+        else:
+            start = answer
+    return tuple(found)
 
 
 def as_read(backend: Backend, cloze: Cloze, answers: tuple[str, ...]) -> Cloze:

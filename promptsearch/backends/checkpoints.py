@@ -1,12 +1,14 @@
-"""What is checked of any model's files as they are loaded."""
+"""Loading a model's files, and what is checked of them."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 from transformers.utils import logging
 
+from promptsearch.backends.huggingface.identity import structure_digest, weights_digest
 from promptsearch.errors import ModelError, some
 
 
@@ -30,6 +32,27 @@ def loading(name: str, example: str) -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+def load_checkpoint(auto_class: Any, name: str, **options: Any) -> tuple[Any, Any]:
+    """Give a whole model and its tokenizer. `options` are those of the model's `from_pretrained`."""
+    tokenizer = AutoTokenizer.from_pretrained(name, revision=options.get("revision"), trust_remote_code=False)
+    model, report = auto_class.from_pretrained(
+        name, output_loading_info=True, trust_remote_code=False, **options
+    )
+    require_weights(name, model, report["missing_keys"])
+    require_tokenizer(name, tokenizer)
+    return model, tokenizer
+
+
+def load_seq2seq(name: str, example: str) -> tuple[Any, Any, str]:
+    """Give the model, tokenizer and fingerprint of a helper that translates or fills spans.
+
+    It is no back end. In the fingerprint, its name stands for its tokenizer.
+    """
+    with loading(name, example):
+        model, tokenizer = load_checkpoint(AutoModelForSeq2SeqLM, name, dtype="float32")
+    return model, tokenizer, weights_digest(model, (name + structure_digest(model)).encode())
 
 
 def require_weights(name: str, model: Any, missing: Collection[str]) -> None:

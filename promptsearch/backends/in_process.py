@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +34,14 @@ class Options:
 
 
 @dataclass
-class _Calls:
-    """What earlier calls have left. The back ends that wrap one model in several ways share this."""
+class _Known:
+    """What earlier calls have found out. The back ends that wrap one model in several ways share this."""
 
     has_warned: bool = False
     salt: bytes = b""
+    weights_version: object = None
+    weights_digest: str = ""
+    twin: Any = None
 
 
 class InProcess(Backend):
@@ -48,11 +51,11 @@ class InProcess(Backend):
         self.name, self.copies = options.name, options.copies
         self._tokens, self._options = tokens, options
         self._scoring: Scoring = "slot"
-        self._calls = _Calls()
+        self._known = _Known()
 
     @abstractmethod
-    def signature(self) -> bytes:
-        """Give what is equal for models whose values can stand in for each other's."""
+    def _digest(self) -> str:
+        """Give the fingerprint, apart from any foreign code."""
 
     @abstractmethod
     def _salt(self, route: str) -> bytes:
@@ -65,6 +68,14 @@ class InProcess(Backend):
     @abstractmethod
     def _placement(self) -> tuple[str, str]:
         """Name the device and the dtype."""
+
+    def fingerprint(self) -> str:
+        digest, altered_by = self._digest(), self._foreign_code()
+        return f"{digest} with {altered_by}" if altered_by else digest
+
+    def signature(self) -> bytes:
+        """Give what is equal for models whose values can stand in for each other's."""
+        return self._salt("")
 
     def settings(self) -> dict[str, str]:
         options, (device, dtype) = self._options, self._placement()
@@ -105,7 +116,7 @@ class InProcess(Backend):
         """What one of this model's methods yields, computed by the workers if there are any."""
         if self.copies is None:
             return method(missing, **options)
-        return self.copies.map(self, partial(_answers, method.__name__, options), self.copies.shards(missing))
+        return self.copies.map(self, method.__name__, options, missing)
 
     def _recall(
         self,
@@ -116,21 +127,11 @@ class InProcess(Backend):
     ) -> dict[Question, bytes]:
         if altered_by := self._foreign_code():
             memo.keep_private()
-            if not self._calls.has_warned:
-                self._calls.has_warned = True
+            if not self._known.has_warned:
+                self._known.has_warned = True
                 warn(
                     f"{self.name} has {altered_by}, whose effect cannot be known in advance. So the score "
                     "cache is not used, and every text runs in a plain forward pass."
                 )
-        self._calls.salt = self._salt(route)
-        return recall(memo, self._calls.salt, questions, compute)
-
-
-def _answers(
-    method: str, options: dict[str, object], model: InProcess, shard: Sequence[Any]
-) -> dict[Any, bytes]:
-    return {
-        question: value
-        for batch in getattr(model, method)(shard, **options)
-        for question, value in batch.items()
-    }
+        self._known.salt = self._salt(route)
+        return recall(memo, self._known.salt, questions, compute)

@@ -92,18 +92,14 @@ def load_model(
         theirs |= {"revision": revision, "style": style, "shortlist": shortlist}
         copies, device = Copies(Workers(workers, scheduler), theirs, load_model), "cpu"
     if is_server(model):
-        from promptsearch.backends.served.address import Address
         from promptsearch.backends.served.model import ServedModel
-        from promptsearch.backends.served.route import read_request_fields
         from promptsearch.backends.served.server import Server
 
         if device or dtype or revision:
             raise ModelError("A server chooses its own device, dtype and revision. Drop those options.")
         used("concurrency", "timeout", "request_fields", "style", *CAPS)
         limits = concurrency or _DEFAULT_CONCURRENCY, timeout or _DEFAULT_TIMEOUT
-        return ServedModel(
-            Server(Address.parse(model), style, *limits, read_request_fields(request_fields)), style
-        )
+        return ServedModel(Server(model, style, *limits, request_fields), style)
 
     from promptsearch.backends.in_process import Options
 
@@ -131,9 +127,7 @@ def _named_backend(options: "Options", tokenizer: Any, device: str | None, dtype
         raise ModelError(f"{name} is a folder, which has no revisions. Drop --revision.")
     device = _available(device)
     if opening.names_an_embedding_model(name, revision):
-        if tokenizer is None:
-            return EmbeddingModel(opening.open_encoder(name, revision, device, dtype), options)
-        return EmbeddingModel(opening.load_encoder(name, revision, device, dtype, tokenizer), options)
+        return EmbeddingModel(opening.open_encoder(name, revision, device, dtype, tokenizer), options)
     model, own_tokenizer = _load_named(name, device, dtype, revision)
     if tokenizer is None:
         tokenizer, options = own_tokenizer, replace(options, notes=_notes_on(name, revision, model, started))
@@ -194,30 +188,28 @@ def _available(device: str | None) -> str:
 
 
 def _load_named(name: str, device: str, dtype: str, revision: str | None) -> tuple[Any, Any]:
-    import torch
-    from transformers import AutoConfig, AutoTokenizer
+    from transformers import AutoConfig
 
-    from promptsearch.backends.checkpoints import loading, require_tokenizer, require_weights
+    from promptsearch.backends.checkpoints import load_checkpoint, loading
     from promptsearch.backends.huggingface.kinds import kind_of
 
     # The package accelerate spreads the layers over all devices.
     spread = {"device_map": "auto"} if device == "auto" else {}
-    source: dict[str, Any] = {"revision": revision or "main", "trust_remote_code": False}
     with loading(f"{name} at {revision}" if revision else name, DEFAULT_MODEL):
-        config = AutoConfig.from_pretrained(name, **source)
+        config = AutoConfig.from_pretrained(name, revision=revision or "main", trust_remote_code=False)
         # The same function as GPT-2's and Flan-T5's own, in one pass over memory instead of eight.
         for setting in ("activation_function", "dense_act_fn"):
             if getattr(config, setting, None) == "gelu_new":
                 setattr(config, setting, "gelu_pytorch_tanh")
-        auto_class = kind_of(name, config).auto_class
-        tokenizer = AutoTokenizer.from_pretrained(name, **source)
-        model, report = auto_class.from_pretrained(
-            name, config=config, dtype=getattr(torch, dtype), output_loading_info=True, **source, **spread
+        model, tokenizer = load_checkpoint(
+            kind_of(name, config).auto_class,
+            name,
+            config=config,
+            dtype=dtype,
+            revision=revision or "main",
+            **spread,
         )
-        model = model if spread else model.to(device)
-    require_weights(name, model, report["missing_keys"])
-    require_tokenizer(name, tokenizer)
-    return model, tokenizer
+        return model if spread else model.to(device), tokenizer
 
 
 def _notes_on(name: str, revision: str | None, model: Any, started: int) -> Notes:
@@ -255,19 +247,3 @@ def load_tokens(model: str | os.PathLike[str], revision: str | None = None) -> "
     with loading(name, DEFAULT_MODEL):
         kind_of(name, AutoConfig.from_pretrained(name, **source))
         return Tokens(AutoTokenizer.from_pretrained(name, **source))
-
-
-def load_seq2seq(name: str, example: str) -> tuple[Any, Any]:
-    """Give the model and tokenizer of a helper that translates or fills spans, and is no back end."""
-    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
-
-    from promptsearch.backends.checkpoints import loading, require_tokenizer, require_weights
-
-    with loading(name, example):
-        model, report = AutoModelForSeq2SeqLM.from_pretrained(
-            name, dtype="float32", trust_remote_code=False, output_loading_info=True
-        )
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    require_weights(name, model, report["missing_keys"])
-    require_tokenizer(name, tokenizer)
-    return model, tokenizer

@@ -2,16 +2,15 @@
 
 import gc
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-from promptsearch.backends.workers import Workers, own_share
+from promptsearch.backends.recall import Question
+from promptsearch.backends.workers import Workers
 from promptsearch.errors import ModelError
 
-Shard = TypeVar("Shard")
-Outcome = TypeVar("Outcome")
 # A killed run loses the shards under way, and small ones fill no batch.
 _FEWEST_TEXTS, _MOST_TEXTS = 16, 512
 _loaded: dict[str, Any] = {}
@@ -25,52 +24,48 @@ class Copies:
     """`load_model`, which a worker calls with `loading`."""
 
     def map(
-        self, model: Any, work: Callable[[Any, Shard], Outcome], shards: Iterable[Shard]
-    ) -> Iterator[Outcome]:
-        """`work` is given a worker's copy of `model`, and a shard."""
-        task = partial(
-            _with_copy, self.load, self.loading, model.signature(), model.settings()["scoring"], work
-        )
-        return self.workers.map(task, shards)
-
-    def shards(self, texts: Sequence[Shard]) -> Iterator[Sequence[Shard]]:
-        """Neighbours stay together, since they share a length or a prefix."""
+        self, model: Any, method: str, options: dict[str, object], questions: Sequence[Question]
+    ) -> Iterator[dict[Question, bytes]]:
+        """Give what that method of the workers' copies of `model` yields for the questions, by shard."""
         workers = len(self.workers)
-        count = workers * math.ceil(len(texts) / workers / _MOST_TEXTS)
-        size = max(_FEWEST_TEXTS, math.ceil(len(texts) / count))
-        return (texts[start : start + size] for start in range(0, len(texts), size))
+        count = workers * math.ceil(len(questions) / workers / _MOST_TEXTS)
+        size = max(_FEWEST_TEXTS, math.ceil(len(questions) / count))
+        # Neighbours stay together, since they share a length or a prefix.
+        shards = (questions[start : start + size] for start in range(0, len(questions), size))
+        load = partial(_own_copy, self.load, self.loading, model.signature())
+        return self.workers.map(partial(_answers, load, model.settings()["scoring"], method, options), shards)
 
 
 def copies_of(backend: object) -> Copies | None:
     return getattr(backend, "copies", None)
 
 
-def _with_copy(
-    load: Callable[..., Any],
-    loading: dict[str, Any],
-    signature: bytes,
-    scoring: str,
-    work: Callable[[Any, Shard], Outcome],
-    shard: Shard,
-) -> Outcome:
-    if (key := repr((loading, signature))) not in _loaded:
-        _loaded.clear()
-        gc.collect()  # Frees the last model before the next one is loaded.
-        _loaded[key] = _load(load, loading, signature)
-    return work(_loaded[key].scored_by(scoring), shard)
+def _answers(
+    load: Callable[[], Any], scoring: str, method: str, options: dict[str, object], shard: Sequence[Question]
+) -> dict[Question, bytes]:
+    batches = getattr(load().scored_by(scoring), method)(shard, **options)
+    return {question: value for batch in batches for question, value in batch.items()}
 
 
-def _load(load: Callable[..., Any], loading: dict[str, Any], signature: bytes) -> Any:
+def _own_copy(load: Callable[..., Any], loading: dict[str, Any], signature: bytes) -> Any:
+    """Give this worker's copy, which is loaded at its first shard."""
     import torch
+    from distributed import get_worker
 
-    threads, number = own_share()
-    torch.set_num_threads(threads)
-    if number is not None and loading["device"] in (None, "cuda") and torch.cuda.is_available():
-        loading = loading | {"device": f"cuda:{number % torch.cuda.device_count()}"}
+    if (key := repr((loading, signature))) in _loaded:
+        return _loaded[key]
+    _loaded.clear()
+    gc.collect()  # Frees the last model before the next one is loaded.
+    worker = get_worker()
+    torch.set_num_threads(worker.state.nthreads)
+    # A worker is named by its number if `--workers` started it.
+    if isinstance(worker.name, int) and loading["device"] in (None, "cuda") and torch.cuda.is_available():
+        loading = loading | {"device": f"cuda:{worker.name % torch.cuda.device_count()}"}
     copy = load(**loading)
     if copy.signature() != signature:
         raise ModelError(
             f"A worker's {copy.name} differs from this process's, in its weights or its configuration. "
             "Give all hosts the same files and version of transformers, or name a --revision."
         )
+    _loaded[key] = copy
     return copy

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from itertools import pairwise
 
-from promptsearch.backends.loading import load_seq2seq
 from promptsearch.backends.recall import Memo, recall
 from promptsearch.errors import ModelError
 
@@ -14,12 +13,12 @@ _MOST_TOKENS_PER_GAP = 7
 
 class SpanFiller:
     def __init__(self, name: str, memo: Memo) -> None:
-        from promptsearch.backends.huggingface.identity import helper_digest
+        from promptsearch.backends.checkpoints import load_seq2seq
 
-        self._model, self._tokenizer = load_seq2seq(name, "google-t5/t5-base")
+        self._memo = memo
+        self._model, self._tokenizer, self._fingerprint = load_seq2seq(name, "google-t5/t5-base")
         if _sentinel(0) not in self._tokenizer.get_vocab():
             raise ModelError(f"{name} was not trained to fill spans. Name a T5, such as google-t5/t5-base.")
-        self._memo, self._fingerprint = memo, helper_digest(self._model, name)
 
     def fill(self, texts: Sequence[str], gaps: int, beams: int) -> list[list[str]]:
         """Give the likeliest fillings, each with a span for each `GAP`. The texts count as one query."""

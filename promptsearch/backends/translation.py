@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from promptsearch.backends.loading import load_seq2seq
 from promptsearch.backends.recall import Memo, Question, recall
 from promptsearch.errors import ModelError, warn
 
@@ -14,6 +13,7 @@ STAND_INS = ("google-t5/t5-small", "google/flan-t5-base")
 # The languages that T5 was trained to translate into.
 _T5_LANGUAGES = {"en": "English", "de": "German", "fr": "French", "ro": "Romanian"}
 _BATCH = 24
+_AS_A_BATCH = {"padding": True, "return_tensors": "pt", "return_token_type_ids": False}
 Answer = TypeVar("Answer")
 
 
@@ -23,9 +23,9 @@ class Translator:
 
     model: Any
     tokenizer: Any
-    prefix: str
     fingerprint: str
     memo: Memo
+    prefix: str = ""
 
     def translate(self, text: str, beams: int) -> dict[str, float]:
         """The likeliest translations, each with its log-probability."""
@@ -60,8 +60,7 @@ class Translator:
     def _written(self, texts: Sequence[str], beams: int) -> list[str]:
         import torch
 
-        options = {"padding": True, "return_tensors": "pt", "return_token_type_ids": False}
-        source = self.tokenizer([self.prefix + text for text in texts], **options)
+        source = self.tokenizer([self.prefix + text for text in texts], **_AS_A_BATCH)
         # Each has a limit of its own, so that its batch does not change it.
         limits = (2 * source["attention_mask"].sum(dim=1) + 10).repeat_interleave(beams).tolist()
         with torch.inference_mode():
@@ -75,9 +74,8 @@ class Translator:
         import torch
 
         sources, targets = zip(*pairs, strict=True)
-        options = {"padding": True, "return_tensors": "pt", "return_token_type_ids": False}
-        source = self.tokenizer([self.prefix + text for text in sources], **options)
-        target = self.tokenizer(text_target=list(targets), **options)
+        source = self.tokenizer([self.prefix + text for text in sources], **_AS_A_BATCH)
+        target = self.tokenizer(text_target=list(targets), **_AS_A_BATCH)
         with torch.inference_mode():
             logits = self.model(**source, labels=target["input_ids"]).logits
         tokens = logits.log_softmax(-1).gather(-1, target["input_ids"][..., None])[..., 0]
@@ -108,11 +106,10 @@ class Translators:
         return self._translator(out, "en", pivot), self._translator(back, pivot, "en")
 
     def _translator(self, name: str, source: str, target: str) -> Translator:
-        from promptsearch.backends.huggingface.identity import helper_digest
+        from promptsearch.backends.checkpoints import load_seq2seq
 
         if name not in self._loaded:
-            model, tokenizer = load_seq2seq(name, STAND_INS[0])
-            self._loaded[name] = Translator(model, tokenizer, "", helper_digest(model, name), self._memo)
+            self._loaded[name] = Translator(*load_seq2seq(name, STAND_INS[0]), self._memo)
         if "t5" not in (translator := self._loaded[name]).model.config.model_type:
             return translator
         languages = (_T5_LANGUAGES.get(code, code) for code in (source, target))

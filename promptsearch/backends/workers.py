@@ -128,14 +128,6 @@ class Workers:
             ) from error
 
 
-def own_share() -> tuple[int, int | None]:
-    """On a worker: its threads, and its number if `--workers` started it."""
-    from distributed import get_worker
-
-    worker = get_worker()
-    return worker.state.nthreads, worker.name if isinstance(worker.name, int) else None
-
-
 def _run(release: str, work: bytes, shard: bytes) -> tuple[Any, list[str]]:
     if release != _VERSION:
         raise ModelError(f"A worker has promptsearch {_VERSION}, and this is {release}. Install the same.")

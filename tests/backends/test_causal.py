@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import promptsearch as ps
-from promptsearch.backends.huggingface.token_tree import TokenTree
+from promptsearch.backends.huggingface.tree_forward import TokenTree
 from tests import tiny
 from tests.plain import causal_scores, token_scores
 from tests.reviews import reviews

@@ -4,7 +4,7 @@ import pytest
 import transformers
 
 import promptsearch as ps
-from promptsearch.backends.loading import load_seq2seq
+from promptsearch.backends.checkpoints import load_seq2seq
 from tests import tiny
 from tests.support import our_scores
 from tests.tiny import CITIES

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,10 +13,10 @@ import torch
 from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Scored
 from promptsearch.backends.huggingface.fitting import Cut, fit
 from promptsearch.backends.huggingface.local import LocalModel
-from promptsearch.backends.huggingface.output_layer import finite
+from promptsearch.backends.huggingface.output_layer import OutputLayer, finite
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
-from promptsearch.errors import warn
+from promptsearch.errors import ModelError, warn
 from promptsearch.records import Bools, Floats
 from promptsearch.template import Cloze
 from promptsearch.usage import used
@@ -60,16 +60,11 @@ class Rough(NamedTuple):
 
 
 class Answerwise(LocalModel):
+    _output: OutputLayer
+
     @abstractmethod
     def _lay_out(self, cloze: Cloze, answers: tuple[str, ...]) -> list[Text]:
         """A text for each answer."""
-
-    @abstractmethod
-    def _length(self, text: Text) -> int:
-        """The tokens that count against the model's limit."""
-
-    @abstractmethod
-    def _has_unknown_tokens(self, text: Text) -> bool: ...
 
     @abstractmethod
     def _run(self, texts: list[Text]) -> Iterator[dict[Text, torch.Tensor]]:
@@ -81,9 +76,19 @@ class Answerwise(LocalModel):
     @abstractmethod
     def _count_shortlisted(self, cloze: Cloze, answers: tuple[str, ...], size: int) -> int: ...
 
+    def _length(self, text: Text) -> int:
+        """Count the tokens that are held against the model's limit."""
+        return max(len(text.context), len(text.ids))
+
+    def _has_unknown_tokens(self, text: Text) -> bool:
+        return self._tokens.unknown_id in text.ids
+
     def _asked(self, text: Text) -> Text:
         """The text that is run in order to score this one."""
         return text
+
+    def signature(self) -> bytes:
+        return self._salt(self._output.name)
 
     def count_texts(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> list[int]:
         if (size := self._shortlist(answers)) is not None:
@@ -108,6 +113,11 @@ class Answerwise(LocalModel):
     def _shortlist(self, answers: tuple[str, ...]) -> int | None:
         given = self._options.shortlist
         return given or DEFAULT_SHORTLIST if len(answers) > (given or MOST_ANSWERS_ONE_BY_ONE) else None
+
+    def _with_vectors(self) -> Self:
+        if (current := self._current())._output.name != "vectors":
+            raise ModelError(f"{self.name} does not give the vector that enters its output layer.")
+        return current
 
     def _fitted(self, cloze: Cloze, answers: tuple[str, ...]) -> tuple[list[Text], Cut]:
         def longest(texts: list[Text]) -> int:

@@ -82,6 +82,16 @@ class Batcher:
         return self.run(sorted(items, key=length, reverse=True), fitting, work)
 
 
+def pad(
+    lines: Sequence[Sequence[int]], device: torch.device, filler: int | None = None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Give the lines at one length, and their attention mask. With no `filler`, a line repeats its end."""
+    width = max(map(len, lines))
+    filled = [(*line, *[line[-1] if filler is None else filler] * (width - len(line))) for line in lines]
+    is_text = torch.arange(width) < torch.tensor(list(map(len, lines)))[:, None]
+    return torch.tensor(filled, device=device), is_text.long().to(device)
+
+
 def _is_out_of_memory(error: Exception) -> bool:
     # Only CUDA has an exception of its own for it.
     wordings = ("out of memory", "can't allocate memory", "not enough memory")

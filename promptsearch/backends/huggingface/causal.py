@@ -7,12 +7,11 @@ from typing import Any
 
 import torch
 
-from promptsearch.backends.base import Ability, AnswerFirst
+from promptsearch.backends.base import Ability
 from promptsearch.backends.huggingface.answerwise import Rough, Text
 from promptsearch.backends.huggingface.chat import ChatTemplate
 from promptsearch.backends.huggingface.decoding import Writer
 from promptsearch.backends.huggingface.left_to_right import Frame, LeftToRight
-from promptsearch.backends.huggingface.soft_prompts.steerable import Steerable
 from promptsearch.backends.huggingface.soft_prompts.tuning import Exercise
 from promptsearch.backends.huggingface.tokens import ANCHOR, Ids
 from promptsearch.backends.huggingface.tree_forward import TreeForward
@@ -28,7 +27,7 @@ _SETTLED = re.compile(r".*\S(?= )", re.DOTALL)
 _NEUTRAL_INPUT = "It"
 
 
-class CausalModel(LeftToRight, Steerable):
+class CausalModel(LeftToRight):
     """Where an input follows the slot, all that follows is scored too, or the input could not matter."""
 
     abilities: frozenset[Ability] = LeftToRight.abilities | {"tune soft prompts"}
@@ -36,9 +35,10 @@ class CausalModel(LeftToRight, Steerable):
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)
-        has_chat = tokenizer.chat_template and options.style != "cloze"
-        self._chat = ChatTemplate(self._tokens, self.name) if has_chat else None
-        if has_chat:
+        self.answer_first = "free" if options.style == "instruction" else "costly"
+        self.takes_instructions = bool(tokenizer.chat_template) and options.style != "cloze"
+        self._chat = ChatTemplate(self._tokens, self.name) if self.takes_instructions else None
+        if self._chat:
             self.abilities |= {"chat"}
         if options.style == "instruction" and self._chat is None:
             raise ModelError(f"{self.name} has no chat template. Drop --style, or use an instruct model.")
@@ -50,14 +50,6 @@ class CausalModel(LeftToRight, Steerable):
             model, self._batcher, self._most_tokens, probe, self._notes, shortcuts=self._takes_shortcuts
         )
         self._output = self._forward.output
-
-    @property
-    def answer_first(self) -> AnswerFirst:
-        return "free" if self._options.style == "instruction" else "costly"
-
-    @property
-    def takes_instructions(self) -> bool:
-        return self._chat is not None
 
     @property
     def takes_a_system_message(self) -> bool:
@@ -114,16 +106,13 @@ class CausalModel(LeftToRight, Steerable):
         text = super()._text(frame, ids, first)
         return text if text.first else Text((), self._start + text.ids, len(self._start))
 
-    def _length(self, text: Text) -> int:
-        return len(text.ids)
-
     def _has_unknown_tokens(self, text: Text) -> bool:
         # GPT-2's family uses one token for the unknown and for the start of a text.
         marks = self._start + (self._chat.marks if self._chat else ())
         return self._tokens.unknown_id in text.ids and self._tokens.unknown_id not in marks
 
     def _run(self, texts: list[Text]) -> Iterator[dict[Text, torch.Tensor]]:
-        self._forward.trunk.under(self._calls.salt)
+        self._forward.trunk.under(self._known.salt)
         if self._soft is None:
             return self._forward.read(texts)
 
@@ -143,7 +132,7 @@ class CausalModel(LeftToRight, Steerable):
     def _write(
         self, prompts: list[Text], most: int, work: Callable[[Sequence[Text], Writer], dict[Text, bytes]]
     ) -> Iterator[dict[Text, bytes]]:
-        self._forward.trunk.under(self._calls.salt)
+        self._forward.trunk.under(self._known.salt)
         return self._forward.write(prompts, most, work)
 
     def _rough(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Rough]:
@@ -167,6 +156,38 @@ class CausalModel(LeftToRight, Steerable):
             return []
         late = " ".join(cloze.text[start:end] for start, end in cloze.inputs if end > cloze.slot)
         return [Cloze(f"{text}, ", len(text) + 2, ((0, len(text)),)) for text in (late, _NEUTRAL_INPUT)]
+
+
+class _PassForEachToken(TreeForward):
+    def plain(self, texts: Sequence[Ids]) -> torch.Tensor:
+        """Give only the vector of each text's next token, asked for as in transformers' `generate`."""
+        ids = self._tensor([(*text, 0) for text in texts])
+        rows, length = ids.shape
+        last = torch.zeros(length, dtype=self._model.dtype, device=ids.device)
+        last[-1] = 1
+        hidden, predicted = last.expand(rows, length, length), last.expand(rows, 1, length)
+        return self.output.run(input_ids=ids, perm_mask=hidden, target_mapping=predicted, use_mems=False)[0]
+
+    def read_plain(self, texts: Sequence[Text]) -> dict[Text, torch.Tensor]:
+        read = {text: torch.zeros(()) for text in texts}
+        for length in range(min(text.first for text in texts), len(texts[0].inputs) + 1):
+            asking = [text for text in texts if text.first <= length]
+            for text, vector in zip(asking, self.plain([text.ids[:length] for text in asking]), strict=True):
+                if text.wants_vector:
+                    read[text] = vector[0].float().cpu()
+                else:
+                    read[text] += self.output.of_targets(vector, [0], [text.ids[length]])[0]
+        return read
+
+    def _suits_trees(self, probe: Ids) -> bool:
+        return False
+
+
+class PermutationModel(CausalModel):
+    """XLNet as a causal model. In a plain pass, each position would see the token that it predicts."""
+
+    abilities: frozenset[Ability] = CausalModel.abilities - {"give gradients", "tune soft prompts"}
+    _kind_of_forward = _PassForEachToken
 
 
 def _settled(text: str) -> str:

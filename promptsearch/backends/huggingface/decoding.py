@@ -1,18 +1,21 @@
 """Writing token by token, alike for every local model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from typing import Protocol
 
 import numpy as np
+import regex
 import torch
 import xxhash
 
 from promptsearch.backends.completions import Completion, Decoding, Finish
 from promptsearch.backends.huggingface.answerwise import Text
-from promptsearch.backends.huggingface.holding import Holder
-from promptsearch.backends.huggingface.output_layer import OutputLayer, finite
 from promptsearch.backends.huggingface.tokens import Ids, Tokens
 from promptsearch.records import Floats
+
+_HALF_A_CHARACTER = "\ufffd"
+_MOST_BYTES_PENDING = 3
 
 
 class Writer(Protocol):
@@ -25,10 +28,46 @@ class Writer(Protocol):
         """Go on with the rows `kept` of the last step, each extended by its token."""
 
 
-class _Draft:
+class _Holder:
+    """Holds one reply to a pattern: only those tokens pass with which the pattern can still be met."""
+
+    def __init__(self, pattern: str, tokens: Tokens, end_ids: frozenset[int]) -> None:
+        self._pattern, self._tokens, self._end_ids = regex.compile(pattern), tokens, end_ids
+        self._beyond_ascii = {_HALF_A_CHARACTER, *(letter for letter in pattern if not letter.isascii())}
+        self._text = ""
+        self._pending: Ids = ()
+        """The tokens that have only begun a character."""
+
+    def take(self, preferred: Iterable[int]) -> int | None:
+        """Give the first token that fits, or None if the model can spell nothing that does."""
+        fits = cache(partial(self._fits, self._text))
+        is_whole = not self._pending and self._pattern.fullmatch(self._text)
+        for token in preferred:
+            if token in self._end_ids:
+                if is_whole:
+                    return token
+                continue
+            piece = self._tokens.piece((*self._pending, token))
+            if (settled := piece.rstrip(_HALF_A_CHARACTER)) == piece:
+                # The first character alone rules out most tokens, and its verdict is kept.
+                if piece and fits(piece[0]) and fits(piece):
+                    self._text, self._pending = self._text + piece, ()
+                    return token
+            elif len(self._pending) < _MOST_BYTES_PENDING and any(
+                fits(settled + letter) for letter in self._beyond_ascii
+            ):
+                self._pending += (token,)
+                return token
+        return None
+
+    def _fits(self, text: str, piece: str) -> bool:
+        return self._pattern.fullmatch(text + piece, partial=True) is not None
+
+
+class Draft:
     def __init__(self, prompt: Text, decoding: Decoding, tokens: Tokens, end_ids: frozenset[int]) -> None:
         self._decoding, self._tokens, self._end_ids = decoding, tokens, end_ids
-        self._holder = Holder(prompt.pattern, tokens, end_ids) if prompt.pattern else None
+        self._holder = _Holder(prompt.pattern, tokens, end_ids) if prompt.pattern else None
         # Seeded by its own prompt, so that a row is sampled alike in any batch.
         self._random = np.random.default_rng(xxhash.xxh3_128_intdigest(decoding.key() + prompt.identity()))
         self.ids: Ids = ()
@@ -46,7 +85,7 @@ class _Draft:
         self.ids += (token,)
         self._text = self._tokens.decode(self.ids)
         # Half a character waits for the token that completes it.
-        self._pieces.append(self._text.rstrip("\ufffd")[sum(map(len, self._pieces)) :])
+        self._pieces.append(self._text.rstrip(_HALF_A_CHARACTER)[sum(map(len, self._pieces)) :])
         self._log_probabilities.append(float(log_probabilities[token]))
         return self._decoding.stop_at(self._text) is None and len(self.ids) < self._decoding.max_tokens
 
@@ -72,22 +111,3 @@ class _Draft:
         # Unlike a draw from the cumulative sum, the noisy maximum is hardly ever moved by rounding.
         noisy: Floats = tempered.numpy() + self._random.gumbel(size=len(tempered))
         return noisy
-
-
-def decode(
-    writer: Writer,
-    prompts: Sequence[Text],
-    decoding: Decoding,
-    output: OutputLayer,
-    tokens: Tokens,
-    end_ids: frozenset[int],
-) -> list[Completion]:
-    """`prompts` are the writer's."""
-    drafts = running = [_Draft(prompt, decoding, tokens, end_ids) for prompt in prompts]
-    vectors = writer.start()
-    while True:
-        rows = output.log_probabilities(finite(vectors)).cpu()
-        kept = [row for row, draft in enumerate(running) if draft.extend(rows[row])]
-        if not (running := [running[row] for row in kept]):
-            return [draft.completion() for draft in drafts]
-        vectors = writer.advance(kept, [draft.ids[-1] for draft in running])

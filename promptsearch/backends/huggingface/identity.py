@@ -37,11 +37,6 @@ def weights_digest(model: nn.Module, tokenizer_digest: bytes) -> str:
     return digest.hexdigest()
 
 
-def helper_digest(model: nn.Module, name: str) -> str:
-    """For a model that only translates or fills spans. Its name stands for its tokenizer."""
-    return weights_digest(model, (name + structure_digest(model)).encode())
-
-
 def weights_checksum(model: Any) -> str | None:
     """Sum the bits of each weight's rows and columns where it lies, so that little leaves an accelerator.
 

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import transformers
 
 from promptsearch.backends.base import Backend
-from promptsearch.backends.huggingface.causal import CausalModel
+from promptsearch.backends.huggingface.causal import CausalModel, PermutationModel
 from promptsearch.backends.huggingface.comparing.entailment import EntailmentModel, entailment_class
 from promptsearch.backends.huggingface.masked import MaskedModel
-from promptsearch.backends.huggingface.permutation import PermutationModel
 from promptsearch.backends.huggingface.seq2seq import Seq2SeqModel
 from promptsearch.backends.in_process import Options
 from promptsearch.errors import ModelError

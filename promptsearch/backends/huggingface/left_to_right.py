@@ -4,22 +4,21 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from promptsearch.backends.base import Ability, Scored
+from promptsearch.backends.base import Ability, Scored, overlapping
 from promptsearch.backends.completions import Completion, Decoding, unseen_input
 from promptsearch.backends.huggingface.answerwise import Answerwise, Rough, Text
-from promptsearch.backends.huggingface.decoding import Writer, decode
+from promptsearch.backends.huggingface.decoding import Draft, Writer
 from promptsearch.backends.huggingface.fitting import Cut, fit
-from promptsearch.backends.huggingface.gradients import summed
-from promptsearch.backends.huggingface.local import LOCAL_ABILITIES
-from promptsearch.backends.huggingface.output_layer import VECTORS_PER_READOUT
+from promptsearch.backends.huggingface.local import LOCAL_ABILITIES, summed
+from promptsearch.backends.huggingface.output_layer import VECTORS_PER_READOUT, finite
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.in_process import Options
-from promptsearch.backends.overlaps import any_starts_another, overlapping
 from promptsearch.backends.recall import Memo
 from promptsearch.errors import InputError
 from promptsearch.records import Bools, Floats, Ints
@@ -87,8 +86,8 @@ class LeftToRight(Answerwise):
 
     def as_read(self, cloze: Cloze, answers: tuple[str, ...]) -> Cloze:
         if doubtful := overlapping(answers):
-            texts = self._lay_out(cloze, doubtful)
-            cloze = replace(cloze, ended=any_starts_another([text.ids for text in texts]))
+            ordered = sorted({text.ids for text in self._lay_out(cloze, doubtful)})
+            cloze = replace(cloze, ended=any(other[: len(one)] == one for one, other in pairwise(ordered)))
         return cloze if answers and self._scoring == "sentence" else self._as_read(cloze)
 
     def generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
@@ -120,11 +119,17 @@ class LeftToRight(Answerwise):
         return [cut.of(Completion.from_bytes(stored[prompt])) for prompt, cut in prompts]
 
     def _complete(self, prompts: list[Text], decoding: Decoding) -> Iterator[dict[Text, bytes]]:
-        def work(batch: Sequence[Text], writer: Writer) -> dict[Text, bytes]:
-            written = decode(writer, batch, decoding, self._output, self._tokens, self._end_ids)
-            return {prompt: reply.to_bytes() for prompt, reply in zip(batch, written, strict=True)}
+        def decode(batch: Sequence[Text], writer: Writer) -> dict[Text, bytes]:
+            drafts = {prompt: Draft(prompt, decoding, self._tokens, self._end_ids) for prompt in batch}
+            running, vectors = list(drafts.values()), writer.start()
+            while True:
+                rows = self._output.log_probabilities(finite(vectors)).cpu()
+                kept = [row for row, draft in enumerate(running) if draft.extend(rows[row])]
+                if not (running := [running[row] for row in kept]):
+                    return {prompt: draft.completion().to_bytes() for prompt, draft in drafts.items()}
+                vectors = writer.advance(kept, [draft.ids[-1] for draft in running])
 
-        return self._write(prompts, decoding.max_tokens, work)
+        return self._write(prompts, decoding.max_tokens, decode)
 
     def _differentiable(self, cloze: Cloze, answer: str) -> tuple[bytes, Callable[[], torch.Tensor]]:
         [text], _ = self._fitted(cloze, (answer,))

@@ -2,48 +2,42 @@
 
 import copy
 import json
-from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import torch
 import xxhash
+from torch import Tensor, nn
 
 from promptsearch.backends.base import Ability
 from promptsearch.backends.huggingface import identity
 from promptsearch.backends.huggingface.batching import Batcher
 from promptsearch.backends.huggingface.fitting import most_tokens
-from promptsearch.backends.huggingface.gradients import embedding_gradients
-from promptsearch.backends.huggingface.output_layer import OutputLayer, device_of, lock_of
+from promptsearch.backends.huggingface.output_layer import device_of, evaluating, finite, lock_of
+from promptsearch.backends.huggingface.soft_prompts.steering import shape_for, steering
+from promptsearch.backends.huggingface.soft_prompts.tuning import Exercise, Tuner
 from promptsearch.backends.huggingface.tokens import Tokens
 from promptsearch.backends.in_process import InProcess, Options
 from promptsearch.backends.notes import Notes
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
-from promptsearch.backends.soft import SoftTemplate
+from promptsearch.backends.soft import Lesson, SoftTemplate, Tuned
 from promptsearch.choices import Scoring
-from promptsearch.errors import ModelError
-from promptsearch.records import Floats, Ints
+from promptsearch.errors import InputError, ModelError
+from promptsearch.records import Floats, Ints, Span
 from promptsearch.template import Cloze
 
 LOCAL_ABILITIES: frozenset[Ability] = frozenset(
     {"score", "list words", "give gradients", "forget its weights"}
 )
-
-
-@dataclass
-class _Known:
-    """What was found out about a model. The back ends that wrap it in other ways share this."""
-
-    weights_version: object = None
-    weights_digest: str = ""
-    twin: Any = None
+# It is part of the cache's key, so raise it when tuning changes.
+_TUNING_METHOD = 1
 
 
 class LocalModel(InProcess):
-    _output: OutputLayer
     _soft: SoftTemplate | None = None
     _is_debiased = False
 
@@ -53,7 +47,6 @@ class LocalModel(InProcess):
         self._notes, self._as_loaded = options.notes, identity.weights_version(model)
         self._most_tokens = most_tokens(model, tokenizer)
         self._batcher = Batcher(device_of(model))
-        self._known = _Known()
         # A hook may count on every position being there, in its usual place.
         self._built_for = self._shape()
         self._takes_shortcuts = self._built_for[0]
@@ -75,11 +68,7 @@ class LocalModel(InProcess):
         vars(other).update(vars(self), _scoring=scoring)
         return other
 
-    def fingerprint(self) -> str:
-        digest, altered_by = self._weights_digest(), self._foreign_code()
-        return f"{digest} with {altered_by}" if altered_by else digest
-
-    def _weights_digest(self) -> str:
+    def _digest(self) -> str:
         known, version = self._known, identity.weights_version(self._model)
         is_as_loaded = version == self._as_loaded
         # A user may edit weights through `.data`, which leaves their version as it is.
@@ -91,9 +80,6 @@ class LocalModel(InProcess):
             )
             known.weights_version = state
         return known.weights_digest
-
-    def signature(self) -> bytes:
-        return self._salt(self._output.name)
 
     def vocabulary(self) -> Sequence[str]:
         return self._whole_words
@@ -119,7 +105,7 @@ class LocalModel(InProcess):
 
         def compute(missing: list[bytes]) -> Iterator[dict[bytes, bytes]]:
             for text in missing:
-                yield {text: as_bytes(embedding_gradients(self._model, table, tokens, passes[text]).numpy())}
+                yield {text: as_bytes(_embedding_gradients(self._model, table, tokens, passes[text]).numpy())}
 
         stored = self._recall(memo, f"gradients {tokens}", {text: text for text in passes}, compute)
         gradients = np.sum([as_floats(value).reshape(len(words), -1) for value in stored.values()], axis=0)
@@ -144,9 +130,47 @@ class LocalModel(InProcess):
         )
         return type(self)(model, self._tokens.tokenizer, options).scored_by(self._scoring)
 
-    @abstractmethod
+    def tune(self, lessons: Sequence[Lesson], held: Sequence[Lesson], seed: int, memo: Memo) -> Tuned:
+        self._require_slot_scoring()
+        exercises = [[self._exercise(*lesson) for lesson in part] for part in (lessons, held)]
+
+        def compute(missing: list[None]) -> Iterator[dict[None, bytes]]:
+            tuner = Tuner(self._model, shortcuts=self._current()._takes_shortcuts)
+            tuned = tuner.fit(exercises[0], exercises[1], seed)
+            memo.charge({"queries": tuner.passes})
+            yield {None: bytes([tuned.epochs]) + as_bytes(tuned.vectors)}
+
+        [stored] = self._recall(
+            memo, f"tune {_TUNING_METHOD} {seed}", {None: repr(exercises).encode()}, compute
+        ).values()
+        return Tuned(as_floats(stored[1:]).reshape(shape_for(self._model)), stored[0])
+
+    def steered(self, template: SoftTemplate) -> Self:
+        self._require_slot_scoring()
+        if template.vectors.shape != shape_for(self._model):
+            raise ModelError(
+                f"The soft prompt was tuned for a model of another size than {self.name}. Use that."
+            )
+        steered = self.scored_by(self._scoring)
+        # The workers' copies lack the vectors.
+        steered._soft, steered.copies = template, None
+        return steered
+
     def _differentiable(self, cloze: Cloze, answer: str) -> tuple[bytes, Callable[[], torch.Tensor]]:
-        """What identifies the text, and a plain forward pass that gives the answer's log-probability."""
+        """Give what identifies the text, and a plain forward pass that gives the answer's log-probability."""
+        raise ModelError(f"The model {self.name} cannot give gradients.")
+
+    def _exercise(self, cloze: Cloze, answer: str) -> Exercise:
+        raise ModelError(f"The model {self.name} cannot tune soft prompts.")
+
+    def _steering(self, length: int, slots: Sequence[Span]) -> AbstractContextManager[None]:
+        if self._soft is None:
+            return nullcontext()
+        return steering(self._model, torch.tensor(self._soft.vectors), length, slots)
+
+    def _require_slot_scoring(self) -> None:
+        if self._scoring != "slot":
+            raise InputError("A soft prompt is tuned for the slot's own score. Drop --scoring=sentence.")
 
     def _batch_of(self, ids: Sequence[int]) -> torch.Tensor:
         return torch.tensor([ids], device=device_of(self._model))
@@ -176,7 +200,7 @@ class LocalModel(InProcess):
             return self
         if self._known.twin is None or self._known.twin._built_for != shape:
             twin = type(self)(*self._as_changed())
-            twin._known, twin._calls, self._known.twin = self._known, self._calls, twin
+            twin._known, self._known.twin = self._known, twin
         current: Self = self._known.twin.scored_by(self._scoring)
         current._soft, current._is_debiased, current.copies = self._soft, self._is_debiased, self.copies
         return current
@@ -184,11 +208,6 @@ class LocalModel(InProcess):
     def _as_changed(self) -> tuple[Any, Any, Options]:
         """Give what makes a back end of the model as it is now, which may not be as its files have it."""
         return self._model, self._tokens.tokenizer, replace(self._options, notes=Notes())
-
-    def _with_vectors(self) -> Self:
-        if (current := self._current())._output.name != "vectors":
-            raise ModelError(f"{self.name} does not give the vector that enters its output layer.")
-        return current
 
     def _salt(self, route: str) -> bytes:
         described = [self.fingerprint(), identity.structure_digest(self._model), route]
@@ -202,3 +221,31 @@ class LocalModel(InProcess):
     @cached_property
     def _whole_words(self) -> tuple[str, ...]:
         return tuple(self._tokens.whole_words())
+
+
+def _embedding_gradients(
+    model: Any, table: nn.Module, tokens: Sequence[int], log_probability: Callable[[], Tensor]
+) -> Tensor:
+    """A line for each token: the gradient at its embedding, summed over the places where it stands.
+
+    It tells how a score would change if a word were another, to first order (Ebrahimi et al. 2018).
+    The weights' own gradients are neither computed nor kept.
+    """
+    looked_up: list[tuple[Tensor, Tensor]] = []
+
+    def detach(module: nn.Module, given: tuple[Tensor, ...], output: Tensor) -> Tensor:
+        looked_up.append((given[0], output.detach().requires_grad_()))
+        # A copy, since some models add the positions in place.
+        return looked_up[-1][1].clone()
+
+    with evaluating(model), table.register_forward_hook(detach), torch.enable_grad():
+        score = log_probability()
+        # An encoder comes first, if its decoder shares the table.
+        ids, embedded = looked_up[0]
+        [gradient] = torch.autograd.grad(score, [embedded])
+    return finite(torch.stack([gradient[ids == token].float().sum(dim=0) for token in tokens]).cpu())
+
+
+def summed(logits: Tensor, targets: Sequence[int]) -> Tensor:
+    """The log-probability of the targets, with a line of logits for each."""
+    return logits.float().log_softmax(dim=-1)[range(len(targets)), list(targets)].sum()

@@ -1,22 +1,18 @@
 """The back end for Hugging Face masked language models."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
 
 from promptsearch.backends.base import Ability, Scored
-from promptsearch.backends.completions import Completion, Decoding
-from promptsearch.backends.huggingface.answerwise import Rough, Text
-from promptsearch.backends.huggingface.gradients import summed
-from promptsearch.backends.huggingface.local import LOCAL_ABILITIES
-from promptsearch.backends.huggingface.masked_sentences import lay_out_sentences, pseudo_log_likelihoods
+from promptsearch.backends.huggingface.answerwise import Answerwise, Rough, Text
+from promptsearch.backends.huggingface.local import LOCAL_ABILITIES, summed
 from promptsearch.backends.huggingface.masking import AnswerGroup, Layout, Masker
 from promptsearch.backends.huggingface.output_layer import VECTORS_PER_READOUT, finite
 from promptsearch.backends.huggingface.slot_forward import SlotForward
-from promptsearch.backends.huggingface.soft_prompts.steerable import Steerable
 from promptsearch.backends.huggingface.soft_prompts.tuning import Exercise
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.in_process import Options
@@ -25,8 +21,12 @@ from promptsearch.errors import ModelError
 from promptsearch.records import Floats, Ints, Span
 from promptsearch.template import Cloze
 
+# A sentence of n tokens makes n masked copies, so they are made for a few sentences at a time.
+_MASKED_TOKENS_AT_ONCE = 2_000_000
+Item = TypeVar("Item")
 
-class MaskedModel(Steerable):
+
+class MaskedModel(Answerwise):
     """Scores an answer of k tokens by their mean log-probability under k masks, in one pass.
 
     The sum would be a probability, but under it a long answer hardly ever beats a short one.
@@ -47,10 +47,8 @@ class MaskedModel(Steerable):
         self._masker = Masker(self._tokens, self._most_tokens)
         probes = [Cloze(" a a", 0, ()), Cloze("a a ", 4, ())]
         texts = [layout.texts()[0] for layout in self._masker.lay_out(probes, ("a",))]
-        length = max(map(len, texts))
-        padded = [text + text[-1:] * (length - len(text)) for text in texts]
         self._forward = SlotForward(
-            model, self._masker.mask_id, padded, self._notes, shortcuts=self._takes_shortcuts
+            model, self._masker.mask_id, texts, self._notes, shortcuts=self._takes_shortcuts
         )
         self._output = self._forward.output
 
@@ -61,9 +59,6 @@ class MaskedModel(Steerable):
 
     def _score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
         return (super()._score if self._scoring == "sentence" else self._score_slots)(clozes, answers, memo)
-
-    def generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
-        raise ModelError(f"The masked model {self.name} cannot generate.")
 
     def fill_blanks(self, texts: Sequence[Sequence[str]], memo: Memo) -> Floats:
         masked = [self._masker.around_blanks(pieces) for pieces in texts]
@@ -99,28 +94,22 @@ class MaskedModel(Steerable):
         return start, start + ids.count(self._masker.mask_id)
 
     def _differentiable(self, cloze: Cloze, answer: str) -> tuple[bytes, Callable[[], torch.Tensor]]:
-        [layout] = self._masker.lay_out([cloze], (answer,))
-        [ids], targets = layout.texts(), layout.groups[0].targets[:, 0].tolist()
+        ids, _, _, targets = self._exercise(cloze, answer)
 
         def forward() -> torch.Tensor:
             batch = self._batch_of(ids)
             return summed(self._model(input_ids=batch).logits[batch == self._masker.mask_id], targets)
 
-        return Text(tuple(targets), ids, 0).identity(), forward
+        return Text(targets, ids, 0).identity(), forward
 
     def _score_slots(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
         layouts = self._masker.lay_out(clozes, answers)
         vectors = self._vectors([text for layout in layouts for text in layout.texts()], memo)
         if self._is_debiased:
             vectors = self._without_bias(clozes, layouts, vectors, memo)
-        block: list[Layout] = []
-        masks = 0
-        for layout in layouts:
-            block.append(layout)
-            masks += sum(len(group.targets) for group in layout.groups)
-            if masks >= VECTORS_PER_READOUT or layout is layouts[-1]:
-                yield from self._read_out(block, vectors, len(answers))
-                block, masks = [], 0
+        masks = [sum(len(group.targets) for group in layout.groups) for layout in layouts]
+        for block in _in_blocks(layouts, masks, VECTORS_PER_READOUT):
+            yield from self._read_out(block, vectors, len(answers))
 
     def _without_bias(
         self, clozes: Sequence[Cloze], layouts: list[Layout], vectors: dict[Ids, Floats], memo: Memo
@@ -179,16 +168,58 @@ class MaskedModel(Steerable):
             )
 
     def _lay_out(self, cloze: Cloze, answers: tuple[str, ...]) -> list[Text]:
-        return lay_out_sentences(self._tokens, cloze, answers)
+        """A text's context has the word of each token after the opening. Demonstrations are not scored."""
+        tokens = self._tokens
+        if not tokens.tokenizer.is_fast:
+            raise ModelError(
+                "Whole sentences need a fast tokenizer, which knows the words. Use --scoring=slot."
+            )
+        cloze, answers = cloze.as_sentence(answers)
+        [shown] = tokens.encode([cloze.text[: cloze.start].rstrip()])
+        encoded = tokens.encode_with_words([cloze.before + answer + cloze.after for answer in answers])
+        return [Text(words, tokens.opening + ids, len(tokens.opening + shown)) for ids, words in encoded]
 
     def _length(self, text: Text) -> int:
         return len(text.ids) + len(self._tokens.closing)
 
-    def _has_unknown_tokens(self, text: Text) -> bool:
-        return self._tokens.unknown_id in text.ids
-
     def _run(self, texts: list[Text]) -> Iterator[dict[Text, torch.Tensor]]:
-        return pseudo_log_likelihoods(texts, self._tokens, self._forward, self._batcher)
+        ordered = sorted(texts, key=lambda text: len(text.ids))
+        sizes = [len(text.ids) * (len(text.ids) - text.first) for text in ordered]
+        for block in _in_blocks(ordered, sizes, _MASKED_TOKENS_AT_ONCE):
+            yield from self._pseudo_log_likelihoods(block)
+
+    def _pseudo_log_likelihoods(self, texts: list[Text]) -> Iterator[dict[Text, torch.Tensor]]:
+        """Mask each token in turn, with the later pieces of its word.
+
+        This is the measure of Kauf and Ivanova (2023), which BEAR uses.
+        """
+        # Sentences that differ in one word share the copy in which that word is masked whole.
+        readers: dict[tuple[Ids, int], list[Text]] = defaultdict(list)
+        for text in texts:
+            for position in range(text.first, len(text.ids)):
+                readers[self._masked_from(text, position), position].append(text)
+        waiting = Counter(text for readings in readers.values() for text in readings)
+        totals = dict.fromkeys(texts, 0.0)
+
+        def run(batch: Sequence[tuple[Ids, int]]) -> list[tuple[Text, float]]:
+            vectors = self._forward.vectors([ids for ids, _ in batch], [position for _, position in batch])
+            asks = [
+                (row, text, text.ids[copy[1]]) for row, copy in enumerate(batch) for text in readers[copy]
+            ]
+            rows, owners, targets = zip(*asks, strict=True)
+            return list(zip(owners, self._output.of_targets(vectors, rows, targets).tolist(), strict=True))
+
+        for scored in self._batcher.by_length(readers, lambda copy: len(copy[0]), run):
+            for text, score in scored:
+                totals[text] += score
+                waiting[text] -= 1
+            yield {text: torch.tensor(totals[text]) for text, _ in scored if not waiting[text]}
+
+    def _masked_from(self, text: Text, position: int) -> Ids:
+        words = text.context[position - len(self._tokens.opening) :]
+        width = words.count(words[0])
+        masks = (self._masker.mask_id,) * width
+        return text.ids[:position] + masks + text.ids[position + width :] + self._tokens.closing
 
     def _rough(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Rough]:
         none = np.zeros(len(answers), bool)
@@ -196,6 +227,16 @@ class MaskedModel(Steerable):
 
     def _count_shortlisted(self, cloze: Cloze, answers: tuple[str, ...], size: int) -> int:
         return len(self._masker.lay_out([cloze], answers)[0].groups) + size
+
+
+def _in_blocks(items: list[Item], sizes: list[int], enough: int) -> Iterator[list[Item]]:
+    """Cut the items into blocks, each of which ends as soon as its sizes add up to enough."""
+    start = total = 0
+    for end, size in enumerate(sizes, 1):
+        total += size
+        if total >= enough or end == len(items):
+            yield items[start:end]
+            start, total = end, 0
 
 
 def _at(log_probabilities: torch.Tensor, tokens: Ints) -> torch.Tensor:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,14 +17,6 @@ from promptsearch.backends.huggingface.tokens import Ids, Tokens
 from promptsearch.errors import ModelError
 from promptsearch.records import Ints
 from promptsearch.template import Cloze
-
-
-class Frame(NamedTuple):
-    """The blank before the slot's word, and that word's characters on each side of the slot."""
-
-    blank: str
-    left: str
-    right: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,9 +61,9 @@ class Masker:
         tokens, groups_of = self._tokens, self._framed(answers)
 
         def whole(cloze: Cloze) -> Layout:
-            text_before, frame, text_after = _split_at_slot(cloze)
+            text_before, lead, rest, text_after = _split_at_slot(cloze)
             before, after = tokens.encode([text_before, text_after])
-            return Layout(tokens.opening + before, groups_of(frame), after + tokens.closing)
+            return Layout(tokens.opening + before, groups_of(lead, rest), after + tokens.closing)
 
         fitted = (fit(cloze, whole, lambda layout: layout.longest, self._most_tokens) for cloze in clozes)
         return [replace(layout, cut=cut) if any(cut) else layout for layout, cut in fitted]
@@ -88,7 +80,7 @@ class Masker:
     def with_inputs_masked(self, cloze: Cloze, layout: Layout) -> Layout:
         """Give the cloze's layout with a mask for each input, and with no demonstrations."""
         cloze = cloze.without_shots(len(cloze.shots))
-        before, _, after = _split_at_slot(cloze)
+        before, _, _, after = _split_at_slot(cloze)
 
         def masked(start: int, end: int) -> Ids:
             spans = [(max(first, start), min(last, end)) for first, last in cloze.inputs]
@@ -105,12 +97,11 @@ class Masker:
 
     def _groups_by_frame(self, answers: tuple[str, ...]) -> Any:
         # A cache per answer list, since hashing the list for every cloze would be slow.
-        return lru_cache(maxsize=256)(lambda frame: self._group(frame, answers))
+        return lru_cache(maxsize=256)(lambda lead, rest: self._group(lead, answers, rest))
 
-    def _group(self, frame: Frame, answers: tuple[str, ...]) -> tuple[AnswerGroup, ...]:
+    def _group(self, lead: str, answers: tuple[str, ...], rest: str) -> tuple[AnswerGroup, ...]:
         members: dict[tuple[Ids, int, Ids], list[tuple[int, Ids]]] = defaultdict(list)
-        located = self._tokens.locate(frame.blank + frame.left, answers, frame.right)
-        for index, (ids, first, end) in enumerate(located):
+        for index, (ids, first, end) in enumerate(self._tokens.locate(lead, answers, rest)):
             members[ids[:first], end - first, ids[end:]].append((index, ids[first:end]))
         return tuple(
             AnswerGroup(
@@ -122,15 +113,12 @@ class Masker:
         )
 
 
-def _split_at_slot(cloze: Cloze) -> tuple[str, Frame, str]:
+def _split_at_slot(cloze: Cloze) -> tuple[str, str, str, str]:
+    """Give the text before the frame, the frame's parts on each side of the slot, and the text after it."""
     text, start, end = cloze.text, cloze.slot, cloze.slot
     while start > 0 and not text[start - 1].isspace():
         start -= 1
     while end < len(text) and not text[end].isspace():
         end += 1
-    blank = max(start - 1, 0)
-    return (
-        text[:blank],
-        Frame(text[blank:start], text[start : cloze.slot], text[cloze.slot : end]),
-        text[end:],
-    )
+    blank = max(start - 1, 0)  # The frame begins with the blank before its word.
+    return text[:blank], text[blank : cloze.slot], text[cloze.slot : end], text[end:]

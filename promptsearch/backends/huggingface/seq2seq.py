@@ -11,6 +11,7 @@ from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 
 from promptsearch.backends.huggingface.answerwise import Text
+from promptsearch.backends.huggingface.batching import pad
 from promptsearch.backends.huggingface.chat import ChatTemplate
 from promptsearch.backends.huggingface.decoding import Writer
 from promptsearch.backends.huggingface.left_to_right import Frame, LeftToRight
@@ -56,12 +57,9 @@ class Seq2SeqModel(LeftToRight):
             raise ModelError(f"{self.name} has no sentinel such as {_SENTINELS[0]} for a slot. Drop --style.")
         if options.style == "instruction" or (options.style == "auto" and not self._fills_sentinels()):
             self._sentinels = ()
+        self.takes_instructions = not self._sentinels
         self._opening += self._sentinels[:1]
         self._end_ids |= set(self._sentinels)
-
-    @property
-    def takes_instructions(self) -> bool:
-        return not self._sentinels
 
     def settings(self) -> dict[str, str]:
         return super().settings() | {"style": "cloze" if self._sentinels else "instruction"}
@@ -79,9 +77,6 @@ class Seq2SeqModel(LeftToRight):
             asked = self._chat.prompt([message("user", as_instruction(cloze))])
             return Frame(asked, self._opening, closing=self._chat.end if whole or cloze.ended else ())
         return Frame(self._wrapped(as_instruction(cloze)), self._opening, closing=closing)
-
-    def _length(self, text: Text) -> int:
-        return max(len(text.context), len(text.ids))
 
     def _has_unknown_tokens(self, text: Text) -> bool:
         return self._tokens.unknown_id in text.context
@@ -151,9 +146,7 @@ class _Decoder:
         self, output: OutputLayer, device: torch.device, inputs: Sequence[Ids], opening: Ids
     ) -> None:
         self._output, self._opening = output, opening
-        width = max(map(len, inputs))
-        self._ids = torch.tensor([(*ids, *ids[-1:] * width)[:width] for ids in inputs], device=device)
-        self._mask = (torch.arange(width) < torch.tensor(list(map(len, inputs)))[:, None]).long().to(device)
+        self._ids, self._mask = pad(inputs, device)
 
     def start(self) -> Tensor:
         opening = self._ids.new_tensor([self._opening] * len(self._ids))

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from promptsearch.backends.huggingface.batching import pad
 from promptsearch.backends.huggingface.output_layer import OutputLayer, agrees, device_of, finite, lock_of
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.notes import Notes
@@ -31,7 +32,7 @@ class _Route:
 
 
 class SlotForward:
-    """Runs batches of one model. `probe` is any two texts of one length with a mask each.
+    """Runs batches of one model. `probe` is any two texts with a mask each.
 
     If it `pads`, the texts of a batch may differ in length.
     """
@@ -47,20 +48,16 @@ class SlotForward:
 
     def vectors(self, texts: Sequence[Ids], positions: Sequence[int] | None = None) -> Tensor:
         """One row per mask, in reading order; or one per text, at its position."""
-        return self._vectors(self._route, texts, positions)
+        return self._run(self._route, *pad(texts, device_of(self._model)), positions)
 
-    def _vectors(self, route: _Route, texts: Sequence[Ids], positions: Sequence[int] | None = None) -> Tensor:
-        places = torch.arange(width := max(map(len, texts)))
-        ids = torch.tensor([text + text[-1:] * (width - len(text)) for text in texts])
-        is_text = places < torch.tensor(list(map(len, texts)))[:, None]
-        wanted = (
-            (ids == self._mask_id) & is_text
-            if positions is None
-            else places == torch.tensor(positions)[:, None]
-        )
-        return self._run(route, *(part.to(device_of(self._model)) for part in (ids, is_text.long(), wanted)))
+    def _run(
+        self, route: _Route, ids: Tensor, is_text: Tensor, positions: Sequence[int] | None = None
+    ) -> Tensor:
+        if positions is None:
+            wanted = (ids == self._mask_id) & is_text.bool()
+        else:
+            wanted = torch.arange(ids.shape[1], device=ids.device) == ids.new_tensor(positions)[:, None]
 
-    def _run(self, route: _Route, ids: Tensor, is_text: Tensor, wanted: Tensor) -> Tensor:
         def narrow_inputs(module: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
             return tuple(states[wanted][None] for states in inputs)
 
@@ -81,7 +78,7 @@ class SlotForward:
         """Give the place of the first that agrees with the last, the plain one."""
 
         def logits(route: _Route) -> Tensor:
-            return route.output.logits(self._vectors(route, probe))
+            return route.output.logits(self._run(route, *pad(probe, device_of(self._model))))
 
         expected, precision = finite(logits(routes[-1])), self._model.dtype
         sound = (
@@ -99,8 +96,7 @@ class SlotForward:
         padded = [text + (token,) * _PADDING_OF_A_PROBE for token in (text[-1], self._mask_id)]
         ids = torch.tensor(padded, device=device_of(self._model))[:, None]
         is_text = torch.arange(len(longer), device=ids.device)[None] < len(text)
-        wanted = (ids[0] == self._mask_id) & is_text
-        return torch.equal(*(self._run(self._route, own, is_text.long(), wanted) for own in ids))
+        return torch.equal(*(self._run(self._route, own, is_text.long()) for own in ids))
 
     def _shortcuts(self) -> Iterator[_Route]:
         encoder, layer = self._model.base_model, self._model.get_output_embeddings()

@@ -111,7 +111,9 @@ class Tokens:
         excluded = set(tokenizer.all_special_ids) | set(tokenizer.get_added_vocab().values())
         ids = sorted(set(tokenizer.get_vocab().values()) - excluded)
         decoded = (word.strip() for word in tokenizer.batch_decode([[token] for token in ids]))
-        return [(token, word) for token, word in zip(ids, decoded, strict=True) if _is_word(word)]
+        return [
+            (token, word) for token, word in zip(ids, decoded, strict=True) if any(map(str.isalnum, word))
+        ]
 
     def locate(self, lead: str, answers: Sequence[str], rest: str) -> list[Located]:
         """Each answer, tokenised in place between `lead` and `rest`."""
@@ -176,7 +178,3 @@ class Tokens:
 def shared_prefix(one: Sequence[object], other: Sequence[object]) -> int:
     differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differing, min(len(one), len(other)))
-
-
-def _is_word(text: str) -> bool:
-    return any(character.isalnum() for character in text)

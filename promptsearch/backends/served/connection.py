@@ -6,13 +6,13 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import openai
 
-from promptsearch.backends.served.address import Address, origin
 from promptsearch.backends.served.failures import PassingError, RefusedError, asked_wait, retrying
 from promptsearch.backends.served.replies import Reply, read_reply, reported_tokens
 from promptsearch.errors import ModelError, OutageError, some
@@ -42,7 +42,48 @@ _BLOCKED = re.compile(
     r"|data_inspection_failed"
 )
 _FILTERED = {"choices": [{"finish_reason": "content_filter"}]}
-Read = TypeVar("Read")
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where a server is, and which of its models is meant."""
+
+    url: str
+    model: str
+    api_version: str = ""
+    """Azure's. No other query is taken, since it could be a key."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        """
+        >>> Address.parse("http://localhost:8000#org/name")
+        Address(url='http://localhost:8000/v1', model='org/name', api_version='')
+        """
+        # The address is not quoted, since it may hold a secret.
+        if _origin(text) is None:
+            raise ModelError("The server's address is not a URL. Write it as http://HOST:PORT/v1#MODEL.")
+        parts = urlsplit(text)
+        query = dict(parse_qsl(parts.query, keep_blank_values=True))
+        if "@" in parts.netloc or query.keys() - {"api-version"}:
+            raise ModelError(
+                "A server's address is saved with the run, so it may hold no password, and no query but "
+                "api-version. Put the key in OPENAI_API_KEY, and the address in OPENAI_BASE_URL too."
+            )
+        url = f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/') or '/v1'}"
+        return cls(url, unquote(parts.fragment), query.get("api-version", ""))
+
+    def of(self, model: str) -> str:
+        query = f"?api-version={self.api_version}" if self.api_version else ""
+        return f"{self.url}{query}#{model}"
+
+
+def _origin(url: str) -> tuple[str, str, int] | None:
+    try:
+        parts = urlsplit(url)
+        port = parts.port or (443 if parts.scheme == "https" else 80)
+    except ValueError:
+        return None
+    return (parts.scheme, parts.hostname, port) if parts.hostname and url.isprintable() else None
 
 
 @dataclass(frozen=True)
@@ -60,7 +101,7 @@ class Connection:
     def __init__(self, address: Address, timeout: float, keys: Sequence[str] = ()) -> None:
         """`keys` are those among the user's own fields, which no message may repeat."""
         self.url, self._address, self._timeout, self._keys = address.url, address, timeout, keys
-        self._meant = origin(self.url) == origin(os.environ.get("OPENAI_BASE_URL") or _OPENAI)
+        self._meant = _origin(self.url) == _origin(os.environ.get("OPENAI_BASE_URL") or _OPENAI)
         self._key = os.environ.get("OPENAI_API_KEY", "").strip() if self._meant else ""
         if not (self._key.isascii() and self._key.isprintable()):
             raise ModelError("OPENAI_API_KEY has a character that no key has. Copy it again.")
@@ -75,7 +116,7 @@ class Connection:
             http_client=openai.DefaultHttpxClient(
                 follow_redirects=False,
                 event_hooks={
-                    "request": [self._withhold_secrets, self._set_the_deadline],
+                    "request": [self._prepare],
                     "response": [self._hold_to_the_timeout],
                 },
             ),
@@ -87,7 +128,7 @@ class Connection:
 
     def only_model(self, errand: Errand) -> str:
         try:
-            listed = self._sent("/models", None, errand, lambda body: body).get("data")
+            listed = retrying(errand.abandoned)(self._counted, "/models", None, errand.usage).get("data")
         except RefusedError:
             listed = None
         names = [str(model.get("id")) for model in listed or () if isinstance(model, dict)]
@@ -99,23 +140,15 @@ class Connection:
     def complete(self, path: str, body: Mapping[str, Any], errand: Errand) -> Reply:
         """Give a whole reply. One that tells of a failure is tried again, whatever its status."""
 
-        def read(answer: dict[str, Any]) -> Reply:
+        def try_once() -> Reply:
+            answer = self._counted(path, body, errand.usage)
             if (reply := read_reply(answer)) is None:
                 raise self._passing(
                     f"{self.url} sent a reply that is not a completion ({self._quoted(answer)})."
                 )
             return reply
 
-        return self._sent(path, body, errand, read)
-
-    def _sent(
-        self,
-        path: str,
-        body: Mapping[str, Any] | None,
-        errand: Errand,
-        read: Callable[[dict[str, Any]], Read],
-    ) -> Read:
-        return retrying(errand.abandoned)(lambda: read(self._counted(path, body, errand.usage)))
+        return retrying(errand.abandoned)(try_once)
 
     def _counted(self, path: str, body: Mapping[str, Any] | None, usage: Counter[str]) -> dict[str, Any]:
         """Tokens that the server does not tell of are taken to be all that the request could use."""
@@ -225,11 +258,12 @@ class Connection:
 
         response.iter_raw = in_time
 
-    def _set_the_deadline(self, request: Any) -> None:
-        request.extensions["deadline"] = time.monotonic() + self._timeout
+    def _prepare(self, request: Any) -> None:
+        """Set the request's deadline, and withhold secrets from a server that they are not meant for.
 
-    def _withhold_secrets(self, request: Any) -> None:
-        """The client adds an organisation, a project and custom headers from the environment."""
+        The client adds an organisation, a project and custom headers from the environment.
+        """
+        request.extensions["deadline"] = time.monotonic() + self._timeout
         if not self._meant:
             for name in set(request.headers.keys()) - set(_HARMLESS_HEADERS):
                 del request.headers[name]

@@ -76,7 +76,7 @@ def discover(route: Route, errand: Errand) -> Dialect:
 def _with_habits(dialect: Dialect, route: Route, errand: Errand) -> Dialect:
     """Let the model write a sentence, which shows whether it thinks first."""
     request = dialect.request(_WRITING_PROBE, _TOKENS_OF_A_SENTENCE, 0)
-    reply = route.probe(request, errand)
+    reply = route.ask(request, errand, is_probe=True)
     if route.chat and reply.finish == "length" and route.allowance < Allowance.ROOM_TO_THINK:
         # Where the chat template opens the thought, only its end shows that it is one.
         with suppress(RefusedError):
@@ -109,7 +109,7 @@ def _with_logprobs(route: Route, errand: Errand) -> Dialect:
             continue
         request = hope.request(PROBE, 1, hope.top) | ({"echo": True} if hope.echoes else {})
         try:
-            reply = route.probe(request, errand, patient=False)
+            reply = route.ask(request, errand, patient=False, is_probe=True)
         except RefusedError as error:
             if error.status in (404, 405):
                 raise

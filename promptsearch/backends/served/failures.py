@@ -50,7 +50,7 @@ def retrying(abandoned: threading.Event) -> tenacity.Retrying:
         failures.append(failure := state.outcome.exception())  # type: ignore[union-attr, arg-type]
         assert isinstance(failure, PassingError)
         # The server's own figure is believed at first, but not if it keeps proving too short.
-        doublings = len(failures) - 1 - _RETRIES * (failure.seconds is not None)
+        doublings = len(failures) - 1 - (0 if failure.seconds is None else _RETRIES)
         backoff = min(_FIRST_WAIT * 2.0**doublings, _LONGEST_WAIT) if doublings >= 0 else 0
         return max(failure.seconds or 0, backoff)
 

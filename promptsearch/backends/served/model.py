@@ -11,11 +11,16 @@ from typing import Any, Self
 import numpy as np
 import xxhash
 
-from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Ability, AnswerFirst, Backend, Scored
+from promptsearch.backends.base import (
+    MOST_ANSWERS_ONE_BY_ONE,
+    Ability,
+    Backend,
+    Scored,
+    overlapping,
+)
 from promptsearch.backends.completions import Completion, Decoding, unseen_input
 from promptsearch.backends.huggingface.tokens import shared_prefix
 from promptsearch.backends.instructions import as_asked, as_request, dangles
-from promptsearch.backends.overlaps import overlapping
 from promptsearch.backends.recall import Memo
 from promptsearch.backends.served.dialect import Dialect
 from promptsearch.backends.served.replies import Reply
@@ -47,17 +52,10 @@ class ServedModel(Backend):
     def __init__(self, server: Server, style: Style) -> None:
         self.name, self._server, self._style = server.name, server, style
         self._scoring: Scoring = "slot"
+        self.takes_instructions = server.usual.chat
+        self.answer_first = "free" if server.usual.chat else "costly" if server.usual.echoes else "impossible"
         if style != "cloze":
             self.abilities |= {"chat"}
-
-    @property
-    def answer_first(self) -> AnswerFirst:
-        usual = self._server.usual
-        return "free" if usual.chat else "costly" if usual.echoes else "impossible"
-
-    @property
-    def takes_instructions(self) -> bool:
-        return self._server.usual.chat
 
     @property
     def takes_a_reply_start(self) -> bool:
@@ -265,20 +263,17 @@ def _as_sent(dialect: Dialect, cloze: Cloze) -> tuple[Sent, str]:
         messages = developer_as_system(cloze.messages)
         start = cloze.reply_start.removesuffix(" ")
         earlier = messages[:-1] if cloze.reply_start else messages
-        return [*earlier, *[message("assistant", start)] * bool(start)], cloze.reply_start[len(start) :]
+        return [*earlier, message("assistant", start)] if start else earlier, cloze.reply_start[len(start) :]
     if dialect.chat:
         return as_request(cloze), ""
     prompt = cloze.before.removesuffix(" ")
     return prompt or "\n", cloze.before[len(prompt) :]
 
 
-def _start_of(sent: Sent) -> str:
-    return sent[-1]["content"] if isinstance(sent, list) and sent[-1]["role"] == "assistant" else ""
-
-
 def _without_start(reply: Reply, sent: Sent) -> Reply:
     """Some servers give the start of the reply back."""
-    return reply._replace(text=reply.text.removeprefix(_start_of(sent)))
+    start = sent[-1]["content"] if isinstance(sent, list) and sent[-1]["role"] == "assistant" else ""
+    return reply._replace(text=reply.text.removeprefix(start))
 
 
 def _schema_of(cloze: Cloze) -> list[str]:

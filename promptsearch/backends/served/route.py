@@ -81,18 +81,13 @@ class Route:
     """By the effort of reasoning, since a server may refuse a field only while its model thinks."""
     _probed: set[str] = field(default_factory=set)
 
-    def ask(self, request: Mapping[str, Any], errand: Errand, *, patient: bool = True) -> Reply:
-        """Allow more tokens while the reply is starved; unless `patient`, only until a thought shows."""
-        return self._with_enough_tokens(request, errand, patient=patient)[0]
+    def ask(
+        self, request: Mapping[str, Any], errand: Errand, *, patient: bool = True, is_probe: bool = False
+    ) -> Reply:
+        """Allow more tokens while the reply is starved; unless `patient`, only until a thought shows.
 
-    def probe(self, request: Mapping[str, Any], errand: Errand, *, patient: bool = True) -> Reply:
-        """Ask a question of our own. All later requests get the allowance that it took."""
-        reply, self.allowance = self._with_enough_tokens(request, errand, patient=patient)
-        return reply
-
-    def _with_enough_tokens(
-        self, request: Mapping[str, Any], errand: Errand, *, patient: bool
-    ) -> tuple[Reply, Allowance]:
+        A probe is a question of our own. All later requests get the allowance that it took.
+        """
         allowance = self.allowance
         reply = self._accepted(request, allowance, errand)
         for more in list(Allowance)[allowance + 1 :]:
@@ -103,7 +98,9 @@ class Route:
             is_too_few = reply.thought and more == Allowance.A_FEW_AT_LEAST
             if not is_too_few and self._shaped(request, more) != self._shaped(request, allowance):
                 reply, allowance = self._accepted(request, more, errand), more
-        return reply, allowance
+        if is_probe:
+            self.allowance = allowance
+        return reply
 
     def _accepted(self, request: Mapping[str, Any], allowance: Allowance, errand: Errand) -> Reply:
         """After a refusal, a probe shows whether the server refuses this form, or just this row."""

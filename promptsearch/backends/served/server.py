@@ -6,21 +6,20 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from threading import Event
+from threading import Event, Lock
 from typing import Any
 
 import xxhash
 
 from promptsearch.backends.recall import Memo
-from promptsearch.backends.served.address import Address
-from promptsearch.backends.served.connection import Connection, Errand
-from promptsearch.backends.served.context_length import ContextCheck
+from promptsearch.backends.served.connection import Address, Connection, Errand
 from promptsearch.backends.served.dialect import Dialect, discover
 from promptsearch.backends.served.earlier import Replies, edition
 from promptsearch.backends.served.failures import RefusedError
 from promptsearch.backends.served.replies import Reply
-from promptsearch.backends.served.route import PROBE, Route, text_of
+from promptsearch.backends.served.route import PROBE, Route, probe_like, read_request_fields, text_of
 from promptsearch.choices import Style
 from promptsearch.errors import ModelError, OutageError, PromptsearchError, some, warn
 from promptsearch.messages import message
@@ -30,14 +29,80 @@ from promptsearch.usage import attempt, used
 
 Ask = Callable[[Mapping[str, Any]], Reply]
 _WORD, _START = "hippopotamus", "Gladly, and at once: hippopot"
+# No token is shorter than a byte, and no server's usual context is shorter than this.
+_BYTES_THAT_FIT = 2048
+_PADDING = "one two three four five six seven eight "
+
+
+@dataclass
+class _ContextCheck:
+    """Notices a server that cuts a long prompt and answers all the same, as Ollama does.
+
+    A prompt was read whole if some more words at its start raise the server's count of its tokens. That takes
+    a request, so it is tried only on a prompt that is larger, has more tokens, or has fewer tokens for its
+    size than any that passed.
+    """
+
+    name: str
+    _passed: tuple[float, ...] = (0, 0, 0)
+    _is_needed: bool = True
+    _lock: Lock = field(default_factory=Lock)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.name,)
+
+    def require_whole(
+        self, request: Mapping[str, Any], tokens: int, count: Callable[[Mapping[str, Any]], int]
+    ) -> None:
+        """`tokens` are those that the server reported for the request, and `count` asks it about another."""
+        text = text_of(request)
+        size = len(text.encode(errors="replace"))
+        if size <= _BYTES_THAT_FIT and tokens >= len(text.split()):
+            return
+        extent = (size, tokens, size / tokens)
+        with self._lock:
+            if not self._is_needed or all(
+                own <= most for own, most in zip(extent, self._passed, strict=True)
+            ):
+                return
+            try:
+                if not 0 < count(_padded(request)) <= tokens:
+                    self._passed = tuple(map(max, extent, self._passed))
+                    return
+                # A count that does not even grow with a short prompt tells nothing.
+                self._is_needed = count(_padded(probe_like(request))) > count(probe_like(request))
+            except RefusedError:  # A server that refuses a long prompt does not cut it.
+                self._is_needed = False
+            if self._is_needed:
+                raise ModelError(
+                    f"The server {self.name} read only {tokens:,} tokens of a prompt of {len(text):,} "
+                    f"characters, {some([text])}, and dropped the rest. Raise its context length, which "
+                    "for Ollama is OLLAMA_CONTEXT_LENGTH, or shorten the prompt or use fewer --shots."
+                )
+
+
+def _padded(request: Mapping[str, Any]) -> dict[str, Any]:
+    """Lengthen what is dropped first: the earliest message that is not the system's."""
+    if "prompt" in request:
+        return {**request, "prompt": _PADDING + request["prompt"]}
+    messages = list(request["messages"])
+    first = next(place for place, turn in enumerate(messages) if turn["role"] != "system")
+    messages[first] = {**messages[first], "content": _PADDING + messages[first]["content"]}
+    return {**request, "messages": messages}
 
 
 class Server:
     """`usual` is the dialect for plain text. Messages take the chat route, tried when first needed."""
 
     def __init__(
-        self, address: Address, style: Style, concurrency: int, timeout: float, fields: Mapping[str, Any]
+        self,
+        url: str,
+        style: Style,
+        concurrency: int,
+        timeout: float,
+        request_fields: str | Mapping[str, Any] | None,
     ) -> None:
+        address, fields = Address.parse(url), read_request_fields(request_fields)
         self.fields, self._concurrency, self._style = without_keys(fields), concurrency, style
         """The user's fields as they may be stored."""
         self._uncharged: Counter[str] = Counter()
@@ -47,7 +112,7 @@ class Server:
         model = address.model or connection.only_model(Errand(self._uncharged))
         self.name = address.of(model)
         self._routes = {chat: Route(connection, model, chat, fields) for chat in (False, True)}
-        self._context = ContextCheck(self.name)
+        self._context = _ContextCheck(self.name)
         self.dialects: dict[bool, Dialect] = {}
         self.usual = self._best_of({"auto": (False, True), "cloze": (False,), "instruction": (True,)}[style])
 

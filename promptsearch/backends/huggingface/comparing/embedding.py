@@ -50,13 +50,6 @@ class EmbeddingModel(InProcess):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._loaded(), self._options)
 
-    def fingerprint(self) -> str:
-        fingerprint, altered_by = self._described().fingerprint, self._foreign_code()
-        return f"{fingerprint} with {altered_by}" if altered_by else fingerprint
-
-    def signature(self) -> bytes:
-        return self._salt(_ROUTE)
-
     def was_misread(self, cloze: Cloze) -> bool:
         return self._described().was_misread
 
@@ -71,26 +64,19 @@ class EmbeddingModel(InProcess):
     def score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
         parts = list(map(parted, clozes))
         frames = {own._replace(text="") for own in parts}
-        sentences = self._embedded([frame.sentence(answer) for frame in frames for answer in answers], memo)
-        labels = {
-            frame: np.stack([sentences[frame.sentence(answer)].scores for answer in answers])
-            for frame in frames
-        }
+        sentences = iter(self.embed([frame.sentence(answer) for frame in frames for answer in answers], memo))
+        labels = {frame: np.stack([next(sentences).scores for _ in answers]) for frame in frames}
         for own, text in zip(parts, self.vectors(clozes, answers, memo), strict=True):
             cosines = np.einsum("ad,d->a", labels[own._replace(text="")], text.scores)
             yield Scored(log_softmax(_SCALE * cosines), text.truncated, text.has_unknown_tokens)
 
     def vectors(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
-        texts = [parted(cloze).text for cloze in clozes]
-        return map(self._embedded(texts, memo).__getitem__, texts)
+        return iter(self.embed([parted(cloze).text for cloze in clozes], memo))
 
     def embed(self, texts: Sequence[str], memo: Memo) -> list[Scored]:
         """Give each text's unit vector."""
-        return list(map(self._embedded(texts, memo).__getitem__, texts))
-
-    def _embedded(self, texts: Sequence[str], memo: Memo) -> dict[str, Scored]:
         if not texts:
-            return {}
+            return []
         description = self._described()
         # Spare the tokenizer what could never fit.
         starts = {text: text[: description.most_tokens * MOST_CHARACTERS_PER_TOKEN] for text in texts}
@@ -104,7 +90,7 @@ class EmbeddingModel(InProcess):
         }
         identities = {question: np.array(ids, "<u4").tobytes() for ids, question in questions.items()}
         vectors = self._recall(memo, _ROUTE, identities, lambda missing: self._spread(self._compute, missing))
-        return {
+        embedded = {
             text: Scored(
                 as_floats(vectors[questions[ids]]),
                 truncated=len(ids) > description.most_tokens or starts[text] != text,
@@ -112,6 +98,7 @@ class EmbeddingModel(InProcess):
             )
             for text, ids in tokens.items()
         }
+        return [embedded[text] for text in texts]
 
     def _has_unknown_tokens(self, ids: Ids) -> bool:
         # Some tokenizers use one token for the unknown and for the end of a text.
@@ -119,10 +106,7 @@ class EmbeddingModel(InProcess):
         return unknown in ids and unknown not in self._tokens.opening + self._tokens.closing
 
     def _compute(self, questions: list[tuple[str, int]]) -> Iterator[dict[tuple[str, int], bytes]]:
-        """A question is a text and its number of tokens."""
-        lengths = dict(questions)
-        for batch in self._loaded().encode(lengths):
-            yield {(text, lengths[text]): vector for text, vector in batch.items()}
+        return self._loaded().encode(questions)
 
     def _loaded(self) -> Encoder:
         if isinstance(self._encoder, Unloaded):
@@ -131,6 +115,9 @@ class EmbeddingModel(InProcess):
 
     def _described(self) -> Description:
         return self._encoder.description if isinstance(self._encoder, Unloaded) else self._encoder.describe()
+
+    def _digest(self) -> str:
+        return self._described().fingerprint
 
     def _foreign_code(self) -> str | None:
         if isinstance(self._encoder, Unloaded) and sys.modules.keys().isdisjoint(self._encoder.modules):

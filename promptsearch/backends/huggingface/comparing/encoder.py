@@ -1,7 +1,7 @@
 """A model of sentence-transformers: its vectors, and all that decides them."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import torch
@@ -56,23 +56,19 @@ class Encoder:
             ) from error
         self._pads = agrees(lambda: self._encode(_PROBE), alone, model.dtype)
 
-    def encode(self, lengths: Mapping[str, int]) -> Iterator[dict[str, bytes]]:
+    def encode(self, texts: list[tuple[str, int]]) -> Iterator[dict[tuple[str, int], bytes]]:
         """Give the texts' unit vectors, a batch at a time. Each text comes with its number of tokens."""
+
+        def run(batch: Sequence[tuple[str, int]]) -> dict[tuple[str, int], bytes]:
+            vectors = self._encode([text for text, _ in batch])
+            return dict(zip(batch, map(as_bytes, vectors.numpy()), strict=True))
+
         batches = self._batcher.snug if self._pads else self._batcher.by_length
-        return batches(
-            lengths,
-            lambda text: max(1, lengths[text]),
-            lambda batch: dict(zip(batch, map(as_bytes, self._encode(list(batch)).numpy()), strict=True)),
-        )
+        return batches(texts, lambda counted: max(1, counted[1]), run)
 
     def foreign_code(self) -> str | None:
         with lock_of(self.model):
             return identity.foreign_code(self.model)
-
-    def describe(self) -> Description:
-        if self._description is None or not self._frozen:
-            self._description = self._describe()
-        return self._description
 
     def randomised(self, seed: int) -> "Encoder":
         """Give the same architecture, untrained."""
@@ -95,7 +91,9 @@ class Encoder:
             )
         return finite(torch.nn.functional.normalize(vectors.float().cpu(), dim=-1))
 
-    def _describe(self) -> Description:
+    def describe(self) -> Description:
+        if self._frozen and self._description is not None:
+            return self._description
         model, tokenizer = self.model, self.tokens.tokenizer
         transformer, later_weights = self._weights_digests()
         prompt = model.prompts.get(model.default_prompt_name) or ""
@@ -120,7 +118,7 @@ class Encoder:
             [getattr(module, "get_config_dict", dict)() for module in model],
             [tokenizer.model_max_length, tokenizer.truncation_side, tokenizer.padding_side],
         ]
-        return Description(
+        self._description = Description(
             fingerprint,
             identity.digest_of(structure),
             prompt,
@@ -129,6 +127,7 @@ class Encoder:
             str(model.dtype).removeprefix("torch."),
             was_misread=bool(additions),
         )
+        return self._description
 
     def _weights_digests(self) -> list[str]:
         """Give that of the transformer, and that of any other weights."""

@@ -1,7 +1,7 @@
 """The back end for models of natural language inference, as transformers' zero-shot pipeline uses them."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +10,7 @@ import torch
 from scipy.special import log_softmax
 
 from promptsearch.backends.base import Ability, Backend, Scored
+from promptsearch.backends.huggingface.batching import pad
 from promptsearch.backends.huggingface.comparing.base import parted
 from promptsearch.backends.huggingface.fitting import fit
 from promptsearch.backends.huggingface.kernels import fast_layers
@@ -18,7 +19,6 @@ from promptsearch.backends.huggingface.output_layer import agrees, device_of, ev
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
 from promptsearch.choices import Scoring
-from promptsearch.errors import ModelError
 from promptsearch.template import Cloze
 
 _PAIRS_PER_BLOCK = 2048
@@ -46,9 +46,6 @@ class EntailmentModel(LocalModel):
     def scored_by(self, scoring: Scoring) -> Self:
         Backend.scored_by(self, scoring)
         return self
-
-    def signature(self) -> bytes:
-        return self._salt(_ROUTE)
 
     def was_misread(self, cloze: Cloze) -> bool:
         """Release 0.2 padded with the tokenizer's pad token, even where the model looks for another."""
@@ -88,9 +85,6 @@ class EntailmentModel(LocalModel):
         types = batch.get("token_type_ids") or [()] * len(answers)
         return [Encoded(tuple(ids), tuple(own)) for ids, own in zip(batch["input_ids"], types, strict=True)]
 
-    def _differentiable(self, cloze: Cloze, answer: str) -> tuple[bytes, Callable[[], torch.Tensor]]:
-        raise ModelError(f"The model {self.name} cannot give gradients.")
-
     def _compute(self, pairs: list[Encoded]) -> Iterator[dict[Encoded, bytes]]:
         def run(batch: Sequence[Encoded]) -> dict[Encoded, bytes]:
             logits = finite(self._logits(batch, self._pad_id or 0))[:, [entailment_class(self._model.config)]]
@@ -118,18 +112,10 @@ class EntailmentModel(LocalModel):
         return agrees(lambda: self._logits(pairs, pad_id), alone, self._model.dtype)
 
     def _logits(self, batch: Sequence[Encoded], pad_id: int) -> torch.Tensor:
-        width = max(len(pair.ids) for pair in batch)
-
-        def padded(lines: Sequence[Ids], filler: int) -> torch.Tensor:
-            filled = [(*line, *[filler] * (width - len(line))) for line in lines]
-            return torch.tensor(filled, device=device_of(self._model))
-
-        inputs = {
-            "input_ids": padded([pair.ids for pair in batch], pad_id),
-            "attention_mask": padded([(1,) * len(pair.ids) for pair in batch], 0),
-        }
+        ids, is_text = pad([pair.ids for pair in batch], device_of(self._model), pad_id)
+        inputs = {"input_ids": ids, "attention_mask": is_text}
         if batch[0].types:
-            inputs["token_type_ids"] = padded([pair.types for pair in batch], 0)
+            inputs["token_type_ids"], _ = pad([pair.types for pair in batch], ids.device, 0)
         with evaluating(self._model), torch.inference_mode(), fast_layers(self._model):
             logits: torch.Tensor = self._model(**inputs).logits
         return logits.float().cpu()

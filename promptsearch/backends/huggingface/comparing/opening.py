@@ -32,11 +32,13 @@ def names_an_embedding_model(name: str, revision: str | None = None) -> bool:
         )
 
 
-def open_encoder(name: str, revision: str | None, device: str, dtype: str) -> Encoder | Unloaded:
+def open_encoder(
+    name: str, revision: str | None, device: str, dtype: str, tokenizer: Any = None
+) -> Encoder | Unloaded:
     """Put off loading a commit from the hub that was loaded before. Unlike a folder, that cannot change."""
     modules = None if os.path.isdir(name) else _path(name, revision, "modules.json")  # noqa: PTH112
-    if modules is None or device == "auto":
-        return load_encoder(name, revision, device, dtype)
+    if modules is None or device == "auto" or tokenizer is not None:
+        return load_encoder(name, revision, device, dtype, tokenizer)
     commit = modules.parent.name
     notes = Notes.on(modules.parent, time.time_ns(), [*map(version, _LIBRARIES), device, dtype])
     load = cache(lambda: load_encoder(name, commit, device, dtype))

@@ -2,8 +2,8 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
@@ -113,7 +113,11 @@ class Tuner:
         columns = [position for exercise in batch for position in exercise.positions]
         with ExitStack() as changes:
             if shortcuts:
-                changes.enter_context(self._skipping_lower_layers(batch))
+                # The lower layers are skipped, and give the states that were remembered.
+                states = torch.stack([self._states[exercise.ids] for exercise in batch])
+                output = states if self._extra_outputs is None else (states, *[None] * self._extra_outputs)
+                for block in self._lower:
+                    changes.enter_context(patch.object(block, "forward", lambda *given, **options: output))
                 narrow = self._model.get_output_embeddings().register_forward_pre_hook
                 changes.enter_context(narrow(lambda layer, given: given[0][rows, columns][None]))
             changes.enter_context(
@@ -121,15 +125,6 @@ class Tuner:
             )
             logits = self._run(batch)
         return (logits[0] if shortcuts else logits[rows, columns]).float()
-
-    @contextmanager
-    def _skipping_lower_layers(self, batch: Sequence[Exercise]) -> Iterator[None]:
-        states = torch.stack([self._states[exercise.ids] for exercise in batch])
-        output = states if self._extra_outputs is None else (states, *[None] * self._extra_outputs)
-        with ExitStack() as patches:
-            for block in self._lower:
-                patches.enter_context(patch.object(block, "forward", lambda *given, **options: output))
-            yield
 
     def _run(self, batch: Sequence[Exercise]) -> Tensor:
         ids = torch.tensor([exercise.ids for exercise in batch], device=device_of(self._model))
