@@ -1,12 +1,18 @@
 """Reading what earlier releases stored. Each function takes a file's content, and gives today's layout.
 
-Nothing that was stored is dropped from a result, and no other module knows an older format.
+Nothing that was stored is dropped from a result. Only the newest format of each file is written.
 """
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-_RETIRED_OPTIONS = ("skip_unlisted",)
+from promptsearch.backends.instructions import dangles
+from promptsearch.template import Cloze
+
+RETIRED_OPTIONS = ("skip_unlisted",)
+_TYPED_CAP = re.compile(r" --(max-requests|max-cost|prices)[ =]([\d.,e+-]+)(?= |$)")
+_KIND_OF_MEMBER = re.compile(r" ⟨(soft|refit|naive Bayes|contrast)[^⟩]*⟩$")
 # The options that each stage took over from the recipe.
 _STAGES = {
     "choose-baseline": (),
@@ -24,7 +30,7 @@ _STAGES = {
 
 def recipe_file(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Drop the keys that never had an effect."""
-    return {key: value for key, value in settings.items() if key not in _RETIRED_OPTIONS}
+    return {key: value for key, value in settings.items() if key not in RETIRED_OPTIONS}
 
 
 def recorded_recipe(recipe: Any) -> Any:
@@ -48,3 +54,58 @@ def recorded_recipe(recipe: Any) -> Any:
     known = ["controls", *(key for keys in _STAGES.values() for key in keys)]
     marked = {key: options[key] for key in ("generators", "refiners") if key in options}
     return {**recipe, **marked, "plan": plan, "chosen": [key for key in known if asked.get(key) is not None]}
+
+
+def caps_in(command: str) -> dict[str, str]:
+    """Give the caps of a result before format 3, which only its command holds."""
+    return {name.replace("-", "_"): value for name, value in _TYPED_CAP.findall(command)}
+
+
+def predictor(content: Any) -> Any:
+    """Give each member its kind, which before format 3 only the mark after its words told."""
+    prompts = content.get("prompts") if isinstance(content, dict) else None
+    for prompt in prompts if isinstance(prompts, list) else ():
+        if isinstance(prompt, dict) and (mark := _KIND_OF_MEMBER.search(str(prompt.get("template")))):
+            prompt.setdefault("kind", mark[1])
+    return content
+
+
+def is_fingerprint_of(model: Any, fingerprint: str | None, stored: Any) -> bool:
+    """Before 0.3, an embedding model's was that of its transformer alone, which stands before the plus."""
+    now = model.fingerprint()
+    return fingerprint in (now, now.partition(" + ")[0] if stored.release is None else now)
+
+
+def why_fits_are_void(stored: Any, readings: Sequence[tuple[Any, Cloze]]) -> str | None:
+    """Give a warning if the release that stored a predictor had other scores than its models give today.
+
+    `readings` has each template's model, with the template as that reads it.
+    """
+    if stored.release is not None:
+        return None
+    for model, cloze in readings:
+        if hasattr(model, "was_misread") and model.was_misread(cloze):
+            return (
+                f"The predictor was made by a release before 0.3, which ran {model.name} wrongly. Its "
+                "prompts are kept, but nothing that was fitted to their scores is. Search again for the best."
+            )
+    has_fits = (
+        stored.biases or stored.prior is not None or (stored.temperature, stored.threshold) != (1, None)
+    )
+    if stored.format == 1 and has_fits and any(_was_asked_wrongly(*reading) for reading in readings):
+        method = "batch" if stored.calibrate == "none" else stored.calibrate
+        return (
+            "The predictor was fitted by release 0.1, which scored its answers wrongly: without their "
+            "ends, in a thought or as half a sentence. Its calibration, prior and temperature are "
+            f"dropped. To fit the calibration again, give --calibrate={method} and --train, or call "
+            f"calibrated({method!r}, train). For the others, run the search or the audit again."
+        )
+    return None
+
+
+def _was_asked_wrongly(model: Any, cloze: Cloze) -> bool:
+    """Release 0.1 scored no answer's end, sent half a sentence as a message, and scored inside a thought."""
+    if server := getattr(model, "_server", None):
+        return cloze.ended or bool(server.usual.chat and dangles(cloze))
+    chat = getattr(model, "_chat", None)
+    return cloze.ended or bool(chat and chat.skips_a_thought and model._is_message(cloze))

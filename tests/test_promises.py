@@ -18,8 +18,11 @@ from tests.tiny import CITIES
 
 STORED = Path(__file__).parent / "stored"
 PUBLIC = json.loads((STORED / "public.json").read_text())
-for part, added in json.loads((STORED / "public-0.2.json").read_text()).items():
-    PUBLIC[part] = PUBLIC[part] | added if isinstance(added, dict) else PUBLIC[part] + added
+for release in ("0.2", "0.3"):
+    for part, added in json.loads((STORED / f"public-{release}.json").read_text()).items():
+        PUBLIC[part] = PUBLIC[part] | added if isinstance(added, dict) else PUBLIC[part] + added
+# The changelog names these.
+REMOVED = {"--skip-unlisted", "skip_unlisted", "recipe.skip_unlisted"}
 KEPT = json.loads((STORED / "keys-and-defaults.json").read_text())
 RUN_OPTIONS = {"cache_dir", "cache_gb", "progress"}
 FOLDERS = sorted(each.parent.name for each in STORED.glob("*/result.json"))
@@ -31,7 +34,7 @@ KEYWORDS = {
     "evaluate": ROWS | {"combine": "linear"} | dict.fromkeys(("labels", "relation")),
     "search": ROWS
     | {"generators": [], "ranker": ps.Accuracy(), "ensembler": ps.TopK(1), "preset": "quick", "rounds": 1}
-    | {"refiners": [], "validation": 0.2, "budget": 500, "word_source": "model", "skip_unlisted": False}
+    | {"refiners": [], "validation": 0.2, "budget": 500, "word_source": "model"}
     | {"prior": True, "dry_run": False, "exhaustive": False, "without_seed": True, "oracle": True}
     | dict.fromkeys(("labels", "relation", "words", "word_model")),
 }
@@ -63,7 +66,12 @@ def test_a_call_takes_its_arguments(name):
     by_position = [each.name for each in parameters.values() if each.kind == each.POSITIONAL_OR_KEYWORD]
     assert by_position[: len(positional)] == [each.rstrip("!") for each in positional]
     open_ended = RUN_OPTIONS if any(each.kind == each.VAR_KEYWORD for each in parameters.values()) else ()
-    assert {each.rstrip("!") for each in keywords} <= {*parameters, *KEYWORDS.get(name, ()), *open_ended}
+    assert {each.rstrip("!") for each in keywords} <= {
+        *parameters,
+        *KEYWORDS.get(name, ()),
+        *open_ended,
+        *REMOVED,
+    }
     required = {
         f"{each.name}!"
         for each in parameters.values()
@@ -113,7 +121,8 @@ def test_a_default_is_as_it_was(name):
     if name in KEYWORDS:
         recorded = run_of(name).recipe
         defaults |= dict(recorded) | {"dry_run": False, "combine": recorded.ensemble["combine"]}
-    assert {key: defaults[key] for key in KEPT["defaults"][name]} == KEPT["defaults"][name]
+    kept = {key: value for key, value in KEPT["defaults"][name].items() if key not in REMOVED}
+    assert {key: defaults[key] for key in kept} == kept
 
 
 def run_of(name, **options):
@@ -137,12 +146,13 @@ def test_a_result_has_the_keys_that_it_had(name):
     assert (
         set(KEPT["result keys"][name].split())
         - key_paths(result.to_dict() | {"predictions": result.predictions})
+        - REMOVED
         == set()
     )
 
 
 def test_a_recipe_has_the_keys_that_it_had():
-    assert set(KEPT["recipe keys"].split()) - Recipe.model_fields.keys() == set()
+    assert set(KEPT["recipe keys"].split()) - Recipe.model_fields.keys() - REMOVED == set()
 
 
 @pytest.mark.parametrize("name", PUBLIC["commands"])
@@ -150,7 +160,9 @@ def test_a_command_takes_its_flags(name):
     command = typer.main.get_command(app)
     for word in name.split():
         command = command.commands[word]
-    assert set(PUBLIC["commands"][name].split()) <= {flag for each in command.params for flag in each.opts}
+    assert set(PUBLIC["commands"][name].split()) - REMOVED <= {
+        flag for each in command.params for flag in each.opts
+    }
 
 
 @pytest.mark.parametrize("name", FOLDERS)
@@ -206,5 +218,5 @@ def test_a_calibration_under_a_corrected_scoring_opens_and_says_how_to_fit_it_ag
         {},
     )
     opened.calibrated("batch", facts(20)).save("again.json")
-    assert json.loads(Path("again.json").read_text())["format"] == 2
+    assert json.loads(Path("again.json").read_text())["format"] == 3
     assert ps.Predictor.load("again.json", opened.backend).calibrate == "batch"

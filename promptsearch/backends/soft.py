@@ -1,33 +1,22 @@
 """A soft prompt: a template with tuned vectors, which a local model adds to the states of its top layers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-import xxhash
-
 from promptsearch.backends.base import Backend
-from promptsearch.backends.recall import Memo, as_bytes
+from promptsearch.backends.recall import Memo
 from promptsearch.records import Floats
-from promptsearch.template import SOFT_MARK, Cloze, Template
+from promptsearch.template import Cloze
 
 _PASSES, _FEWEST_EPOCHS, _MOST_EPOCHS = 1600, 2, 10
 Lesson = tuple[Cloze, str]
 """A filled template, and the answer that belongs in its slot."""
 
 
-@dataclass(frozen=True)
-class SoftTemplate(Template):
-    vectors: Floats = field(compare=False, repr=False)
+class Steering(Protocol):
+    vectors: Floats
     """By layer, place around the slot, and dimension."""
-    digest: str = field(init=False)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "digest", xxhash.xxh3_128_hexdigest(as_bytes(self.vectors)))
-
-    def __str__(self) -> str:
-        return self.text + SOFT_MARK
+    digest: str
 
 
 class Tuned(NamedTuple):
@@ -47,7 +36,7 @@ class TunableBackend(Protocol):
     def tune(self, lessons: Sequence[Lesson], held: Sequence[Lesson], seed: int, memo: Memo) -> Tuned:
         """Fit vectors to the lessons, with the model frozen, for as long as that helps on the `held` ones."""
 
-    def steered(self, template: SoftTemplate) -> Backend:
+    def steered(self, template: Steering) -> Backend:
         """Give the same model, with the template's vectors added in every text that it scores."""
 
 

@@ -36,7 +36,6 @@ RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | RecordedRecipe
 
 _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
-_TYPED_CAP = re.compile(r" --(max-requests|max-cost|prices)[ =]([\d.,e+-]+)(?= |$)")
 _PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from", "unlabelled", "template_file")
 _MODELS = ("model", "word_model", "writer")
 # To give one of these is to leave a saved plan for the default one.
@@ -141,12 +140,10 @@ def _stored(source: RecipeSource) -> dict[str, Any]:
 
 
 def _of_a_result(result: Mapping[str, Any]) -> dict[str, Any]:
-    """Give its recipe, with the digests of its files. Before format 3, only the command had the caps."""
+    """Give its recipe, with the digests of its files."""
     provenance = result.get("provenance") or {}
-    options = {**result["recipe"], "data_digests": provenance.get("data")}
-    for name, value in _TYPED_CAP.findall(provenance.get("command") or ""):
-        options.setdefault(setting_key(name), value)
-    return options
+    caps = migrations.caps_in(provenance.get("command") or "")
+    return {**caps, **result["recipe"], "data_digests": provenance.get("data")}
 
 
 def as_toml(recipe: Recipe) -> str:

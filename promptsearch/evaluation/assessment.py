@@ -16,10 +16,11 @@ from promptsearch.evaluation.outcomes import Outcomes, outcomes_of
 from promptsearch.evaluation.result import Result
 from promptsearch.evaluation.row_counts import count_test_rows, row_record
 from promptsearch.evaluation.verdict import verdict
+from promptsearch.metrics.intervals import Estimate
 from promptsearch.metrics.ranks import macro_accuracy
 from promptsearch.prediction.losses import require_an_answer
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.runs.record import Baselines, Gain, Majority, Prior
+from promptsearch.runs.record import Baselines, Majority, Prior
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.ensemble import System
 from promptsearch.scoring.replies import judged
@@ -100,7 +101,7 @@ def assess(
         "rows": count_test_rows(test, outcomes.table, result),
         "metrics": metrics_of(result, test, space),
         "baselines": _baselines(predictor, outcomes, test, train),
-        "gain": Gain(value=0, low=0, high=0)
+        "gain": Estimate(value=0, low=0, high=0)
         if is_baseline
         else rivalled and lead_of(result, rivalled, among),
         "predictions": _predictions(outcomes, test, by_rank=by_rank),

@@ -3,9 +3,10 @@
 import numpy as np
 
 from promptsearch.metrics.classes import confusion_matrix, macro_f1
+from promptsearch.metrics.intervals import Estimate
 from promptsearch.metrics.ranks import macro_accuracy, mean_reciprocal_rank, precision_at
 from promptsearch.metrics.ratios import Ratio, difference_interval
-from promptsearch.runs.record import Confusion, Gain, Metrics
+from promptsearch.runs.record import Confusion, Metrics
 from promptsearch.scoring.answers import Answers
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows
@@ -43,8 +44,8 @@ def metrics_of(answers: Answers, rows: GradedRows, space: Space) -> Metrics:
     return metrics
 
 
-def lead_of(answers: Answers, rival: Answers, among: int = 1) -> Gain:
+def lead_of(answers: Answers, rival: Answers, among: int = 1) -> Estimate:
     """Give the difference on the same rows, with its paired 95% confidence interval."""
     one: Ratio = answers.ratio
     low, high = difference_interval(one, rival.ratio, among=among)
-    return Gain(value=one.value - rival.ratio.value, low=low, high=high)
+    return Estimate(value=one.value - rival.ratio.value, low=low, high=high)

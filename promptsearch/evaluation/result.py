@@ -18,7 +18,7 @@ from promptsearch.report.page import PAGE_FILE, runs_page, short_html
 from promptsearch.report.tables import scores
 from promptsearch.runs.copies import Loadable
 from promptsearch.runs.folder import RESULT_FILE, claim_folder, finish_folder
-from promptsearch.runs.record import Record
+from promptsearch.runs.record import RESULT_FORMAT, Record
 from promptsearch.runs.stored import read_folder
 
 if TYPE_CHECKING:
@@ -71,4 +71,4 @@ class Result(Record, Loadable):
         write_atomically(claimed / "prompts.jsonl", format_prompts(self.predictor.prompts))
         if self.to_label:
             write_atomically(claimed / "to_label.csv", as_form(self.to_label))
-        finish_folder(claimed, self.to_dict(), self.predictions)
+        finish_folder(claimed, self.to_dict() | {"format": RESULT_FORMAT}, self.predictions)

@@ -7,7 +7,8 @@ the result is clearly ahead of both the baseline and every constant answer.
 from collections.abc import Mapping, Sequence
 
 from promptsearch.errors import counted
-from promptsearch.runs.record import Gain, Record
+from promptsearch.metrics.intervals import Estimate
+from promptsearch.runs.record import Record
 
 _CONSTANT = {
     "majority": "always giving the commonest training answer",
@@ -41,7 +42,7 @@ def verdict(record: Record) -> str | None:
     return f"{sentence}; the result is {standing}." if standing else f"{sentence}."
 
 
-def _on_each(gains: Sequence[Gain]) -> str:
+def _on_each(gains: Sequence[Estimate]) -> str:
     better, worse = sum(gain.low > 0 for gain in gains), sum(gain.high < 0 for gain in gains)
     return (
         f"Of {counted(len(gains), 'prompt')} against the baseline: {better} better, {worse} worse, and "
@@ -49,7 +50,7 @@ def _on_each(gains: Sequence[Gain]) -> str:
     )
 
 
-def _standing(leads: Mapping[str, Gain]) -> str:
+def _standing(leads: Mapping[str, Estimate]) -> str:
     """All rivals that are ahead; else the closest that needs no knowledge, unless it is clearly behind."""
     if ahead := [text for name, text in _RIVALS.items() if name in leads and leads[name].value < 0]:
         return f"behind {', '.join(ahead[:-1])}{' and ' * (len(ahead) > 1)}{ahead[-1]}"
@@ -58,7 +59,7 @@ def _standing(leads: Mapping[str, Gain]) -> str:
     return f"not clearly ahead of {_RIVALS[closest]}" if closest else ""
 
 
-def _against_the_baseline(gain: Gain, record: Record, leads: Mapping[str, Gain]) -> str:
+def _against_the_baseline(gain: Estimate, record: Record, leads: Mapping[str, Estimate]) -> str:
     sentence = _on_the_test_rows(gain, record, leads)
     members = [prompt.template for prompt in record.prompts if prompt.weight]
     if not (record.train_rows and members == [record.recipe.template]):
@@ -70,7 +71,7 @@ def _against_the_baseline(gain: Gain, record: Record, leads: Mapping[str, Gain])
     return "Nothing beat the baseline, so the result is the baseline itself" if raced else sentence
 
 
-def _on_the_test_rows(gain: Gain, record: Record, leads: Mapping[str, Gain]) -> str:
+def _on_the_test_rows(gain: Estimate, record: Record, leads: Mapping[str, Estimate]) -> str:
     if gain.low == gain.high:
         return "The result is the baseline itself"
     if gain.high < 0:
@@ -92,7 +93,7 @@ def _share_of_prior(record: Record) -> str:
     return f"{'all' if share >= 1 else f'{share:.0%}'} of it is the answer prior's"
 
 
-def _source_of(gain: Gain, record: Record) -> str:
+def _source_of(gain: Estimate, record: Record) -> str:
     if share := _share_of_prior(record):
         return f", but {share}"
     uniform = (record.controls or {}).get("uniform_answers")

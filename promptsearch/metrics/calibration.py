@@ -1,15 +1,12 @@
 """How well confidences tell which answers are right."""
 
-from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from promptsearch.metrics.units import Bootstrap
 from promptsearch.records import Bools, Floats
 
 BINS = 10
-_RESAMPLES = 500
 
 
 class Bin(NamedTuple):
@@ -56,15 +53,6 @@ def lowest_threshold(confidence: Floats, correct: Bools, accuracy: float, fewest
 
 def auroc(higher: Floats, lower: Floats) -> float:
     """The chance that a value of the first kind exceeds one of the second. A tie counts as half."""
-    ordered = np.sort(lower)
-    below = np.searchsorted(ordered, higher, "left") + np.searchsorted(ordered, higher, "right")
-    return float(below.sum() / (2 * len(higher) * len(lower)))
+    from scipy.stats import mannwhitneyu
 
-
-def resampled(measure: Callable[..., float], *units: Sequence[Hashable]) -> tuple[float, float, float]:
-    """A measure of the places of each sample's rows, with a 95% bootstrap interval that holds it."""
-    draw = np.random.default_rng(0)
-    samples = list(map(Bootstrap, units))
-    values = [measure(*(sample.draw(draw) for sample in samples)) for _ in range(_RESAMPLES)]
-    low, high = np.quantile(values, [0.025, 0.975]).tolist()
-    return (value := measure(*(sample.whole for sample in samples))), min(low, value), max(high, value)
+    return float(mannwhitneyu(higher, lower, method="asymptotic").statistic / (len(higher) * len(lower)))

@@ -1,25 +1,17 @@
 """The rate of degradation, 1 - perturbed / clean, with a 95% interval."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from promptsearch.metrics.intervals import Spread, bounds
+from promptsearch.metrics.intervals import Estimate, Spread, bounds
 from promptsearch.metrics.ratios import Ratio, error_of_a_difference, extremes
-from promptsearch.metrics.units import Bootstrap
+from promptsearch.metrics.units import resampled
 from promptsearch.records import Ints
 
-_RESAMPLES = 400
 
-
-class Rate(NamedTuple):
-    rod: float
-    low: float
-    high: float
-
-
-def rate_of(clean: Ratio, other: Ratio, *, paired: bool = True, best: float = 1) -> Rate | None:
+def rate_of(clean: Ratio, other: Ratio, *, paired: bool = True, best: float = 1) -> Estimate | None:
     """By the delta method, for the same rows or for those of two data sets. None if the clean score is zero.
 
     As in `difference_interval`, one row is added that loses all and one that gains all. So the interval stays
@@ -34,7 +26,7 @@ def rate_of(clean: Ratio, other: Ratio, *, paired: bool = True, best: float = 1)
         error = error_of_a_difference(after.influences(), ratio * before.influences(), paired=paired)
         spreads.append(Spread(1 - ratio, error / before.value))
     rod, (low, high) = 1 - other.value / clean.value, bounds(spreads)
-    return Rate(rod, min(rod, low), max(rod, min(1.0, high)))
+    return Estimate(value=rod, low=min(rod, low), high=max(rod, min(1.0, high)))
 
 
 def resampled_rate(
@@ -42,15 +34,15 @@ def resampled_rate(
     other: Callable[[Ints], float],
     units: Sequence[Sequence[Hashable]],
     seed: int,
-) -> Rate | None:
+) -> Estimate | None:
     """By the bootstrap, for a metric of some rows together. With one list of units, the sides are paired."""
-    samples = list(map(Bootstrap, units))
-    if not (whole := clean(samples[0].whole)) > 0:
-        return None
-    random, rates = np.random.default_rng(abs(seed)), []
-    for _ in range(_RESAMPLES):
-        draws = [sample.draw(random) for sample in samples]
-        if (before := clean(draws[0])) > 0:
-            rates.append(1 - other(draws[-1]) / before)
-    low, high = np.nanquantile(rates, [0.025, 0.975]).tolist()
-    return Rate(rod := 1 - other(samples[-1].whole) / whole, min(low, rod), max(high, rod))
+
+    def rate(*rows: Ints) -> float:
+        return 1 - other(rows[-1]) / before if (before := clean(rows[0])) > 0 else math.nan
+
+    return resampled(rate, *units, seed=seed) if clean(np.arange(len(units[0]))) > 0 else None
+
+
+def as_rate(rate: Estimate | None) -> dict[str, float]:
+    """Give it under the keys that studies store it by."""
+    return {"rod": rate.value, "low": rate.low, "high": rate.high} if rate else {}

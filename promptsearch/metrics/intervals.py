@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
+from pydantic import BaseModel
+
 Z_95 = NormalDist().inv_cdf(0.975)
+
+
+class Estimate(BaseModel):
+    """A value with its 95% confidence interval. For a gain or a lead, that is paired."""
+
+    value: float
+    low: float
+    high: float
 
 
 class Spread(NamedTuple):

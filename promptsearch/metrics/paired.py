@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
-from promptsearch.metrics.intervals import Z_95, Spread, bounds, p_value
+from promptsearch.metrics.intervals import Z_95, Estimate, Spread, bounds, p_value
 from promptsearch.metrics.ratios import Ratio, difference_spreads
 from promptsearch.records import Ints
 
@@ -15,10 +14,7 @@ USUAL_DISAGREEMENT = 0.2
 _POWER = 0.8
 
 
-class PairedTest(NamedTuple):
-    value: float
-    low: float
-    high: float
+class PairedTest(Estimate):
     p: float
 
 
@@ -32,7 +28,9 @@ def paired_test(one: Ratio, other: Ratio, clusters: Ints | None = None) -> Paire
     if clusters is not None:
         spreads.append(_over_clusters(one, other, clusters))
     low, high = bounds(spreads)
-    return PairedTest(one.value - other.value, max(-1.0, low), min(1.0, high), p_value(spreads))
+    return PairedTest(
+        value=one.value - other.value, low=max(-1.0, low), high=min(1.0, high), p=p_value(spreads)
+    )
 
 
 def _over_clusters(one: Ratio, other: Ratio, clusters: Ints) -> Spread:

@@ -1,10 +1,13 @@
 """Rows that ask the same, as in an export with a row for each annotator, are one unit of a sample."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 import numpy as np
 
+from promptsearch.metrics.intervals import Estimate
 from promptsearch.records import Ints
+
+_RESAMPLES = 500
 
 
 def numbered(units: Sequence[Hashable], rows: int) -> Ints:
@@ -45,3 +48,15 @@ class Bootstrap:
         sizes, ends = self._sizes[drawn], np.cumsum(self._sizes)[drawn]
         places: Ints = self._by_unit[np.repeat(ends - np.cumsum(sizes), sizes) + np.arange(sizes.sum())]
         return places
+
+
+def resampled(measure: Callable[..., float], *units: Sequence[Hashable], seed: int = 0) -> Estimate:
+    """Give a measure of the places of each sample's rows, with a bootstrap interval that holds it.
+
+    A resample on which the measure is NaN is left out.
+    """
+    samples, random = list(map(Bootstrap, units)), np.random.default_rng(abs(seed))
+    values = [measure(*(sample.draw(random) for sample in samples)) for _ in range(_RESAMPLES)]
+    low, high = np.nanquantile(values, [0.025, 0.975]).tolist()
+    value = measure(*(sample.whole for sample in samples))
+    return Estimate(value=value, low=min(low, value), high=max(high, value))

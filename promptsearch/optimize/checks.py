@@ -55,6 +55,7 @@ def rows_worth_labelling(scores: Floats) -> Ints:
 
 
 def _kappa(one: Floats, other: Floats) -> float:
-    first, second = (np.eye(scores.shape[1])[scores.argmax(axis=1)] for scores in (one, other))
-    chance = first.mean(axis=0) @ second.mean(axis=0)
-    return float(((first * second).sum(axis=1).mean() - chance) / max(1 - chance, 1e-9))
+    from sklearn.metrics import cohen_kappa_score
+
+    first, second = one.argmax(axis=1), other.argmax(axis=1)
+    return float(cohen_kappa_score(first, second)) if len({*first, *second}) > 1 else 0

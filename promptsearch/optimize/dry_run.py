@@ -18,7 +18,7 @@ from promptsearch.optimize.stages.race import finalists_of
 from promptsearch.optimize.stages.tune_soft_prompt import TuneSoftPrompt
 from promptsearch.optimize.state import Search
 from promptsearch.records import Example
-from promptsearch.runs.record import Estimate, Prompt
+from promptsearch.runs.record import Forecast, Prompt
 from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.rehearsal import FIRST_SAMPLE, Rehearsal, sampled
@@ -53,7 +53,7 @@ def rehearse(search: Search, controls: Controls | None, started: float) -> tuple
         read, written = read + tokens.read, written + tokens.written
     units = [row.unit for row in test.examples] if test else []
     return Assessment(), {
-        "estimate": Estimate(
+        "estimate": Forecast(
             queries=queries,
             choosing=choosing,
             seconds=round(overhead + seconds),

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, cast
 
-from promptsearch.backends.soft import SoftTemplate
 from promptsearch.choices import Named, as_table
 from promptsearch.config.recorded import component_name, saved_component
 from promptsearch.data.sampling import in_turns
@@ -16,7 +15,7 @@ from promptsearch.generators.base import SEED, Generator, SearchState
 from promptsearch.optimize.wording import Wording
 from promptsearch.records import Candidate, Example
 from promptsearch.registry import build
-from promptsearch.scoring.members import Member, contrast_of
+from promptsearch.scoring.members import Contrast, Member, as_member
 from promptsearch.scoring.reading import distinct_templates, reading_of
 from promptsearch.template import ANSWER, Template
 from promptsearch.text.matching import name_key
@@ -127,7 +126,8 @@ class Pool:
         return fresh
 
     def source(self, template: Template) -> str:
-        return "soft" if isinstance(template, SoftTemplate) else "+".join(self.sources[template])
+        """Give its origins, or for a member that a later stage made, its kind."""
+        return "+".join(self.sources.get(template) or [as_member(template).kind])
 
     def _gather(self, named: Any, state: SearchState, parents: Iterable[Template]) -> list[Template]:
         generator, thrifty = made(named), is_optional(named)
@@ -194,7 +194,7 @@ class Pool:
 
     def _may_be_varied(self, template: Template) -> bool:
         """The words of a demonstration are a user's, and a variant of a contrast would be none."""
-        return template not in self._showing_rows and not contrast_of(template)
+        return template not in self._showing_rows and not isinstance(template, Member)
 
     def _is_needless(self, generator: Any) -> bool:
         """Tell whether an optional generator would load a second model, or the rivals fill the budget."""
@@ -211,7 +211,7 @@ class Pool:
 
     def _reading(self, template: Template) -> str:
         """Equal for templates that the model cannot tell apart, as by case, spacing or unread words."""
-        if (scorer := self._state.scorer) is None or contrast_of(template):
+        if (scorer := self._state.scorer) is None or isinstance(template, Member):
             return str(template)
         read = reading_of(scorer.backend, template, self._words)
         text = read.before + ANSWER + read.after
@@ -220,7 +220,9 @@ class Pool:
     def _parse(self, candidate: Candidate) -> Template | None:
         try:
             template = Template(candidate.template)
-            template = Member(template.text, contrast=candidate.contrast) if candidate.contrast else template
+            template = (
+                Contrast(template.text, contrast=candidate.contrast) if candidate.contrast else template
+            )
         except InputError:
             return None
         return template if template.inputs == self._state.seed_template.inputs else None

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from promptsearch.backends.soft import SoftTemplate
 from promptsearch.optimize.evidence import is_clear, telling_parts
 from promptsearch.optimize.state import Search
+from promptsearch.scoring.members import SoftTemplate
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
 

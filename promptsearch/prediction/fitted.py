@@ -9,7 +9,6 @@ import xxhash
 from scipy.special import softmax
 
 from promptsearch.backends.base import Backend
-from promptsearch.backends.soft import SoftTemplate
 from promptsearch.choices import Calibrate
 from promptsearch.config.recorded import AnswerSummary, LabelRecord, data_record
 from promptsearch.errors import warn
@@ -19,7 +18,7 @@ from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.calibration import in_force
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, System
-from promptsearch.scoring.members import has_head
+from promptsearch.scoring.members import SoftTemplate, as_member
 from promptsearch.scoring.replies import Calibration, open_table
 from promptsearch.scoring.scorer import RowScores, Scorer
 from promptsearch.scoring.table import ScoreTable
@@ -69,12 +68,14 @@ class FittedPrompts:
 
     @property
     def heads(self) -> list[Template]:
-        return list(filter(has_head, self.ensemble.templates))
+        return [member for member in self.ensemble.templates if as_member(member).is_head]
 
     @property
     def prompts_alone(self) -> Ensemble | None:
         """The members that have no head, if there are any."""
-        weights = {member: weight for member, weight in self.ensemble.weights.items() if not has_head(member)}
+        weights = {
+            member: weight for member, weight in self.ensemble.weights.items() if member not in self.heads
+        }
         total = sum(weights.values())
         return (
             Ensemble({member: weight / total for member, weight in weights.items()}, self.ensemble.combine)

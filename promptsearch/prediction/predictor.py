@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, Unpack, get_args
+from typing import Any, Unpack, get_args
 
 import numpy as np
 
-from promptsearch.backends.base import answers_by_reply
+from promptsearch import migrations
 from promptsearch.choices import Calibrate, Combine, Scoring
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading, Recipe
@@ -17,7 +17,7 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.files import as_path
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
-from promptsearch.errors import InputError, counted, unknown, warn
+from promptsearch.errors import InputError, counted, muting_warnings, unknown, warn
 from promptsearch.prediction.fitted import FittedPrompts
 from promptsearch.prediction.predictor_file import (
     StoredPredictor,
@@ -27,7 +27,7 @@ from promptsearch.prediction.predictor_file import (
     read_stored,
     write_stored,
 )
-from promptsearch.prediction.stored_models import fits_hold, stored_models, was_misread
+from promptsearch.prediction.stored_models import fits_hold, stored_models
 from promptsearch.prediction.stream import predictions
 from promptsearch.problem.models import Model, Prompts, open_model
 from promptsearch.problem.opening import Problem, open_problem
@@ -38,11 +38,10 @@ from promptsearch.scoring.calibration import ON_INPUTS
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.members import backend_of
-from promptsearch.scoring.reading import is_corrected
+from promptsearch.scoring.reading import reading_of
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.base import ReplySpace, Space
-from promptsearch.tasks.chat import FREE_REPLY
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.tasks.grading import ungraded
 from promptsearch.tasks.labels import Label, LabelSpace
@@ -144,8 +143,14 @@ class Predictor(FittedPrompts):
         )
         if not fits_hold(stored, backend, members):
             return loaded._uncalibrated()
-        if stored.format == 1 and loaded._has_corrected_scoring():
-            return loaded._to_fit_again()
+        readings = [
+            (model := backend_of(template, backend), reading_of(model, template, space.words))
+            for template in [*ensemble.templates, *filter(None, [seed])]
+        ]
+        if warning := migrations.why_fits_are_void(stored, readings):
+            warn(warning)
+            with muting_warnings():
+                return loaded._uncalibrated()
         settings = backend.settings()
         asked_alike = all(
             settings.get(name, default) == str(getattr(stored, name) or default)
@@ -239,21 +244,8 @@ class Predictor(FittedPrompts):
         }
         task = None if isinstance(self.space.task, BareTask) else task_record(self.space.task)
         task = {"name": LAMA.name} if isinstance(self.space.task, Lama) else task
-        new_keys = {"stop", "own", "back_end", "request_fields"} & {*(task or ()), *settings}
-        members, most = self.ensemble.templates, self.space.task.max_tokens
-        is_new = (
-            new_keys
-            or any(type(member) is not Template or self._is_chat_or_votes(member) for member in members)
-            or (self.seed_template and self.seed_template.is_chat)
-            or (task and (task["name"] in (FREE_REPLY.name, LAMA.name) or self.space.task.marker))
-            or self.calibrate == "debias"
-            or "compare sentences" in self.backend.abilities
-            or self.space.described != self.space.words
-        )
-        oldest: Literal[1, 2] = 2 if is_new or self._has_corrected_scoring() else 1
-        is_corrected_since = any(was_misread(backend_of(member, self.backend), member) for member in members)
+        most = self.space.task.max_tokens
         return StoredPredictor(
-            format=3 if is_corrected_since else oldest,
             model=self.backend.name,
             **settings,
             fingerprint=self.backend.fingerprint(),
@@ -336,27 +328,6 @@ class Predictor(FittedPrompts):
         """Give the reader of its rows, under any columns, labels and relation among these options."""
         named = {key: options.get(key) for key in ("input_column", "answer_column", "labels", "relation")}
         return open_problem(checked(Recipe, named), "predict", fitted=self).reader
-
-    def _is_chat_or_votes(self, template: Template) -> bool:
-        return template.is_chat or answers_by_reply(self.backend, chat=False)
-
-    def _has_corrected_scoring(self) -> bool:
-        templates = [*self.ensemble.templates, *filter(None, [self.seed_template])]
-        return any(
-            is_corrected(backend_of(template, self.backend), template, self.space.words)
-            for template in templates
-        )
-
-    def _to_fit_again(self) -> "Predictor":
-        if self.biases or self.prior is not None or self.confidence != Confidence():
-            method = "batch" if self.calibrate == "none" else self.calibrate
-            warn(
-                "The predictor was fitted by release 0.1, which scored its answers wrongly: without their "
-                "ends, in a thought or as half a sentence. Its calibration, prior and temperature are "
-                f"dropped. To fit the calibration again, give --calibrate={method} and --train, or call "
-                f"calibrated({method!r}, train). For the others, run the search or the audit again."
-            )
-        return replace(self, calibrate="none", biases={}, prior=None, confidence=Confidence())
 
     def _uncalibrated(self) -> "Predictor":
         if self.biases:

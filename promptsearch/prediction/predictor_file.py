@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, model_validator
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
+from promptsearch import migrations
 from promptsearch.backends.base import Backend
-from promptsearch.backends.soft import SoftTemplate
 from promptsearch.choices import Calibrate, Combine, Scoring, ShotChoice, ShotOrder, Style
 from promptsearch.config.recorded import LabelRecord
 from promptsearch.data.files import read_json, write_atomically
@@ -21,9 +21,9 @@ from promptsearch.errors import InputError
 from promptsearch.records import Answer, Example
 from promptsearch.runs.folder import validated
 from promptsearch.scoring.ensemble import check_weights
-from promptsearch.scoring.members import Member, contrast_of
+from promptsearch.scoring.members import KINDS, as_member
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
-from promptsearch.template import SOFT_MARK, Template
+from promptsearch.template import Template
 
 PREDICTOR_FILE = "predictor.json"
 _FORMAT = 3
@@ -32,6 +32,8 @@ _FORMAT = 3
 class StoredPrompt(BaseModel):
     template: str
     weight: float
+    kind: str = ""
+    """Of a member that is no plain prompt."""
     vectors: str | None = None
     """Of a soft prompt or a head: their digest, which names them in the safetensors file beside this one."""
     model: str | None = None
@@ -41,14 +43,15 @@ class StoredPrompt(BaseModel):
 
     @classmethod
     def of(cls, template: Template, weight: float) -> Self:
-        other = template.backend if isinstance(template, Member) else None
+        member = as_member(template)
         return cls(
             template=str(template),
             weight=weight,
-            vectors=getattr(template, "digest", None),
-            model=other.name if other else None,
-            fingerprint=other.fingerprint() if other else None,
-            contrast=contrast_of(template) or None,
+            kind=member.kind,
+            vectors=member.digest,
+            model=member.model,
+            fingerprint=member.backend.fingerprint() if member.backend else None,
+            contrast=member.contrast or None,
         )
 
 
@@ -89,8 +92,7 @@ class StoredShots(BaseModel):
 
 
 class StoredPredictor(BaseModel):
-    format: Literal[1, 2, 3]
-    """2 where release 0.1 would score the prompts another way, or lack what they need; 3 where 0.2 would."""
+    format: int = _FORMAT
     release: str | None = None
     """The one that wrote the file. Releases before 0.3 left it out."""
     model: str
@@ -135,38 +137,31 @@ class StoredPredictor(BaseModel):
 def read_stored(path: Path) -> StoredPredictor:
     if not (file := _file_in(path)).is_file():
         raise InputError(f"{path} is not a finished run: there is no {PREDICTOR_FILE}. Check the path.")
-    stored = validated(StoredPredictor, read_json(file), str(file), "a predictor", _FORMAT)
+    stored = validated(
+        StoredPredictor, migrations.predictor(read_json(file)), str(file), "a predictor", _FORMAT
+    )
     check_weights([prompt.weight for prompt in stored.prompts])  # Before a model loads.
     return stored
 
 
 def read_member(prompt: StoredPrompt, path: Path, other_models: Mapping[str, Backend]) -> Template:
     """Give a member with its model and its vectors, if it has any."""
-    if not (prompt.vectors or prompt.model or prompt.contrast):
+    if not (prompt.kind or prompt.model):
         return Template(prompt.template)
-    text, _, mark = prompt.template.rpartition(" ⟨")
-    backend, file = other_models.get(prompt.model or ""), _vectors_file(_file_in(path))
-    if not prompt.vectors:
-        return Member(text, backend, contrast=prompt.contrast or 0)
-    is_soft = prompt.template.endswith(SOFT_MARK)
+    if prompt.kind not in KINDS:
+        raise InputError(f"{path} has a member of the new kind {prompt.kind!r}. Upgrade promptsearch.")
+    file, vectors = _vectors_file(_file_in(path)), None
     with suppress(OSError, SafetensorError, KeyError):
-        vectors = load_file(file)[prompt.vectors]
-        member = (
-            SoftTemplate(text, vectors)
-            if is_soft
-            else Member(text, backend, vectors, mark.startswith("naive"))
-        )
-        if member.digest == prompt.vectors:
-            return member
-    whose = "soft prompt's" if is_soft else "refit's"
-    raise InputError(f"The {whose} vectors belong in {file}, which is missing or has others. Restore it.")
+        vectors = load_file(file)[prompt.vectors] if prompt.vectors else None
+    text, backend = prompt.template.rpartition(" ⟨")[0], other_models.get(prompt.model or "")
+    member = KINDS[prompt.kind](text, vectors, backend, prompt.contrast or 0)
+    if member.digest != prompt.vectors:
+        raise InputError(f"A member's vectors belong in {file}, which is missing or has others. Restore it.")
+    return member
 
 
 def write_stored(stored: StoredPredictor, members: Sequence[Template], path: Path) -> None:
-    tensors: dict[Any, Any] = {
-        soft.digest: soft.vectors for soft in members if isinstance(soft, SoftTemplate)
-    }
-    tensors |= {own.digest: own.head for own in members if isinstance(own, Member) and own.digest}
+    tensors: dict[Any, Any] = {own.digest: own.vectors for own in map(as_member, members) if own.digest}
     if tensors:
         write_atomically(
             _vectors_file(path), save({name: np.ascontiguousarray(value) for name, value in tensors.items()})

@@ -4,15 +4,14 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from promptsearch import migrations
 from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import load_model, model_name
-from promptsearch.backends.soft import SoftTemplate
 from promptsearch.config.recorded import STORED_LOADING
 from promptsearch.errors import InputError, ModelError, counted, warn
 from promptsearch.prediction.predictor_file import StoredPredictor
 from promptsearch.problem.models import Model, listed_models, open_model
-from promptsearch.scoring.members import backend_of
-from promptsearch.scoring.reading import reading_of
+from promptsearch.scoring.members import SoftTemplate, backend_of
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
 
@@ -34,7 +33,7 @@ def stored_models(
             is_own = model is None or model_name(model) == name
             model = load_model(model or name, **{**(saved if is_own else {}), **asked})
         backend = open_model(model, stored.scoring, task)
-        if not _has_fingerprint(backend, fingerprint, stored):
+        if not migrations.is_fingerprint_of(backend, fingerprint, stored):
             warn(
                 f"The predictor was fitted on {name} but is used with {backend.name}, whose weights, "
                 "tokenizer, settings or precision differ. Its prompts may not suit that model."
@@ -66,33 +65,17 @@ def fits_hold(stored: StoredPredictor, own: Backend, members: Mapping[str, Templ
                     "Use that model as it was, or search again."
                 )
             hold = False
-        elif stored.release is None and was_misread(backend, member):
-            warn(
-                f"The predictor was made by a release before 0.3, which ran {backend.name} wrongly. Its "
-                "prompts are kept, but nothing that was fitted to their scores is. Search again for the best."
-            )
-            return False
     return hold
-
-
-def _has_fingerprint(backend: Backend, fingerprint: str | None, stored: StoredPredictor) -> bool:
-    now = backend.fingerprint()
-    # Before 0.3, an embedding model's was that of its transformer alone, which stands before the plus.
-    return fingerprint == now or (stored.release is None and fingerprint == now.partition(" + ")[0])
 
 
 def _is_another_model(backend: Backend, name: str, fingerprint: str, stored: StoredPredictor) -> bool:
     """Tell another model from the same one at another address, in another precision, or offloaded."""
     settings = backend.settings()
-    if _has_fingerprint(backend, fingerprint, stored) or not (stored.dtype or "dtype" in settings):
+    if migrations.is_fingerprint_of(backend, fingerprint, stored) or not (
+        stored.dtype or "dtype" in settings
+    ):
         return False
     if backend.name != name:
         return True
     is_altered = "altered_by" in settings or " with " in fingerprint
     return not is_altered and settings.get("dtype") == stored.dtype
-
-
-def was_misread(backend: Backend, template: Template) -> bool:
-    """Tell whether a release before 0.3 scores this template wrongly on this model."""
-    tells = getattr(backend, "was_misread", None)
-    return tells is not None and bool(tells(reading_of(backend, template, ())))

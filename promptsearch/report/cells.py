@@ -9,8 +9,7 @@ from promptsearch.errors import counted
 from promptsearch.messages import joined, split
 
 if TYPE_CHECKING:
-    from promptsearch.runs.pairing import Difference
-    from promptsearch.runs.record import Gain
+    from promptsearch.metrics.intervals import Estimate
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def ranged(value: float | None, low: float | None, high: float | None) -> str:
     return "" if value is None else f"{percent(value)} ({percent(low)} to {percent(high)})"
 
 
-def points(gain: "Gain | Difference | None") -> str:
+def points(gain: "Estimate | None") -> str:
     if gain is None:
         return ""
     return (

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from promptsearch.config.recorded import RecordedRecipe
     from promptsearch.runs.record import (
         Cost,
-        Estimate,
+        Forecast,
         Prior,
         Record,
         Refit,
@@ -188,7 +188,7 @@ def cost_line(cost: "Cost") -> str:
     return f"{line}, {tokens}" if (tokens := token_line(cost)) else line
 
 
-def estimate_lines(estimate: "Estimate") -> Iterator[str]:
+def estimate_lines(estimate: "Forecast") -> Iterator[str]:
     seconds = estimate.seconds
     time = (
         f"{seconds:.0f} s"
@@ -208,7 +208,7 @@ def estimate_lines(estimate: "Estimate") -> Iterator[str]:
         )
 
 
-def token_line(cost: "Cost | Estimate") -> str:
+def token_line(cost: "Cost | Forecast") -> str:
     if not cost.prompt_tokens:
         return ""
     money = (

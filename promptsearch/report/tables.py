@@ -11,7 +11,8 @@ from promptsearch.report.cells import Table, percent, points
 from promptsearch.report.summary import METRIC_NAMES
 
 if TYPE_CHECKING:
-    from promptsearch.runs.record import Gain, Record
+    from promptsearch.metrics.intervals import Estimate
+    from promptsearch.runs.record import Record
 
 _METRICS = {"f1": "F1", "exact_match": "Exact match", "accuracy": "Accuracy", "macro_accuracy": "Macro"}
 _METRICS |= {"macro_f1": "Macro-F1", "precision_at_5": "P@5", "precision_at_10": "P@10", "mrr": "MRR"}
@@ -37,8 +38,8 @@ class Line(NamedTuple):
     rows: int
     independent: float
     """What a row is worth, where inputs repeat."""
-    lead: "Gain | None" = None
-    gain: "Gain | None" = None
+    lead: "Estimate | None" = None
+    gain: "Estimate | None" = None
 
     @property
     def interval(self) -> tuple[float, float]:

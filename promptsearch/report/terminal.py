@@ -24,7 +24,7 @@ from promptsearch.report.summary import (
 from promptsearch.report.tables import confusion_table, each_table, lines, prompts_table, scores
 
 if TYPE_CHECKING:
-    from promptsearch.runs.record import Confusion, Estimate, Record
+    from promptsearch.runs.record import Confusion, Forecast, Record
 
 _SEARCH_PROMPTS_SHOWN = 12
 _MOST_LABELS_SHOWN = 10
@@ -66,7 +66,7 @@ def render(result: "Record") -> RenderableType:
     columns = result.provenance.column_lines() if result.provenance else ()
     opening = Group(*map(plain, [*setting_lines(result), *columns, *method_lines(result), *caution]))
     if result.estimate:
-        return spaced([opening, Group(*_estimate_lines(result, result.estimate))])
+        return spaced([opening, _plan(result), Group(*_estimate_lines(result, result.estimate))])
     verdict = [plain(result.verdict, "bold")] if result.verdict else []
     if result.compared:
         each = each_table(result)
@@ -140,6 +140,22 @@ def render_candidates(prompts: Sequence[Mapping[str, Any]]) -> Table:
     return table
 
 
-def _estimate_lines(result: "Record", estimate: "Estimate") -> list[Text]:
+def _plan(result: "Record") -> Table:
+    table = new_table("Stage", "Settings")
+    for name in ("Share", "Texts"):
+        table.add_column(name, justify="right", no_wrap=True)
+    for entry in result.stages or ():
+        share = f"{entry.share:.0%}" if entry.share and result.recipe.budget else ""
+        settings = f"left out, since {entry.left_out}" if entry.left_out else entry.settings
+        table.add_row(
+            *map(
+                plain,
+                (f"  {entry.stage}" if entry.model else entry.stage, settings, share, f"{entry.texts:,}"),
+            )
+        )
+    return table
+
+
+def _estimate_lines(result: "Record", estimate: "Forecast") -> list[Text]:
     opening = plain(f"Dry run: {counted(len(result.prompts), 'template')} in the first round.")
     return [opening, *(plain(line, "bold") for line in estimate_lines(estimate))]

@@ -7,10 +7,9 @@ from statistics import stdev
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel
 
 from promptsearch.errors import InputError, counted, warn
-from promptsearch.metrics.paired import paired_test
+from promptsearch.metrics.paired import PairedTest, paired_test
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.records import Floats, Ints, unit_of
 from promptsearch.runs.record import Record
@@ -27,13 +26,9 @@ class _Key(NamedTuple):
     """Rows that a file repeats are told apart by their order in it."""
 
 
-class Difference(BaseModel):
+class Difference(PairedTest):
     """The first less the second, with a 95% confidence interval and a two-sided p."""
 
-    value: float
-    low: float
-    high: float
-    p: float
     exact: bool | None = None
     """Only in a stored study whose `p` came from flipping signs: whether it counted every way."""
     rows: int
@@ -119,7 +114,7 @@ def difference_of(one: Tested, other: Tested, *, clustered: bool = True) -> Diff
     ours, theirs = (_ratio(shared, side, weights, strata) for side in sides)
     test = paired_test(ours, theirs, clusters if is_clustered else None)
     return Difference(
-        **test._asdict(),
+        **dict(test),
         rows=len(shared),
         clusters=len(names) if is_clustered else None,
         spread=_spread(sides, weights, strata),

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from promptsearch.config.recorded import RecordedRecipe
 from promptsearch.errors import counted
+from promptsearch.metrics.intervals import Estimate
 from promptsearch.records import Answer
 from promptsearch.runs.provenance import Provenance
 
@@ -74,14 +75,6 @@ class Majority(BaseModel):
     macro_accuracy: float
 
 
-class Gain(BaseModel):
-    """What the recipe's metric gained over the baseline on the test rows, with a paired 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-
 class Baselines(BaseModel):
     seed: Metrics | None = None
     seed_adjusted: Metrics | None = None
@@ -95,7 +88,7 @@ class Baselines(BaseModel):
     test_majority: Majority | None = None
     constant_reply: Metrics | None = None
     """For a task with a metric of its own, always giving the commonest test answer."""
-    leads: dict[str, Gain] | None = None
+    leads: dict[str, Estimate] | None = None
     """Of the result over each of these but the baseline."""
 
 
@@ -113,7 +106,7 @@ class Prompt(BaseModel):
     """Its rows and score at each stage."""
     role: Literal["best", "corrector"] | None = None
     """Of a member: the best prompt alone, or one that helps only beside others."""
-    gain: Gain | None = None
+    gain: Estimate | None = None
     """Where each prompt is compared: its own over the baseline. The intervals hold together at 95%."""
     unparsed: int | None = None
     """There too: the test rows in which it gave no answer."""
@@ -139,9 +132,9 @@ class Control(BaseModel):
     accuracy: float
     macro_accuracy: float
     rows: int
-    lead: Gain | None = None
+    lead: Estimate | None = None
     """Of the result over this rival."""
-    gain: Gain | None = None
+    gain: Estimate | None = None
     """Of the result over the baseline, with both in these conditions."""
     template: str | None = None
 
@@ -170,7 +163,7 @@ class Prior(BaseModel):
     accuracy_without: float | None = None
     mrr: float | None = None
     mrr_without: float | None = None
-    gain: Gain | None = None
+    gain: Estimate | None = None
     """What it adds on the test rows."""
     share: float | None = None
     """That, as a share of the gain over the baseline."""
@@ -214,7 +207,7 @@ class StageRun(BaseModel):
     """Why it did not run, or not to its end."""
 
 
-class Estimate(BaseModel):
+class Forecast(BaseModel):
     """What a search would take from a cold cache, if its ensemble is as large as it may be."""
 
     queries: int
@@ -241,7 +234,7 @@ class Record(BaseModel):
     train_rows: RowCounts | None = None
     metrics: Metrics | None = None
     baselines: Baselines | None = None
-    gain: Gain | None = None
+    gain: Estimate | None = None
     verdict: str | None = None
     controls: dict[str, Control] | None = None
     accuracy_by_k: dict[int, float] | None = None
@@ -251,7 +244,7 @@ class Record(BaseModel):
     prior: Prior | None = None
     soft_prompt: SoftPrompt | None = None
     refit: Refit | None = None
-    estimate: Estimate | None = None
+    estimate: Forecast | None = None
     """Only of a dry run."""
     prompts: list[Prompt]
     generation: dict[str, dict[str, int]] | None = None

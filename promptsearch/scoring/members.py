@@ -1,8 +1,9 @@
-"""Members of an ensemble that are more than words: on another model, with a fitted head, or contrasted."""
+"""What an ensemble's member is, and its kinds: a prompt, a contrast, a soft prompt, a head, word counts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from functools import lru_cache
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import xxhash
@@ -10,90 +11,174 @@ from scipy.special import log_softmax
 
 from promptsearch.backends.base import Backend, Scored, VectorBackend, require
 from promptsearch.backends.recall import Memo, as_bytes
+from promptsearch.backends.soft import TunableBackend
 from promptsearch.errors import ModelError
 from promptsearch.metrics.naive_bayes import word_counts
-from promptsearch.records import Floats
+from promptsearch.records import Example, Floats
+from promptsearch.scoring.calibration import CONTENT_FREE
+from promptsearch.tasks.base import Space
+from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Cloze, Template
 from promptsearch.text.words import spaced_out
 
 
 @dataclass(frozen=True)
 class Member(Template):
-    """With a `head`, labels are scored from the model's vector for the row, or from its words' counts."""
+    """It gives scores for rows, has a price, and is stored as its `kind` and its fields.
 
+    This class is a plain prompt. Another kind overrides what it does otherwise, and is listed in `KINDS`.
+    """
+
+    vectors: Floats | None = field(default=None, compare=False, repr=False)
+    """What was fitted for it."""
     backend: Backend | None = field(default=None, compare=False, repr=False)
-    """None is the predictor's own."""
-    head: Floats | None = field(default=None, compare=False, repr=False)
-    """A line for each label: its weights, and then its bias."""
-    counts_words: bool = False
+    """None is the predictor's own model."""
     contrast: float = 0
-    """How many times it subtracts its scores for the same row with the main input left blank."""
     model: str | None = field(init=False)
     digest: str | None = field(init=False)
+
+    kind: ClassVar[str] = ""
+    """It is shown after the words, as in "[X] is [Y] ⟨soft⟩"."""
+    is_head: ClassVar[bool] = False
+    """Whether it scores the labels by fitted weights, and not by their words."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "model", self.backend and self.backend.name)
-        digest = None if self.head is None else xxhash.xxh3_128_hexdigest(as_bytes(self.head))
+        digest = None if self.vectors is None else xxhash.xxh3_128_hexdigest(as_bytes(self.vectors))
         object.__setattr__(self, "digest", digest)
 
     def __str__(self) -> str:
-        kind = "naive Bayes" if self.counts_words else "refit" * (self.head is not None)
-        kind = f"contrast {self.contrast:g}" if self.contrast else kind
-        return f"{self.text} ⟨{' on '.join([kind, self.model]).strip() if self.model else kind}⟩"
+        marks = [
+            self.kind,
+            f"{self.contrast:g}" if self.contrast else "",
+            f"on {self.model}" if self.model else "",
+        ]
+        return f"{self.text} ⟨{' '.join(filter(None, marks))}⟩"
+
+    def scored_by(self, model: Backend, space: Space) -> Backend:
+        """Give what scores its filled texts, from the model that it is on."""
+        return model
+
+    def second_reading(self, row: Example) -> Example | None:
+        """Give another row that its scores for this one depend on, which doubles its price."""
+        return None
+
+    def joined(self, cell: Scored, second: Scored) -> Scored:
+        """Give its scores from those of a row and of the row's second reading."""
+        return cell
+
+    @property
+    def queries(self) -> Hashable:
+        """Equal for members of one model that share their queries, and None for one that takes none."""
+        return self.text
 
 
-def has_head(template: Template) -> bool:
-    return isinstance(template, Member) and template.head is not None
+class Contrast(Member):
+    """It subtracts `contrast` times what the other columns suggest by themselves (Holtzman et al. 2021)."""
+
+    kind = "contrast"
+
+    def second_reading(self, row: Example) -> Example:
+        return row.perturbed(CONTENT_FREE[0])
+
+    def joined(self, cell: Scored, second: Scored) -> Scored:
+        if second.shortlisted is not None or cell.bounded is not None or second.bounded is not None:
+            raise ModelError("A contrast needs every answer's exact score. Drop the generator fairness.")
+        return replace(
+            cell, scores=log_softmax(cell.scores - self.contrast * second.scores).astype(np.float32)
+        )
+
+    @property
+    def queries(self) -> Hashable:
+        return self.text, self.contrast
 
 
-def contrast_of(template: Template) -> float:
-    return template.contrast if isinstance(template, Member) else 0
+class SoftTemplate(Member):
+    """Its `vectors`, by layer, place and dimension, are added to the states of the model's top layers."""
+
+    kind = "soft"
+
+    def scored_by(self, model: Backend, space: Space) -> Backend:
+        require(model, "tune soft prompts", "Use the local model that the soft prompt was tuned for.")
+        return cast("TunableBackend", model).steered(cast("Any", self))
+
+    @property
+    def queries(self) -> Hashable:
+        return self.text, self.digest
 
 
-def contrasted(cell: Scored, blank: Scored, strength: float) -> Scored:
-    """Take out what the row's other columns suggest by themselves (Holtzman et al. 2021)."""
-    if blank.shortlisted is not None or cell.bounded is not None or blank.bounded is not None:
-        raise ModelError("A contrast needs every answer's exact score. Drop the generator fairness.")
-    return replace(cell, scores=log_softmax(cell.scores - strength * blank.scores).astype(np.float32))
+class Head(Member):
+    """It reads the vector behind its template's scores. `vectors` has each label's weights and bias."""
+
+    kind, is_head = "refit", True
+
+    def scored_by(self, model: Backend, space: Space) -> Backend:
+        return _Headed(model, self, [len(label.words) for label in cast("LabelSpace", space).labels])
+
+    def logits(
+        self, model: Backend, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo
+    ) -> Iterator[Scored]:
+        require(model, "give vectors", "Use the model that the refit was fitted for.")
+        weights = cast("Floats", self.vectors)[:, :-1]
+        for row in cast("VectorBackend", model).vectors(clozes, answers, memo):
+            if len(row.scores) != weights.shape[1]:
+                raise ModelError(
+                    f"The refit was fitted for a model of another size than {model.name}. Use that."
+                )
+            yield replace(row, scores=np.einsum("ld,d->l", weights, row.scores))
 
 
-def backend_of(template: Template, own: Backend) -> Backend:
-    return (isinstance(template, Member) and template.backend) or own
+class WordCounts(Head):
+    """A head on the counts of the input's words, which asks no model."""
+
+    kind = "naive Bayes"
+
+    def logits(
+        self, model: Backend, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo
+    ) -> Iterator[Scored]:
+        texts = [
+            spaced_out(" ".join(cloze.text[start:end] for start, end in cloze.inputs)) for cloze in clozes
+        ]
+        return map(Scored, word_counts(texts) @ cast("Floats", self.vectors)[:, :-1].T)
+
+    @property
+    def queries(self) -> Hashable:
+        return None
 
 
-class Headed(Backend):
-    """A model that scores by a member's head. `sizes` tells how many words each label has."""
+KINDS = {kind.kind: kind for kind in (Member, Contrast, SoftTemplate, Head, WordCounts)}
 
-    abilities = frozenset({"score"})
 
-    def __init__(self, backend: Backend, member: Member, sizes: Sequence[int]) -> None:
-        self.name, self._backend, self._member, self._sizes = backend.name, backend, member, sizes
+def as_member(template: Template) -> Member:
+    """Give a plain template as the member that it is."""
+    return template if isinstance(template, Member) else _prompt(template.text)
 
-    def fingerprint(self) -> str:
-        return f"{self._backend.fingerprint()} {self._member.digest}"
 
-    def score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
-        head: Any = self._member.head
-        if self._member.counts_words:
-            texts = [
-                spaced_out(" ".join(cloze.text[start:end] for start, end in cloze.inputs)) for cloze in clozes
-            ]
-            rows: Iterator[Scored] = map(Scored, word_counts(texts) @ head[:, :-1].T)
-        else:
-            require(self._backend, "give vectors", "Use the model that the refit was fitted for.")
-            rows = map(self._read, cast("VectorBackend", self._backend).vectors(clozes, answers, memo))
-        for row in rows:
-            scores = log_softmax(row.scores + head[:, -1]).astype(np.float32)
-            yield replace(row, scores=np.repeat(scores, self._sizes))
-
-    def _read(self, row: Scored) -> Scored:
-        weights = cast("Floats", self._member.head)[:, :-1]
-        if len(row.scores) != weights.shape[1]:
-            raise ModelError(f"The refit was fitted for a model of another size than {self.name}. Use that.")
-        return replace(row, scores=np.einsum("ld,d->l", weights, row.scores))
+_prompt = lru_cache(4096)(Member)
 
 
 def on_model(template: Template, model: Backend) -> Template:
     """Give a template of one model as the predictor of another holds it."""
-    return Member(template.text, model, contrast=contrast_of(template))
+    return replace(as_member(template), backend=model)
+
+
+def backend_of(template: Template, own: Backend) -> Backend:
+    return as_member(template).backend or own
+
+
+class _Headed(Backend):
+    """A model that scores by a head. `sizes` tells how many words each label has."""
+
+    abilities = frozenset({"score"})
+
+    def __init__(self, model: Backend, head: Head, sizes: Sequence[int]) -> None:
+        self.name, self._model, self._head, self._sizes = model.name, model, head, sizes
+
+    def fingerprint(self) -> str:
+        return f"{self._model.fingerprint()} {self._head.digest}"
+
+    def score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
+        for row in self._head.logits(self._model, clozes, answers, memo):
+            scores = log_softmax(row.scores + cast("Floats", self._head.vectors)[:, -1]).astype(np.float32)
+            yield replace(row, scores=np.repeat(scores, self._sizes))

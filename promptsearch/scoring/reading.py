@@ -24,12 +24,6 @@ def require_roles(backend: Backend, template: Template) -> None:
         require(backend, "chat", "Messages need an instruct model or a server, and no --style=cloze.")
 
 
-def is_corrected(backend: Backend, template: Template, answers: tuple[str, ...]) -> bool:
-    """Whether release 0.1 scored the template another way: with no ends, in a thought or left dangling."""
-    read = reading_of(backend, template, answers)
-    return read.ended or getattr(backend, "was_asked_wrongly", lambda _: False)(read)
-
-
 def distinct_templates(
     backend: Backend, templates: Sequence[Template], answers: tuple[str, ...]
 ) -> list[Template]:

@@ -11,21 +11,19 @@ import numpy as np
 
 from promptsearch.backends.base import Backend, Scored, answers_by_reply, require
 from promptsearch.backends.completions import Completion, Decoding
-from promptsearch.backends.soft import DebiasingBackend, SoftTemplate, TunableBackend
+from promptsearch.backends.soft import DebiasingBackend
 from promptsearch.errors import InputError, ModelError, warn_in_total
 from promptsearch.forms import Form
 from promptsearch.records import Bools, Example, Floats, Progress, no_progress
 from promptsearch.scoring.cache import MemoryCache, ScoreCache
-from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.scoring.helpers import HelperModels
-from promptsearch.scoring.members import Headed, Member, backend_of, contrast_of, contrasted
+from promptsearch.scoring.members import Member, SoftTemplate, as_member, backend_of
 from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.reading import TemplateChecks, require_roles
 from promptsearch.scoring.recent import RecentScores
 from promptsearch.scoring.votes import until_its_end, vote, voting_form
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Written
-from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Cloze, Template
 from promptsearch.usage import used
 
@@ -92,7 +90,9 @@ class Scorer:
                 space.words,
             )
         )
-        return max(counts, default=1) * (2 if contrast_of(template) else 1)
+        return max(counts, default=1) * (
+            2 if examples and as_member(template).second_reading(examples[0]) else 1
+        )
 
     def rows(
         self,
@@ -102,7 +102,8 @@ class Scorer:
         *,
         debias: bool = False,
     ) -> Iterator[RowScores]:
-        backends = [*self._backends(templates, space, debias=debias)]
+        members = list(map(as_member, templates))
+        backends = [*self._backends(members, space, debias=debias)]
         # Templates on one back end are scored together, and one that is answered by its replies alone.
         ways = [
             (id(backend), template if self.votes_under(template) else None)
@@ -116,15 +117,15 @@ class Scorer:
                 way: self._cells(backend, [cloze for own, cloze in clozes if own == way], space, way[1])
                 for way, backend in dict(zip(ways, backends, strict=True)).items()
             }
-            blanks = {
-                place: self._blanked(template, chunk, backend, space)
-                for place, (template, backend) in enumerate(zip(templates, backends, strict=True))
-                if contrast_of(template)
+            seconds = {
+                place: self._second_readings(member, chunk, backends[place], space)
+                for place, member in enumerate(members)
+                if member.second_reading(chunk[0])
             }
             for example in chunk:
                 cells = [next(scored[way]) for way in ways]
-                for place, blank in blanks.items():
-                    cells[place] = contrasted(cells[place], next(blank), contrast_of(templates[place]))
+                for place, second in seconds.items():
+                    cells[place] = members[place].joined(cells[place], next(second))
                 scores = np.stack([cell.scores for cell in cells])
                 if not np.isfinite(scores).all():
                     raise ModelError(f"{self.backend.name} gave a score that is not a number.")
@@ -187,36 +188,25 @@ class Scorer:
     def can_spell(self, text: str) -> bool:
         return self.backend.spell([text])[0] is not None
 
-    def _backends(self, templates: Sequence[Template], space: Space, *, debias: bool) -> Iterator[Backend]:
-        """Give the back end as it scores each template."""
+    def _backends(self, members: Sequence[Member], space: Space, *, debias: bool) -> Iterator[Backend]:
+        """Give the back end as it scores each member. Those that share one are scored in the same batches."""
         debiased: dict[int, Backend] = {}
-        for template in templates:
-            backend = backend_of(template, self.backend)
-            if isinstance(template, SoftTemplate):
-                require(
-                    backend, "tune soft prompts", "Use the local model that the soft prompt was tuned for."
-                )
-                if debias:
-                    raise InputError(
-                        "A soft prompt learns which answers are common. Drop --calibrate=debias."
-                    )
-                backend = cast("TunableBackend", backend).steered(template)
-            elif isinstance(template, Member) and template.head is not None:
-                backend = Headed(
-                    backend, template, [len(label.words) for label in cast("LabelSpace", space).labels]
-                )
-            elif debias:
-                require(backend, "debias", "That takes a local masked model. Use --calibrate=null.")
-                backend = debiased.setdefault(id(backend), cast("DebiasingBackend", backend).debiased())
-            yield backend
+        for member in members:
+            model = member.backend or self.backend
+            if debias and isinstance(member, SoftTemplate):
+                raise InputError("A soft prompt learns which answers are common. Drop --calibrate=debias.")
+            if debias and not member.is_head:
+                require(model, "debias", "That takes a local masked model. Use --calibrate=null.")
+                model = debiased.setdefault(id(model), cast("DebiasingBackend", model).debiased())
+            yield member.scored_by(model, space)
 
-    def _blanked(
-        self, template: Template, examples: Sequence[Example], backend: Backend, space: Space
+    def _second_readings(
+        self, member: Member, examples: Sequence[Example], backend: Backend, space: Space
     ) -> Iterator[Scored]:
-        if self.votes_under(template):
+        if self.votes_under(member):
             raise InputError("A contrast needs logprobs, but answers are read from replies. Search again.")
-        blank = [row.perturbed(CONTENT_FREE[0]) for row in examples]
-        return self._cells(backend, self.clozes([template], blank, space.written, space.words), space, None)
+        rows = [member.second_reading(row) or row for row in examples]
+        return self._cells(backend, self.clozes([member], rows, space.written, space.words), space, None)
 
     def _checks_of(self, backend: Backend) -> TemplateChecks:
         return self._checks.setdefault(id(backend), TemplateChecks(backend))

@@ -33,7 +33,7 @@ from promptsearch.scoring.calibration import (
 )
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, System
-from promptsearch.scoring.members import backend_of, contrast_of, has_head
+from promptsearch.scoring.members import as_member, backend_of
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, ungraded
@@ -152,10 +152,8 @@ class ScoreTable:
         for member in members:
             if "embed" in (backend := backend_of(member, own)).abilities:
                 prices[backend.name] = 1  # One vector of the input serves all its templates.
-            elif not getattr(member, "counts_words", False):
-                # A head reads the vector that its template's scores come from.
-                soft = None if has_head(member) else getattr(member, "digest", None)
-                prices[backend.name, member.text, contrast_of(member), soft] = self.price(member)
+            elif queries := as_member(member).queries:
+                prices[backend.name, queries] = self.price(member)
         return sum(prices.values())
 
     def affordable(self, price: int, budget: float) -> int:

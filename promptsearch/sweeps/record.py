@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 from promptsearch.data.files import write_atomically
+from promptsearch.metrics.intervals import Estimate
 from promptsearch.runs.copies import Loadable
 from promptsearch.runs.folder import RESULT_FILE, claim_folder
 from promptsearch.runs.record import Record
@@ -57,13 +58,10 @@ class Trial(BaseModel):
     error: str | None = None
 
 
-class Lead(BaseModel):
+class Lead(Estimate):
     """Of the best trial over the recipe's own settings, in the first objective, with its 95% interval."""
 
     trial: int
-    value: float
-    low: float
-    high: float
 
 
 class Sweep(Loadable):

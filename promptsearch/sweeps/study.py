@@ -10,8 +10,9 @@ import optuna
 import xxhash
 from optuna.trial import TrialState
 
+from promptsearch import migrations
 from promptsearch.data.files import read_json, write_atomically
-from promptsearch.errors import InputError, StorageError, require_known_format
+from promptsearch.errors import InputError, StorageError, require_known_format, warn
 from promptsearch.redaction import json_without_keys
 from promptsearch.runs.own_code import is_own_code, own_code_digest
 from promptsearch.runs.provenance import path_digest
@@ -21,11 +22,13 @@ from promptsearch.sweeps.storage import LOCKS_FOLDER, FileLocks, Store, holding
 from promptsearch.sweeps.worker import FINISHED, is_abandoned
 from promptsearch.tasks.own_metric import OwnMetric, names_code
 
-# Format 2 has a trial with the recipe's own settings, and no parameters.
-_STUDY_FORMAT = 2
+# Since format 2, one trial has the recipe's own settings. Since format 3, trials run the whole plan.
+_STUDY_FORMAT = 3
 # These may differ between the hosts of one study. The rows are compared by their content.
-_LOCAL = {"description", "device", "concurrency", "timeout", "workers", "scheduler", "train", "test"}
-_LOCAL |= {"data_digests", *CAPS}
+_LOCAL = {
+    *("description", "device", "concurrency", "timeout", "workers", "scheduler"),
+    *("train", "test", "data_digests", *CAPS),
+}
 _FILES = ("prompts", "answers", "corpus", "shots_from")
 _BYTES_COMPARED = 4_000_000
 _OWN_CODE, _CONTENT = "your own code", "the content of its files"
@@ -59,6 +62,11 @@ def open_study(store: Store, name: str, objective: Objective, folder: Path) -> o
             # Optuna would hold the mended settings to the failed trials' ranges.
             optuna.delete_study(study_name=name, storage=store.storage)
             study, stored = create(), None
+        if stored and stored["format"] < _STUDY_FORMAT:
+            warn(
+                f"{where} was begun by an earlier release, whose trials skipped validation. To compare "
+                "trials of one method only, begin another with --study."
+            )
         if stored is None:
             stored = {"format": _STUDY_FORMAT, "id": uuid.uuid4().hex, "settings": digests}
             study.set_user_attr("promptsearch", stored)
@@ -69,7 +77,7 @@ def open_study(store: Store, name: str, objective: Objective, folder: Path) -> o
 
 def _differing(stored: dict[str, str], digests: dict[str, str]) -> set[str]:
     """A stored study may have digests of its caps, and none of its own code or of its files' content."""
-    differing = {key for key, _ in stored.items() ^ digests.items()} - _LOCAL
+    differing = {key for key, _ in stored.items() ^ digests.items()} - {*_LOCAL, *migrations.RETIRED_OPTIONS}
     return differing - ({_OWN_CODE, _CONTENT} - stored.keys())
 
 

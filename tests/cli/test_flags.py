@@ -270,7 +270,7 @@ def test_what_is_refused_before_a_model_loads(observe, arguments, message):
 
 def test_the_library_names_idle_settings_too_and_the_result_keeps_them(tiny_folder):
     texts = [{"text": f"great town {number}"} for number in range(6)]
-    idle = {"word_model": "never-loaded", "oracle": True, "limit": 5, "skip_unlisted": True}
+    idle = {"word_model": "never-loaded", "oracle": True, "limit": 5}
     options = {"labels": "awful,great", "words": 1, "prompts": ["[X] was [Y]"], "train": texts}
     result = ps.search(tiny_folder, "[X] is [Y]", **options, **idle)
     assert [each.split("`")[1] for each in result.warnings if "has no effect" in each] == list(idle)

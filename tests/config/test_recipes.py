@@ -15,6 +15,7 @@ prompts = ["[X] #sharp [Y]", "[X] #noisy [Y]"]
 train = "train.jsonl"
 test = "test.jsonl"
 words = 1
+refit = false
 exhaustive = true
 ensemble = "top-k"
 Top-K = 2

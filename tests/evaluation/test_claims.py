@@ -36,7 +36,7 @@ def test_a_control_that_is_ahead_is_named_though_there_is_no_gain(rival):
         return [{"text": f"{'xy'[n % 2]} {n}", "label": "xy"[n % 2]} for n in range(start, start + 60)]
 
     model = Scripted(lambda text: random.Random(text.rstrip(" .")).choice("xy"))
-    options = {"labels": "x,y", "words": 1, "calibrate": "none"}
+    options = {"labels": "x,y", "words": 1, "calibrate": "none", "refit": False}
     result = ps.search(model, "[X] a [Y]", prompts=[rival], train=rows(0), test=rows(100), **options)
     assert result.controls["naive_bayes"].accuracy == 1
     assert re.search("; the result is behind .*naive Bayes", result.verdict)
@@ -141,12 +141,12 @@ class Lenient(ps.Task):
         return 0.25
 
 
-def test_a_task_s_own_score_goes_by_its_own_name_and_the_old_key_stays():
+def test_a_task_s_own_score_goes_by_its_own_name():
     result = ps.evaluate(Scripted(lambda _: "yes"), task=Lenient("own", "[X] [Y]"), test=QUESTIONS)
     result.save("run")
     stored = json.loads(Path("run/result.json").read_text())
     assert (stored["format"], stored["recipe"]["metric"]) == (3, "score")
-    assert (stored["metrics"]["score"], stored["metrics"]["f1"], result.metrics.f1) == (0.25, 0.25, 0.25)
+    assert (stored["metrics"]["score"], result.metrics.f1) == (0.25, None)
     assert "F1" not in ps.compare("run", format="markdown", table="scores")
 
 

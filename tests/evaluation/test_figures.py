@@ -9,9 +9,9 @@ import pytest
 
 import promptsearch as ps
 from promptsearch.evaluation.verdict import verdict
+from promptsearch.metrics.intervals import Estimate
 from promptsearch.metrics.units import Bootstrap
 from promptsearch.report.methods import run_methods
-from promptsearch.runs.record import Gain
 from tests import tiny
 from tests.reviews import LABELS, STYLES, Reader, reviews, styled
 from tests.support import SKILLS, Simulated, facts, search, tagged, write_jsonl
@@ -96,7 +96,7 @@ def test_a_template_with_a_column_pairs_with_one_without():
 
 def test_a_constant_answer_is_said_to_match_the_gain_only_if_it_does():
     result = evaluate(test=facts(90), baseline="[X] poor [Y]")
-    result.baselines.leads["test_majority"] = Gain(value=0.16, low=-0.02, high=0.3)
+    result.baselines.leads["test_majority"] = Estimate(value=0.16, low=-0.02, high=0.3)
     assert verdict(result) == (
         "The gain over the baseline is clear; the result is not clearly ahead of always giving the commonest "
         "test answer."
@@ -113,7 +113,7 @@ def test_the_methods_name_the_generators_that_ran_and_no_others():
     )
     assert len(result.recipe.generators) > 1
     assert list(result.generation) == ["mining"]
-    assert "Templates came from mining a corpus [@jiang2020], and were" in run_methods(result)
+    assert "Templates came from mining a corpus [@jiang2020]. They were" in run_methods(result)
 
 
 def test_each_keeps_the_best_prompt_and_every_prompt_s_rows(cli):

@@ -153,7 +153,7 @@ def test_the_best_rival_is_paraphrased_within_the_budget(phrasebook, budget):
         None,
         0,
     )
-    assert result.cost.choosing <= result.recipe.budget
+    assert result.cost.choosing <= (budget or 3000)
 
 
 def test_the_commands_print_a_prompt_file_or_json(cli, phrasebook):

@@ -64,7 +64,7 @@ def test_members_on_two_models_and_the_refit_are_saved_and_predict_alike(on_two_
         assert [row[key] for row in predicted] == pytest.approx(
             [row[key] for row in result.predictions], abs=1e-4
         )
-    assert json.loads((folder / "run/predictor.json").read_text())["format"] == 2
+    assert json.loads((folder / "run/predictor.json").read_text())["format"] == 3
     assert result.baselines.leads["without_refit"].value == pytest.approx(
         result.metrics.accuracy - result.baselines.without_refit.accuracy
     )
@@ -136,7 +136,7 @@ def test_known_shares_move_the_predictions():
         ({"shares": "city=0.5"}, "The labels are"),
         ({"shares": "town=0.5,football=0.7"}, "sum to 1.2"),
         ({"shares": "town=0.5", "refit": False}, "are for the refit"),
-        ({"refit": True, "combine": "linear"}, "goes with neither"),
+        ({"refit": True, "combine": "linear"}, "needs log-linear members"),
         ({"labels": None, "task": "classification"}, "The rows have 0 labels"),
     ],
 )

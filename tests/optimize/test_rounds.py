@@ -81,14 +81,16 @@ def test_a_warm_run_climbs_as_a_cold_one():
 
 def test_rounds_can_start_from_the_seed_alone():
     backend = Simulated({"seedb": 0.5, "seedba": 0.9}, default=0.15)
-    assert climb(backend, prompts=None, rounds=2).prompts[0].template == "[X] seedba [Y]"
+    assert climb(backend, prompts=None, generators=[], rounds=2).prompts[0].template == "[X] seedba [Y]"
 
 
 @pytest.mark.slow
 def test_presets_order_the_cost_and_yield_to_settings():
     options = {"prompts": tagged(*(f"t{number}" for number in range(20))), "train": facts(2000), "rounds": 1}
     runs = [search(Simulated({}, 0.3), preset=each, **options) for each in ("quick", "standard", "thorough")]
-    assert [each.recipe.budget for each in runs] == [800, 2666, 16000]
+    for run, cells in zip(runs, (600, 2000, 12_000), strict=True):
+        [race] = [entry for entry in run.stages if entry.stage == "race"]
+        assert 0.9 * cells < race.texts <= cells
     assert [each.recipe.ensemble["top_k"] for each in runs] == [4, 8, 10]
     assert ["random_candidate" in each.controls for each in runs] == [False, False, True]
     assert search(preset="quick", ensembler={"top_k": 2}, budget=300).recipe.ensemble["top_k"] == 2
@@ -150,7 +152,7 @@ def test_a_dry_run_counts_the_templates_that_a_writer_would_make_and_warns_as_th
 ):
     writer = ps.Rewriting(str(tiny.save(tmp_path / "writer", "gpt2")))
     dry = search(tiny_bert, prompts=None, generators=[writer], train=facts(500), dry_run=True)
-    assert (len(dry.prompts), dry.estimate.choosing > 2000) == (17, True)
+    assert (len(dry.prompts), dry.estimate.choosing > 1200) == (17, True)
     assert "Raise `budget`" in search(budget=12, dry_run=True).warnings[0]
 
 

@@ -204,7 +204,7 @@ def test_the_recipe_is_kept_resolved(tmp_path):
     recipe = RecordedRecipe.model_validate(record["recipe"])
     assert (recipe.train, recipe.test, recipe.model) == (str(train), "a DataFrame in memory", "simulated")
     assert (recipe.budget, recipe.answers.size, recipe.ranker) == (
-        2000 + 25 * 5,
+        None,
         6,
         {"name": "accuracy", "teamwork": True, "finalists": None},
     )

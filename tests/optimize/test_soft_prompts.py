@@ -12,8 +12,8 @@ from safetensors.numpy import load_file, save_file
 import promptsearch as ps
 from promptsearch.backends.huggingface.soft_prompts.steering import shape_for
 from promptsearch.backends.huggingface.soft_prompts.tuning import Tuner
-from promptsearch.backends.soft import SoftTemplate
 from promptsearch.scoring.cache import MemoryCache
+from promptsearch.scoring.members import SoftTemplate
 from promptsearch.scoring.meter import Meter
 from tests import tiny
 from tests.reviews import reviews
@@ -127,7 +127,7 @@ def test_the_run_folder_holds_the_vectors_and_every_command_uses_them(tiny_folde
     evaluated = json.loads(cli("evaluate", "--run", "run", "--test", test, "--json").stdout)
     assert (evaluated["metrics"]["mrr"], evaluated["gain"]) == (result.metrics.mrr, result.gain.model_dump())
     assert ps.stress(result.predictor, rows, "char-insert").clean == result.metrics.accuracy
-    assert json.loads(Path("run/predictor.json").read_text())["format"] == 2
+    assert json.loads(Path("run/predictor.json").read_text())["format"] == 3
 
 
 def test_vectors_that_are_missing_or_changed_are_refused_and_words_alone_do_not_pass_for_them(tiny_bert):
@@ -179,7 +179,7 @@ def test_it_serves_labels_a_dry_run_and_a_sweep(tiny_bert):
 
 
 def test_where_it_cannot_work_it_is_refused_or_named(tiny_bert):
-    with pytest.raises(ps.ModelError, match="cannot tune soft prompts"):
+    with pytest.raises(ps.ModelError, match="needs a local masked or causal model"):
         search(soft_prompt=True)
     for options, problem in [
         ({"validation": 0}, "only if validation supports it"),

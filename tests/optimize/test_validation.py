@@ -192,7 +192,7 @@ def test_the_best_prompt_strays_from_the_baseline_s_words_only_for_a_clear_lead(
     [
         ({"validation": 0.9}, "validation cannot be 0.9"),
         ({"validation": 0, "prior": True}, "only if validation"),
-        ({"prior": True, "ranker": "sensitivity", "answers": None, "labels": "a,b"}, "need labels"),
+        ({"prior": True, "ranker": "sensitivity", "answers": None, "labels": "a,b"}, "needs labels"),
         ({"rounds": 0}, "rounds cannot be 0"),
         ({"rounds": 1, "refiners": ["crossing"]}, "`rounds=2` or more"),
         ({"preset": "fast"}, "preset cannot be 'fast'"),

@@ -37,7 +37,7 @@ def test_it_suits_the_joint_answers_of_several_models(order):
 
 
 def test_a_refit_is_refused():
-    with pytest.raises(ps.InputError, match="no unused rows"):
+    with pytest.raises(ps.InputError, match="no prior, soft prompt or temperature"):
         classifier(model("bold", 5), refit=True)
 
 

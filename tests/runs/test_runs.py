@@ -66,7 +66,7 @@ def test_a_run_folder_is_plain_json(result, tmp_path):
         "report.html",
     }
     assert json.loads(stored["result.json"]) == result.to_dict()
-    assert [json.loads(stored[name])["format"] for name in ("result.json", "predictor.json")] == [3, 1]
+    assert [json.loads(stored[name])["format"] for name in ("result.json", "predictor.json")] == [3, 3]
     assert read_jsonl(stored["predictions.jsonl"]) == result.predictions
     assert read_jsonl(stored["prompts.jsonl"]) == [
         {"template": each.template, "weight": 0.5} for each in result.prompts[:2]

@@ -158,7 +158,7 @@ def test_a_search_and_a_sweep_find_the_fairer_prompt(tmp_path):
         "calibrate": "none",
         "words": 1,
     }
-    options |= {"prompts": ["[X] #fair [Y]"], "generators": [], "controls": "none"}
+    options |= {"prompts": ["[X] #fair [Y]"], "generators": [], "controls": "none", "refit": False}
     result = ps.search(Scripted(reply), "[X] #keen [Y]", ranker=ps.Fair(), **options)
     assert (result.metrics.bias_gap, result.baselines.seed.bias_gap, result.gain.value) == pytest.approx(
         (0, 0.5, -0.05)

@@ -212,8 +212,8 @@ def test_a_small_class_defines_a_task():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"ensembler": "learned"}, "`ensemble='learned'` cannot be used"),
-        ({"calibrate": "batch"}, "`calibrate` cannot be used"),
+        ({"ensembler": "learned"}, "are written. Drop or change `ensemble`"),
+        ({"calibrate": "batch"}, "are written. Drop or change `calibrate`"),
         ({"labels": "a,b"}, "takes no `labels`"),
         ({"task": "readin"}, "Did you mean reading"),
         ({"task": {"templates": ["[X] [Y]"], "metrc": "f1"}}, "Did you mean metric"),

@@ -60,10 +60,6 @@ class CausalModel(LeftToRight):
             return False
         return self._chat.was_misread or any(turn["role"] == "developer" for turn in cloze.messages)
 
-    def was_asked_wrongly(self, cloze: Cloze) -> bool:
-        """Whether release 0.1 scored it inside a thought."""
-        return bool(self._chat and self._chat.skips_a_thought and self._is_message(cloze))
-
     def _is_message(self, cloze: Cloze) -> bool:
         return bool(self._chat) and (self._options.style == "instruction" or invites_reply(cloze))
 

@@ -24,7 +24,7 @@ from promptsearch.backends.huggingface.tokens import Tokens
 from promptsearch.backends.in_process import InProcess, Options
 from promptsearch.backends.notes import Notes
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
-from promptsearch.backends.soft import Lesson, SoftTemplate, Tuned
+from promptsearch.backends.soft import Lesson, Steering, Tuned
 from promptsearch.choices import Scoring
 from promptsearch.errors import InputError, ModelError
 from promptsearch.records import Floats, Ints, Span
@@ -38,7 +38,7 @@ _TUNING_METHOD = 1
 
 
 class LocalModel(InProcess):
-    _soft: SoftTemplate | None = None
+    _soft: Steering | None = None
     _is_debiased = False
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
@@ -145,7 +145,7 @@ class LocalModel(InProcess):
         ).values()
         return Tuned(as_floats(stored[1:]).reshape(shape_for(self._model)), stored[0])
 
-    def steered(self, template: SoftTemplate) -> Self:
+    def steered(self, template: Steering) -> Self:
         self._require_slot_scoring()
         if template.vectors.shape != shape_for(self._model):
             raise ModelError(

@@ -88,13 +88,9 @@ class ServedModel(Backend):
     def fingerprint(self) -> str:
         return self._server.fingerprint(self._server.usual)
 
-    def was_asked_wrongly(self, cloze: Cloze) -> bool:
-        """Whether release 0.1 sent half a sentence as a message."""
-        return self._server.usual.chat and not cloze.is_chat and dangles(cloze)
-
     def as_read(self, cloze: Cloze, answers: tuple[str, ...]) -> Cloze:
         cloze, usual = replace(cloze, ended=bool(overlapping(answers))), self._server.usual
-        if cloze.is_chat or self.was_asked_wrongly(cloze):
+        if cloze.is_chat or (usual.chat and dangles(cloze)):
             return cloze
         if usual.chat:
             return as_asked(cloze)

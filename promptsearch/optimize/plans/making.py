@@ -8,7 +8,7 @@ from promptsearch.choices import DEFAULT, as_table, name_of
 from promptsearch.config.recipe import PLAN_OPTIONS
 from promptsearch.config.shorthands import expanded
 from promptsearch.declarations import declared
-from promptsearch.errors import InputError, warn
+from promptsearch.errors import InputError, ModelError, warn
 from promptsearch.optimize.plans.context import PRESETS
 from promptsearch.optimize.plans.defaults import default_plan, replies_are_read, with_fields
 from promptsearch.optimize.pool import made
@@ -141,7 +141,8 @@ def _runnable(
             off = type(stage)()
             if asked_by or off.is_on:
                 remedy = f" Drop or change {' and '.join(asked_by)}." if asked_by else ""
-                raise InputError(f"The stage {stage.name} needs {_NEEDS[unmet[0]]}.{remedy}")
+                error = ModelError if unmet[0] == "a tunable model" else InputError
+                raise error(f"The stage {stage.name} needs {_NEEDS[unmet[0]]}.{remedy}")
             left_out.append(StageRun(stage=stage.name, left_out=f"it needs {_NEEDS[unmet[0]]}"))
             stage = off
         runnable.append(stage)

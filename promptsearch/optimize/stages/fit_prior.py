@@ -9,19 +9,17 @@ from promptsearch.ensemblers.prior import fit_prior
 from promptsearch.metrics.ranks import mean_reciprocal_rank
 from promptsearch.optimize.evidence import is_clear
 from promptsearch.optimize.stages.base import Need, Stage
-from promptsearch.optimize.stages.validate import MOST_ROWS, fitting_rows
+from promptsearch.optimize.stages.validate import fitting_rows
 from promptsearch.optimize.state import Search
 from promptsearch.problem.splits import FEWEST_VALIDATION_ROWS
 from promptsearch.records import Floats
 from promptsearch.runs.record import Prior, Record
-from promptsearch.scoring.ensemble import System
 from promptsearch.tasks.grading import GradedRows
 
 
 class FitPrior(Stage):
     """Keep it if it leads on the validation rows, and then fit it again with those."""
 
-    share: float = 0.5
     prior: bool = False
 
     @property
@@ -32,17 +30,16 @@ class FitPrior(Stage):
     def needs(self) -> Sequence[Need]:
         return "labels", "scores"
 
-    def estimate(self, search: Search) -> float:
-        """Where there is a race, it reads the rows that the prior is fitted on."""
-        return 0 if len(search.candidates) > 1 else MOST_ROWS * search.table.price(search.baseline)
-
     def run(self, search: Search) -> None:
-        fitting, table, rows = fitting_rows(search), search.validated_on, search.rows
-        if table is None or len(fitting.examples) < FEWEST_VALIDATION_ROWS:
+        table, rows = search.validated_on, search.rows
+        # These rows come first, since the fit takes all that the budget has left.
+        plain = None if table is None else table.answers(search.ensemble)
+        fitting = fitting_rows(search)
+        if table is None or plain is None or len(fitting.examples) < FEWEST_VALIDATION_ROWS:
             search.findings["prior"] = Prior(kept=False, rows=0)
             return
         prior = _prior_for(search, fitting, rows.ranking)
-        helped, plain = table.answers_of([System(search.ensemble, prior), System(search.ensemble)])
+        helped = table.answers(search.ensemble, prior=prior)
         search.findings["prior"] = trial = Prior(
             kept=bool(
                 helped.correct.mean() >= plain.correct.mean()

@@ -18,7 +18,7 @@ from promptsearch.runs import record
 from promptsearch.scoring.calibration import ON_INPUTS
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble
-from promptsearch.scoring.members import Member, backend_of
+from promptsearch.scoring.members import Head, WordCounts, as_member, backend_of
 from promptsearch.tasks.grading import ungraded
 from promptsearch.tasks.labels import read_shares
 from promptsearch.template import Template
@@ -145,9 +145,9 @@ def _adopt(search: Search, fit: Fit, parent: Template | None) -> None:
     """Make the fit the search's result: its heads join the ensemble, with its weights and its prior."""
     heads: list[Template] = []
     if fit.head is not None and parent is not None:
-        heads.append(Member(parent.text, getattr(parent, "backend", None), fit.head))
+        heads.append(Head(parent.text, fit.head, as_member(parent).backend))
     if fit.word_head is not None:
-        heads.append(Member(search.baseline.text, head=fit.word_head, counts_words=True))
+        heads.append(WordCounts(search.baseline.text, fit.word_head))
     search.by_model = search.prompts_by_model
     parts, total = [*search.by_model, *(Ensemble({head: 1.0}) for head in heads)], float(fit.weights.sum())
     search.ensemble = Ensemble(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from promptsearch.backends.soft import Lesson, SoftTemplate
+from promptsearch.backends.soft import Lesson
 from promptsearch.data.sampling import row_digest
 from promptsearch.declarations import declared
 from promptsearch.errors import warn
@@ -13,6 +13,7 @@ from promptsearch.optimize.state import Search
 from promptsearch.problem.splits import FEWEST_TRAINING_ROWS
 from promptsearch.runs.record import Record, SoftPrompt
 from promptsearch.scoring.ensemble import Ensemble, System
+from promptsearch.scoring.members import SoftTemplate
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template

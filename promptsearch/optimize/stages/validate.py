@@ -48,7 +48,9 @@ class Validate(Stage):
         rivals = list(dict.fromkeys([*found.templates, search.baseline]))
         price = sum(map(search.table.price, rivals)) * _passes(search)
         most = MOST_ROWS if search.problem.recipe.budget or search.stage(Race).exhaustive else self.rows
-        held = held.part(range(min(most, search.table.of(held).affordable(price, meter.left))))
+        # Without a race, no rows have been scored that a prior could be fitted on.
+        texts = meter.left if search.ranking else meter.left / 2
+        held = held.part(range(min(most, search.table.of(held).affordable(price, texts))))
         if len(held.examples) >= FEWEST_VALIDATION_ROWS:
             search.validated_on = search.calibrated(held)
         if len(rivals) == 1 or search.stage(Generate).without_seed:

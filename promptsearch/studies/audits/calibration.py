@@ -14,10 +14,10 @@ from promptsearch.metrics.calibration import (
     ece,
     lowest_threshold,
     reliability,
-    resampled,
     selective_accuracy,
 )
 from promptsearch.metrics.ratios import Ratio
+from promptsearch.metrics.units import resampled
 from promptsearch.prediction.losses import require_an_answer
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.problem.scored_rows import reported
@@ -141,10 +141,8 @@ def _figures(section: str, confidence: Floats, correct: Bools, units: Sequence[H
         "ECE": ece,
         "Brier score": brier,
     }.items():
-        value, low, high = resampled(
-            lambda rows, measure=measure: measure(confidence[rows], correct[rows]), units
-        )
-        figures.append(Figure(section=section, name=name, rows=len(correct), value=value, low=low, high=high))
+        estimate = resampled(lambda rows, measure=measure: measure(confidence[rows], correct[rows]), units)
+        figures.append(Figure(section=section, name=name, rows=len(correct), **dict(estimate)))
     return figures
 
 

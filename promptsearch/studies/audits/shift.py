@@ -12,8 +12,9 @@ from promptsearch.data.columns import Column
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe, is_path
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.metrics.calibration import auroc, resampled
+from promptsearch.metrics.calibration import auroc
 from promptsearch.metrics.ratios import Ratio
+from promptsearch.metrics.units import resampled
 from promptsearch.records import Example
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.studies.audits.record import Figure
@@ -176,7 +177,7 @@ def _abstention(
             np.array([0 if is_refusal(str(answer.output)) else answer.confidence or 0 for answer in answers])
             for answers in (source, unfamiliar)
         )
-        value, low, high = resampled(
+        estimate = resampled(
             lambda one, other: auroc(sure[one], unsure[other]), source.units, unfamiliar.units
         )
         figures.append(
@@ -184,9 +185,7 @@ def _abstention(
                 section="Abstention",
                 name="AUROC",
                 rows=len(sure) + len(unsure),
-                value=value,
-                low=low,
-                high=high,
+                **dict(estimate),
             )
         )
     return figures

@@ -7,9 +7,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from promptsearch.data.files import json_line, write_atomically
+from promptsearch.metrics.intervals import Estimate
 from promptsearch.report.cells import Table, percent, points
 from promptsearch.report.exports import as_form
-from promptsearch.runs.record import Gain
 from promptsearch.studies.record import Study
 
 _MOVES = [f"local {one}, global {other}" for one in ("up", "down") for other in ("up", "down")]
@@ -177,4 +177,4 @@ def _pair(change: Change | None) -> str:
 
 def _difference(change: Change) -> str:
     value = (change.after or 0) - (change.before or 0)
-    return points(Gain(value=value, low=change.low or 0, high=change.high or 0))
+    return points(Estimate(value=value, low=change.low or 0, high=change.high or 0))

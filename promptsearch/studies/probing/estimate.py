@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from promptsearch.metrics.paired import detectable_gain
 from promptsearch.optimize.search import run_search
-from promptsearch.runs.record import Estimate
+from promptsearch.runs.record import Forecast
 from promptsearch.studies.probing.cells import CellRunner
 from promptsearch.studies.probing.grid import Cell
 
@@ -24,11 +24,11 @@ def rehearsed(runner: CellRunner, cells: Sequence[Cell]) -> Counter[str]:
     return total
 
 
-def estimate_of(total: Counter[str], test_rows: int) -> Estimate:
+def estimate_of(total: Counter[str], test_rows: int) -> Forecast:
     tokens = {
         key: round(total[key]) for key in ("prompt_tokens", "completion_tokens") if total["prompt_tokens"]
     }
-    return Estimate(
+    return Forecast(
         queries=round(total["queries"]),
         choosing=round(total["choosing"]),
         seconds=round(total["seconds"]),

@@ -15,7 +15,7 @@ from promptsearch.report.methods import LAMA_SENTENCE, in_words, scoring_sentenc
 from promptsearch.report.summary import METRIC_NAMES, estimate_lines
 from promptsearch.runs.folder import RESULT_FILE, claim_folder
 from promptsearch.runs.pairing import Tested
-from promptsearch.runs.record import Estimate
+from promptsearch.runs.record import Forecast
 from promptsearch.runs.stored import read_folder
 from promptsearch.studies.probing.benchmarks import find_benchmark
 from promptsearch.studies.probing.layout import MANUAL, Compared, Pair, Score, Summary
@@ -51,7 +51,7 @@ class Probing(Study):
     weighted_by: str
     """What counts equally in a summary: `facts` or `relations`."""
     filters: dict[str, int] | None = None
-    estimate: Estimate | None = None
+    estimate: Forecast | None = None
     """Only of a dry run, which has no figures."""
     summaries: list[Summary]
     differences: list[Compared] = Field(default=[])

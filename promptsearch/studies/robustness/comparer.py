@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from promptsearch.errors import InputError
-from promptsearch.metrics.degradation import Rate, rate_of, resampled_rate
+from promptsearch.metrics.degradation import as_rate, rate_of, resampled_rate
+from promptsearch.metrics.intervals import Estimate
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.perturbations.perturber import Perturber
 from promptsearch.records import Example, Ints, Progress
@@ -208,8 +209,8 @@ def _mean(scorers: Sequence[Callable[[Ints], float]], rows: Ints) -> float:
     return fmean(score(rows) for score in scorers)
 
 
-def _damage(rows: int, clean: float, score: float, rate: Rate | None) -> Damage:
-    return Damage(rows=rows, clean=clean, score=score, **(rate._asdict() if rate else {}))
+def _damage(rows: int, clean: float, score: float, rate: Estimate | None) -> Damage:
+    return Damage(rows=rows, clean=clean, score=score, **as_rate(rate))
 
 
 def _shown(output: Any) -> str:

@@ -17,7 +17,7 @@ from promptsearch.data.locate import is_starter
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import describe
 from promptsearch.errors import InputError
-from promptsearch.metrics.degradation import rate_of
+from promptsearch.metrics.degradation import as_rate, rate_of
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.perturbations.perturber import Perturber
 from promptsearch.perturbations.registry import resolve
@@ -220,9 +220,7 @@ class _Trial:
         self.originals += [one for answers in sides.get("original", ()) for one in answers]
         means = [Ratio.mean([one.ratio for one in answers]) for answers in sides.values()]
         rate = rate_of(means[0], means[1]) if len(means) > 1 else None
-        figures: dict[str, Any] = {name: _side(answers) for name, answers in sides.items()} | (
-            rate._asdict() if rate else {}
-        )
+        figures: dict[str, Any] = {name: _side(answers) for name, answers in sides.items()} | as_rate(rate)
         return Cell(**about, task=task.name, metric=task.scored_by, tried=version.tried, rows=rows, **figures)
 
     def _answers(self, scorer: Scorer, rows: GradedRows, about: dict[str, Any]) -> list[Answers]:
