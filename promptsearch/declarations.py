@@ -38,7 +38,7 @@ class Declarations:
     passes: int = 1
     """How many times it asks about each row."""
     by_score: bool = False
-    """Whether it ranks by the task's metric alone, so that the search can go on with an undecided race."""
+    """Whether it ranks by the task's metric alone, and ends a race for one winner once that is decided."""
     flaw: Any = None
     """What it penalises. The result then gives that for the test rows."""
     merit: Any = None
@@ -59,7 +59,7 @@ class Declarations:
     fits_weights: bool = False
     """Whether it fits weights to the scores of labelled rows."""
     caution: float = 0
-    """Above zero, the baseline keeps some weight, and more unless that costs so many standard errors."""
+    """Above zero, the baseline is a finalist, and what replaces it must lead by so many standard errors."""
 
 
 def declared(component: object) -> Declarations:

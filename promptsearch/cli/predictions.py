@@ -128,14 +128,13 @@ def complete(
 ) -> None:
     """Let a model write into the slot, and give each row as a line of JSON."""
     from promptsearch.config.shorthands import shots_of
-    from promptsearch.problem.models import model_loader
 
     with session(streams=True) as current, current.progress:
         if (template := options.pop("template", None)) is None:
             raise InputError("Give a --template such as 'Q: [X] A: [Y]', or a --template-file.")
         if "model" not in options:
             raise InputError("Give a --model that can write, such as HuggingFaceTB/SmolLM2-135M-Instruct.")
-        model, shots = model_loader(taken(options, MODEL), current.progress), shots_of(taken(options, SHOTS))
+        model, shots = options.pop("model"), shots_of(taken(options, SHOTS))
         current.write_lines(
             ps.complete(model, template, file, shots=shots, progress=current.progress, **options)
         )

@@ -3,19 +3,20 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
 from promptsearch.records import Floats
+from promptsearch.scoring.likelihood import likelihood_loss, stack
 
 # Unseen answers matter to the fit only where they are likely.
 _UNSEEN_ANSWERS = 256
 # Where the model knows nothing, its scale would fall to zero, and the bonuses are divided by it.
 _LEAST_SCALE = 0.05
+_PULL = 0.5
 
 
 def fit_prior(merged: Iterable[Floats], true_answers: Sequence[int], counts: Floats) -> Floats:
-    """`merged` has an ensemble's scores for some rows, and `own` their answers. `counts` covers all rows.
+    """`merged` has an ensemble's scores for some rows, whose `true_answers` are known. `counts` covers all.
 
     By Bayes' rule, the bonus trades the model's own taste in answers for the training rows' frequencies.
     Only the strengths of those parts are fitted, so a few dozen rows will do.
@@ -26,24 +27,15 @@ def fit_prior(merged: Iterable[Floats], true_answers: Sequence[int], counts: Flo
         normalised = log_softmax(scores.astype(float))
         known.append(normalised[seen])
         unseen.append(np.sort(normalised[counts == 0])[-_UNSEEN_ANSWERS:])
-    scores, rows = np.hstack([known, unseen]), np.arange(len(known))
+    scores = np.hstack([known, unseen])
     right = np.searchsorted(seen, true_answers)
     taste = logsumexp(known, axis=0)
     # A row must not count towards its own answer, or every answer would seem to have been seen.
     others = counts[seen] - (np.arange(len(seen)) == right[:, None])
     features = np.zeros((4, *scores.shape))
     features[0], features[1:, :, : len(seen)] = scores, _features(others, taste)
-    unchanged = np.array([1.0, 0, 0, 0])
-
-    def loss(strengths: Floats) -> tuple[float, Floats]:
-        log_probabilities = log_softmax(np.einsum("f,fra->ra", strengths, features), axis=1)
-        excess, offsets = np.exp(log_probabilities), strengths - unchanged
-        excess[rows, right] -= 1
-        value = offsets @ offsets / 2 - log_probabilities[rows, right].sum()
-        return float(value), np.einsum("ra,fra->f", excess, features) + offsets
-
-    bounds = [(_LEAST_SCALE, None), *[(0, None)] * 3]
-    scale, *strengths = minimize(loss, unchanged, jac=True, method="L-BFGS-B", bounds=bounds).x
+    loss = likelihood_loss(features, np.arange(len(seen)) == right[:, None])
+    scale, *strengths = stack(loss, np.array([1.0, 0, 0, 0]), _PULL, np.array([_LEAST_SCALE, 0, 0, 0]))
     prior = np.zeros(len(counts), np.float32)
     prior[seen] = strengths @ _features(counts[seen], taste) / scale
     return prior

@@ -5,14 +5,13 @@ give a cross-validation at no cost.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from promptsearch.metrics.naive_bayes import fit_word_counts
 from promptsearch.records import Floats, Ints
+from promptsearch.scoring.likelihood import likelihood_loss, stack
 
 # Without labels, the prompts together and the head each count twice over.
 _OF_PROMPTS = _OF_THE_HEAD = 2.0
@@ -125,18 +124,9 @@ def _cross_validated(parts: list[Floats], truths: Ints, usual: Floats, prior: Fl
     """Give the weights under which the labelled rows are likeliest, pulled towards the usual ones."""
     if not len(truths):
         return usual
-    stacked, right = np.stack(parts), np.eye(parts[0].shape[1])[truths]
-
-    def loss(weights: Floats) -> tuple[float, Any]:
-        logprobs, offsets = (
-            log_softmax(np.einsum("p,prl->rl", weights, stacked) + prior, axis=1),
-            weights - usual,
-        )
-        gradient = np.einsum("rl,prl->p", np.exp(logprobs) - right, stacked)
-        return -(logprobs * right).sum() + _PULL * offsets @ offsets, gradient + 2 * _PULL * offsets
-
-    weights: Floats = minimize(loss, usual, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(usual)).x
-    return weights if weights.any() else usual  # All are zero if none beats chance.
+    return stack(
+        likelihood_loss(np.stack(parts), np.eye(len(prior), dtype=bool)[truths], prior), usual, _PULL
+    )
 
 
 def _wins(control: Floats, scores: Floats, truths: Ints) -> bool:

@@ -33,6 +33,15 @@ def paired_test(one: Ratio, other: Ratio, clusters: Ints | None = None) -> Paire
     )
 
 
+def is_ahead(one: Ratio, other: Ratio, standard_errors: float, by: float = 0) -> bool:
+    """Tell whether the first leads `by` so much, and by so many standard errors more, in the same test."""
+    # Rounding must not decide between equals.
+    return all(
+        spread.centre - standard_errors * spread.error > by + 1e-9
+        for spread in difference_spreads(one, other)
+    )
+
+
 def _over_clusters(one: Ratio, other: Ratio, clusters: Ints) -> Spread:
     """Both sides must have the same `possible`, which is each row's weight."""
     terms, sizes = np.bincount(clusters, one.gained - other.gained), np.bincount(clusters, one.possible)

@@ -1,14 +1,13 @@
 """What each member of an ensemble is worth alone, on training rows that have been scored already."""
 
-from itertools import compress
 from typing import Literal
 
 import numpy as np
 
-from promptsearch.optimize.evidence import is_clear, telling_parts
+from promptsearch.optimize.evidence import leads
 from promptsearch.optimize.state import Search
+from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.members import SoftTemplate
-from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
 
 Role = Literal["best", "corrector"]
@@ -27,12 +26,13 @@ def roles(search: Search) -> dict[Template, Role]:
     if (table := search.validated_on) is not None:
         # The further words stray from the user's, the likelier they state something else.
         nearer = [member for member in members if _new_words(member, baseline) < _new_words(best, baseline)]
+        answers = {member: table.answers(Ensemble({member: 1.0})) for member in [best, *nearer] if nearer}
         level = (
             member
             for member in sorted(nearer, key=lambda member: _new_words(member, baseline))
             if not isinstance(member, SoftTemplate)
             and merits[member] >= merits[best] / 2
-            and not _leads(table, best, member)
+            and not leads(answers[best], answers[member], table.examples, 1)
         )
         best = next(level, best)
     weak: dict[Template, Role] = {
@@ -45,15 +45,6 @@ def _new_words(template: Template, baseline: Template) -> int:
     """Count the words that the baseline lacks. Any other template counts for at least one."""
     words, known = (set(one.wording.lower().split()) for one in (template, baseline))
     return len(words - known) + (template != baseline)
-
-
-def _leads(table: ScoreTable, first: Template, second: Template) -> bool:
-    """Whether its lead in reciprocal rank exceeds a standard error, on each kind of row."""
-    ahead, behind = 1 / table.outcomes([first, second], len(table)).ranks
-    return all(
-        is_clear((ahead - behind)[part], list(compress(table.units, part)), 1)
-        for part in telling_parts(table)
-    )
 
 
 def _merits(search: Search) -> dict[Template, float]:

@@ -9,7 +9,6 @@ from typing import Any
 
 from promptsearch.backends.base import require
 from promptsearch.backends.completions import Completion, Decoding
-from promptsearch.backends.loading import load_model
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading
 from promptsearch.data.columns import Outputs
@@ -17,7 +16,7 @@ from promptsearch.data.examples import ExampleReader
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.prediction.losses import cut_fields, warn_of_losses
-from promptsearch.problem.models import Model, open_model
+from promptsearch.problem.models import Model, model_loader, open_model
 from promptsearch.records import Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
@@ -64,9 +63,9 @@ def complete(
     shown = ShotSource(shots, reader).draw(str, seed)
     examples = reader.unlabelled(data)
     first_chunk = list(islice(examples, _ROWS_PER_CHUNK))
-    if checked(Loading, loading).given() and isinstance(model, str | os.PathLike):
-        model = load_model(model, **loading)
-    backend = open_model(model, task=None)
+    backend = open_model(
+        model_loader(checked(Loading, loading).given() | {"model": model}, progress, None), task=None
+    )
     require(backend, "generate", "Choose a causal or sequence-to-sequence model, or a server.")
 
     def rows() -> Iterator[dict[str, Any]]:

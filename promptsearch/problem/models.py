@@ -31,7 +31,7 @@ def loading_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def model_loader(
-    options: Mapping[str, Any], progress: Progress, task: Task = FACTS, load: Load | None = None
+    options: Mapping[str, Any], progress: Progress, task: Task | None = FACTS, load: Load | None = None
 ) -> Callable[[], Backend]:
     """Make a function that loads the `model` of these options, or else the task's default one."""
 
@@ -43,7 +43,7 @@ def model_loader(
             return open_model(model, task=task)
         progress("Loading the model", 0, None)
         return (load or load_model)(
-            task.default_model if model is None else model, **loading_options(options)
+            (task or FACTS).default_model if model is None else model, **loading_options(options)
         )
 
     return loaded

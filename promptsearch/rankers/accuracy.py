@@ -8,15 +8,18 @@ from typing import Self
 import numpy as np
 
 from promptsearch.declarations import Declarations, Settings
-from promptsearch.rankers.overtime import contenders, row_values
+from promptsearch.metrics.paired import is_ahead
+from promptsearch.metrics.ratios import Ratio
 from promptsearch.rankers.successive_halving import race
 from promptsearch.records import Floats, Ranked
-from promptsearch.scoring.likelihood import BALANCE, best_weights, log_linear_loss, row_shares
+from promptsearch.scoring.likelihood import BALANCE, log_linear_loss, row_shares, stack
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
 
 # An early stage has about as many rows as templates.
 _REGULARISATION = 1.0
+# A rival is beaten unless it may be so far ahead of the leader, within so many standard errors.
+_LEAD_THAT_MATTERS, _STANDARD_ERRORS = 0.02, 1.5
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,11 @@ class Accuracy(Settings):
             return list(zip(outcomes.scores.tolist(), tie_breaks.tolist(), strict=True))
 
         def is_decided(best_first: Sequence[Template], rows: int) -> bool:
-            return finalists == 1 and not contenders(row_values(table, best_first, rows), best_first[0])
+            if finalists > 1:
+                return False
+            outcomes = table.outcomes(best_first, rows)
+            leader, *rivals = map(Ratio, outcomes.gained, outcomes.possible)
+            return all(is_ahead(leader, rival, _STANDARD_ERRORS, -_LEAD_THAT_MATTERS) for rival in rivals)
 
         finalists = max(finalists, self.finalists or 0)
         team = partial(team_weights, table) if self.teamwork else None
@@ -58,6 +65,4 @@ def team_weights(table: ScoreTable, entrants: Sequence[Template], rows: int) -> 
     """Give each template's weight in an ensemble of them all."""
     loss = log_linear_loss(table, entrants, row_shares(table, rows, BALANCE))
     # Rounding lets accuracy decide between equal weights.
-    return best_weights(
-        loss, np.arange(len(entrants)), len(entrants), _REGULARISATION, free_scale=True
-    ).round(3)
+    return stack(loss, np.full(len(entrants), 1 / len(entrants)), _REGULARISATION * len(entrants)).round(3)

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.optimize import Bounds, LinearConstraint, minimize
+from scipy.special import log_softmax
 
-from promptsearch.records import Floats, Ints
+from promptsearch.records import Bools, Floats
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
 
@@ -29,30 +28,53 @@ def row_shares(table: ScoreTable, rows: int, balance: float) -> Floats:
     return scaled
 
 
-def best_weights(loss: Loss, members: Ints, size: int, regularisation: float, *, free_scale: bool) -> Floats:
-    """Weights for all templates, of which only the members' are above zero.
+def stack(
+    loss: Loss, start: Floats, pull: float, least: Floats | float = 0, *, sum_to_one: bool = False
+) -> Floats:
+    """Give the weights that minimise loss(w) + pull * |w - start|^2, and are at `least` so large.
 
-    Unless their scale is free they sum to 1, and a flat template then earns weight just for softening others.
+    This one fit weighs an ensemble's members, a refit's parts and a prior's terms. If the weights must
+    `sum_to_one`, a flat template earns weight just for softening the others.
     """
-    weights, equal = np.zeros(size), np.full(len(members), 1 / len(members))
-    pull = regularisation * len(members)
 
-    def by_weights(weighed: Floats) -> tuple[float, Floats]:
-        weights[members], offsets = weighed, weighed - equal
+    def pulled(weights: Floats) -> tuple[float, Floats]:
         value, gradient = loss(weights)
-        return value + pull * float(offsets @ offsets), gradient[members] + 2 * pull * offsets
+        return value + pull * float((weights - start) @ (weights - start)), gradient + 2 * pull * (
+            weights - start
+        )
 
-    def by_logits(logits: Floats) -> tuple[float, Floats]:
-        value, gradient = by_weights(shares := softmax(logits))
-        return value, shares * (gradient - shares @ gradient)
+    total = [LinearConstraint(np.ones(len(start)), 1, 1)] if sum_to_one else []
+    method = "SLSQP" if sum_to_one else "L-BFGS-B"
+    weights: Floats = minimize(
+        pulled,
+        start,
+        jac=True,
+        method=method,
+        bounds=Bounds(least),
+        constraints=total,
+        options={"maxiter": 200},
+    ).x
+    return weights if weights.any() else start  # All are zero if none beats chance.
 
-    solve = partial(minimize, jac=True, method="L-BFGS-B", options={"maxiter": 200})
-    if free_scale:
-        fitted = solve(by_weights, equal, bounds=[(0, None)] * len(members)).x
-        weights[members] = fitted if fitted.any() else equal  # All are zero if none beats chance.
-    else:
-        weights[members] = softmax(solve(by_logits, np.zeros(len(members))).x)
-    return weights
+
+def likelihood_loss(
+    scores: Floats, right: Bools, offsets: Floats | float = 0, shares: Floats | None = None
+) -> Loss:
+    """Give the loss of a weighted sum of `scores`, which are by part, row and answer, plus `offsets`.
+
+    `right` marks each row's right answers, and `shares` tells what each row counts for.
+    """
+    counts, only_right = np.ones(len(right)) if shares is None else shares, np.where(right, 0, -np.inf)
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        merged = np.einsum("p,pra->ra", weights, scores) + offsets
+        (log_all, excess), (log_right, of_right) = map(
+            _normalised, (merged, merged[:, : right.shape[1]] + only_right)
+        )
+        excess[:, : right.shape[1]] -= of_right
+        return float((log_all - log_right) @ counts), np.einsum("ra,pra->p", excess * counts[:, None], scores)
+
+    return loss
 
 
 def linear_loss(table: ScoreTable, templates: Sequence[Template], shares: Floats) -> Loss:
@@ -79,17 +101,7 @@ def log_linear_loss(table: ScoreTable, templates: Sequence[Template], shares: Fl
     for row, (shortlist, counts, _) in enumerate(shortlists):
         scores[:, row, : len(counts)], log_counts[row, : len(counts)] = shortlist, counts
     rights = np.array([right for _, _, right in shortlists])
-    only_right = np.where(np.arange(rights.max()) < rights[:, None], 0, -np.inf)
-
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        merged = np.einsum("t,tra->ra", weights, scores) + log_counts
-        among_right = merged[:, : rights.max()] + only_right
-        (log_all, excess), (log_right, of_right) = map(_normalised, (merged, among_right))
-        excess[:, : rights.max()] -= of_right
-        value = float((log_all - log_right) @ shares)
-        return value, np.einsum("ra,tra->t", excess * shares[:, None], scores)
-
-    return loss
+    return likelihood_loss(scores, np.arange(rights.max()) < rights[:, None], log_counts, shares)
 
 
 def _normalised(scores: Floats) -> tuple[Floats, Floats]:

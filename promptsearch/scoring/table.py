@@ -104,6 +104,8 @@ class ScoreTable:
         self._inexact: Bools | None = None
         """In the row that is being read, the scores that are no logprobs."""
         self.confidence = Confidence()
+        self.baseline: Template | None = None
+        """In a search, the template that an ensembler may lean towards."""
 
     def __len__(self) -> int:
         return len(self.examples)

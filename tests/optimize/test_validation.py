@@ -115,17 +115,14 @@ def test_training_rows_with_an_answer_outside_the_list_decide_nothing():
 
 
 @pytest.mark.slow
-def test_the_baseline_keeps_more_weight_the_nearer_it_comes():
-    kept = []
-    for skill in (0.05, 0.55):
-        result = search(Simulated({"seed": skill, "good": 0.8}), prompts=tagged("good"), train=facts(600))
-        validation = result.validation
-        kept.append(1 - validation.share)
-        least = max(0.2, 0.5 * (validation.seed_mrr / validation.mrr) ** 2)
-        assert result.predictor.prompts["[X] seed [Y]"] >= kept[-1] - 1e-9 >= least - 0.01
-    assert 0.2 == pytest.approx(kept[0]) != kept[1]
-    bold = search(Simulated({"good": 0.8}), prompts=tagged("good"), ensembler=ps.Learned(caution=0))
-    assert bold.validation.share == 1
+def test_the_baseline_keeps_more_weight_the_nearer_it_comes_and_the_more_caution_asks():
+    def kept(skill, caution):
+        backend, ensembler = Simulated({"seed": skill, "good": 0.8}), ps.Learned(caution=caution)
+        result = search(backend, prompts=tagged("good"), train=facts(200), ensembler=ensembler, limit=2)
+        return result.predictor.prompts.get("[X] seed [Y]", 0)
+
+    assert 0 == kept(0.05, 0) < kept(0.05, 10) < kept(0.55, 10)
+    assert kept(0.55, 0) < kept(0.55, 1) < kept(0.55, 10) < 1
 
 
 @pytest.mark.slow
@@ -158,7 +155,7 @@ def test_a_lead_that_comes_from_copying_does_not_cost_the_rows_that_need_knowled
     assert any(
         "the input holds its answer in 71% of them and 0% of the test" in line for line in result.warnings
     )
-    bold = search(backend, prompts=tagged("copy"), train=facts(120) + copied, ensembler="top-1")
+    bold = search(backend, prompts=tagged("copy"), train=facts(120) + copied, ensembler="top-1", validation=0)
     assert bold.gain.value < -0.3
 
 
@@ -169,7 +166,7 @@ def test_rows_of_other_answers_are_told_after_the_test():
 
 
 def test_the_result_leads_with_its_best_prompt_and_names_a_member_that_is_useless_alone():
-    result = search(Simulated({"good": 0.7, "fair": 0.6}), train=facts(400))
+    result = search(Simulated({"good": 0.7, "fair": 0.6, "seed": 0.25}), train=facts(400))
     roles = {prompt.template: prompt.role for prompt in result.prompts if prompt.weight}
     assert roles == {"[X] good [Y]": "best", "[X] fair [Y]": None, "[X] seed [Y]": "corrector"}
     alone = ps.evaluate(result.predictor.backend, "[X] good [Y]", test=facts(200, 1000), answers=CITIES)

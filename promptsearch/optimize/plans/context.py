@@ -21,12 +21,12 @@ class Effort:
     soft_prompts: int = 1
     writers: tuple[Named, ...] = ()
     """Generators for facts that need a model of their own."""
-    overtime: int = 0
+    for_one_winner: int = 1
 
 
 PRESETS: dict[Preset, Effort] = {
     "quick": Effort(600, 25, validation_rows=50, top_k=4),
-    "standard": Effort(2000, 50, validation_rows=100, top_k=8, overtime=2),
+    "standard": Effort(2000, 50, validation_rows=100, top_k=8, for_one_winner=2),
     "thorough": Effort(
         12_000,
         300,

@@ -73,7 +73,7 @@ def _on_one_model(problem: Problem, model: Backend | None, ranker: Any) -> list[
     if traits.label_free:
         fields |= {"validation": 0, "rounds": 1, "fewest_rows": 1}
     if model and is_served(model):
-        fields["overtime"] = 0
+        fields["for_one_winner"] = 1
     if replies_are_read(problem, model):
         fields["words"] = 1
         if usual["ensemble"]["name"] != "top-k":

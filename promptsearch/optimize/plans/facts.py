@@ -34,7 +34,7 @@ def plan_for_facts(context: Context) -> list[Stage]:
         Race(
             cells=round(for_the_race * effort.cells),
             cells_per_template=round(for_the_race * effort.cells_per_template),
-            overtime=effort.overtime,
+            for_one_winner=effort.for_one_winner,
             rounds=effort.rounds,
             refiners=refiners,
         ),

@@ -36,7 +36,9 @@ def plan_for_labels(context: Context) -> list[Stage]:
         # On a server, each further word takes a request or is missing from a list.
         FindLabelWords(words=8 if "list words" in context.abilities else 1),
         Generate(generators=generators),
-        race.replace(overtime=effort.overtime, rounds=effort.rounds, refiners=optional("edits", "crossing")),
+        race.replace(
+            for_one_winner=effort.for_one_winner, rounds=effort.rounds, refiners=optional("edits", "crossing")
+        ),
         Combine(ensemble=ensemble),
         calibrate,
         Validate(validation=0.25, rows=2 * effort.validation_rows),

@@ -1,6 +1,7 @@
 """The default search for a task with instructions of its own: take the best as the baseline, and edit it."""
 
 from promptsearch.optimize.plans.context import Context
+from promptsearch.optimize.plans.labels import plan_for_labels
 from promptsearch.optimize.pool import optional
 from promptsearch.optimize.stages.base import Stage
 from promptsearch.optimize.stages.calibrate import Calibrate
@@ -10,6 +11,7 @@ from promptsearch.optimize.stages.find_label_words import FindLabelWords
 from promptsearch.optimize.stages.fit_prior import FitPrior
 from promptsearch.optimize.stages.generate import Generate
 from promptsearch.optimize.stages.race import Race
+from promptsearch.optimize.stages.refit import Refit
 from promptsearch.optimize.stages.tune_soft_prompt import TuneSoftPrompt
 from promptsearch.optimize.stages.validate import Validate
 
@@ -19,11 +21,14 @@ _EDITS = {"name": "edits", "parents": 1, "most": 9}
 
 def plan_for_a_task(context: Context) -> list[Stage]:
     effort, task = context.effort, context.problem.task
-    ensemble = {"name": "learned", "top_k": effort.top_k, "caution": 0}
-    if task.writes:
-        ensemble = {"name": "weighted"}
-    elif context.label_free:
-        ensemble = {"name": "weighted", "top_k": 5, "combine": "log-linear"}
+    if context.label_free:
+        stages = [stage for stage in plan_for_labels(context) if not isinstance(stage, Refit)]
+        return [
+            stage.replace(may_name_answers=True) if isinstance(stage, Generate) else stage for stage in stages
+        ]
+    ensemble = (
+        {"name": "weighted"} if task.writes else {"name": "learned", "top_k": effort.top_k, "caution": 0}
+    )
     return [
         ChooseBaseline(),
         FindLabelWords(words=1),
@@ -31,7 +36,7 @@ def plan_for_a_task(context: Context) -> list[Stage]:
         Race(
             cells=effort.cells,
             cells_per_template=effort.cells_per_template,
-            overtime=0 if task.writes else effort.overtime,
+            for_one_winner=1 if task.writes else effort.for_one_winner,
             rounds=effort.rounds,
             refiners=optional("edits", "crossing"),
         ),

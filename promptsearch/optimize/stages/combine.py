@@ -8,7 +8,7 @@ from promptsearch.config.recorded import saved_component
 from promptsearch.declarations import declared
 from promptsearch.ensemblers.top_k import TopK
 from promptsearch.optimize.stages.base import Need, Stage
-from promptsearch.optimize.stages.race import finalists_of
+from promptsearch.optimize.stages.race import affordable_rows, finalists_of
 from promptsearch.optimize.state import Search
 from promptsearch.records import Ranked
 from promptsearch.registry import build
@@ -27,6 +27,7 @@ _IN_A_PAPER = {
 class Combine(Stage):
     """Ask the ensembler. While a prediction is over its budget, drop the lightest member and ask again."""
 
+    share: float = 0.08
     ensemble: Any = "top-1"
     prediction_budget: int | None = None
 
@@ -34,12 +35,22 @@ class Combine(Stage):
     def needs(self) -> Sequence[Need]:
         return ("labels", "scores") if declared(build("ensembler", self.ensemble)).fits_weights else ()
 
+    def estimate(self, search: Search) -> float:
+        """A baseline that drops out of the race may have to catch up with the finalists."""
+        may_drop_out = len(search.candidates) > search.ensembler.top_k
+        if may_drop_out and _leans_on_the_baseline(search):
+            return len(search.table) * search.table.price(search.baseline)
+        return 0
+
     def run(self, search: Search) -> None:
         if not search.ranking:
             lone = search.candidates[0] if len(search.candidates) == 1 else search.baseline
             search.ensemble = Ensemble({lone: 1.0})
             return
         finalists = finalists_of(search.ranking, search.ensembler.top_k)
+        if _leans_on_the_baseline(search) and search.baseline not in (one.template for one in finalists):
+            rows = min(finalists[0].rows, affordable_rows(search, [search.baseline]))
+            finalists += [Ranked(search.baseline, 0, rows)] if rows else []
         ensemble = weighed(search, search.table, finalists)
         while not self.affords(search, ensemble.templates):
             heavier = sorted(ensemble.weights, key=lambda member: -ensemble.weights[member])[:-1]
@@ -60,11 +71,17 @@ class Combine(Stage):
         return super().as_table() | {"ensemble": saved_component("ensembler", self.ensemble)}
 
 
+def _leans_on_the_baseline(search: Search) -> bool:
+    ensembler = search.ensembler
+    return declared(ensembler).caution > 0 and ensembler.top_k > 1 and search.baseline in search.candidates
+
+
 def weighed(search: Search, table: ScoreTable, finalists: Sequence[Ranked]) -> Ensemble:
     """Ask the ensembler, which may be a user's. The weights are equal if it had to be stopped."""
     with table.meter.within_budget("ensembler"):
         if declared(search.ensembler).fits_weights and (stressed := declared(search.ranker).stressed):
             table = stressed(table, [entry.template for entry in finalists], finalists[0].rows)
             finalists = [replace(entry, rows=len(table)) for entry in finalists]
+        table.baseline = search.baseline
         return search.ensembler.fit(table, finalists)
     return TopK(len(finalists)).fit(table, finalists)

@@ -7,7 +7,7 @@ import numpy as np
 from promptsearch.data.sampling import row_digest
 from promptsearch.ensemblers.prior import fit_prior
 from promptsearch.metrics.ranks import mean_reciprocal_rank
-from promptsearch.optimize.evidence import is_clear
+from promptsearch.optimize.evidence import leads
 from promptsearch.optimize.stages.base import Need, Stage
 from promptsearch.optimize.stages.validate import fitting_rows
 from promptsearch.optimize.state import Search
@@ -41,10 +41,7 @@ class FitPrior(Stage):
         prior = _prior_for(search, fitting, rows.ranking)
         helped = table.answers(search.ensemble, prior=prior)
         search.findings["prior"] = trial = Prior(
-            kept=bool(
-                helped.correct.mean() >= plain.correct.mean()
-                and is_clear(1 / helped.ranks - 1 / plain.ranks, table.units, 1)
-            ),
+            kept=helped.ratio.value >= plain.ratio.value and leads(helped, plain, table.examples, 1),
             rows=len(table),
             accuracy=helped.correct.mean(),
             accuracy_without=plain.correct.mean(),

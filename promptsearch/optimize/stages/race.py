@@ -15,7 +15,6 @@ from promptsearch.optimize.pool import generator_record
 from promptsearch.optimize.stages.base import Need, Stage
 from promptsearch.optimize.state import Search
 from promptsearch.problem.splits import FEWEST_TRAINING_ROWS
-from promptsearch.rankers.overtime import settled
 from promptsearch.rankers.successive_halving import FEWEST_FINALISTS, FEWEST_ROWS_PER_ROUND
 from promptsearch.records import Ranked
 from promptsearch.registry import build
@@ -42,8 +41,8 @@ class Race(Stage):
     cells: int = 0
     cells_per_template: int = 50
     """Without a budget, the race scores so many cells, each one template on one row, or `cells` if more."""
-    overtime: int = 0
-    """How many times its cells an undecided race for one winner may take besides."""
+    for_one_winner: int = 1
+    """How many times its cells a race for one winner gets, if the ranker ends that once it is decided."""
     exhaustive: bool = False
     rounds: int = 1
     refiners: Sequence[Any] = ()
@@ -83,9 +82,6 @@ class Race(Stage):
                 search.candidates += fresh
                 with meter.limited(meter.left - _for_blanks(search, meter.left, fresh)):
                     search.ranking = _challenged(search, fresh, finalists)
-        is_open = search.ranking and search.ensembler.top_k == 1 and declared(search.ranker).by_score
-        if is_open and self.overtime and texts < math.inf == meter.left:
-            search.ranking = settled(search.table, search.ranking, texts * self.overtime)
         seen = search.table.examples[: max((entry.rows for entry in search.ranking), default=0)]
         search.chosen_on.update(map(row_digest, [*seen, *search.rows.spare.examples]))
 
@@ -121,6 +117,8 @@ class Race(Stage):
         if search.scorer.meter.left < math.inf:
             return int(share * search.scorer.meter.left)
         cells = max(self.cells, self.cells_per_template * len(templates)) * declared(search.ranker).passes
+        if share == 1 and search.ensembler.top_k == 1 and declared(search.ranker).by_score:
+            cells *= self.for_one_winner
         return cells * sum(map(search.table.price, templates)) // max(1, len(templates))
 
     def _first_round(self, search: Search, texts: float) -> list[Ranked]:

@@ -6,7 +6,7 @@ from promptsearch.backends.soft import Lesson
 from promptsearch.data.sampling import row_digest
 from promptsearch.declarations import declared
 from promptsearch.errors import warn
-from promptsearch.optimize.evidence import supported_share
+from promptsearch.optimize.evidence import leads, merit_of
 from promptsearch.optimize.roles import by_merit
 from promptsearch.optimize.stages.base import Need, Stage
 from promptsearch.optimize.state import Search
@@ -21,7 +21,7 @@ from promptsearch.template import Template
 _MOST_ROWS = 1000
 # The lower layers' states of all rows are held in memory: about 250 MB for a base model.
 _MOST_CHARACTERS = 300_000
-_SHARES = (0, 0.25, 0.5, 0.75, 1)
+_SHARES = (0.25, 0.5, 0.75, 1)
 _STAGE = "Tuning a soft prompt"
 
 
@@ -71,13 +71,15 @@ class TuneSoftPrompt(Stage):
         biases = search.biases | ranking.fit_biases(soft, ranking.calibration_rows)
         table, hard = held.of(held.first(), biases), search.ensemble
         proposal = Ensemble(dict.fromkeys(soft, 1 / len(soft)), hard.combine)
-        shares = _SHARES if search.ensembler.top_k > 1 else (0, 1)
-        trial.share = supported_share(table, hard, proposal, shares, declared(search.ensembler).caution)
-        mixed = hard.towards(proposal, trial.share)
-        helped, plain = table.answers_of([System(mixed if trial.share else proposal), System(hard)])
+        shares = _SHARES if search.ensembler.top_k > 1 else (1,)
+        plain, *mixes = table.answers_of(
+            [System(hard), *(System(hard.towards(proposal, share)) for share in shares)]
+        )
+        share, helped = max(zip(shares, mixes, strict=True), key=lambda pair: merit_of(pair[1]).value)
         trial.accuracy, trial.accuracy_without = helped.ratio.value, plain.ratio.value
-        if trial.share:
-            search.ensemble, search.biases, search.validated_on = mixed, biases, table
+        if leads(helped, plain, table.examples, declared(search.ensembler).caution):
+            trial.share, search.ensemble = share, hard.towards(proposal, share)
+            search.biases, search.validated_on = biases, table
 
     def describe(self, record: Record) -> str:
         if not record.soft_prompt:

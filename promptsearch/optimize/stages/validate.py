@@ -8,15 +8,17 @@ from pydantic import Field
 from promptsearch.data.sampling import row_digest
 from promptsearch.declarations import declared
 from promptsearch.errors import warn
-from promptsearch.optimize.evidence import weigh
+from promptsearch.metrics.ranks import mean_reciprocal_rank
+from promptsearch.optimize.evidence import has_ranks, leads
 from promptsearch.optimize.stages.base import Need, Stage
-from promptsearch.optimize.stages.combine import Combine, weighed
+from promptsearch.optimize.stages.combine import weighed
 from promptsearch.optimize.stages.generate import Generate
 from promptsearch.optimize.stages.race import Race, affordable_rows
 from promptsearch.optimize.state import Search
 from promptsearch.problem.splits import FEWEST_VALIDATION_ROWS
-from promptsearch.runs.record import Record
-from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.runs.record import Record, Validation
+from promptsearch.scoring.ensemble import Ensemble, System
+from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import GradedRows
 
 MOST_ROWS = 400
@@ -56,38 +58,56 @@ class Validate(Stage):
         if len(rivals) == 1 or search.stage(Generate).without_seed:
             return
         table, caution = search.validated_on, declared(search.ensembler).caution
-        if not search.stage(Combine).affords(search, rivals):
-            caution = 0  # A prediction cannot afford both sides, so the better one takes all.
+        # An ensemble that leaves the baseline no weight must lead clearly.
+        standard_errors = 0 if search.baseline in found.weights else caution
         if table is None:
             warn("There are too few training rows, or too little budget, to validate on other rows.")
-            # It must still beat the baseline on the rows that ranked both, and those flatter it.
+            # It must still beat the baseline on the rows that ranked both. Those flatter it, so by more.
             raced = {entry.template: entry.rows for entry in search.ranking}
             table = search.calibrated(search.table.first(min(raced.get(template, 0) for template in rivals)))
-            caution *= _CAUTION_ON_SEEN_ROWS
+            standard_errors = _CAUTION_ON_SEEN_ROWS * caution
         if not len(table):
             return
-        start, stressed = Ensemble({search.baseline: 1.0}, found.combine), declared(search.ranker).stressed
         with table.stage("Validating", len(table) * price):
-            tried = stressed(table, rivals, len(table)) if stressed else table
-            validation = weigh(
-                tried, start, found, search.ranker, caution, held_out=table is search.validated_on
-            )
-        if validation.held_out and validation.beats_seed and len(found.templates) > 1:
+            search.findings["validation"] = validation = _tested(search, table, standard_errors)
+        search.chosen_on.update(map(row_digest, table.examples))
+        if not validation.beats_seed:
+            search.ensemble = Ensemble({search.baseline: 1.0}, found.combine)
+        elif validation.held_out and len(found.templates) > 1:
             whole = search.calibrated(fitting_rows(search) + held)
             members = [
                 replace(one, rows=len(whole)) for one in search.ranking if one.template in found.weights
             ]
-            found = weighed(search, whole, members)
-        search.ensemble, search.findings["validation"] = (
-            start.towards(found, validation.share or 0),
-            validation,
-        )
-        search.chosen_on.update(map(row_digest, table.examples))
+            search.ensemble = weighed(search, whole, members)
 
     def describe(self, record: Record) -> str:
         if not (record.validation and record.validation.held_out):
             return ""
         return f"The result had to beat the baseline on {record.validation.rows:,} other training rows."
+
+
+def _tested(search: Search, table: ScoreTable, standard_errors: float) -> Validation:
+    """Test the ensemble against the baseline, by what the ranker goes by."""
+    traits, sides = declared(search.ranker), [search.ensemble, Ensemble({search.baseline: 1.0})]
+    is_held_out, rows = table is search.validated_on, len(table)
+    if traits.stressed:
+        table = traits.stressed(table, [*search.ensemble.templates, search.baseline], rows)
+    new, old = table.answers_of(list(map(System, sides)))
+    scores, is_better = (new.ratio.value, old.ratio.value), leads(new, old, table.examples, standard_errors)
+    if traits.merit:
+        scores = traits.merit(table, sides[0]), traits.merit(table, sides[1])
+        is_better = scores[0] > scores[1]
+    is_ranked = not traits.merit and has_ranks(new)
+    return Validation(
+        rows=len(table),
+        held_out=is_held_out,
+        accuracy=scores[0],
+        seed_accuracy=scores[1],
+        mrr=mean_reciprocal_rank(new.ranks) if is_ranked else None,
+        seed_mrr=mean_reciprocal_rank(old.ranks) if is_ranked else None,
+        beats_seed=is_better,
+        share=float(is_better),
+    )
 
 
 def fitting_rows(search: Search) -> GradedRows:

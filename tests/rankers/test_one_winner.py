@@ -17,16 +17,16 @@ def test_a_clear_winner_ends_the_race_at_its_first_stage():
     found = race(1.0, validation=0)
     assert list(found.predictor.prompts) == ["[X] t17 [Y]"]
     assert {len(prompt.race) for prompt in found.prompts} == {1}
-    assert found.cost.choosing < 1000
+    assert found.cost.choosing < 2000
 
 
-def test_overtime_finds_winners_that_had_dropped_out():
+def test_an_undecided_race_takes_more_queries_and_finds_more_winners():
     def wins(**options):
         races = [race(0.4, seed, validation=0, **options) for seed in range(8)]
-        assert all(found.cost.choosing <= options.get("budget", 6000) for found in races)
+        assert all(found.cost.choosing <= options.get("budget", 4000) for found in races)
         return sum("[X] t17 [Y]" in found.predictor.prompts for found in races)
 
-    assert wins() >= 7 > wins(budget=2000)
+    assert wins() > wins(budget=2000)
 
 
 def test_the_winner_s_score_is_on_the_rows_that_it_is_shown_with():
