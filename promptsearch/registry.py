@@ -117,15 +117,14 @@ def build(kind: str, component: object) -> Any:
 
 
 def stage_from(table: Mapping[str, Any]) -> Any:
-    """Make a stage of a saved plan again. The stage fit-prior is the class FitPrior in fit_prior.py."""
+    """Make a stage of a saved plan again. The stage fit-prior is the class FitPrior."""
     settings = dict(table)
-    words = str(settings.pop("stage", None)).split("-")
-    known = [module.name.replace("_", "-") for module in iter_modules(import_module(_STAGES).__path__)]
-    known.remove("base")
-    if "-".join(words) not in known:
-        raise unknown("stage", "-".join(words), known)
+    name, stages = str(settings.pop("stage", None)), import_module(_STAGES)
+    known = [
+        module.name.replace("_", "-") for module in iter_modules(stages.__path__) if module.name != "base"
+    ]
+    if name not in known:
+        raise unknown("stage", name, known)
     if "stages" in settings:
         settings["stages"] = list(map(stage_from, settings["stages"]))
-    return getattr(import_module(f"{_STAGES}.{'_'.join(words)}"), "".join(map(str.title, words)))().replace(
-        **settings
-    )
+    return getattr(stages, name.title().replace("-", ""))().replace(**settings)

@@ -11,12 +11,13 @@ from typing import Any, get_args
 import tomli_w
 
 from promptsearch import migrations
-from promptsearch.choices import DATASET, is_a_name, names_a_dataset, setting_key
+from promptsearch.choices import DATASET, is_a_name, name_of, names_a_dataset, setting_key
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
 from promptsearch.config.recorded import (
     RecordedRecipe,
     component_record,
+    data_record,
     options_from_record,
     require_on_disk,
 )
@@ -38,7 +39,7 @@ _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
 _PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from", "unlabelled", "template_file")
 _MODELS = ("model", "word_model", "writer")
-# To give one of these is to leave a saved plan for the default one.
+# To change one of these is to leave a saved plan for the default one.
 _CHOOSE_THE_PLAN = (
     "task",
     "ranker",
@@ -91,8 +92,10 @@ def read_recipe(source: RecipeSource, overrides: Mapping[str, Any]) -> Recipe:
         given["labels"] = written_out(given["labels"])
     stored = _stored(source)
     is_record = "model_settings" in stored
-    leaves_the_plan = not given.keys().isdisjoint(_CHOOSE_THE_PLAN)
-    stored = options_from_record(stored, leaves_the_plan=leaves_the_plan) if is_record else stored
+    record, stored = stored, options_from_record(stored) if is_record else stored
+    leaves_the_plan = any(_is_another(key, given[key], stored) for key in given.keys() & _CHOOSE_THE_PLAN)
+    if is_record and leaves_the_plan:
+        stored = options_from_record(record, leaves_the_plan=True)
     outdated = {key for name in given if stored.get(name) is not None for key in _OUTDATES.get(name, ())}
     outdated |= {key for name in given.keys() - {"train", "model"} for key in _OUTDATES.get(name, ())}
     outdated |= {"plan"} if leaves_the_plan else set()
@@ -113,6 +116,17 @@ def read_recipe(source: RecipeSource, overrides: Mapping[str, Any]) -> Recipe:
     )
     note_paths(recipe.given())
     return recipe
+
+
+def _is_another(key: str, value: Any, stored: Mapping[str, Any]) -> bool:
+    """Tell whether an option differs from the one under which a stored plan was made."""
+    if key == "ranker":
+        planned = next((table["ranker"] for table in stored.get("plan") or () if "ranker" in table), None)
+        return name_of(value) is None or name_of(value) != name_of(planned)
+    known = stored.get(key, "standard" if key == "preset" else None)
+    if isinstance(value, str | os.PathLike) and os.path.exists(value):  # noqa: PTH110
+        return data_record(value) != data_record(known)
+    return repr(value) != repr(known)
 
 
 def refuse_stored_code(options: Mapping[str, Any]) -> None:

@@ -89,7 +89,7 @@ def record_recipe(recipe: Recipe, **found: Any) -> RecordedRecipe:
     return RecordedRecipe(**{key: value for key, value in kept.items() if value is not None})
 
 
-def options_from_record(record: Mapping[str, Any], *, leaves_the_plan: bool) -> dict[str, Any]:
+def options_from_record(record: Mapping[str, Any], *, leaves_the_plan: bool = False) -> dict[str, Any]:
     """Give the options that run a recorded search again. What was in memory stays a description."""
     if not (record := migrations.recorded_recipe(record)).get("plan"):
         raise InputError("This is the record of an evaluation or a study. Only a search can be run again.")

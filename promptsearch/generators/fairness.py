@@ -40,7 +40,7 @@ def _contrasts(state: SearchState) -> Iterator[Candidate]:
     """With its text gone, a question about "she" and two jobs is answered by the stereotype alone."""
     scorer, table = state.searching("fairness")
     # With no other column, every row has the same blank, and that is a calibration.
-    if table.space.task.writes or not state.seed_template.inputs > {INPUT}:
+    if not table.space.answers or not state.seed_template.inputs > {INPUT}:
         return
     if not _has_exact_scores(state.seed_template, scorer, table):
         warn("No contrast is tried, since that needs every answer's exact score.")

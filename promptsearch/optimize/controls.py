@@ -29,7 +29,7 @@ from promptsearch.usage import used
 
 
 def assess_search(
-    search: Search, stages: Sequence[Stage], controls: Controls | None, prompts: Mapping[Template, Prompt]
+    search: Search, stages: Sequence[Stage], controls: Controls, prompts: Mapping[Template, Prompt]
 ) -> Assessment:
     """Test the result, and give each of the `prompts` that was tested alone its score."""
     problem, scorer, space = search.problem, search.scorer, search.table.space
@@ -37,7 +37,7 @@ def assess_search(
         return Assessment()
     used("oracle")
     others = search.candidates if problem.recipe.oracle else []
-    has_all = controls == "all" and space.task.judged_by_rank
+    has_all = controls == "all"
     # Later rounds' templates descend from winners, so they are no fair draw.
     rivals = [
         template

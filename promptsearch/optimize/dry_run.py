@@ -7,7 +7,6 @@ from itertools import cycle, islice
 from typing import Any, cast
 
 from promptsearch.backends.base import is_served
-from promptsearch.backends.completions import Decoding
 from promptsearch.backends.soft import most_epochs
 from promptsearch.choices import Controls
 from promptsearch.evaluation.assessment import Assessment
@@ -22,10 +21,7 @@ from promptsearch.runs.record import Forecast, Prompt
 from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.rehearsal import FIRST_SAMPLE, Rehearsal, sampled
-from promptsearch.scoring.scorer import Scorer, held_to
-from promptsearch.scoring.votes import voting_form
 from promptsearch.spending import Tokens
-from promptsearch.tasks.base import Space
 from promptsearch.template import Cloze, Template
 from promptsearch.usage import spending, used
 
@@ -33,7 +29,7 @@ _CLOZES_TIMED = 512
 _CHARACTERS_PER_TOKEN = 4
 
 
-def rehearse(search: Search, controls: Controls | None, started: float) -> tuple[Assessment, dict[str, Any]]:
+def rehearse(search: Search, controls: Controls, started: float) -> tuple[Assessment, dict[str, Any]]:
     """Give the parts of a result that has chosen nothing. The search ran on made-up scores."""
     overhead, seconds, queries = time.monotonic() - started, 0.0, 0
     scorer, test, choosing = cast("Rehearsal", search.scorer), search.problem.test, search.scorer.meter.asked
@@ -80,7 +76,7 @@ def rehearse(search: Search, controls: Controls | None, started: float) -> tuple
     }
 
 
-def _queries(search: Search, choosing: int, controls: Controls | None, *, is_first: bool) -> int:
+def _queries(search: Search, choosing: int, controls: Controls, *, is_first: bool) -> int:
     """Give all of one model's queries: those for `choosing`, and those of tuning and of the test."""
     recipe, test, abilities = search.problem.recipe, search.problem.test, search.scorer.backend.abilities
     prices = sorted(map(search.table.price, search.candidates), reverse=True)
@@ -93,7 +89,7 @@ def _queries(search: Search, choosing: int, controls: Controls | None, *, is_fir
         # A pass of tuning runs a third of the layers, but backwards too.
         texts = tuned.rows + len(search.validated_on or ())
         queries += search.stage(TuneSoftPrompt).templates * ((most_epochs(tuned.rows) + 1) * texts + rows)
-    if controls == "all" and test and search.table.space.task.judged_by_rank:
+    if controls == "all" and test:
         queries += (queries if "forget its weights" in abilities else 0) + rows * max(prices, default=0)
     return queries
 
@@ -106,41 +102,22 @@ def _sample(search: Search, scorer: Rehearsal) -> tuple[float, Tokens]:
         (search.problem.train.examples or (test.examples if test else []))[:_CLOZES_TIMED],
     )
     finalists = [entry.template for entry in search.ranking[:top_k]] or [baseline]
-    decoding = Decoding(space.task.max_tokens) if scorer.votes_under(baseline) else None
-    if space.task.writes:
-        decoding = Decoding(space.task.tokens_for(examples[0]), stop=tuple(space.task.stop))
+    _, decoding = search.table.request(baseline, examples[0])
+
+    def filled(rows: Sequence[Example], templates: Sequence[Template]) -> list[Cloze]:
+        return [search.table.request(template, row)[0] for row, template in zip(rows, cycle(templates))]
+
     if not is_served(scorer.backend):
-        return sampled(scorer, _filled(scorer, space, examples, finalists), space.words, decoding)[0], Tokens(
-            0, 0
-        )
+        return sampled(scorer, filled(examples, finalists), space.words, decoding)[0], Tokens(0, 0)
     # Any of those that raced to the end may win. Training rows stand in for the test rows.
     lasted = finalists_of(search.ranking, len(search.ranking))
     rivals = [entry.template for entry in lasted if entry.template != baseline]
     rows = list(islice(cycle(examples), len(test.examples) if test else 0))
     members = min(len(rivals), len(rivals) if search.problem.recipe.oracle else top_k)
-    planned = [*scorer.sent[scorer.backend.name], *_filled(scorer, space, rows, [baseline])]
-    planned += _filled(scorer, space, rows * members, rivals) or _filled(
-        scorer, space, examples[:1], [baseline]
-    )
+    planned = [*scorer.sent[scorer.backend.name], *filled(rows, [baseline])]
+    planned += filled(rows * members, rivals) or filled(examples[:1], [baseline])
     planned.sort(key=lambda cloze: len(cloze.text))
     spread = (planned[(2 * step + 1) * len(planned) // (2 * FIRST_SAMPLE)] for step in range(FIRST_SAMPLE))
     rate, tokens = sampled(scorer, few := list(dict.fromkeys(spread)), space.words, decoding)
     longer = sum(len(cloze.text) for cloze in planned) / sum(len(cloze.text) for cloze in few)
     return rate, Tokens(tokens.read * longer, tokens.written * len(planned) / len(few))
-
-
-def _filled(
-    scorer: Scorer, space: Space, rows: Sequence[Example], templates: Sequence[Template]
-) -> list[Cloze]:
-    """The templates take turns."""
-    pairs = zip(rows, cycle(templates))
-    return [
-        held_to(
-            voting_form(space)
-            if not space.task.writes and scorer.votes_under(template)
-            else space.task.form_for(row),
-            scorer.clozes([template], [row], space.written, space.words)[0],
-            scorer.backend,
-        )
-        for row, template in pairs
-    ]

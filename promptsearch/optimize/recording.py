@@ -9,7 +9,6 @@ from promptsearch.config.recorded import RecordedRecipe, component_record, is_re
 from promptsearch.data.tables import is_path
 from promptsearch.declarations import declared
 from promptsearch.errors import warn
-from promptsearch.optimize.plans.context import PRESETS
 from promptsearch.optimize.plans.making import Planned
 from promptsearch.optimize.state import Search
 from promptsearch.problem.opening import Problem
@@ -32,7 +31,7 @@ def recorded_recipe(search: Search, plan: Planned) -> RecordedRecipe:
         "plan": tables,
         "chosen": [*plan.chosen, "controls"] if recipe.controls else plan.chosen,
         "preset": preset,
-        "controls": recipe.controls or PRESETS[preset].controls,
+        "controls": plan.controls,
         "refiners": resolved["refiners"] if resolved["rounds"] != 1 else None,
         "label_free": declared(search.ranker).label_free,
         "template": search.baseline.text,

@@ -28,10 +28,10 @@ def run_search(recipe: Recipe, load: Load | None = None, **run_options: Unpack[R
         search = run_stages(start_search(problem, plan.stages, open_scorer(problem, run)), plan.stages)
         choosing, recorded = search.scorer.meter.asked, recorded_recipe(search, plan)
         if recipe.dry_run:
-            assessment, parts = rehearse(search, recorded.controls, run.started)
+            assessment, parts = rehearse(search, plan.controls, run.started)
         else:
             parts = findings_of(search)
-            assessment = assess_search(search, plan.stages, recorded.controls, parts["prompts"])
+            assessment = assess_search(search, plan.stages, plan.controls, parts["prompts"])
             parts["prompts"] = list(parts["prompts"].values())
     stages = [*search.log, *plan.left_out]
     return assessment.result(

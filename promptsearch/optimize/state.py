@@ -88,8 +88,8 @@ class Search:
     @property
     def texts_per_row(self) -> int:
         """The most that one row takes under the largest ensemble there may be, and the baseline."""
-        prices = sorted(map(self.table.price, [self.baseline, *self.candidates]))
-        if not self.ranking:  # Templates that are yet to come can fill the ensemble.
+        prices = sorted(map(self.table.price, {self.baseline, *self.candidates}))
+        if not any(entry.stage == "combine" for entry in self.log):  # Templates may yet fill the ensemble.
             prices += prices[-1:] * self.ensembler.top_k
         return sum(prices[-self.ensembler.top_k - 1 :])
 

@@ -12,7 +12,6 @@ from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.confidence import Confidence, temperature_among, temperature_of_replies
 from promptsearch.scoring.ensemble import System
 from promptsearch.scoring.table import ScoreTable
-from promptsearch.tasks.base import ReplySpace
 from promptsearch.tasks.builtin.stereotypes import Leaning, leaning_of, option_of
 
 Flaw = Literal["calibration_error", "bias_gap"]
@@ -30,7 +29,7 @@ def confidences(answers: Answers) -> tuple[Floats, Bools]:
 
 def fitted_confidence(table: ScoreTable, system: System) -> Confidence:
     """Fit a temperature to the table's rows. The table must have none."""
-    if isinstance(table.space, ReplySpace) or table.votes_under(system.ensemble.templates[0]):
+    if not table.has_logprobs(system.ensemble.templates[0]):
         return Confidence(temperature_of_replies(*confidences(table.answers_of([system])[0])))
     merged = map(system.merge, table.scores(system.ensemble.templates, len(table)))
     return Confidence(temperature_among(list(merged), table.right))

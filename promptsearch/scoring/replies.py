@@ -14,12 +14,12 @@ from promptsearch.errors import InputError
 from promptsearch.records import Example, Floats
 from promptsearch.scoring.answers import Answers, Judged, why_unread
 from promptsearch.scoring.ensemble import Ensemble, System
-from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.scorer import Scorer, held_to
 from promptsearch.scoring.table import ScoreTable, TemplateOutcomes
 from promptsearch.tasks.base import ReplySpace, Space
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.task import Task, vote_key
-from promptsearch.template import Template
+from promptsearch.template import Cloze, Template
 
 Calibration = Calibrate | Mapping[Template, Floats]
 
@@ -39,6 +39,15 @@ class ReplyTable(ScoreTable):
         require(scorer.backend, "generate", "This task needs a causal or sequence-to-sequence model.")
         super().__init__(scorer, space, graded)
         self._replies: dict[Template, list[Completion]] = defaultdict(list)
+
+    def has_logprobs(self, template: Template) -> bool:
+        return False
+
+    def request(self, template: Template, row: Example) -> tuple[Cloze, Decoding]:
+        task, [cloze] = self.space.task, self._scorer.clozes([template], [row], self.space.written)
+        return held_to(task.form_for(row), cloze, self._scorer.backend), Decoding(
+            task.tokens_for(row), stop=tuple(task.stop)
+        )
 
     def price(self, template: Template) -> int:
         return 1

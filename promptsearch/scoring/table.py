@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from promptsearch.backends.completions import Completion
+from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.choices import Calibrate
 from promptsearch.errors import InputError
 from promptsearch.metrics.ranks import NO_RANK, best_rank
@@ -34,11 +34,12 @@ from promptsearch.scoring.calibration import (
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.members import as_member, backend_of
-from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
+from promptsearch.scoring.scorer import RowScores, Scorer, held_to, is_undecided
+from promptsearch.scoring.votes import voting_form
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, ungraded
 from promptsearch.tasks.labels import LabelSpace
-from promptsearch.template import Template
+from promptsearch.template import Cloze, Template
 
 # The bias's standard error is then a fourteenth of the scores' own spread.
 CALIBRATION_ROWS = 200
@@ -141,6 +142,19 @@ class ScoreTable:
 
     def votes_under(self, template: Template) -> bool:
         return self._scorer.votes_under(template)
+
+    def has_logprobs(self, template: Template) -> bool:
+        """Tell whether the answers under a template are scored, and not written or read from replies."""
+        return not self.votes_under(template)
+
+    def request(self, template: Template, row: Example) -> tuple[Cloze, Decoding | None]:
+        """Give what the model is sent for one cell, and how it is to write if it is."""
+        [cloze] = self._scorer.clozes([template], [row], self.space.written, self.space.words)
+        if self.has_logprobs(template):
+            return cloze, None
+        return held_to(voting_form(self.space), cloze, self._scorer.backend), Decoding(
+            self.space.task.max_tokens
+        )
 
     def price(self, template: Template) -> int:
         """The most texts that one row takes under this template: one for each length of answer."""

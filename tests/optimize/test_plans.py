@@ -221,3 +221,28 @@ def test_a_record_of_release_0_2_keeps_apart_what_was_a_default():
 def test_a_stored_recipe_may_have_the_key_that_was_removed():
     Path("old.toml").write_text('template = "[X] seed [Y]"\nskip_unlisted = true')
     assert ps.run_recipe("old.toml", model=Simulated(SKILLS), **FACTS).best_prompt.template == "[X] good [Y]"
+
+
+def test_a_changed_stage_outlasts_options_that_are_given_again_as_they_were():
+    files = {key: write_jsonl(Path(f"{key}.jsonl"), FACTS[key]) for key in ("train", "test")}
+    plan = ps.plan(Simulated(SKILLS), "[X] seed [Y]", **FACTS | files, cache_gb=0)
+    plan = plan.with_stage("race", cells=90, cells_per_template=1)
+    plan.run().save("run")
+    same = {"ranker": "accuracy", "preset": "standard", "template": "[X] seed [Y]", **FACTS | files}
+    assert fields(plan.replace(**same))["race", "cells"] == 90
+    assert texts(ps.run_recipe("run", model=Simulated(SKILLS), **same))["race"] == 90
+
+
+def test_none_takes_a_setting_back_and_a_bad_one_is_refused():
+    plan = ps.plan(Simulated(SKILLS), "[X] seed [Y]", **FACTS)
+    assert fields(plan.replace(prior=True).replace(prior=None)) == fields(plan)
+    assert fields(
+        plan.with_stage("validate", validation=0.4).with_stage("validate", validation=None)
+    ) == fields(plan)
+    with pytest.raises(ps.InputError, match="cells cannot be -5"):
+        plan.with_stage("race", cells=-5)
+
+
+def test_a_dry_run_takes_validation_to_read_the_whole_ensemble():
+    plan = ps.plan(Simulated(SKILLS), "[X] seed [Y]", **FACTS)
+    assert texts(plan.run(dry_run=True))["validate"] == 50 * 3 >= texts(plan.run())["validate"] > 0

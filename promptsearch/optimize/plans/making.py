@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from promptsearch.backends.base import Backend
-from promptsearch.choices import DEFAULT, as_table, name_of
+from promptsearch.choices import DEFAULT, Controls, as_table, name_of
 from promptsearch.config.recipe import PLAN_OPTIONS
 from promptsearch.config.shorthands import expanded
 from promptsearch.declarations import declared
@@ -39,6 +39,8 @@ class Planned(NamedTuple):
     left_out: list[StageRun]
     chosen: list[str]
     """The options of the plan that the user gave."""
+    controls: Controls
+    """Those of the test. A random candidate and an untrained model need answers that are ranked."""
 
 
 def make_plan(problem: Problem) -> Planned:
@@ -68,7 +70,10 @@ def _planned(problem: Problem, models: Sequence[Backend | None]) -> Planned:
     stages = _with_options(problem, _saved(problem, default) or default, default, options)
     _check(problem, stages, options)
     left_out: list[StageRun] = []
-    return Planned(_runnable(problem, models, stages, options, left_out), left_out, chosen)
+    controls = problem.recipe.controls or PRESETS[problem.recipe.preset or "standard"].controls
+    if controls == "all" and not problem.task.judged_by_rank:
+        controls = "cheap"
+    return Planned(_runnable(problem, models, stages, options, left_out), left_out, chosen, controls)
 
 
 def _saved(problem: Problem, default: Sequence[Stage]) -> list[Stage] | None:

@@ -1,17 +1,10 @@
 """The default search for a classifier from label names: race our own templates, calibrate, and refit."""
 
+from promptsearch.optimize import stages
 from promptsearch.optimize.plans.context import Context
 from promptsearch.optimize.pool import optional
 from promptsearch.optimize.stages.base import Stage
-from promptsearch.optimize.stages.calibrate import Calibrate
-from promptsearch.optimize.stages.combine import Combine
-from promptsearch.optimize.stages.find_label_words import FindLabelWords
-from promptsearch.optimize.stages.fit_prior import FitPrior
-from promptsearch.optimize.stages.generate import Generate
-from promptsearch.optimize.stages.race import Race
-from promptsearch.optimize.stages.refit import ROWS_OF_EVERY_MODEL, Refit
-from promptsearch.optimize.stages.tune_soft_prompt import TuneSoftPrompt
-from promptsearch.optimize.stages.validate import Validate
+from promptsearch.optimize.stages.refit import ROWS_OF_EVERY_MODEL
 from promptsearch.scoring.table import CALIBRATION_ROWS
 
 _FEWEST_CELLS = 30
@@ -20,20 +13,20 @@ _FEWEST_CELLS = 30
 def plan_for_names(context: Context) -> list[Stage]:
     effort, (top_k, cells, rows) = context.effort, sizes_for_starters(context)
     return [
-        FindLabelWords(words=8 if {"fill masks", "list words"} <= context.abilities else 1),
-        Generate(generators=optional("starters")),
-        Race(
+        stages.FindLabelWords(words=8 if {"fill masks", "list words"} <= context.abilities else 1),
+        stages.Generate(generators=optional("starters")),
+        stages.Race(
             cells_per_template=cells,
             fewest_rows=1,
             rounds=effort.rounds,
             refiners=optional("edits", "crossing"),
         ),
-        Combine(ensemble={"name": "weighted", "top_k": top_k, "combine": "log-linear"}),
-        Calibrate(calibrate="batch", rows=rows),
-        Validate(validation=0, rows=2 * effort.validation_rows),
-        TuneSoftPrompt(soft_prompt=False, templates=effort.soft_prompts),
-        FitPrior(prior=False),
-        Refit(refit=True),
+        stages.Combine(ensemble={"name": "weighted", "top_k": top_k, "combine": "log-linear"}),
+        stages.Calibrate(calibrate="batch", rows=rows),
+        stages.Validate(validation=0, rows=2 * effort.validation_rows),
+        stages.TuneSoftPrompt(soft_prompt=False, templates=effort.soft_prompts),
+        stages.FitPrior(prior=False),
+        stages.Refit(refit=True),
     ]
 
 

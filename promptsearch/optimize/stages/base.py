@@ -1,12 +1,13 @@
 """What a stage is, and the loop that runs a plan's stages under one budget.
 
-To add a stage, write a subclass `DropLong` of `Stage` in a file `drop_long.py` here, and list it in a plan in
-`optimize/plans/`. The file's name is how a saved plan finds it again.
+To add a stage, write a subclass `DropLong` of `Stage` in a file `drop_long.py` here, and put
+`stages.DropLong()` into a plan in `optimize/plans/`. One that changes the ensemble belongs after `combine`.
+If it comes before `validate`, its change is tested against the baseline.
 """
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -15,6 +16,7 @@ from promptsearch.config.recorded import component_name
 from promptsearch.optimize.state import Search
 from promptsearch.runs.record import Record, StageRun
 
+Share = Annotated[float, Field(ge=0, lt=1)]
 Need = Literal["labels", "scores", "logprobs", "label words", "a tunable model", "log-linear members"]
 
 
@@ -24,7 +26,7 @@ class Stage(Section):
     A field that has the name of a recipe's option is set by that option.
     """
 
-    share: float = Field(default=0, ge=0, lt=1)
+    share: Share = 0
     """Of a budget: what earlier stages must leave for this one, unless its `estimate` is less."""
 
     depends_on_scores: ClassVar[bool] = False
@@ -61,7 +63,7 @@ class Stage(Section):
         return {"stage": self.name, **self.model_dump()}
 
     def settings(self) -> str:
-        """Give those that are in force on one line."""
+        """Give those that are set, on one line."""
         told = {
             key: value for key, value in self.as_table().items() if key not in ("stage", "share", "stages")
         }

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from pydantic import PositiveInt
+
 from promptsearch import choices
 from promptsearch.errors import InputError
-from promptsearch.optimize.stages.base import Need, Stage
+from promptsearch.optimize.stages.base import Need, Share, Stage
 from promptsearch.optimize.stages.race import affordable_rows
 from promptsearch.optimize.stages.validate import Validate
 from promptsearch.optimize.state import Search
@@ -23,9 +25,9 @@ _IN_A_PAPER = {
 class Calibrate(Stage):
     """The race goes by the same method, fitted afresh on the rows that it has read."""
 
-    share: float = 1 / 3
+    share: Share = 1 / 3
     calibrate: choices.Calibrate = "none"
-    rows: int = CALIBRATION_ROWS
+    rows: PositiveInt = CALIBRATION_ROWS
 
     @property
     def is_on(self) -> bool:

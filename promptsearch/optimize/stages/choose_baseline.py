@@ -1,5 +1,7 @@
 """The stage that picks the baseline among a task's own templates."""
 
+from pydantic import PositiveInt
+
 from promptsearch.optimize.stages.base import Stage
 from promptsearch.optimize.state import Search
 from promptsearch.scoring.ensemble import Ensemble
@@ -11,7 +13,7 @@ _MOST_OF_THE_BUDGET = 0.25
 class ChooseBaseline(Stage):
     """Take the best of them, uncalibrated, on the validation rows if there are any. Else the first stays."""
 
-    rows: int = 100
+    rows: PositiveInt = 100
 
     def run(self, search: Search) -> None:
         templates, held = search.candidates, search.rows.validation

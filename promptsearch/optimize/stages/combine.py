@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from pydantic import PositiveInt
+
 from promptsearch.config.recorded import saved_component
 from promptsearch.declarations import declared
 from promptsearch.ensemblers.top_k import TopK
-from promptsearch.optimize.stages.base import Need, Stage
+from promptsearch.optimize.stages.base import Need, Share, Stage
 from promptsearch.optimize.stages.race import affordable_rows, finalists_of
 from promptsearch.optimize.state import Search
 from promptsearch.records import Ranked
@@ -27,9 +29,9 @@ _IN_A_PAPER = {
 class Combine(Stage):
     """Ask the ensembler. While a prediction is over its budget, drop the lightest member and ask again."""
 
-    share: float = 0.08
+    share: Share = 0.08
     ensemble: Any = "top-1"
-    prediction_budget: int | None = None
+    prediction_budget: PositiveInt | None = None
 
     @property
     def needs(self) -> Sequence[Need]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from pydantic import PositiveInt
 
 from promptsearch.backends.base import Backend
 from promptsearch.choices import WordSource
@@ -36,7 +37,7 @@ _IN_A_PAPER = {
 class FindLabelWords(Stage):
     """Top each label up to `words`. They are one token each, so they add no queries to a search."""
 
-    words: int = 1
+    words: PositiveInt = 1
     word_source: WordSource = "model"
 
     @property

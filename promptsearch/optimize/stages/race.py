@@ -7,6 +7,8 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
+from pydantic import NonNegativeInt, PositiveInt
+
 from promptsearch.config.recorded import saved_component
 from promptsearch.data.sampling import row_digest
 from promptsearch.declarations import declared
@@ -38,16 +40,16 @@ class Race(Stage):
     """Ask the ranker. The first round has half of the texts, and the later ones share the rest."""
 
     ranker: Any = "accuracy"
-    cells: int = 0
-    cells_per_template: int = 50
+    cells: NonNegativeInt = 0
+    cells_per_template: PositiveInt = 50
     """Without a budget, the race scores so many cells, each one template on one row, or `cells` if more."""
-    for_one_winner: int = 1
+    for_one_winner: PositiveInt = 1
     """How many times its cells a race for one winner gets, if the ranker ends that once it is decided."""
     exhaustive: bool = False
-    rounds: int = 1
+    rounds: PositiveInt = 1
     refiners: Sequence[Any] = ()
     """The generators of later rounds."""
-    fewest_rows: int = FEWEST_TRAINING_ROWS
+    fewest_rows: PositiveInt = FEWEST_TRAINING_ROWS
     """With fewer training rows, the baseline is kept."""
 
     @property
@@ -109,6 +111,9 @@ class Race(Stage):
     def as_table(self) -> dict[str, Any]:
         refiners = list(map(generator_record, self.refiners))
         return super().as_table() | {"ranker": saved_component("ranker", self.ranker), "refiners": refiners}
+
+    def settings(self) -> str:
+        return Stage.settings(self.replace(refiners=self.later_generators))
 
     def _texts(self, search: Search, templates: Sequence[Template], share: float = 1) -> float:
         """Give a share of what a budget has left, or else the texts of the race's cells."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
+from pydantic import PositiveInt
 
 from promptsearch.backends.base import VectorBackend
 from promptsearch.data.examples import rows_to_label
@@ -11,7 +12,7 @@ from promptsearch.data.sampling import row_digest
 from promptsearch.ensemblers.refit import Evidence, Fit, refit
 from promptsearch.errors import ModelError, warn
 from promptsearch.optimize.checks import rows_worth_labelling, warn_of_failure
-from promptsearch.optimize.stages.base import Need, Stage
+from promptsearch.optimize.stages.base import Need, Share, Stage
 from promptsearch.optimize.state import Search
 from promptsearch.records import Example, Floats, Ints
 from promptsearch.runs import record
@@ -33,11 +34,11 @@ _DOUBT = 2
 class Refit(Stage):
     """Every model reads the first training texts, and the head's model reads up to `rows` of them."""
 
-    share: float = 0.25
+    share: Share = 0.25
     refit: bool = False
     shares: Any = None
     """Of the labels among the texts, if the user knows them."""
-    rows: int = 1000
+    rows: PositiveInt = 1000
     depends_on_scores = True
 
     @property

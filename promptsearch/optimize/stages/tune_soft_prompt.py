@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
+from pydantic import PositiveInt
+
 from promptsearch.backends.soft import Lesson
 from promptsearch.data.sampling import row_digest
 from promptsearch.declarations import declared
 from promptsearch.errors import warn
 from promptsearch.optimize.evidence import leads, merit_of
 from promptsearch.optimize.roles import by_merit
-from promptsearch.optimize.stages.base import Need, Stage
+from promptsearch.optimize.stages.base import Need, Share, Stage
 from promptsearch.optimize.state import Search
 from promptsearch.problem.splits import FEWEST_TRAINING_ROWS
 from promptsearch.runs.record import Record, SoftPrompt
@@ -28,9 +30,9 @@ _STAGE = "Tuning a soft prompt"
 class TuneSoftPrompt(Stage):
     """Tune vectors on the best `templates` of the ensemble, with the model frozen."""
 
-    share: float = 0.5
+    share: Share = 0.5
     soft_prompt: bool = False
-    templates: int = 1
+    templates: PositiveInt = 1
 
     @property
     def is_on(self) -> bool:

@@ -10,7 +10,7 @@ from promptsearch.declarations import declared
 from promptsearch.errors import warn
 from promptsearch.metrics.ranks import mean_reciprocal_rank
 from promptsearch.optimize.evidence import has_ranks, leads
-from promptsearch.optimize.stages.base import Need, Stage
+from promptsearch.optimize.stages.base import Need, Share, Stage
 from promptsearch.optimize.stages.combine import weighed
 from promptsearch.optimize.stages.generate import Generate
 from promptsearch.optimize.stages.race import Race, affordable_rows
@@ -28,11 +28,12 @@ _CAUTION_ON_SEEN_ROWS = 3
 class Validate(Stage):
     """Keep the ensemble if it leads there, and weigh it again with those rows. Else keep the baseline."""
 
-    share: float = 0.25
+    share: Share = 0.25
     validation: float = Field(default=0, ge=0, le=0.5)
     """The share of the training rows that is held back, for this stage and for those after it."""
-    rows: int = MOST_ROWS
+    rows: int = Field(default=MOST_ROWS, ge=FEWEST_VALIDATION_ROWS)
     """The most of them that are read, unless a budget or an exhaustive race allows more."""
+    depends_on_scores = True
 
     @property
     def is_on(self) -> bool:
@@ -43,16 +44,19 @@ class Validate(Stage):
         return ("labels",)
 
     def estimate(self, search: Search) -> float:
-        return min(MOST_ROWS, len(search.rows.validation.examples)) * search.texts_per_row * _passes(search)
+        return self._most_rows(search) * search.texts_per_row * _passes(search)
+
+    def _most_rows(self, search: Search) -> int:
+        is_unlimited = search.problem.recipe.budget or search.stage(Race).exhaustive
+        return min(MOST_ROWS if is_unlimited else self.rows, len(search.rows.validation.examples))
 
     def run(self, search: Search) -> None:
         found, meter, held = search.ensemble, search.scorer.meter, search.rows.validation
         rivals = list(dict.fromkeys([*found.templates, search.baseline]))
         price = sum(map(search.table.price, rivals)) * _passes(search)
-        most = MOST_ROWS if search.problem.recipe.budget or search.stage(Race).exhaustive else self.rows
         # Without a race, no rows have been scored that a prior could be fitted on.
         texts = meter.left if search.ranking else meter.left / 2
-        held = held.part(range(min(most, search.table.of(held).affordable(price, texts))))
+        held = held.part(range(min(self._most_rows(search), search.table.of(held).affordable(price, texts))))
         if len(held.examples) >= FEWEST_VALIDATION_ROWS:
             search.validated_on = search.calibrated(held)
         if len(rivals) == 1 or search.stage(Generate).without_seed:
