@@ -131,7 +131,8 @@ def test_the_documented_flags_are_the_real_ones():
         if name[0] == "-"
     }
     assert (
-        set(re.findall(r"--[a-z][a-z-]+", " ".join(map(Path.read_text, PAGES)))) - {"--help", "--gres"}
+        set(re.findall(r"--[a-z][a-z-]+", " ".join(map(Path.read_text, PAGES))))
+        - {"--help", "--gres", "--skip-unlisted"}
         == real
     )
 

@@ -59,5 +59,11 @@ def test_a_probing_study_grows_by_a_model():
     }
     models = [Named("a"), Named("b")]
     new = ps.probe(data, models, template="[X] seed [Y]", answers=CITIES, recipes=RECIPES, out="out")
-    assert [cell.score for cell in new.scores if cell.model == "a"] == [cell.score for cell in old.scores]
+    # Its searches run again under today's method, and what it had is kept beside them.
+    manual = [
+        [cell.score for cell in study.scores if (cell.model, cell.recipe) == ("a", "manual")]
+        for study in (new, old)
+    ]
+    assert manual[0] == manual[1] != []
+    assert ps.Result.load("out/earlier-1").scores == old.scores
     assert {cell.model for cell in new.scores} == {"a", "b"}

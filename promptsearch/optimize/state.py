@@ -67,13 +67,15 @@ class Search:
 
     @property
     def predictor(self) -> Predictor:
+        method = self.table.calibrate
         return Predictor(
             self.scorer.backend,
             self.ensemble,
             self.table.space,
             self.baseline,
             frozenset(self.chosen_on if self.problem.rows.labelled else ()),
-            self.table.calibrate if isinstance(self.table.calibrate, str) else "none",
+            # Without biases, as when the budget stopped their fit, only debiasing is in force.
+            method if isinstance(method, str) and (self.biases or method == "debias") else "none",
             self.biases,
             self.scorer.shown,
             self.prior,

@@ -92,6 +92,7 @@ def test_gradients_serve_labels_and_a_server_through_the_word_model(tiny_bert):
         "labels": "0=awful,1=great",
         "word_model": tiny_bert,
         "calibrate": "none",
+        "refit": False,
     }
     with serving("echo") as server:
         generators = [ps.Gradient(words=2, steps=3, tries=2, rows=2)]

@@ -246,3 +246,11 @@ def test_none_takes_a_setting_back_and_a_bad_one_is_refused():
 def test_a_dry_run_takes_validation_to_read_the_whole_ensemble():
     plan = ps.plan(Simulated(SKILLS), "[X] seed [Y]", **FACTS)
     assert texts(plan.run(dry_run=True))["validate"] == 50 * 3 >= texts(plan.run())["validate"] > 0
+
+
+@pytest.mark.parametrize("budget", [200, 300, 600])
+def test_a_small_budget_without_labels_still_calibrates_every_member(budget):
+    options = {"labels": WORDS, "train": [row["input"] for row in rows(200)], "ranker": "sensitivity"}
+    result = ps.search(Scoring(), "[X] so [Y]", prompts=tagged("of", "in", "at"), budget=budget, **options)
+    assert result.cost.choosing <= budget
+    assert result.predictor.biases.keys() >= result.predictor.ensemble.weights.keys()

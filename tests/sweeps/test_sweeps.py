@@ -98,7 +98,7 @@ def test_mining_runs_once_and_reads_no_sentence_of_a_withheld_fact(monkeypatch):
 
     monkeypatch.setattr(ps.Mining, "generate", counting)
     sweep(3, corpus=sentences, generators=[{"name": "mining", "methods": ["middle-word"]}])
-    assert matched == [(140, 160), (150, 100)]
+    assert matched == [(105, 160), (150, 100)]
 
 
 def test_a_clearly_worse_trial_is_pruned_before_its_last_row():

@@ -143,7 +143,7 @@ def _runnable(
         if isinstance(stage, AddModel):
             stage = stage.replace(stages=_runnable(problem, [next(further)], stage.stages, options, left_out))
         elif stage.is_on and unmet:
-            off = type(stage)()
+            off = stage.replace(**dict.fromkeys(type(stage).model_fields.keys() & PLAN_OPTIONS))
             if asked_by or off.is_on:
                 remedy = f" Drop or change {' and '.join(asked_by)}." if asked_by else ""
                 error = ModelError if unmet[0] == "a tunable model" else InputError

@@ -50,6 +50,10 @@ class Stage(Section):
         """Give the most texts that it expects to ask about."""
         return math.inf
 
+    def kept(self, search: Search, share: int) -> float:
+        """Give the texts that earlier stages must leave for it, whose share of the budget is so many."""
+        return min(share, self.estimate(search))
+
     def run(self, search: Search) -> None:
         """Change the search. `search.scorer.meter.left` tells how many more texts it may ask about."""
         raise NotImplementedError
@@ -84,7 +88,7 @@ def run_stages(search: Search, stages: Sequence[Stage]) -> Search:
     shares = _shares_of(meter.left, stages)
     for place, stage in enumerate(stages):
         later = zip(stages[place + 1 :], shares[place + 1 :], strict=True)
-        allowed = meter.left - sum(min(share, other.estimate(search)) for other, share in later if share)
+        allowed = meter.left - sum(other.kept(search, share) for other, share in later if share)
         entry = StageRun(stage=stage.name, settings=stage.settings(), share=stage.share)
         before, logged = meter.asked, len(search.log)
         search.log.append(entry)

@@ -12,6 +12,7 @@ from promptsearch.optimize.stages.validate import Validate
 from promptsearch.optimize.state import Search
 from promptsearch.problem.splits import FEWEST_TRAINING_ROWS
 from promptsearch.runs.record import Record
+from promptsearch.scoring.calibration import ON_INPUTS
 from promptsearch.scoring.table import CALIBRATION_ROWS
 
 _IN_A_PAPER = {
@@ -40,18 +41,24 @@ class Calibrate(Stage):
     def estimate(self, search: Search) -> float:
         return min(self.rows, search.table.calibration_rows) * search.texts_per_row
 
+    def kept(self, search: Search, share: int) -> float:
+        """For its fewest rows, it may keep twice its share."""
+        fewest = min(2 * share, FEWEST_TRAINING_ROWS * search.texts_per_row)
+        return min(max(share, fewest), self.estimate(search))
+
     def run(self, search: Search) -> None:
         table, templates = search.table, search.ensemble.templates
         # A further model's baseline is no part of the result, and only validation reads it.
         if search.scorer.backend not in search.problem.models[1:] or search.stage(Validate).is_on:
             templates = list(dict.fromkeys([*templates, search.baseline]))
         rows = min(self.rows, table.calibration_rows)
-        if self.calibrate != "null":
-            fewest, rows = min(rows, FEWEST_TRAINING_ROWS), min(rows, affordable_rows(search, templates))
-            if rows < fewest:
-                raise InputError(
-                    "The budget leaves too little for calibration. Raise --budget, or pass --calibrate=none."
-                )
+        fewest = min(rows, FEWEST_TRAINING_ROWS)
+        if self.calibrate in ON_INPUTS:
+            rows = min(rows, affordable_rows(search, templates))
+        if rows < fewest:
+            raise InputError(
+                "The budget leaves too little for calibration. Raise --budget, or pass --calibrate=none."
+            )
         search.biases, search.calibration_rows = table.fit_biases(templates, rows), rows
 
     def describe(self, record: Record) -> str:

@@ -158,7 +158,8 @@ def affordable_rows(
     search: Search, templates: Sequence[Template], known: Sequence[Ranked] = (), passes: int = 1
 ) -> int:
     """Give how many of the first rows the budget covers for all these templates. Those raced on are free."""
-    raced = {entry.template: entry.rows for entry in [*search.ranking, *known]}
+    # A ranker without labels may have raced on texts of its own making.
+    raced = {entry.template: entry.rows for entry in [*search.ranking, *known] if search.table.is_labelled}
 
     def cost(rows: int) -> int:
         return passes * sum(search.table.price(one) * max(0, rows - raced.get(one, 0)) for one in templates)
