@@ -18,6 +18,7 @@ class AddModel(Stage):
 
     def run(self, search: Search) -> None:
         model = search.problem.models[len(search.others) + 1]
+        search.log[-1].settings = f"model={model.name}"
         other = start_search(search.problem, self.stages, search.scorer.on(model), search.table.space)
         search.log += [
             entry.model_copy(update={"model": model.name}) for entry in run_stages(other, self.stages).log

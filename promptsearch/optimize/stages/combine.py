@@ -67,7 +67,8 @@ class Combine(Stage):
         name, size = self.ensemble["name"], self.ensemble.get("top_k", 0)
         if size < 2 or sum(bool(prompt.rows) for prompt in record.prompts) < 2:
             return ""
-        return f"Up to {size} were combined with {_IN_A_PAPER.get(name, f'the ensembler {name}')}."
+        pull = ", pulled towards the baseline" if self.ensemble.get("caution") else ""
+        return f"Up to {size} were combined with {_IN_A_PAPER.get(name, f'the ensembler {name}')}{pull}."
 
     def as_table(self) -> dict[str, Any]:
         return super().as_table() | {"ensemble": saved_component("ensembler", self.ensemble)}

@@ -106,7 +106,7 @@ class Race(Stage):
         by = _IN_A_PAPER.get(self.ranker["name"], f"the ranker {self.ranker['name']}")
         halving = "" if self.exhaustive else ", with successive halving"
         rounds = f", in {self.rounds} rounds that each varied the best so far" if self.rounds > 1 else ""
-        return f"They were ranked by {by}{halving}{rounds}."
+        return f"The candidates were ranked by {by}{halving}{rounds}."
 
     def as_table(self) -> dict[str, Any]:
         refiners = list(map(generator_record, self.refiners))
