@@ -28,12 +28,15 @@ setup: .venv/.dev resources
 resources: .venv/.package
 	@test -f .venv/.resources || { $(BIN)/python scripts/install_resources.py && touch .venv/.resources; } || true
 
-.venv/.package: pyproject.toml constraints.txt
+.venv/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PYTHON) -m venv .venv
+
+.venv/.package: pyproject.toml constraints.txt | .venv/bin/pip
 	$(INSTALL) --editable .
 	@touch $@
 
-.venv/.dev: .venv/.package
+# One installation serves both, and saves pip a second resolution.
+.venv/.dev: pyproject.toml constraints.txt | .venv/bin/pip
 	$(INSTALL) --editable '.[dev]'
-	@touch $@
+	@touch $@ .venv/.package

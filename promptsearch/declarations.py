@@ -6,6 +6,7 @@ One that declares nothing gets the values below.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Annotated, Any, cast
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
@@ -73,11 +74,15 @@ class Settings:
 
     def __post_init__(self) -> None:
         for setting in fields(self):
-            adapter = TypeAdapter[Any](
-                cast("Any", setting.type), config=ConfigDict(arbitrary_types_allowed=True)
-            )
+            adapter = _adapter_of(cast("Any", type(self)), setting.name)
             try:
                 vars(self)[setting.name] = adapter.validate_python(value := getattr(self, setting.name))
             except ValidationError as error:
                 what = f"{setting.name} of {type(self).__name__}"
                 raise refusal(what, value, error.errors()[0]["msg"]) from None
+
+
+@cache
+def _adapter_of(kind: Any, name: str) -> TypeAdapter[Any]:
+    """Making one takes far longer than checking a value."""
+    return TypeAdapter(kind.__dataclass_fields__[name].type, config=ConfigDict(arbitrary_types_allowed=True))

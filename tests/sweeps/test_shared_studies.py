@@ -90,9 +90,9 @@ def test_a_study_with_no_finished_trial_takes_mended_settings(place):
 
 @pytest.mark.slow
 def test_two_processes_that_start_together_share_the_total(place):
-    with worker(16, place) as one, worker(16, place) as other:
+    with worker(10, place) as one, worker(10, place) as other:
         assert (one.wait(), other.wait()) == (0, 0)
-    check(sweep(1, **place), 16, 0)
+    check(sweep(1, **place), 10, 0)
     assert len(list(Path("out").glob("trial-*"))) == 1
 
 

@@ -50,10 +50,14 @@ class Refit(Stage):
         return "label words", "logprobs", "log-linear members"
 
     def estimate(self, search: Search) -> float:
-        if not search.problem.recipe.dry_run:
-            return self.rows * search.texts_per_row
-        texts = min(len(search.problem.train.examples) + len(search.problem.rows.unlabelled), self.rows)
-        return max(0, texts - search.calibration_rows) if _parent_of_the_head(search) else 0
+        problem, table = search.problem, search.table
+        rows = min(len(problem.train.examples) + len(problem.rows.unlabelled), self.rows)
+        # Calibration on the same texts pays for the first ones.
+        shared = 0 if table.calibrate in ON_INPUTS else min(rows, ROWS_OF_EVERY_MODEL) * search.texts_per_row
+        has_head = table.is_labelled or any("embed" in model.abilities for model in problem.models)
+        return shared + (
+            max(0, rows - search.calibration_rows) * table.price(search.baseline) if has_head else 0
+        )
 
     def run(self, search: Search) -> None:
         problem, labelled = search.problem, search.rows.ranking + search.rows.validation + search.rows.spare
