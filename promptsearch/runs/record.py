@@ -257,6 +257,11 @@ class Record(BaseModel):
     to_label: list[dict[str, str]] = Field(default=[], exclude=True, repr=False)
     """After a refit without labels: the training rows whose labels would tell most."""
 
+    @property
+    def had_a_race(self) -> bool:
+        """Whether at least two prompts were scored, so that there was a choice to make."""
+        return sum(bool(prompt.rows) for prompt in self.prompts) >= 2
+
     def __str__(self) -> str:
         return "\n".join([self._headline(), *filter(None, [self.verdict])])
 

@@ -90,9 +90,10 @@ class Scorer:
                 space.words,
             )
         )
-        return max(counts, default=1) * (
-            2 if examples and as_member(template).second_reading(examples[0]) else 1
-        )
+        per_reading = max(counts, default=1)
+        if examples and as_member(template).second_reading(examples[0]):
+            return 2 * per_reading
+        return per_reading
 
     def rows(
         self,

@@ -65,7 +65,7 @@ class Combine(Stage):
 
     def describe(self, record: Record) -> str:
         name, size = self.ensemble["name"], self.ensemble.get("top_k", 0)
-        if size < 2 or sum(bool(prompt.rows) for prompt in record.prompts) < 2:
+        if size < 2 or not record.had_a_race:
             return ""
         pull = ", pulled towards the baseline" if self.ensemble.get("caution") else ""
         return f"Up to {size} were combined with {_IN_A_PAPER.get(name, f'the ensembler {name}')}{pull}."

@@ -86,7 +86,7 @@ class Generate(Stage):
         search.candidates = search.pool.entrants
 
     def describe(self, record: Record) -> str:
-        if sum(bool(prompt.rows) for prompt in record.prompts) < 2:
+        if not record.had_a_race:
             return ""
         generation = record.generation or {}
         sources = [

@@ -101,7 +101,7 @@ class Race(Stage):
         return ranking[0].template if ranking else None
 
     def describe(self, record: Record) -> str:
-        if sum(bool(prompt.rows) for prompt in record.prompts) < 2:
+        if not record.had_a_race:
             return ""
         by = _IN_A_PAPER.get(self.ranker["name"], f"the ranker {self.ranker['name']}")
         halving = "" if self.exhaustive else ", with successive halving"
