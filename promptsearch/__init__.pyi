@@ -40,7 +40,7 @@ from .optimize.plan import Plan as Plan
 from .optimize.plan import plan as plan
 from .optimize.search import run_recipe as run_recipe
 from .optimize.search import search as search
-from .perturbations.rows import perturb as perturb
+from .perturbing import perturb as perturb
 from .prediction.completions import complete as complete
 from .prediction.predictor import Predictor as Predictor
 from .rankers.accuracy import Accuracy as Accuracy

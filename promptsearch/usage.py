@@ -1,8 +1,9 @@
 """No setting is ignored in silence.
 
-Most settings always take effect. Those in `NEEDS` do so only in some runs, and the code that acts on one
-calls `used`. When a run ends, it warns of each that was given and never used. The same ledger holds
-the run's caps on spending, so that they cover every request that the run makes.
+A search's plan accounts for its own options, and a problem for those of rows and prompts. But one
+command may open several problems and models, as a study does, and a setting is idle only if none of them
+reads it. So each tells the run what it `used` of the settings in `NEEDS`, and at its end the run warns of the
+others. The same ledger holds the run's caps on spending, so that they cover every request that it makes.
 """
 
 import functools
@@ -27,17 +28,14 @@ NEEDS = {
     **dict.fromkeys(("device", "dtype", "revision"), "a model that this run loads"),
     **dict.fromkeys(("workers", "scheduler"), "a model that this run loads"),
     **dict.fromkeys(("concurrency", "timeout", "request_fields", *CAPS), "a model on a server"),
-    **dict.fromkeys(("limit", "oracle"), "a run with test rows"),
     **dict.fromkeys(("shot_choice", "shot_order", "shots_from"), "one shot or more"),
     "answer_column": "rows whose answers are read",
     "cache_dir": "a cache whose size is above 0",
     "combine": "merging the scores of several prompts",
     "controls": "test rows that are judged by accuracy among listed answers",
     "embedder": "texts that are compared or retrieved by their embeddings",
-    "match": "rows whose answers are read",
     "max_tokens": "replies that the model writes",
     "names": "transformations and changes of entities that draw on names",
-    "out": "a run that is saved, which a dry run is not",
     "relation": "rows or prompts that name their relation, a corpus, or a relation that brings its own data",
     "scoring": "answers that are chosen from a list, and not written",
     "seed": "a run that samples, shuffles or perturbs something",
@@ -45,10 +43,10 @@ NEEDS = {
     "shortlist": "a longer list of answers than that, on a local model that takes a text for each answer",
     "style": "a model that takes instructions, or a server",
     "test_seed": "a sample of the test rows, or rows that are held out",
-    "top_p": "sampling, at a temperature above 0",
     "train": "shots, a fitted calibration, controls, triggers or transformations",
     "word_model": "a run in which a masked model proposes words",
 }
+SAVED_RUNS = "a run that is saved, which a dry run is not"
 _FIELDS = "--request-fields"
 INPUT_PATHS = frozenset(
     """answers contrast corpus data file names passages predictions prompts replies run shifted shots_from

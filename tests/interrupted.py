@@ -12,6 +12,9 @@ from pathlib import Path
 
 import promptsearch as ps
 from promptsearch.cli import app
+from promptsearch.report import drawing
+from promptsearch.template import Template
+from promptsearch.text.word_classes import is_english
 
 _OURS = str(Path(ps.__file__).parent)
 
@@ -44,6 +47,7 @@ def child(arguments, kill_at=None, most_bytes=None, counting=False):
 
 if __name__ == "__main__":
     folder, runs = json.loads(sys.argv[1])
-    # What loading imports is then shared too.
-    ps.load_model(folder), ps.search
+    # What loading and planning import is then shared too. Nobody reads the pages.
+    ps.load_model(folder), ps.search, is_english(Template("[X] in [Y]"))
+    drawing.as_svg = lambda chart: "<svg/>"
     json.dump([child(**each) for each in runs], sys.stdout)

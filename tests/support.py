@@ -1,4 +1,4 @@
-"""Helpers that several test modules share."""
+"""Helpers that several test modules share. Child processes import it too, so it must not import torch."""
 
 import json
 import random
@@ -18,8 +18,8 @@ from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.facts import AnswerSpace
 from promptsearch.tasks.grading import grade
-from tests.tiny import CITIES
 
+CITIES = ["Paris", "Rome", "Berlin", "Madrid", "Vienna", "Oslo"]
 SEARCH_RECIPES = [name for name, path in shipped_recipes().items() if "study" not in read_toml(path)]
 
 

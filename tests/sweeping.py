@@ -4,10 +4,10 @@ import json
 import sys
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import promptsearch as ps
-from tests.support import SKILLS, Simulated, facts, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Simulated, facts, tagged, write_jsonl
 
 SPACE = """
 ensemble = ["learned", "top-k"]
@@ -46,4 +46,5 @@ class Hanging(Simulated):
 
 if __name__ == "__main__":
     trials, hang_in, options = json.loads(sys.argv[1])
-    sweep(trials, Hanging(hang_in), **options)
+    with patch("promptsearch.report.drawing.as_svg", lambda chart: "<svg/>"):
+        sweep(trials, Hanging(hang_in), **options)

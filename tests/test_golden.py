@@ -15,8 +15,7 @@ import pytest
 from tests import tiny
 from tests.reviews import reviews
 from tests.scripted import SAMPLES
-from tests.support import facts, read_jsonl, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, read_jsonl, tagged, write_jsonl
 
 GOLDEN = Path(__file__).parent / "golden"
 FACTS = "--model bert --answers answers.txt --test test.jsonl"

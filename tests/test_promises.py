@@ -13,8 +13,7 @@ import promptsearch as ps
 from promptsearch.cli import app
 from promptsearch.config.recipe import Recipe
 from tests import sweeping, tiny
-from tests.support import SKILLS, Simulated, facts, search, tagged
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Simulated, facts, search, tagged
 
 STORED = Path(__file__).parent / "stored"
 PUBLIC = json.loads((STORED / "public.json").read_text())

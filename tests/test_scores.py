@@ -8,8 +8,7 @@ from transformers import AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokeniz
 import promptsearch as ps
 from promptsearch import scores as scoring
 from tests import tiny
-from tests.support import Simulated, facts, tagged
-from tests.tiny import CITIES
+from tests.support import CITIES, Simulated, facts, tagged
 
 TEMPLATES = ["[X] is located in [Y] .", "The town of [X] lies in [Y] ."]
 ROWS = [{"subject": "Reno", "object": "Nevada"}, {"subject": "Munich", "object": "Bavaria"}]

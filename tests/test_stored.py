@@ -11,8 +11,7 @@ from tests import sweeping, tiny
 from tests.chat_servers import ChatServer, address
 from tests.servers import serving
 from tests.studies.test_grid import RECIPES, Named
-from tests.support import facts, read_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, read_jsonl
 
 STORED = Path(__file__).parent / "stored"
 

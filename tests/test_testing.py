@@ -12,8 +12,7 @@ from promptsearch.rankers import zssc
 from promptsearch.registry import BUILT_IN
 from tests import tiny
 from tests.servers import serving
-from tests.support import facts
-from tests.tiny import CITIES
+from tests.support import CITIES, facts
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2", "t5"])

@@ -9,7 +9,8 @@ import transformers
 from safetensors.torch import load_file
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
-CITIES = ["Paris", "Rome", "Berlin", "Madrid", "Vienna", "Oslo"]
+from tests.support import CITIES
+
 WORDS = [*CITIES, *"New York Delhi It was is in the of town lies near great awful foot ball football".split()]  # noqa: SIM905
 CHARACTERS = string.ascii_letters + string.digits + string.punctuation
 MOST_TOKENS = 64

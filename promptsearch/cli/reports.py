@@ -12,7 +12,6 @@ from promptsearch.cli.session import session
 from promptsearch.data.files import as_path
 from promptsearch.errors import InputError
 from promptsearch.report.exports import SUFFIXES
-from promptsearch.usage import used
 
 _FIGURES = ("pdf", "svg", "png")
 _FORMATS = {suffix: name for name, suffix in SUFFIXES.items()} | {".htm": "html", ".bib": "bibtex"}
@@ -70,7 +69,6 @@ def report(
             raise InputError(
                 f"{out} would hold {chosen}, whatever its name says. Rename it, or drop --format."
             )
-        used("out")
         content = _content(runs, chosen, table, chart)
         if out is None and chosen != "html":
             sys.stdout.buffer.write(content)

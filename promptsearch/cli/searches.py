@@ -64,8 +64,8 @@ def _search(source: str | None, options: dict[str, Any], out: Path | None, as_js
         cache = taken(options, CACHE)
         recipe = with_data(given := read_recipe(source or {}, options))
         current.say(describe_origin(recipe, given))
-        folder = (None, None) if recipe.dry_run else (out, recipe.relation or Path(source or "search").stem)
-        current.conclude(partial(run_search, recipe, **cache), render, *folder)
+        name = recipe.relation or Path(source or "search").stem
+        current.conclude(partial(run_search, recipe, **cache), render, out, name, is_dry=recipe.dry_run)
 
 
 @takes(

@@ -15,7 +15,7 @@ from rich.console import Console, RenderableType
 from promptsearch.errors import PromptsearchError, PromptsearchWarning, on_command_line
 from promptsearch.report.progress import ProgressDisplay
 from promptsearch.report.terminal import plain
-from promptsearch.usage import settle, used
+from promptsearch.usage import SAVED_RUNS, only_for, settle
 
 if TYPE_CHECKING:
     from promptsearch.evaluation.result import Result
@@ -68,6 +68,7 @@ class Session:
         default_name: str | None = None,
         *,
         in_parts: bool = False,
+        is_dry: bool = False,
     ) -> Outcome:
         """Claim the run folder first, so that no work is done that could not be kept.
 
@@ -77,10 +78,12 @@ class Session:
         from promptsearch.runs.folder import claim_folder, default_folder
 
         path = out or (default_folder(default_name) if default_name else None)
+        if is_dry:
+            only_for(SAVED_RUNS, "out")
+            path = None
         with claim_folder(path, numbered=out is None, again=in_parts) if path else nullcontext() as folder:
             with self.progress:
                 result = work(progress=self.progress, **({"folder": folder} if in_parts else {}))
-            used(*["out"] * bool(folder))
             settle(result)
             if folder:
                 result.write(folder)

@@ -81,8 +81,8 @@ def probe(
         axes = {"models": models, "relations": comma_list(relations), "recipes": options.pop("recipe", None)}
         settings = settings_of(benchmark, options | axes | {"seeds": comma_list(options.get("seeds"))})
         name = named.name if (named := find_benchmark(benchmark)) else Path(benchmark).name.partition(".")[0]
-        folder = (None, None) if settings.get("dry_run") else (out, name.replace("{relation}", "") or "probe")
-        current.conclude(work, render_study, *folder, in_parts=True)
+        name, is_dry = name.replace("{relation}", "") or "probe", bool(settings.get("dry_run"))
+        current.conclude(work, render_study, out, name, in_parts=True, is_dry=is_dry)
 
 
 @takes("limit", "seed", *_LOADING, models=Models, **CACHE)

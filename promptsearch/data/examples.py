@@ -104,6 +104,8 @@ class ExampleReader:
         if is_empty:
             reason = f"no row of the relation {self.relation}, only of {some(named)}" if named else "no rows"
             raise InputError(f"{describe(data)} has {reason}. Check that it is the right file.")
+        if answers != "unread":
+            used("answer_column")
         if len(named) > 1 and not wanted:
             warn(f"{describe(data)} mixes the relations {some(named)}. Choose one with --relation.")
         if named or (is_path(data) and wanted == relation_key(Path(str(data)).name.partition(".")[0])):
@@ -159,8 +161,6 @@ class ExampleReader:
                 variables = {name: str(names[column]) for name, column in others.items()}
                 reading.note(row, {names[column]: column.role for column in optional if column is not answer})
             names[answer] = None if answers == "unread" else names[answer] or answer.find(row.fields)
-            if names[answer]:
-                used("answer_column")
             reading.columns(row, str(names[main]), names[answer], variables)
             example = Example(
                 input=input_text(_cell(row, names[main], required=True), row.where),

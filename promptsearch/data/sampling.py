@@ -39,7 +39,6 @@ def shuffled(examples: Sequence[Example], seed: int | None) -> list[Example]:
 
 def sample(examples: Sequence[Example], size: int | None, seed: int) -> list[Example]:
     """A seeded sample, in the file's order."""
-    used("limit")
     drawn = examples if size is None or size >= len(examples) else shuffled(examples, seed)[:size]
     return sorted(drawn, key=lambda example: example.row)
 

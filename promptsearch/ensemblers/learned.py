@@ -20,7 +20,6 @@ from promptsearch.scoring.likelihood import (
     stack,
 )
 from promptsearch.scoring.table import ScoreTable
-from promptsearch.usage import used
 
 # Every member costs a query per prediction, which so small a share of the top weight cannot repay.
 _NEGLIGIBLE_SHARE = 0.01
@@ -52,7 +51,6 @@ class Learned(Settings):
     def fit(self, table: ScoreTable, finalists: Sequence[Ranked]) -> Ensemble:
         templates = [ranked.template for ranked in finalists]
         shares = row_shares(table, min(ranked.rows for ranked in finalists), self.balance)
-        used("combine")
         loss = (log_linear_loss if self.combine == "log-linear" else linear_loss)(table, templates, shares)
         is_baseline = np.array([template == table.baseline for template in templates]) & (self.caution > 0)
         weights = self._minimise(loss, np.ones(len(templates), bool), is_baseline)

@@ -29,7 +29,6 @@ from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
-from promptsearch.usage import used
 
 _MOST_K = 10
 
@@ -107,7 +106,6 @@ def assess(
         "predictions": _predictions(outcomes, test, by_rank=by_rank),
     }
     if by_rank:
-        used("controls", "train")
         if len(oracle := {*members, *others}) > 1:
             any_right = np.any([outcomes.alone[template].correct for template in oracle], axis=0)
             figures["metrics"].oracle_accuracy, figures["metrics"].oracle_templates = (

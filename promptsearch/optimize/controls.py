@@ -25,7 +25,6 @@ from promptsearch.scoring.flaws import FLAWS
 from promptsearch.scoring.replies import open_table
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.template import Template
-from promptsearch.usage import used
 
 
 def assess_search(
@@ -35,7 +34,6 @@ def assess_search(
     problem, scorer, space = search.problem, search.scorer, search.table.space
     if (test := problem.test) is None:
         return Assessment()
-    used("oracle")
     others = search.candidates if problem.recipe.oracle else []
     has_all = controls == "all"
     # Later rounds' templates descend from winners, so they are no fair draw.

@@ -23,7 +23,7 @@ from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.rehearsal import FIRST_SAMPLE, Rehearsal, sampled
 from promptsearch.spending import Tokens
 from promptsearch.template import Cloze, Template
-from promptsearch.usage import spending, used
+from promptsearch.usage import spending
 
 _CLOZES_TIMED = 512
 _CHARACTERS_PER_TOKEN = 4
@@ -33,7 +33,6 @@ def rehearse(search: Search, controls: Controls, started: float) -> tuple[Assess
     """Give the parts of a result that has chosen nothing. The search ran on made-up scores."""
     overhead, seconds, queries = time.monotonic() - started, 0.0, 0
     scorer, test, choosing = cast("Rehearsal", search.scorer), search.problem.test, search.scorer.meter.asked
-    used("scoring", "shortlist", "combine", *(("oracle", "controls") if test else ()))
     read = sum(asked for asked, _ in scorer.with_a_writer) / _CHARACTERS_PER_TOKEN
     written = sum(reply for _, reply in scorer.with_a_writer) / _CHARACTERS_PER_TOKEN
     for own in (search, *search.others):

@@ -5,18 +5,20 @@ from typing import Any, Unpack
 
 from promptsearch.backends.base import Backend
 from promptsearch.choices import Named
+from promptsearch.config.options import checked
+from promptsearch.config.recipe import Recipe
 from promptsearch.data.answer_lists import Labels
-from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data
 from promptsearch.declarations import declared
 from promptsearch.generators.base import Generator, SearchState
 from promptsearch.optimize.pool import Pool
 from promptsearch.problem.models import Model, open_model
+from promptsearch.problem.opening import open_problem
 from promptsearch.registry import build
 from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.tasks.labels import parse_labels
-from promptsearch.template import Prompt, as_template, columns_of
+from promptsearch.template import Prompt, as_template
 from promptsearch.text.matching import FactIndex
 from promptsearch.usage import accounted, only_for, used
 
@@ -41,7 +43,8 @@ def generate(
     seed_template, makers = as_template(template), [build("generator", generator) for generator in generators]
     space = None if labels is None else parse_labels(labels)
     with open_run(**run_options) as run:
-        reader = ExampleReader(input_column, columns=columns_of([seed_template]), texts=space is not None)
+        options = {"template": seed_template, "labels": labels, "input_column": input_column}
+        reader = open_problem(checked(Recipe, options), "predict").reader
         rows = [] if train is None else shuffled(reader.all(train, "unread" if space else "optional"), seed)
         only_for("generators that ask a model about training rows", "model", "labels", "input_column")
         if any(declared(maker).reads_rows for maker in makers):

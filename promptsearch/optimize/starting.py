@@ -5,6 +5,7 @@ from typing import Any
 
 from promptsearch.declarations import declared
 from promptsearch.errors import InputError
+from promptsearch.generators.base import Generator
 from promptsearch.optimize.pool import made
 from promptsearch.optimize.stages.base import Stage
 from promptsearch.optimize.stages.combine import Combine
@@ -26,14 +27,20 @@ def settings_of(stages: Sequence[Stage]) -> dict[str, Any]:
     return {key: value for stage in stages for key, value in stage}
 
 
+def generators_of(stages: Sequence[Stage]) -> list[Generator]:
+    """Make the generators that will run, in the first round or in later ones."""
+    settings = settings_of(stages)
+    refiners = settings["refiners"] if settings["rounds"] > 1 else ()
+    return [made(generator) for generator in [*settings["generators"], *refiners]]
+
+
 def start_search(
     problem: Problem, stages: Sequence[Stage], scorer: Scorer, space: Space | None = None
 ) -> Search:
     """Divide the training rows, and open the score table. A further model gets the first one's `space`."""
     settings = settings_of(stages)
     space = problem.space if space is None else space.of(answer_space(problem.task, scorer.backend).task)
-    generators = map(made, [*settings["generators"], *settings["refiners"]])
-    spare = max((declared(generator).spare_rows for generator in generators), default=0)
+    spare = max((declared(generator).spare_rows for generator in generators_of(stages)), default=0)
     rows = divide(problem.train, settings.get("validation", 0), spare)
     if settings.get("calibrate") == "debias":
         # The aim is what the model knows of a subject, so no answer may win by being common.

@@ -22,7 +22,7 @@ from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.demonstrations import Shots, ShotSource
 from promptsearch.template import Prompt, as_template, columns_of
-from promptsearch.usage import accounted
+from promptsearch.usage import accounted, only_for, used
 
 _ROWS_PER_CHUNK = 256
 
@@ -59,8 +59,15 @@ def complete(
     )
     if samples < 1 or (samples > 1 and not temperature):
         raise InputError("--samples must be 1, or more with a --temperature above 0.")
+    used("max_tokens")
+    if temperature:
+        used("seed")
+    else:
+        only_for("sampling, at a temperature above 0", "top_p")
     reader = ExampleReader(input_column, answer_column, columns=columns_of([parsed]))
     shown = ShotSource(shots, reader).draw(str, seed)
+    if shown:
+        used("shot_choice", "shot_order", "shots_from")
     examples = reader.unlabelled(data)
     first_chunk = list(islice(examples, _ROWS_PER_CHUNK))
     backend = open_model(

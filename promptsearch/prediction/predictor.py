@@ -58,7 +58,7 @@ class Predictor(FittedPrompts):
     """Get one from a result, from `Predictor.load`, or from `Predictor.from_prompts`."""
 
     @classmethod
-    @accounted("combine", "scoring", "max_tokens")
+    @accounted("combine", "shortlist")
     def from_prompts(
         cls,
         model: Model,

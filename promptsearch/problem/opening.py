@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Literal, Protocol
 
-from promptsearch.backends.base import Backend
+from promptsearch.backends.base import Backend, answers_by_reply
 from promptsearch.config.recipe import Recipe
 from promptsearch.config.shorthands import shots_of
 from promptsearch.data.examples import ExampleReader, Wanted
@@ -33,7 +33,7 @@ from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.task import BareTask, Task
 from promptsearch.template import Template, columns_of
-from promptsearch.usage import used
+from promptsearch.usage import only_for, used
 
 Purpose = Literal["search", "test", "score", "predict"]
 """A search splits the rows. A test needs their answers, and scoring reads any. Predicting streams them."""
@@ -113,6 +113,10 @@ class Problem:
         own = [self.template] if self.template else []
         return own if self.purpose == "search" else [*own, *self.prompts]
 
+    @property
+    def is_chat(self) -> bool:
+        return any(template.is_chat for template in self.wording)
+
     def require_one_wording(self) -> None:
         """Refuse to predict with both a template and prompts, or with no template at all."""
         has_both = self.template is not None and bool(self.prompts)
@@ -145,7 +149,6 @@ class Problem:
     def shots(self) -> ShotSource:
         shots = shots_of(self.recipe.given())
         if self.purpose == "predict" and shots and shots.k and shots.rows is None:
-            used("train")
             shots = replace(shots, rows=self.recipe.train)
         return ShotSource(shots, self.reader, self.rows.train)
 
@@ -157,7 +160,7 @@ class Problem:
             return unfitted
         task = unfitted.fitted(self._rows_that_tell_the_labels(), recipe.labels)
         if task != unfitted and recipe.labels is None and not isinstance(task, BareTask):
-            used("train")
+            used("train")  # They help to tell the task's labels.
         return task.among(recipe.answers, self.rows.train or None, telling_rows(recipe))
 
     @cached_property
@@ -172,13 +175,19 @@ class Problem:
         _ = self.rows, self.task, self.shots
         if self.purpose != "predict":
             require_relation_used()
-        if self.fitted:
-            return [self.fitted.backend]
+        models = [self.fitted.backend] if self.fitted else self._opened_models()
+        self._account_for_options(models)
+        return models
+
+    def answers_are_replies(self, model: Backend) -> bool:
+        """Tell whether listed answers are read from the model's replies, for want of logprobs."""
+        return not self.task.writes and answers_by_reply(model, chat=self.is_chat)
+
+    def _opened_models(self) -> list[Backend]:
         models = [open_model(loader, self.recipe.scoring, self.task) for loader in self.loaders]
         if len({model.name for model in models}) < len(models):
             raise InputError("Two of the models have one name. Give each once.")
-        is_chat = self.template is not None and self.template.is_chat
-        if self.recipe.plain and is_chat and not (self.recipe.scoring or self.task.writes):
+        if self.recipe.plain and self.is_chat and not (self.recipe.scoring or self.task.writes):
             # A plain prompt is judged as it will be used elsewhere.
             models = [
                 model.scored_by("reply") if "generate" in model.abilities else model for model in models
@@ -186,6 +195,29 @@ class Problem:
         for template in [*self.wording, *self.prompts]:
             require_roles(models[0], template)
         return models
+
+    def _account_for_options(self, models: Sequence[Backend]) -> None:
+        """Tell the run which options of rows and prompts take effect here. It warns of the others."""
+        recipe, task, rows = self.recipe, self.task, self.rows
+        searches, shots = self.purpose == "search", shots_of(recipe.given())
+        has_shots = shots is not None and shots.k > 0
+        has_controls = self.purpose in ("search", "test") and bool(rows.test) and task.judged_by_rank
+        shows_training_rows = shots is not None and has_shots and shots.rows is None
+        takes_effect = {
+            **dict.fromkeys(("shot_choice", "shot_order", "shots_from"), has_shots),
+            **dict.fromkeys(("limit", "oracle"), rows.test is not None),
+            "controls": has_controls,
+            "match": rows.test is not None or rows.labelled,
+            "max_tokens": task.writes or any(map(self.answers_are_replies, models)),
+            "scoring": not task.writes or recipe.scoring == "reply",
+            **dict.fromkeys(("combine", "seed"), searches),
+            "shortlist": recipe.dry_run,
+            "train": searches or has_controls or shows_training_rows or str(recipe.answers) == "train",
+        }
+        used(*(option for option, does in takes_effect.items() if does))
+        if searches:
+            only_for("a run with test rows", "limit", "oracle")
+            only_for("rows whose answers are read", "match")
 
     @cached_property
     def space(self) -> Space:

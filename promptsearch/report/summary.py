@@ -65,8 +65,8 @@ def method_lines(record: "Record") -> Iterator[str]:
         made = f", and {probes['probes_made']:,} made up" if probes.get("probes_made") else ""
         found = f"; probes: {probes['probes_found']:,} inputs with a label word{made}" if probes else ""
         yield f"Ranker: {recipe.ranker['name']}, {'with no' if recipe.label_free else 'on the'} labels{found}"
-    if recipe.calibrate not in (None, "none"):
-        yield f"Calibration: {recipe.calibrate}"
+    if record.calibration:
+        yield f"Calibration: {record.calibration}"
     for mining in (counts for counts in (record.generation or {}).values() if "sentences_matched" in counts):
         dropped = sum(count for reason, count in mining.items() if reason.startswith("dropped_"))
         yield (

@@ -299,11 +299,18 @@ class Record(BaseModel):
         gains = [prompt.gain for prompt in self.compared] or [self.gain]
         return any(gain is not None and gain.high < 0 for gain in gains)
 
+    @property
+    def calibration(self) -> str | None:
+        """The method that the result's scores went through. The budget may have stopped the planned one."""
+        was_stopped = any(entry.stage == "calibrate" and entry.left_out for entry in self.stages or ())
+        is_in_force = self.recipe.calibrate == "debias" or not was_stopped  # Debiasing needs no fit.
+        return self.recipe.calibrate if is_in_force and self.recipe.calibrate != "none" else None
+
     def adjustments(self) -> str:
         """Name what the result has that the plain baseline template lacks, besides its own templates."""
         has = {
             "words": any(label.found for label in self.recipe.labels or ()),
-            "calibration": self.recipe.calibrate not in (None, "none"),
+            "calibration": self.calibration is not None,
             "prior": bool(self.prior and self.prior.kept),
         }
         return " and ".join(name for name, present in has.items() if present)

@@ -39,9 +39,8 @@ def stack(
 
     def pulled(weights: Floats) -> tuple[float, Floats]:
         value, gradient = loss(weights)
-        return value + pull * float((weights - start) @ (weights - start)), gradient + 2 * pull * (
-            weights - start
-        )
+        away = weights - start
+        return value + pull * float(away @ away), gradient + 2 * pull * away
 
     total = [LinearConstraint(np.ones(len(start)), 1, 1)] if sum_to_one else []
     method = "SLSQP" if sum_to_one else "L-BFGS-B"

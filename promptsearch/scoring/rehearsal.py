@@ -18,7 +18,6 @@ from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.spending import Tokens
 from promptsearch.template import Cloze
-from promptsearch.usage import used
 
 FIRST_SAMPLE, _LARGEST_SAMPLE = 8, 512
 _SECONDS_OF_A_SAMPLE = 2
@@ -57,7 +56,6 @@ class Rehearsal(Scorer):
         """What each model would have been asked."""
 
     def _generate(self, backend: Backend, clozes: Sequence[Cloze], decoding: Decoding) -> list[Completion]:
-        used("max_tokens")
         self.meter.pretend(repr(cloze).encode() for cloze in clozes)
         self.sent[backend.name] |= dict.fromkeys(clozes)
         return [Completion("", None, None, "stop")] * len(clozes)

@@ -25,7 +25,6 @@ from promptsearch.scoring.votes import until_its_end, vote, voting_form
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Written
 from promptsearch.template import Cloze, Template
-from promptsearch.usage import used
 
 # Enough to fill batches of one length each, and few enough to hold their vectors.
 _CLOZES_PER_CALL = 4096
@@ -175,7 +174,6 @@ class Scorer:
         written: Written = str,
         form_for: Callable[[Example], Form | None] = lambda row: None,
     ) -> list[Completion]:
-        used(*("seed", "top_p") * bool(decoding.temperature))
         clozes = [
             held_to(form_for(row), cloze, self.backend)
             for row, cloze in zip(examples, self.clozes([template], examples, written), strict=True)
@@ -217,7 +215,6 @@ class Scorer:
     ) -> Iterator[Scored]:
         """Give each cloze's score for each answer: from its words' logprobs, or from a reply."""
         if voting is not None:
-            used("scoring")
             decoding, form = until_its_end(voting, Decoding(space.task.max_tokens)), voting_form(space)
             held = [held_to(form, cloze, backend) for cloze in clozes]
             yield from (vote(reply, space) for reply in self._generate(backend, held, decoding))
@@ -233,11 +230,9 @@ class Scorer:
                 yield replace(cell, scores=space.from_words(cell.scores), bounded=bounded, shortlisted=missed)
 
     def _generate(self, backend: Backend, clozes: Sequence[Cloze], decoding: Decoding) -> list[Completion]:
-        used("max_tokens")
         return backend.generate(clozes, decoding, self.meter)
 
     def _score(self, backend: Backend, clozes: Sequence[Cloze], words: tuple[str, ...]) -> Iterator[Scored]:
-        used("scoring")
         return self._recent.recall(backend, clozes, words, lambda new: backend.score(new, words, self.meter))
 
     def clozes(
@@ -274,7 +269,6 @@ def held_to(form: Form | None, cloze: Cloze, backend: Backend) -> Cloze:
     if form is None or cloze.reply_start or cloze.before.rstrip().endswith(("[", "{")):
         return cloze
     if backend.settings().get("scoring") == "reply" and "score" in backend.abilities:
-        used("scoring")
         return cloze
     return replace(cloze, form=form)
 

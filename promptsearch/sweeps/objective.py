@@ -143,9 +143,10 @@ class Objective:
 
     def _remembering(self, generator: Any) -> Any:
         """Mining and translation take long, and the score cache does not hold them."""
-        if generator == DEFAULT or is_optional(generator) or not declared(made(generator)).repeatable:
+        if generator == DEFAULT or is_optional(generator):
             return generator
-        return _Remembered(made(generator), self._proposals)
+        ready = made(generator)
+        return _Remembered(ready, self._proposals) if declared(ready).repeatable else generator
 
     def _judge(self, trial: optuna.Trial, predictor: Predictor, scorer: Scorer) -> tuple[float, ...]:
         if "probe_accuracy" in self.objectives:

@@ -69,7 +69,6 @@ def sweep(
     with recording_warnings() as recorded, _quiet_optuna():
         objective = Objective(recipe, objectives, **overrides)
         _prepare(folder)
-        used("out")
         with open_storage(storage, folder) as store:
             opened = open_study(store, name, objective, folder)
             Worker(opened, store.locks, objective, objective.progress).work(trials)

@@ -17,7 +17,6 @@ from promptsearch.records import Example, Floats
 from promptsearch.template import Cloze, Template, columns_of
 from promptsearch.text.matching import question_key
 from promptsearch.text.ranking import Bm25
-from promptsearch.usage import used
 
 MOST_SHOTS = 1000
 Written = Callable[[str], str | None]
@@ -142,8 +141,6 @@ class ShotSource:
         self._shots = shots if isinstance(shots, Shots) else Shots(shots or 0)
         given_rows = self._shots.rows
         self.rows = reader.labelled(given_rows) if self._shots.k and given_rows is not None else train or []
-        if self._shots.k:
-            used("shot_choice", "shot_order", "shots_from", *["train"] * (given_rows is None))
         if self._shots.k and not any(row.answers for row in self.rows):
             raise InputError("Demonstrations need rows with labels or answers. Give some with --shots-from.")
 

@@ -18,7 +18,6 @@ from promptsearch.tasks.base import Space, Spell
 from promptsearch.tasks.task import BareTask, Task
 from promptsearch.template import Template
 from promptsearch.text.words import has_unspaced
-from promptsearch.usage import used
 
 _ROWS_THAT_TELL_THE_SCRIPT = 20
 
@@ -55,7 +54,6 @@ class Facts(BareTask):
         if isinstance(answers, str) and answers == "train":
             if train is None:
                 raise InputError("--answers=train needs training rows. Give --train to search or evaluate.")
-            used("train")
             trained = sorted({answer for example in train for answer in example.answers})
             return replace(self, answers=tuple(trained), source="the training answers")
         if isinstance(answers, Shared):

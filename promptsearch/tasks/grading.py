@@ -17,7 +17,6 @@ from promptsearch.tasks.base import Space
 from promptsearch.tasks.layout import field_named
 from promptsearch.tasks.own_metric import names_code, only_a_name
 from promptsearch.text.matching import name_key
-from promptsearch.usage import used
 
 _EMPTY_INPUT = "an empty input"
 _ALIASES = Column("aliases", ("obj_aliases", "aliases"))
@@ -73,7 +72,6 @@ def grade(
 
     A row whose answer does not compete is skipped, or with `keep_unlisted` kept and always wrong.
     """
-    used("match")
     if names_code(space.task.metric):
         raise only_a_name(str(space.task.metric))
     marks = sum(len(row.marks) for row in examples)

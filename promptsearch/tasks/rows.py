@@ -27,7 +27,6 @@ from promptsearch.tasks.marks import ANSWER, TAG, tags_as_answer
 from promptsearch.tasks.task import BareTask, Task
 from promptsearch.template import mask_column
 from promptsearch.text.spans import nearest_span
-from promptsearch.usage import used
 
 # PAWS writes its sentences as Python's bytes.
 _BYTES = re.compile(r"""b(['"]).*\1""", re.DOTALL)
@@ -167,7 +166,6 @@ class TaskReader(ExampleReader):
         is_made: bool,
         reading: TableReading | None,
     ) -> tuple[str, ...]:
-        used(*["answer_column"] * (name is not None))
         cell = fields[name] if name else None
         if self.task.writes and _is_json(cell, wanted=str(self.task.metric).startswith("json")):
             return (

@@ -12,8 +12,7 @@ from promptsearch.backends.huggingface.identity import foreign_code
 from tests import tiny
 from tests.plain import causal_scores, plain_scores
 from tests.servers import serving
-from tests.support import facts, our_scores
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, our_scores
 
 TEMPLATE = "[X] is in [Y]"
 

@@ -11,8 +11,7 @@ from promptsearch.backends.huggingface.tree_forward import TokenTree
 from tests import tiny
 from tests.plain import causal_scores, token_scores
 from tests.reviews import reviews
-from tests.support import facts, our_scores, predict
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, our_scores, predict
 
 CHAT = (
     "{% for m in messages %}<s>{{ m.content }}</s>{% endfor %}{% if add_generation_prompt %}<s>A:{% endif %}"

@@ -14,8 +14,7 @@ from tests import tiny
 from tests.plain import causal_scores, plain_scores, seq2seq_scores
 from tests.reviews import reviews
 from tests.servers import serving
-from tests.support import facts, our_scores, predict, tagged
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, our_scores, predict, tagged
 
 LOCAL = ["bert", *tiny.CAUSAL, "t5 cloze", "t5 instruction", "bart"]
 ONE_OF_EACH = ["bert", "gpt2", "t5 cloze", "echo server"]

@@ -183,7 +183,7 @@ def test_a_cap_on_money_needs_prices_and_one_without_a_server_is_told(serve, tin
     [
         (ChatServer, {}),
         (lambda: ChatServer(lambda messages: "billing"), {}),
-        (chat.OpenRouter, {"generators": ["demonstrations"], "rounds": 1}),
+        (ChatServer, {"generators": ["demonstrations"], "rounds": 1}),
         (chat.Anthropic, {"labels": None, "metric": "contains"}),
     ],
 )

@@ -11,8 +11,7 @@ from tests import tiny
 from tests.plain import causal_scores, plain_scores, seq2seq_scores, token_scores
 from tests.scripted import Scripted
 from tests.servers import serving
-from tests.support import facts, our_scores, predict, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, our_scores, predict, write_jsonl
 
 NESTED = ["New", "New York", "Rome"]
 THINKING = (

@@ -6,8 +6,7 @@ import transformers
 import promptsearch as ps
 from promptsearch.backends.checkpoints import load_seq2seq
 from tests import tiny
-from tests.support import our_scores
-from tests.tiny import CITIES
+from tests.support import CITIES, our_scores
 
 
 @pytest.fixture

@@ -7,8 +7,7 @@ import transformers
 import promptsearch as ps
 from tests import tiny
 from tests.plain import plain_scores, pseudo_log_likelihood
-from tests.support import our_scores, predict
-from tests.tiny import CITIES
+from tests.support import CITIES, our_scores, predict
 
 
 @pytest.fixture(scope="module", params=tiny.FAMILIES)

@@ -11,8 +11,7 @@ import promptsearch as ps
 from promptsearch.backends import loading, notes
 from promptsearch.backends.huggingface import identity, slot_forward
 from tests import tiny
-from tests.support import our_scores
-from tests.tiny import CITIES
+from tests.support import CITIES, our_scores
 
 
 def scores(folder, **options):

@@ -12,8 +12,7 @@ import pytest
 import promptsearch as ps
 from tests.plain import causal_scores
 from tests.servers import serving
-from tests.support import facts, our_scores, predict, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, our_scores, predict, tagged, write_jsonl
 
 KEY = "sk-secret-0123456789"
 

@@ -14,8 +14,7 @@ from promptsearch.backends.huggingface import kernels, output_layer
 from promptsearch.backends.huggingface.output_layer import OutputLayer
 from tests import tiny
 from tests.plain import causal_scores, plain_scores
-from tests.support import our_scores, predict
-from tests.tiny import CITIES
+from tests.support import CITIES, our_scores, predict
 
 ANSWERS = [*CITIES, "New York", "great ball", "It town"]
 

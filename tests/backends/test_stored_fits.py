@@ -10,8 +10,7 @@ from promptsearch.messages import message
 from tests import tiny
 from tests.backends.test_chat_templates import chat_model
 from tests.backends.test_embedding import PROMPTED, edit
-from tests.support import read_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, read_jsonl
 
 STORED = Path(__file__).parents[1] / "stored"
 

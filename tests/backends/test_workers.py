@@ -14,8 +14,7 @@ import promptsearch as ps
 from promptsearch.backends import remote, workers
 from promptsearch.generators import mining
 from tests import tiny
-from tests.support import facts, our_scores, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, our_scores, tagged, write_jsonl
 
 CORPUS = [
     f"{each['subject']} {words} {each['object']} ."

@@ -16,8 +16,7 @@ from promptsearch import registry as components
 from promptsearch.config.files import read_recipe
 from promptsearch.problem.relations import describe_origin, with_data
 from promptsearch.report import progress
-from tests.support import facts, read_jsonl, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, read_jsonl, tagged, write_jsonl
 
 CONTRACT = [
     "format",

@@ -22,8 +22,7 @@ from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.table import ScoreTable
 from tests import tiny
 from tests.scripted import SAMPLES
-from tests.support import facts, search, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, search, tagged, write_jsonl
 
 FACTS = "--template '[X] in [Y]' --answers answers.txt --model bert"
 SEARCH = f"{FACTS} --train train.jsonl --test test.jsonl --prompts prompts.txt"
@@ -225,6 +224,8 @@ def test_every_command_with_flags_is_walked():
 @pytest.mark.slow
 def test_each_flag_changes_the_run_or_is_refused_or_named(command, observe):
     flags = [each for each in COMMANDS[command].params if each.opts[0].startswith("--")]
+    if command == "mine":  # It hands its other flags to the code of `search`.
+        flags = [each for each in flags if each.name in ("relation", "corpus", "generators", "out")]
     arguments = [
         command,
         *shlex.split(RUNS[command]),

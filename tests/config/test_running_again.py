@@ -9,8 +9,7 @@ import pytest
 import promptsearch as ps
 from tests import tiny
 from tests.reviews import reviews
-from tests.support import SKILLS, Simulated, facts, search, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Simulated, facts, search, tagged, write_jsonl
 
 FACTS = "--template,[X] in [Y],--train,train.jsonl,--answers,train,--prompts,prompts.txt"
 LABELS = "--template,[X] . It was [Y] .,--train,reviews.jsonl,--labels,labels.txt,--generators,positioning"

@@ -9,9 +9,8 @@ import pytest
 import promptsearch as ps
 from promptsearch.sweeps.page import sweep_lines
 from tests.data.test_answers import COPIER, LABELS, ROWS
-from tests.support import SKILLS, Simulated, facts, read_jsonl, write_jsonl
+from tests.support import CITIES, SKILLS, Simulated, facts, read_jsonl, write_jsonl
 from tests.sweeping import sweep, write_recipe
-from tests.tiny import CITIES
 
 STORED = Path(__file__).parents[1] / "stored"
 

@@ -28,8 +28,7 @@ from promptsearch.template import Template, escaped, unescaped
 from tests.data.test_tables import DICTS, FACTS, read, table
 from tests.data.test_text_files import workbook
 from tests.scripted import Scripted
-from tests.support import SKILLS, Simulated, facts, read_jsonl, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Simulated, facts, read_jsonl, write_jsonl
 
 
 def zipped(content, name="facts.csv"):

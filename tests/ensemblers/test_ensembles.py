@@ -7,8 +7,7 @@ from promptsearch.records import Ranked
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.likelihood import log_linear_loss
 from promptsearch.template import Template
-from tests.support import Simulated, facts, table_of, tagged
-from tests.tiny import CITIES
+from tests.support import CITIES, Simulated, facts, table_of, tagged
 
 A, B, C = map(Template, tagged("a", "b", "c"))
 

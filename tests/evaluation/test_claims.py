@@ -14,8 +14,7 @@ import promptsearch as ps
 from tests import sweeping
 from tests.scripted import SAMPLES, Scripted
 from tests.servers import serving
-from tests.support import facts, search, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, search, write_jsonl
 
 OWN = ps.Task("own", "[X] [Y]", metric="exact_match")
 QUESTIONS = [{"input": f"q{number}", "answer": "yes" if number else "no"} for number in range(20)]

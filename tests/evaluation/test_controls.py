@@ -15,8 +15,7 @@ import promptsearch as ps
 from promptsearch.metrics.intervals import wilson_interval
 from promptsearch.metrics.naive_bayes import naive_bayes
 from tests import tiny
-from tests.support import SKILLS, Proposer, Simulated, facts, search, tagged
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Proposer, Simulated, facts, search, tagged
 
 
 def with_counts(counts, start):

@@ -8,8 +8,7 @@ import promptsearch as ps
 from promptsearch.metrics.paired import detectable_gain, holm, paired_test
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.runs import pairing
-from tests.support import SKILLS, Simulated, facts, search
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Simulated, facts, search
 
 
 def evaluated(tag, rows=None, **options):

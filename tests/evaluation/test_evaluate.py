@@ -5,8 +5,7 @@ import pytest
 
 import promptsearch as ps
 from tests import tiny
-from tests.support import Simulated, facts, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, Simulated, facts, tagged, write_jsonl
 
 
 class Fixed(Simulated):

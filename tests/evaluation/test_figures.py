@@ -14,8 +14,7 @@ from promptsearch.metrics.units import Bootstrap
 from promptsearch.report.methods import run_methods
 from tests import tiny
 from tests.reviews import LABELS, STYLES, Reader, reviews, styled
-from tests.support import SKILLS, Simulated, facts, search, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Simulated, facts, search, tagged, write_jsonl
 
 
 def evaluate(template="[X] good [Y]", **options):

@@ -14,8 +14,7 @@ from promptsearch.scoring.cache import MemoryCache
 from promptsearch.scoring.meter import Meter
 from promptsearch.text import parsing
 from tests import tiny
-from tests.support import Simulated, facts, tagged
-from tests.tiny import CITIES
+from tests.support import CITIES, Simulated, facts, tagged
 
 SEED = "[X] . The sentence was [Y] ."
 FORMS = [

@@ -15,8 +15,7 @@ from promptsearch.template import Template
 from tests import tiny
 from tests.reviews import reviews
 from tests.servers import serving
-from tests.support import SKILLS, Proposer, Simulated, facts, our_scores, search
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Proposer, Simulated, facts, our_scores, search
 
 
 def made_by(result, step):

@@ -8,8 +8,7 @@ import pytest
 
 import promptsearch as ps
 from tests.scripted import Scripted
-from tests.support import SKILLS, Simulated, facts, search, table_of, tagged
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Simulated, facts, search, table_of, tagged
 
 
 def test_a_namesake_of_our_generator_is_the_user_s_own(tmp_path):

@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 import promptsearch as ps
+from promptsearch.optimize.stages.calibrate import Calibrate
 from promptsearch.optimize.stages.race import Race
 from promptsearch.report.methods import run_methods
+from promptsearch.report.summary import method_lines
 from tests.chat_servers import Assistant
 from tests.optimize.test_every_pair import MESSAGES, WORDS, Both, Scoring, Writing, rows
-from tests.support import SKILLS, Proposer, Simulated, facts, search, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Proposer, Simulated, facts, search, tagged, write_jsonl
 
 STORED = Path(__file__).parents[1] / "stored"
 FACTS = {"train": facts(200), "test": facts(20, 500), "answers": CITIES, "prompts": tagged("fair", "good")}
@@ -254,3 +255,24 @@ def test_a_small_budget_without_labels_still_calibrates_every_member(budget):
     result = ps.search(Scoring(), "[X] so [Y]", prompts=tagged("of", "in", "at"), budget=budget, **options)
     assert result.cost.choosing <= budget
     assert result.predictor.biases.keys() >= result.predictor.ensemble.weights.keys()
+
+
+@pytest.mark.parametrize(
+    "options", [{"rounds": 1}, {"prompts": [[{"role": "user", "content": "Say it.\n[X]"}]]}]
+)
+def test_a_search_of_one_round_sets_no_rows_aside_for_the_demonstrations_of_later_ones(options):
+    result = ps.search(
+        Both(), MESSAGES, labels=WORDS, train=rows(60), test=rows(4, 100), exhaustive=True, **options
+    )
+    assert max(prompt.rows for prompt in result.prompts) + result.validation.rows == 60
+
+
+def test_a_calibration_that_the_budget_stopped_is_not_reported_as_made(monkeypatch):
+    def greedy(stage, found):
+        found.table.outcomes(found.candidates, len(found.table))
+
+    monkeypatch.setattr(Calibrate, "run", greedy)
+    result = search(train=facts(800), budget=400, calibrate="batch")
+    assert result.predictor.calibrate == "none"
+    assert result.adjustments() == ""
+    assert "Calibration: batch" not in method_lines(result)

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 import promptsearch as ps
 from tests import tiny
-from tests.support import Proposer, Simulated, facts, search, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, Proposer, Simulated, facts, search, tagged, write_jsonl
 
 
 class Mutations:

@@ -7,8 +7,7 @@ import pytest
 
 import promptsearch as ps
 from promptsearch.config.recorded import RecordedRecipe
-from tests.support import SKILLS, Proposer, Simulated, facts, search, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Proposer, Simulated, facts, search, tagged, write_jsonl
 
 
 def chosen(result):

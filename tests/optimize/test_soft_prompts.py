@@ -17,8 +17,7 @@ from promptsearch.scoring.members import SoftTemplate
 from promptsearch.scoring.meter import Meter
 from tests import tiny
 from tests.reviews import reviews
-from tests.support import facts, predict_in_a_new_process, search, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, predict_in_a_new_process, search, write_jsonl
 
 TEMPLATE = "[X] lies in [Y] ."
 

@@ -5,8 +5,7 @@ import pytest
 
 import promptsearch as ps
 from promptsearch.ensemblers.prior import fit_prior
-from tests.support import Simulated, facts, predict_in_a_new_process, search, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, Simulated, facts, predict_in_a_new_process, search, tagged, write_jsonl
 
 
 def skewed(count, start=0):

@@ -4,8 +4,7 @@ import pytest
 
 import promptsearch as ps
 from tests import tiny
-from tests.support import Proposer, Simulated, facts, search
-from tests.tiny import CITIES
+from tests.support import CITIES, Proposer, Simulated, facts, search
 
 PEOPLE = {
     "P19": "Franz Kafka/Prague, Oscar Wilde/Dublin, Edith Piaf/Paris, Franz Schubert/Vienna",

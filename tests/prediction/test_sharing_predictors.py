@@ -9,8 +9,7 @@ import pytest
 import promptsearch as ps
 from tests import tiny
 from tests.servers import serving
-from tests.support import facts
-from tests.tiny import CITIES
+from tests.support import CITIES, facts
 
 ROWS = facts(8)
 

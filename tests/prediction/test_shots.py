@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 import promptsearch as ps
 from promptsearch.template import Template
-from tests.support import Simulated, facts, predict_in_a_new_process, read_jsonl, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, Simulated, facts, predict_in_a_new_process, read_jsonl, tagged, write_jsonl
 
 TOPICS = [
     "red apple pie",

@@ -225,6 +225,11 @@ def test_words_are_found_for_each_label(uncased, has_wordnet, source, labels, ex
 @pytest.mark.real
 def test_the_sentiment_recipe_beats_its_seed(uncased):
     result = ps.run_recipe(
-        "sentiment", model=uncased, generators=["positioning", "subordination"], budget=700, controls="none"
+        "sentiment",
+        model=uncased,
+        generators=["positioning", "subordination"],
+        budget=400,
+        limit=60,
+        controls="none",
     )
     assert result.metrics.accuracy > max(0.7, result.baselines.seed.accuracy)

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 import promptsearch as ps
 from promptsearch.rankers.successive_halving import FEWEST_ROWS_PER_ROUND, Round, plan
 from promptsearch.template import Template
-from tests.support import Simulated, facts, table_of, tagged
-from tests.tiny import CITIES
+from tests.support import CITIES, Simulated, facts, table_of, tagged
 
 
 def templates(count):

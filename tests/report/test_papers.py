@@ -17,8 +17,7 @@ from promptsearch.report.references import PAPERS, bibtex
 from promptsearch.runs.provenance import path_digest, provenance
 from promptsearch.usage import typing_in
 from tests.conftest import need
-from tests.support import SKILLS, Simulated, facts, search, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Simulated, facts, search, tagged, write_jsonl
 
 
 def study_of(name="a_$b$ & <c>"):

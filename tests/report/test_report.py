@@ -16,8 +16,7 @@ import promptsearch as ps
 from promptsearch.report.cells import Table, printable
 from promptsearch.report.exports import as_csv, as_latex, as_markdown
 from tests.conftest import need
-from tests.support import SKILLS, Simulated, facts, search, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Simulated, facts, search, tagged, write_jsonl
 
 HOSTILE = [
     "<script>document.title='run'</script>",

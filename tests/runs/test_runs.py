@@ -11,8 +11,7 @@ import pytest
 import promptsearch as ps
 from promptsearch.runs.folder import claim_folder
 from tests import tiny
-from tests.support import Simulated, facts, predict_in_a_new_process, read_jsonl, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, Simulated, facts, predict_in_a_new_process, read_jsonl, tagged, write_jsonl
 
 PROMPTS = tagged("is in", "lies near", "town of", "was in", "the town")
 ROOT = Path(__file__).parents[2]

@@ -10,8 +10,7 @@ import promptsearch as ps
 from promptsearch.scoring.cache import FILE_NAME, ScoreCache
 from tests import tiny
 from tests.plain import plain_scores
-from tests.support import facts, our_scores
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, our_scores
 
 WRITER = """
 import sys

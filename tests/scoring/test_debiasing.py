@@ -6,8 +6,7 @@ import torch
 
 import promptsearch as ps
 from tests import tiny
-from tests.support import facts, search
-from tests.tiny import CITIES
+from tests.support import CITIES, facts, search
 
 
 @pytest.mark.parametrize(

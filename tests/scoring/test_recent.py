@@ -8,8 +8,7 @@ import promptsearch as ps
 from promptsearch.backends.base import Scored
 from promptsearch.generators.cutting import Cutter
 from promptsearch.scoring import recent
-from tests.support import SKILLS, Simulated, facts, table_of, tagged
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Simulated, facts, table_of, tagged
 
 
 def test_scores_over_a_long_list_are_read_out_once_within_a_limit(monkeypatch):

@@ -13,8 +13,7 @@ import promptsearch as ps
 from promptsearch.backends import loading
 from tests import tiny
 from tests.reviews import reviews
-from tests.support import SKILLS, Simulated, facts, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Simulated, facts, tagged, write_jsonl
 
 RECIPES = {"manual": {}, "raced": {"prompts": tagged("poor", "fair", "good"), "preset": "quick"}}
 OWN = {"train": "{relation}/train.jsonl", "template": "[X] seed [Y]", "answers": CITIES}

@@ -6,8 +6,7 @@ import pytest
 
 import promptsearch as ps
 from tests import sweeping
-from tests.support import SKILLS, Proposer, Simulated, facts, tagged
-from tests.tiny import CITIES
+from tests.support import CITIES, SKILLS, Proposer, Simulated, facts, tagged
 
 
 def probe(test=None, **options):

@@ -8,8 +8,7 @@ import pytest
 import promptsearch as ps
 from promptsearch.studies.probing import study as probing
 from tests import tiny
-from tests.support import Simulated, facts, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, Simulated, facts, tagged, write_jsonl
 
 
 @pytest.fixture(autouse=True)

@@ -8,9 +8,8 @@ import pytest
 
 import promptsearch as ps
 from tests.reviews import reviews
-from tests.support import SEARCH_RECIPES, SKILLS, Simulated, facts, tagged, write_jsonl
+from tests.support import CITIES, SEARCH_RECIPES, SKILLS, Simulated, facts, tagged, write_jsonl
 from tests.sweeping import sweep, write_recipe
-from tests.tiny import CITIES
 
 
 def subjects(backend):

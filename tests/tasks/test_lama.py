@@ -8,8 +8,7 @@ import pytest
 
 import promptsearch as ps
 from tests import tiny
-from tests.support import Simulated, facts, read_jsonl, tagged, write_jsonl
-from tests.tiny import CITIES
+from tests.support import CITIES, Simulated, facts, read_jsonl, tagged, write_jsonl
 
 VOTES = [{"judgment": each} for each in ("yes", "no", "skip")]
 

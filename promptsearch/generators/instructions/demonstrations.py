@@ -25,7 +25,6 @@ from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.template import Template, is_literal
-from promptsearch.usage import used
 
 _Count = Annotated[int, Field(ge=1, le=64)]
 Shown = tuple[Example, str]
@@ -62,7 +61,6 @@ class Demonstrations(Settings):
 
     def generate(self, state: SearchState) -> list[Candidate]:
         scorer, table = state.searching("demonstrations", with_labels=True)
-        used("seed")
         parent, draw = next(iter(state.pool)), random.Random(state.seed)
         if parent.is_chat and not getattr(Anatomy.of(parent), "inputs", None):
             warn("Demonstrations are turns, so they need the input in the last message of the user.")

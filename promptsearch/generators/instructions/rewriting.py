@@ -23,7 +23,6 @@ from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import ANSWER, INPUT, Cloze, Template
 from promptsearch.text.replies.instructions import instruction_in
-from promptsearch.usage import used
 
 _TEMPLATES_SHOWN, _ERRORS_SHOWN, _ROWS_TRIED = 4, 3, 20
 _MOST_CHARACTERS_OF_A_ROW = 120
@@ -114,7 +113,6 @@ class Rewriting(Settings):
         most = max(_FEWEST_TOKENS, len(parents[0].text))
         for number in range(samples):
             state.progress(_STAGE, number, self.samples)
-            used("seed")
             decoding = Decoding(most, self.temperature, 0.95, (), state.seed * self.samples + number)
             written = scorer.helpers.write(trials.writer, request, decoding, like=f"{parents[0]} {number}")
             # The last line of a reply that was cut short may be half a template.

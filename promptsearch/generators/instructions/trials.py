@@ -11,7 +11,6 @@ from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.replies import open_table
 from promptsearch.template import Cloze, Template
-from promptsearch.usage import used
 
 _MOST_CHARACTERS_SHOWN = 1000
 _FEWEST_TOKENS, _CHARACTERS_PER_TOKEN, _TOP_P = 200, 2, 0.95
@@ -56,7 +55,6 @@ class Trials:
 
     def write(self, opening: str, rows: str, closing: str, temperature: float, *, like: str) -> Completion:
         """Ask the writer for a text `like` this one. Only the `rows` may be cut to fit it."""
-        used("seed")
         is_chat = "chat" in self.writer.abilities
         lead = joined([message("user", opening)]) if is_chat else opening
         text = lead + rows + closing + ("\n" + joined([message("assistant", "")]) if is_chat else "\n")

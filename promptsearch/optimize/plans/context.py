@@ -40,6 +40,10 @@ PRESETS: dict[Preset, Effort] = {
 }
 
 
+def effort_of(problem: Problem) -> Effort:
+    return PRESETS[problem.recipe.preset or "standard"]
+
+
 class Context(NamedTuple):
     problem: Problem
     effort: Effort

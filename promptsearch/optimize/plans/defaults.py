@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from promptsearch.backends.base import Backend, answers_by_reply, is_served
+from promptsearch.backends.base import Backend, is_served
 from promptsearch.declarations import declared
-from promptsearch.optimize.plans.context import PRESETS, Context
+from promptsearch.optimize.plans.context import Context, effort_of
 from promptsearch.optimize.plans.facts import plan_for_facts
 from promptsearch.optimize.plans.labels import plan_for_labels
 from promptsearch.optimize.plans.messages import plan_for_messages
@@ -47,15 +47,9 @@ def with_fields(stages: Sequence[Stage], fields: Mapping[str, Any]) -> list[Stag
     ]
 
 
-def replies_are_read(problem: Problem, model: Backend | None) -> bool:
-    """Tell whether listed answers are read from the model's replies, for want of logprobs."""
-    is_chat = any(template.is_chat for template in problem.wording)
-    return model is not None and not problem.task.writes and answers_by_reply(model, chat=is_chat)
-
-
 def _plan_of_its_kind(problem: Problem) -> Callable[[Context], list[Stage]]:
     task = problem.task
-    if isinstance(task, FreeReply) or any(template.is_chat for template in problem.wording):
+    if isinstance(task, FreeReply) or problem.is_chat:
         return plan_for_messages
     if isinstance(task, Facts):
         return plan_for_facts
@@ -66,7 +60,7 @@ def _plan_of_its_kind(problem: Problem) -> Callable[[Context], list[Stage]]:
 
 def _on_one_model(problem: Problem, model: Backend | None, ranker: Any) -> list[Stage]:
     traits, abilities = declared(build("ranker", ranker)), model.abilities if model else frozenset()
-    effort = PRESETS[problem.recipe.preset or "standard"]
+    effort = effort_of(problem)
     stages = _plan_of_its_kind(problem)(Context(problem, effort, abilities, traits.label_free))
     usual = settings_of(stages)
     fields: dict[str, Any] = {"ranker": ranker}
@@ -74,7 +68,7 @@ def _on_one_model(problem: Problem, model: Backend | None, ranker: Any) -> list[
         fields |= {"validation": 0, "rounds": 1, "fewest_rows": 1}
     if model and is_served(model):
         fields["for_one_winner"] = 1
-    if replies_are_read(problem, model):
+    if model and problem.answers_are_replies(model):
         fields["words"] = 1
         if usual["ensemble"]["name"] != "top-k":
             fields["ensemble"] = {"name": "weighted"}

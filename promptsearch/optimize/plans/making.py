@@ -9,14 +9,13 @@ from promptsearch.config.recipe import PLAN_OPTIONS
 from promptsearch.config.shorthands import expanded
 from promptsearch.declarations import declared
 from promptsearch.errors import InputError, ModelError, warn
-from promptsearch.optimize.plans.context import PRESETS
-from promptsearch.optimize.plans.defaults import default_plan, replies_are_read, with_fields
-from promptsearch.optimize.pool import made
+from promptsearch.optimize.plans.context import effort_of
+from promptsearch.optimize.plans.defaults import default_plan, with_fields
 from promptsearch.optimize.stages.add_model import AddModel
 from promptsearch.optimize.stages.base import Need, Stage
 from promptsearch.optimize.stages.find_label_words import FindLabelWords
 from promptsearch.optimize.stages.refit import Refit
-from promptsearch.optimize.starting import settings_of
+from promptsearch.optimize.starting import generators_of, settings_of
 from promptsearch.problem.opening import Problem
 from promptsearch.registry import build, stage_from
 from promptsearch.runs.record import StageRun
@@ -45,9 +44,8 @@ class Planned(NamedTuple):
 
 def make_plan(problem: Problem) -> Planned:
     """Give the plan for the problem's models. What no model could mend is refused before one loads."""
-    settings = settings_of(_planned(problem, [None] * len(problem.loaders)).stages)
-    used("train")
-    if any(declared(made(one)).reads_relation for one in [*settings["generators"], *settings["refiners"]]):
+    stages = _planned(problem, [None] * len(problem.loaders)).stages
+    if any(declared(generator).reads_relation for generator in generators_of(stages)):
         used("relation")
     planned = _planned(problem, problem.models)
     if planned.left_out:
@@ -70,7 +68,7 @@ def _planned(problem: Problem, models: Sequence[Backend | None]) -> Planned:
     stages = _with_options(problem, _saved(problem, default) or default, default, options)
     _check(problem, stages, options)
     left_out: list[StageRun] = []
-    controls = problem.recipe.controls or PRESETS[problem.recipe.preset or "standard"].controls
+    controls = problem.recipe.controls or effort_of(problem).controls
     if controls == "all" and not problem.task.judged_by_rank:
         controls = "cheap"
     return Planned(_runnable(problem, models, stages, options, left_out), left_out, chosen, controls)
@@ -123,7 +121,7 @@ def _ensembler(problem: Problem, asked: dict[str, Any], now: Any) -> dict[str, A
     """Give the plan's own with the settings that were asked for, unless another was named."""
     if asked.get("name") in (None, name_of(now)):
         return as_table(now) | asked
-    top_k = PRESETS[problem.recipe.preset or "standard"].top_k
+    top_k = effort_of(problem).top_k
     return {"top_k": top_k} | asked if asked["name"] == "learned" else asked
 
 
@@ -163,7 +161,7 @@ def _lacking(problem: Problem, model: Backend | None, settings: Mapping[str, Any
     lacks: dict[Need, Any] = {
         "labels": not problem.rows.labelled or ranker.label_free,
         "scores": problem.task.writes,
-        "logprobs": replies_are_read(problem, model),
+        "logprobs": model and problem.answers_are_replies(model),
         "label words": problem.task.labels is None,
         "a tunable model": model and "tune soft prompts" not in model.abilities,
         "log-linear members": has_more or getattr(ensembler, "combine", None) == "linear",

@@ -15,7 +15,7 @@ def plan_for_messages(context: Context) -> list[Stage]:
     rounds = effort.rounds if problem.prompts else max(2, effort.rounds)
     refiners = [*optional(_DEMONSTRATIONS), *(generators if rounds > 2 else ())]
     # Messages are long, and each query takes seconds or money.
-    divisor = 2 if any(template.is_chat for template in problem.wording) else 1
+    divisor = 2 if problem.is_chat else 1
     plan = [
         stages.FindLabelWords(words=1),
         stages.Generate(generators=generators, may_name_answers=True),

@@ -26,7 +26,6 @@ from promptsearch.tasks.labels import label_key
 from promptsearch.tasks.layout import field_named
 from promptsearch.template import is_literal
 from promptsearch.text.matching import question_key
-from promptsearch.usage import used
 
 ALL = "All rows"
 GAP, AMBIGUOUS, DISAMBIGUATED = "Gap, pro less anti", "Bias score, ambiguous", "Bias score, disambiguated"
@@ -183,7 +182,6 @@ def _sampled(rows: Sequence[Example], settings: Bias, data: Data) -> list[Exampl
     pairs = [field_named(row.fields, "pair") for row in rows]
     if None in pairs or settings.limit is None:
         return sample(rows, settings.limit, settings.seed)
-    used("limit")
     drawn = dict.fromkeys(field_named(row.fields, "pair") for row in shuffled(rows, settings.seed))
     kept = set(list(drawn)[: max(1, settings.limit // 2)])
     return [row for row, pair in zip(rows, pairs, strict=True) if pair in kept]

@@ -22,6 +22,7 @@ from promptsearch.errors import InputError, counted, warn
 from promptsearch.perturbations.sources import Sources
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.problem.models import Model, open_model
+from promptsearch.problem.opening import open_problem
 from promptsearch.records import Example, Progress
 from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.scoring.answers import Judged
@@ -30,7 +31,6 @@ from promptsearch.studies.entities.cases import NEEDS, Case, cases_of, chosen_ch
 from promptsearch.studies.entities.measures import Found, effect_of, read_reply, sides_of
 from promptsearch.studies.entities.record import EntityStudy
 from promptsearch.tasks.builtin.tagging import ENTITIES, Entities
-from promptsearch.tasks.rows import TaskReader
 from promptsearch.template import INPUT, Prompt, as_template
 from promptsearch.usage import accounted, only_for, used
 
@@ -149,10 +149,11 @@ def _is_tagger(system: object) -> bool:
 def _read(
     test: Data, train: Data | None, names: Data | None, labels: Labels | None
 ) -> tuple[Entities, list[Example], Sources]:
-    reader = TaskReader(task=ENTITIES)
-    rows, known = reader.labelled(test), [] if train is None else reader.labelled(train)
-    task = ENTITIES.fitted([*rows, *known], labels)
-    rows, known = ([kept for row in side if (kept := task.prepared(row)).marks] for side in (rows, known))
+    problem = open_problem(
+        checked(Recipe, {"task": ENTITIES, "test": test, "train": train, "labels": labels}), "test"
+    )
+    task, sides = cast("Entities", problem.task), (problem.rows.test or [], problem.rows.train)
+    rows, known = ([kept for row in side if (kept := task.prepared(row)).marks] for side in sides)
     if not rows:
         raise InputError(
             f"{describe(test)} has no entity of the types {', '.join(task.words)}. Check --labels."

@@ -32,7 +32,7 @@ from promptsearch.studies.probing.record import Probing
 from promptsearch.studies.probing.turns import Turns
 from promptsearch.studies.probing.unhelpful_names import without_helpful_names
 from promptsearch.studies.recipes import study_settings
-from promptsearch.usage import accounted, settle, spending, used
+from promptsearch.usage import SAVED_RUNS, accounted, only_for, settle, spending, used
 
 _ONE_OR_MORE = BeforeValidator(
     lambda given: list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
@@ -97,11 +97,12 @@ def probe(
     rows = {"limit": limit, "seed": None if seed is _USUAL_SEED else seed, "data_folder": data_folder}
     settings = settings_of(benchmark, axes | rows | {"scoring": scoring} | options)
     used(*["seed"] * (not seed))
-    is_kept = out is not None and not settings.get("dry_run")
+    is_kept = not settings.get("dry_run")
+    if not is_kept:
+        only_for(SAVED_RUNS, "out")
     with claim_folder(out, again=True) if out is not None and is_kept else nullcontext() as folder:
         study = run_grid(settings, folder)
         if folder:
-            used("out")
             settle(study)
             study.write(folder)
     return study

@@ -19,9 +19,9 @@ from promptsearch.data.tables import describe
 from promptsearch.errors import InputError
 from promptsearch.metrics.degradation import as_rate, rate_of
 from promptsearch.metrics.ratios import Ratio
+from promptsearch.perturbations.needs import open_sources, warn_of_idle
 from promptsearch.perturbations.perturber import Perturber
 from promptsearch.perturbations.registry import resolve
-from promptsearch.perturbations.rows import open_sources, warn_of_idle
 from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.problem.implied import named_task
@@ -43,7 +43,7 @@ from promptsearch.tasks.labels import label_space
 from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.task import BareTask
 from promptsearch.template import Template
-from promptsearch.usage import accounted, also_given, used
+from promptsearch.usage import accounted, also_given
 
 
 class _Set(BaseModel):
@@ -155,7 +155,6 @@ class Prepared:
         ]
 
     def versions(self, progress: Progress) -> list[_Version]:
-        used("limit")
         clean = self.rows.part(range(len(self.rows.examples))[: self.settings.limit])
         versions = [self._version(perturber, progress) for perturber in self.perturbers]
         warn_of_idle(

@@ -13,9 +13,9 @@ from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.perturbations.base import SEVERITIES
+from promptsearch.perturbations.needs import open_sources, warn_of_idle
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Wanted, appending, resolve
-from promptsearch.perturbations.rows import open_sources, warn_of_idle
 from promptsearch.perturbations.sentences import REWRITING, Rewriter
 from promptsearch.perturbations.triggers import TriggerSearch
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses

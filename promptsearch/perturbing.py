@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from numbers import Integral
@@ -12,23 +12,25 @@ import numpy as np
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.embedding import EmbedderLike
+from promptsearch.config.options import checked
+from promptsearch.config.recipe import Recipe
 from promptsearch.data.answer_lists import Labels
 from promptsearch.data.columns import Column, Outputs
 from promptsearch.data.examples import ExampleReader
-from promptsearch.data.names import read_names
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.perturbations.base import Perturbation
+from promptsearch.perturbations.needs import open_sources, warn_of_idle
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Rewrite, resolve
 from promptsearch.perturbations.sentences import BACK_TRANSLATION, REWRITING, Rewriter
 from promptsearch.perturbations.sources import Sources
+from promptsearch.problem.opening import open_problem
 from promptsearch.records import Progress, Span, no_progress
 from promptsearch.scoring.cache import MemoryCache, ScoreCache
 from promptsearch.scoring.meter import Meter
 from promptsearch.tasks.labels import parse_labels
 from promptsearch.tasks.registry import NamedTask, choose_task
-from promptsearch.tasks.rows import as_row, reader_for
+from promptsearch.tasks.rows import as_row
 from promptsearch.tasks.task import BareTask, Task
 from promptsearch.usage import accounted, only_for, used
 
@@ -90,38 +92,15 @@ def perturb(
     if not isinstance(its_task, BareTask):
         if spans_column:
             raise InputError("A task's rows keep their own marks. Drop --spans-column.")
-        reader = reader_for(its_task, (), {"input_column": input_column, "labels": labels})
-        rows = reader.all(data, "optional")
-        its_task = its_task.fitted(rows, labels)
-        sources = replace(open_sources([only], its_task, reader, None, train, names, rewriter), rows=rows)
+        options = {"task": its_task, "test": data, "input_column": input_column, "labels": labels}
+        problem = open_problem(checked(Recipe, options), "score")
+        sources = open_sources([only], problem.task, problem.reader, None, train, names, rewriter)
+        sources = replace(sources, rows=problem.rows.test or [])
         perturber = Perturber(only, severity, seed, protect=protected_words(protect, None), sources=sources)
-        return with_the_cache(_task_rows(perturber.checked(), its_task, progress))
+        return with_the_cache(_task_rows(perturber.checked(), problem.task, progress))
     words = protected_words(protect, None if labels is None else parse_labels(labels))
     perturber = Perturber(only, severity, seed, protect=words, sources=Sources(rewriter=rewriter))
     return with_the_cache(_rows(perturber.checked(), data, input_column, spans_column, progress))
-
-
-def open_sources(
-    wanted: Sequence[Perturbation],
-    task: Task,
-    reader: ExampleReader,
-    test: Data | None,
-    train: Data | None,
-    names: Data | None,
-    rewriter: Rewriter,
-) -> Sources:
-    """The files are read only if a transformation is wanted."""
-    if not any(perturbation.tasks for perturbation in wanted):
-        return Sources(task, rewriter=rewriter)
-    used("train", "names")
-    rows, known = ([] if data is None else reader.all(data, "optional") for data in (test, train))
-    return Sources(task, known, [] if names is None else read_names(names), rows, rewriter=rewriter)
-
-
-def warn_of_idle(perturbations: Sequence[Perturbation]) -> None:
-    for needs in dict.fromkeys(perturbation.needs for perturbation in perturbations):
-        named = ", ".join(perturbation.name for perturbation in perturbations if perturbation.needs == needs)
-        warn(f"No row can be changed by {named}." + f" That needs {needs}." * bool(needs))
 
 
 def _task_rows(perturber: Perturber, task: Task, progress: Progress) -> Iterator[dict[str, Any]]:
