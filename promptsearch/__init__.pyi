@@ -31,6 +31,7 @@ from .generators.instructions.format import Format as Format
 from .generators.instructions.gepa import Gepa as Gepa
 from .generators.instructions.rewriting import Rewriting as Rewriting
 from .generators.mining import Mining as Mining
+from .generators.questions import Questions as Questions
 from .generators.spans import Spans as Spans
 from .generators.starters import Starters as Starters
 from .generators.synonyms import Synonyms as Synonyms

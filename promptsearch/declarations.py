@@ -29,8 +29,6 @@ class Declarations:
 
     screened: bool = False
     """Whether its templates for facts must read as sentences that state the relation."""
-    attested: bool = False
-    """Whether people wrote its templates, so that an unusual word in them is no fault."""
     needs_word_model: bool = False
 
     # Of a ranker.

@@ -10,7 +10,7 @@ from promptsearch.errors import InputError, counted, some, unknown, warn
 from promptsearch.evaluation.result import Result
 from promptsearch.messages import Message, message
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.prediction.predictor_file import StoredPredictor, read_stored
+from promptsearch.prediction.predictor_file import StoredPredictor, StoredPrompt, read_stored
 from promptsearch.records import Example
 from promptsearch.redaction import json_without_keys
 from promptsearch.report.cells import percent
@@ -34,7 +34,9 @@ def export(
         raise unknown("format", format, _FORMATS)
     stored, record = _opened(run)
     worded = [prompt for prompt in stored.prompts if prompt.weight and not prompt.vectors] or stored.prompts
-    best = record and record.best_prompt and record.best_prompt.template
+    best = record.best_prompt.template if record and record.best_prompt else None
+    if best and best not in (prompt.template for prompt in stored.prompts):
+        worded = [StoredPrompt(template=best, weight=0)]  # The best prompt for facts need be no member.
     scores = {prompt.template: prompt.score or 0 for prompt in record.prompts} if record else {}
     chosen = max(worded, key=lambda own: (own.template == best, own.weight, scores.get(own.template, 0)))
     cloze = _filled(Template(MORE_THAN_WORDS.sub("", chosen.template)), stored)
@@ -42,7 +44,7 @@ def export(
         raise InputError(
             "The slot comes before an input, so no model can go on from it. Use --format=messages."
         )
-    if lost := list(_lost_parts(stored)):
+    if lost := list(_lost_parts(stored, chosen)):
         warn(f"The exported prompt lacks {', '.join(lost)}.{_scores(record, chosen.template)} See --plain.")
     for note in _notes(stored, cloze, format, chosen.model):
         warn(note)
@@ -74,12 +76,14 @@ def _filled(template: Template, stored: StoredPredictor) -> Cloze:
 
 
 def _vary_by_row(stored: StoredPredictor) -> bool:
-    return stored.shots is not None and "nearest" in f"{stored.shots.choice} {stored.shots.order}"
+    return stored.shots is not None and (
+        stored.shots.choice in ("nearest", "similar") or "nearest" in str(stored.shots.order)
+    )
 
 
-def _lost_parts(stored: StoredPredictor) -> Iterator[str]:
+def _lost_parts(stored: StoredPredictor, chosen: StoredPrompt) -> Iterator[str]:
     members = [prompt for prompt in stored.prompts if prompt.weight]
-    others = sum(not prompt.vectors for prompt in members) - 1
+    others = sum(not (prompt.vectors or prompt.shots) for prompt in members if prompt is not chosen)
     has = {
         f"the ensemble's {counted(others, 'other member')}": others > 0,
         "the vectors of a soft prompt or a refit": any(prompt.vectors for prompt in members),
@@ -88,6 +92,7 @@ def _lost_parts(stored: StoredPredictor) -> Iterator[str]:
         "the answer prior": stored.prior is not None,
         "the label words that were found": any(label.found for label in stored.labels or ()),
         "the demonstrations, which are chosen for each row": _vary_by_row(stored),
+        "the members with demonstrations": any(prompt.shots for prompt in members),
         "the threshold for abstaining": stored.threshold is not None,
     }
     return (part for part, present in has.items() if present)
@@ -95,7 +100,7 @@ def _lost_parts(stored: StoredPredictor) -> Iterator[str]:
 
 def _scores(record: Record | None, template: str) -> str:
     members = (
-        {prompt.template: prompt.test_accuracy for prompt in record.prompts if prompt.weight}
+        {prompt.template: prompt.test_accuracy for prompt in record.prompts if prompt.weight or prompt.role}
         if record
         else {}
     )

@@ -17,7 +17,7 @@ _KIND_OF_MEMBER = re.compile(r" ⟨(soft|refit|naive Bayes|contrast)[^⟩]*⟩$"
 _STAGES = {
     "choose-baseline": (),
     "find-label-words": ("words", "word_source"),
-    "generate": ("generators", "without_seed"),
+    "generate": ("generators", "without_seed", "wording"),
     "race": ("ranker", "exhaustive", "rounds", "refiners"),
     "combine": ("ensemble", "prediction_budget"),
     "calibrate": ("calibrate",),
@@ -45,6 +45,11 @@ def recorded_recipe(recipe: Any) -> Any:
         if "default" in named:
             options[key] = [own if own["name"] in named else own | {"optional": True} for own in options[key]]
     options.setdefault("refit", False)
+    generators = [*options.get("generators", ()), *options.get("refiners", ())]
+    if recipe.get("task") in ("facts", "lama") and generators and "{" not in str(recipe.get("template")):
+        # Mining and translation that were named alone went unchecked, as LPAQA has them.
+        is_published = all(own["name"] in ("mining", "back-translation") for own in generators)
+        options |= {"wording": "any"} if is_published else {}
     plan = [
         {"stage": name} | {key: options[key] for key in keys if key in options}
         for name, keys in _STAGES.items()

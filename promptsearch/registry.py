@@ -22,6 +22,7 @@ BUILT_IN = {
         "starters": "generators.starters:Starters",
         "infilling": "generators.infilling:Infilling",
         "type-words": "generators.type_words:TypeWords",
+        "questions": "generators.questions:Questions",
         "spans": "generators.spans:Spans",
         "edits": "generators.edits:Edits",
         "crossing": "generators.crossing:Crossing",

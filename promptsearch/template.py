@@ -11,6 +11,8 @@ from promptsearch.messages import Message, Messages
 
 INPUT = "[X]"
 ANSWER = "[Y]"
+BARE_PAIR = "[X] [Y] ."
+"""The baseline of a relation that has no template."""
 EXPORTED_INPUT = "{input}"
 _LONGEST_WORD = 30
 _ESCAPES = {"\n": r"\n", "\t": r"\t", "\\": r"\\"}
@@ -18,7 +20,7 @@ _PLACEHOLDER = re.compile(r"(\[X\]|\[Y\]|\[Y in \w+\]|\{[^\W\d]\w*\})")
 _OWN_SLOT = "Y in "
 SOFT_MARK = " ⟨soft⟩"
 """It follows the words of a soft prompt, wherever that is shown."""
-MORE_THAN_WORDS = re.compile(r" ⟨(soft|refit|naive Bayes|contrast |on )[^⟩]*⟩$")
+MORE_THAN_WORDS = re.compile(r" ⟨(soft|refit|head|shots |naive Bayes|contrast |on )[^⟩]*⟩$")
 _OPEN_END = re.compile(r"""(?:\A|[\s(\[{>“]|(?<![\w.!?])["'`*]+)\Z""")
 _MASK = re.compile(r"\[MASK\]|<mask>")
 

@@ -13,6 +13,7 @@ from promptsearch.text import wordnet
 from promptsearch.text.parsing import has_parser
 from tests import tiny
 from tests.servers import serving
+from tests.support import Lenient
 
 settings.register_profile(
     "seeded",
@@ -59,6 +60,13 @@ def _undrawn(request, monkeypatch):
     """Hundreds of saved pages go unread, and each takes a while to draw. The golden runs draw every kind."""
     if request.path.parent.name != "report" and request.path.name != "test_golden.py":
         monkeypatch.setattr("promptsearch.report.drawing.as_svg", lambda chart: "<svg/>")
+
+
+@pytest.fixture(autouse=True)
+def _lenient(request, monkeypatch):
+    """Only a test of real models loads the entailment model. To the others, every template means the same."""
+    if not request.node.get_closest_marker("real"):
+        monkeypatch.setattr("promptsearch.optimize.meaning.load_judge", Lenient)
 
 
 @pytest.fixture(scope="session")

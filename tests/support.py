@@ -112,6 +112,13 @@ def tagged(*tags):
     return [f"[X] {tag} [Y]" for tag in tags]
 
 
+class Lenient:
+    """An entailment model to which every sentence entails every other."""
+
+    def entailment_log_odds(self, pairs, memo):
+        return np.ones(len(pairs))
+
+
 class Proposer:
     def __init__(self, *proposals):
         self.proposals = proposals

@@ -7,7 +7,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import promptsearch as ps
-from tests.support import CITIES, SKILLS, Simulated, facts, tagged, write_jsonl
+from tests.support import CITIES, SKILLS, Lenient, Simulated, facts, tagged, write_jsonl
 
 SPACE = """
 ensemble = ["learned", "top-k"]
@@ -46,5 +46,8 @@ class Hanging(Simulated):
 
 if __name__ == "__main__":
     trials, hang_in, options = json.loads(sys.argv[1])
-    with patch("promptsearch.report.drawing.as_svg", lambda chart: "<svg/>"):
+    with (
+        patch("promptsearch.report.drawing.as_svg", lambda chart: "<svg/>"),
+        patch("promptsearch.optimize.meaning.load_judge", Lenient),
+    ):
         sweep(trials, Hanging(hang_in), **options)

@@ -60,7 +60,7 @@ _OUTDATES = {
     "model": ("model_fingerprint", "revision", "style", "device", "dtype", "request_fields"),
     "template": ("template_file",),
     "template_file": ("template",),
-    "plain": ("ensemble", "top_k", "calibrate", "words", "refit"),
+    "plain": ("ensemble", "top_k", "calibrate", "words", "refit", "demonstrations"),
     "budget": ("exhaustive",),
     "exhaustive": ("budget",),
     "scheduler": ("workers",),

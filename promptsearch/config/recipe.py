@@ -23,6 +23,7 @@ from promptsearch.choices import (
     ShotOrder,
     Style,
     Target,
+    Wording,
     WordSource,
 )
 from promptsearch.config.options import Flag, Section
@@ -138,6 +139,10 @@ class Method(Section):
         _LISTED,
         Flag("A,B", "The generators of later rounds. Default: edits, crossing, for facts infilling.", str),
     ] = None
+    wording: Annotated[
+        Wording | None,
+        Flag("NAME", "For facts, what a generated template may mean: same, narrower (default) or any."),
+    ] = None
     ranker: Annotated[Any, Flag("NAME", f"{_NAMES['ranker']}. Default: as the rows suit.", str)] = None
     ensemble: Annotated[Any, Flag("NAME", f"{_NAMES['ensembler']}. Default: by the ranker.", str)] = None
     words: Annotated[
@@ -173,13 +178,18 @@ class Method(Section):
         Field(ge=0, le=0.5),
         Flag("SHARE", "Training rows on which the result must beat the baseline. Default: 0.25."),
     ] = None
+    demonstrations: Annotated[
+        int | None,
+        Field(ge=0),
+        Flag("K", "For facts, try members that show K training rows first. Default: 4; 0 with --prompts."),
+    ] = None
     prior: Annotated[bool, Flag(None, "Allow a bonus for common answers, if validation supports it.")] = False
     soft_prompt: Annotated[
         bool, Flag(None, "Also tune vectors on the best template, and keep them if validation supports it.")
     ] = False
     refit: Annotated[
         bool | None,
-        Flag(None, "Fit a classifier's head on the training texts. Default: on, but for messages."),
+        Flag(None, "Fit a head on the training rows. Default: on for a classifier without messages."),
     ] = None
     unlabelled: Annotated[Any, Flag("FILE", "More texts for a classifier, without labels.", Path)] = None
     shares: Annotated[
@@ -237,7 +247,7 @@ class Shorthands(Section):
         Combine | None, Flag("log-linear|linear", "Average logprobs (default) or probabilities.")
     ] = None
     shot_choice: Annotated[
-        ShotChoice | None, Flag("NAME", "random (default), balanced over the answers, or nearest.")
+        ShotChoice | None, Flag("NAME", "random (default), balanced over the answers, nearest or similar.")
     ] = None
     shot_order: Annotated[
         ShotOrder | None,

@@ -47,7 +47,14 @@ def robust_ranker(recipe: Recipe) -> Any:
 
 
 def _as_one_prompt(recipe: Recipe) -> Recipe:
-    plain = {"ensemble": "top-1", "top_k": 1, "calibrate": "none", "words": 1, "refit": False}
+    plain = {
+        "ensemble": "top-1",
+        "top_k": 1,
+        "calibrate": "none",
+        "words": 1,
+        "refit": False,
+        "demonstrations": 0,
+    }
     plain |= dict.fromkeys(("prior", "soft_prompt"), False) | dict.fromkeys(("unlabelled", "shares"))
     given = recipe.given()
     if name_of(recipe.ensemble) == "top-k" and as_table(recipe.ensemble).get("top_k") == 1:

@@ -20,11 +20,12 @@ from promptsearch.metrics.intervals import Estimate
 from promptsearch.metrics.ranks import macro_accuracy
 from promptsearch.prediction.losses import require_an_answer
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.runs.record import Baselines, Majority, Prior
+from promptsearch.runs.record import Baselines, Majority, Prior, Rung
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.ensemble import System
 from promptsearch.scoring.replies import judged
 from promptsearch.scoring.scorer import Scorer
+from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.tasks.task import Task
@@ -71,17 +72,21 @@ def assess(
     drawn: Template | None = None,
     needs_an_answer: bool = True,
     among: int = 1,
+    ladder: Mapping[str, System] | None = None,
 ) -> Assessment:
     """`others` are tested alone too, and join the members in the oracle. `drawn` is a random candidate.
 
-    `among` is the number of rivals of the baseline from which the test rows chose the predictor.
+    `among` is the number of rivals of the baseline from which the test rows chose the predictor. The
+    `ladder` has the result as it stood after each step of a search.
     """
     space, members, template = predictor.space, predictor.ensemble.templates, predictor.seed_template
     by_rank, train = space.task.judged_by_rank, train if train and train.right else None
     _require_whole_answers(space.task, test)
     baseline = predictor.comparable_baseline
-    blanks = Blanks(predictor, scorer, test, baseline) if controls and by_rank else None
+    ladder = ladder or {}
+    blanks = Blanks(predictor, scorer, test, baseline, ladder) if controls and by_rank else None
     variants = _variants(predictor, baseline) | (blanks.calibrated_systems() if blanks else {})
+    variants |= {("rung", name): system for name, system in ladder.items()}
     alone = [*members, *baseline, *others, *filter(None, [drawn])]
     outcomes = outcomes_of(predictor, scorer, test, alone, variants)
     if (
@@ -116,6 +121,8 @@ def assess(
         heaviest = sorted(members, key=lambda member: -predictor.ensemble.weights[member])
         figures["accuracy_by_k"] = by_k or None
         figures["queries_by_k"] = {k: outcomes.table.cost(heaviest[:k]) for k in by_k} or None
+    if ladder and outcomes.baseline:
+        figures["ladder"] = _rungs(list(ladder), outcomes, outcomes.baseline, test, space)
     if blanks:
         figures["controls"] = (
             blind_controls(train, test, result)
@@ -124,6 +131,24 @@ def assess(
             | ({"random_candidate": rival(outcomes.alone[drawn], test, result, drawn.text)} if drawn else {})
         ) or None
     return Assessment(figures, outcomes)
+
+
+def _rungs(
+    names: Sequence[str], outcomes: Outcomes, baseline: Answers, test: GradedRows, space: Space
+) -> list[Rung]:
+    def rung(name: str, answers: Answers, **gains: Estimate | None) -> Rung:
+        metrics = metrics_of(answers, test, space)
+        return Rung(name=name, accuracy=metrics.accuracy, macro_accuracy=metrics.macro_accuracy, **gains)
+
+    rungs = [rung("baseline", baseline)]
+    calibrated_baseline = (
+        None if outcomes.table.bounded else outcomes.variants.get(("calibrated", "baseline"))
+    )
+    for name in names:
+        answers, calibrated = outcomes.variants["rung", name], outcomes.variants.get(("calibrated", name))
+        left = lead_of(calibrated, calibrated_baseline) if calibrated and calibrated_baseline else None
+        rungs.append(rung(name, answers, gain=lead_of(answers, baseline), calibrated_gain=left))
+    return rungs
 
 
 def _warn_of_the_baseline(baseline: Answers, result: Answers) -> None:

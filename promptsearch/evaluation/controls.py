@@ -1,7 +1,7 @@
 """What else could explain a result: the answers' frequencies, the input's words, the templates' bias."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import median_low
 
 import numpy as np
@@ -85,10 +85,17 @@ class Blanks:
     """The templates with no input: what they answer by themselves, and the scores with that divided out."""
 
     def __init__(
-        self, predictor: Predictor, scorer: Scorer, test: GradedRows, baseline: Sequence[Template]
+        self,
+        predictor: Predictor,
+        scorer: Scorer,
+        test: GradedRows,
+        baseline: Sequence[Template],
+        ladder: Mapping[str, System],
     ) -> None:
         self._predictor, self._test, self._baseline = predictor, test, baseline
-        asked = [*predictor.ensemble.templates, *baseline]
+        self._ladder = ladder
+        earlier = (template for system in ladder.values() for template in system.ensemble.templates)
+        asked = list(dict.fromkeys([*predictor.ensemble.templates, *baseline, *earlier]))
         rows = list(predictor.uncalibrated_rows(scorer, asked, content_free(asked)))
         self._is_bounded = any(row.bounded is not None for row in rows)
         self._is_exact = not (
@@ -118,6 +125,9 @@ class Blanks:
         systems: dict[object, System] = {"calibrated": calibrated(predictor.ensemble)}
         if self._baseline and predictor.ensemble.templates != self._baseline:
             systems["calibrated baseline"] = calibrated(Ensemble({self._baseline[0]: 1.0}))
+        if self._baseline and self._ladder:
+            rungs = {"baseline": System.of(self._baseline[0]), **self._ladder}
+            systems |= {("calibrated", name): calibrated(rung.ensemble) for name, rung in rungs.items()}
         return systems
 
     def controls(self, outcomes: Outcomes) -> dict[str, Control]:

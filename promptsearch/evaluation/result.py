@@ -69,7 +69,7 @@ class Result(Record, Loadable):
             write_atomically(claimed / PAGE_FILE, runs_page({claimed.resolve().name: self}))
         if not (self._origin and (claimed / PREDICTOR_FILE).exists()):  # A copy needs no model.
             self.predictor.save(claimed / PREDICTOR_FILE)
-            write_atomically(claimed / "prompts.jsonl", format_prompts(self.predictor.prompts))
+            write_atomically(claimed / "prompts.jsonl", format_prompts(self.predictor.without_shots))
         if self.to_label:
             write_atomically(claimed / "to_label.csv", as_form(self.to_label))
         finish_folder(claimed, self.to_dict() | {"format": RESULT_FORMAT}, self.predictions)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import logsumexp
@@ -16,9 +16,9 @@ from promptsearch.text.words import FUNCTION_WORDS
 
 BLANK = "_"
 """Alone it takes any word. As "_noun" it takes a word of that class."""
-SAMPLES = 4
-_WORTH_OF_SUPPORT, _MOST_SUPPORT, _LEAST_KINSHIP = 0.6, 2.0, 3.7
-_MOST_BEHIND = 2.0
+SAMPLES = 3
+_MOST_SUPPORT = 3.0
+_MOST_BEHIND = 3.0
 _MOST_CHARACTERS_OF_AN_INPUT = 80
 Sample = tuple[Example, str]
 
@@ -71,27 +71,6 @@ class Blanks:
             means = [logsumexp(part, axis=0, b=1 / len(part)) for part in np.split(scores, len(leads))]
             yield means[0], means[0] - means[-1]
 
-    def is_on_topic(self, support: Floats) -> Bools:
-        """Tell which words are akin to the baseline's: near in embedding, or likelier after its sentence."""
-        kinship = self._likeness + _WORTH_OF_SUPPORT * support.clip(-_MOST_SUPPORT, _MOST_SUPPORT)
-        is_akin: Bools = kinship >= _LEAST_KINSHIP
-        return is_akin
-
-    @cached_property
-    def _likeness(self) -> Floats:
-        """Give each word's cosine to the nearest content word of the baseline, in standard deviations."""
-        model = self.scorer.helpers.word_model
-        words = [word for word in self.baseline.wording.split() if word.isalpha()]
-        content = list(filter(is_content, words)) or words
-        if not content:
-            return np.full(len(model.vocabulary()), np.inf)
-        vectors = np.concatenate([model.word_vectors(content), model.word_vectors(model.vocabulary())])
-        vectors -= vectors.mean(axis=0)
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
-        cosines = np.einsum("cd,wd->cw", vectors[: len(content)], vectors[len(content) :])
-        likeness: Floats = (cosines / cosines.std(axis=1, keepdims=True)).max(axis=0)
-        return likeness
-
     def affordable(self, drafts: Sequence[Draft], texts: float) -> list[Draft]:
         """Give as many of the first drafts as can be filled with so many texts."""
         prices = np.cumsum([2 * len(self.samples) * len(draft.blanks) for draft in drafts])
@@ -106,23 +85,20 @@ class Blanks:
             for (number, draft), (led, support) in zip(
                 due.items(), self.read(list(due.values())), strict=True
             ):
-                written = self._with_surest(draft, led + allowed, support, choices)
+                # A word that the baseline's sentence makes likelier is likelier to state its relation.
+                scores = led + support.clip(-_MOST_SUPPORT, _MOST_SUPPORT) + allowed
+                written = self._with_surest(draft, scores, choices)
                 if blanks == 1:
                     templates[number] = [" ".join(whole.words) for whole in written]
                 elif written:
                     waiting[number] = written[0]
         return templates
 
-    def _with_surest(self, draft: Draft, scores: Floats, support: Floats, choices: int) -> list[Draft]:
+    def _with_surest(self, draft: Draft, scores: Floats, choices: int) -> list[Draft]:
         vocabulary = tuple(self.scorer.helpers.word_model.vocabulary())
-        needs_topic = self.paraphrases and not any(
-            word in self.baseline.wording.split() for word in draft.words if is_content(word)
-        )
         for line, place in enumerate(draft.blanks):
             if word_class := draft.words[place].removeprefix(BLANK):
                 scores[line, ~_of_class(vocabulary, word_class)] = -np.inf
-            if word_class not in ("", "preposition", "adjective") and needs_topic:
-                scores[line, ~self.is_on_topic(support[line])] = -np.inf
         # Or neighbouring blanks take the same word.
         scores[:, [place for place, word in enumerate(vocabulary) if word in draft.words]] = -np.inf
         line = scores[surest := int(scores.max(axis=1).argmax())]

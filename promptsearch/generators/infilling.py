@@ -21,13 +21,16 @@ _FRAMES = (
     "[X] is a [Y] _noun .",
     "[X] _verb _preposition [Y] .",
     "The _noun of [X] is [Y] .",
+    "[X] is the _noun of [Y] .",
+    "[Y] is the _noun of [X] .",
     "[X] is a _adjective [Y] .",
     "[X] is _participle _preposition [Y] .",
     "[X] _verb [Y] .",
     "[X] _verb as a [Y] .",
     "[X] is an _adjective [Y] .",
-    "[X] is a _noun and [Y] .",
-    "[X] _ _ _ [Y] .",
+    "[X] 's _noun is [Y] .",
+    "The _noun of [Y] is [X] .",
+    "[X] is a _noun from [Y] .",
     "[X] _ _ [Y] .",
 )
 _IN_ANY_LANGUAGE = (
@@ -45,8 +48,9 @@ class Infilling(Settings):
     """Use it for readable templates without a corpus.
 
     Frames such as "[X] is a NOUN of [Y] ." are filled on `samples` facts, each read after the same fact in
-    the first template so far, with words that this makes no less likely. In another language than English,
-    the frames are bare blanks. The `most` best are proposed, for at most a third of what the budget has left.
+    the first template so far, with a bonus for the words that this makes likelier. In another language than
+    English, the frames are bare blanks. The `most` best are proposed, for at most a third of what the budget
+    has left.
     """
 
     _: KW_ONLY
@@ -62,7 +66,7 @@ class Infilling(Settings):
             raise InputError("Infilling needs inputs and answers: --train, with --labels or answers.")
         if parent.inputs != {INPUT}:
             raise InputError(f"Infilling writes around [X] alone, and {parent.text!r} has other inputs.")
-        blanks = Blanks(state.scorer, samples, parent)
+        blanks = Blanks(state.scorer, samples, parent, paraphrases=any(map(str.isalpha, parent.wording)))
         drafts = blanks.affordable(
             [Draft(tuple(frame.split())) for frame in frames], state.scorer.meter.left / 3
         )

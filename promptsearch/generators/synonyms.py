@@ -38,6 +38,8 @@ class Synonyms(Settings):
     most: PositiveInt = 30
     samples: PositiveInt = 1
 
+    screened = True
+
     def generate(self, state: SearchState) -> list[Candidate]:
         if state.scorer is None or not (samples := state.samples(self.samples)):
             raise InputError(

@@ -16,6 +16,7 @@ from promptsearch.evaluation.shift import warn_if_unlike
 from promptsearch.optimize.stages.base import Stage, run_stages
 from promptsearch.optimize.stages.choose_baseline import ChooseBaseline
 from promptsearch.optimize.stages.find_label_words import FindLabelWords
+from promptsearch.optimize.stages.find_template import FindTemplate
 from promptsearch.optimize.starting import start_search
 from promptsearch.optimize.state import Search
 from promptsearch.runs.record import Prompt
@@ -46,8 +47,17 @@ def assess_search(
     biases = search.table.fit_biases([*others, *filter(None, [drawn])], search.table.calibration_rows)
     predictor = replace(search.predictor, biases={**biases, **search.biases})
     untrained = _on_an_untrained_model(search, stages, test) if has_all else None
+    best = [search.best_prompt] if search.best_prompt else []
+    ladder = {"best prompt": System.of(best[0]), **search.ladder} if best else None
     assessment = assess(
-        predictor, scorer, test, problem.train, others, controls=controls != "none", drawn=drawn
+        predictor,
+        scorer,
+        test,
+        problem.train,
+        [*others, *best],
+        controls=controls != "none",
+        drawn=drawn,
+        ladder=ladder,
     )
     figures, outcomes = assessment.figures, assessment.outcomes
     assert outcomes and outcomes.baseline  # noqa: PT018
@@ -57,12 +67,14 @@ def assess_search(
         }
     for member, prompt in prompts.items():
         prompt.test_accuracy = assessment.score_of(member)
-        if prompt.role == "best" and len(search.ensemble.templates) > 1 and member in outcomes.alone:
+        if prompt.role == "best" and search.ensemble.templates != [member] and member in outcomes.alone:
             figures["baselines"].best_prompt = metrics_of(outcomes.alone[member], test, space)
     warn_if_unlike(problem.train, test, space)
     if flaw := declared(search.ranker).flaw:
         # Scored again, since only the result's answers come with a confidence.
-        [baseline] = open_table(scorer, space.as_given(), test).answers_of([System.of(search.baseline)])
+        [baseline] = open_table(scorer, space.as_given(), test).answers_of(
+            [System.of(search.compared_with or search.baseline)]
+        )
         setattr(figures["metrics"], flaw, FLAWS[flaw](test.examples, outcomes.result))
         setattr(figures["baselines"].seed, flaw, FLAWS[flaw](test.examples, baseline))
     return assessment
@@ -81,5 +93,7 @@ def _on_an_untrained_model(search: Search, stages: Sequence[Stage], test: Graded
     with muting_warnings(), scorer.for_another(backend, recipe.budget, "untrained") as other:
         control = start_search(search.problem, stages, other, search.table.space)
         control.baseline, control.ensemble = search.baseline, Ensemble({search.baseline: 1.0})
-        later = [stage for stage in stages if not isinstance(stage, ChooseBaseline | FindLabelWords)]
+        later = [
+            stage for stage in stages if not isinstance(stage, ChooseBaseline | FindLabelWords | FindTemplate)
+        ]
         return run_stages(control, later).predictor.answer(other, test)

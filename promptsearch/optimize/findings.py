@@ -19,15 +19,25 @@ def findings_of(search: Search) -> dict[str, Any]:
     prompts |= {
         head: Prompt(template=str(head), source="refit", weight=weights[head]) for head in predictor.heads
     }
+    check = search.pool.meaning
+    marked = [
+        one
+        for one in prompts
+        if (prompts[one].weight or prompts[one].role) and search.pool.may_be_varied(one)
+    ]
+    if check and set(marked) - {check.reference} and not check.why_unable:
+        for template, meaning in check.meanings(marked).items():
+            prompts[template].meaning = meaning
     if search.others or predictor.heads:
         prompts = dict(sorted(prompts.items(), key=lambda pair: not pair[1].weight))
     if (unlabelled := search.problem.rows.unlabelled) and "refit" not in search.findings:
         warn(f"Skipped {counted(len(unlabelled), 'training row')} for an empty answer. Try --refit.")
     tables = [search.table, *([] if search.validated_on is None else [search.validated_on])]
     return search.findings | {
-        "predictor": predictor,
         "prompts": prompts,
         "train_rows": count_rows(search.problem.train, tables, "training"),
+        "dropped": list(search.pool.dropped.values()) if check and search.pool.counts else None,
+        "meaning_unchecked": check.why_unable if check and search.ranking else None,
         "generation": search.pool.counts,
         "ranking": search.table.counts or None,
     }
@@ -55,7 +65,9 @@ def _prompts(search: Search, own: Search) -> Iterator[tuple[Template, Prompt]]:
             member,
             Prompt(
                 template=str(member),
-                source=own.pool.source(template),
+                source="start"
+                if search.compared_with and template == search.baseline
+                else own.pool.source(template),
                 role=None if role == "best" and not leads else role,
                 score=raced.score if raced else None,
                 rows=raced.rows if raced else 0,

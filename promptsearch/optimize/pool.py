@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, cast
 
-from promptsearch.choices import Named, as_table
+from promptsearch.choices import Named, Wording, as_table
 from promptsearch.config.recorded import component_name, saved_component
 from promptsearch.data.sampling import in_turns
 from promptsearch.declarations import Declarations, declared
 from promptsearch.errors import InputError, ModelError, OutageError, counted, some, warn
 from promptsearch.generators.base import SEED, Generator, SearchState
-from promptsearch.optimize.wording import Wording
+from promptsearch.optimize.meaning import MeaningCheck, as_sentence
 from promptsearch.records import Candidate, Example
 from promptsearch.registry import build
+from promptsearch.runs.record import Dropped, Fault
 from promptsearch.scoring.members import Contrast, Member, as_member
 from promptsearch.scoring.reading import distinct_templates, reading_of
 from promptsearch.template import ANSWER, Template
@@ -52,8 +53,8 @@ def _unmarked(generator: Any) -> Any:
 class Pool:
     """`sources` has each template's origins, in the order of arrival; `counts`, each generator's tallies.
 
-    It takes no template that names an answer of the `training_rows`, whose `wording` is at fault, or that
-    alone costs more than a prediction may.
+    It takes no template that names an answer of the `training_rows`, or that alone costs more than a
+    prediction may. A generated one whose `meaning` is not the `wording` asked for is `dropped`.
 
     Optional generators, as the defaults are, bring no first template that would cost a left-to-right model
     a text for each answer, and may be left out once the baseline has rivals.
@@ -64,15 +65,16 @@ class Pool:
         state: SearchState,
         given: Sequence[Template],
         *,
-        wording: Wording | None = None,
+        meaning: MeaningCheck | None = None,
+        wording: Wording = "any",
         training_rows: Sequence[Example] = (),
         may_name_answers: bool = False,
         without_baseline: bool = False,
         is_affordable: Callable[[Template], bool] = lambda template: True,
     ) -> None:
         self._is_affordable = is_affordable
-        self._without_baseline, self._wording = without_baseline, wording
-        self._faults: dict[Template, str] = {}
+        self._without_baseline, self.meaning, self._wording = without_baseline, meaning, wording
+        self.dropped: dict[Template, Dropped] = {}
         self.sources: dict[Template, list[str]] = {state.seed_template: [SEED]}
         self.scores: dict[Template, float] = {}
         self.counts: dict[str, dict[str, int]] = {}
@@ -118,7 +120,7 @@ class Pool:
 
     def grow(self, generators: Sequence[Any], survivors: Sequence[Template], number: int) -> list[Template]:
         """A later round's new templates, with the generators taking turns. `survivors` are best first."""
-        if not (parents := [template for template in survivors if self._may_be_varied(template)]):
+        if not (parents := [template for template in survivors if self.may_be_varied(template)]):
             return []
         state = dataclasses.replace(self._state, best=lambda rivals: rivals[0] if rivals else None)
         fresh = in_turns([self._gather(generator, state, parents) for generator in generators])
@@ -131,9 +133,7 @@ class Pool:
 
     def _gather(self, named: Any, state: SearchState, parents: Iterable[Template]) -> list[Template]:
         generator, thrifty = made(named), is_optional(named)
-        so_far = {
-            template: self.sources[template][0] for template in parents if self._may_be_varied(template)
-        }
+        so_far = {template: self.sources[template][0] for template in parents if self.may_be_varied(template)}
         name, state = component_name(generator), dataclasses.replace(state, pool=so_far, counts={})
         known, impossible = len(self.sources), self._answer_first == "impossible"
         saving = (
@@ -177,14 +177,16 @@ class Pool:
     def _take(
         self, taken: Sequence[tuple[Template, Candidate]], counts: Counter[str], traits: Declarations
     ) -> None:
-        if traits.screened and self._wording:
-            taken = [(self._wording.as_sentence(template), candidate) for template, candidate in taken]
-            judged = self.sources.keys() | self._faults.keys()
-            new = {template: None for template, _ in taken if template not in judged}
-            self._faults |= self._wording.faults(list(new), attested=traits.attested)
+        faults: dict[Template, Fault] = {}
+        if traits.screened and self.meaning and self._wording != "any":
+            taken = [(as_sentence(template), candidate) for template, candidate in taken]
+            faults = self._faults(self.meaning, [template for template, _ in taken])
         for proposed, candidate in taken:
-            if traits.screened and proposed in self._faults:
-                counts[f"dropped_{self._faults[proposed]}"] += 1
+            if fault := faults.get(proposed):
+                counts[f"dropped_{fault}"] += 1
+                self.dropped.setdefault(
+                    proposed, Dropped(template=proposed.text, source=candidate.source, reason=fault)
+                )
                 continue
             template = self._by_reading.setdefault(self._reading(proposed), proposed)
             self._add(template, candidate.source)
@@ -192,14 +194,29 @@ class Pool:
             if candidate.score is not None:
                 self.scores.setdefault(template, candidate.score)
 
-    def _may_be_varied(self, template: Template) -> bool:
+    def _faults(self, meaning: MeaningCheck, proposed: Sequence[Template]) -> dict[Template, Fault]:
+        """Name why any new one must stay out. Only those that state the relation are read for grammar."""
+        new = [one for one in dict.fromkeys(proposed) if self._reading(one) not in self._by_reading]
+        faults: dict[Template, Fault] = {}
+        if new and not meaning.why_unable:
+            stating = meaning.stating_the_relation(new)
+            faults = {template: "other_meaning" for template in new if template not in stating}
+            if self._wording == "same":
+                faults |= {
+                    one: "narrower" for one, kind in meaning.meanings(stating).items() if kind != "same"
+                }
+        return faults | dict.fromkeys(
+            meaning.ungrammatical([one for one in new if one not in faults]), "ungrammatical"
+        )
+
+    def may_be_varied(self, template: Template) -> bool:
         """The words of a demonstration are a user's, and a variant of a contrast would be none."""
         return template not in self._showing_rows and not isinstance(template, Member)
 
     def _is_needless(self, generator: Any) -> bool:
         """Tell whether an optional generator would load a second model, or the rivals fill the budget."""
         scorer = self._state.scorer
-        if not (scorer and is_optional(generator) and self._wording and len(self.sources) > 1):
+        if not (scorer and is_optional(generator) and self.meaning and len(self.sources) > 1):
             return False
         would_load = declared(made(generator)).needs_word_model and not scorer.helpers.has_word_model
         return would_load or scorer.meter.left < _ROWS_WORTH_A_RACE * len(self.sources)
@@ -242,7 +259,7 @@ def _proposals(
     try:
         with state.scorer.meter.within_budget(name) if state.scorer else nullcontext():
             proposals.extend(generator.generate(state))
-    except ModelError as error:
+    except (InputError, ModelError) as error:
         if not may_fail or isinstance(error, OutageError):
             raise
         warn(f"The {name} failed, and the search goes on without it. {error}")

@@ -34,7 +34,7 @@ def recorded_recipe(search: Search, plan: Planned) -> RecordedRecipe:
         "controls": plan.controls,
         "refiners": resolved["refiners"] if resolved["rounds"] != 1 else None,
         "label_free": declared(search.ranker).label_free,
-        "template": search.baseline.text,
+        "template": (search.compared_with or search.baseline).text,
         "relation": recipe.relation or problem.rows.relation,
         "model": ",".join(model.name for model in problem.models),
     }

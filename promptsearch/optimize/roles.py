@@ -23,7 +23,7 @@ def roles(search: Search) -> dict[Template, Role]:
     """Name the best prompt in plain words, and as correctors the members with under half of its merit."""
     merits, members, baseline = _merits(search), by_merit(search), search.baseline
     best = next((member for member in members if not isinstance(member, SoftTemplate)), members[0])
-    if (table := search.validated_on) is not None:
+    if (table := search.validated_on) is not None and search.best_prompt is None:
         # The further words stray from the user's, the likelier they state something else.
         nearer = [member for member in members if _new_words(member, baseline) < _new_words(best, baseline)]
         answers = {member: table.answers(Ensemble({member: 1.0})) for member in [best, *nearer] if nearer}
@@ -38,7 +38,7 @@ def roles(search: Search) -> dict[Template, Role]:
     weak: dict[Template, Role] = {
         member: "corrector" for member in members if merits[member] < merits[best] / 2
     }
-    return weak | {best: "best"}
+    return weak | {search.best_prompt or best: "best"}
 
 
 def _new_words(template: Template, baseline: Template) -> int:

@@ -13,6 +13,7 @@ from promptsearch.optimize.plans.making import make_plan
 from promptsearch.optimize.recording import recorded_recipe, warn_of_changes
 from promptsearch.optimize.stages.base import run_stages
 from promptsearch.optimize.starting import open_scorer, start_search
+from promptsearch.optimize.widening import with_test_answers
 from promptsearch.problem.models import Load, Model
 from promptsearch.problem.opening import open_problem
 from promptsearch.runs.context import RunOptions, open_run, take_run_options
@@ -26,12 +27,13 @@ def run_search(recipe: Recipe, load: Load | None = None, **run_options: Unpack[R
         plan = make_plan(problem)
         warn_of_changes(problem)
         search = run_stages(start_search(problem, plan.stages, open_scorer(problem, run)), plan.stages)
-        choosing, recorded = search.scorer.meter.asked, recorded_recipe(search, plan)
+        choosing, tested = search.scorer.meter.asked, with_test_answers(search)
+        recorded = recorded_recipe(tested, plan)
         if recipe.dry_run:
             assessment, parts = rehearse(search, plan.controls, run.started)
         else:
-            parts = findings_of(search)
-            assessment = assess_search(search, plan.stages, plan.controls, parts["prompts"])
+            parts = findings_of(search) | {"predictor": tested.predictor}
+            assessment = assess_search(tested, plan.stages, plan.controls, parts["prompts"])
             parts["prompts"] = list(parts["prompts"].values())
     stages = [*search.log, *plan.left_out]
     return assessment.result(

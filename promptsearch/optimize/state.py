@@ -14,7 +14,7 @@ from promptsearch.records import Floats, Ranked
 from promptsearch.runs.record import StageRun
 from promptsearch.scoring.calibration import in_force
 from promptsearch.scoring.confidence import Confidence
-from promptsearch.scoring.ensemble import Ensemble
+from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
@@ -50,6 +50,12 @@ class Search:
     calibration_rows: int = 0
     validated_on: ScoreTable | None = None
     prior: Floats | None = None
+    compared_with: Template | None = None
+    """The bare pair that the gain is measured over, where the search had to find its own `baseline`."""
+    best_prompt: Template | None = None
+    """Where a stage has named it. Otherwise it is the best member."""
+    ladder: dict[str, System] = field(default_factory=dict)
+    """The result after each stage that has a `rung`, and changed it."""
     confidence: Confidence = field(default_factory=Confidence)
     others: list["Search"] = field(default_factory=list)
     """The searches on further models, whose members have joined the ensemble."""
@@ -72,7 +78,7 @@ class Search:
             self.scorer.backend,
             self.ensemble,
             self.table.space,
-            self.baseline,
+            self.compared_with or self.baseline,
             frozenset(self.chosen_on if self.problem.rows.labelled else ()),
             # Without biases, as when the budget stopped their fit, only debiasing is in force.
             method if isinstance(method, str) and (self.biases or method == "debias") else "none",

@@ -1,5 +1,6 @@
 """All that a predictor is made of, and how it answers rows that have been read."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -61,6 +62,14 @@ class FittedPrompts:
     @property
     def system(self) -> System:
         return System(self.ensemble, self.prior)
+
+    @property
+    def without_shots(self) -> dict[str, float]:
+        """Each template's weight, with that of any member that only adds demonstrations to it."""
+        weights: dict[str, float] = defaultdict(float)
+        for member, weight in self.ensemble.weights.items():
+            weights[member.text if as_member(member).shown else str(member)] += weight
+        return weights
 
     @property
     def soft_prompts(self) -> list[SoftTemplate]:

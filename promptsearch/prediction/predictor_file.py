@@ -29,32 +29,6 @@ PREDICTOR_FILE = "predictor.json"
 _FORMAT = 3
 
 
-class StoredPrompt(BaseModel):
-    template: str
-    weight: float
-    kind: str = ""
-    """Of a member that is no plain prompt."""
-    vectors: str | None = None
-    """Of a soft prompt or a head: their digest, which names them in the safetensors file beside this one."""
-    model: str | None = None
-    fingerprint: str | None = None
-    """Both only of a member on another model than the predictor's own."""
-    contrast: FiniteFloat | None = None
-
-    @classmethod
-    def of(cls, template: Template, weight: float) -> Self:
-        member = as_member(template)
-        return cls(
-            template=str(template),
-            weight=weight,
-            kind=member.kind,
-            vectors=member.digest,
-            model=member.model,
-            fingerprint=member.backend.fingerprint() if member.backend else None,
-            contrast=member.contrast or None,
-        )
-
-
 class StoredRow(BaseModel):
     input: str
     answer: str
@@ -88,6 +62,34 @@ class StoredShots(BaseModel):
         shots = Shots(self.k, choice=self.choice, order=self.order, separator=self.separator)
         return Demonstrations(
             shots, [Example(row.input, (row.answer,), columns=row.columns) for row in self.pool], self.seed
+        )
+
+
+class StoredPrompt(BaseModel):
+    template: str
+    weight: float
+    kind: str = ""
+    """Of a member that is no plain prompt."""
+    vectors: str | None = None
+    """Of a soft prompt or a head: their digest, which names them in the safetensors file beside this one."""
+    model: str | None = None
+    fingerprint: str | None = None
+    """Both only of a member on another model than the predictor's own."""
+    contrast: FiniteFloat | None = None
+    shots: StoredShots | None = None
+
+    @classmethod
+    def of(cls, template: Template, weight: float) -> Self:
+        member = as_member(template)
+        return cls(
+            template=str(template),
+            weight=weight,
+            kind=member.kind,
+            vectors=member.digest,
+            model=member.model,
+            fingerprint=member.backend.fingerprint() if member.backend else None,
+            contrast=member.contrast or None,
+            shots=StoredShots.of(member.shown) if member.shown else None,
         )
 
 
@@ -154,7 +156,9 @@ def read_member(prompt: StoredPrompt, path: Path, other_models: Mapping[str, Bac
     with suppress(OSError, SafetensorError, KeyError):
         vectors = load_file(file)[prompt.vectors] if prompt.vectors else None
     text, backend = prompt.template.rpartition(" ⟨")[0], other_models.get(prompt.model or "")
-    member = KINDS[prompt.kind](text, vectors, backend, prompt.contrast or 0)
+    member = KINDS[prompt.kind](
+        text, vectors, backend, prompt.contrast or 0, prompt.shots.opened() if prompt.shots else None
+    )
     if member.digest != prompt.vectors:
         raise InputError(f"A member's vectors belong in {file}, which is missing or has others. Restore it.")
     return member

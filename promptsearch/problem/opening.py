@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Literal, Protocol
+from typing import Literal, Protocol, cast
 
 from promptsearch.backends.base import Backend, answers_by_reply
 from promptsearch.config.recipe import Recipe
 from promptsearch.config.shorthands import shots_of
 from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.prompts import read_prompts
+from promptsearch.data.relations import RELATIONS, relation_key
 from promptsearch.data.tables import Data, can_read_again, is_path
 from promptsearch.declarations import declared
 from promptsearch.errors import InputError
@@ -18,7 +19,7 @@ from promptsearch.problem.implied import implied, named_task, needs_template, te
 from promptsearch.problem.models import Load, model_loaders, open_model, require_relation_used
 from promptsearch.problem.relations import with_data
 from promptsearch.problem.scored_rows import answers_are_learned, grade_test_rows, reported
-from promptsearch.problem.splits import Splits, split
+from promptsearch.problem.splits import Splits, Withheld, split
 from promptsearch.rankers.base import NEEDS_LABEL_WORDS
 from promptsearch.records import Example, Progress, no_progress
 from promptsearch.registry import build
@@ -26,6 +27,7 @@ from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.reading import require_roles
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, ShotSource
+from promptsearch.tasks.facts import Facts
 from promptsearch.tasks.grading import GradedRows, grade, ungraded
 from promptsearch.tasks.labels import Classification, label_key
 from promptsearch.tasks.registry import choose_task
@@ -200,7 +202,7 @@ class Problem:
         """Tell the run which options of rows and prompts take effect here. It warns of the others."""
         recipe, task, rows = self.recipe, self.task, self.rows
         searches, shots = self.purpose == "search", shots_of(recipe.given())
-        has_shots = shots is not None and shots.k > 0
+        has_shots = self.shots.are_shown
         has_controls = self.purpose in ("search", "test") and bool(rows.test) and task.judged_by_rank
         shows_training_rows = shots is not None and has_shots and shots.rows is None
         takes_effect = {
@@ -225,7 +227,26 @@ class Problem:
         model = self.models[0]
         if self.fitted and self.keeps_answers:
             return self.fitted.space.of(self.task)
-        return answer_space(self.task, model, self.wording)
+        task = self.task.among("train", self.rows.train) if self.answers_are_open else self.task
+        return answer_space(task, model, self.wording)
+
+    @cached_property
+    def answers_are_open(self) -> bool:
+        """Whether a search for facts ranks the rows' own answers, since the model's words lack too many."""
+        task, relation = self.task, relation_key(self.recipe.relation or self.rows.relation or "")
+        if self.purpose != "search" or type(task) is not Facts or task.answers is not None:
+            return False
+        return relation not in RELATIONS and task.lacks_words_for(
+            self.rows.train, self.models[0], self.wording
+        )
+
+    @cached_property
+    def test_space(self) -> Space:
+        """The answers that compete at the test. Open ones have those of the test rows after the others."""
+        if not self.answers_are_open:
+            return self.space
+        test = self.recipe.test.judging if isinstance(self.recipe.test, Withheld) else self.rows.test or ()
+        return answer_space(cast("Facts", self.space.task).joined_by(test), self.models[0])
 
     @cached_property
     def shown(self) -> Demonstrations | None:
@@ -238,7 +259,7 @@ class Problem:
             return None
         return grade_test_rows(
             self.rows.test,
-            self.space,
+            self.test_space,
             self.recipe,
             keep_unlisted=answers_are_learned(self.task, self.recipe.labels, self.recipe.answers),
             chosen_on=self.fitted.chosen_on if self.fitted else (),

@@ -14,7 +14,7 @@ from promptsearch.errors import InputError, warn
 from promptsearch.problem.implied import implied, named_task, needs_template
 from promptsearch.tasks.lama import Lama
 from promptsearch.tasks.task import BareTask, Task
-from promptsearch.template import Template
+from promptsearch.template import BARE_PAIR, Template
 from promptsearch.usage import note_paths, used
 
 
@@ -44,20 +44,29 @@ def _for_relation(recipe: Recipe, relation: str, task: Task) -> Recipe:
         warn(f"PROMPTSEARCH_DATA is {data_folder()}, which is not a folder.")
     if train is None and (facts := find_facts(relation)):
         found |= {"train": (train := facts.train), "test": facts.test if recipe.test is None else recipe.test}
-    if recipe.template is None and not isinstance(task, Lama):
-        found["template"] = RELATIONS[key].seed if key in RELATIONS else _bear_template(relation, train)
     if train is None:
         raise InputError(
             f"No facts for {name} in {data_folder()}, and the starter set has only "
             f"{', '.join(starter_relations())}. Give --train, or run: promptsearch data get lama lpaqa"
         )
+    if recipe.template is None and not isinstance(task, Lama):
+        found["template"] = RELATIONS[key].seed if key in RELATIONS else _bear_template(train) or BARE_PAIR
     miners = [generator for generator in recipe.generators or () if name_of(generator) == "mining"]
     if recipe.corpus is None and any("corpus" not in as_table(miner) for miner in miners):
-        if (corpus := find_corpus(relation, starter_facts=is_starter(train))) is None:
-            raise InputError(
-                f"No corpus for {name}. Give --corpus, or run: promptsearch data get redocred wiki80"
-            )
-        found["corpus"] = [corpus]
+        others = [generator for generator in recipe.generators or () if generator not in miners]
+        lack = f"No corpus for {name}. Give --corpus, or run: promptsearch data get redocred wiki80"
+        if corpus := find_corpus(relation, starter_facts=is_starter(train)):
+            found["corpus"] = [corpus]
+            # A corpus that nobody named need not speak of this relation.
+            found["generators"] = [
+                as_table(one) | {"optional": True} if others and one in miners else one
+                for one in recipe.generators or ()
+            ]
+        elif others:
+            warn(f"Nothing is mined. {lack}")
+            found["generators"] = others
+        else:
+            raise InputError(lack)
     if len(found) > 1:
         used("relation")
     note_paths(found)
@@ -85,10 +94,5 @@ def describe_origin(full: Recipe, given: Recipe) -> str:
     return f"Data{about}: {'; '.join(sources) if len(parts) > 1 else next(iter(parts))}"
 
 
-def _bear_template(relation: str, facts: Path | None) -> str:
-    if facts is not None and (templates := bear_metadata(facts, "templates")):
-        return templates[0]
-    raise InputError(
-        f"Unknown relation {relation!r}. For a relation of your own, give --template, --train and --corpus. "
-        f"These have a baseline template: {', '.join(RELATIONS)}."
-    )
+def _bear_template(facts: Path) -> str | None:
+    return next(iter(bear_metadata(facts, "templates") or ()), None)

@@ -23,6 +23,8 @@ class Withheld:
     """In place of test rows: rows that a search must neither learn from nor score."""
 
     rows: list[Example]
+    judging: Sequence[Example] = ()
+    """Those of them on which the result will be judged."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A run's settings and decisions, a line each."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from promptsearch.report.cells import percent, points, without_demonstrations
 if TYPE_CHECKING:
     from promptsearch.config.recorded import RecordedRecipe
     from promptsearch.runs.record import (
+        Addition,
         Cost,
         Forecast,
         Prior,
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     )
 
 STARTER_CAUTION = "The starter data is a model-written demonstration. Report no figure from it."
+FAULTS = {"other_meaning": "with another meaning", "narrower": "narrower", "ungrammatical": "ungrammatical"}
 METRIC_NAMES = {"accuracy": "accuracy", "f1": "F1", "exact_match": "exact match", "score": "score"}
 _MOST_LABELS_LISTED = 12
 
@@ -74,6 +77,12 @@ def method_lines(record: "Record") -> Iterator[str]:
             f"{counted(mining['sentences_matched'], 'sentence')}; "
             f"{mining['sentences_with_test_facts']:,} more left out for stating a test fact"
         )
+    if record.dropped:
+        faults = Counter(FAULTS[one.reason] for one in record.dropped)
+        counts = ", ".join(f"{count} {fault}" for fault, count in faults.most_common())
+        yield f"Templates dropped: {counts}; the page lists them"
+    if record.meaning_unchecked:
+        yield f"Meaning: not checked, since {record.meaning_unchecked}"
     if recipe.rounds > 1:
         later = sum(prompt.round > 1 for prompt in record.prompts)
         yield f"Rounds: {recipe.rounds}, of which the later ones made {counted(later, 'template')}"
@@ -81,6 +90,8 @@ def method_lines(record: "Record") -> Iterator[str]:
         yield f"Template: {record.prompts[0].template}"
     if record.train_rows or recipe.baseline:
         yield f"Baseline: {recipe.baseline or recipe.template}"
+    if record.starting_template:
+        yield f"Found to start from: {record.starting_template}"
 
 
 def _row_counts(rows: "RowCounts") -> str:
@@ -102,6 +113,10 @@ def finding_lines(record: "Record") -> Iterator[str]:
     yield from _best_prompt_lines(record)
     if record.validation:
         yield _validation_line(record.validation)
+    for choice, trial in (record.demonstrations or {}).items():
+        yield _addition_line(f"{record.recipe.demonstrations} {choice} demonstrations", trial)
+    if record.head:
+        yield _addition_line("a head", record.head)
     if record.soft_prompt:
         yield _soft_line(record.soft_prompt)
     if record.refit:
@@ -141,6 +156,12 @@ def _validation_line(validation: "Validation") -> str:
     elif kept and (validation.mrr or 0) > (validation.seed_mrr or 0):
         kept = f". That is no clear lead{kept}"
     return f"On {rows}, what was found has {scores}{kept}."
+
+
+def _addition_line(name: str, trial: "Addition") -> str:
+    scores = f"{percent(trial.accuracy)} against {percent(trial.accuracy_without)}"
+    outcome = f"that member has {trial.share:.0%} of the weight" if trial.share else "that member is not kept"
+    return f"With {name}, {trial.rows:,} training rows score {scores}; {outcome}."
 
 
 def _soft_line(soft: "SoftPrompt") -> str:

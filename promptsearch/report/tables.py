@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from promptsearch.errors import counted
 from promptsearch.metrics.intervals import wilson_interval
 from promptsearch.report.cells import Table, percent, points
-from promptsearch.report.summary import METRIC_NAMES
+from promptsearch.report.summary import FAULTS, METRIC_NAMES
 
 if TYPE_CHECKING:
     from promptsearch.metrics.intervals import Estimate
@@ -17,6 +17,15 @@ if TYPE_CHECKING:
 _METRICS = {"f1": "F1", "exact_match": "Exact match", "accuracy": "Accuracy", "macro_accuracy": "Macro"}
 _METRICS |= {"macro_f1": "Macro-F1", "precision_at_5": "P@5", "precision_at_10": "P@10", "mrr": "MRR"}
 _ORDER = {"best": 0, None: 1, "corrector": 2}
+_RUNGS = {
+    "baseline": "Baseline",
+    "best prompt": "Best prompt",
+    "wordings": "All wordings",
+    "demonstrations": "+ demonstrations",
+    "head": "+ a head",
+    "soft prompt": "+ a soft prompt",
+    "prior": "+ a prior",
+}
 CONTROLS = {
     "majority": "Commonest training answer",
     "naive_bayes": "Naive Bayes on the input",
@@ -97,9 +106,11 @@ def lines(record: "Record") -> Iterator[Line]:
 def run_tables(record: "Record") -> list[Table]:
     tables = [
         each_table(record),
+        ladder_table(record),
         scores(record),
         _controls(record),
         prompts_table(record),
+        _dropped(record),
         _by_k(record),
         confusion_table(record),
         errors(record),
@@ -180,12 +191,38 @@ def _controls(record: "Record") -> Table:
     return Table("controls", "Controls", columns, rows, note=note)
 
 
+def ladder_table(record: "Record") -> Table:
+    rows = [
+        [
+            _RUNGS.get(rung.name, rung.name),
+            percent(rung.accuracy),
+            percent(rung.macro_accuracy),
+            points(rung.gain),
+            points(rung.calibrated_gain),
+        ]
+        for rung in record.ladder or ()
+    ]
+    columns = ["On the test rows (%)", "Accuracy", "Macro", "Gain (95% interval)", "Gain after calibration"]
+    note = (
+        "Each line with a plus adds to the one above. Calibration takes from both sides what they would "
+        "answer with no subject, so the gain that is left tells most about what the model knows."
+    )
+    return Table("ladder", "What each step adds", columns, rows, note=note)
+
+
+def _dropped(record: "Record") -> Table:
+    rows = [[one.template, one.source, FAULTS[one.reason]] for one in record.dropped or ()]
+    return Table("dropped", "Templates that were dropped", ["Template", "Origin", "Reason"], rows, 3)
+
+
 def prompts_table(record: "Record") -> Table:
+    is_marked = any(prompt.meaning for prompt in record.prompts)
     rows = [
         [
             prompt.template,
             prompt.source.replace("seed", "baseline"),
-            prompt.role or "member" * bool(prompt.weight and record.best_prompt),
+            prompt.role or ("member" if prompt.weight and record.best_prompt else ""),
+            *([prompt.meaning or ""] if is_marked else []),
             str(prompt.round),
             percent(prompt.score),
             str(prompt.rows or ""),
@@ -194,13 +231,20 @@ def prompts_table(record: "Record") -> Table:
         ]
         # The best prompt and then the other members, wherever they ranked.
         for prompt in sorted(
-            record.prompts, key=lambda prompt: (not prompt.weight, _ORDER[prompt.role], -prompt.weight)
+            record.prompts,
+            key=lambda prompt: (
+                prompt.role != "best",
+                not prompt.weight,
+                _ORDER[prompt.role],
+                -prompt.weight,
+            ),
         )
     ]
     columns = [
         "Template",
         "Origin",
         "Role",
+        *(["Meaning"] if is_marked else []),
         "Round",
         "Score",
         "Rows",
@@ -211,7 +255,9 @@ def prompts_table(record: "Record") -> Table:
         "A score rests on as many rows as the template lasted. The test rows play no part in choosing. "
         "A corrector is poor alone, and earns its weight by offsetting the other members' mistakes."
     )
-    return Table("prompts", "Prompts", columns, rows, 3, note if record.train_rows else "")
+    return Table(
+        "prompts", "Prompts", columns, rows, columns.index("Round"), note if record.train_rows else ""
+    )
 
 
 def each_table(record: "Record") -> Table:

@@ -21,7 +21,7 @@ from promptsearch.report.summary import (
     method_lines,
     setting_lines,
 )
-from promptsearch.report.tables import confusion_table, each_table, lines, prompts_table, scores
+from promptsearch.report.tables import confusion_table, each_table, ladder_table, lines, prompts_table, scores
 
 if TYPE_CHECKING:
     from promptsearch.runs.record import Confusion, Forecast, Record
@@ -75,6 +75,7 @@ def render(result: "Record") -> RenderableType:
     sections: list[RenderableType] = [
         opening,
         *([_prompts(result)] if len(result.prompts) > 1 else []),
+        *([render_table(ladder_table(result))] if result.ladder else []),
         *([render_table(scores(result))] if result.metrics else []),
         *(
             [_confusion(result, result.metrics.confusion)]

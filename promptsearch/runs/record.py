@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from promptsearch.choices import Meaning
 from promptsearch.config.recorded import RecordedRecipe
 from promptsearch.errors import counted
 from promptsearch.metrics.intervals import Estimate
@@ -11,6 +12,7 @@ from promptsearch.records import Answer
 from promptsearch.runs.provenance import Provenance
 
 RESULT_FORMAT = 3
+Fault = Literal["other_meaning", "narrower", "ungrammatical"]
 
 
 class RowCounts(BaseModel):
@@ -106,10 +108,41 @@ class Prompt(BaseModel):
     """Its rows and score at each stage."""
     role: Literal["best", "corrector"] | None = None
     """Of a member: the best prompt alone, or one that helps only beside others."""
+    meaning: Meaning | None = None
+    """Of a member or the best prompt for facts: how it stands to the baseline, by an entailment model."""
     gain: Estimate | None = None
     """Where each prompt is compared: its own over the baseline. The intervals hold together at 95%."""
     unparsed: int | None = None
     """There too: the test rows in which it gave no answer."""
+
+
+class Dropped(BaseModel):
+    """A generated template that the check of wording kept out of the race."""
+
+    template: str
+    source: str
+    reason: Fault
+
+
+class Rung(BaseModel):
+    """The result as it stood after one step of a search, on the test rows."""
+
+    name: str
+    accuracy: float
+    macro_accuracy: float | None = None
+    gain: Estimate | None = None
+    calibrated_gain: Estimate | None = None
+    """With both sides under contextual calibration among the test answers, and with no prior."""
+
+
+class Addition(BaseModel):
+    """Members that were tried beside the ensemble. The accuracies are on the training `rows` that judged."""
+
+    rows: int
+    share: float
+    """Of the ensemble's weight. Zero if they were not kept."""
+    accuracy: float
+    accuracy_without: float
 
 
 class Cost(BaseModel):
@@ -237,16 +270,25 @@ class Record(BaseModel):
     gain: Estimate | None = None
     verdict: str | None = None
     controls: dict[str, Control] | None = None
+    ladder: list[Rung] | None = None
     accuracy_by_k: dict[int, float] | None = None
     queries_by_k: dict[int, int] | None = None
     """Of the ensemble's K heaviest members, with no prior."""
     validation: Validation | None = None
     prior: Prior | None = None
+    demonstrations: dict[str, Addition] | None = None
+    """By how they are chosen."""
+    head: Addition | None = None
     soft_prompt: SoftPrompt | None = None
     refit: Refit | None = None
     estimate: Forecast | None = None
     """Only of a dry run."""
     prompts: list[Prompt]
+    starting_template: str | None = None
+    """Where none was given: the one that the search found, and checked the others' meaning against."""
+    dropped: list[Dropped] | None = None
+    meaning_unchecked: str | None = None
+    """Why the templates' meaning could not be checked."""
     generation: dict[str, dict[str, int]] | None = None
     ranking: dict[str, int] | None = None
     cost: Cost
@@ -285,7 +327,7 @@ class Record(BaseModel):
 
     @property
     def best_prompt(self) -> Prompt | None:
-        """The member of a search's ensemble that was best alone on the training rows."""
+        """The one to print or export. For facts it means what the baseline means, and may be no member."""
         return next((prompt for prompt in self.prompts if prompt.role == "best"), None)
 
     @property

@@ -1,4 +1,4 @@
-"""What an ensemble's member is, and its kinds: a prompt, a contrast, a soft prompt, a head, word counts."""
+"""An ensemble's member, and its kinds: a prompt, one with shots, a contrast, a soft prompt, a head."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,6 +17,7 @@ from promptsearch.metrics.naive_bayes import word_counts
 from promptsearch.records import Example, Floats
 from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.tasks.base import Space
+from promptsearch.tasks.demonstrations import Demonstrations
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.template import Cloze, Template
 from promptsearch.text.words import spaced_out
@@ -34,6 +35,8 @@ class Member(Template):
     backend: Backend | None = field(default=None, compare=False, repr=False)
     """None is the predictor's own model."""
     contrast: float = 0
+    shown: Demonstrations | None = field(default=None, repr=False)
+    """Its own demonstrations, in place of the run's."""
     model: str | None = field(init=False)
     digest: str | None = field(init=False)
 
@@ -51,6 +54,7 @@ class Member(Template):
     def __str__(self) -> str:
         marks = [
             self.kind,
+            f"{self.shown.shots.k} {self.shown.shots.choice}" if self.shown else "",
             f"{self.contrast:g}" if self.contrast else "",
             f"on {self.model}" if self.model else "",
         ]
@@ -72,6 +76,16 @@ class Member(Template):
     def queries(self) -> Hashable:
         """Equal for members of one model that share their queries, and None for one that takes none."""
         return self.text
+
+
+class FewShot(Member):
+    """It is asked after its own demonstrations."""
+
+    kind = "shots"
+
+    @property
+    def queries(self) -> Hashable:
+        return self.text, self.shown
 
 
 class Contrast(Member):
@@ -112,6 +126,8 @@ class Head(Member):
     """It reads the vector behind its template's scores. `vectors` has each label's weights and bias."""
 
     kind, is_head = "refit", True
+    width: ClassVar[int] = -1
+    """Where the weights end in a line of `vectors`."""
 
     def scored_by(self, model: Backend, space: Space) -> Backend:
         return _Headed(model, self, [len(label.words) for label in cast("LabelSpace", space).labels])
@@ -120,13 +136,22 @@ class Head(Member):
         self, model: Backend, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo
     ) -> Iterator[Scored]:
         require(model, "give vectors", "Use the model that the refit was fitted for.")
-        weights = cast("Floats", self.vectors)[:, :-1]
+        weights = cast("Floats", self.vectors)[:, : self.width]
         for row in cast("VectorBackend", model).vectors(clozes, answers, memo):
             if len(row.scores) != weights.shape[1]:
                 raise ModelError(
                     f"The refit was fitted for a model of another size than {model.name}. Use that."
                 )
             yield replace(row, scores=np.einsum("ld,d->l", weights, row.scores))
+
+
+class AnswerHead(Head):
+    """It adds to its template's scores for some answers. `vectors` has each one's weights, bias and place."""
+
+    kind, width = "head", -2
+
+    def scored_by(self, model: Backend, space: Space) -> Backend:
+        return _WithBonuses(model, self)
 
 
 class WordCounts(Head):
@@ -147,7 +172,7 @@ class WordCounts(Head):
         return None
 
 
-KINDS = {kind.kind: kind for kind in (Member, Contrast, SoftTemplate, Head, WordCounts)}
+KINDS = {kind.kind: kind for kind in (Member, FewShot, Contrast, SoftTemplate, Head, AnswerHead, WordCounts)}
 
 
 def as_member(template: Template) -> Member:
@@ -182,3 +207,23 @@ class _Headed(Backend):
         for row in self._head.logits(self._model, clozes, answers, memo):
             scores = log_softmax(row.scores + cast("Floats", self._head.vectors)[:, -1]).astype(np.float32)
             yield replace(row, scores=np.repeat(scores, self._sizes))
+
+
+class _WithBonuses(Backend):
+    """A model whose scores a head for facts adds to."""
+
+    abilities = frozenset({"score"})
+
+    def __init__(self, model: Backend, head: AnswerHead) -> None:
+        self.name, self._model, self._head = model.name, model, head
+
+    def fingerprint(self) -> str:
+        return f"{self._model.fingerprint()} {self._head.digest}"
+
+    def score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
+        biases, places = cast("Floats", self._head.vectors)[:, -2:].T
+        bonuses = self._head.logits(self._model, clozes, answers, memo)
+        for row, bonus in zip(self._model.score(clozes, answers, memo), bonuses, strict=True):
+            scores = row.scores.copy()
+            scores[places.astype(int)] += bonus.scores + biases
+            yield replace(row, scores=log_softmax(scores))

@@ -9,7 +9,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from promptsearch.backends.base import Backend, Scored, answers_by_reply, require
+from promptsearch.backends.base import Backend, Scored, VectorBackend, answers_by_reply, require
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.soft import DebiasingBackend
 from promptsearch.errors import InputError, ModelError, warn_in_total
@@ -17,7 +17,7 @@ from promptsearch.forms import Form
 from promptsearch.records import Bools, Example, Floats, Progress, no_progress
 from promptsearch.scoring.cache import MemoryCache, ScoreCache
 from promptsearch.scoring.helpers import HelperModels
-from promptsearch.scoring.members import Member, SoftTemplate, as_member, backend_of
+from promptsearch.scoring.members import AnswerHead, Member, SoftTemplate, as_member, backend_of
 from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.reading import TemplateChecks, require_roles
 from promptsearch.scoring.recent import RecentScores
@@ -142,6 +142,12 @@ class Scorer:
                     withheld=[cell.withheld for cell in cells],
                 )
 
+    def vectors(self, template: Template, examples: Sequence[Example], space: Space) -> Floats:
+        """Give the vector that each row's scores are read from. It costs nothing once they are."""
+        clozes = self.clozes([template], examples, space.written, space.words)
+        backend = cast("VectorBackend", backend_of(template, self.backend))
+        return np.stack([row.scores for row in backend.vectors(clozes, space.words, self.meter)])
+
     def votes_under(self, template: Template) -> bool:
         """Whether the answers under a template are read from replies."""
         backend = backend_of(template, self.backend)
@@ -192,8 +198,10 @@ class Scorer:
         debiased: dict[int, Backend] = {}
         for member in members:
             model = member.backend or self.backend
-            if debias and isinstance(member, SoftTemplate):
-                raise InputError("A soft prompt learns which answers are common. Drop --calibrate=debias.")
+            if debias and isinstance(member, SoftTemplate | AnswerHead):
+                raise InputError(
+                    "A soft prompt or a head learns which answers are common. Drop --calibrate=debias."
+                )
             if debias and not member.is_head:
                 require(model, "debias", "That takes a local masked model. Use --calibrate=null.")
                 model = debiased.setdefault(id(model), cast("DebiasingBackend", model).debiased())
@@ -246,9 +254,8 @@ class Scorer:
 
         def fill(template: Template, row: Example) -> Cloze:
             worded = row.wordings.get(template, template) if row.wordings else template
-            return (
-                self.shown.fill(worded, row, written) if self.shown else worded.fill(row.input, row.columns)
-            )
+            shown = as_member(template).shown or self.shown
+            return shown.fill(worded, row, written) if shown else worded.fill(row.input, row.columns)
 
         ends = [
             self._checks_of(backend_of(template, self.backend)).is_ended(template, answers)

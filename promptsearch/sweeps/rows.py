@@ -61,7 +61,7 @@ def set_aside(settings: Recipe, *, labelled: bool) -> TrialRows:
     _, validation = hold_out(splits.train, (settings.seed or 0) + 1)
     digests = chain(sorted(map(row_digest, splits.train)), ["|"], sorted(map(row_digest, splits.test or ())))
     digest = xxhash.xxh3_64_hexdigest(" ".join(digests).encode())
-    return TrialRows(validation, Withheld([*validation, *(splits.test or ())]), digest)
+    return TrialRows(validation, Withheld([*validation, *(splits.test or ())], validation), digest)
 
 
 def _splits(settings: Recipe, wanted: Wanted) -> Splits:

@@ -28,7 +28,8 @@ class Shots:
     """`k` demonstrations from `rows`, by default the training rows. A row is never shown to itself.
 
     `random` and `balanced` show all rows the same ones, which a causal model then reads once. `nearest`
-    picks by BM25. The order is by default `nearest-last` for that choice, and else `random`.
+    picks by BM25 over words, and `similar` over three letters at a time, which suits names. The order is by
+    default `nearest-last` for those two, and else `random`.
     """
 
     k: int
@@ -98,11 +99,12 @@ class Demonstrations:
 
     def _choose(self, question: tuple[str, ...], written: Written) -> list[Example]:
         shots = self.shots
-        order = shots.order or ("nearest-last" if shots.choice == "nearest" else "random")
+        is_searched = shots.choice in ("nearest", "similar")
+        order = shots.order or ("nearest-last" if is_searched else "random")
         places = range(len(self.pool))
-        by_nearness = shots.choice == "nearest" or order.startswith("nearest")
+        by_nearness = is_searched or order.startswith("nearest")
         nearest = np.argsort(-self._nearness(question), kind="stable").tolist() if by_nearness else []
-        candidates = nearest if shots.choice == "nearest" else places
+        candidates = nearest if is_searched else places
         others = [self.pool[place] for place in candidates if self._keys[place] != question]
         if shots.choice == "balanced":
             others = in_turns(_by_answer(others, written))
@@ -122,7 +124,7 @@ class Demonstrations:
 
     @cached_property
     def _index(self) -> Bm25:
-        return Bm25(map(" ".join, self._keys))
+        return Bm25(map(" ".join, self._keys), by_letters=self.shots.choice == "similar")
 
 
 def _by_answer(rows: Sequence[Example], written: Written) -> list[list[Example]]:
@@ -143,6 +145,10 @@ class ShotSource:
         self.rows = reader.labelled(given_rows) if self._shots.k and given_rows is not None else train or []
         if self._shots.k and not any(row.answers for row in self.rows):
             raise InputError("Demonstrations need rows with labels or answers. Give some with --shots-from.")
+
+    @property
+    def are_shown(self) -> bool:
+        return self._shots.k > 0
 
     def draw(self, written: Written, seed: int) -> Demonstrations | None:
         return Demonstrations.drawn(self._shots, self.rows, written, seed) if self._shots.k else None

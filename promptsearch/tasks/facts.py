@@ -20,6 +20,7 @@ from promptsearch.template import Template
 from promptsearch.text.words import has_unspaced
 
 _ROWS_THAT_TELL_THE_SCRIPT = 20
+_MOST_SKIPPED = 0.05
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Facts(BareTask):
 
     default_model = DEFAULT_MODEL
     GIVEN: ClassVar[str] = "a given list"
+    OPEN: ClassVar[str] = "the training answers, and at the test also the test answers"
 
     @property
     def answer_source(self) -> str:
@@ -68,6 +70,21 @@ class Facts(BareTask):
             raise InputError(f"The answers cannot be {answers!r}. Give a list of them, or a file.")
         texts = (cell_text(answer, "The list of answers") for answer in answers)
         return replace(self, answers=tuple(filter(None, texts)), source=self.GIVEN)
+
+    def lacks_words_for(
+        self, rows: Sequence[Example], backend: Backend, templates: Sequence[Template]
+    ) -> bool:
+        """Tell whether the model's one-token words would leave too many of these rows without an answer."""
+        if "list words" not in backend.abilities:
+            return True
+        answered = [row for row in rows if row.answers]
+        words = self.space(backend, templates).positions(answer for row in answered for answer in row.answers)
+        return sum(words.keys().isdisjoint(row.answers) for row in answered) > _MOST_SKIPPED * len(answered)
+
+    def joined_by(self, test: Sequence[Example]) -> Self:
+        """Give it with the answers of these rows after its own, which keep their places."""
+        answers = [*(self.answers or ()), *sorted({answer for row in test for answer in row.answers})]
+        return replace(self, answers=tuple(dict.fromkeys(answers)), source=self.OPEN)
 
     def allows(self, spelling: str) -> bool:
         """Tell whether an answer may compete that a model spells so."""

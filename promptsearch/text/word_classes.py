@@ -1,10 +1,9 @@
 """The places that an English word can take in a sentence: by LemmInflect's dictionary, with no parser."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from importlib import import_module
-from itertools import takewhile
 from typing import Literal
 
 from promptsearch.template import Template
@@ -14,7 +13,23 @@ from promptsearch.text.words import FUNCTION_WORDS
 WordClass = Literal["noun", "adjective", "verb", "participle", "preposition"]
 ARTICLES = ("a", "an", "the")
 _PREPOSITIONS = ("of", "in", "on", "at", "to", "for", "from", "by", "with", "within", "into", "as", "after")
-_AUXILIARIES = ("is", "are", "was", "were", "has", "have", "had", "can", "could", "may", "will", "would")
+_AUXILIARIES = (
+    "is",
+    "are",
+    "was",
+    "were",
+    "has",
+    "have",
+    "had",
+    "do",
+    "does",
+    "did",
+    "can",
+    "could",
+    "may",
+    "will",
+    "would",
+)
 _BY_TAG: dict[str, WordClass] = {
     "NN": "noun",
     "JJ": "adjective",
@@ -52,7 +67,11 @@ def has_verb(words: Iterable[str]) -> bool:
 
 
 def is_english(template: Template) -> bool:
-    return has_verb(template.wording.split())
+    """
+    >>> [is_english(Template(text)) for text in ("Where did [X] die? [Y]", "[X] liegt in [Y] .")]
+    [True, False]
+    """
+    return reads_as_english(template.wording)
 
 
 def reads_as_english(text: str) -> bool:
@@ -64,9 +83,11 @@ def reads_as_english(text: str) -> bool:
     written = re.findall(r"[^\W\d_]+", re.sub(r"n['’]t\b|['’]\w{1,2}\b", "", text))
     words = [word.lower() for word in written]
     is_known = [word in FUNCTION_WORDS or bool(lemmas_of(word)) for word in words]
+    if all(is_known):  # The lists of other languages take seconds to import.
+        return True
     others = sum(not (known or word[0].isupper()) for word, known in zip(written, is_known, strict=True))
     foreign = max(sum(word in listed for word in words) for listed in _foreign_stop_words())
-    return all(is_known) or (sum(is_known) >= others and sum(is_known) > foreign)
+    return sum(is_known) >= others and sum(is_known) > foreign
 
 
 @cache
@@ -75,25 +96,3 @@ def _foreign_stop_words() -> list[set[str]]:
         import_module(f"spacy.lang.{code}.stop_words").STOP_WORDS
         for code in ("de", "es", "fr", "it", "nl", "pt")
     ]
-
-
-def has_loose_article(words: Sequence[str]) -> bool:
-    """Whether an article has no noun before the next preposition or full stop. A name counts as a noun.
-
-    >>> has_loose_article("Al is a born in Rome .".split()), has_loose_article("Al is a born Roman .".split())
-    (True, False)
-    """
-    phrases = (
-        takewhile(
-            lambda word: word not in (*_PREPOSITIONS, *_AUXILIARIES, *ARTICLES, "."), words[place + 1 :]
-        )
-        for place, word in enumerate(words)
-        if word.lower() in ARTICLES
-    )
-    return not all(any(map(_may_be_a_noun, phrase)) for phrase in phrases)
-
-
-def _may_be_a_noun(word: str) -> bool:
-    """Plurals and words that the dictionary lacks have no class here, and are given the doubt."""
-    classes = classes_of(word)
-    return word not in FUNCTION_WORDS and (not classes or "noun" in classes or word.endswith("s"))

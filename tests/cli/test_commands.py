@@ -205,9 +205,12 @@ def test_predictions_stream(tiny_bert):
 @pytest.mark.parametrize(
     ("arguments", "problem"),
     [
-        (["mine", "--relation", "P99999"], "Unknown relation 'P99999'"),
+        (["mine", "--relation", "P99999"], "No facts for P99999"),
         (["mine", "--relation", "P20"], "data get lama lpaqa"),
-        (["mine", "--relation", "P20", "--train", "train.jsonl"], "No corpus for P20"),
+        (
+            ["mine", "--relation", "P20", "--train", "train.jsonl", "--generators", "mining"],
+            "No corpus for P20",
+        ),
         (["mine", "--relation", "P131", "--corpus", "gone"], "gone: no such file"),
         (["mine", "--relation", "P131", "--train", "gone.csv"], "gone.csv: no such file"),
         (["mine", "--relation", "P131", "--template", "[X] is"], "no answer slot"),

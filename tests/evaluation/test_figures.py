@@ -112,7 +112,7 @@ def test_the_methods_name_the_generators_that_ran_and_no_others():
     )
     assert len(result.recipe.generators) > 1
     assert list(result.generation) == ["mining"]
-    assert "Templates came from mining a corpus [@jiang2020]. The candidates were" in run_methods(result)
+    assert "Templates came from mining a corpus [@jiang2020]. By MoritzLaurer" in run_methods(result)
 
 
 def test_each_keeps_the_best_prompt_and_every_prompt_s_rows(cli):

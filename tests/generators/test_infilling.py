@@ -44,8 +44,8 @@ def test_no_answer_name_or_repeated_word_is_written(monkeypatch):
 
 def test_it_is_the_default_for_a_seed_without_rivals_and_keeps_to_the_budget(tiny_bert):
     result = search(tiny_bert, prompts=None, limit=5, budget=2000)
-    assert [made["name"] for made in result.recipe.generators] == ["infilling", "type-words", "edits"]
-    assert {"seed", "infilling", "type-words"} < {prompt.source for prompt in result.prompts}
+    assert [made["name"] for made in result.recipe.generators] == ["infilling", "type-words"]
+    assert {"seed", "infilling", "type-words"} <= {prompt.source for prompt in result.prompts}
     tight = search(tiny_bert, prompts=None, limit=5, budget=150)
     assert list(tight.generation) == ["infilling"]
     assert tight.generation["infilling"]["forms_over_budget"] > 0

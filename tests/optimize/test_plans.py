@@ -84,7 +84,9 @@ def test_a_sweep_runs_the_method_of_mine_and_its_trials_are_validated(generators
     )
     swept = ps.sweep(recipe, 2)
     assert "[X] good [Y] ." in [prompt.template for prompt in swept.winner.prompts if prompt.weight]
-    assert plans == [["generate", "race", "combine", "validate"]] * 3
+    assert (
+        plans == [["generate", "race", "combine", "validate", "choose-best-prompt", "add-demonstrations"]] * 3
+    )
 
 
 def test_rewritten_messages_are_not_screened_as_sentences_for_facts():
@@ -112,6 +114,12 @@ def test_without_logprobs_the_run_says_which_stages_are_left_out():
 def test_an_option_of_a_stage_that_does_not_run_is_named():
     assert any("`word_source` has no effect" in line for line in search(word_source="wordnet").warnings)
     with pytest.raises(ps.InputError, match="The stage refit is for a classifier"):
+        ps.search(Both(), MESSAGES, train=rows(40), refit=True)
+    with pytest.raises(ps.InputError, match="The stage add-demonstrations is for a search for facts"):
+        ps.search(Scoring(), labels=WORDS, train=rows(40), demonstrations=2)
+    with pytest.raises(ps.InputError, match="`wording` is for facts"):
+        ps.search(Scoring(), labels=WORDS, train=rows(40), wording="any")
+    with pytest.raises(ps.InputError, match="The stage fit-head needs a local model"):
         search(refit=True)
 
 
@@ -190,7 +198,8 @@ def test_the_methods_are_those_of_the_stages_that_ran():
     full, plain = (
         run_methods(search(train=facts(300), **options)) for options in ({"prior": True}, {"validation": 0})
     )
-    assert "on 75 other training rows. A prior over the answers was tried, and not kept." in full
+    assert "on 75 other training rows. The best prompt had to entail the baseline" in full
+    assert "A prior over the answers was tried, and not kept." in full
     assert ("had to beat" in plain, "prior" in plain) == (False, False)
 
 
@@ -201,7 +210,14 @@ def test_a_record_of_release_0_1_runs_again_as_a_plan():
     assert "Scores were adjusted by batch calibration" in run_methods(stored)
     given = {"model": Simulated(SKILLS), **FACTS}
     again = ps.run_recipe(stored, **given)
-    assert list(texts(again)) == ["generate", "race", "combine", "calibrate", "validate"]
+    assert list(texts(again)) == [
+        "generate",
+        "race",
+        "combine",
+        "calibrate",
+        "validate",
+        "choose-best-prompt",
+    ]
     assert (again.recipe.budget, again.best_prompt.template) == (2500, "[X] good [Y]")
 
 

@@ -193,7 +193,7 @@ def test_bad_settings_are_refused(options, problem):
 def test_an_ability_that_the_back_end_lacks_is_refused_before_any_work():
     backend = Simulated(SKILLS)
     with pytest.raises(ps.ModelError, match="cannot list words"):
-        search(backend, answers=None)
+        search(backend, answers=None, train=[row | {"relation": "P19"} for row in facts(100)])
     assert backend.asked == []
 
 

@@ -51,3 +51,4 @@ class Context(NamedTuple):
     """Of the model. None are known before it has loaded."""
     label_free: bool
     """Whether the ranker reads no labels."""
+    takes_instructions: bool = False

@@ -24,6 +24,7 @@ from promptsearch.registry import build
 from promptsearch.tasks.chat import FreeReply
 from promptsearch.tasks.facts import Facts
 from promptsearch.tasks.labels import Classification, NamedClasses, label_space
+from promptsearch.tasks.starters import takes_instructions
 
 
 def default_plan(problem: Problem, models: Sequence[Backend | None]) -> list[Stage]:
@@ -61,7 +62,9 @@ def _plan_of_its_kind(problem: Problem) -> Callable[[Context], list[Stage]]:
 def _on_one_model(problem: Problem, model: Backend | None, ranker: Any) -> list[Stage]:
     traits, abilities = declared(build("ranker", ranker)), model.abilities if model else frozenset()
     effort = effort_of(problem)
-    stages = _plan_of_its_kind(problem)(Context(problem, effort, abilities, traits.label_free))
+    stages = _plan_of_its_kind(problem)(
+        Context(problem, effort, abilities, traits.label_free, bool(model and takes_instructions(model)))
+    )
     usual = settings_of(stages)
     fields: dict[str, Any] = {"ranker": ranker}
     if traits.label_free:

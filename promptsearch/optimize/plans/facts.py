@@ -1,42 +1,89 @@
-"""The default search for facts: write other sentences for the relation, and combine those that know most."""
+"""The default search for facts: write other sentences that state the relation, and combine the best."""
 
-from promptsearch.generators.base import PILOT_ROWS
-from promptsearch.generators.blanks import SAMPLES
+from dataclasses import replace
+
+from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE
 from promptsearch.optimize import stages
 from promptsearch.optimize.plans.context import Context
 from promptsearch.optimize.pool import optional
 from promptsearch.optimize.stages.base import Stage
-from promptsearch.template import INPUT
+from promptsearch.template import BARE_PAIR, INPUT
 from promptsearch.text.word_classes import is_english
 
-_INFILLING = {"name": "infilling", "samples": SAMPLES, "most": 28}
-_EDITS_OF_THE_BEST = {"name": "edits", "parents": 3, "most": 3, "pilot": PILOT_ROWS}
+_INFILLING = {"name": "infilling", "most": 34}
+_DEMONSTRATIONS = 4
 
 
 def plan_for_facts(context: Context) -> list[Stage]:
-    effort, [baseline] = context.effort, context.problem.wording
-    generators, refiners, for_the_race = [], optional("edits", "crossing"), 1.0
-    # Only a plain sentence on [X] and [Y] can be written anew.
-    if is_sentence := baseline.inputs == {INPUT}:
-        writers = effort.writers if is_english(baseline) else ()
-        generators = optional(_INFILLING, *writers, "type-words", _EDITS_OF_THE_BEST)
-        refiners = optional("infilling", "edits", "crossing")
-    if is_sentence and not context.problem.prompts:
-        for_the_race = 0.6  # Writing and checking the templates takes the rest of the preset's texts.
+    problem, effort, [baseline] = context.problem, context.effort, context.problem.wording
+    # Only a plain sentence on [X] and [Y] can be written anew, and checked for its meaning.
+    is_sentence = baseline.inputs == {INPUT}
+    if is_sentence and not problem.prompts:  # That takes the rest of the preset's texts.
+        effort = replace(
+            effort, cells=effort.cells * 3 // 5, cells_per_template=effort.cells_per_template * 3 // 5
+        )
+    if (
+        has_long_answers := bool(context.abilities) and problem.answers_are_open
+    ):  # Each cell takes many texts.
+        effort = replace(
+            effort, cells=effort.cells // 4, cells_per_template=effort.cells_per_template // 2, top_k=3
+        )
+    # Among answers of several tokens, a model leans to a few. The prior gives common ones their due again.
+    is_calibrated = has_long_answers and _has_exact_scores(context)
+    best_prompt = stages.ChooseBestPrompt(share=0 if problem.prompts else 0.05)
     return [
-        # A corpus puts the generator mining before these.
-        stages.Generate(generators=generators, checks_wording=is_sentence),
+        *([stages.FindTemplate()] if baseline.text == BARE_PAIR else []),
+        _generate(context) if is_sentence else stages.Generate(),
         stages.Race(
             ranker="accuracy",
-            cells=round(for_the_race * effort.cells),
-            cells_per_template=round(for_the_race * effort.cells_per_template),
+            cells=effort.cells,
+            cells_per_template=effort.cells_per_template,
             for_one_winner=effort.for_one_winner,
             rounds=effort.rounds,
-            refiners=refiners,
+            refiners=optional(*(["infilling"] if is_sentence else []), "edits", "crossing"),
         ),
         stages.Combine(ensemble={"name": "learned", "top_k": effort.top_k}),
-        stages.Calibrate(calibrate="none"),
+        stages.Calibrate(calibrate="batch" if is_calibrated else "none"),
         stages.Validate(validation=0.25, rows=effort.validation_rows),
+        *([best_prompt] if is_sentence and not problem.recipe.plain else []),
+        _demonstrations(context),
+        stages.FitHead(refit=False),
         stages.TuneSoftPrompt(soft_prompt=False, templates=effort.soft_prompts),
-        stages.FitPrior(prior=False),
+        stages.FitPrior(prior=is_calibrated),
     ]
+
+
+def _generate(context: Context) -> Stage:
+    """A corpus puts the generator mining before these."""
+    problem, writers = context.problem, context.effort.writers
+    if writers and not is_english(problem.wording[0]):
+        writers = ()
+    questions = ["questions"] if context.takes_instructions else []
+    stage: Stage = stages.Generate(
+        generators=optional(*questions, _INFILLING, *writers, "type-words"),
+        wording="same" if problem.recipe.plain else "narrower",
+    )
+    return stage
+
+
+def _demonstrations(context: Context) -> Stage:
+    """Leave them out beside the user's own prompts or shots, and where each would be read many times."""
+    problem, abilities = context.problem, context.abilities
+    has_its_own = problem.prompts or problem.shots.are_shown
+    is_unfit = problem.recipe.scoring in ("sentence", "reply") or "compare sentences" in abilities
+    stage: Stage = stages.AddDemonstrations(
+        demonstrations=0 if has_its_own or is_unfit else _DEMONSTRATIONS,
+        # A model that reads from left to right computes a fixed set once.
+        choices=("similar",) if "fill masks" in abilities else ("random", "similar"),
+        rows=context.effort.validation_rows,
+    )
+    return stage
+
+
+def _has_exact_scores(context: Context) -> bool:
+    """Tell whether every answer gets its logprob, as it does not from a server or with a shortlist."""
+    is_short = (
+        len(context.problem.test_space.answers) <= MOST_ANSWERS_ONE_BY_ONE
+        and not context.problem.recipe.shortlist
+    )
+    return "fill masks" in context.abilities or ("list words" in context.abilities and is_short)

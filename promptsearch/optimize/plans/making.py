@@ -11,6 +11,7 @@ from promptsearch.declarations import declared
 from promptsearch.errors import InputError, ModelError, warn
 from promptsearch.optimize.plans.context import effort_of
 from promptsearch.optimize.plans.defaults import default_plan, with_fields
+from promptsearch.optimize.stages.add_demonstrations import AddDemonstrations
 from promptsearch.optimize.stages.add_model import AddModel
 from promptsearch.optimize.stages.base import Need, Stage
 from promptsearch.optimize.stages.find_label_words import FindLabelWords
@@ -28,6 +29,8 @@ _NEEDS: dict[Need, str] = {
     "scores": "scores, and the answers of this task are written",
     "logprobs": "logprobs, and this model's answers are read from its replies",
     "label words": "a classifier's --labels",
+    "vectors": "a local model that gives the vector at the slot",
+    "no other demonstrations": "a run without --shots",
     "a tunable model": "a local masked or causal model",
     "log-linear members": "log-linear members with no prior, soft prompt or temperature",
 }
@@ -66,7 +69,7 @@ def _planned(problem: Problem, models: Sequence[Backend | None]) -> Planned:
     if problem.recipe.unlabelled is not None or "shares" in options:
         options.setdefault("refit", True)
     stages = _with_options(problem, _saved(problem, default) or default, default, options)
-    _check(problem, stages, options)
+    _check(problem, stages, default, options)
     left_out: list[StageRun] = []
     controls = problem.recipe.controls or effort_of(problem).controls
     if controls == "all" and not problem.task.judged_by_rank:
@@ -103,6 +106,8 @@ def _with_options(
         ]
     if isinstance(options.get("ensemble"), str | Mapping):
         fields["ensemble"] = _ensembler(problem, as_table(options["ensemble"]), now["ensemble"])
+    if "ensemble" in options and build("ensembler", fields["ensemble"]).top_k == 1:
+        fields.setdefault("demonstrations", 0)  # Whoever asks for one prompt wants no other kind of member.
     # Each of these cannot work without the other.
     if options.get("refiners") and now["rounds"] == 1:
         fields.setdefault("rounds", 2)
@@ -163,6 +168,8 @@ def _lacking(problem: Problem, model: Backend | None, settings: Mapping[str, Any
         "scores": problem.task.writes,
         "logprobs": model and problem.answers_are_replies(model),
         "label words": problem.task.labels is None,
+        "vectors": model and "give vectors" not in model.abilities,
+        "no other demonstrations": problem.shots.are_shown,
         "a tunable model": model and "tune soft prompts" not in model.abilities,
         "log-linear members": has_more or getattr(ensembler, "combine", None) == "linear",
     }
@@ -180,19 +187,28 @@ def _options_changing(stage: Stage, options: Mapping[str, Any]) -> list[str]:
 
 def _missing_from(stages: Sequence[Stage]) -> list[Stage]:
     """Give the stages that an option can ask for, and that this plan has no place for."""
-    return [
-        kind() for kind in (FindLabelWords, Refit) if not any(isinstance(stage, kind) for stage in stages)
-    ]
+    taken = settings_of(stages)
+    asked_by = {"words": FindLabelWords, "refit": Refit, "demonstrations": AddDemonstrations}
+    return [kind() for option, kind in asked_by.items() if option not in taken]
 
 
-def _check(problem: Problem, stages: Sequence[Stage], options: Mapping[str, Any]) -> None:
+def _check(
+    problem: Problem, stages: Sequence[Stage], default: Sequence[Stage], options: Mapping[str, Any]
+) -> None:
     """Refuse the settings that contradict each other."""
     recipe, now = problem.recipe, settings_of(stages)
     for stage in stages:
         stage.as_table()  # This makes its components, and so refuses their bad settings.
     for stage in with_fields(_missing_from(stages), options):
         if stage.is_on:
-            raise InputError(f"The stage {stage.name} is for a classifier with --labels and no other task.")
+            tasks = (
+                "a search for facts" if isinstance(stage, AddDemonstrations) else "a classifier with --labels"
+            )
+            raise InputError(f"The stage {stage.name} is for {tasks}, and no other task.")
+    if "wording" in options and not settings_of(default)["wording"]:
+        raise InputError("--wording is for facts under a template with [X] and [Y] alone. Drop it.")
+    if (recipe.unlabelled is not None or recipe.shares is not None) and "shares" not in now:
+        raise InputError("--unlabelled and --shares are for a classifier with --labels. Drop them.")
     has_more = now.get("prior") or now.get("soft_prompt")
     if not (now["generators"] or "generators" in options or has_more or now["rounds"] > 1):
         raise InputError("The baseline has no rivals. Give prompts or a generator, or evaluate it alone.")
@@ -209,7 +225,7 @@ def _check(problem: Problem, stages: Sequence[Stage], options: Mapping[str, Any]
         raise InputError(
             "A soft prompt goes with neither --calibrate=debias nor --scoring=sentence. Drop one."
         )
-    if has_more and not now.get("validation"):
+    if (options.get("prior") or options.get("soft_prompt")) and not now.get("validation"):
         raise InputError("A prior or soft prompt is kept only if validation supports it. Raise --validation.")
     if "refiners" in options and bool(options["refiners"]) != (now["rounds"] > 1):
         raise InputError("Refiners make the templates of later rounds. Give some, and --rounds=2 or more.")

@@ -15,9 +15,19 @@ from promptsearch.config.options import Section
 from promptsearch.config.recorded import component_name
 from promptsearch.optimize.state import Search
 from promptsearch.runs.record import Record, StageRun
+from promptsearch.scoring.ensemble import System
 
 Share = Annotated[float, Field(ge=0, lt=1)]
-Need = Literal["labels", "scores", "logprobs", "label words", "a tunable model", "log-linear members"]
+Need = Literal[
+    "labels",
+    "scores",
+    "logprobs",
+    "label words",
+    "vectors",
+    "a tunable model",
+    "log-linear members",
+    "no other demonstrations",
+]
 
 
 class Stage(Section):
@@ -29,6 +39,8 @@ class Stage(Section):
     share: Share = 0
     """Of a budget: what earlier stages must leave for this one, unless its `estimate` is less."""
 
+    rung: ClassVar[str] = ""
+    """The name under which the test shows the result as this stage left it."""
     depends_on_scores: ClassVar[bool] = False
     """Whether its cost does, so that a dry run, which makes the scores up, must go by its `estimate`."""
 
@@ -96,11 +108,24 @@ def run_stages(search: Search, stages: Sequence[Stage]) -> Search:
         with meter.within_budget(f"stage {stage.name}", allowed):
             stage.run(search)
             entry.left_out = None
+        if stage.rung:
+            _note_rung(search, stage.rung)
         entry.texts = meter.asked - before - sum(inner.texts for inner in search.log[logged + 1 :])
         if search.problem.recipe.dry_run and stage.depends_on_scores:
             entry.texts = max(entry.texts, int(min(allowed, stage.estimate(search))))
             meter.pretend(f"{logged} {text}".encode() for text in range(before + entry.texts - meter.asked))
     return search
+
+
+def _note_rung(search: Search, name: str) -> None:
+    last = next(reversed(search.ladder.values()), None)
+    if (
+        last is None
+        or name in search.ladder
+        or last.ensemble != search.ensemble
+        or last.prior is not search.prior
+    ):
+        search.ladder[name] = System(search.ensemble, search.prior)
 
 
 def _shares_of(budget: float, stages: Sequence[Stage]) -> list[int]:

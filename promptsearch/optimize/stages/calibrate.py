@@ -50,7 +50,9 @@ class Calibrate(Stage):
         table, templates = search.table, search.ensemble.templates
         # A further model's baseline is no part of the result, and only validation reads it.
         if search.scorer.backend not in search.problem.models[1:] or search.stage(Validate).is_on:
-            templates = list(dict.fromkeys([*templates, search.baseline]))
+            templates = list(
+                dict.fromkeys([*templates, search.baseline, search.compared_with or search.baseline])
+            )
         rows = min(self.rows, table.calibration_rows)
         fewest = min(rows, FEWEST_TRAINING_ROWS)
         if self.calibrate in ON_INPUTS:

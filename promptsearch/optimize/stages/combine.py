@@ -32,6 +32,7 @@ class Combine(Stage):
     share: Share = 0.08
     ensemble: Any = "top-1"
     prediction_budget: PositiveInt | None = None
+    rung = "wordings"
 
     @property
     def needs(self) -> Sequence[Need]:

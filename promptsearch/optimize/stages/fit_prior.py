@@ -21,6 +21,7 @@ class FitPrior(Stage):
     """Keep it if it leads on the validation rows, and then fit it again with those."""
 
     prior: bool = False
+    rung = "prior"
 
     @property
     def is_on(self) -> bool:

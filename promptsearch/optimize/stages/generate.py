@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any
 
 from promptsearch.backends.remote import copies_of
-from promptsearch.declarations import declared
+from promptsearch.choices import Wording
 from promptsearch.generators.base import SearchState
-from promptsearch.optimize.pool import Pool, generator_record, is_optional, made
+from promptsearch.optimize.meaning import ENTAILMENT_MODEL, MeaningCheck
+from promptsearch.optimize.pool import Pool, generator_record
 from promptsearch.optimize.stages.base import Stage
 from promptsearch.optimize.stages.combine import Combine
 from promptsearch.optimize.stages.race import Race
 from promptsearch.optimize.state import Search
-from promptsearch.optimize.wording import Wording
 from promptsearch.report.methods import in_words
 from promptsearch.runs.record import Record
 from promptsearch.tasks.labels import LabelSpace
@@ -26,6 +26,7 @@ _IN_A_PAPER = {
     "starters": "a fixed set of starting templates",
     "infilling": "masked infilling",
     "type-words": "adding a word for the answer's type",
+    "questions": "putting the baseline as a question",
     "spans": "span infilling",
     "edits": "word edits",
     "crossing": "crossing the best templates",
@@ -36,20 +37,24 @@ _IN_A_PAPER = {
     "demonstrations": "adding demonstrations",
     "fairness": "contrasts with a blank input, a fairness instruction and demonstrations [@si2023]",
 }
-_FAULTS_OF_WORDING = ("ungrammatical", "inverse", "off_topic")
+_FACTS_OF_THE_CHECK = 2
 
 
 class Generate(Stage):
     """Run the generators in order. Each sees the templates so far, and no validation row."""
 
     generators: Sequence[Any] = ()
-    checks_wording: bool = False
-    """Whether a generated template must read as a sentence that states the baseline's relation."""
+    wording: Wording | None = None
+    """What a generated sentence for facts must mean, beside the baseline. None judges no meaning."""
     may_name_answers: bool = False
     """Whether a template may hold an answer, as an instruction that lists the labels does."""
     without_seed: bool = False
 
     def run(self, search: Search) -> None:
+        search.pool = self.filled_pool(search)
+        search.candidates = search.pool.entrants
+
+    def filled_pool(self, search: Search) -> Pool:
         problem, scorer, race = search.problem, search.scorer, search.stage(Race)
         # A template that was made from a row would flatter itself on that row.
         held = {(row.row, row.question) for row in search.rows.validation.examples}
@@ -68,22 +73,23 @@ class Generate(Stage):
             spare=search.rows.spare.examples,
             workers=copies.workers if copies else None,
         )
-        # Mining and translation alone are left as they were published.
-        is_ours = any(
-            is_optional(generator) or declared(made(generator)).needs_word_model
-            for generator in [*self.generators, *race.later_generators]
+        facts = (
+            [(row.input, answer) for row, answer in state.samples(_FACTS_OF_THE_CHECK)]
+            if self.wording
+            else []
         )
-        search.pool = Pool(
+        pool = Pool(
             state,
             [*(template for template in search.candidates if template != search.baseline), *problem.prompts],
-            wording=Wording(state, scorer) if self.checks_wording and is_ours else None,
+            meaning=MeaningCheck(search.baseline, facts, scorer) if self.wording else None,
+            wording=self.wording or "any",
             training_rows=problem.rows.train,
             may_name_answers=self.may_name_answers,
             without_baseline=self.without_seed,
             is_affordable=lambda template: search.stage(Combine).affords(search, [template]),
         )
-        search.pool.fill(self.generators)
-        search.candidates = search.pool.entrants
+        pool.fill(self.generators)
+        return pool
 
     def describe(self, record: Record) -> str:
         if not record.had_a_race:
@@ -97,10 +103,13 @@ class Generate(Stage):
         if record.recipe.prompts or not sources:
             sources.insert(0, "a given list" if record.recipe.prompts else "the task's own list")
         sentence = f"Templates came from {in_words(sources)}."
-        if any(
-            counts.get(f"dropped_{fault}") for counts in generation.values() for fault in _FAULTS_OF_WORDING
+        if (
+            self.wording in ("same", "narrower")
+            and record.dropped is not None
+            and not record.meaning_unchecked
         ):
-            return f"{sentence} Those that were ungrammatical, inverse or off topic were left out."
+            both_ways = ", and be entailed by it" if self.wording == "same" else ""
+            sentence += f" By {ENTAILMENT_MODEL}, a generated one had to entail the baseline{both_ways}."
         return sentence
 
     def as_table(self) -> dict[str, Any]:

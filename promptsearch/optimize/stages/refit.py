@@ -1,12 +1,11 @@
 """The stage that weighs a classifier's models, and adds a head on the vectors that scoring has cached."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from pydantic import PositiveInt
 
-from promptsearch.backends.base import VectorBackend
 from promptsearch.data.examples import rows_to_label
 from promptsearch.data.sampling import row_digest
 from promptsearch.ensemblers.refit import Evidence, Fit, refit
@@ -90,7 +89,7 @@ class Refit(Stage):
                 further = _scores(
                     search, models[place] if embeds else Ensemble({parent: 1.0}), rows[shared:count]
                 )
-                vectors = _vectors(search, parent, rows[:count])
+                vectors = search.scorer.vectors(parent, rows[:count], search.table.space)
                 prompts[place] = np.concatenate([prompts[place], further])
             except ModelError as error:
                 warn(f"The refit has no head. {error}")
@@ -120,13 +119,6 @@ def _scores(search: Search, ensemble: Ensemble, rows: Sequence[Example]) -> Floa
     with table.reading("Refitting", ensemble.templates):
         merged = list(map(ensemble.merge, table.scores(ensemble.templates, len(table))))
     return np.array(merged).reshape(len(table), len(table.space.answers))
-
-
-def _vectors(search: Search, template: Template, rows: Sequence[Example]) -> Floats:
-    scorer, space = search.scorer, search.table.space
-    clozes = scorer.clozes([template], rows, space.written, space.words)
-    backend = cast("VectorBackend", backend_of(template, scorer.backend))
-    return np.stack([row.scores for row in backend.vectors(clozes, space.words, scorer.meter)])
 
 
 def _affordable(search: Search, templates: Sequence[Template], rows: int, share: float) -> int:

@@ -8,14 +8,13 @@ from promptsearch.backends.soft import Lesson
 from promptsearch.data.sampling import row_digest
 from promptsearch.declarations import declared
 from promptsearch.errors import warn
-from promptsearch.optimize.evidence import leads, merit_of
+from promptsearch.optimize.mixing import mix_in
 from promptsearch.optimize.roles import by_merit
 from promptsearch.optimize.stages.base import Need, Share, Stage
 from promptsearch.optimize.state import Search
 from promptsearch.problem.splits import FEWEST_TRAINING_ROWS
 from promptsearch.runs.record import Record, SoftPrompt
-from promptsearch.scoring.ensemble import Ensemble, System
-from promptsearch.scoring.members import SoftTemplate
+from promptsearch.scoring.members import SoftTemplate, as_member
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
@@ -23,7 +22,6 @@ from promptsearch.template import Template
 _MOST_ROWS = 1000
 # The lower layers' states of all rows are held in memory: about 250 MB for a base model.
 _MOST_CHARACTERS = 300_000
-_SHARES = (0.25, 0.5, 0.75, 1)
 _STAGE = "Tuning a soft prompt"
 
 
@@ -33,6 +31,7 @@ class TuneSoftPrompt(Stage):
     share: Share = 0.5
     soft_prompt: bool = False
     templates: PositiveInt = 1
+    rung = "soft prompt"
 
     @property
     def is_on(self) -> bool:
@@ -47,7 +46,9 @@ class TuneSoftPrompt(Stage):
         # The budget seldom covers all validation rows, and the others can teach.
         unread = validation.part(range(len(held or ()), len(validation.examples)))
         ranking = search.table.of(search.rows.ranking + unread)
-        parents = by_merit(search)[: self.templates]
+        parents = [one for one in by_merit(search) if not as_member(one).kind][: self.templates] or [
+            search.baseline
+        ]
         # Each is scored on the validation rows, and perhaps calibrated, once it is tuned.
         afterwards = (len(held or ()) + ranking.calibration_rows) * max(map(ranking.price, parents))
         rows = int(
@@ -70,18 +71,12 @@ class TuneSoftPrompt(Stage):
         search.findings["soft_prompt"] = trial = SoftPrompt(rows=rows, epochs=epochs, share=0)
         if not soft:
             return
-        biases = search.biases | ranking.fit_biases(soft, ranking.calibration_rows)
-        table, hard = held.of(held.first(), biases), search.ensemble
-        proposal = Ensemble(dict.fromkeys(soft, 1 / len(soft)), hard.combine)
-        shares = _SHARES if search.ensembler.top_k > 1 else (1,)
-        plain, *mixes = table.answers_of(
-            [System(hard), *(System(hard.towards(proposal, share)) for share in shares)]
+        mixed = mix_in(search, soft, held, declared(search.ensembler).caution)
+        trial.share, trial.accuracy, trial.accuracy_without = (
+            mixed.share,
+            mixed.accuracy,
+            mixed.accuracy_without,
         )
-        share, helped = max(zip(shares, mixes, strict=True), key=lambda pair: merit_of(pair[1]).value)
-        trial.accuracy, trial.accuracy_without = helped.ratio.value, plain.ratio.value
-        if leads(helped, plain, table.examples, declared(search.ensembler).caution):
-            trial.share, search.ensemble = share, hard.towards(proposal, share)
-            search.biases, search.validated_on = biases, table
 
     def describe(self, record: Record) -> str:
         if not record.soft_prompt:

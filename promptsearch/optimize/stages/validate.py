@@ -34,6 +34,7 @@ class Validate(Stage):
     rows: int = Field(default=MOST_ROWS, ge=FEWEST_VALIDATION_ROWS)
     """The most of them that are read, unless a budget or an exhaustive race allows more."""
     depends_on_scores = True
+    rung = "wordings"
 
     @property
     def is_on(self) -> bool:

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logsumexp
 
 from promptsearch.backends.base import Ability, Backend, Scored
 from promptsearch.backends.huggingface.batching import pad
@@ -19,6 +19,7 @@ from promptsearch.backends.huggingface.output_layer import agrees, device_of, ev
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
 from promptsearch.choices import Scoring
+from promptsearch.records import Floats
 from promptsearch.template import Cloze
 
 _PAIRS_PER_BLOCK = 2048
@@ -74,20 +75,37 @@ class EntailmentModel(LocalModel):
                 scores = log_softmax(np.concatenate([as_floats(logits[pair]) for pair in pairs]))
                 yield cut.of(Scored(scores, has_unknown_tokens=self._tokens.unknown_id in pairs[0].ids))
 
+    def entailment_log_odds(self, pairs: Sequence[tuple[str, str]], memo: Memo) -> Floats:
+        """Give the log-odds that each first text entails its second. The texts must be short."""
+        encoded = self._encoded(*zip(*pairs, strict=True))
+        identities = {pair: json.dumps(pair).encode() for pair in encoded}
+        stored = self._recall(
+            memo, "all logits", identities, lambda missing: self._compute(missing, all_classes=True)
+        )
+        logits, entailed = np.stack([as_floats(stored[pair]) for pair in encoded]), self._entailed
+        log_odds: Floats = logits[:, entailed] - logsumexp(np.delete(logits, entailed, axis=1), axis=1)
+        return log_odds
+
+    @property
+    def _entailed(self) -> int:
+        return cast("int", entailment_class(self._model.config))
+
     def _pairs(self, cloze: Cloze, answers: tuple[str, ...]) -> list[Encoded]:
         parts = parted(cloze)
+        return self._encoded([parts.text] * len(answers), list(map(parts.sentence, answers)))
+
+    def _encoded(self, premises: Sequence[str], hypotheses: Sequence[str]) -> list[Encoded]:
         batch = self._tokens.tokenizer(
-            [parts.text] * len(answers),
-            list(map(parts.sentence, answers)),
-            split_special_tokens=True,
-            verbose=False,
+            list(premises), list(hypotheses), split_special_tokens=True, verbose=False
         )
-        types = batch.get("token_type_ids") or [()] * len(answers)
+        types = batch.get("token_type_ids") or [()] * len(premises)
         return [Encoded(tuple(ids), tuple(own)) for ids, own in zip(batch["input_ids"], types, strict=True)]
 
-    def _compute(self, pairs: list[Encoded]) -> Iterator[dict[Encoded, bytes]]:
+    def _compute(self, pairs: list[Encoded], *, all_classes: bool = False) -> Iterator[dict[Encoded, bytes]]:
         def run(batch: Sequence[Encoded]) -> dict[Encoded, bytes]:
-            logits = finite(self._logits(batch, self._pad_id or 0))[:, [entailment_class(self._model.config)]]
+            logits = finite(self._logits(batch, self._pad_id or 0))
+            if not all_classes:
+                logits = logits[:, [self._entailed]]
             return dict(zip(batch, map(as_bytes, logits.numpy()), strict=True))
 
         if self._pad_id is None:

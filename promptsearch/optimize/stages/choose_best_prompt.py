@@ -1,0 +1,105 @@
+"""The stage that names the one prompt to print: it means what the baseline means."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from pydantic import NonNegativeInt
+
+from promptsearch.data.sampling import row_digest
+from promptsearch.optimize.evidence import leads, merit_of
+from promptsearch.optimize.stages.base import Need, Stage
+from promptsearch.optimize.state import Search
+from promptsearch.runs.record import Record
+from promptsearch.scoring.ensemble import System
+from promptsearch.template import Template
+
+_CAUTION_ON_SEEN_ROWS = 2
+
+
+class ChooseBestPrompt(Stage):
+    """Validate the most promising `rivals` among true paraphrases. If none leads, keep the baseline."""
+
+    rivals: NonNegativeInt = 3
+
+    @property
+    def needs(self) -> Sequence[Need]:
+        return ("labels",)
+
+    def estimate(self, search: Search) -> float:
+        rows = len(search.validated_on or search.rows.validation.examples)
+        return min(self.rivals, search.ensembler.top_k) * rows * search.table.price(search.baseline)
+
+    def run(self, search: Search) -> None:
+        search.best_prompt, table, standard_errors = search.baseline, search.validated_on, 1
+        if search.ensemble.templates == [search.baseline]:
+            return
+        rivals = list(islice(_paraphrases(search), min(self.rivals, search.ensembler.top_k)))
+        if not rivals or rivals == search.ensemble.templates:  # That one has been judged already.
+            search.best_prompt = next(iter(rivals), search.baseline)
+            return
+        if table is None:
+            # The rows that ranked them flatter them, so they must lead by more.
+            raced = {entry.template: entry.rows for entry in search.ranking}
+            table = search.calibrated(search.table.first(min(raced[rival] for rival in rivals)))
+            standard_errors = _CAUTION_ON_SEEN_ROWS
+        # Members have been validated already, and cost nothing more.
+        while rivals and _texts_for(search, rivals, len(table)) > search.scorer.meter.left:
+            rivals.pop()
+        biases = search.biases | search.table.fit_biases(
+            [rival for rival in rivals if rival not in search.biases], search.calibration_rows
+        )
+        table = table.of(table.first(), biases)
+        baseline, *answers = table.answers_of(list(map(System.of, [search.baseline, *rivals])))
+        search.chosen_on.update(map(row_digest, table.examples))
+        ahead = {
+            rival: own
+            for rival, own in zip(rivals, answers, strict=True)
+            if leads(own, baseline, table.examples, standard_errors)
+        }
+        if ahead:
+            top = max(ahead.values(), key=lambda own: merit_of(own).value)
+            level = [rival for rival, own in ahead.items() if not leads(top, own, table.examples, 2)]
+            # Where the rows cannot tell them apart, the one to print is the likeliest sentence.
+            level.sort(key=lambda rival: -merit_of(ahead[rival]).value)
+            search.best_prompt = _likeliest(search, level)
+            search.biases = biases
+
+    def describe(self, record: Record) -> str:
+        if not record.had_a_race or record.meaning_unchecked:
+            return ""
+        return "The best prompt had to entail the baseline, be entailed by it, and beat it on training rows."
+
+
+def _paraphrases(search: Search) -> Iterator[Template]:
+    """Give the templates that are the same in meaning, the most promising first. Each is checked in turn."""
+    meaning = search.pool.meaning
+    for template in _by_promise(search):
+        if template == search.baseline or not search.pool.may_be_varied(template):
+            continue
+        if meaning is None or meaning.why_unable or meaning.meanings([template])[template] == "same":
+            yield template
+
+
+def _by_promise(search: Search) -> list[Template]:
+    """Order them on the rows that all have read. A race for an ensemble may drop a good near copy."""
+    templates = [entry.template for entry in search.ranking]
+    if not templates:
+        return []
+    outcomes = search.table.outcomes(templates, min(entry.rows for entry in search.ranking))
+    promise = dict(zip(templates, outcomes.log_probabilities.mean(axis=1).round(4).tolist(), strict=True))
+    return sorted(
+        templates, key=lambda template: (template not in search.ensemble.weights, -promise[template])
+    )
+
+
+def _likeliest(search: Search, templates: Sequence[Template]) -> Template:
+    """Give the one that reads best. The user's own prompts are no worse for being unusual."""
+    if search.pool.meaning is None or search.problem.prompts:
+        return templates[0]
+    likelihoods = [logprobs.sum() for logprobs in search.pool.meaning.word_logprobs(templates)]
+    return templates[likelihoods.index(max(likelihoods))]
+
+
+def _texts_for(search: Search, rivals: Sequence[Template], rows: int) -> int:
+    new = [rival for rival in rivals if rival not in search.ensemble.weights]
+    return (rows + search.calibration_rows) * sum(map(search.table.price, new))
