@@ -1,6 +1,8 @@
 """Searches for facts, each paired with the manual template on 200 seeded test facts of a relation.
 
 python benchmarks/trex_search.py [SEARCH ...]
+
+Finished relations are kept under runs/, so a run that was stopped goes on.
 """
 
 import sys
@@ -8,20 +10,23 @@ from typing import Any
 
 import numpy as np
 from common import DATA, MODEL, VOCABULARY, facts, manual_template, means, members, record, recorded, searched
+from scipy import stats
 
 import promptsearch as ps
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.relations import RELATIONS
 
 SETTLED_ON = ("P19", "P27", "P36", "P103", "P106", "P131", "P136", "P176", "P279", "P495", "P1376")
-AUTOPROMPT, MINING = ("autoprompt/trex_train", "autoprompt/trex_dev"), {"corpus": DATA / "corpora"}
+AUTOPROMPT = ("autoprompt/trex_train", "autoprompt/trex_dev")
 # Each one's training facts, test facts and options.
 SEARCHES = {
-    "lpaqa": (["lpaqa/trex_train"], "lama/trex", MINING),
-    "autoprompt": (AUTOPROMPT, "lama/trex", MINING | {"prior": True}),
-    "soft": (AUTOPROMPT, "lama/trex", {"soft_prompt": True, "preset": "quick", "prior": True}),
-    "wiki_uni": (AUTOPROMPT, "wiki_uni", MINING | {"calibrate": "debias", "answers": "objects"}),
+    "default": (AUTOPROMPT, "lama/trex", {}),
+    "wordings": (["lpaqa/trex_train"], "lama/trex", {"corpus": DATA / "corpora", "demonstrations": 0}),
+    "head": (AUTOPROMPT, "lama/trex", {"prior": True, "refit": True}),
+    "soft": (AUTOPROMPT, "lama/trex", {"prior": True, "refit": True, "soft_prompt": True}),
+    "wiki_uni": (AUTOPROMPT, "wiki_uni", {"calibrate": "debias", "answers": "objects"}),
 }
+STEPS = ("baseline", "best prompt", "wordings", "demonstrations", "head", "soft prompt", "prior")
 Figures = dict[str, Any]
 
 
@@ -52,14 +57,13 @@ def figures(result: ps.Result) -> Figures:
         "plain_manual": baselines.seed.accuracy,
         "manual": manual.accuracy,
         "manual_macro": manual.macro_accuracy,
-        "best_prompt": (baselines.best_prompt or baselines.without_prior or metrics).accuracy,
+        "ladder": {rung.name: rung.accuracy for rung in result.ladder},
         "accuracy": metrics.accuracy,
         "macro": metrics.macro_accuracy,
         # Where the result is the manual template, there is no gain to measure.
         "gain": gain.value if gain else 0,
-        "margin": (gain.high - gain.low) / 2 if gain else 0,
+        "gain_at_most": gain.high if gain else 0,
         "calibrated_gain": calibrated.gain.value if calibrated and calibrated.gain else 0,
-        "without_prior": (baselines.without_prior or metrics).accuracy,
         **{name: result.controls[name].accuracy for name in ("majority", "naive_bayes", "blanked_input")},
         "told_unlike": any("unlike the test rows" in warning for warning in result.warnings),
         "choosing": result.cost.choosing,
@@ -70,10 +74,29 @@ def figures(result: ps.Result) -> Figures:
 
 
 def mean(relations: list[Figures]) -> Figures:
-    """`margin` is half of the gain's 95% interval. The relations' test facts are independent."""
-    margin = np.linalg.norm([relation["margin"] for relation in relations]) / len(relations)
-    worst = min(relation["gain"] for relation in relations)
-    return {"relations": len(relations)} | means(relations) | {"margin": margin, "worst_gain": worst}
+    """`margin` is half of the gain's 95% interval, with each relation as one observation."""
+    gains = [relation["gain"] for relation in relations]
+    steps = dict.fromkeys(name for relation in relations for name in relation["ladder"])
+    return (
+        {"relations": len(relations)}
+        | means(relations)
+        | {
+            "margin": stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains),
+            "median_gain": np.median(gains),
+            "worst_gain": min(gains),
+            "clear_losses": sum(relation["gain_at_most"] < 0 for relation in relations),
+            "ladder": {
+                name: np.mean([accuracy_after(name, relation["ladder"]) for relation in relations])
+                for name in STEPS
+                if name in steps
+            },
+        }
+    )
+
+
+def accuracy_after(step: str, ladder: dict[str, float]) -> float:
+    """A step that was not kept leaves the accuracy as it was."""
+    return [ladder[name] for name in STEPS[: STEPS.index(step) + 1] if name in ladder][-1]
 
 
 if __name__ == "__main__":

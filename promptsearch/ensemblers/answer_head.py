@@ -10,7 +10,7 @@ from promptsearch.records import Floats
 
 # With fewer, an answer's weights only memorise its rows, and it then draws those of every unseen answer.
 FEWEST_ROWS_OF_AN_ANSWER = 3
-_PENALTY = 0.05
+_PENALTY = 0.25
 
 
 def fit_answer_head(vectors: Floats, scores: Iterable[Floats], true_answers: Sequence[int]) -> Floats | None:

@@ -31,6 +31,7 @@ _FRAMES = (
     "[X] 's _noun is [Y] .",
     "The _noun of [Y] is [X] .",
     "[X] is a _noun from [Y] .",
+    "[X] is a _noun in the _noun of [Y] .",
     "[X] _ _ [Y] .",
 )
 _IN_ANY_LANGUAGE = (

@@ -13,6 +13,7 @@ from promptsearch.evaluation.assessment import Assessment
 from promptsearch.metrics.paired import detectable_gain
 from promptsearch.metrics.units import effective_rows
 from promptsearch.optimize.findings import member_in
+from promptsearch.optimize.stages.add_demonstrations import AddDemonstrations
 from promptsearch.optimize.stages.race import finalists_of
 from promptsearch.optimize.stages.tune_soft_prompt import TuneSoftPrompt
 from promptsearch.optimize.state import Search
@@ -44,7 +45,9 @@ def rehearse(search: Search, controls: Controls, started: float) -> tuple[Assess
             is_first=own is search,
         )
         rate, tokens = _sample(own, cast("Rehearsal", own.scorer))
-        queries, seconds = queries + its, seconds + its / rate
+        # A text with so many demonstrations takes as long as so many more texts.
+        shown = own.stage(AddDemonstrations).demonstrations * _with_demonstrations(own)
+        queries, seconds = queries + its, seconds + (its + shown) / rate
         read, written = read + tokens.read, written + tokens.written
     units = [row.unit for row in test.examples] if test else []
     return Assessment(), {
@@ -84,6 +87,8 @@ def _queries(search: Search, choosing: int, controls: Controls, *, is_first: boo
         per_row += search.table.price(search.baseline)
     rows = len(test.examples) + (0 if controls == "none" else len(CONTENT_FREE)) if test else 0
     queries = choosing + rows * (1 if "embed" in abilities else per_row)
+    if (stage := search.stage(AddDemonstrations)).is_on:
+        queries += len(stage.choices) * rows * search.table.price(search.baseline)
     if tuned := search.findings.get("soft_prompt"):
         # A pass of tuning runs a third of the layers, but backwards too.
         texts = tuned.rows + len(search.validated_on or ())
@@ -91,6 +96,13 @@ def _queries(search: Search, choosing: int, controls: Controls, *, is_first: boo
     if controls == "all" and test:
         queries += (queries if "forget its weights" in abilities else 0) + rows * max(prices, default=0)
     return queries
+
+
+def _with_demonstrations(search: Search) -> int:
+    """Give the queries of members with demonstrations, while choosing and at the test."""
+    stage, test = search.stage(AddDemonstrations), search.problem.test
+    tested = len(stage.choices) * len(test.examples) * search.table.price(search.baseline) if test else 0
+    return tested + sum(entry.texts for entry in search.log if entry.stage == stage.name)
 
 
 def _sample(search: Search, scorer: Rehearsal) -> tuple[float, Tokens]:

@@ -30,7 +30,7 @@ class Calibrated(Settings):
 
     flaw, fits_temperature = "calibration_error", True
     # A refit would leave no unused rows for the temperature.
-    defaults: ClassVar[dict[str, Any]] = {"refit": False}
+    defaults: ClassVar[dict[str, Any]] = {"refit": False, "demonstrations": 0}
 
     def for_search(self, seed: int, ensembler: Declarations) -> Self:
         return replace(self, teamwork=ensembler.fits_weights) if self.teamwork is None else self
@@ -62,7 +62,11 @@ class Fair(Settings):
 
     flaw, levers = "bias_gap", ("fairness",)
     # A second member or a head could bring back the gap.
-    defaults: ClassVar[dict[str, Any]] = {"ensemble": {"name": "top-k", "top_k": 1}, "refit": False}
+    defaults: ClassVar[dict[str, Any]] = {
+        "ensemble": {"name": "top-k", "top_k": 1},
+        "refit": False,
+        "demonstrations": 0,
+    }
 
     def rank(
         self, table: ScoreTable, templates: Sequence[Template], *, budget: int | None, finalists: int

@@ -44,7 +44,7 @@ class Robust(Settings):
     writer: str | None = None
     teamwork: bool | None = None
     # A head would be fitted to the clean texts alone.
-    defaults: ClassVar[dict[str, Any]] = {"refit": False}
+    defaults: ClassVar[dict[str, Any]] = {"refit": False, "demonstrations": 0}
 
     def __post_init__(self) -> None:
         super().__post_init__()

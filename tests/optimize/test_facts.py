@@ -219,3 +219,14 @@ def test_an_instruct_model_gets_questions():
     assert set(generators(Instructed())) - set(generators(Copier())) == {"questions"}
     made = [one["template"] for one in ps.generate("[X] was born in [Y] .", ["questions"])]
     assert "Where was [X] born? [Y]" in made
+
+
+def test_a_member_with_demonstrations_keeps_to_the_prediction_budget():
+    result = with_demonstrations(Copier(), prediction_budget=1)
+    assert list(result.predictor.prompts) == ["[X] is in [Y] . ⟨shots 4 similar⟩"]
+
+
+def test_a_stress_test_perturbs_the_inputs_and_the_words_of_such_a_member():
+    predictor, test = with_demonstrations(Copier()).predictor, families(12, 700)
+    for target in ("input", "prompt"):
+        assert ps.stress(predictor, test, "keyboard", target=target).clean == 1

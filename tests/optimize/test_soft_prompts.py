@@ -95,7 +95,7 @@ def test_a_causal_model_learns_an_answer_of_several_tokens():
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 def test_it_learns_what_the_words_cannot_say_and_a_warm_run_tunes_nothing(family):
     backend = ps.load_model(*tiny.build(family))
-    cold, warm = softly(backend), softly(backend)
+    cold, warm = (softly(backend, ensembler="top-1") for _ in range(2))
     assert cold.soft_prompt.share > 0
     assert cold.metrics.mrr > cold.baselines.seed.mrr
     assert f"{TEMPLATE} ⟨soft⟩" in cold.predictor.prompts

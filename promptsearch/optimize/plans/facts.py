@@ -10,8 +10,8 @@ from promptsearch.optimize.stages.base import Stage
 from promptsearch.template import BARE_PAIR, INPUT
 from promptsearch.text.word_classes import is_english
 
-_INFILLING = {"name": "infilling", "most": 34}
 _DEMONSTRATIONS = 4
+_ROWS_THAT_CALIBRATE = 40
 
 
 def plan_for_facts(context: Context) -> list[Stage]:
@@ -25,15 +25,13 @@ def plan_for_facts(context: Context) -> list[Stage]:
     if (
         has_long_answers := bool(context.abilities) and problem.answers_are_open
     ):  # Each cell takes many texts.
-        effort = replace(
-            effort, cells=effort.cells // 4, cells_per_template=effort.cells_per_template // 2, top_k=3
-        )
+        effort = replace(effort, cells=effort.cells // 4, top_k=3)
     # Among answers of several tokens, a model leans to a few. The prior gives common ones their due again.
     is_calibrated = has_long_answers and _has_exact_scores(context)
     best_prompt = stages.ChooseBestPrompt(share=0 if problem.prompts else 0.05)
     return [
         *([stages.FindTemplate()] if baseline.text == BARE_PAIR else []),
-        _generate(context) if is_sentence else stages.Generate(),
+        _generate(context, 18 if has_long_answers else 36) if is_sentence else stages.Generate(),
         stages.Race(
             ranker="accuracy",
             cells=effort.cells,
@@ -43,7 +41,9 @@ def plan_for_facts(context: Context) -> list[Stage]:
             refiners=optional(*(["infilling"] if is_sentence else []), "edits", "crossing"),
         ),
         stages.Combine(ensemble={"name": "learned", "top_k": effort.top_k}),
-        stages.Calibrate(calibrate="batch" if is_calibrated else "none"),
+        stages.Calibrate(calibrate="batch", rows=_ROWS_THAT_CALIBRATE)
+        if is_calibrated
+        else stages.Calibrate(),
         stages.Validate(validation=0.25, rows=effort.validation_rows),
         *([best_prompt] if is_sentence and not problem.recipe.plain else []),
         _demonstrations(context),
@@ -53,14 +53,14 @@ def plan_for_facts(context: Context) -> list[Stage]:
     ]
 
 
-def _generate(context: Context) -> Stage:
+def _generate(context: Context, infillings: int) -> Stage:
     """A corpus puts the generator mining before these."""
     problem, writers = context.problem, context.effort.writers
     if writers and not is_english(problem.wording[0]):
         writers = ()
     questions = ["questions"] if context.takes_instructions else []
     stage: Stage = stages.Generate(
-        generators=optional(*questions, _INFILLING, *writers, "type-words"),
+        generators=optional(*questions, {"name": "infilling", "most": infillings}, *writers, "type-words"),
         wording="same" if problem.recipe.plain else "narrower",
     )
     return stage
@@ -71,6 +71,8 @@ def _demonstrations(context: Context) -> Stage:
     problem, abilities = context.problem, context.abilities
     has_its_own = problem.prompts or problem.shots.are_shown
     is_unfit = problem.recipe.scoring in ("sentence", "reply") or "compare sentences" in abilities
+    if "fill masks" in abilities and problem.answers_are_open:  # Once for each length of answer.
+        is_unfit = True
     stage: Stage = stages.AddDemonstrations(
         demonstrations=0 if has_its_own or is_unfit else _DEMONSTRATIONS,
         # A model that reads from left to right computes a fixed set once.

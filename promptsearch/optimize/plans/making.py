@@ -51,6 +51,8 @@ def make_plan(problem: Problem) -> Planned:
     if any(declared(generator).reads_relation for generator in generators_of(stages)):
         used("relation")
     planned = _planned(problem, problem.models)
+    if problem.recipe.wording and not any(declared(one).screened for one in generators_of(planned.stages)):
+        warn("--wording has no effect here, since no generator writes templates that it checks. Drop it.")
     if planned.left_out:
         warn(
             " ".join(
@@ -225,6 +227,8 @@ def _check(
         raise InputError(
             "A soft prompt goes with neither --calibrate=debias nor --scoring=sentence. Drop one."
         )
+    if now.get("refit") and now.get("calibrate") == "debias" and "shares" not in now:
+        raise InputError("A head learns which answers are common. Drop --refit, or --calibrate=debias.")
     if (options.get("prior") or options.get("soft_prompt")) and not now.get("validation"):
         raise InputError("A prior or soft prompt is kept only if validation supports it. Raise --validation.")
     if "refiners" in options and bool(options["refiners"]) != (now["rounds"] > 1):

@@ -72,8 +72,10 @@ _NAMED = {
     for recipe in (
         NamedRecipe("manual", searches=False),
         NamedRecipe("search", searches=True),
-        NamedRecipe("mined", searches=True, options={"generators": ["mining"]}),
-        NamedRecipe("soft", searches=True, options={"generators": [], "soft_prompt": True}),
+        NamedRecipe("mined", searches=True, options={"generators": ["mining"], "demonstrations": 0}),
+        NamedRecipe(
+            "soft", searches=True, options={"generators": [], "soft_prompt": True, "demonstrations": 0}
+        ),
     )
 }
 

@@ -1,4 +1,4 @@
-"""The README's example, from a cold cache: the default search for P131 with a corpus, and its picture.
+"""The README's example and its picture: the default search for P17, T-REx's first relation.
 
 The picture is the top of the run's page, and needs Chromium.
 """
@@ -7,32 +7,33 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from common import DATA, MODEL, RESULTS, VOCABULARY, facts, manual_template, peak_megabytes, record
+from common import MODEL, RESULTS, VOCABULARY, facts, manual_template, record
 from playwright.sync_api import sync_playwright
+from trex_search import AUTOPROMPT
 
 import promptsearch as ps
+from promptsearch.data.examples import ExampleReader
 
 with tempfile.TemporaryDirectory() as folder:
     result = ps.search(
         MODEL,
-        manual_template("P131"),
-        train=facts("autoprompt/trex_train", "P131"),
-        test=facts("lama/trex", "P131"),
-        corpus=DATA / "corpora",
-        relation="P131",
+        manual_template("P17"),
+        train=[row.fields for part in AUTOPROMPT for row in ExampleReader().labelled(facts(part, "P17"))],
+        test=facts("lama/trex", "P17"),
         answers=VOCABULARY,
-        cache_dir=Path(folder, "cache"),
+        limit=200,
     )
     figures = result.to_dict() | {"prompts": result.predictor.prompts, "best": result.best_prompt.template}
     # These hold paths of the machine that ran it.
     del (
         figures["recipe"],
+        figures["cost"],
         figures["warnings"],
         figures["provenance"]["data"],
         figures["provenance"]["columns"],
     )
-    record(figures | {"peak_megabytes": peak_megabytes()})
-    result.save(run := Path(folder, "P131"))
+    record(figures)
+    result.save(run := Path(folder, "P17"))
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1100, "height": 604})

@@ -1,0 +1,79 @@
+"""Relations as users bring them: pairs with no template, and answers of several words with no list.
+
+python benchmarks/own_relations.py [no_template] [MODEL ...]
+"""
+
+import json
+import sys
+import time
+
+import numpy as np
+from common import DATA, GPT2, MODEL, VOCABULARY, facts, manual_template, means, record, recorded
+from scipy import stats
+from trex_search import AUTOPROMPT, SETTLED_ON
+
+import promptsearch as ps
+from promptsearch.data.examples import ExampleReader
+from promptsearch.data.relations import RELATIONS
+
+MODELS = (MODEL, GPT2, "HuggingFaceTB/SmolLM2-360M-Instruct")
+BEAR = json.loads((DATA / "bear/metadata_relations.json").read_text())
+LONG = sorted(
+    (key for key in BEAR if np.mean([" " in answer for answer in BEAR[key]["answer_space_labels"]]) > 0.5),
+    key=lambda key: int(key[1:]),
+)
+# The way to score was chosen on LONG[1::3].
+TESTED = LONG[2::3][:10]
+
+
+def pairs(folder: str, relation: str) -> list[dict[str, str]]:
+    """Without the relation's id, or anything else that the file tells."""
+    return [
+        {"subject": row.input, "object": row.answers[0]}
+        for row in ExampleReader().labelled(facts(folder, relation))
+    ]
+
+
+def without_a_template(relation: str) -> dict:
+    rows = {
+        "train": [row for part in AUTOPROMPT for row in pairs(part, relation)],
+        "test": pairs("lama/trex", relation),
+    }
+    found, given = (
+        ps.search(MODEL, template, answers=VOCABULARY, limit=200, **rows)
+        for template in ("[X] [Y] .", manual_template(relation))
+    )
+    return {
+        "start": found.starting_template,
+        "best": found.best_prompt.template,
+        "accuracy": found.metrics.accuracy,
+        "gain": found.metrics.accuracy - given.metrics.accuracy,
+    }
+
+
+def with_long_answers(model: ps.Backend, relation: str) -> dict:
+    started = time.process_time()
+    result = ps.search(model, BEAR[relation]["templates"][0], train=pairs("bear", relation), cache_gb=0)
+    return {
+        "test_facts": result.rows.scored,
+        "skipped": result.rows.skipped + result.train_rows.skipped,
+        "baseline": result.baselines.seed.accuracy,
+        "accuracy": result.metrics.accuracy,
+        "gain": result.gain.value,
+        "queries": result.cost.queries,
+        "cpu_seconds": time.process_time() - started,
+    }
+
+
+studies = recorded().get("studies", {})
+for name in sys.argv[1:] or ("no_template", *MODELS):
+    if name == "no_template":
+        relations = [relation for relation in RELATIONS if relation not in SETTLED_ON][::3]
+        runs = {relation: without_a_template(relation) for relation in relations}
+    else:
+        backend = ps.load_model(name)
+        runs = {relation: with_long_answers(backend, relation) for relation in TESTED}
+    gains = [run["gain"] for run in runs.values()]
+    margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
+    studies[name] = {"means": means(list(runs.values())) | {"margin": margin}, "relations": runs}
+    record({"studies": studies})
