@@ -8,7 +8,10 @@ import statistics
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from importlib.metadata import version
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -83,6 +86,20 @@ def paths(work: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
 
     unrouted = patch.object(kernels, "_is_faster", lambda: False)(lambda *given: work(*given))
     return {"ours": work} | ({"ours without oneDNN": unrouted} if kernels._is_faster() else {})
+
+
+def for_each(work: Callable[[str], Any], names: Sequence[str]) -> dict[str, Any]:
+    """In a process for each core, with one thread each, so that a search's seconds are CPU seconds."""
+    with (
+        patch.dict(os.environ, OMP_NUM_THREADS="1"),
+        ProcessPoolExecutor(mp_context=get_context("spawn")) as processes,
+    ):
+        return dict(zip(names, processes.map(work, names), strict=True))
+
+
+@cache
+def loaded(model: str) -> ps.Backend:
+    return ps.load_model(model)
 
 
 def searched(name: str, data: Any, model: Any, **options: Any) -> list[tuple[str, int, ps.Result]]:

@@ -6,9 +6,22 @@ python benchmarks/own_relations.py [no_template] [MODEL ...]
 import json
 import sys
 import time
+from functools import partial
 
 import numpy as np
-from common import DATA, GPT2, MODEL, VOCABULARY, facts, manual_template, means, record, recorded
+from common import (
+    DATA,
+    GPT2,
+    MODEL,
+    VOCABULARY,
+    facts,
+    for_each,
+    loaded,
+    manual_template,
+    means,
+    record,
+    recorded,
+)
 from scipy import stats
 from trex_search import AUTOPROMPT, SETTLED_ON
 
@@ -40,7 +53,7 @@ def without_a_template(relation: str) -> dict:
         "test": pairs("lama/trex", relation),
     }
     found, given = (
-        ps.search(MODEL, template, answers=VOCABULARY, limit=200, **rows)
+        ps.search(loaded(MODEL), template, answers=VOCABULARY, limit=200, **rows)
         for template in ("[X] [Y] .", manual_template(relation))
     )
     return {
@@ -51,29 +64,29 @@ def without_a_template(relation: str) -> dict:
     }
 
 
-def with_long_answers(model: ps.Backend, relation: str) -> dict:
-    started = time.process_time()
-    result = ps.search(model, BEAR[relation]["templates"][0], train=pairs("bear", relation), cache_gb=0)
+def with_long_answers(model: str, relation: str) -> dict:
+    backend, started = loaded(model), time.process_time()
+    result = ps.search(backend, BEAR[relation]["templates"][0], train=pairs("bear", relation), cache_gb=0)
     return {
         "test_facts": result.rows.scored,
         "skipped": result.rows.skipped + result.train_rows.skipped,
         "baseline": result.baselines.seed.accuracy,
         "accuracy": result.metrics.accuracy,
         "gain": result.gain.value,
+        "ladder": {rung.name: rung.accuracy for rung in result.ladder},
+        "best": result.best_prompt.template,
         "queries": result.cost.queries,
         "cpu_seconds": time.process_time() - started,
     }
 
 
-studies = recorded().get("studies", {})
-for name in sys.argv[1:] or ("no_template", *MODELS):
-    if name == "no_template":
-        relations = [relation for relation in RELATIONS if relation not in SETTLED_ON][::3]
-        runs = {relation: without_a_template(relation) for relation in relations}
-    else:
-        backend = ps.load_model(name)
-        runs = {relation: with_long_answers(backend, relation) for relation in TESTED}
-    gains = [run["gain"] for run in runs.values()]
-    margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
-    studies[name] = {"means": means(list(runs.values())) | {"margin": margin}, "relations": runs}
-    record({"studies": studies})
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ("no_template", *MODELS):
+        if name == "no_template":
+            runs = for_each(without_a_template, [one for one in RELATIONS if one not in SETTLED_ON][::3])
+        else:
+            runs = for_each(partial(with_long_answers, name), TESTED)
+        gains = [run["gain"] for run in runs.values()]
+        margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
+        study = {"means": means(list(runs.values())) | {"margin": margin}, "relations": runs}
+        record({"studies": recorded().get("studies", {}) | {name: study}})

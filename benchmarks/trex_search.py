@@ -6,10 +6,24 @@ Finished relations are kept under runs/, so a run that was stopped goes on.
 """
 
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
-from common import DATA, MODEL, VOCABULARY, facts, manual_template, means, members, record, recorded, searched
+from common import (
+    DATA,
+    MODEL,
+    VOCABULARY,
+    facts,
+    for_each,
+    loaded,
+    manual_template,
+    means,
+    members,
+    record,
+    recorded,
+    searched,
+)
 from scipy import stats
 
 import promptsearch as ps
@@ -26,24 +40,29 @@ SEARCHES = {
     "soft": (AUTOPROMPT, "lama/trex", {"prior": True, "refit": True, "soft_prompt": True}),
     "wiki_uni": (AUTOPROMPT, "wiki_uni", {"calibrate": "debias", "answers": "objects"}),
 }
-STEPS = ("baseline", "best prompt", "wordings", "demonstrations", "head", "soft prompt", "prior")
+STEPS = (
+    "baseline",
+    "calibration",
+    "best prompt",
+    "wordings",
+    "demonstrations",
+    "head",
+    "soft prompt",
+    "prior",
+)
 Figures = dict[str, Any]
 
 
-def study(name: str, relations: Any = RELATIONS) -> dict[str, Figures]:
+def search(name: str, relation: str) -> Figures:
     train, test, options = SEARCHES[name]
     data = {
-        relation: {
-            "train": [
-                row.fields for part in train for row in ExampleReader().labelled(facts(part, relation))
-            ],
-            "test": facts(test, relation),
-            "template": manual_template(relation),
-        }
-        for relation in relations
+        "train": [row.fields for part in train for row in ExampleReader().labelled(facts(part, relation))],
+        "test": facts(test, relation),
+        "template": manual_template(relation),
     }
-    found = searched(name, data, MODEL, **{"answers": VOCABULARY, "limit": 200} | options)
-    return {relation: figures(result) for relation, _, result in found}
+    options = {"answers": VOCABULARY, "limit": 200} | options
+    [(_, _, result)] = searched(f"{name}/{relation}", {relation: data}, loaded(MODEL), **options)
+    return figures(result)
 
 
 def figures(result: ps.Result) -> Figures:
@@ -102,7 +121,7 @@ def accuracy_after(step: str, ladder: dict[str, float]) -> float:
 if __name__ == "__main__":
     searches, others = recorded().get("searches", {}), set(RELATIONS) - set(SETTLED_ON)
     for name in sys.argv[1:] or SEARCHES:
-        searches[name] = study(name)
+        searches[name] = for_each(partial(search, name), list(RELATIONS))
         groups = {"means": RELATIONS, "means_where_settled": SETTLED_ON, "means_of_the_others": others}
         summaries = {
             title: {name: mean([done[relation] for relation in group]) for name, done in searches.items()}

@@ -48,7 +48,6 @@ def assess_search(
     predictor = replace(search.predictor, biases={**biases, **search.biases})
     untrained = _on_an_untrained_model(search, stages, test) if has_all else None
     best = [search.best_prompt] if search.best_prompt else []
-    ladder = {"best prompt": System.of(best[0]), **search.ladder} if best else None
     assessment = assess(
         predictor,
         scorer,
@@ -57,7 +56,7 @@ def assess_search(
         [*others, *best],
         controls=controls != "none",
         drawn=drawn,
-        ladder=ladder,
+        ladder=_ladder(search),
     )
     figures, outcomes = assessment.figures, assessment.outcomes
     assert outcomes and outcomes.baseline  # noqa: PT018
@@ -78,6 +77,15 @@ def assess_search(
         setattr(figures["metrics"], flaw, FLAWS[flaw](test.examples, outcomes.result))
         setattr(figures["baselines"].seed, flaw, FLAWS[flaw](test.examples, baseline))
     return assessment
+
+
+def _ladder(search: Search) -> dict[str, System]:
+    if search.best_prompt is None:
+        return {}
+    ladder = {"best prompt": System.of(search.best_prompt), **search.ladder}
+    if search.predictor.rescores:  # Or the best prompt would get the credit for that.
+        return {"calibration": System.of(search.compared_with or search.baseline), **ladder}
+    return ladder
 
 
 def _on_an_untrained_model(search: Search, stages: Sequence[Stage], test: GradedRows) -> Answers | None:

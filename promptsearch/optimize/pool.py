@@ -17,7 +17,7 @@ from promptsearch.records import Candidate, Example
 from promptsearch.registry import build
 from promptsearch.runs.record import Dropped, Fault
 from promptsearch.scoring.members import Contrast, Member, as_member
-from promptsearch.scoring.reading import distinct_templates, reading_of
+from promptsearch.scoring.reading import distinct_templates, reading_of, unread_words
 from promptsearch.template import ANSWER, Template
 from promptsearch.text.matching import name_key
 from promptsearch.text.words import FUNCTION_WORDS
@@ -179,7 +179,9 @@ class Pool:
     ) -> None:
         faults: dict[Template, Fault] = {}
         if traits.screened and self.meaning and self._wording != "any":
-            taken = [(as_sentence(template), candidate) for template, candidate in taken]
+            taken = [
+                (self._as_far_as_read(as_sentence(template)), candidate) for template, candidate in taken
+            ]
             faults = self._faults(self.meaning, [template for template, _ in taken])
         for proposed, candidate in taken:
             if fault := faults.get(proposed):
@@ -193,6 +195,13 @@ class Pool:
             self._showing_rows |= {template} if candidate.shows_rows else set()
             if candidate.score is not None:
                 self.scores.setdefault(template, candidate.score)
+
+    def _as_far_as_read(self, template: Template) -> Template:
+        """End it where the model stops reading, since only that much can state the relation."""
+        scorer = self._state.scorer
+        if scorer and (unread := unread_words(scorer.backend, template, self._words)):
+            return Template(f"{template.text.removesuffix(unread)} .")
+        return template
 
     def _faults(self, meaning: MeaningCheck, proposed: Sequence[Template]) -> dict[Template, Fault]:
         """Name why any new one must stay out. Only those that state the relation are read for grammar."""

@@ -19,6 +19,7 @@ _METRICS |= {"macro_f1": "Macro-F1", "precision_at_5": "P@5", "precision_at_10":
 _ORDER = {"best": 0, None: 1, "corrector": 2}
 _RUNGS = {
     "baseline": "Baseline",
+    "calibration": "+ calibration",
     "best prompt": "Best prompt",
     "wordings": "All wordings",
     "demonstrations": "+ demonstrations",

@@ -18,6 +18,12 @@ def reading_of(backend: Backend, template: Template, answers: tuple[str, ...]) -
     return as_read(backend, _with_placeholders(template), answers)
 
 
+def unread_words(backend: Backend, template: Template, answers: tuple[str, ...]) -> str:
+    """Give the end of the template that a left-to-right model never sees, if it has words."""
+    unread = _with_placeholders(template).text[len(reading_of(backend, template, answers).text) :]
+    return unread if any(map(str.isalnum, unread)) else ""
+
+
 def require_roles(backend: Backend, template: Template) -> None:
     """Refuse messages where their roles would be lost."""
     if template.is_chat:
@@ -49,20 +55,18 @@ class TemplateChecks:
             if template.is_chat and answers and self._backend.settings().get("scoring") == "sentence":
                 raise InputError("Messages are no sentence. Drop --scoring=sentence.")
             read = reading_of(self._backend, template, answers)
-            self._warn_of_unread_words(template, read, is_scored=bool(answers))
+            self._warn_of_unread_words(template, answers)
             self._warn_of_control_tokens(template)
             self._ended[template, answers] = read.ended
         return self._ended[template, answers]
 
-    def _warn_of_unread_words(self, template: Template, read: Cloze, *, is_scored: bool) -> None:
-        unread = _with_placeholders(template).text[len(read.text) :]
-        if any(map(str.isalnum, unread)) and not self._warned_of_words:
+    def _warn_of_unread_words(self, template: Template, answers: tuple[str, ...]) -> None:
+        if not self._warned_of_words and unread_words(self._backend, template, answers):
             self._warned_of_words = True
             warn(
                 f"{self._backend.name} reads from left to right, and never sees the words after [Y] in "
                 f"{some([template])}. Templates that differ only there count as one."
-                + " --scoring=sentence scores those words too."
-                * is_scored
+                + (" --scoring=sentence scores those words too." if answers else "")
             )
 
     def _warn_of_control_tokens(self, template: Template) -> None:

@@ -230,3 +230,21 @@ def test_a_stress_test_perturbs_the_inputs_and_the_words_of_such_a_member():
     predictor, test = with_demonstrations(Copier()).predictor, families(12, 700)
     for target in ("input", "prompt"):
         assert ps.stress(predictor, test, "keyboard", target=target).clean == 1
+
+
+def test_calibration_has_its_own_rung_so_that_the_best_prompt_gets_no_credit_for_it(tiny_bert):
+    rows = {"test": facts(30, 100), "train": facts(60), "answers": CITIES}
+    result = ps.search(tiny_bert, "[X] in [Y]", prompts=tagged("near"), calibrate="null", **rows)
+    alone = ps.evaluate(tiny_bert, "[X] in [Y]", calibrate="null", **rows)
+    assert [rung.name for rung in result.ladder[:3]] == ["baseline", "calibration", "best prompt"]
+    assert result.ladder[1].accuracy == alone.metrics.accuracy
+
+
+@pytest.mark.filterwarnings("error:.*never sees the words")
+def test_a_generated_sentence_ends_where_a_causal_model_stops_reading():
+    class Writer(Proposer):
+        screened = True
+
+    model, writer = ps.load_model(*tiny.build("gpt2")), Writer("[X] is near the [Y] town .")
+    result = ps.search(model, "[X] is in [Y] .", train=facts(40), answers=CITIES, generators=[writer])
+    assert {prompt.template for prompt in result.prompts} >= {"[X] is near the [Y] ."}

@@ -7,6 +7,7 @@ from promptsearch.optimize import stages
 from promptsearch.optimize.plans.context import Context
 from promptsearch.optimize.pool import optional
 from promptsearch.optimize.stages.base import Stage
+from promptsearch.rankers.successive_halving import FEWEST_ROWS_PER_ROUND
 from promptsearch.template import BARE_PAIR, INPUT
 from promptsearch.text.word_classes import is_english
 
@@ -22,16 +23,23 @@ def plan_for_facts(context: Context) -> list[Stage]:
         effort = replace(
             effort, cells=effort.cells * 3 // 5, cells_per_template=effort.cells_per_template * 3 // 5
         )
-    if (
-        has_long_answers := bool(context.abilities) and problem.answers_are_open
-    ):  # Each cell takes many texts.
-        effort = replace(effort, cells=effort.cells // 4, top_k=3)
+    has_long_answers = bool(context.abilities) and problem.answers_are_open
+    if has_long_answers:  # Each cell takes many texts.
+        effort = replace(
+            effort,
+            cells=effort.cells // 6,
+            cells_per_template=effort.cells_per_template // 2,
+            validation_rows=effort.validation_rows // 2,
+            top_k=3,
+        )
     # Among answers of several tokens, a model leans to a few. The prior gives common ones their due again.
     is_calibrated = has_long_answers and _has_exact_scores(context)
-    best_prompt = stages.ChooseBestPrompt(share=0 if problem.prompts else 0.05)
+    best_prompt = stages.ChooseBestPrompt(
+        share=0 if problem.prompts else 0.05, rivals=1 if has_long_answers else 3
+    )
     return [
         *([stages.FindTemplate()] if baseline.text == BARE_PAIR else []),
-        _generate(context, 18 if has_long_answers else 36) if is_sentence else stages.Generate(),
+        _generate(context, has_long_answers=has_long_answers) if is_sentence else stages.Generate(),
         stages.Race(
             ranker="accuracy",
             cells=effort.cells,
@@ -46,27 +54,30 @@ def plan_for_facts(context: Context) -> list[Stage]:
         else stages.Calibrate(),
         stages.Validate(validation=0.25, rows=effort.validation_rows),
         *([best_prompt] if is_sentence and not problem.recipe.plain else []),
-        _demonstrations(context),
+        _demonstrations(context, effort.validation_rows),
         stages.FitHead(refit=False),
         stages.TuneSoftPrompt(soft_prompt=False, templates=effort.soft_prompts),
         stages.FitPrior(prior=is_calibrated),
     ]
 
 
-def _generate(context: Context, infillings: int) -> Stage:
+def _generate(context: Context, *, has_long_answers: bool) -> Stage:
     """A corpus puts the generator mining before these."""
     problem, writers = context.problem, context.effort.writers
     if writers and not is_english(problem.wording[0]):
         writers = ()
     questions = ["questions"] if context.takes_instructions else []
+    infilling = {"name": "infilling", "most": 18 if has_long_answers or problem.recipe.corpus else 36}
+    # The race reads the rows of its pilot anyway.
+    type_words = [] if has_long_answers else [{"name": "type-words", "pilot": FEWEST_ROWS_PER_ROUND}]
     stage: Stage = stages.Generate(
-        generators=optional(*questions, {"name": "infilling", "most": infillings}, *writers, "type-words"),
+        generators=optional(*questions, infilling, *writers, *type_words),
         wording="same" if problem.recipe.plain else "narrower",
     )
     return stage
 
 
-def _demonstrations(context: Context) -> Stage:
+def _demonstrations(context: Context, rows: int) -> Stage:
     """Leave them out beside the user's own prompts or shots, and where each would be read many times."""
     problem, abilities = context.problem, context.abilities
     has_its_own = problem.prompts or problem.shots.are_shown
@@ -77,7 +88,7 @@ def _demonstrations(context: Context) -> Stage:
         demonstrations=0 if has_its_own or is_unfit else _DEMONSTRATIONS,
         # A model that reads from left to right computes a fixed set once.
         choices=("similar",) if "fill masks" in abilities else ("random", "similar"),
-        rows=context.effort.validation_rows,
+        rows=rows,
     )
     return stage
 

@@ -12,6 +12,7 @@ from scipy.special import log_softmax, logsumexp
 from promptsearch.backends.base import Ability, Backend, Scored
 from promptsearch.backends.huggingface.batching import pad
 from promptsearch.backends.huggingface.comparing.base import parted
+from promptsearch.backends.huggingface.comparing.deberta import positions_within
 from promptsearch.backends.huggingface.fitting import fit
 from promptsearch.backends.huggingface.kernels import fast_layers
 from promptsearch.backends.huggingface.local import LocalModel
@@ -134,6 +135,11 @@ class EntailmentModel(LocalModel):
         inputs = {"input_ids": ids, "attention_mask": is_text}
         if batch[0].types:
             inputs["token_type_ids"], _ = pad([pair.types for pair in batch], ids.device, 0)
-        with evaluating(self._model), torch.inference_mode(), fast_layers(self._model):
+        with (
+            evaluating(self._model),
+            torch.inference_mode(),
+            fast_layers(self._model),
+            positions_within(self._model, ids.shape[1]),
+        ):
             logits: torch.Tensor = self._model(**inputs).logits
         return logits.float().cpu()
