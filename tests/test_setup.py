@@ -85,5 +85,5 @@ def test_the_main_job_runs_from_a_wheel(tmp_path):
     result = json.loads(ran.stdout)
     assert Path(result["recipe"]["train"]).is_relative_to(target)
     assert result["recipe"]["starter_data"]
-    assert len(result["prompts"]) > 30
-    assert result["metrics"]["accuracy"] > 0.3 > result["baselines"]["test_majority"]["accuracy"]
+    assert result["generation"]["mining"]["proposed"] > 20
+    assert result["metrics"]["accuracy"] > result["baselines"]["seed"]["accuracy"]

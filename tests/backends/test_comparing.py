@@ -96,3 +96,26 @@ def test_cuda_gives_the_scores_of_the_cpu(tmp_path, kind):
     )
     for expected, row in zip(on_cpu, on_gpu, strict=True):
         assert row["scores"] == pytest.approx(expected["scores"], abs=1e-3)
+
+
+@pytest.mark.parametrize(("buckets", "shares_keys"), [(256, True), (8, True), (-1, False)])
+def test_a_deberta_that_is_shown_only_near_positions_equals_the_pipeline(tmp_path, buckets, shares_keys):
+    folder = tiny.save_entailment(tmp_path / "model")
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    bert = transformers.AutoConfig.from_pretrained(folder)
+    config = transformers.DebertaV2Config(
+        vocab_size=bert.vocab_size,
+        id2label=bert.id2label,
+        label2id=bert.label2id,
+        relative_attention=True,
+        position_buckets=buckets,
+        share_att_key=shares_keys,
+        pos_att_type=["c2p", "p2c"],
+        norm_rel_ebd="layer_norm",
+        initializer_range=0.5,
+        **sizes,
+    )
+    transformers.DebertaV2ForSequenceClassification(config).save_pretrained(folder)
+    expected = pipeline_probabilities(folder)
+    assert np.exp(scores(folder, None)[:2]) == pytest.approx(expected, abs=1e-5)
+    assert np.ptp(expected) > 1e-4

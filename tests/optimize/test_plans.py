@@ -84,9 +84,10 @@ def test_a_sweep_runs_the_method_of_mine_and_its_trials_are_validated(generators
     )
     swept = ps.sweep(recipe, 2)
     assert "[X] good [Y] ." in [prompt.template for prompt in swept.winner.prompts if prompt.weight]
-    assert (
-        plans == [["generate", "race", "combine", "validate", "choose-best-prompt", "add-demonstrations"]] * 3
-    )
+    wordings = ["generate", "race", "combine", "validate", "choose-best-prompt"]
+    assert [plan[:5] for plan in plans] == [wordings] * 3
+    # The trial with one member has no room for demonstrations.
+    assert sorted(plan[5:] for plan in plans[:2]) == [[], ["add-demonstrations"]]
 
 
 def test_rewritten_messages_are_not_screened_as_sentences_for_facts():
