@@ -1,7 +1,7 @@
 """Whether a template for facts states the baseline's relation, and whether it reads as a sentence."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Protocol, cast
@@ -17,6 +17,7 @@ from promptsearch.records import Floats
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.template import ANSWER, INPUT, Template
 from promptsearch.text.word_classes import ARTICLES, classes_of, has_verb, is_english
+from promptsearch.text.words import FUNCTION_WORDS
 
 ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 Fact = tuple[str, str]
@@ -90,13 +91,26 @@ class MeaningCheck:
             ]
         return [template for template in templates if template in doubtful or template not in sentences]
 
-    def word_logprobs(self, templates: Sequence[Template], facts: Sequence[Fact] = ()) -> list[Floats]:
-        """Give the logprob of each template's words and of its answer, each masked in turn.
+    def is_fluent(self, template: Template) -> bool:
+        """Tell whether, on some fact, none of its function words is far less likely than the reference's.
+
+        A mean hides the one wrong word of "[X] is a citizen in [Y]", which a reader would stumble on.
+        """
+        for fact in self._facts:
+            usual, own = self.word_logprobs([self.reference, template], [fact], only=FUNCTION_WORDS)
+            if own.min() > usual.min() - _MOST_LESS_LIKELY:
+                return True
+        return not self._facts
+
+    def word_logprobs(
+        self, templates: Sequence[Template], facts: Sequence[Fact] = (), only: Container[str] | None = None
+    ) -> list[Floats]:
+        """Give the logprob of each template's words and of its answer, or `only` some, each masked in turn.
 
         They are all zero where there is nothing to compare, or a masked model would be loaded just for this.
         """
         can_compare = len(templates) > 1 and self._scorer.helpers.has_word_model
-        masked = [self._masked(one, facts or self._facts) if can_compare else [] for one in templates]
+        masked = [self._masked(one, facts or self._facts, only) if can_compare else [] for one in templates]
         if not any(masked):
             return [np.zeros(1)] * len(templates)
         texts, words = zip(*chain.from_iterable(masked), strict=True)
@@ -119,7 +133,9 @@ class MeaningCheck:
         }
         return [template for template in templates if template not in failing]
 
-    def _masked(self, template: Template, facts: Sequence[Fact]) -> list[tuple[list[str], int]]:
+    def _masked(
+        self, template: Template, facts: Sequence[Fact], only: Container[str] | None
+    ) -> list[tuple[list[str], int]]:
         """Give the text around each word that is one token, with that word's place in the vocabulary."""
         masked = []
         for subject, answer in facts:
@@ -128,7 +144,7 @@ class MeaningCheck:
             for word in re.finditer(r"[^\W\d_]+", text):
                 place = self._vocabulary.get(word[0], self._vocabulary.get(word[0].lower()))
                 pieces = text[: word.start()].rstrip(), text[word.end() :]
-                if place is not None:
+                if place is not None and (only is None or word[0].lower() in only):
                     masked.append(([piece.replace("\0", subject) for piece in pieces], place))
         return masked
 

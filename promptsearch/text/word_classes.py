@@ -48,7 +48,8 @@ def classes_of(word: str) -> frozenset[WordClass]:
     """
     from lemminflect import getAllLemmas
 
-    if word in FUNCTION_WORDS:
+    # The dictionary takes the pronoun "one" for a noun.
+    if word in FUNCTION_WORDS or word == "one":
         return frozenset(["preposition"] if word in _PREPOSITIONS else [])
     tags = {
         tag

@@ -187,6 +187,8 @@ def test_bert_finds_a_garbled_sentence_far_less_likely(bert):
     check = MeaningCheck(Template("[X] is a citizen of [Y] ."), people, Scorer(bert, ScoreCache(gigabytes=0)))
     sound, garbled = Template("[X] was born in [Y] ."), Template("[X] is citizens peoples [Y] .")
     assert check.ungrammatical([sound, garbled]) == [garbled]
+    assert check.is_fluent(Template("[X] is a national of [Y] ."))
+    assert not check.is_fluent(Template("[X] is a citizen at [Y] ."))
 
 
 def test_the_log_odds_of_entailment_are_those_of_plain_transformers(tmp_path):

@@ -71,13 +71,18 @@ class ChooseBestPrompt(Stage):
 
 
 def _paraphrases(search: Search) -> Iterator[Template]:
-    """Give the templates that are the same in meaning, the most promising first. Each is checked in turn."""
-    meaning = search.pool.meaning
-    for template in _by_promise(search):
-        if template == search.baseline or not search.pool.may_be_varied(template):
-            continue
-        if meaning is None or meaning.why_unable or meaning.meanings([template])[template] == "same":
-            yield template
+    """Give those that may be printed, the most promising first. Each is checked in turn."""
+    rivals = (one for one in _by_promise(search) if one != search.baseline and search.pool.may_be_varied(one))
+    return (rival for rival in rivals if _may_be_printed(search, rival))
+
+
+def _may_be_printed(search: Search, template: Template) -> bool:
+    check = search.pool.meaning
+    if check is None or check.why_unable:
+        return True
+    if check.meanings([template])[template] != "same":
+        return False
+    return template in search.problem.prompts or check.is_fluent(template)
 
 
 def _by_promise(search: Search) -> list[Template]:
