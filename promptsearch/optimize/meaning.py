@@ -24,7 +24,7 @@ Fact = tuple[str, str]
 # The model mends a swapped or a neighbouring relation from what it knows of real names. Letters tell it
 # nothing, but nor do they tell what kind of thing is meant, so they only count clearly against a template.
 _LETTERS: Fact = ("X", "Y")
-_LEAST_LOG_ODDS_ON_LETTERS = -1.0
+_LEAST_LOG_ODDS_ON_LETTERS = -2.0
 _MOST_LESS_LIKELY = 2.0
 # A set phrase such as "was born in" is all but certain, and no fair measure of other sentences.
 _LIKELIEST_REFERENCE = -2.0
@@ -68,13 +68,11 @@ class MeaningCheck:
 
     def stating_the_relation(self, templates: Sequence[Template]) -> list[Template]:
         """Give those that entail the reference: the same in meaning, and the narrower ones."""
-        return self._entailing(templates, self._fact, 0)
+        return self._entailing(templates)
 
     def meanings(self, templates: Sequence[Template]) -> dict[Template, Meaning]:
         stating = self.stating_the_relation(templates)
-        same = self._entailing(stating, _LETTERS, _LEAST_LOG_ODDS_ON_LETTERS, converse=True)
-        same = self._entailing(same, _LETTERS, _LEAST_LOG_ODDS_ON_LETTERS)
-        same = self._entailing(same, self._fact, 0, converse=True)
+        same = self._entailing(stating, converse=True)
         return {
             one: "same" if one in same else "narrower" if one in stating else "other" for one in templates
         }
@@ -119,19 +117,16 @@ class MeaningCheck:
         parts = np.split(logprobs, np.cumsum(list(map(len, masked)))[:-1])
         return [part if len(part) else np.zeros(1) for part in parts]
 
-    def _entailing(
-        self, templates: Sequence[Template], fact: Fact, least_log_odds: float, *, converse: bool = False
-    ) -> list[Template]:
-        """Give those that entail the reference on this fact, or with `converse` those that it entails."""
+    def _entailing(self, templates: Sequence[Template], *, converse: bool = False) -> list[Template]:
+        """Give those that entail the reference, or with `converse` those that it entails."""
         others = [template for template in dict.fromkeys(templates) if template != self.reference]
-        pairs = [(_filled(template, fact), _filled(self.reference, fact)) for template in others]
-        if converse:
-            pairs = [(second, first) for first, second in pairs]
-        log_odds = load_judge().entailment_log_odds(pairs, self._meter) if pairs else ()
-        failing = {
-            template for template, odds in zip(others, log_odds, strict=True) if odds <= least_log_odds
-        }
-        return [template for template in templates if template not in failing]
+        for fact, least_log_odds in ((self._fact, 0), (_LETTERS, _LEAST_LOG_ODDS_ON_LETTERS)):
+            pairs = [(_filled(template, fact), _filled(self.reference, fact)) for template in others]
+            if converse:
+                pairs = [(second, first) for first, second in pairs]
+            log_odds = load_judge().entailment_log_odds(pairs, self._meter) if pairs else ()
+            others = [one for one, odds in zip(others, log_odds, strict=True) if odds > least_log_odds]
+        return [template for template in templates if template in others or template == self.reference]
 
     def _masked(
         self, template: Template, facts: Sequence[Fact], only: Container[str] | None

@@ -51,12 +51,12 @@ def with_demonstrations(model, **options):
 def test_the_most_similar_training_facts_become_a_member_and_no_row_sees_its_own_answer():
     result = with_demonstrations(model := Copier())
     assert (result.baselines.seed.accuracy, result.metrics.accuracy) == (pytest.approx(1 / 6), 1)
-    assert any(member.endswith("⟨shots 4 similar⟩") for member in result.predictor.prompts)
+    assert any(member.endswith("⟨shots 8 similar⟩") for member in result.predictor.prompts)
     subjects = [[line.split()[0] for line in text.split("\n\n")] for text in model.texts]
     assert not any(asked in shown for *shown, asked in subjects)
     tested = {row["subject"] for row in families(30, 500)}
     assert all(tested.isdisjoint(shown) for *shown, _ in subjects)
-    assert "joined again after 4 training rows" in run_methods(result)
+    assert "joined again after 8 training rows" in run_methods(result)
 
 
 def test_a_member_with_demonstrations_is_stored_and_the_prompts_file_has_plain_templates():
@@ -223,7 +223,7 @@ def test_an_instruct_model_gets_questions():
 
 def test_a_member_with_demonstrations_keeps_to_the_prediction_budget():
     result = with_demonstrations(Copier(), prediction_budget=1)
-    assert list(result.predictor.prompts) == ["[X] is in [Y] . ⟨shots 4 similar⟩"]
+    assert list(result.predictor.prompts) == ["[X] is in [Y] . ⟨shots 8 similar⟩"]
 
 
 def test_a_stress_test_perturbs_the_inputs_and_the_words_of_such_a_member():

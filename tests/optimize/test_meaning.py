@@ -61,6 +61,12 @@ def judged(monkeypatch):
     return run
 
 
+def test_the_baseline_with_added_words_may_be_a_member_but_is_not_the_best_prompt(judged):
+    padded = "[X] good seed [Y]"
+    result = judged(generators=[Screened(padded)])
+    assert (padded in result.predictor.prompts, result.best_prompt.template) == (True, "[X] seed [Y]")
+
+
 @pytest.mark.parametrize(
     ("wording", "dropped"),
     [
@@ -163,6 +169,11 @@ def test_a_generator_that_declares_nothing_and_a_baseline_in_another_language_ar
             "[X] crosses the [Y] .",
             ("Tower Bridge", "Thames"),
             {"[X] spans the [Y] .": "same", "[X] is named after the [Y] .": "other"},
+        ),
+        (
+            "[X] is owned by [Y] .",
+            ("YouTube", "Google"),
+            {"[Y] owns [X] .": "same", "[X] owns [Y] .": "other"},
         ),
         (
             "[X] is a citizen of [Y] .",

@@ -23,7 +23,7 @@ _MOST_ROWS_TO_SHOW = 5000
 
 
 class AddDemonstrations(Stage):
-    """Put so many `demonstrations` before the best member, in each of the `choices`, and mix those in.
+    """Put so many `demonstrations` before the baseline, in each of the `choices`, and mix those in.
 
     A row is never shown to itself, so every training row can both be shown and judge the member.
     """
@@ -50,7 +50,9 @@ class AddDemonstrations(Stage):
 
     def run(self, search: Search) -> None:
         pool, space = search.problem.train.examples[:_MOST_ROWS_TO_SHOW], search.table.space
-        parent = next((one for one in by_merit(search) if search.pool.may_be_varied(one)), search.baseline)
+        parent = search.baseline
+        if parent not in search.candidates:
+            parent = next((one for one in by_merit(search) if search.pool.may_be_varied(one)), parent)
         if len(set(map(question_key, pool))) <= max(self.demonstrations, FEWEST_TRAINING_ROWS):
             return
         judging = fitting_rows(search)
@@ -75,6 +77,4 @@ class AddDemonstrations(Stage):
         if not kept:
             return "Demonstrations were tried, and not kept." if record.demonstrations else ""
         ways = ["with the most similar inputs" if choice == "similar" else "drawn once" for choice in kept]
-        return (
-            f"The best template joined again after {self.demonstrations} training rows, {' and '.join(ways)}."
-        )
+        return f"A template joined again after {self.demonstrations} training rows, {' and '.join(ways)}."

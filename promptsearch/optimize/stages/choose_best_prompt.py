@@ -6,6 +6,7 @@ from itertools import islice
 from pydantic import NonNegativeInt
 
 from promptsearch.data.sampling import row_digest
+from promptsearch.generators.blanks import is_content
 from promptsearch.optimize.evidence import leads, merit_of
 from promptsearch.optimize.stages.base import Need, Stage
 from promptsearch.optimize.state import Search
@@ -82,7 +83,15 @@ def _may_be_printed(search: Search, template: Template) -> bool:
         return True
     if check.meanings([template])[template] != "same":
         return False
-    return template in search.problem.prompts or check.is_fluent(template)
+    if template in search.problem.prompts:
+        return True
+    # Words added to the baseline's own say more, or say it twice: "a member of the membership of".
+    is_padded = _content_words(template) > _content_words(search.baseline)
+    return not is_padded and check.is_fluent(template)
+
+
+def _content_words(template: Template) -> set[str]:
+    return set(filter(is_content, template.wording.lower().split()))
 
 
 def _by_promise(search: Search) -> list[Template]:
