@@ -25,7 +25,6 @@ from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.ensemble import System
 from promptsearch.scoring.replies import judged
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.tasks.task import Task
@@ -79,7 +78,7 @@ def assess(
     `among` is the number of rivals of the baseline from which the test rows chose the predictor. The
     `ladder` has the result as it stood after each step of a search.
     """
-    space, members, template = predictor.space, predictor.ensemble.templates, predictor.seed_template
+    space, members = predictor.space, predictor.ensemble.templates
     by_rank, train = space.task.judged_by_rank, train if train and train.right else None
     _require_whole_answers(space.task, test)
     baseline = predictor.comparable_baseline
@@ -98,16 +97,13 @@ def assess(
 
     if outcomes.baseline:
         _warn_of_the_baseline(outcomes.baseline, result)
-    # The baseline cannot differ from itself on any other rows either.
-    is_baseline = members == [template] and not predictor.rescores and predictor.prior is None
+    is_baseline = _is_the_baseline(predictor.system, predictor)
     rivalled = None if is_baseline else outcomes.baseline
     figures: dict[str, Any] = {
         "rows": count_test_rows(test, outcomes.table, result),
         "metrics": metrics_of(result, test, space),
         "baselines": _baselines(predictor, outcomes, test, train),
-        "gain": Estimate(value=0, low=0, high=0)
-        if is_baseline
-        else rivalled and lead_of(result, rivalled, among),
+        "gain": _no_gain() if is_baseline else rivalled and lead_of(result, rivalled, among),
         "predictions": _predictions(outcomes, test, by_rank=by_rank),
     }
     if by_rank:
@@ -122,7 +118,7 @@ def assess(
         figures["accuracy_by_k"] = by_k or None
         figures["queries_by_k"] = {k: outcomes.table.cost(heaviest[:k]) for k in by_k} or None
     if ladder and outcomes.baseline:
-        figures["ladder"] = _rungs(list(ladder), outcomes, outcomes.baseline, test, space)
+        figures["ladder"] = _rungs(ladder, outcomes, outcomes.baseline, test, predictor)
     if blanks:
         figures["controls"] = (
             blind_controls(train, test, result)
@@ -133,21 +129,38 @@ def assess(
     return Assessment(figures, outcomes)
 
 
+def _is_the_baseline(system: System, predictor: Predictor) -> bool:
+    is_alone = system.ensemble.templates == [predictor.seed_template]
+    return is_alone and system.prior is None and not predictor.rescores
+
+
+def _no_gain() -> Estimate:
+    """The baseline cannot differ from itself on any other rows either."""
+    return Estimate(value=0, low=0, high=0)
+
+
 def _rungs(
-    names: Sequence[str], outcomes: Outcomes, baseline: Answers, test: GradedRows, space: Space
+    ladder: Mapping[str, System],
+    outcomes: Outcomes,
+    baseline: Answers,
+    test: GradedRows,
+    predictor: Predictor,
 ) -> list[Rung]:
     def rung(name: str, answers: Answers, **gains: Estimate | None) -> Rung:
-        metrics = metrics_of(answers, test, space)
+        metrics = metrics_of(answers, test, predictor.space)
         return Rung(name=name, accuracy=metrics.accuracy, macro_accuracy=metrics.macro_accuracy, **gains)
 
     rungs = [rung("baseline", baseline)]
     calibrated_baseline = (
         None if outcomes.table.bounded else outcomes.variants.get(("calibrated", "baseline"))
     )
-    for name in names:
+    for name, system in ladder.items():
         answers, calibrated = outcomes.variants["rung", name], outcomes.variants.get(("calibrated", name))
         left = lead_of(calibrated, calibrated_baseline) if calibrated and calibrated_baseline else None
-        rungs.append(rung(name, answers, gain=lead_of(answers, baseline), calibrated_gain=left))
+        if _is_the_baseline(system, predictor):
+            rungs.append(rung(name, answers, gain=_no_gain(), calibrated_gain=left and _no_gain()))
+        else:
+            rungs.append(rung(name, answers, gain=lead_of(answers, baseline), calibrated_gain=left))
     return rungs
 
 

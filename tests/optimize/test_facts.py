@@ -85,6 +85,7 @@ def test_each_rung_of_the_ladder_scores_as_its_own_evaluation_does():
     rungs = {rung.name: rung for rung in result.ladder}
     assert list(rungs) == ["baseline", "best prompt", "wordings", "demonstrations"]
     assert rungs["wordings"].accuracy == with_demonstrations(Copier(), demonstrations=0).metrics.accuracy
+    assert (rungs["best prompt"].gain.low, rungs["best prompt"].gain.high) == (0, 0)  # It is the baseline.
     top = rungs["demonstrations"]
     assert (top.gain, top.calibrated_gain) == (result.gain, result.controls["calibrated"].gain)
     result.save("run")
