@@ -1,4 +1,4 @@
-"""The README's example and its picture: the default search for P17, T-REx's first relation.
+"""The README's example and its picture: the default search for P20, on which no method was settled.
 
 The picture is the top of the run's page, and needs Chromium.
 """
@@ -17,9 +17,9 @@ from promptsearch.data.examples import ExampleReader
 with tempfile.TemporaryDirectory() as folder:
     result = ps.search(
         MODEL,
-        manual_template("P17"),
-        train=[row.fields for part in AUTOPROMPT for row in ExampleReader().labelled(facts(part, "P17"))],
-        test=facts("lama/trex", "P17"),
+        manual_template("P20"),
+        train=[row.fields for part in AUTOPROMPT for row in ExampleReader().labelled(facts(part, "P20"))],
+        test=facts("lama/trex", "P20"),
         answers=VOCABULARY,
         limit=200,
     )
@@ -33,7 +33,7 @@ with tempfile.TemporaryDirectory() as folder:
         figures["provenance"]["columns"],
     )
     record(figures)
-    result.save(run := Path(folder, "P17"))
+    result.save(run := Path(folder, "P20"))
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1100, "height": 604})
