@@ -22,8 +22,7 @@ from common import (
     record,
     recorded,
 )
-from scipy import stats
-from trex_search import AUTOPROMPT, SETTLED_ON
+from trex_search import AUTOPROMPT, SETTLED_ON, margin_of
 
 import promptsearch as ps
 from promptsearch.data.examples import ExampleReader
@@ -86,7 +85,6 @@ if __name__ == "__main__":
             runs = for_each(without_a_template, [one for one in RELATIONS if one not in SETTLED_ON][::3])
         else:
             runs = for_each(partial(with_long_answers, name), TESTED)
-        gains = [run["gain"] for run in runs.values()]
-        margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
+        margin = margin_of([run["gain"] for run in runs.values()])
         study = {"means": means(list(runs.values())) | {"margin": margin}, "relations": runs}
         record({"studies": recorded().get("studies", {}) | {name: study}})

@@ -9,16 +9,15 @@ from pathlib import Path
 
 from common import MODEL, RESULTS, VOCABULARY, facts, manual_template, record
 from playwright.sync_api import sync_playwright
-from trex_search import AUTOPROMPT
+from trex_search import AUTOPROMPT, training_rows
 
 import promptsearch as ps
-from promptsearch.data.examples import ExampleReader
 
 with tempfile.TemporaryDirectory() as folder:
     result = ps.search(
         MODEL,
         manual_template("P20"),
-        train=[row.fields for part in AUTOPROMPT for row in ExampleReader().labelled(facts(part, "P20"))],
+        train=training_rows(AUTOPROMPT, "P20"),
         test=facts("lama/trex", "P20"),
         answers=VOCABULARY,
         limit=200,

@@ -6,6 +6,7 @@ Finished relations are kept under runs/, so a run that was stopped goes on.
 """
 
 import sys
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -53,10 +54,19 @@ STEPS = (
 Figures = dict[str, Any]
 
 
+def training_rows(folders: Sequence[str], relation: str) -> list[Any]:
+    return [row.fields for folder in folders for row in ExampleReader().labelled(facts(folder, relation))]
+
+
+def margin_of(gains: Sequence[float]) -> float:
+    """Half of the mean gain's 95% interval, with each relation as one observation."""
+    return stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains)
+
+
 def search(name: str, relation: str) -> Figures:
     train, test, options = SEARCHES[name]
     data = {
-        "train": [row.fields for part in train for row in ExampleReader().labelled(facts(part, relation))],
+        "train": training_rows(train, relation),
         "test": facts(test, relation),
         "template": manual_template(relation),
     }
@@ -93,14 +103,13 @@ def figures(result: ps.Result) -> Figures:
 
 
 def mean(relations: list[Figures]) -> Figures:
-    """`margin` is half of the gain's 95% interval, with each relation as one observation."""
     gains = [relation["gain"] for relation in relations]
     steps = dict.fromkeys(name for relation in relations for name in relation["ladder"])
     return (
         {"relations": len(relations)}
         | means(relations)
         | {
-            "margin": stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains),
+            "margin": margin_of(gains),
             "median_gain": np.median(gains),
             "worst_gain": min(gains),
             "clear_losses": sum(relation["gain_at_most"] < 0 for relation in relations),

@@ -87,3 +87,4 @@ def test_the_main_job_runs_from_a_wheel(tmp_path):
     assert result["recipe"]["starter_data"]
     assert result["generation"]["mining"]["proposed"] > 20
     assert result["metrics"]["accuracy"] > result["baselines"]["seed"]["accuracy"]
+    assert result["metrics"]["accuracy"] > result["baselines"]["test_majority"]["accuracy"]

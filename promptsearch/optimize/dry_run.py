@@ -87,8 +87,7 @@ def _queries(search: Search, choosing: int, controls: Controls, *, is_first: boo
         per_row += search.table.price(search.baseline)
     rows = len(test.examples) + (0 if controls == "none" else len(CONTENT_FREE)) if test else 0
     queries = choosing + rows * (1 if "embed" in abilities else per_row)
-    if (stage := search.stage(AddDemonstrations)).is_on:
-        queries += len(stage.choices) * rows * search.table.price(search.baseline)
+    queries += rows * _demonstrated_texts_per_row(search)
     if tuned := search.findings.get("soft_prompt"):
         # A pass of tuning runs a third of the layers, but backwards too.
         texts = tuned.rows + len(search.validated_on or ())
@@ -101,8 +100,13 @@ def _queries(search: Search, choosing: int, controls: Controls, *, is_first: boo
 def _with_demonstrations(search: Search) -> int:
     """Give the queries of members with demonstrations, while choosing and at the test."""
     stage, test = search.stage(AddDemonstrations), search.problem.test
-    tested = len(stage.choices) * len(test.examples) * search.table.price(search.baseline) if test else 0
+    tested = len(test.examples) * _demonstrated_texts_per_row(search) if test else 0
     return tested + sum(entry.texts for entry in search.log if entry.stage == stage.name)
+
+
+def _demonstrated_texts_per_row(search: Search) -> int:
+    stage = search.stage(AddDemonstrations)
+    return len(stage.choices) * search.table.price(search.baseline) if stage.is_on else 0
 
 
 def _sample(search: Search, scorer: Rehearsal) -> tuple[float, Tokens]:

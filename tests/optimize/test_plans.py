@@ -88,6 +88,7 @@ def test_a_sweep_runs_the_method_of_mine_and_its_trials_are_validated(generators
     assert [plan[:5] for plan in plans] == [wordings] * 3
     # The trial with one member has no room for demonstrations.
     assert sorted(plan[5:] for plan in plans[:2]) == [[], ["add-demonstrations"]]
+    assert plans[2] in plans[:2]
 
 
 def test_rewritten_messages_are_not_screened_as_sentences_for_facts():
