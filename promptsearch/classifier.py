@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from promptsearch.calls import spending
 from promptsearch.errors import InputError, counted
 from promptsearch.optimize.search import search
 from promptsearch.prediction.losses import NoAnswerError
@@ -20,7 +21,6 @@ from promptsearch.records import Answer, Example, Floats
 from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.runs.record import Record
 from promptsearch.tasks.labels import label_key, parse_labels
-from promptsearch.usage import spending
 
 
 class PromptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -23,7 +23,7 @@ class Declarations:
     """How many labelled rows it wants that rank nothing, as `state.spare`."""
     reads_rows: bool = True
     """Whether it reads the training rows or asks the model, and not only the templates."""
-    reads_relation: bool = False
+    reads_seed: bool = True
     repeatable: bool = False
     """Whether it is slow and proposes the same in every trial, so that a sweep runs it once."""
 

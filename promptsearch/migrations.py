@@ -89,7 +89,7 @@ def why_fits_are_void(stored: Any, readings: Sequence[tuple[Any, Cloze]]) -> str
     if stored.release is not None:
         return None
     for model, cloze in readings:
-        if hasattr(model, "was_misread") and model.was_misread(cloze):
+        if was_misread(model, cloze):
             return (
                 f"The predictor was made by a release before 0.3, which ran {model.name} wrongly. Its "
                 "prompts are kept, but nothing that was fitted to their scores is. Search again for the best."
@@ -106,6 +106,22 @@ def why_fits_are_void(stored: Any, readings: Sequence[tuple[Any, Cloze]]) -> str
             f"calibrated({method!r}, train). For the others, run the search or the audit again."
         )
     return None
+
+
+def was_misread(model: Any, cloze: Cloze) -> bool:
+    """Tell whether release 0.2 gave this cloze other scores under the same fingerprint."""
+    if hasattr(model, "_described"):  # It only pooled an embedding model's states.
+        return bool(model._described().has_additions)
+    if hasattr(model, "_ignores_padding"):  # It gave an entailment model the tokenizer's pad token.
+        pad_id = model._tokens.tokenizer.pad_token_id or 0
+        is_expected = pad_id == getattr(model._model.config.get_text_config(), "pad_token_id", None)
+        return not is_expected and not model._ignores_padding(pad_id)
+    chat = model._chat if hasattr(model, "_is_message") else None
+    if chat is None or not (cloze.is_chat or model._is_message(cloze)):
+        return False
+    # It put a reply in another place, cut it into other tokens, or renamed a role.
+    has_a_developer = any(turn["role"] == "developer" for turn in cloze.messages)
+    return bool(chat.has_a_longer_header or chat.anchor or has_a_developer)
 
 
 def _was_asked_wrongly(model: Any, cloze: Cloze) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.embedding import EmbedderLike
+from promptsearch.calls import entry_point, spending
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
 from promptsearch.data.answer_lists import Labels
@@ -19,10 +20,16 @@ from promptsearch.data.columns import Column, Outputs
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.perturbations.needs import open_sources, warn_of_idle
+from promptsearch.idle import PURPOSES, warn_of_idle
+from promptsearch.perturbations.needs import (
+    asks_a_model,
+    open_sources,
+    warn_of_idle_sources,
+    warn_of_unchanged,
+)
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Rewrite, resolve
-from promptsearch.perturbations.sentences import BACK_TRANSLATION, REWRITING, Rewriter
+from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.perturbations.sources import Sources
 from promptsearch.problem.opening import open_problem
 from promptsearch.records import Progress, Span, no_progress
@@ -32,12 +39,11 @@ from promptsearch.tasks.labels import parse_labels
 from promptsearch.tasks.registry import NamedTask, choose_task
 from promptsearch.tasks.rows import as_row
 from promptsearch.tasks.task import BareTask, Task
-from promptsearch.usage import accounted, only_for, used
 
 _ROWS_BETWEEN_REPORTS = 20
 
 
-@accounted()
+@entry_point
 def perturb(
     perturbation: str | Rewrite,
     data: Data,
@@ -76,15 +82,19 @@ def perturb(
         raise InputError(
             "The perturbation trigger and --trigger WORDS go together. `stress` finds such words."
         )
-    only_for(REWRITING, "writer", "cache_dir", "cache_gb")
+    warn_of_idle_sources(
+        [only], train=train, names=names, severity=severity != 3, writer=writer, embedder=embedder
+    )
     rewriter = Rewriter(meter := Meter(MemoryCache()), writer, embedder)
 
     def with_the_cache(rows: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         with ExitStack() as opened:
-            if only.name.endswith(BACK_TRANSLATION) or (writer and only.level == "sentence"):
-                used("cache_gb")
+            if asks_a_model([only], writer):
                 meter.cache = opened.enter_context(ScoreCache(cache_dir, cache_gb))
+            else:
+                warn_of_idle({"cache_dir": cache_dir, "cache_gb": cache_gb is not None}, PURPOSES["writer"])
             yield from rows
+        spending().warn_if_idle()
         rewriter.warn_of_rejections()
 
     implied = only.tasks[0] if len(only.tasks) == 1 else None
@@ -112,7 +122,7 @@ def _task_rows(perturber: Perturber, task: Task, progress: Progress) -> Iterator
         yield as_row(new or example, task) | {"original": as_row(example, task), "changed": changed}
         progress("Perturbing", done, len(rows))
     if unchangeable == len(rows):
-        warn_of_idle([perturber.perturbation])
+        warn_of_unchanged([perturber.perturbation])
     elif unchangeable:
         warn(f"{perturber.perturbation.name} cannot change {unchangeable:,} of {counted(len(rows), 'row')}.")
 

@@ -8,14 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from promptsearch.calls import entry_point
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading, Recipe
-from promptsearch.data.prompts import read_prompts
+from promptsearch.data.prompts import read_prompt_file
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, counted, warn
+from promptsearch.idle import excusing
 from promptsearch.messages import looks_like_messages
 from promptsearch.metrics.ranks import best_rank, top_places
 from promptsearch.prediction.losses import warn_of_losses
+from promptsearch.problem.idle_options import account_for_options
 from promptsearch.problem.models import Model, Prompts
 from promptsearch.problem.opening import open_problem
 from promptsearch.records import Answer, Example, Floats
@@ -26,7 +29,6 @@ from promptsearch.tasks.base import Space
 from promptsearch.tasks.facts import Facts
 from promptsearch.tasks.grading import grade
 from promptsearch.template import Prompt, Template, as_template, has_slot
-from promptsearch.usage import accounted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,7 +88,7 @@ class Scores:
         )
 
 
-@accounted()
+@entry_point
 def score(
     model: Model, templates: Prompt | Prompts | None, rows: Data, *, top_k: int | None = None, **options: Any
 ) -> Scores:
@@ -105,7 +107,9 @@ def score(
         raise InputError(f"score takes no {others[0]!r}. It takes top_k, {', '.join(sorted(_TAKEN))}.")
     if top_k is not None and not (isinstance(top_k, int) and top_k >= 1):
         raise InputError(f"--top-k must be a whole number of 1 or more, not {top_k!r}.")
-    listed = None if templates is None else _listed(templates, options.get("relation"))
+    listed, names_relations = (
+        (None, False) if templates is None else _listed(templates, options.get("relation"))
+    )
     recipe = checked(Recipe, options | {"model": model, "test": rows, "prompts": listed})
     with open_run(**run_options) as run:
         problem = open_problem(recipe, "score", run.progress)
@@ -114,6 +118,9 @@ def score(
             raise InputError(f"The answers of the task {task.name} are written, so they have no logprobs.")
         if not listed:
             raise InputError("Give at least one template.")
+        # A file of templates was read with the relation, which the problem cannot see.
+        with excusing(["relation"] if names_relations else []):
+            account_for_options(problem)
         space = problem.space
         scores = _empty(listed, examples, task.answers if isinstance(task, Facts) else None, space, top_k)
         scorer = run.scorer(problem.models[0], shown=problem.shown)
@@ -135,18 +142,19 @@ def score(
     return replace(scores, columns=noted_columns())
 
 
-def _listed(templates: Any, relation: str | None) -> list[Template]:
-    """A list keeps its order and its repeats, since they are an axis."""
+def _listed(templates: Any, relation: str | None) -> tuple[list[Template], bool]:
+    """Give the templates, and whether they name relations. A list keeps its order and repeats, as an axis."""
     if not isinstance(templates, list | tuple) or looks_like_messages(templates):
         is_one = isinstance(templates, list | tuple | Template) or (
             isinstance(templates, str) and has_slot(templates)
         )
         if not is_one:
-            return list(read_prompts(templates, relation))
+            read = read_prompt_file(templates, relation)
+            return list(read.weights), read.names_relations
         templates = [templates]
     if not templates:
         raise InputError("Give at least one template.")
-    return list(map(as_template, templates))
+    return list(map(as_template, templates)), False
 
 
 def _empty(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from promptsearch.errors import InputError, PromptsearchError, counted
+from promptsearch.idle import warn_of_idle
 
 CAPS = ("max_requests", "max_cost", "prices")
 _RESUME = "The cache has every reply so far: run the same again to go on."
@@ -29,6 +30,7 @@ class Spending:
     max_cost: float | None = None
     prices: Tokens | None = None
     """For a million tokens."""
+    has_a_server: bool = False
     requests: int = 0
     money: float = 0.0
     _reserved: list[float] = field(default_factory=list)
@@ -58,6 +60,11 @@ class Spending:
         """Those in force, as options."""
         values = (self.max_requests, self.max_cost, self.prices and list(self.prices))
         return {name: value for name, value in zip(CAPS, values, strict=True) if value}
+
+    def warn_if_idle(self) -> None:
+        """Call it when the work is done, since a server that only helps is opened on first use."""
+        if not self.has_a_server:
+            warn_of_idle(self.caps)
 
     def price_of(self, tokens: Tokens) -> float:
         read, written = self.prices or (0, 0)

@@ -54,6 +54,7 @@ def run_line(cli, line):
     is_remote = words[:2] == ["data", "get"] or any("://" in each for each in words)
     ran = cli(*words, *["--help"] * is_remote)
     assert (program, ran.exit_code) == ("promptsearch", 0), f"{line}\n{ran.stderr}"
+    assert "has no effect" not in ran.stderr, line
     if target:
         assert ran.stdout
         Path(target).write_text(ran.stdout)
@@ -86,6 +87,7 @@ def _newcomer(cli, stand_ins, tmp_path, parser, has_wordnet):
 @pytest.mark.usefixtures("_newcomer")
 @pytest.mark.parametrize("page", list(filter(has_our_examples, PAGES)), ids=place)
 @pytest.mark.slow
+@pytest.mark.filterwarnings("error:.*has no effect")
 def test_a_page_can_be_followed_from_top_to_bottom(page, cli, request, monkeypatch):
     if page.name == "probing.md":
         monkeypatch.setenv("PROMPTSEARCH_DATA", str(request.getfixturevalue("shared") / "data"))

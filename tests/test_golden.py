@@ -160,6 +160,7 @@ def test_a_run_gives_its_recorded_result(name, cli, inputs, tmp_path, monkeypatc
     streams = name in ("predict", "complete", "perturb")
     ran = cli(*shlex.split(RUNS[name]), *([] if streams else ["--out", "out"]))
     assert ran.exit_code == 0, ran.stderr
+    assert "has no effect" not in ran.stderr
     text = ran.stdout if streams else Path("out/result.json").read_text()
     text = text.replace(f"{tmp_path}/", "").replace(f"{inputs}/", "")
     found = figures(read_jsonl(text)[:3] if streams else json.loads(text))

@@ -93,6 +93,16 @@ class Backend(ABC):
     """Whether it was trained to answer a question, and not only to go on with a text."""
 
     @property
+    def has_styles(self) -> bool:
+        """Whether a template can be put to it both as a cloze and as an instruction."""
+        return False
+
+    @property
+    def takes_a_shortlist(self) -> bool:
+        """Whether each answer takes a text, so that of a long list only some are scored exactly."""
+        return False
+
+    @property
     def takes_a_system_message(self) -> bool:
         """Whether messages may open with one. Gemma 2's chat template refuses it."""
         return True

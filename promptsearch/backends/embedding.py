@@ -11,7 +11,6 @@ from promptsearch.backends.loading import is_sentence_transformer, load_model
 from promptsearch.backends.recall import Memo
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.records import Floats
-from promptsearch.usage import used
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 EmbedderLike = str | Callable[[list[str]], Any]
@@ -32,7 +31,6 @@ class Embedder:
 
     def __call__(self, texts: Sequence[str]) -> Floats:
         """A unit vector for each."""
-        used("embedder")
         if fresh := sorted(set(texts) - self._known.keys(), key=lambda text: (len(text), text)):
             vectors = np.asarray(self._encoded(fresh), float)
             if vectors.ndim != 2 or len(vectors) != len(fresh) or not np.isfinite(vectors).all():
@@ -41,6 +39,10 @@ class Embedder:
                 fresh, vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12), strict=True
             )
         return np.array([self._known[text] for text in texts])
+
+    @property
+    def has_run(self) -> bool:
+        return bool(self._known)
 
     def cosine(self, one: str, other: str) -> float:
         return float(np.dot(*self([one, other])))

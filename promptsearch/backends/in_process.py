@@ -17,7 +17,6 @@ from promptsearch.backends.recall import Memo, Question, recall
 from promptsearch.backends.remote import Copies
 from promptsearch.choices import Scoring, Style
 from promptsearch.errors import warn
-from promptsearch.template import Cloze
 
 
 @dataclass(frozen=True)
@@ -99,10 +98,6 @@ class InProcess(Backend):
             cached = try_to_load_from_cache(self.name, self._file_on_the_hub, revision=self._options.revision)
             return Path(cached).parent.name if isinstance(cached, str) else None
         return None
-
-    def was_misread(self, cloze: Cloze) -> bool:
-        """Tell whether release 0.2 gave this cloze other scores under the same fingerprint."""
-        return False
 
     def spell(self, answers: Sequence[str]) -> list[str | None]:
         return self._tokens.spell(answers)

@@ -14,10 +14,10 @@ from promptsearch.backends.base import Backend
 from promptsearch.backends.notes import Notes
 from promptsearch.backends.remote import Copies
 from promptsearch.backends.workers import Workers
+from promptsearch.calls import loader, spending
 from promptsearch.choices import Style
 from promptsearch.errors import ModelError
-from promptsearch.spending import CAPS
-from promptsearch.usage import accounted, used
+from promptsearch.idle import warn_of_idle
 
 if TYPE_CHECKING:
     from promptsearch.backends.huggingface.tokens import Tokens
@@ -27,6 +27,8 @@ DEFAULT_MODEL = "google-bert/bert-base-cased"
 DEFAULT_MODEL_FOR_LABELS = "google-bert/bert-base-uncased"
 DEFAULT_MODEL_FOR_CHAT = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_MODELS_FOR_NAMES = ("sentence-transformers/all-mpnet-base-v2", "google/flan-t5-base")
+FOR_SERVERS = ("concurrency", "timeout", "request_fields")
+LOADED_HERE = "a model that this run loads"
 _DTYPES = ("float32", "float16", "bfloat16")
 _DEFAULT_CONCURRENCY, _MOST_CONCURRENCY = 4, 256
 _DEFAULT_TIMEOUT = 120.0
@@ -47,7 +49,7 @@ def model_name(model: str | os.PathLike[str]) -> str:
     return str(Path(model).resolve()) if str(model) and os.path.isdir(model) else os.fspath(model)  # noqa: PTH112
 
 
-@accounted("shortlist")
+@loader
 def load_model(
     model: Any = DEFAULT_MODEL,
     tokenizer: Any = None,
@@ -81,13 +83,11 @@ def load_model(
     style = style or "auto"
     _check_options(style, shortlist, concurrency, timeout)
     copies = None
-    used("model", "device", "dtype", "revision", "workers", "scheduler")
     if workers is not None or scheduler is not None:
         if is_server(model) or tokenizer is not None or not isinstance(model, str | os.PathLike):
             raise ModelError(
                 "Workers load a model by its name or folder. For a server, use --concurrency instead."
             )
-        used("shortlist")  # By the workers, who keep no account.
         theirs: dict[str, Any] = {"model": model_name(model), "device": device, "dtype": dtype}
         theirs |= {"revision": revision, "style": style, "shortlist": shortlist}
         copies, device = Copies(Workers(workers, scheduler), theirs, load_model), "cpu"
@@ -97,7 +97,7 @@ def load_model(
 
         if device or dtype or revision:
             raise ModelError("A server chooses its own device, dtype and revision. Drop those options.")
-        used("concurrency", "timeout", "request_fields", "style", *CAPS)
+        spending().has_a_server = True
         limits = concurrency or _DEFAULT_CONCURRENCY, timeout or _DEFAULT_TIMEOUT
         return ServedModel(Server(model, style, *limits, request_fields), style)
 
@@ -105,15 +105,28 @@ def load_model(
 
     if isinstance(model, str | os.PathLike):
         options = Options(model_name(model), True, revision, style, shortlist, copies)
-        return _named_backend(options, tokenizer, device, dtype or "float32")
-    if not hasattr(model, "config"):
+        backend = _named_backend(options, tokenizer, device, dtype or "float32")
+    elif not hasattr(model, "config"):
         raise ModelError(
             f"A {type(model).__name__} is not a model. Give one name, folder or server's address, a "
             "transformers model with its tokenizer, or a SentenceTransformer."
         )
-    if device or dtype or revision:
+    elif device or dtype or revision:
         raise ModelError("device, dtype and revision apply to a named model. Move one with model.to(...).")
-    return _backend_in_memory(model, tokenizer, Options("", False, style=style, shortlist=shortlist))
+    else:
+        backend = _backend_in_memory(model, tokenizer, Options("", False, style=style, shortlist=shortlist))
+    asked = {"style": style, "concurrency": concurrency, "timeout": timeout, "request_fields": request_fields}
+    warn_of_idle_loading(backend, asked)
+    return backend
+
+
+def warn_of_idle_loading(backend: Backend, options: Mapping[str, Any]) -> None:
+    """Warn of the options of `load_model` that are for another kind of model than it loaded with them."""
+    if not is_server(backend.name):
+        idle = {name: options.get(name) for name in FOR_SERVERS}
+        if not backend.has_styles and options.get("style") != "auto":
+            idle["style"] = options.get("style")
+        warn_of_idle(idle, model=backend.name)
 
 
 def _named_backend(options: "Options", tokenizer: Any, device: str | None, dtype: str) -> Backend:
@@ -158,10 +171,7 @@ def _backend_in_memory(model: Any, tokenizer: Any, options: "Options") -> Backen
 def _backend_of_kind(model: Any, tokenizer: Any, options: "Options") -> Backend:
     from promptsearch.backends.huggingface.kinds import kind_of
 
-    backend = kind_of(options.name, model.config, model).backend(model, tokenizer, options)
-    if "generate" in backend.abilities and (tokenizer.chat_template or model.config.is_encoder_decoder):
-        used("style")
-    return backend
+    return kind_of(options.name, model.config, model).backend(model, tokenizer, options)
 
 
 def _check_options(style: str, shortlist: int | None, concurrency: int | None, timeout: float | None) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from promptsearch.cli import data, predictions, reports, robustness, searches, studies, variants
-from promptsearch.cli.command import Command, with_ledger
+from promptsearch.cli.command import Command, as_a_call
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # Without markup, since Rich would take [X] and [Y] for styles.
@@ -29,7 +29,7 @@ for command in (
     *(robustness.perturb, robustness.stress, robustness.certify),
     *(studies.protocol, studies.entities, studies.audit, reports.report),
 ):
-    app.command(cls=Command)(with_ledger(command))
+    app.command(cls=Command)(as_a_call(command))
 
 data_app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Download public data sets, or copy the starter data."

@@ -9,11 +9,11 @@ from typing import Any
 
 from typer.core import TyperCommand
 
+from promptsearch.calls import Call, keeping, to_its_end, typing_in
 from promptsearch.cli.session import session
 from promptsearch.errors import InputError
 from promptsearch.spending import CAPS
 from promptsearch.template import has_slot, unescaped
-from promptsearch.usage import Ledger, keeping, to_its_end, typing_in
 
 _TEMPLATES = ("template", "baseline")
 _WITH_ESCAPES = (*_TEMPLATES, "instruction", "stop")
@@ -40,24 +40,24 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def with_ledger(command: Callable[..., None]) -> Callable[..., None]:
-    """Check the paths at once, read the escapes and prompt files, and keep account of the flags."""
+def as_a_call(command: Callable[..., None]) -> Callable[..., None]:
+    """Check the paths at once, hold to the caps, and read the escapes and prompt files."""
     parameters = inspect.signature(command).parameters
 
     @functools.wraps(command)
     def run(**values: Any) -> None:
-        ledger = Ledger()
+        call = Call()
         with session():
-            ledger.give({name: value for name, value in values.items() if value != parameters[name].default})
+            call.take({name: value for name, value in values.items() if value != parameters[name].default})
             values = _as_meant(values)
-        with keeping(ledger), to_its_end(ledger):
+        with keeping(call), to_its_end(call):
             command(**values)
 
     return run
 
 
 def _as_meant(typed: dict[str, Any]) -> dict[str, Any]:
-    """The caps stay with the ledger. A template always has a slot, so one that has none may name a file."""
+    """The caps stay with the call. A template always has a slot, so one that has none may name a file."""
     values: dict[str, Any] = typed | {name: None for name in CAPS if name in typed}
     for name in filter(values.get, _WITH_ESCAPES):
         value = values[name]

@@ -25,6 +25,7 @@ from promptsearch.cli.options import (
 )
 from promptsearch.cli.session import WORSE, session
 from promptsearch.errors import InputError
+from promptsearch.idle import warn_of_idle
 from promptsearch.report.terminal import render
 
 
@@ -97,8 +98,12 @@ def predict(
     **options: Any,
 ) -> None:
     """Write each row as a line of JSON, with its prediction and confidence."""
+    from promptsearch.prediction.from_options import open_predictor
+
     with session(streams=True) as current, current.progress:
-        predictor, wanted = current.predictor(options, file), taken(options, ["input_column", *CACHE])
+        predictor, idle = open_predictor(options, [file], current.progress)
+        warn_of_idle(idle)
+        wanted = taken(options, ["input_column", *CACHE])
         current.write_lines(
             predictor.stream(file, scores=scores, top_k=top_k, progress=current.progress, **wanted)
         )

@@ -23,9 +23,10 @@ from promptsearch.cli.options import (
     flag,
     takes,
 )
-from promptsearch.cli.session import Session, session
+from promptsearch.cli.session import session
 from promptsearch.config.recipe import Caps
 from promptsearch.errors import InputError
+from promptsearch.idle import excusing, warn_of_idle
 
 Protect = Annotated[
     list[str] | None, flag("--protect", "TEXT", "A word or phrase that must survive. May be repeated.")
@@ -127,9 +128,7 @@ def stress(
             raise InputError(f"--severity cannot be {severity!r}. Give 1 to 5, several as 1,3,5, or all.")
         # A misspelt name is refused before a model loads.
         resolve([name if name.lower() != "task" else "character" for name in names])
-        work = _on_a_predictor(
-            current, ps.stress, test, options, perturb=names, severity=list(map(int, severities))
-        )
+        work = _on_a_predictor(ps.stress, test, options, perturb=names, severity=list(map(int, severities)))
         current.conclude_study(work, out, "stress")
 
 
@@ -153,11 +152,10 @@ def stress(
 def certify(*, test: Test, out: Out = None, as_json: AsJson = False, **options: Any) -> None:
     """Prove how many words of each row may be replaced before a vote over maskings can change."""
     with session(as_json=as_json) as current:
-        current.conclude_study(_on_a_predictor(current, ps.certify, test, options, "train"), out, "certify")
+        current.conclude_study(_on_a_predictor(ps.certify, test, options, "train"), out, "certify")
 
 
 def _on_a_predictor(
-    current: Session,
     study: Callable[..., "ps.Study"],
     test: Path,
     options: dict[str, Any],
@@ -165,7 +163,15 @@ def _on_a_predictor(
     **more: Any,
 ) -> Callable[..., "ps.Study"]:
     """Put off loading the model until the folder is claimed."""
+    from promptsearch.prediction.from_options import open_predictor
+
     of_study = {name: value for name, value in options.items() if name not in (*_OF_THE_PREDICTOR, *withheld)}
-    return lambda progress: study(
-        current.predictor(options, test), test, progress=progress, **of_study, **more
-    )
+
+    def work(progress: Any) -> "ps.Study":
+        predictor, idle = open_predictor(options, [test], progress)
+        warn_of_idle({name: value for name, value in idle.items() if name not in of_study})
+        # Of the options that both get, the study warns only of those that neither has a use for.
+        with excusing({"train", "seed", "relation"} - idle.keys()):
+            return study(predictor, test, progress=progress, **of_study, **more)
+
+    return work

@@ -4,22 +4,21 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
 from rich.console import Console, RenderableType
 
 from promptsearch.errors import PromptsearchError, PromptsearchWarning, on_command_line
+from promptsearch.idle import warn_of_idle
 from promptsearch.report.progress import ProgressDisplay
 from promptsearch.report.terminal import plain
-from promptsearch.usage import SAVED_RUNS, only_for, settle
 
 if TYPE_CHECKING:
     from promptsearch.evaluation.result import Result
-    from promptsearch.prediction.predictor import Predictor
     from promptsearch.studies.record import Study
 
 Outcome = TypeVar("Outcome", bound="Result | Study")
@@ -38,11 +37,6 @@ class Session:
     def say(self, text: str) -> None:
         """A line of the output, unless that is JSON, which stands alone."""
         (self.messages if self._as_json else self.output).print(plain(text), soft_wrap=True)
-
-    def predictor(self, options: Mapping[str, Any], applied_to: Path) -> "Predictor":
-        from promptsearch.prediction.from_options import open_predictor
-
-        return open_predictor(options, [applied_to], self.progress)
 
     def conclude_study(self, work: Callable[..., "Study"], out: Path | None, default_name: str) -> None:
         from promptsearch.cli.study_tables import render_study
@@ -79,12 +73,11 @@ class Session:
 
         path = out or (default_folder(default_name) if default_name else None)
         if is_dry:
-            only_for(SAVED_RUNS, "out")
+            warn_of_idle({"out": out})
             path = None
         with claim_folder(path, numbered=out is None, again=in_parts) if path else nullcontext() as folder:
             with self.progress:
                 result = work(progress=self.progress, **({"folder": folder} if in_parts else {}))
-            settle(result)
             if folder:
                 result.write(folder)
         if self._as_json:
@@ -113,7 +106,6 @@ def session(*, as_json: bool = False, streams: bool = False) -> Iterator[Session
         warnings.showwarning = show
         try:
             yield current
-            settle()
             sys.stdout.flush()
         except BrokenPipeError:
             raise

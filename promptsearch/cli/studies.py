@@ -26,6 +26,7 @@ from promptsearch.cli.options import (
 )
 from promptsearch.cli.session import session
 from promptsearch.errors import InputError
+from promptsearch.idle import warn_of_idle
 
 _LOADING = MODEL[1:]
 Models = Annotated[
@@ -142,8 +143,11 @@ def entities(
     with session(as_json=as_json) as current:
         if sum(("model" in options, "replies" in options, dry_run)) > 1:
             raise InputError("Give only one of --model, --replies and --dry-run.")
-        loader = model_loader(taken(options, MODEL), current.progress, ENTITIES)
-        model = None if "replies" in options or dry_run else loader
+        loading, model = taken(options, MODEL), None
+        if "replies" in options or dry_run:
+            warn_of_idle(loading, "a model that the study asks")
+        else:
+            model = model_loader(loading, current.progress, ENTITIES)
         current.conclude_study(partial(ps.entity_study, model, test, **options), out, "entities")
 
 

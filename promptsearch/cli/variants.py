@@ -11,6 +11,7 @@ import typer
 import promptsearch as ps
 from promptsearch.cli.options import CACHE, MODEL, AsJson, comma_list, flag, taken, takes
 from promptsearch.cli.session import Session, session
+from promptsearch.idle import warn_of_idle
 from promptsearch.report.cells import printable
 from promptsearch.report.terminal import render_candidates
 from promptsearch.template import escaped
@@ -47,14 +48,17 @@ def augment(
     **options: Any,
 ) -> None:
     """List a template's variants: other words in it, and other ways to join it to the input."""
+    from promptsearch.optimize.generate import ASKING_ABOUT_ROWS
     from promptsearch.problem.models import model_loader
     from promptsearch.tasks.registry import choose_task
 
     with session(as_json=as_json) as current:
-        loader = model_loader(
-            taken(options, MODEL), current.progress, choose_task(None, options.get("labels"))
-        )
-        model = loader if "train" in options else None
+        loading = taken(options, MODEL)
+        model = None
+        if "train" in options:
+            model = model_loader(loading, current.progress, choose_task(None, options.get("labels")))
+        else:
+            warn_of_idle(loading, ASKING_ABOUT_ROWS)
         _show(
             current,
             partial(ps.generate, template, comma_list(generators) or [], model=model, **options),

@@ -11,6 +11,7 @@ from typing import Any, get_args
 import tomli_w
 
 from promptsearch import migrations
+from promptsearch.calls import current_call, spending
 from promptsearch.choices import DATASET, is_a_name, name_of, names_a_dataset, setting_key
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
@@ -30,7 +31,6 @@ from promptsearch.registry import BUILT_IN
 from promptsearch.tasks.own_metric import OwnMetric, names_code, only_a_name
 from promptsearch.tasks.registry import task_record
 from promptsearch.tasks.task import Task
-from promptsearch.usage import also_given, note_paths, spending
 
 RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | RecordedRecipe
 """A TOML file, a shipped recipe's name, a run folder, a result's `recipe`, or the options themselves."""
@@ -105,16 +105,7 @@ def read_recipe(source: RecipeSource, overrides: Mapping[str, Any]) -> Recipe:
     if not isinstance(source, Mapping):
         refuse_stored_code(kept)
     recipe = checked(Recipe, kept | given)
-    spending().limit(recipe.given())
-    # A record holds its defaults too, which nobody gave.
-    also_given(
-        {
-            key: value
-            for key, value in recipe.given().items()
-            if value is not False and (key in given or not is_record)
-        }
-    )
-    note_paths(recipe.given())
+    current_call().take(recipe.given())
     return recipe
 
 

@@ -89,9 +89,7 @@ class Rows(Section):
 
     @property
     def sampling_seed(self) -> int:
-        from promptsearch.data.sampling import OwnSeed  # NumPy takes a while to import.
-
-        return self.seed if self.test_seed is None else OwnSeed(self.test_seed)
+        return self.seed if self.test_seed is None else self.test_seed
 
 
 class Prompting(Section):

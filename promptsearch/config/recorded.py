@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from promptsearch import migrations
+from promptsearch.calls import spending
 from promptsearch.choices import DEFAULT, as_table, name_of
 from promptsearch.config.recipe import PLAN_OPTIONS, Caps, Method, Prompting, Recipe, Rows
 from promptsearch.data.answer_lists import Objects
@@ -19,7 +20,6 @@ from promptsearch.records import Answer
 from promptsearch.redaction import json_without_keys
 from promptsearch.registry import build, find
 from promptsearch.tasks.demonstrations import Shots
-from promptsearch.usage import spending
 
 STORED_LOADING = frozenset({"dtype", "revision", "style", "shortlist", "request_fields"})
 """The options of `load_model` that change scores, and so are kept with a run."""

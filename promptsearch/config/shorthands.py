@@ -6,6 +6,7 @@ from typing import Any
 from promptsearch.choices import DEFAULT, as_table, name_of
 from promptsearch.config.recipe import Recipe, Shorthands
 from promptsearch.errors import InputError
+from promptsearch.idle import warn_of_idle
 from promptsearch.messages import marks_in
 from promptsearch.tasks.demonstrations import Shots
 
@@ -36,6 +37,8 @@ def shots_of(options: Mapping[str, Any]) -> Shots | None:
         if any(option is not None for option in (choice, order, rows)):
             raise InputError("--shot-choice, --shot-order and --shots-from need a number of --shots.")
         return shots
+    if shots == 0:
+        warn_of_idle({"shot_choice": choice, "shot_order": order, "shots_from": rows})
     return Shots(shots, choice=choice or "random", order=order, rows=rows)
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from promptsearch.calls import columns_read
 from promptsearch.errors import InputError, some, warn
-from promptsearch.usage import columns_read
 
 
 @dataclass(frozen=True, eq=False)

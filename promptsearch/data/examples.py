@@ -1,6 +1,6 @@
 """From rows to examples: which column is what, and what a cell's text is."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -16,7 +16,6 @@ from promptsearch.data.tables import Data, Part, can_read_again, describe, is_pa
 from promptsearch.errors import InputError, some, warn
 from promptsearch.records import Example
 from promptsearch.template import has_mask, mask_column
-from promptsearch.usage import used
 
 # The labels come first, because Google-RE's `sub` and `obj` hold identifiers.
 _INPUT_NAMES = (
@@ -104,12 +103,14 @@ class ExampleReader:
         if is_empty:
             reason = f"no row of the relation {self.relation}, only of {some(named)}" if named else "no rows"
             raise InputError(f"{describe(data)} has {reason}. Check that it is the right file.")
-        if answers != "unread":
-            used("answer_column")
         if len(named) > 1 and not wanted:
             warn(f"{describe(data)} mixes the relations {some(named)}. Choose one with --relation.")
-        if named or (is_path(data) and wanted == relation_key(Path(str(data)).name.partition(".")[0])):
-            used("relation")
+
+    def finds_relation(self, files: Iterable[Data | None], rows: Iterable[Example]) -> bool:
+        """Tell whether the rows that it read name their relation, or one of their files is named after it."""
+        names = (Path(str(data)).name.partition(".")[0] for data in files if is_path(data))
+        is_named_after = relation_key(self.relation or "") in map(relation_key, names)
+        return is_named_after or any(row.relation for row in rows)
 
     def unlabelled(self, data: Data) -> Iterator[Example]:
         """Stream the inputs. A text file with no header has one on each line."""

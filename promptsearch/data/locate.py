@@ -9,10 +9,10 @@ from pathlib import Path
 
 import platformdirs
 
+from promptsearch.calls import note_paths
 from promptsearch.data.files import as_path
 from promptsearch.data.relations import relation_key
 from promptsearch.errors import InputError, StorageError
-from promptsearch.usage import note_paths
 
 
 @dataclass(frozen=True)

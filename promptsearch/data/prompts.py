@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from promptsearch.data.cells import cell_text, share_in
 from promptsearch.data.columns import Column, Request, Row
@@ -15,7 +15,6 @@ from promptsearch.data.tables import Data, describe, read_table
 from promptsearch.errors import InputError, some, warn
 from promptsearch.messages import ROLES, looks_like_messages, message
 from promptsearch.template import Template, as_template, has_slot, text_of, unescaped
-from promptsearch.usage import used
 
 _TEMPLATE = Column(
     "template", ("template", "pattern", "prompt", "templates", "patterns", "prompts", "messages")
@@ -28,8 +27,17 @@ _LIKE_A_WEIGHT = re.compile(r"weig|wieg|gewicht|^w$|^wt|coef", re.IGNORECASE)
 _LIKE_A_SCORE = re.compile(r"score|prob|share", re.IGNORECASE)
 
 
+class PromptFile(NamedTuple):
+    weights: dict[Template, float]
+    names_relations: bool
+
+
 def read_prompts(data: Data | Mapping[str, float], relation: str | None = None) -> dict[Template, float]:
     """Templates with weights that sum to one: equal where none are given, added up for repeats."""
+    return read_prompt_file(data, relation).weights
+
+
+def read_prompt_file(data: Data | Mapping[str, float], relation: str | None) -> PromptFile:
     if isinstance(data, Mapping):
         data = [{"template": text_of(template), "weight": weight} for template, weight in data.items()]
     elif isinstance(data, list | tuple):
@@ -56,7 +64,10 @@ def read_prompts(data: Data | Mapping[str, float], relation: str | None = None) 
     total = sum(weights.values())
     if not 0 < total < math.inf:
         raise InputError(f"{describe(data)} has no template with a weight above zero. Add one.")
-    return {template: weight / total for template, weight in weights.items()}
+    return PromptFile(
+        {template: weight / total for template, weight in weights.items()},
+        any(_relation_in(row, relation) for row in rows),
+    )
 
 
 def read_template(file: str | os.PathLike[str]) -> str:
@@ -115,16 +126,17 @@ def format_prompts(weights: Mapping[str, float]) -> str:
     )
 
 
+def _relation_in(row: Row, relation: str | None) -> str:
+    return str(row.fields.get(relation_column(relation).find(row.fields) or "") or "").strip()
+
+
 def _of_relation(rows: list[Row], relation: str | None, source: str) -> list[Row]:
-    named = [
-        str(row.fields.get(relation_column(relation).find(row.fields) or "") or "").strip() for row in rows
-    ]
+    named = [_relation_in(row, relation) for row in rows]
     relations = list(dict.fromkeys(filter(None, named)))
     if relation is None and len(relations) > 1:
         raise InputError(f"{source} has templates for {some(relations)}. Choose one with --relation.")
     if relation is None or not relations:
         return rows
-    used("relation")
     kept = [
         row for row, name in zip(rows, named, strict=True) if relation_key(name) == relation_key(relation)
     ]

@@ -10,23 +10,13 @@ from typing import TypeVar
 import xxhash
 
 from promptsearch.records import Example
-from promptsearch.usage import used
 
 HELD_OUT_SHARE = 0.3
 Item = TypeVar("Item")
 
 
-class OwnSeed(int):
-    """The option `test_seed`, where it takes the place of `seed`."""
-
-
-def _note(seed: int | None) -> None:
-    used(*["test_seed" if isinstance(seed, OwnSeed) else "seed"] * (seed is not None))
-
-
 def shuffled(examples: Sequence[Example], seed: int | None) -> list[Example]:
     """None is for an order that the run's seed is not to change."""
-    _note(seed)
     repeats: Counter[str] = Counter()
 
     def draw(example: Example) -> int:
@@ -45,7 +35,6 @@ def sample(examples: Sequence[Example], size: int | None, seed: int) -> list[Exa
 
 def streamed_sample(examples: Iterable[Example], size: int, seed: int) -> list[Example]:
     """The same sample, with no more than it in memory. The repeats are counted in a scratch file."""
-    _note(seed)
     with closing(sqlite3.connect("")) as scratch:
         scratch.execute("CREATE TABLE seen (content INTEGER PRIMARY KEY, times)")
 
@@ -74,7 +63,6 @@ def folds_of(examples: Sequence[Example], folds: int, seed: int) -> list[int]:
 
 
 def _inputs_in_order(examples: Sequence[Example], seed: int) -> list[str]:
-    _note(seed)
     return sorted({example.input for example in examples}, key=lambda text: _draw(text, seed))
 
 

@@ -12,6 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
+from promptsearch.calls import inputs
 from promptsearch.choices import names_a_dataset
 from promptsearch.data import delimited, headerless
 from promptsearch.data.cells import cell_text
@@ -30,7 +31,6 @@ from promptsearch.data.files import (
 from promptsearch.data.json_stream import LIST_START, MOST_CHARACTERS_OF_AN_OBJECT, json_values, with_floats
 from promptsearch.data.workbooks import is_workbook, open_sheets
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.usage import inputs
 
 Data = str | os.PathLike[str] | Iterable[Any]
 """A path, a list of dicts, a pandas frame or a `datasets.Dataset`."""

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from promptsearch.backends.loading import LOADED_HERE
+from promptsearch.calls import entry_point
 from promptsearch.choices import Combine, Controls
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading, Prompting, Recipe, Rows
@@ -13,8 +15,10 @@ from promptsearch.errors import InputError
 from promptsearch.evaluation.assessment import Assessment, assess
 from promptsearch.evaluation.metrics import lead_of
 from promptsearch.evaluation.result import Result
+from promptsearch.idle import warn_of_idle
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.problem.models import Model
+from promptsearch.problem.idle_options import account_for_options
+from promptsearch.problem.models import Model, loading_options
 from promptsearch.problem.opening import open_problem
 from promptsearch.runs.context import open_run, take_run_options
 from promptsearch.runs.record import Prompt as PromptRecord
@@ -23,10 +27,9 @@ from promptsearch.scoring.ensemble import System
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.template import Prompt, Template, as_template
-from promptsearch.usage import accounted, only_for
 
 
-@accounted()
+@entry_point
 def evaluate(
     model: Model | Predictor | None,
     template: Prompt | None = None,
@@ -61,7 +64,7 @@ def run_evaluation(
     run_options = take_run_options(options)
     asked = checked(EvaluationOptions, options)
     fitted = model if isinstance(model, Predictor) else None
-    recipe = checked(Recipe, asked.given() | {"controls": asked.controls, "model": None if fitted else model})
+    recipe = checked(Recipe, asked.given() | {"model": None if fitted else model})
     if recipe.controls == "all":
         raise InputError("A random candidate and an untrained model are controls of a search. Use cheap.")
     if each and baseline is None and recipe.prompts is not None:
@@ -70,8 +73,11 @@ def run_evaluation(
         usual = fitted.seed_template if fitted else None
         rival = usual if baseline is None else as_template(baseline)
         problem = open_problem(recipe, "test", run.progress, baseline=rival, fitted=fitted)
+        account_for_options(problem)
         if fitted:
-            only_for("a model, since a predictor has its own", "task")
+            warn_of_idle(loading_options(recipe.given()), LOADED_HERE)
+        if each:
+            warn_of_idle({"combine": recipe.combine})
         predictor = fitted.applied_to(problem) if fitted else Predictor.of(problem)
         if each and predictor.seed_template is None:
             predictor = replace(predictor, seed_template=predictor.ensemble.templates[0])
@@ -115,7 +121,7 @@ def run_evaluation(
         for template, score in sorted(scores.items(), key=lambda pair: -pair[1])
     ]
     recorded = record_recipe(
-        problem.recipe,
+        problem.recipe.replace(controls=recipe.controls or "cheap"),
         **predictor.findings("the predictor" if problem.keeps_answers else problem.task.answer_source),
         baseline=predictor.seed_template and predictor.seed_template.text,
         ensemble={"name": "given", "combine": predictor.ensemble.combine},
@@ -158,4 +164,4 @@ def _briefly(answer: Judged) -> dict[str, Any]:
 
 class EvaluationOptions(Loading, Prompting, Rows):
     combine: Combine | None = None
-    controls: Controls = "cheap"
+    controls: Controls | None = None

@@ -42,7 +42,7 @@ class BackTranslation(Settings):
     most: PositiveInt = 40
     models: Annotated[Sequence[str], Field(min_length=2, max_length=2)] | None = None
 
-    reads_rows, screened = False, True
+    reads_rows, reads_seed, screened = False, False, True
 
     @property
     def repeatable(self) -> bool:

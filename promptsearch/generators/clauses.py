@@ -55,7 +55,7 @@ def rearranged(state: SearchState, step: str, *forms: str) -> Iterator[Candidate
 class Positioning:
     """For each template so far, `[X] . It was [Y] .` and `It was [Y] . [X] .`."""
 
-    reads_rows = False
+    reads_rows = reads_seed = False
 
     def generate(self, state: SearchState) -> Iterator[Candidate]:
         return rearranged(state, "positioning", "{input} . {opening} .", "{opening} . {input} .")
@@ -65,7 +65,7 @@ class Positioning:
 class Subordination:
     """For each template so far, `[X] so it was [Y] .` and `It was [Y] because [X] .`."""
 
-    reads_rows = False
+    reads_rows = reads_seed = False
 
     def generate(self, state: SearchState) -> Iterator[Candidate]:
         return rearranged(state, "subordination", "{input} so {continuing} .", "{opening} because {input} .")

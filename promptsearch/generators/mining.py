@@ -46,7 +46,7 @@ class Mining(Settings):
     methods: Sequence[str] = METHODS
     most: PositiveInt = 40
 
-    reads_relation = repeatable = screened = True
+    repeatable = screened = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -16,7 +16,7 @@ _BRIEFLY = "Answer with only the name or the word."
 class Questions(Settings):
     """Use it on an instruct model. It asks for the answer in the first template's own words, in English."""
 
-    reads_rows = False
+    reads_rows = reads_seed = False
 
     def generate(self, state: SearchState) -> list[Candidate]:
         parent = next(iter(state.pool))

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from promptsearch.backends.base import is_served
 from promptsearch.backends.soft import most_epochs
+from promptsearch.calls import spending
 from promptsearch.choices import Controls
 from promptsearch.evaluation.assessment import Assessment
 from promptsearch.metrics.paired import detectable_gain
@@ -24,7 +25,6 @@ from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.rehearsal import FIRST_SAMPLE, Rehearsal, sampled
 from promptsearch.spending import Tokens
 from promptsearch.template import Cloze, Template
-from promptsearch.usage import spending
 
 _CLOZES_TIMED = 512
 _CHARACTERS_PER_TOKEN = 4

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from promptsearch.backends.base import Backend
+from promptsearch.calls import entry_point
 from promptsearch.choices import Named
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
@@ -12,6 +13,7 @@ from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data
 from promptsearch.declarations import declared
 from promptsearch.generators.base import Generator, SearchState
+from promptsearch.idle import warn_of_idle
 from promptsearch.optimize.pool import Pool
 from promptsearch.problem.models import Model, open_model
 from promptsearch.problem.opening import open_problem
@@ -20,10 +22,11 @@ from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.tasks.labels import parse_labels
 from promptsearch.template import Prompt, as_template
 from promptsearch.text.matching import FactIndex
-from promptsearch.usage import accounted, only_for, used
+
+ASKING_ABOUT_ROWS = "generators that ask a model about training rows"
 
 
-@accounted()
+@entry_point
 def generate(
     template: Prompt,
     generators: Sequence[Generator | Named],
@@ -46,15 +49,25 @@ def generate(
         options = {"template": seed_template, "labels": labels, "input_column": input_column}
         reader = open_problem(checked(Recipe, options), "predict").reader
         rows = [] if train is None else shuffled(reader.all(train, "unread" if space else "optional"), seed)
-        only_for("generators that ask a model about training rows", "model", "labels", "input_column")
-        if any(declared(maker).reads_rows for maker in makers):
-            used("train", "labels", *["input_column"] * bool(rows))
         scorer = None if model is None else run.scorer(open_model(model), word_model=word_model)
         state = SearchState(seed_template, rows, FactIndex(()), None, seed, run.progress, space, scorer)
         pool = Pool(state, [], training_rows=rows)
         pool.fill(makers)
-        if any(counts["dropped_with_answer"] for counts in pool.counts.values()):
-            used("labels")
+        reads_rows = any(declared(maker).reads_rows for maker in makers)
+        dropped_an_answer = any(counts["dropped_with_answer"] for counts in pool.counts.values())
+        if not reads_rows:
+            idle = {
+                "train": train,
+                "input_column": input_column,
+                "labels": None if dropped_an_answer else labels,
+            }
+            warn_of_idle(idle, ASKING_ABOUT_ROWS)
+        elif train is None:
+            warn_of_idle({"input_column": input_column}, ASKING_ABOUT_ROWS)
+        if train is None and not any(declared(maker).reads_seed for maker in makers):
+            warn_of_idle({"seed": seed})
+        if not (scorer and scorer.helpers.has_proposed):
+            warn_of_idle({"word_model": word_model})
     return [
         {"template": template.text, "source": pool.source(template), "score": pool.scores.get(template)}
         for template in pool.sources

@@ -6,8 +6,9 @@ from functools import cache
 from typing import Any
 
 from promptsearch.backends.loading import load_model
+from promptsearch.calls import entry_point
 from promptsearch.config.files import read_recipe
-from promptsearch.config.recipe import PLAN_OPTIONS, Loading, Recipe
+from promptsearch.config.recipe import PLAN_OPTIONS, Recipe
 from promptsearch.errors import muting_warnings, unknown
 from promptsearch.evaluation.result import Result
 from promptsearch.optimize.plans.making import make_plan
@@ -17,7 +18,6 @@ from promptsearch.problem.models import Load, Model
 from promptsearch.problem.opening import open_problem
 from promptsearch.runs.context import take_run_options
 from promptsearch.template import Prompt
-from promptsearch.usage import accounted, used
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,12 +55,11 @@ class Plan:
         same = self.replace(**{key: value for key, value in settings.items() if key in PLAN_OPTIONS})
         return _plan_of(same._recipe.replace(plan=tables), self._load, self._run_options)
 
-    @accounted()
+    @entry_point
     def run(self, **options: Any) -> Result:
         """Search, as `search` does. Any options are as for `replace`."""
         ready = self.replace(**options) if options else self
         recipe = read_recipe(ready._recipe.given(), {})  # This gives the run its caps and its inputs.
-        used(*Loading.model_fields)  # The model has been loaded with those.
         return run_search(recipe, ready._load, **ready._run_options)
 
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from promptsearch.calls import inputs
 from promptsearch.config.recipe import PLAN_OPTIONS
 from promptsearch.config.recorded import RecordedRecipe, component_record, is_registered, record_recipe
 from promptsearch.data.tables import is_path
@@ -14,7 +15,6 @@ from promptsearch.optimize.state import Search
 from promptsearch.problem.opening import Problem
 from promptsearch.runs.provenance import path_digest
 from promptsearch.tasks.registry import task_as_given
-from promptsearch.usage import inputs
 
 
 def recorded_recipe(search: Search, plan: Planned) -> RecordedRecipe:

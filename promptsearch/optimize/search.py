@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
+from promptsearch.calls import entry_point
 from promptsearch.config.files import RecipeSource, read_recipe
 from promptsearch.config.recipe import Recipe
 from promptsearch.evaluation.result import Result
+from promptsearch.idle import warn_of_idle
 from promptsearch.optimize.controls import assess_search
 from promptsearch.optimize.dry_run import rehearse
 from promptsearch.optimize.findings import findings_of
@@ -18,7 +20,6 @@ from promptsearch.problem.models import Load, Model
 from promptsearch.problem.opening import open_problem
 from promptsearch.runs.context import RunOptions, open_run, take_run_options
 from promptsearch.template import Prompt
-from promptsearch.usage import accounted
 
 
 def run_search(recipe: Recipe, load: Load | None = None, **run_options: Unpack[RunOptions]) -> Result:
@@ -27,6 +28,8 @@ def run_search(recipe: Recipe, load: Load | None = None, **run_options: Unpack[R
         plan = make_plan(problem)
         warn_of_changes(problem)
         search = run_stages(start_search(problem, plan.stages, open_scorer(problem, run)), plan.stages)
+        if not any(own.scorer.helpers.has_proposed for own in [search, *search.others]):
+            warn_of_idle({"word_model": recipe.word_model})
         choosing, tested = search.scorer.meter.asked, with_test_answers(search)
         recorded = recorded_recipe(tested, plan)
         if recipe.dry_run:
@@ -41,7 +44,7 @@ def run_search(recipe: Recipe, load: Load | None = None, **run_options: Unpack[R
     )
 
 
-@accounted()
+@entry_point
 def search(
     model: Model | Sequence[Model] | None = None, template: Prompt | None = None, **options: Any
 ) -> Result:
@@ -59,7 +62,7 @@ def search(
     return run_recipe({}, model=model, template=template, **options)
 
 
-@accounted()
+@entry_point
 def run_recipe(recipe: RecipeSource, **overrides: Any) -> Result:
     """Run a TOML file, a shipped recipe's name or a dict; or run a result's `recipe` or a run folder again.
 

@@ -26,7 +26,6 @@ from promptsearch.tasks.task import BareTask
 from promptsearch.template import ANSWER, INPUT, Template, columns_of, mask_column, mask_spans
 from promptsearch.text.edits import Edit, Edited, edited
 from promptsearch.text.spans import occurrences
-from promptsearch.usage import used
 
 # Names that a parser and a translator take for names.
 _STAND_INS = {INPUT: "Xan", ANSWER: "Yul"}
@@ -63,7 +62,6 @@ class Perturber:
             )
         if perturbation.tasks and self.target == "prompt":
             raise InputError(f"{perturbation.name} transforms rows, not prompts. Drop --target.")
-        used("seed", *["severity"] * (not perturbation.tasks))
         return self
 
     @property

@@ -22,7 +22,6 @@ from promptsearch.text.inflection import lemmas_of
 from promptsearch.text.parsing import split_sentences
 from promptsearch.text.word_classes import reads_as_english
 from promptsearch.text.words import FUNCTION_WORDS
-from promptsearch.usage import used
 
 BACK_TRANSLATION = "back-translation"
 RULES: dict[str, Callable[[Marked], list[Edit]]] = {
@@ -31,7 +30,6 @@ RULES: dict[str, Callable[[Marked], list[Edit]]] = {
     "passive": partial(voice.turned, "passive"),
     "active": partial(voice.turned, "active"),
 }
-REWRITING = "sentences that a model rewrites"
 VOICES = ("passive", "active")
 DEFAULT_JUDGE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # A change of register is meant to move the embedding, and a round trip is not.
@@ -84,7 +82,6 @@ class Rewriter:
         """Rewrite the sentences of texts that are to come, which is several times as fast in batches."""
         if not self._asks_a_model(name):
             return
-        used("writer")
         wanted = dict.fromkeys(old for text in texts for _, old in _sentences(text))
         if len(self._known) > _SENTENCES_KEPT:
             self._known.clear()

@@ -9,12 +9,14 @@ from typing import Any
 
 from promptsearch.backends.base import require
 from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.calls import entry_point, spending
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading
 from promptsearch.data.columns import Outputs
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
+from promptsearch.idle import warn_of_idle
 from promptsearch.prediction.losses import cut_fields, warn_of_losses
 from promptsearch.problem.models import Model, model_loader, open_model
 from promptsearch.records import Progress, no_progress
@@ -22,12 +24,11 @@ from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.demonstrations import Shots, ShotSource
 from promptsearch.template import Prompt, as_template, columns_of
-from promptsearch.usage import accounted, only_for, used
 
 _ROWS_PER_CHUNK = 256
 
 
-@accounted()
+@entry_point
 def complete(
     model: Model,
     template: Prompt,
@@ -59,15 +60,11 @@ def complete(
     )
     if samples < 1 or (samples > 1 and not temperature):
         raise InputError("--samples must be 1, or more with a --temperature above 0.")
-    used("max_tokens")
-    if temperature:
-        used("seed")
-    else:
-        only_for("sampling, at a temperature above 0", "top_p")
+    warn_of_idle({"shortlist": loading.get("shortlist"), "top_p": top_p != 1 and not temperature})
     reader = ExampleReader(input_column, answer_column, columns=columns_of([parsed]))
     shown = ShotSource(shots, reader).draw(str, seed)
-    if shown:
-        used("shot_choice", "shot_order", "shots_from")
+    if not shown:
+        warn_of_idle({"answer_column": answer_column, "seed": None if temperature else seed})
     examples = reader.unlabelled(data)
     first_chunk = list(islice(examples, _ROWS_PER_CHUNK))
     backend = open_model(
@@ -104,6 +101,7 @@ def complete(
             warn(f"No completion for {counted(counts['empty'], 'row')} with no input.")
         warn_of_losses("completion", filtered=counts.pop("filtered", 0), thought=counts.pop("thought", 0))
         warn_of_losses("row", **counts)
+        spending().warn_if_idle()
 
     # An inner generator, so that bad arguments are refused at the call.
     return rows()

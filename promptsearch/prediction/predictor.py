@@ -8,6 +8,7 @@ from typing import Any, Unpack, get_args
 import numpy as np
 
 from promptsearch import migrations
+from promptsearch.calls import entry_point, loader, spending
 from promptsearch.choices import Calibrate, Combine, Scoring
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading, Recipe
@@ -18,6 +19,7 @@ from promptsearch.data.files import as_path
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, muting_warnings, unknown, warn
+from promptsearch.idle import excusing, warn_of_idle
 from promptsearch.prediction.fitted import FittedPrompts
 from promptsearch.prediction.predictor_file import (
     StoredPredictor,
@@ -29,6 +31,7 @@ from promptsearch.prediction.predictor_file import (
 )
 from promptsearch.prediction.stored_models import fits_hold, stored_models
 from promptsearch.prediction.stream import predictions
+from promptsearch.problem.idle_options import idle_options
 from promptsearch.problem.models import Model, Prompts, open_model
 from promptsearch.problem.opening import Problem, open_problem
 from promptsearch.records import Example, Progress, no_progress
@@ -51,14 +54,13 @@ from promptsearch.tasks.registry import NamedTask, choose_task, task_record
 from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.task import BareTask, Task
 from promptsearch.template import Prompt, Template
-from promptsearch.usage import accounted, used
 
 
 class Predictor(FittedPrompts):
     """Get one from a result, from `Predictor.load`, or from `Predictor.from_prompts`."""
 
     @classmethod
-    @accounted("combine", "shortlist")
+    @loader
     def from_prompts(
         cls,
         model: Model,
@@ -86,10 +88,13 @@ class Predictor(FittedPrompts):
         options |= {"answers": answers, "labels": labels, "metric": metric, "max_tokens": max_tokens}
         options |= {"relation": relation, "scoring": scoring, "shots": shots, "seed": seed}
         options |= {"input_column": input_column, "answer_column": answer_column, "combine": combine}
-        return cls.of(open_problem(checked(Recipe, options), "predict"))
+        predictor = cls.of(problem := open_problem(checked(Recipe, options), "predict"))
+        with excusing(["combine"]):  # Its default cannot be told from a choice.
+            warn_of_idle(idle_options(problem))
+        return predictor
 
     @classmethod
-    @accounted("shortlist")
+    @loader
     def load(
         cls,
         path: str | os.PathLike[str],
@@ -175,7 +180,7 @@ class Predictor(FittedPrompts):
         recipe = checked(Recipe, options | {"metric": metric, "max_tokens": max_tokens})
         return self.applied_to(open_problem(recipe, "predict", fitted=self))
 
-    @accounted()
+    @entry_point
     def calibrated(
         self,
         method: Calibrate,
@@ -187,11 +192,12 @@ class Predictor(FittedPrompts):
         **run_options: Unpack[RunOptions],
     ) -> "Predictor":
         """The same prompts, calibrated afresh. Of `train`, only the inputs are read."""
-        examples = (
-            []
-            if train is None
-            else self.reader({"input_column": input_column, "relation": relation}).all(train, "unread")
-        )
+        reader = self.reader({"input_column": input_column, "relation": relation})
+        examples = [] if train is None else reader.all(train, "unread")
+        if method not in ON_INPUTS:
+            warn_of_idle({"train": train, "seed": seed})
+        if not reader.finds_relation([train], examples):
+            warn_of_idle({"relation": relation})
         with open_run(**run_options) as run:
             return self.calibrated_on(run.scorer(self.backend, shown=self.shown), method, examples, seed)
 
@@ -207,7 +213,7 @@ class Predictor(FittedPrompts):
         """Each row's fields, with `prediction` and `confidence`. The options are those of `stream`."""
         return list(self.stream(data, **options))
 
-    @accounted()
+    @entry_point
     def stream(
         self,
         data: Data,
@@ -234,6 +240,7 @@ class Predictor(FittedPrompts):
             yield from predictions(
                 self, examples, describe(data), cache, progress, scores=scores, top_k=top_k
             )
+        spending().warn_if_idle()
 
     # The rest is not public.
 
@@ -317,7 +324,6 @@ class Predictor(FittedPrompts):
         if method not in get_args(Calibrate):
             raise unknown("calibration", method, get_args(Calibrate))
         if method in ON_INPUTS:
-            used("train")
             train = shuffled([replace(example, answers=()) for example in train], seed)
         table = open_table(scorer, self.space, ungraded(train), method)
         templates = [*self.ensemble.templates, *([self.seed_template] if self.seed_template else [])]

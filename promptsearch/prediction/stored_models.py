@@ -6,9 +6,10 @@ from typing import Any
 
 from promptsearch import migrations
 from promptsearch.backends.base import Backend
-from promptsearch.backends.loading import load_model, model_name
+from promptsearch.backends.loading import LOADED_HERE, load_model, model_name
 from promptsearch.config.recorded import STORED_LOADING
 from promptsearch.errors import InputError, ModelError, counted, warn
+from promptsearch.idle import excusing, warn_of_idle
 from promptsearch.prediction.predictor_file import StoredPredictor
 from promptsearch.problem.models import Model, listed_models, open_model
 from promptsearch.scoring.members import SoftTemplate, backend_of
@@ -31,7 +32,10 @@ def stored_models(
     def opened(model: Any, name: str, fingerprint: str | None, saved: Mapping[str, Any]) -> Backend:
         if model is None or isinstance(model, str | os.PathLike):
             is_own = model is None or model_name(model) == name
-            model = load_model(model or name, **{**(saved if is_own else {}), **asked})
+            with excusing(saved.keys() - asked.keys()):
+                model = load_model(model or name, **{**(saved if is_own else {}), **asked})
+        else:
+            warn_of_idle(asked, LOADED_HERE)
         backend = open_model(model, stored.scoring, task)
         if not migrations.is_fingerprint_of(backend, fingerprint, stored):
             warn(

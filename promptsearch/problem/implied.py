@@ -22,7 +22,6 @@ from promptsearch.tasks.lama import Lama
 from promptsearch.tasks.registry import choose_task, task_named
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
-from promptsearch.usage import used
 
 _NAMES_RELATIONS = re.compile(
     r"^(?:rel|relation(?:ship)?|pred|predicate|prop|property|p)(?:id|name|label|type|uri)?$"
@@ -53,7 +52,6 @@ def implied(options: Mapping[str, Any], rows: Data | None) -> dict[str, Any]:
     is_lama = options.get("task") is not None and isinstance(task_named(options["task"]), Lama)
     if is_lama and all(options.get(key) is None for key in ("template", "prompts", "run")):
         found["template"] = manual_template(options.get("relation") or _relation_of(options, rows))
-        used("relation")
     if names_the_objects(options.get("answers")):
         found["answers"] = objects_in(options, rows)
     return found

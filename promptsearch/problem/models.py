@@ -6,17 +6,23 @@ from collections.abc import Callable, Mapping
 from typing import Any, cast, get_args
 
 from promptsearch.backends.base import Backend, require
-from promptsearch.backends.loading import DEFAULT_MODELS_FOR_NAMES, is_server, load_model
+from promptsearch.backends.loading import (
+    DEFAULT_MODELS_FOR_NAMES,
+    LOADED_HERE,
+    is_server,
+    load_model,
+    warn_of_idle_loading,
+)
 from promptsearch.choices import Scoring
 from promptsearch.config.recipe import Loading
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, ModelError, unknown
+from promptsearch.idle import warn_of_idle
 from promptsearch.records import Progress
 from promptsearch.tasks.facts import FACTS
 from promptsearch.tasks.labels import Classification, NamedClasses, label_keys
 from promptsearch.tasks.starters import MOST_LABELS_LISTED
 from promptsearch.tasks.task import Task
-from promptsearch.usage import refuse_unused, used
 
 Model = Backend | str | os.PathLike[str] | Callable[[], Backend]
 """A back end; or a name, a folder or a loader, to be loaded only once the other inputs prove sound."""
@@ -36,15 +42,18 @@ def model_loader(
     """Make a function that loads the `model` of these options, or else the task's default one."""
 
     def loaded() -> Backend:
-        model = options.get("model")
+        model, loading = options.get("model"), loading_options(options)
         if not isinstance(model, str | os.PathLike | None):
             if options.get("workers") or options.get("scheduler"):
                 raise InputError("For a model that is loaded already, give the workers to load_model.")
-            return open_model(model, task=task)
+            backend = open_model(model, task=task)
+            warn_of_idle(loading, LOADED_HERE, model=backend.name)
+            return backend
         progress("Loading the model", 0, None)
-        return (load or load_model)(
-            (task or FACTS).default_model if model is None else model, **loading_options(options)
-        )
+        backend = (load or load_model)((task or FACTS).default_model if model is None else model, **loading)
+        if load:  # It may keep a model from a time when warnings were muted.
+            warn_of_idle_loading(backend, loading)
+        return backend
 
     return loaded
 
@@ -81,7 +90,6 @@ def open_model(model: Model, scoring: Scoring | None = None, task: Task | None =
     if scoring not in (None, *get_args(Scoring)):
         raise unknown("scoring", scoring, get_args(Scoring))
     backend: Any = load_model(model) if isinstance(model, str | os.PathLike) else model
-    used("model")
     if inspect.isfunction(backend):
         parameters = inspect.signature(backend).parameters.values()
         if any(
@@ -100,8 +108,3 @@ def open_model(model: Model, scoring: Scoring | None = None, task: Task | None =
     elif task and "generate" not in getattr(backend, "abilities", ()):
         require(backend, "score", "Choose a model that gives probabilities.")
     return cast("Backend", backend.scored_by(scoring) if scoring else backend)
-
-
-def require_relation_used() -> None:
-    """Call it once the rows are read. All of them would be scored, where the user asked for some."""
-    refuse_unused("relation", "Name its column, as in --relation=prop=capital, or drop it.")

@@ -10,13 +10,13 @@ from promptsearch.backends.base import Backend, answers_by_reply
 from promptsearch.config.recipe import Recipe
 from promptsearch.config.shorthands import shots_of
 from promptsearch.data.examples import ExampleReader, Wanted
-from promptsearch.data.prompts import read_prompts
+from promptsearch.data.prompts import PromptFile, read_prompt_file
 from promptsearch.data.relations import RELATIONS, relation_key
 from promptsearch.data.tables import Data, can_read_again, is_path
 from promptsearch.declarations import declared
 from promptsearch.errors import InputError
 from promptsearch.problem.implied import implied, named_task, needs_template, telling_rows
-from promptsearch.problem.models import Load, model_loaders, open_model, require_relation_used
+from promptsearch.problem.models import Load, model_loaders, open_model
 from promptsearch.problem.relations import with_data
 from promptsearch.problem.scored_rows import answers_are_learned, grade_test_rows, reported
 from promptsearch.problem.splits import Splits, Withheld, split
@@ -35,7 +35,6 @@ from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.task import BareTask, Task
 from promptsearch.template import Template, columns_of
-from promptsearch.usage import only_for, used
 
 Purpose = Literal["search", "test", "score", "predict"]
 """A search splits the rows. A test needs their answers, and scoring reads any. Predicting streams them."""
@@ -107,7 +106,13 @@ class Problem:
         """The given prompts with their weights. In a search they are the baseline's rivals."""
         if self.fitted:
             return self.fitted.ensemble.weights
-        return {} if self.recipe.prompts is None else read_prompts(self.recipe.prompts, self.recipe.relation)
+        return self.prompt_file.weights
+
+    @cached_property
+    def prompt_file(self) -> PromptFile:
+        if self.recipe.prompts is None:
+            return PromptFile({}, names_relations=False)
+        return read_prompt_file(self.recipe.prompts, self.recipe.relation)
 
     @cached_property
     def wording(self) -> list[Template]:
@@ -161,9 +166,11 @@ class Problem:
         if self.keeps_answers:
             return unfitted
         task = unfitted.fitted(self._rows_that_tell_the_labels(), recipe.labels)
-        if task != unfitted and recipe.labels is None and not isinstance(task, BareTask):
-            used("train")  # They help to tell the task's labels.
         return task.among(recipe.answers, self.rows.train or None, telling_rows(recipe))
+
+    @property
+    def rows_tell_the_labels(self) -> bool:
+        return self.recipe.labels is None and self.task.labels != self._unfitted_task.labels
 
     @cached_property
     def loaders(self) -> list[Callable[[], Backend]]:
@@ -175,11 +182,7 @@ class Problem:
     def models(self) -> list[Backend]:
         """Only a classifier's search has several."""
         _ = self.rows, self.task, self.shots
-        if self.purpose != "predict":
-            require_relation_used()
-        models = [self.fitted.backend] if self.fitted else self._opened_models()
-        self._account_for_options(models)
-        return models
+        return [self.fitted.backend] if self.fitted else self._opened_models()
 
     def answers_are_replies(self, model: Backend) -> bool:
         """Tell whether listed answers are read from the model's replies, for want of logprobs."""
@@ -197,29 +200,6 @@ class Problem:
         for template in [*self.wording, *self.prompts]:
             require_roles(models[0], template)
         return models
-
-    def _account_for_options(self, models: Sequence[Backend]) -> None:
-        """Tell the run which options of rows and prompts take effect here. It warns of the others."""
-        recipe, task, rows = self.recipe, self.task, self.rows
-        searches, shots = self.purpose == "search", shots_of(recipe.given())
-        has_shots = self.shots.are_shown
-        has_controls = self.purpose in ("search", "test") and bool(rows.test) and task.judged_by_rank
-        shows_training_rows = shots is not None and has_shots and shots.rows is None
-        takes_effect = {
-            **dict.fromkeys(("shot_choice", "shot_order", "shots_from"), has_shots),
-            **dict.fromkeys(("limit", "oracle"), rows.test is not None),
-            "controls": has_controls,
-            "match": rows.test is not None or rows.labelled,
-            "max_tokens": task.writes or any(map(self.answers_are_replies, models)),
-            "scoring": not task.writes or recipe.scoring == "reply",
-            **dict.fromkeys(("combine", "seed"), searches),
-            "shortlist": recipe.dry_run,
-            "train": searches or has_controls or shows_training_rows or str(recipe.answers) == "train",
-        }
-        used(*(option for option, does in takes_effect.items() if does))
-        if searches:
-            only_for("a run with test rows", "limit", "oracle")
-            only_for("rows whose answers are read", "match")
 
     @cached_property
     def space(self) -> Space:

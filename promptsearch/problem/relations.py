@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from promptsearch.calls import note_paths
 from promptsearch.choices import as_table, name_of
 from promptsearch.config.recipe import Recipe
 from promptsearch.data.examples import bear_metadata
@@ -15,7 +16,6 @@ from promptsearch.problem.implied import implied, named_task, needs_template
 from promptsearch.tasks.lama import Lama
 from promptsearch.tasks.task import BareTask, Task
 from promptsearch.template import BARE_PAIR, Template
-from promptsearch.usage import note_paths, used
 
 
 def with_data(recipe: Recipe) -> Recipe:
@@ -67,8 +67,6 @@ def _for_relation(recipe: Recipe, relation: str, task: Task) -> Recipe:
             found["generators"] = others
         else:
             raise InputError(lack)
-    if len(found) > 1:
-        used("relation")
     note_paths(found)
     return recipe.replace(**found)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from promptsearch.backends.base import Backend
+from promptsearch.calls import current_call, keeping, spending
 from promptsearch.errors import recording_warnings
 from promptsearch.records import Progress, no_progress
 from promptsearch.runs.provenance import provenance
@@ -17,7 +18,6 @@ from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.spending import Tokens
-from promptsearch.usage import current_ledger, keeping, spending
 
 
 class RunOptions(TypedDict, total=False):
@@ -88,11 +88,12 @@ def open_run(
     progress: Progress = no_progress,
 ) -> Iterator[Run]:
     with (
-        keeping(current_ledger()),
+        keeping(current_call()),
         recording_warnings() as warnings,
         ScoreCache(cache_dir, cache_gb) as cache,
     ):
         yield Run(cache, progress, warnings)
+        spending().warn_if_idle()
 
 
 def take_run_options(options: dict[str, Any]) -> dict[str, Any]:

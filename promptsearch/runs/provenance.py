@@ -12,10 +12,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from promptsearch.calls import columns_read, inputs, typed_command
 from promptsearch.data.columnar import is_saved_dataset
 from promptsearch.data.corpus import files_below
 from promptsearch.errors import some
-from promptsearch.usage import columns_read, inputs, typed_command
 
 _MOST_COLUMNS_SHOWN = 20
 _PACKAGES = ("promptsearch", "torch", "transformers")

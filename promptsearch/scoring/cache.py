@@ -16,7 +16,7 @@ from promptsearch.backends.notes import default_cache_dir
 from promptsearch.data.files import as_path
 from promptsearch.data.mounts import network_file_system
 from promptsearch.errors import InputError, StorageError, warn
-from promptsearch.usage import used
+from promptsearch.idle import warn_of_idle
 
 DEFAULT_GIGABYTES = 4.0
 # The format's version is in the name, so that releases with different formats can share a folder.
@@ -70,9 +70,9 @@ class ScoreCache:
         self._path = _local_file(folder) if gigabytes else None
         with self._explained():
             if self._path is None:
+                warn_of_idle({"cache_dir": folder})
                 self._connection = _connect("")
             else:
-                used("cache_dir")
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 # SQLite does not wait for its turn when it switches a new file to WAL.
                 with FileLock(self._path.with_suffix(".lock"), timeout=_SECONDS_TO_WAIT):

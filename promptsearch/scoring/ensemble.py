@@ -11,7 +11,6 @@ from promptsearch.choices import Combine
 from promptsearch.errors import InputError, unknown
 from promptsearch.records import Floats
 from promptsearch.template import Template
-from promptsearch.usage import used
 
 
 def check_weights(given: list[float]) -> None:
@@ -60,7 +59,6 @@ class Ensemble:
         """From one line of log scores per template to the ensemble's line."""
         if len(self.weights) == 1:
             return scores[0, :]
-        used("combine")
         weights = np.array(list(self.weights.values()), np.float32)[:, None]
         merged: Floats
         if self.combine == "log-linear":

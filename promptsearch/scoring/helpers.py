@@ -14,7 +14,6 @@ from promptsearch.backends.soft import Lesson, TunableBackend, Tuned
 from promptsearch.records import Floats
 from promptsearch.scoring.meter import Meter
 from promptsearch.template import Cloze
-from promptsearch.usage import used
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,6 @@ class HelperModels:
     @cached_property
     def word_model(self) -> Backend:
         """The masked model that proposes words for templates and labels."""
-        used("word_model")
         usual = self.searched if "fill masks" in self.searched.abilities else DEFAULT_MODEL_FOR_LABELS
         model = self.chosen_word_model or usual
         backend = load_model(model) if isinstance(model, str) else model
@@ -41,9 +39,12 @@ class HelperModels:
     @property
     def has_word_model(self) -> bool:
         """Whether one is at hand or was asked for, so that using it downloads nothing unasked."""
-        return "fill masks" in self.searched.abilities or bool(
-            self.chosen_word_model or "word_model" in vars(self)
-        )
+        return "fill masks" in self.searched.abilities or bool(self.chosen_word_model or self.has_proposed)
+
+    @property
+    def has_proposed(self) -> bool:
+        """Whether anything has asked the word model."""
+        return "word_model" in vars(self)
 
     def fill(self, clozes: Sequence[Cloze], words: tuple[str, ...] | None = None) -> Floats:
         """Give a line for each cloze, with the word model's logprob of each word; by default, of its own."""

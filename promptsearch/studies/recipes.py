@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from promptsearch.calls import INPUT_PATHS, current_call
 from promptsearch.choices import setting_key
 from promptsearch.config.files import find_recipe, located, read_toml, refuse_stored_code
 from promptsearch.data.answer_lists import is_label_file
 from promptsearch.errors import InputError
 from promptsearch.spending import CAPS
-from promptsearch.usage import INPUT_PATHS, also_given
 
 _PATHS = INPUT_PATHS - {"answers", "run"}
 _BY_NAME = ("benchmark", "recipes")
@@ -36,7 +36,7 @@ def study_settings(
         for table in (table for table in named.values() if isinstance(table, dict)):
             refuse_stored_code({setting_key(key): value for key, value in table.items()})
     settings = _with_paths(kept, path) | given
-    also_given(settings)
+    current_call().take(settings)
     return {key: value for key, value in settings.items() if key not in CAPS}
 
 

@@ -9,6 +9,7 @@ import optuna
 from optuna.trial import BaseTrial, FixedTrial, TrialState
 
 from promptsearch.backends.loading import load_model
+from promptsearch.calls import current_call, keeping
 from promptsearch.choices import DEFAULT, as_table, name_of, setting_key
 from promptsearch.config.files import RecipeSource, read_recipe
 from promptsearch.config.options import checked
@@ -36,7 +37,6 @@ from promptsearch.sweeps.rows import has_labels, probe_rows, set_aside
 from promptsearch.sweeps.space import SweepSpace
 from promptsearch.tasks.grading import ungraded
 from promptsearch.template import Template
-from promptsearch.usage import current_ledger, keeping
 
 _ROWS_BETWEEN_PRUNINGS = 25
 _MODELS_HELD = 2
@@ -62,8 +62,8 @@ class Objective:
     ) -> None:
         self._run_options = take_run_options(overrides)
         # Under Optuna's own loop no run is in progress, yet the caps must cover all trials.
-        self._ledger = current_ledger()
-        with keeping(self._ledger):
+        self._call = current_call()
+        with keeping(self._call):
             base = read_recipe(recipe, overrides)
         if base.dry_run:
             raise InputError("A sweep has no dry run. Cost one trial with: promptsearch search --dry-run")
@@ -93,7 +93,7 @@ class Objective:
         return [AIMS[name].direction for name in self.objectives]
 
     def __call__(self, trial: optuna.Trial) -> float | tuple[float, ...]:
-        with keeping(self._ledger):
+        with keeping(self._call):
             return self._tried(trial)
 
     def _tried(self, trial: optuna.Trial) -> float | tuple[float, ...]:
@@ -119,7 +119,7 @@ class Objective:
 
         With no `params`, it has the recipe's own settings.
         """
-        with keeping(self._ledger):
+        with keeping(self._call):
             return self._run(self.recipe_with(params))
 
     def recipe_with(self, params: dict[str, Any]) -> Recipe:

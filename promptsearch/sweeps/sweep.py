@@ -12,6 +12,7 @@ import numpy as np
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
+from promptsearch.calls import entry_point
 from promptsearch.config.files import RecipeSource, as_toml
 from promptsearch.data.files import as_path, read_json, write_atomically
 from promptsearch.errors import InputError, StorageError, recording_warnings, warn
@@ -31,13 +32,12 @@ from promptsearch.sweeps.storage import (
 )
 from promptsearch.sweeps.study import open_study
 from promptsearch.sweeps.worker import Worker
-from promptsearch.usage import NEEDS, accounted, settle, used
 
 BEST_RECIPE = "best.toml"
 _MOST_TRIALS = 10_000
 
 
-@accounted()
+@entry_point
 def sweep(
     recipe: RecipeSource,
     trials: int,
@@ -75,7 +75,6 @@ def sweep(
             with holding(store.locks, f"{name} winner"), holding(FileLocks(folder / LOCKS_FOLDER), "writing"):
                 record = _conclude(opened, store, objective, folder, recorded)
                 record.loaded_from(folder.absolute())
-                settle(record)
                 write_atomically(folder / PAGE_FILE, sweep_page(record))
                 write_atomically(folder / RESULT_FILE, json.dumps(record.to_dict(), indent=2) + "\n")
     return record
@@ -153,9 +152,7 @@ def _lead(trial: FrozenTrial, own: FrozenTrial, sign: int) -> Lead:
 
 def _tested(objective: Objective, best: FrozenTrial, run: Path) -> Record:
     """An earlier call, or another process, may have tested it already."""
-    if (run / RESULT_FILE).is_file():
-        used(*NEEDS)  # That call has judged the settings.
-    else:
+    if not (run / RESULT_FILE).is_file():
         objective.search(best.params).save(run)
     return validated(Record, read_json(run / RESULT_FILE), str(run / RESULT_FILE), "a result", RESULT_FORMAT)
 

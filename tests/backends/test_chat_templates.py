@@ -5,6 +5,7 @@ from tokenizers import normalizers, pre_tokenizers
 
 import promptsearch as ps
 from promptsearch.messages import message
+from promptsearch.migrations import was_misread
 from promptsearch.template import as_template
 from tests import tiny
 from tests.plain import token_scores
@@ -137,4 +138,4 @@ def test_a_model_knows_whether_it_takes_a_system_message(system, expected):
 )
 def test_a_model_knows_which_prompts_release_0_2_misread(before_reply, prompt, expected):
     backend = ps.load_model(*chat_model(before_reply=before_reply))
-    assert backend.was_misread(as_template(prompt).fill("Rome")) == expected
+    assert was_misread(backend, as_template(prompt).fill("Rome")) == expected

@@ -9,6 +9,7 @@ from sentence_transformers import SentenceTransformer
 
 import promptsearch as ps
 from promptsearch import testing
+from promptsearch.migrations import was_misread
 from promptsearch.template import Template
 from tests import tiny
 
@@ -49,7 +50,7 @@ def test_an_entailment_decoder_equals_the_pipeline_whatever_its_pad_id(tmp_path,
 @pytest.mark.parametrize(("pad_id", "expected"), [(1, False), (2, True)])
 def test_an_entailment_model_knows_whether_the_tokenizer_s_padding_misled_it(tmp_path, pad_id, expected):
     backend = ps.load_model(tiny.save_entailment(tmp_path / "model", "llama", pad_token_id=pad_id))
-    assert backend.was_misread(Template("[X] [Y]").fill("a")) == expected
+    assert was_misread(backend, Template("[X] [Y]").fill("a")) == expected
 
 
 @pytest.mark.parametrize("template", ["[X] . It was [Y] .", "It was [Y] . [X]"])

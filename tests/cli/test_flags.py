@@ -226,6 +226,8 @@ def test_each_flag_changes_the_run_or_is_refused_or_named(command, observe):
     flags = [each for each in COMMANDS[command].params if each.opts[0].startswith("--")]
     if command == "mine":  # It hands its other flags to the code of `search`.
         flags = [each for each in flags if each.name in ("relation", "corpus", "generators", "out")]
+    if command == "sweep":  # Here it only names the facts, in the recipe that is recorded.
+        flags = [each for each in flags if each.name != "relation"]
     arguments = [
         command,
         *shlex.split(RUNS[command]),
@@ -239,7 +241,7 @@ def test_each_flag_changes_the_run_or_is_refused_or_named(command, observe):
     silent, falsely_named = [], []
     for flag in flags:
         ran, own = observe(*with_flag(arguments, flag))
-        is_named = f"{flag.opts[0]} has no effect" in ran.stderr
+        is_named = f"{flag.opts[0].removesuffix('-file')} has no effect" in ran.stderr
         assert ran.exit_code == 0 or (
             ran.exit_code == 2 and "Error: " in ran.stderr and "Usage:" not in ran.stderr
         )
@@ -274,7 +276,7 @@ def test_the_library_names_idle_settings_too_and_the_result_keeps_them(tiny_fold
     idle = {"word_model": "never-loaded", "oracle": True, "limit": 5}
     options = {"labels": "awful,great", "words": 1, "prompts": ["[X] was [Y]"], "train": texts}
     result = ps.search(tiny_folder, "[X] is [Y]", **options, **idle)
-    assert [each.split("`")[1] for each in result.warnings if "has no effect" in each] == list(idle)
+    assert sorted(each.split("`")[1] for each in result.warnings if "has no effect" in each) == sorted(idle)
     with pytest.warns(ps.PromptsearchWarning, match="`timeout` has no effect"):
         ps.load_model(tiny_folder, timeout=5)
     with pytest.warns(ps.PromptsearchWarning, match="`top_p` has no effect"):

@@ -115,6 +115,9 @@ def test_without_logprobs_the_run_says_which_stages_are_left_out():
 
 def test_an_option_of_a_stage_that_does_not_run_is_named():
     assert any("`word_source` has no effect" in line for line in search(word_source="wordnet").warnings)
+    assert any("`wording` has no effect" in line for line in search(wording="same").warnings)
+    with pytest.raises(ps.InputError, match="A head learns which answers are common"):
+        search(refit=True, calibrate="debias")
     with pytest.raises(ps.InputError, match="The stage refit is for a classifier"):
         ps.search(Both(), MESSAGES, train=rows(40), refit=True)
     with pytest.raises(ps.InputError, match="The stage add-demonstrations is for a search for facts"):
@@ -180,6 +183,15 @@ def test_a_saved_plan_runs_again_and_an_option_replaces_one_field_of_it():
 
     assert (texts(again())["race"], texts(again(top_k=2))["race"]) == (90, 90)
     assert texts(again(preset="quick"))["race"] == 450
+    assert not [line for line in again().warnings if "has no effect" in line]
+
+
+def test_a_relation_is_a_mere_name_unless_a_column_of_another_name_holds_it():
+    assert search(relation="home").recipe.relation == "home"
+    mixed = [row | {"prop": ("home", "seat")[place % 2]} for place, row in enumerate(facts(100))]
+    with pytest.raises(ps.InputError, match="Name its column"):
+        search(relation="home", train=mixed)
+    assert search(relation="prop=home", train=mixed, test=None).rows.scored < 50
 
 
 def test_a_recipe_may_list_its_stages():

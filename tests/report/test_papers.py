@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 import promptsearch as ps
+from promptsearch.calls import typing_in
 from promptsearch.report.cells import Table
 from promptsearch.report.exports import as_latex
 from promptsearch.report.references import PAPERS, bibtex
 from promptsearch.runs.provenance import path_digest, provenance
-from promptsearch.usage import typing_in
 from tests.conftest import need
 from tests.support import CITIES, SKILLS, Simulated, facts, search, tagged, write_jsonl
 

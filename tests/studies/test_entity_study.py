@@ -154,3 +154,4 @@ def test_real_models_replace_the_verb_and_compare_explanations(parser):
         re.fullmatch(r"She (?!visit)\w+ Paris \.", each["after"]) is not None for each in found.predictions
     ] == [True] * 3
     assert found.effects[0].grounding.before > found.effects[0].faithfulness.before > 0.3
+    assert not [line for line in found.warnings if "has no effect" in line]

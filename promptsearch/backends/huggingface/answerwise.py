@@ -19,7 +19,6 @@ from promptsearch.backends.recall import Memo, as_bytes, as_floats
 from promptsearch.errors import ModelError, warn
 from promptsearch.records import Bools, Floats
 from promptsearch.template import Cloze
-from promptsearch.usage import used
 
 DEFAULT_SHORTLIST = 16
 _TEXTS_PER_BLOCK = 8192
@@ -87,6 +86,10 @@ class Answerwise(LocalModel):
         """The text that is run in order to score this one."""
         return text
 
+    @property
+    def takes_a_shortlist(self) -> bool:
+        return True
+
     def signature(self) -> bytes:
         return self._salt(self._output.name)
 
@@ -99,8 +102,7 @@ class Answerwise(LocalModel):
         return self._current()._score(clozes, answers, memo)
 
     def _score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
-        if size := self._shortlist(answers):
-            used("shortlist")
+        size = self._shortlist(answers)
         step = max(1, _TEXTS_PER_BLOCK // (size or len(answers)))
         step = step if size is None else min(step, _MOST_SHORTLISTED_CLOZES)
         for start in range(0, len(clozes), step):

@@ -52,13 +52,12 @@ class CausalModel(LeftToRight):
         self._output = self._forward.output
 
     @property
+    def has_styles(self) -> bool:
+        return bool(self._tokens.tokenizer.chat_template)
+
+    @property
     def takes_a_system_message(self) -> bool:
         return self._chat is not None and self._chat.takes_a_system_message
-
-    def was_misread(self, cloze: Cloze) -> bool:
-        if self._chat is None or not (cloze.is_chat or self._is_message(cloze)):
-            return False
-        return self._chat.was_misread or any(turn["role"] == "developer" for turn in cloze.messages)
 
     def _is_message(self, cloze: Cloze) -> bool:
         return bool(self._chat) and (self._options.style == "instruction" or invites_reply(cloze))

@@ -46,8 +46,8 @@ class ChatTemplate:
         self.marks = self._encoded(prompt.replace(_MESSAGE, ""))
         usual = self._rendered([_ASKED], add_generation_prompt=True)
         self.skips_a_thought = prompt + _end_of_thought(header) != usual
-        self.was_misread = self._opening != _end_of_thought(header) or bool(self.anchor)
-        """Whether release 0.2 put a reply in another place, or cut it into other tokens."""
+        self.has_a_longer_header = self._opening != _end_of_thought(header)
+        """Whether the template writes more before a reply than it does to ask for one."""
 
     @cached_property
     def takes_a_system_message(self) -> bool:

@@ -52,6 +52,10 @@ class MaskedModel(Answerwise):
         )
         self._output = self._forward.output
 
+    @property
+    def takes_a_shortlist(self) -> bool:
+        return self._scoring == "sentence"
+
     def count_texts(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> list[int]:
         if self._scoring == "sentence":
             return super().count_texts(clozes, answers)

@@ -15,9 +15,9 @@ import openai
 
 from promptsearch.backends.served.failures import PassingError, RefusedError, asked_wait, retrying
 from promptsearch.backends.served.replies import Reply, read_reply, reported_tokens
+from promptsearch.calls import spending
 from promptsearch.errors import ModelError, OutageError, some
 from promptsearch.spending import Tokens
-from promptsearch.usage import spending
 
 _OPENAI = "https://api.openai.com/v1"
 _REFUSALS = (400, 404, 405, 422, 501)

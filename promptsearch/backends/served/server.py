@@ -20,12 +20,12 @@ from promptsearch.backends.served.earlier import Replies, edition
 from promptsearch.backends.served.failures import RefusedError
 from promptsearch.backends.served.replies import Reply
 from promptsearch.backends.served.route import PROBE, Route, probe_like, read_request_fields, text_of
+from promptsearch.calls import attempt, spending
 from promptsearch.choices import Style
 from promptsearch.errors import ModelError, OutageError, PromptsearchError, some, warn
 from promptsearch.messages import message
 from promptsearch.redaction import keys_in, without_keys
-from promptsearch.spending import CAPS, CapReachedError
-from promptsearch.usage import attempt, used
+from promptsearch.spending import CapReachedError
 
 Ask = Callable[[Mapping[str, Any]], Reply]
 _WORD, _START = "hippopotamus", "Gladly, and at once: hippopot"
@@ -169,7 +169,7 @@ class Server:
         answer: Callable[[str, Ask], bytes],
         memo: Memo,
     ) -> dict[str, bytes]:
-        used(*CAPS)
+        spending().has_a_server = True
         self.charge_probes(memo)
         fingerprint, route = self.fingerprint(dialect), self._routes[dialect.chat]
         manner = f"{route.allowance.name} {dialect.for_all} {dialect.for_lists}".encode()

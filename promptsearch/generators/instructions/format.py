@@ -16,7 +16,6 @@ from promptsearch.records import Candidate
 from promptsearch.tasks.starters import MOST_LABELS_LISTED
 from promptsearch.template import ANSWER, is_literal
 from promptsearch.text.words import FUNCTION_WORDS
-from promptsearch.usage import used
 
 Change = Callable[[Anatomy], Anatomy]
 _FIELDS = ("Text: [X]", '"[X]"', "Input: [X]", "<input>[X]</input>", "TEXT:\n[X]", "[X]")
@@ -43,7 +42,6 @@ class Format(Settings):
     reads_rows = False
 
     def generate(self, state: SearchState) -> list[Candidate]:
-        used("seed")
         parent, draw = next(iter(state.pool)), random.Random(state.seed)
         if (anatomy := Anatomy.of(parent)) is None:
             warn("The generator format needs a template whose slot follows its inputs.")

@@ -17,11 +17,11 @@ from promptsearch.optimize.stages.base import Need, Stage
 from promptsearch.optimize.stages.find_label_words import FindLabelWords
 from promptsearch.optimize.stages.refit import Refit
 from promptsearch.optimize.starting import generators_of, settings_of
+from promptsearch.problem.idle_options import account_for_options
 from promptsearch.problem.opening import Problem
 from promptsearch.registry import build, stage_from
 from promptsearch.runs.record import StageRun
 from promptsearch.tasks.labels import label_space, read_shares
-from promptsearch.usage import used
 
 _OF_EVERY_PLAN = ("generate", "race", "combine")
 _NEEDS: dict[Need, str] = {
@@ -47,9 +47,8 @@ class Planned(NamedTuple):
 
 def make_plan(problem: Problem) -> Planned:
     """Give the plan for the problem's models. What no model could mend is refused before one loads."""
-    stages = _planned(problem, [None] * len(problem.loaders)).stages
-    if any(declared(generator).reads_relation for generator in generators_of(stages)):
-        used("relation")
+    _planned(problem, [None] * len(problem.loaders))
+    account_for_options(problem)
     planned = _planned(problem, problem.models)
     if problem.recipe.wording and not any(declared(one).screened for one in generators_of(planned.stages)):
         warn("--wording has no effect here, since no generator writes templates that it checks. Drop it.")

@@ -3,10 +3,12 @@
 import os
 from typing import Any
 
+from promptsearch.calls import entry_point
 from promptsearch.config.options import checked
 from promptsearch.config.recorded import plain_settings
 from promptsearch.data.locate import is_starter
 from promptsearch.errors import InputError, counted, unknown, warn
+from promptsearch.idle import warn_of_idle
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.problem.models import Model
@@ -16,7 +18,6 @@ from promptsearch.studies.audits.record import Audit, Facet
 from promptsearch.studies.audits.subject import Subject
 from promptsearch.studies.recipes import study_settings
 from promptsearch.studies.record import Rows
-from promptsearch.usage import accounted
 
 _FACETS: dict[str, tuple[type[settings.Common], Any]] = {
     "shift": (settings.Shift, shift),
@@ -27,7 +28,7 @@ _FACETS: dict[str, tuple[type[settings.Common], Any]] = {
 _OF_RECORDS = {"predictions", "prediction_column", "answer_column", "seed"}
 
 
-@accounted()
+@entry_point
 def audit(
     facet: Facet,
     system: Predictor | Model | None = None,
@@ -54,6 +55,8 @@ def audit(
     given = checked(layout, chosen)
     _check(given, facet, has_system=predictor is not None)
     with open_run(**run_options) as run:
+        if not given.reads_seed():
+            warn_of_idle({"seed": given.seed})
         if given.predictions:
             recorded, found = module.of_recorded(given)
             recorded.warn_of_doubts()

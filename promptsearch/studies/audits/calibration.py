@@ -35,7 +35,6 @@ from promptsearch.tasks.demonstrations import Demonstrations
 from promptsearch.tasks.grading import GradedRows, grade
 from promptsearch.tasks.layout import field_named
 from promptsearch.tasks.task import vote_key
-from promptsearch.usage import used
 
 AS_GIVEN, SCALED = "As given", "With the temperature"
 _SAMPLING_TEMPERATURE = 0.7
@@ -177,7 +176,6 @@ def _by_consistency(
     task, scorer, members = subject.task, subject.scorer, subject.predictor.ensemble.templates
     if not task.writes:
         raise InputError("Consistency is for answers that are written. Labels have exact probabilities.")
-    used("seed")
     scorer.shown, most = shown, max(map(task.tokens_for, rows.examples))
     with scorer.meter.stage("Sampling", settings.samples * len(rows.examples)):
         samples = [

@@ -13,7 +13,6 @@ from promptsearch.scoring.answers import Judged
 from promptsearch.studies.audits.settings import Common
 from promptsearch.tasks.labels import label_key
 from promptsearch.tasks.layout import field_named
-from promptsearch.usage import used
 
 CONFIDENCE = Column("confidence", ("confidence", "probability", "prob"))
 _CORRECT = Column("correct", ("correct", "is_correct"))
@@ -38,7 +37,6 @@ class Recorded:
         self._prediction = Column("prediction", tuple(names), "Name it with --prediction-column")
         self._answer = Column("answer", (settings.answer_column,) if settings.answer_column else _ANSWER)
         request = Request(told, [_CORRECT, self._prediction, self._answer])
-        used("answer_column")
         self.rows = [row for prediction in settings.predictions for row in read_table(prediction, request)]
         self.skipped = self.unanswered = 0
         self._needs_confidence = CONFIDENCE in told

@@ -36,6 +36,9 @@ class Common(Loading, Prompting, Rows):
         is_read = self.shots or self.calibrate in ON_INPUTS
         return {} if is_read else {"train": "--shots or --calibrate"}
 
+    def reads_seed(self) -> bool:
+        return bool(self.limit or self.shots or self.calibrate in ON_INPUTS)
+
 
 class Calibration(Common):
     confidence: Literal["probability", "consistency"] = "probability"
@@ -46,6 +49,9 @@ class Calibration(Common):
         if self.confidence == "probability":
             return {"samples": "--confidence=consistency"}
         return super().idle() | {"min_accuracy": "--confidence=probability"}
+
+    def reads_seed(self) -> bool:
+        return super().reads_seed() or self.confidence == "consistency" or self.train is not None
 
 
 class Shift(Common):
@@ -70,3 +76,6 @@ class Knowledge(Common):
 
     def idle(self) -> dict[str, str]:
         return super().idle() | ({"embedder": "--retriever=embeddings"} if self.retriever == "bm25" else {})
+
+    def reads_seed(self) -> bool:
+        return not self.predictions  # Answers are swapped at random.

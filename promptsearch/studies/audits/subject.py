@@ -9,9 +9,9 @@ from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.evaluation.row_counts import row_record
+from promptsearch.idle import refuse_idle_relation, warn_of_idle
 from promptsearch.prediction.from_options import OWN_SHOTS, open_predictor
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.problem.models import require_relation_used
 from promptsearch.problem.scored_rows import answers_are_learned, reported, unseen
 from promptsearch.records import Example
 from promptsearch.runs.context import Run
@@ -22,7 +22,9 @@ from promptsearch.studies.record import Rows
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.tasks.grading import GradedRows, grade
 from promptsearch.text.matching import question_key
-from promptsearch.usage import used
+
+# The audit reads the rows, and so judges these options itself.
+_OF_THE_ROWS = ("answer_column", "limit", "match", "relation", "seed", "train")
 
 
 @dataclass
@@ -45,8 +47,10 @@ class Subject:
                 "An audit varies its shots, which a calibration would not follow. Give one of the two."
             )
         options = {key: value for key, value in settings.given().items() if key not in ("calibrate", "shots")}
-        self.predictor = open_predictor(options, settings.test, run.progress, system)
+        self.predictor, self._idle = open_predictor(options, settings.test, run.progress, system)
+        warn_of_idle({key: value for key, value in self._idle.items() if key not in _OF_THE_ROWS})
         if system is None and options.keys().isdisjoint(("template", "prompts", "run")):
+            warn_of_idle({"combine": settings.combine})
             self.predictor = self.predictor.with_template(self.predictor.ensemble.templates[0])
         self.task = self.predictor.space.task
         self.scorer = run.scorer(self.predictor.backend, shown=self.predictor.shown)
@@ -74,7 +78,8 @@ class Subject:
     def rows(self, data: Data) -> GradedRows:
         """The sample that the limit allows."""
         examples = self.read(data)
-        require_relation_used()
+        if data is self.settings.test[0] and not self._reader.finds_relation([data], examples):
+            refuse_idle_relation(self._idle.get("relation"))
         return self.graded(
             sample(examples, self.settings.limit, self.settings.seed), describe(data), examples
         )
@@ -99,7 +104,6 @@ class Subject:
         """Those of --train that are not tested."""
         if self.settings.train is None:
             return []
-        used("train")
         rows = self.read(self.settings.train, answers)
         if not (kept := _untested(rows, tested, key)):
             raise InputError(

@@ -10,6 +10,7 @@ from typing import Any, Unpack, cast
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.embedding import Embedder, EmbedderLike
+from promptsearch.calls import entry_point
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
 from promptsearch.config.recorded import data_record
@@ -19,6 +20,7 @@ from promptsearch.data.names import read_names
 from promptsearch.data.sampling import sample, shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
+from promptsearch.idle import warn_of_idle
 from promptsearch.perturbations.sources import Sources
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.problem.models import Model, open_model
@@ -32,12 +34,11 @@ from promptsearch.studies.entities.measures import Found, effect_of, read_reply,
 from promptsearch.studies.entities.record import EntityStudy
 from promptsearch.tasks.builtin.tagging import ENTITIES, Entities
 from promptsearch.template import INPUT, Prompt, as_template
-from promptsearch.usage import accounted, only_for, used
 
 _RATED_OF_EACH_OUTCOME = 5
 
 
-@accounted()
+@entry_point
 def entity_study(
     system: Model | systems.Tagger | None,
     test: Data,
@@ -75,8 +76,11 @@ def entity_study(
         raise InputError("The study's template takes [X] and [Y], and no other column.")
     with open_run(**run_options) as run:
         embedding = Embedder(embedder, run.meter())
-        only_for("a model that the study asks", "template", "template_file", "shots", "max_tokens")
-        used("seed", *("train", "names") * (not {"alias", "same-type"}.isdisjoint(wanted)))
+        if "verb" not in wanted:
+            warn_of_idle({"word_model": word_model})
+        if system is None or is_function:
+            idle = {"template": template, "shots": shots, "max_tokens": max_tokens != 256}
+            warn_of_idle(idle, "a model that the study asks")
         task, rows, sources = _read(test, train, names, labels)
         task, sources = replace(task, max_tokens=max_tokens), replace(sources, word_model=word_model)
         cases = _cases(sample(rows, limit, seed), wanted, sources, seed, run.progress)
@@ -94,7 +98,6 @@ def entity_study(
         elif replies is not None:
             given, name = systems.recorded_replies(replies, texts), describe(replies)
         elif system is not None:
-            used("template", "template_file", "shots", "max_tokens", *["train"] * bool(shots))
             scorer = run.scorer(open_model(cast("Model", system), task=task))
             task, name = (
                 task.asked([asked] if asked else [], has_braces=scorer.can_spell("{}")),
@@ -106,6 +109,10 @@ def entity_study(
             )
         found = _parsed(texts, given, task)
         effects = [effect_of(key, group, found, embedding, sources) for key, group in cases.items() if found]
+        if not embedding.has_run:
+            warn_of_idle({"embedder": embedder})
+            if {"alias", "same-type"}.isdisjoint(wanted):  # Their descriptions only judge explanations.
+                warn_of_idle({"train": None if shots else train, "names": names})
     pairs = [_pair_record(case, found) for group in cases.values() for case in group if found]
     files = {"test": test, "train": train, "names": names}
     settings = {"system": name, "template": asked and asked.text, "shots": shots, "types": task.words}

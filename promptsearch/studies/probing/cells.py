@@ -12,6 +12,7 @@ from typing import Any
 import xxhash
 
 from promptsearch.backends.base import Backend
+from promptsearch.calls import INPUT_PATHS, note_paths, part_of_the_run
 from promptsearch.choices import names_a_dataset
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
@@ -28,6 +29,7 @@ from promptsearch.errors import (
     withholding_warnings,
 )
 from promptsearch.evaluation.evaluate import run_evaluation
+from promptsearch.idle import excusing
 from promptsearch.optimize.search import run_search
 from promptsearch.problem.relations import with_data
 from promptsearch.records import Progress
@@ -38,9 +40,10 @@ from promptsearch.runs.record import Cost, Record
 from promptsearch.runs.stored import read_folder
 from promptsearch.studies.probing.grid import Cell
 from promptsearch.tasks.own_metric import OwnMetric, names_code
-from promptsearch.usage import INPUT_PATHS, NEEDS, note_paths, part_of_the_run, used
 
 _MOST_CHARACTERS_OF_A_NAME = 100
+# The study fills these options in for every cell, and so judges them itself.
+_OF_THE_STUDY = ("controls", "relation", "seed", "test_seed", "train")
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,6 @@ class CellRunner:
             recipe = self.recipe(options)
             kept = self.folder and self.folder / self._folder_name(cell, recipe)
             if kept and (kept / RESULT_FILE).is_file():
-                used(*NEEDS)  # That call has judged the settings.
                 record: Record = read_folder(kept)
                 cost = Cost(
                     queries=0,
@@ -84,7 +86,7 @@ class CellRunner:
         def progress(stage: str, done: int, total: int | None) -> None:
             self.progress(f"{place}{about}: {stage}", done, total)
 
-        with _naming(about), part_of_the_run(), withholding_warnings():
+        with _naming(about), part_of_the_run(), withholding_warnings(), excusing(_OF_THE_STUDY):
             note_paths(options := cell.options())
             yield options, {**self.cache, "progress": progress}
 

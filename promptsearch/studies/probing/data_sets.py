@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from promptsearch.calls import INPUT_PATHS, note_paths
 from promptsearch.choices import RELATION, names_a_dataset, setting_key
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe, Rows
@@ -28,7 +29,6 @@ from promptsearch.tasks.lama import Lama
 from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.task import Task
 from promptsearch.template import Prompt, Template, as_template
-from promptsearch.usage import INPUT_PATHS, note_paths
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from promptsearch.config.shorthands import shots_of
 from promptsearch.data.answer_lists import Shared
-from promptsearch.data.sampling import OwnSeed, folds_of, hold_out, sample
+from promptsearch.data.sampling import folds_of, hold_out, sample
 from promptsearch.data.tables import Part
 from promptsearch.errors import InputError, warn
 from promptsearch.problem.implied import needs_template
@@ -118,7 +118,7 @@ class Grid:
                 )
 
     def _test_places(self, data: DataSet) -> list[tuple[int | None, frozenset[int]]]:
-        rows, seed = list(data.rows.values()), OwnSeed(self.test_seed)
+        rows, seed = list(data.rows.values()), self.test_seed
         if self.folds:
             if any("train" in options for options in (data.options, *(own.options for own in self.recipes))):
                 raise InputError(

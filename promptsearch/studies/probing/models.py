@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from promptsearch.backends.base import Backend, require
-from promptsearch.backends.loading import is_server, load_tokens, model_name
+from promptsearch.backends.loading import FOR_SERVERS, LOADED_HERE, is_server, load_tokens, model_name
 from promptsearch.errors import InputError
+from promptsearch.idle import excusing, warn_of_idle
 from promptsearch.problem.models import listed_models, model_loaders, open_model
 from promptsearch.records import Progress
 from promptsearch.studies.probing.common_answers import Speller
@@ -29,6 +30,8 @@ class Models:
             raise InputError("Give at least one model.")
         if loading.get("revision") and len(self._entries) > 1:
             raise InputError("--revision names a commit of one model. Give a single --model.")
+        if all(map(is_server, self._entries)):
+            warn_of_idle({name: loading.get(name) for name in _NOT_FOR_SERVERS}, LOADED_HERE)
         task, labels = data_sets[0].task, data_sets[0].options.get("labels")
         self._task = task.fitted((), labels) if isinstance(task, NamedClasses) and labels else task
         self._loading, self._progress = loading, progress
@@ -56,9 +59,9 @@ class Models:
     def _open(self, place: int) -> list[Backend]:
         entry = self._entries[place]
         options = {**self._loading, "model": entry, **(_NOT_FOR_SERVERS if is_server(entry) else {})}
-        return [
-            open_model(load, task=self._task) for load in model_loaders(options, self._progress, self._task)
-        ]
+        with excusing(FOR_SERVERS if any(map(is_server, self._entries)) else ()):
+            loaders = model_loaders(options, self._progress, self._task)
+            return [open_model(load, task=self._task) for load in loaders]
 
     def _spellers(self, place: int, data_sets: Sequence[DataSet]) -> list[Speller]:
         names = listed_models(self._entries[place])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from promptsearch.calls import Call, keeping
 from promptsearch.choices import name_of, setting_key
 from promptsearch.config.files import read_recipe
 from promptsearch.config.options import checked
@@ -14,7 +15,6 @@ from promptsearch.errors import InputError
 from promptsearch.scoring.calibration import ON_INPUTS
 from promptsearch.studies.probing.benchmarks import Options
 from promptsearch.studies.probing.data_sets import kept_in_memory
-from promptsearch.usage import Ledger, keeping
 
 OF_SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 SEARCHING = {*Method.model_fields, *Shorthands.model_fields} - {"controls", "combine", *OF_SHOTS}
@@ -109,7 +109,7 @@ def _read(name: str, source: Any) -> NamedRecipe:
     if isinstance(source, str) and source in _NAMED and not Path(source).is_file():
         return NamedRecipe(name, _NAMED[source].searches, _NAMED[source].options)
     if isinstance(source, str | os.PathLike):
-        with keeping(Ledger()):
+        with keeping(Call()):
             stored = read_recipe(source, {}).given()
         method = {key: value for key, value in stored.items() if key not in _OF_A_FILE}
         return NamedRecipe(name, bool(_searching(method)), fallbacks=method)

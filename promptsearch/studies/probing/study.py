@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from promptsearch.backends.loading import DEFAULT_MODEL
+from promptsearch.calls import entry_point, spending
 from promptsearch.choices import Scoring
 from promptsearch.config.options import Section, checked
 from promptsearch.config.recipe import Loading
@@ -16,6 +17,7 @@ from promptsearch.data import locate
 from promptsearch.data.files import as_path
 from promptsearch.data.tables import describe, is_path
 from promptsearch.errors import InputError
+from promptsearch.idle import warn_of_idle
 from promptsearch.problem.models import Model, open_model
 from promptsearch.runs.context import Run, open_run, take_run_options
 from promptsearch.runs.folder import CELLS_FOLDER, RESULT_FILE, claim_folder
@@ -32,7 +34,6 @@ from promptsearch.studies.probing.record import Probing
 from promptsearch.studies.probing.turns import Turns
 from promptsearch.studies.probing.unhelpful_names import without_helpful_names
 from promptsearch.studies.recipes import study_settings
-from promptsearch.usage import SAVED_RUNS, accounted, only_for, settle, spending, used
 
 _ONE_OR_MORE = BeforeValidator(
     lambda given: list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
@@ -59,7 +60,7 @@ class _Axes(Section):
     dry_run: bool = False
 
 
-@accounted()
+@entry_point
 def probe(
     benchmark: Any,
     models: Model | Sequence[Model] | None = None,
@@ -96,14 +97,12 @@ def probe(
     axes = {"models": models, "relations": relations, "recipes": recipes, "seeds": seeds, "folds": folds}
     rows = {"limit": limit, "seed": None if seed is _USUAL_SEED else seed, "data_folder": data_folder}
     settings = settings_of(benchmark, axes | rows | {"scoring": scoring} | options)
-    used(*["seed"] * (not seed))
     is_kept = not settings.get("dry_run")
     if not is_kept:
-        only_for(SAVED_RUNS, "out")
+        warn_of_idle({"out": out})
     with claim_folder(out, again=True) if out is not None and is_kept else nullcontext() as folder:
         study = run_grid(settings, folder)
         if folder:
-            settle(study)
             study.write(folder)
     return study
 
@@ -138,6 +137,8 @@ def run_grid(settings: Options, folder: Path | None) -> Probing:
             require_all_of(read_folder(folder), folder, grid, data_sets, models.names)
         cache = {key: value for key, value in run_options.items() if key != "progress"}
         for name, backends in models:
+            if loading.get("shortlist") and not turns.takes_a_shortlist(backends):
+                warn_of_idle({"shortlist": loading["shortlist"]}, model=name)
             runner = CellRunner(backends, name, folder, cache, run.progress)
             (turns.rehearse if axes.dry_run else turns.run_cells)(runner)
             del backends, runner

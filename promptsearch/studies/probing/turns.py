@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from promptsearch.backends.base import Backend
 from promptsearch.data import locate
 from promptsearch.errors import InputError, counted, warn
+from promptsearch.idle import warn_of_idle
 from promptsearch.prediction.losses import require_an_answer
 from promptsearch.problem.models import open_model
 from promptsearch.report.methods import in_words, method_sentences, scoring_of
@@ -24,7 +25,6 @@ from promptsearch.studies.probing.estimate import estimate_of, rehearsed
 from promptsearch.studies.probing.figures import Ran, comparisons, grouped, kept_of, summarise
 from promptsearch.studies.probing.grid import Cell, Grid, Split
 from promptsearch.template import Template
-from promptsearch.usage import only_for, used
 
 # What differs between the warnings of one kind.
 _PARTICULARS = re.compile(r"\(.*?\)|(?<!\w)'[^']*'|\"[^\"]*\"|\d[\d,.]*|s\b")
@@ -68,14 +68,17 @@ class Turns:
 
     def warn_of_idle_options(self, shared: Options, *, has_seeds: bool) -> None:
         pairs = [(recipe, data.options) for recipe in self.grid.recipes for data in self.data_sets]
-        only_for("recipes that search, or that draw on training rows", "seeds")
-        if any(recipe.reads_training_rows(own) or "shots" in recipe.under(own) for recipe, own in pairs):
-            used("seeds")
+        draws = any(recipe.reads_training_rows(own) or "shots" in recipe.under(own) for recipe, own in pairs)
+        if not draws:
+            warn_of_idle({"seeds": has_seeds})
         idle = {
             key: "every recipe has its own" for key in shared if all(key in own.options for own, _ in pairs)
         }
-        if has_seeds and self.grid.test_seed and not (self.grid.limit or self._is_held_out):
-            idle["seed"] = "the recipes have --seeds, and no test rows are sampled or held out"
+        if self.grid.test_seed and not (self.grid.limit or self._is_held_out):
+            if has_seeds:
+                idle["seed"] = "the recipes have --seeds, and no test rows are sampled or held out"
+            elif not draws:
+                warn_of_idle({"seed": self.grid.test_seed})
         tested = [cell.options() for cell in self._first_cells()]
         if (
             "train" in shared
@@ -92,8 +95,14 @@ class Turns:
                 "only a baseline is tested beside a search, and no recipe takes the others as rivals"
             )
         for key, reason in idle.items():
-            used(key)
             warn(f"--{key.replace('_', '-')} has no effect here, since {reason}.")
+
+    def takes_a_shortlist(self, backends: Sequence[Backend]) -> bool:
+        """Tell whether any cell is scored in a way that takes a text for each answer."""
+        scorings = {cell.options().get("scoring") for cell in self._first_cells()}
+        return any(
+            open_model(backend, scoring).takes_a_shortlist for backend in backends for scoring in scorings
+        )
 
     def rehearse(self, runner: CellRunner) -> None:
         self._rehearsed.update(rehearsed(runner, self._cells(runner.backends[0])))

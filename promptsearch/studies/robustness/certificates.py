@@ -11,10 +11,12 @@ from typing import Any, Unpack
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS
+from promptsearch.calls import entry_point
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, counted, warn
+from promptsearch.idle import warn_of_idle
 from promptsearch.metrics.certificates import lower_bound, radius
 from promptsearch.perturbations.perturber import require_input_asked
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
@@ -38,7 +40,6 @@ from promptsearch.studies.robustness.systems import (
 )
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.text.matching import question_key
-from promptsearch.usage import accounted, used
 
 MOST_WORDS = 200
 _FEWEST_CHOOSING_SAMPLES = 10
@@ -47,7 +48,7 @@ _PERCENTS = range(51)
 Kept = tuple[int, ...]
 
 
-@accounted()
+@entry_point
 def certify(
     system: Predictor | Function,
     test: Data,
@@ -102,11 +103,15 @@ def certify(
             scorer = scorer or run.scorer(
                 open_model(word_model or DEFAULT_MODEL_FOR_LABELS), progress=no_progress
             )
+        else:
+            warn_of_idle({"word_model": word_model})
         voter, records = _Voter(tested, rows, masking, seed, scorer), []
         require_an_answer("test row", plain := tested.answer(rows)[RESULT])
         for place in range(len(rows.examples)):
             records.append(voter.certificate(place))
             run.progress("Certifying", place + 1, len(rows.examples))
+        if limit is None and all(record["exact"] for record in records):
+            warn_of_idle({"seed": seed})
         warn_of_losses("test row", truncated=(truncated := sum(record["truncated"] for record in records)))
     voted = Answers(Judged(record["prediction"], 0) for record in records)
     abstained = sum(record["prediction"] is None for record in records)
@@ -148,7 +153,6 @@ class _Voter:
         if exact := comb(len(words), kept) <= choosing + samples:
             draws = list(combinations(range(len(words)), kept))
         else:
-            used("seed")
             random = Random(f"{self.seed} {example.input}")
             draws = [tuple(sorted(random.sample(range(len(words)), kept))) for _ in range(choosing + samples)]
         answers = self._answers(place, words, draws)

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from promptsearch.backends.base import Backend
+from promptsearch.calls import entry_point, note_paths
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading, Recipe, Rows
 from promptsearch.config.recorded import plain_settings
@@ -17,15 +18,21 @@ from promptsearch.data.locate import is_starter
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import describe
 from promptsearch.errors import InputError
+from promptsearch.idle import warn_of_idle
 from promptsearch.metrics.degradation import as_rate, rate_of
 from promptsearch.metrics.ratios import Ratio
-from promptsearch.perturbations.needs import open_sources, warn_of_idle
+from promptsearch.perturbations.needs import (
+    open_sources,
+    warn_of_idle_sources,
+    warn_of_unchanged,
+)
 from promptsearch.perturbations.perturber import Perturber
 from promptsearch.perturbations.registry import resolve
 from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
+from promptsearch.problem.idle_options import require_relation
 from promptsearch.problem.implied import named_task
-from promptsearch.problem.models import model_loader, open_model, require_relation_used
+from promptsearch.problem.models import model_loader, open_model
 from promptsearch.problem.opening import open_problem
 from promptsearch.problem.scored_rows import reported
 from promptsearch.records import Example, Progress
@@ -43,7 +50,6 @@ from promptsearch.tasks.labels import label_space
 from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.task import BareTask
 from promptsearch.template import Template
-from promptsearch.usage import accounted, also_given
 
 
 class _Set(BaseModel):
@@ -73,7 +79,7 @@ class Settings(Loading):
     seed: int = 0
 
 
-@accounted()
+@entry_point
 def protocol(
     recipe: str | os.PathLike[str] | None = None,
     **overrides: Any,
@@ -100,6 +106,8 @@ def protocol(
             model = model_loader(settings.given() | {"model": named}, run.progress, sets[0].task)()
             for data in sets:
                 model = open_model(model, task=data.task)
+            if settings.shortlist and (all(data.task.writes for data in sets) or not model.takes_a_shortlist):
+                warn_of_idle({"shortlist": settings.shortlist}, model=model.name)
             for data, its_versions in zip(sets, versions, strict=True):
                 trial = _Trial(data, model, run, predictions)
                 prompts.setdefault(model.name, {})[data.name] = [one.text for one in trial.templates]
@@ -130,7 +138,7 @@ class Prepared:
 
     def __init__(self, given: _Set, settings: Settings, rewriter: Rewriter) -> None:
         self.given, self.settings = given, settings
-        also_given({key: getattr(given, key) for key in given.model_fields_set})
+        note_paths(dict(given))
         named = {key: value for key, value in given if key in Rows.model_fields}
         if isinstance(task := named_task(recipe := checked(Recipe, named), []), BareTask):
             raise InputError(f"Name the task of the data set {given.name or given.test}, such as inference.")
@@ -138,7 +146,7 @@ class Prepared:
         self.name, self.templates, self.task = given.name or task.name, list(problem.prompts), problem.task
         self.reader, rows = problem.reader, problem.rows.test or []
         self.train = [row for row in problem.rows.train if row.answers]
-        require_relation_used()
+        require_relation(problem)
         self.shots = list(dict.fromkeys(settings.shots if given.shots is None else given.shots))
         if any([*self.shots, *settings.clean_shots]) and not self.train:
             raise InputError(
@@ -148,6 +156,13 @@ class Prepared:
         graded = grade(shuffled(rows, settings.seed), self._space, "row", rows)
         self.rows = reported(graded, self._space, f"{self.name} test", describe(given.test))
         wanted = resolve(given.perturb, task=task.name) if given.perturb else []
+        reads_train = any([*self.shots, *settings.clean_shots]) or problem.rows_tell_the_labels
+        warn_of_idle_sources(
+            wanted,
+            train=None if reads_train else given.train,
+            names=given.names,
+            severity=given.severity != 3,
+        )
         sources = open_sources(wanted, self.task, self.reader, given.test, given.train, given.names, rewriter)
         self.perturbers = [
             Perturber(perturbation, given.severity, settings.seed, sources=sources).checked()
@@ -157,7 +172,7 @@ class Prepared:
     def versions(self, progress: Progress) -> list[_Version]:
         clean = self.rows.part(range(len(self.rows.examples))[: self.settings.limit])
         versions = [self._version(perturber, progress) for perturber in self.perturbers]
-        warn_of_idle(
+        warn_of_unchanged(
             [
                 perturber.perturbation
                 for perturber, version in zip(self.perturbers, versions, strict=True)

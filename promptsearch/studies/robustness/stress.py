@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.embedding import EmbedderLike
+from promptsearch.calls import entry_point
 from promptsearch.choices import Match, Target
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
@@ -13,10 +14,14 @@ from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, some, warn
 from promptsearch.perturbations.base import SEVERITIES
-from promptsearch.perturbations.needs import open_sources, warn_of_idle
+from promptsearch.perturbations.needs import (
+    open_sources,
+    warn_of_idle_sources,
+    warn_of_unchanged,
+)
 from promptsearch.perturbations.perturber import Perturber, protected_words
 from promptsearch.perturbations.registry import TRIGGER, Wanted, appending, resolve
-from promptsearch.perturbations.sentences import REWRITING, Rewriter
+from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.perturbations.triggers import TriggerSearch
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.prediction.predictor import Predictor
@@ -31,10 +36,9 @@ from promptsearch.studies.robustness.systems import RESULT, Called, Function, Pr
 from promptsearch.tasks.grading import GradedRows, grade
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.text.matching import question_key
-from promptsearch.usage import accounted, only_for, used
 
 
-@accounted()
+@entry_point
 def stress(
     system: Predictor | Function,
     test: Data,
@@ -83,7 +87,6 @@ def stress(
             else Called(system, recipe, scored_by)
         )
         wanted = resolve(perturb, target, trigger, tested.task.name)
-        only_for(REWRITING, "writer")
         rewriter = Rewriter(run.meter(), writer, embedder)
         sources = open_sources(wanted, tested.task, tested.reader, test, train, names, rewriter)
         perturbers = [
@@ -96,12 +99,21 @@ def stress(
         others = [(describe(data), tested.rows(data)) for data in listed]
         triggers = _Triggers(comparer, trigger, train, None if attacked is None else str(attacked))
         perturbers = triggers.checked(perturbers, only_by_group=TRIGGER not in str(perturb).lower())
+        seeks_a_trigger = trigger is None and any(one.perturbation.name == TRIGGER for one in perturbers)
+        warn_of_idle_sources(
+            wanted,
+            train=None if seeks_a_trigger else train,
+            names=names,
+            severity=list(_severities(severity)) != [3],
+            writer=writer,
+            embedder=embedder,
+        )
         require_an_answer("test row", clean := comparer.clean[RESULT])
         conditions = [condition for perturber in perturbers for condition in triggers.conditions(perturber)]
         transfers = [comparer.transferred(*named) for named in others]
         counts = _counted(rows, clean)
         applied = {TRIGGER, *(condition.name for condition in conditions if condition.rows)}
-        warn_of_idle([perturbation for perturbation in wanted if perturbation.name not in applied])
+        warn_of_unchanged([perturbation for perturbation in wanted if perturbation.name not in applied])
         _warn_of(conditions + transfers)
         rewriter.warn_of_rejections()
         if written_by := rewriter.writer if rewriter.outcomes else None:
@@ -196,7 +208,6 @@ class _Triggers:
         system = self.comparer.system
         assert isinstance(system, Prompts)
         assert self.train is not None
-        used("train")
         predictor, tested = system.predictor, set(map(question_key, self.comparer.rows.examples))
         examples = [row for row in system.reader.labelled(self.train) if question_key(row) not in tested]
         rows = grade(shuffled(examples, self.comparer.seed), predictor.space, "row", examples)

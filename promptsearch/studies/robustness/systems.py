@@ -16,8 +16,8 @@ from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.evaluation.outcomes import outcomes_of
+from promptsearch.idle import refuse_idle_relation
 from promptsearch.prediction.predictor import Predictor
-from promptsearch.problem.models import require_relation_used
 from promptsearch.problem.opening import open_problem
 from promptsearch.problem.scored_rows import grade_test_rows
 from promptsearch.records import Example
@@ -157,7 +157,8 @@ System = Prompts | Called
 
 def _drawn(reader: ExampleReader, data: Data, recipe: Recipe) -> list[Example]:
     examples = reader.sampled(data, recipe.limit, recipe.seed, recipe.match)
-    require_relation_used()
+    if data is recipe.test and not reader.finds_relation([data], examples):
+        refuse_idle_relation(recipe.relation)
     return examples
 
 

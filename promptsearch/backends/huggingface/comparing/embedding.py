@@ -50,9 +50,6 @@ class EmbeddingModel(InProcess):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._loaded(), self._options)
 
-    def was_misread(self, cloze: Cloze) -> bool:
-        return self._described().was_misread
-
     def spell(self, answers: Sequence[str]) -> list[str | None]:
         with lock_of(self._tokens.tokenizer):
             return super().spell(answers)

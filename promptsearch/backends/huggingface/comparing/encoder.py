@@ -30,8 +30,8 @@ class Description(NamedTuple):
     most_tokens: int
     device: str
     dtype: str
-    was_misread: bool
-    """Whether release 0.2, which only pooled a transformer's states, gave other vectors."""
+    has_additions: bool
+    """Whether it does more than to pool a transformer's states, as by a prompt or a further layer."""
 
 
 class Encoder:
@@ -125,7 +125,7 @@ class Encoder:
             most_tokens(model.transformers_model, tokenizer),
             str(device_of(model)),
             str(model.dtype).removeprefix("torch."),
-            was_misread=bool(additions),
+            has_additions=bool(additions),
         )
         return self._description
 

@@ -49,12 +49,6 @@ class EntailmentModel(LocalModel):
         Backend.scored_by(self, scoring)
         return self
 
-    def was_misread(self, cloze: Cloze) -> bool:
-        """Release 0.2 padded with the tokenizer's pad token, even where the model looks for another."""
-        pad_id = self._tokens.tokenizer.pad_token_id or 0
-        is_expected = pad_id == getattr(self._model.config.get_text_config(), "pad_token_id", None)
-        return not is_expected and not self._ignores_padding(pad_id)
-
     def count_texts(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> list[int]:
         return [len(answers)] * len(clozes)
 
