@@ -1,15 +1,12 @@
 """Which options of rows and prompts a problem has no use for. It is known before any work is done."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from promptsearch.config.shorthands import shots_of
 from promptsearch.data.answer_lists import Objects
-from promptsearch.data.relations import relation_key
 from promptsearch.idle import refuse_idle_relation, warn_of_idle
 from promptsearch.problem.opening import Problem
 from promptsearch.problem.splits import Withheld
-from promptsearch.records import Example
 from promptsearch.scoring.calibration import ON_INPUTS
 from promptsearch.tasks.facts import Facts
 from promptsearch.tasks.lama import Lama
@@ -66,27 +63,12 @@ def idle_options(problem: Problem) -> dict[str, Any]:
 
 def _reads_relation(problem: Problem) -> bool:
     recipe, rows = problem.recipe, problem.rows
-    # A sweep's trial does not see the test file.
-    if isinstance(recipe.test, Withheld) or problem.prompt_file.names_relations:
+    # In a search for facts it is the relation's name. A sweep's trial does not see the test file.
+    is_a_name = isinstance(problem.task, Facts if problem.purpose == "search" else Lama)
+    if is_a_name or isinstance(recipe.test, Withheld) or problem.prompt_file.names_relations:
         return True
     files = (recipe.train, recipe.test, recipe.shots_from)
-    read = [*rows.train, *(rows.test or ()), *problem.shots.rows]
-    if problem.reader.finds_relation(files, read):
-        return True
-    # In a search for facts it may be a mere name, unless it was meant to pick rows by an unknown column.
-    may_be_a_name = isinstance(problem.task, Facts if problem.purpose == "search" else Lama)
-    return may_be_a_name and not _picks_some(recipe.relation or "", read)
-
-
-def _picks_some(relation: str, rows: Sequence[Example]) -> bool:
-    """Tell whether some of the rows, and not all, have this value besides their input and answers."""
-    wanted = relation_key(relation)
-
-    def has_it(row: Example) -> bool:
-        others = {str(value) for value in row.fields.values()} - {row.input, *row.answers}
-        return wanted in map(relation_key, others)
-
-    return bool(relation) and 0 < sum(map(has_it, rows)) < len(rows)
+    return problem.reader.finds_relation(files, [*rows.train, *(rows.test or ()), *problem.shots.rows])
 
 
 def _count_prompts(problem: Problem) -> int:

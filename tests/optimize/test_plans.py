@@ -189,7 +189,7 @@ def test_a_saved_plan_runs_again_and_an_option_replaces_one_field_of_it():
 def test_a_relation_is_a_mere_name_unless_a_column_of_another_name_holds_it():
     assert search(relation="home").recipe.relation == "home"
     mixed = [row | {"prop": ("home", "seat")[place % 2]} for place, row in enumerate(facts(100))]
-    with pytest.raises(ps.InputError, match="Name its column"):
+    with pytest.raises(ps.InputError, match="in the column 'prop'"):
         search(relation="home", train=mixed)
     assert search(relation="prop=home", train=mixed, test=None).rows.scored < 50
 
