@@ -52,7 +52,7 @@ class Declarations:
     levers: Sequence[Any] = ()
     """Generators whose templates differ in what it ranks by. They are defaults on a model that can write."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    """Recipe options that suit it: `generators`, `ensemble`, `calibrate`, `words`, `refit`."""
+    """Options that suit it: `generators`, `ensemble`, `calibrate`, `words`, `refit`, `demonstrations`."""
 
     # Of an ensembler.
     fits_weights: bool = False

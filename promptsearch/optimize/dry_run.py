@@ -105,8 +105,7 @@ def _with_demonstrations(search: Search) -> int:
 
 
 def _demonstrated_texts_per_row(search: Search) -> int:
-    stage = search.stage(AddDemonstrations)
-    return len(stage.choices) * search.table.price(search.baseline) if stage.is_on else 0
+    return search.stage(AddDemonstrations).members * search.table.price(search.baseline)
 
 
 def _sample(search: Search, scorer: Rehearsal) -> tuple[float, Tokens]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 from promptsearch.declarations import Declarations, Penalty, Settings
 from promptsearch.rankers.accuracy import team_weights
+from promptsearch.rankers.base import PROMPTS_ALONE
 from promptsearch.rankers.successive_halving import race
 from promptsearch.records import Ranked
 from promptsearch.scoring.answers import Answers
@@ -30,7 +31,7 @@ class Calibrated(Settings):
 
     flaw, fits_temperature = "calibration_error", True
     # A refit would leave no unused rows for the temperature.
-    defaults: ClassVar[dict[str, Any]] = {"refit": False, "demonstrations": 0}
+    defaults: ClassVar[dict[str, Any]] = PROMPTS_ALONE
 
     def for_search(self, seed: int, ensembler: Declarations) -> Self:
         return replace(self, teamwork=ensembler.fits_weights) if self.teamwork is None else self
@@ -62,11 +63,7 @@ class Fair(Settings):
 
     flaw, levers = "bias_gap", ("fairness",)
     # A second member or a head could bring back the gap.
-    defaults: ClassVar[dict[str, Any]] = {
-        "ensemble": {"name": "top-k", "top_k": 1},
-        "refit": False,
-        "demonstrations": 0,
-    }
+    defaults: ClassVar[dict[str, Any]] = PROMPTS_ALONE | {"ensemble": {"name": "top-k", "top_k": 1}}
 
     def rank(
         self, table: ScoreTable, templates: Sequence[Template], *, budget: int | None, finalists: int

@@ -17,6 +17,7 @@ from promptsearch.perturbations.registry import TRIGGER, Rewrite, resolve
 from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.perturbations.sources import Sources
 from promptsearch.rankers.accuracy import team_weights
+from promptsearch.rankers.base import PROMPTS_ALONE
 from promptsearch.rankers.successive_halving import race
 from promptsearch.records import Floats, Ranked
 from promptsearch.scoring.meter import Meter
@@ -44,7 +45,7 @@ class Robust(Settings):
     writer: str | None = None
     teamwork: bool | None = None
     # A head would be fitted to the clean texts alone.
-    defaults: ClassVar[dict[str, Any]] = {"refit": False, "demonstrations": 0}
+    defaults: ClassVar[dict[str, Any]] = PROMPTS_ALONE
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -113,8 +113,8 @@ def finding_lines(record: "Record") -> Iterator[str]:
     yield from _best_prompt_lines(record)
     if record.validation:
         yield _validation_line(record.validation)
-    for choice, trial in (record.demonstrations or {}).items():
-        yield _addition_line(f"{record.recipe.demonstrations} {choice} demonstrations", trial)
+    for member, trial in (record.demonstrations or {}).items():
+        yield _addition_line(member, trial)
     if record.head:
         yield _addition_line("a head", record.head)
     if record.soft_prompt:

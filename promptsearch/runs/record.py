@@ -277,7 +277,7 @@ class Record(BaseModel):
     validation: Validation | None = None
     prior: Prior | None = None
     demonstrations: dict[str, Addition] | None = None
-    """By how they are chosen."""
+    """By the member that was tried."""
     head: Addition | None = None
     soft_prompt: SoftPrompt | None = None
     refit: Refit | None = None

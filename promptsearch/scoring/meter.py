@@ -32,6 +32,7 @@ class Meter:
         self._budget = self._allowed = math.inf if budget is None else budget
         self._asked: set[bytes] = set()
         self._spared: set[bytes] = set()
+        self._computed: set[bytes] = set()
         self._asides: list[Meter] = []
         self._stage: tuple[str, int, int] | None = None
         self._is_private = self._enforces = self._has_begun = False
@@ -59,6 +60,7 @@ class Meter:
     def aside(self) -> "Meter":
         """Give a meter for a helper. What it spends counts here, but not against the budget."""
         self._asides.append(meter := Meter(self.cache))
+        meter._computed = self._computed  # What one of them ran is no gift of an earlier run to the other.
         return meter
 
     def add(self, other: "Meter") -> None:
@@ -107,7 +109,7 @@ class Meter:
         if self._enforces and self.asked + len(set(keys) - self._asked) > self._budget:
             raise _OverBudgetError
         found = self.cache.get(keys)
-        spared = found.keys() - self._asked
+        spared = found.keys() - self._asked - self._computed
         self.cached += len(spared)
         self._spared |= spared
         self._asked.update(found)
@@ -121,6 +123,7 @@ class Meter:
         self.cached -= len(self._spared.intersection(values))
         self._spared.difference_update(values)
         self._asked.update(values)
+        self._computed.update(values)
         self._report()
 
     def renew(self, values: Mapping[bytes, bytes]) -> None:

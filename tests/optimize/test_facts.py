@@ -1,6 +1,7 @@
 """What a search for facts adds to its wordings: demonstrations, a head, a ladder, and any relation."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from unittest.mock import ANY
 
@@ -13,7 +14,7 @@ import promptsearch as ps
 from promptsearch.ensemblers import answer_head
 from promptsearch.report.methods import run_methods
 from tests import tiny
-from tests.support import CITIES, Proposer, facts, tagged, write_jsonl
+from tests.support import CITIES, SKILLS, Proposer, Simulated, facts, tagged, write_jsonl
 
 FAMILIES = ["Abbot", "Birch", "Crane", "Doyle", "Ellis", "Frost"]
 
@@ -56,7 +57,15 @@ def test_the_most_similar_training_facts_become_a_member_and_no_row_sees_its_own
     assert not any(asked in shown for *shown, asked in subjects)
     tested = {row["subject"] for row in families(30, 500)}
     assert all(tested.isdisjoint(shown) for *shown, _ in subjects)
-    assert "joined again after 8 training rows" in run_methods(result)
+    assert "tried again after 8 training rows" in run_methods(result)
+
+
+def test_the_best_other_member_is_tried_with_demonstrations_too():
+    rivals = [Proposer(*tagged("good"))]
+    options = {"train": facts(200), "test": facts(20, 500), "answers": CITIES, "generators": rivals}
+    plan = ps.plan(Simulated(SKILLS), "[X] seed [Y]", **options)
+    result = plan.with_stage("add-demonstrations", demonstrations=2, choices=["similar"], templates=2).run()
+    assert list(result.demonstrations) == [f"{text} ⟨shots 2 similar⟩" for text in tagged("seed", "good")]
 
 
 def test_a_member_with_demonstrations_is_stored_and_the_prompts_file_has_plain_templates():
@@ -249,3 +258,23 @@ def test_a_generated_sentence_ends_where_a_causal_model_stops_reading():
     model, writer = ps.load_model(*tiny.build("gpt2")), Writer("[X] is near the [Y] town .")
     result = ps.search(model, "[X] is in [Y] .", train=facts(40), answers=CITIES, generators=[writer])
     assert {prompt.template for prompt in result.prompts} >= {"[X] is near the [Y] ."}
+
+
+def test_many_answers_of_several_words_are_cheap_and_none_takes_the_rows_by_its_bias(tiny_bert):
+    authors = [f"{first} {last}" for first in CITIES[:5] for last in CITIES[1:]]
+    rows = {"train": books(100, 0, authors), "test": books(50, 100, authors)}
+    result = ps.search(tiny_bert, "[X] in [Y]", generators=[Proposer(*tagged("near", "of"))], **rows)
+    plain = ps.evaluate(tiny_bert, "[X] in [Y]", test=rows["test"], answers=authors)
+
+    def rows_of_the_favourite(found):
+        return max(Counter(row["prediction"] for row in found.predictions).values())
+
+    assert rows_of_the_favourite(plain) > 40
+    assert rows_of_the_favourite(result) < 25
+    # One text for each row, answer and template would be 11,250.
+    assert result.cost.queries + result.cost.cached < 1000
+
+
+def test_a_cold_search_has_nothing_from_the_cache(tiny_bert):
+    result = ps.search(tiny_bert, "[X] is in [Y] .", train=facts(60), test=facts(10, 100), answers=CITIES)
+    assert result.cost.cached == 0

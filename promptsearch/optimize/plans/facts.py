@@ -53,7 +53,7 @@ def plan_for_facts(context: Context) -> list[Stage]:
         else stages.Calibrate(),
         stages.Validate(validation=0.25, rows=effort.validation_rows),
         *([best_prompt] if is_sentence and not problem.recipe.plain else []),
-        _demonstrations(context, 4 if has_long_answers else 8, effort.validation_rows),
+        _demonstrations(context, effort.validation_rows, has_long_answers=has_long_answers),
         stages.FitHead(refit=False),
         stages.TuneSoftPrompt(soft_prompt=False, templates=effort.soft_prompts),
         stages.FitPrior(prior=is_calibrated),
@@ -76,19 +76,20 @@ def _generate(context: Context, *, has_long_answers: bool) -> Stage:
     return stage
 
 
-def _demonstrations(context: Context, shown: int, rows: int) -> Stage:
+def _demonstrations(context: Context, rows: int, *, has_long_answers: bool) -> Stage:
     """Leave them out beside the user's own prompts or shots, and where each would be read many times."""
     problem, abilities = context.problem, context.abilities
     has_its_own = problem.prompts or problem.shots.are_shown
     is_unfit = problem.recipe.scoring in ("sentence", "reply") or "compare sentences" in abilities
     if "fill masks" in abilities and problem.answers_are_open:  # Once for each length of answer.
         is_unfit = True
-    stage: Stage = stages.AddDemonstrations(
-        demonstrations=0 if has_its_own or is_unfit else shown,
-        # A model that reads from left to right computes a fixed set once.
-        choices=("similar",) if "fill masks" in abilities else ("random", "similar"),
-        rows=rows,
-    )
+    # A model that reads from left to right computes a fixed set once.
+    settings = {"demonstrations": 4 if has_long_answers else 8, "choices": ("random", "similar")}
+    if "fill masks" in abilities:  # Two templates with four each gain more than one with eight.
+        settings = {"demonstrations": 4, "templates": 2}
+    if has_its_own or is_unfit:
+        settings["demonstrations"] = 0
+    stage: Stage = stages.AddDemonstrations(rows=rows, **settings)
     return stage
 
 

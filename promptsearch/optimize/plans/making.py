@@ -15,6 +15,7 @@ from promptsearch.optimize.stages.add_demonstrations import AddDemonstrations
 from promptsearch.optimize.stages.add_model import AddModel
 from promptsearch.optimize.stages.base import Need, Stage
 from promptsearch.optimize.stages.find_label_words import FindLabelWords
+from promptsearch.optimize.stages.fit_head import FitHead
 from promptsearch.optimize.stages.refit import Refit
 from promptsearch.optimize.starting import generators_of, settings_of
 from promptsearch.problem.idle_options import account_for_options
@@ -226,7 +227,7 @@ def _check(
         raise InputError(
             "A soft prompt goes with neither --calibrate=debias nor --scoring=sentence. Drop one."
         )
-    if now.get("refit") and now.get("calibrate") == "debias" and "shares" not in now:
+    if now.get("calibrate") == "debias" and any(isinstance(one, FitHead) and one.is_on for one in stages):
         raise InputError("A head learns which answers are common. Drop --refit, or --calibrate=debias.")
     if (options.get("prior") or options.get("soft_prompt")) and not now.get("validation"):
         raise InputError("A prior or soft prompt is kept only if validation supports it. Raise --validation.")

@@ -1,6 +1,7 @@
 """The stage that adds members which show training rows before the row that is asked about."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Annotated
 
 from pydantic import Field, PositiveInt
@@ -16,6 +17,7 @@ from promptsearch.problem.splits import FEWEST_TRAINING_ROWS
 from promptsearch.runs.record import Record
 from promptsearch.scoring.members import FewShot
 from promptsearch.tasks.demonstrations import MOST_SHOTS, Demonstrations, Shots
+from promptsearch.template import Template
 from promptsearch.text.matching import question_key
 
 # All of them are stored with the predictor, and searched for each prediction.
@@ -23,7 +25,7 @@ _MOST_ROWS_TO_SHOW = 5000
 
 
 class AddDemonstrations(Stage):
-    """Put so many `demonstrations` before the baseline, in each of the `choices`, and mix those in.
+    """Put so many `demonstrations` before some `templates`, in each of the `choices`, and mix those in.
 
     A row is never shown to itself, so every training row can both be shown and judge the member.
     """
@@ -31,6 +33,8 @@ class AddDemonstrations(Stage):
     share: Share = 0.15
     demonstrations: Annotated[int, Field(ge=0, le=MOST_SHOTS)] = 0
     choices: Sequence[ShotChoice] = ("similar",)
+    templates: PositiveInt = 1
+    """The baseline, and then the best other members."""
     rows: PositiveInt = 100
     """That judge each member: the validation rows, and then those that ranked."""
     depends_on_scores = True
@@ -44,21 +48,24 @@ class AddDemonstrations(Stage):
     def needs(self) -> Sequence[Need]:
         return "labels", "scores", "logprobs", "no other demonstrations"
 
+    @property
+    def members(self) -> int:
+        """The most that it adds."""
+        return self.templates * len(self.choices) if self.is_on else 0
+
     def estimate(self, search: Search) -> float:
         rows = min(self.rows, len(search.problem.train.examples)) + search.table.calibration_rows
-        return len(self.choices) * rows * search.table.price(search.baseline)
+        return self.members * rows * search.table.price(search.baseline)
 
     def run(self, search: Search) -> None:
         pool, space = search.problem.train.examples[:_MOST_ROWS_TO_SHOW], search.table.space
-        parent = search.baseline
-        if parent not in search.candidates:
-            parent = next((one for one in by_merit(search) if search.pool.may_be_varied(one)), parent)
         if len(set(map(question_key, pool))) <= max(self.demonstrations, FEWEST_TRAINING_ROWS):
             return
         judging = fitting_rows(search)
         if search.validated_on is not None:
             judging = search.validated_on.first() + judging
-        for left, choice in zip(range(len(self.choices), 0, -1), self.choices, strict=True):
+        trials = list(product(_parents(search)[: self.templates], self.choices))
+        for left, (parent, choice) in zip(range(len(trials), 0, -1), trials, strict=True):
             shots = Shots(self.demonstrations, choice=choice)
             shown = Demonstrations.drawn(shots, pool, space.written, search.problem.recipe.seed)
             member = FewShot(parent.text, shown=shown)
@@ -69,12 +76,25 @@ class AddDemonstrations(Stage):
             table = search.calibrated(judging.part(range(rows)))
             with table.stage("Trying demonstrations", rows * table.price(member)):
                 trial = mix_in(search, [member], table, 0)
-            search.findings.setdefault("demonstrations", {})[choice] = trial
+            search.findings.setdefault("demonstrations", {})[str(member)] = trial
             search.chosen_on.update(map(row_digest, pool if trial.share else table.examples))
 
     def describe(self, record: Record) -> str:
-        kept = [choice for choice, trial in (record.demonstrations or {}).items() if trial.share]
-        if not kept:
-            return "Demonstrations were tried, and not kept." if record.demonstrations else ""
-        ways = ["with the most similar inputs" if choice == "similar" else "drawn once" for choice in kept]
-        return f"A template joined again after {self.demonstrations} training rows, {' and '.join(ways)}."
+        if not record.demonstrations:
+            return ""
+        ways = [
+            "with the most similar inputs" if choice == "similar" else "drawn once" for choice in self.choices
+        ]
+        kept = sum(trial.share > 0 for trial in record.demonstrations.values())
+        return (
+            f"Templates were tried again after {self.demonstrations} training rows, {' or '.join(ways)}; "
+            f"{kept} of these {len(record.demonstrations)} joined."
+        )
+
+
+def _parents(search: Search) -> list[Template]:
+    """Give the baseline first. Demonstrations cannot mend a poor one, so the best members follow."""
+    members = [one for one in by_merit(search) if search.pool.may_be_varied(one)]
+    if search.baseline in search.candidates or not members:
+        return list(dict.fromkeys([search.baseline, *members]))
+    return members
