@@ -46,7 +46,7 @@ def idle_options(problem: Problem) -> dict[str, Any]:
         "max_tokens": task.writes or any(map(problem.answers_are_replies, problem.models)),
         "oracle": has_test,
         "relation": _reads_relation(problem),
-        "scoring": not task.writes or recipe.scoring == "reply",
+        "scoring": not task.writes or recipe.scoring != "sentence",  # Every record holds one of the others.
         "seed": is_search or has_shots or fits_calibration or (is_sampled and recipe.test_seed is None),
         "shortlist": recipe.shortlist is None
         or (not task.writes and any(model.takes_a_shortlist for model in problem.models)),

@@ -156,6 +156,11 @@ def test_giving_an_option_its_resolved_value_changes_nothing(task, model, models
     resolved = {key: getattr(first.recipe, key) for key in (*PLAN_OPTIONS, *others)} | {"shots": 0}
     assert outcome(ps.search(**options | resolved)) == outcome(first)
 
+    # A record holds defaults too, which nobody gave.
+    in_memory = {key: options[key] for key in ("model", "train", "test", "prompts", "word_model")}
+    again = ps.run_recipe(first.recipe, **in_memory | TASKS[task])
+    assert (outcome(again), again.warnings) == (outcome(first), first.warnings)
+
     # One at a time, and with the default generators, it is enough that the plan stays.
     usual = ps.plan(**options | {"prompts": None})
     tables = [stage.as_table() for stage in usual.stages]

@@ -31,10 +31,6 @@ _INPUT_TOKENS_PER_ANSWER_TOKEN = 8
 class Seq2SeqModel(LeftToRight):
     """The slot is a sentinel for a model that fills those, as T5 does; else the text is an instruction."""
 
-    @property
-    def has_styles(self) -> bool:
-        return True
-
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)
         start = getattr(model.generation_config, "decoder_start_token_id", None)
@@ -64,6 +60,10 @@ class Seq2SeqModel(LeftToRight):
         self.takes_instructions = not self._sentinels
         self._opening += self._sentinels[:1]
         self._end_ids |= set(self._sentinels)
+
+    @property
+    def has_styles(self) -> bool:
+        return True
 
     def settings(self) -> dict[str, str]:
         return super().settings() | {"style": "cloze" if self._sentinels else "instruction"}
