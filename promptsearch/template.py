@@ -20,7 +20,7 @@ _PLACEHOLDER = re.compile(r"(\[X\]|\[Y\]|\[Y in \w+\]|\{[^\W\d]\w*\})")
 _OWN_SLOT = "Y in "
 SOFT_MARK = " ⟨soft⟩"
 """It follows the words of a soft prompt, wherever that is shown."""
-MORE_THAN_WORDS = re.compile(r" ⟨(soft|refit|head|shots |naive Bayes|contrast |on )[^⟩]*⟩$")
+MORE_THAN_WORDS = re.compile(r" ⟨(soft|refit|head|scope|each label|shots |naive Bayes|contrast |on )[^⟩]*⟩$")
 _OPEN_END = re.compile(r"""(?:\A|[\s(\[{>“]|(?<![\w.!?])["'`*]+)\Z""")
 _MASK = re.compile(r"\[MASK\]|<mask>")
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -64,3 +64,33 @@ def test_it_needs_no_y_and_pickles_without_the_models_weights(model):
 def test_unsuitable_input_is_refused(labels, texts, truths, message):
     with pytest.raises(ps.InputError, match=message):
         ps.PromptClassifier(labels, model="no such model").fit(texts, truths)
+
+
+def test_an_indicator_matrix_gives_one_back(model):
+    texts = [*TEXTS, *(f"Rome foot Oslo ball {number}" for number in range(12))]
+    marks = np.array([[1, 0], [0, 1]] * 12 + [[1, 1]] * 12)
+    classifier = ps.PromptClassifier(["town", "football"], model=model).fit(texts, marks)
+    assert classifier.classes_.tolist() == ["town", "football"]
+    assert (classifier.predict(texts) == marks).mean() > 0.8
+    listed = [row["prediction"] for row in classifier.predictor_.predict(texts)]
+    assert [[name in row for name in classifier.classes_] for row in listed] == classifier.predict(
+        texts
+    ).tolist()
+    frame = pd.DataFrame(marks, columns=["town", "football"])
+    scores = cross_val_score(
+        ps.PromptClassifier(model=model),
+        texts,
+        frame,
+        cv=KFold(2, shuffle=True, random_state=0),
+        scoring="f1_micro",
+        error_score="raise",
+    )
+    assert scores.min() > 0.8
+    with pytest.raises(ps.InputError, match="another order"):
+        ps.PromptClassifier(["football", "town"], model=model).fit(texts, frame)
+
+
+def test_the_none_label_is_one_of_the_classes(model):
+    classifier = ps.PromptClassifier(model=model, none_label="other").fit(TEXTS, NAMES)
+    assert classifier.classes_.tolist() == ["football", "other", "town"]
+    assert classifier.predict(TEXTS[:2]).tolist() == NAMES[:2]

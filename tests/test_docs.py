@@ -74,6 +74,7 @@ def stand_ins(tmp_path_factory):
         for name, family in STAND_INS.items():
             tiny.save(folder / name, family)
         tiny.save_embedder(folder / "sentence-transformers/all-mpnet-base-v2")
+        tiny.save_entailment(folder / "MoritzLaurer/deberta-v3-base-zeroshot-v2.0")
     return folder
 
 

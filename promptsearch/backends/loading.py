@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "google-bert/bert-base-cased"
 DEFAULT_MODEL_FOR_LABELS = "google-bert/bert-base-uncased"
 DEFAULT_MODEL_FOR_CHAT = "HuggingFaceTB/SmolLM2-360M-Instruct"
-DEFAULT_MODELS_FOR_NAMES = ("sentence-transformers/all-mpnet-base-v2", "google/flan-t5-base")
+DEFAULT_MODEL_FOR_NAMES = "sentence-transformers/all-mpnet-base-v2"
+DEFAULT_MODEL_FOR_QUESTIONS = "google/flan-t5-base"
+DEFAULT_MODEL_FOR_ENTAILMENT = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 FOR_SERVERS = ("concurrency", "timeout", "request_fields")
 LOADED_HERE = "a model that this run loads"
 _DTYPES = ("float32", "float16", "bfloat16")

@@ -26,6 +26,8 @@ PREDICTOR = (
     *Prompting.model_fields,
     "task",
     "labels",
+    "none_label",
+    "multi_label",
     "answers",
     "metric",
     "max_tokens",

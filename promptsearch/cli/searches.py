@@ -12,7 +12,18 @@ from promptsearch.cli.options import CACHE, SEARCHING, AsJson, Out, comma_list, 
 from promptsearch.cli.session import session
 from promptsearch.report.terminal import new_table, plain, render
 
-_FOR_LABELS = ("task", "labels", "words", "word_source", "word_model", "refit", "unlabelled", "shares")
+_FOR_LABELS = (
+    "task",
+    "labels",
+    "words",
+    "word_source",
+    "word_model",
+    "refit",
+    "unlabelled",
+    "shares",
+    "none_label",
+    "multi_label",
+)
 
 
 @takes(*(name for name in SEARCHING if name not in _FOR_LABELS), **CACHE)

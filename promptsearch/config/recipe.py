@@ -57,6 +57,10 @@ class Rows(Section):
             str,
         ),
     ] = None
+    none_label: Annotated[
+        str | None, Flag("NAME", "The prediction for a text that fits no label. No row needs to have it.")
+    ] = None
+    multi_label: Annotated[bool, Flag(None, "A row's labels are a list, which may be empty.")] = False
     answers: Annotated[
         Any,
         Flag(
@@ -75,7 +79,9 @@ class Rows(Section):
         int | None, Field(ge=1), Flag("N", "The most tokens of a reply. Default: 256 if it is free, else 32.")
     ] = None
     relation: Annotated[str | None, Flag("ID", "Use this relation's part of files that hold several.")] = None
-    input_column: Annotated[str | None, Flag("NAME", "The column for [X], if it has no usual name.")] = None
+    input_column: Annotated[
+        str | None, Flag("NAME", "The column for [X], if it has no usual name; or several, as subject,body.")
+    ] = None
     answer_column: Annotated[str | None, Flag("NAME", "The column for [Y], if it has no usual name.")] = None
     match: Annotated[
         Match,
@@ -108,7 +114,7 @@ class Prompting(Section):
     prompts: Annotated[Any, Flag("FILE", "Templates: one a line, or a table with weights.", Path)] = None
     calibrate: Annotated[
         Calibrate | None,
-        Flag("NAME", "none, null (contextual calibration), debias, or on --train batch or balanced."),
+        Flag("NAME", "none, null (contextual), background, debias, or on --train batch or balanced."),
     ] = None
     scoring: Annotated[
         Scoring | None,

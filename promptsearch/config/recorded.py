@@ -26,7 +26,16 @@ STORED_LOADING = frozenset({"dtype", "revision", "style", "shortlist", "request_
 IN_MEMORY = "an object in memory"
 _IN_MEMORY = re.compile(r"an? \w+ in memory|a given list")
 _PART_OF_A_FILE = re.compile(r"a part of .*")
-_OWN_WORDS = ("plan", "template", "labels", "relation", "shares", "input_column", "answer_column")
+_OWN_WORDS = (
+    "plan",
+    "template",
+    "labels",
+    "relation",
+    "shares",
+    "input_column",
+    "answer_column",
+    "none_label",
+)
 _NAMED_ANSWERS = {"the training answers": "train", Objects.SOURCE: "objects"}
 
 

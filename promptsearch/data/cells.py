@@ -6,11 +6,17 @@ import math
 import re
 import unicodedata
 import warnings
+from collections.abc import Collection
 from contextlib import suppress
 
 import numpy as np
 
 from promptsearch.errors import InputError, some
+
+NO_LABEL = "no label"
+"""Where rows may have several labels, the answer of one that has none."""
+PURPOSE_COLUMN = "chosen_for"
+"""Only a file of rows to label has it."""
 
 _STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
 _ITEM = re.compile(rf"{_STRING}|-?\d+(?:\.\d+)?")
@@ -85,6 +91,24 @@ def answers_in(value: object, where: str, *, numbers: bool = True) -> tuple[str,
             value = listed
     values = value if isinstance(value, list | tuple | np.ndarray) else [value]
     return tuple(dict.fromkeys(text for item in values if (text := cell_text(item, where))))
+
+
+def labels_in(value: object, where: str, known: Collection[str]) -> tuple[str, ...]:
+    """Read a row's labels: a list, or names that semicolons, bars, line breaks or else commas part.
+
+    >>> labels_in("a; b, c", "", ()), labels_in("a,b", "", ()), labels_in("a,b", "", {"a,b"})
+    (('a', 'b, c'), ('a', 'b'), ('a,b',))
+    """
+    flags = flags_in(value)
+    if flags and (len(flags) > 2 or flags[0] == flags[1]):
+        raise InputError(f"{where}: {some([value])} marks labels by their places. List their names instead.")
+    labels = answers_in(value, where)
+    if isinstance(value, str) and labels == (cell_text(value, where),) and label_key(value) not in known:
+        text = re.sub(r"(?s)^[\[({](.*)[\])}]$", r"\1", labels[0])
+        parts = re.split("[;|\n]" if re.search("[;|\n]", text) else ",", text)
+        labels = tuple(part.strip().strip("'\"") for part in parts)
+    distinct = {label_key(label): label for label in labels}
+    return tuple(label for key, label in distinct.items() if key not in ("", NO_LABEL))
 
 
 def _written_list(text: str) -> list[object]:

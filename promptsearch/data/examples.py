@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from promptsearch.choices import Match
-from promptsearch.data.cells import answers_in, cell_text, flags_in
+from promptsearch.data.cells import NO_LABEL, PURPOSE_COLUMN, answers_in, cell_text, flags_in, labels_in
 from promptsearch.data.checks.reading import Reading
-from promptsearch.data.columns import Column, Request, Row, plain_name
-from promptsearch.data.files import as_path, json_line, read_json
+from promptsearch.data.columns import Column, Request, Row
+from promptsearch.data.files import as_path, read_json
 from promptsearch.data.relations import relation_column, relation_key
 from promptsearch.data.sampling import streamed_sample
 from promptsearch.data.tables import Data, Part, can_read_again, describe, is_path, read_rows, source_of
@@ -37,7 +37,7 @@ _TEXT_NAMES = (
     *("input", "text", "sentence", "review", "reviews", "review_text", "tweet", "comment", "question"),
     *("message", "content", "body", "document", "utterance", "x"),
 )
-_LABEL_NAMES = ("label", "labels", "class", "category", "sentiment", "polarity", "target", "answer", "y")
+LABEL_NAMES = ("label", "labels", "class", "category", "sentiment", "polarity", "target", "answer", "y")
 _SUBJECT_ID = Column("subject id", ("sub_uri", "sub_id", "sub_w"))
 _OBJECT_ID = Column("object id", ("obj_uri", "obj_id", "obj_w"))
 _OF_FACTS = (_SUBJECT_ID, _OBJECT_ID)
@@ -63,12 +63,13 @@ class ExampleReader:
     """Those that the user gave, in lower case. They tell whether a class goes by its name or its number."""
     predicts: bool = False
     """Whether a model is asked for the rows' answers, so that no prompt may show them even if unread."""
+    multi_label: bool = False
 
     @property
     def named(self) -> dict[str, str]:
         """By role, the columns that were chosen. A number says nothing about another file."""
         chosen = {"input": self.input_column, "answer": self.answer_column}
-        return {role: name for role, name in chosen.items() if name and not name.isdecimal()}
+        return {role: name for role, name in chosen.items() if name and not _parts(name)[0].isdecimal()}
 
     def labelled(self, data: Data) -> list[Example]:
         return self.all(data, "required")
@@ -118,18 +119,33 @@ class ExampleReader:
 
     def field_of(self, role: Literal["input", "answer"], example: Example) -> str:
         """Its name among the row's own fields."""
+        if role == "input" and len(self.input_fields(example.fields, f"Row {example.row}")) > 1:
+            raise InputError("This command changes one column. Give --input-column only one.")
         return self._column(role).require(example.fields, f"Row {example.row}")
+
+    def input_fields(self, fields: Iterable[str], where: str) -> dict[str, str]:
+        """Give the input's field, or those that it joins, each with the user's name for it."""
+        fields, name = list(fields), self.input_column or self.preferred.get("input", "")
+        parts = [Column("input", (part,), "Add it, or change --input-column") for part in _parts(name)]
+        is_joined = len(parts) > 1 and Column("input", (name,)).find(fields) is None
+        # A predictor of several columns also takes rows that have none of them, such as plain texts.
+        if is_joined and (self.input_column or any(part.find(fields) for part in parts)):
+            return {part.require(fields, where): part.names[0] for part in parts}
+        return {self._column("input").require(fields, where): name}
 
     def _column(self, role: Literal["input", "answer"]) -> Column:
         chosen, of_texts, of_facts = {
             "input": (self.input_column, _TEXT_NAMES, _INPUT_NAMES),
-            "answer": (self.answer_column, _LABEL_NAMES, _ANSWER_NAMES),
+            "answer": (self.answer_column, LABEL_NAMES, _ANSWER_NAMES),
         }[role]
         usual = (*of_texts, *of_facts) if self.either_kind else of_texts if self.texts else of_facts
         remedy = f"Give its name with --{role}-column, or, if the file has no header, each column's number"
+        # Of several columns, the first finds the header.
+        first = _parts(chosen or self.preferred.get(role, ""))[:1] if role == "input" else []
         if chosen:
-            return Column(role, (chosen,), remedy)
-        return Column(role, tuple(dict.fromkeys(usual)), remedy, self.preferred.get(role))
+            names = first if first and first[0].isdecimal() else [chosen, *first]
+            return Column(role, tuple(dict.fromkeys(names)), remedy)
+        return Column(role, tuple(dict.fromkeys([*usual, *first])), remedy, self.preferred.get(role))
 
     def _read(self, data: Data, answers: Wanted) -> Iterator[Example]:
         main, answer = self._column("input"), self._column("answer")
@@ -151,6 +167,7 @@ class ExampleReader:
         )
         names: dict[Column, str | None] = {}
         variables: dict[str, str] = {}
+        inputs: dict[str, str] = {}
         reading = self._reading(data, answers)
         for row in read_rows(data, request):
             # The first row settles the columns, so that a later row cannot fall back on another one.
@@ -159,12 +176,18 @@ class ExampleReader:
                 names |= {column: column.require(row.fields, row.where) for column in needed}
                 if answers == "optional" and self.answer_column and len(row.fields) > 1:
                     answer.require(row.fields, row.where)
+                inputs = self.input_fields(row.fields, row.where)
                 variables = {name: str(names[column]) for name, column in others.items()}
                 reading.note(row, {names[column]: column.role for column in optional if column is not answer})
             names[answer] = None if answers == "unread" else names[answer] or answer.find(row.fields)
-            reading.columns(row, str(names[main]), names[answer], variables)
+            reading.columns(row, list(inputs), names[answer], variables)
             example = Example(
-                input=input_text(_cell(row, names[main], required=True), row.where),
+                input=joined(
+                    [
+                        (name, input_text(_cell(row, field, required=True), row.where))
+                        for field, name in inputs.items()
+                    ]
+                ),
                 answers=self._answers_in(row, names[answer], reading, required=required),
                 row=row.number,
                 fields=row.fields,
@@ -185,7 +208,7 @@ class ExampleReader:
             is_named=self.answer_column is not None,
             reads_answers=answers != "unread",
             predicts=self.predicts,
-            classifies=self.texts,
+            classifies=self.texts and not self.multi_label,
             labels=self.labels,
         )
 
@@ -196,6 +219,12 @@ class ExampleReader:
             return ()
         cell = _cell(row, column, required=required)
         names = (row.class_names or {}).get(column)
+        if self.multi_label:
+            labels = labels_in(cell, row.where, self.labels)
+            labels = by_name(labels, names) if names and not self._goes_by_number(names) else labels
+            # In a file of rows to label, an empty cell has not been filled in yet.
+            is_open = column not in row.fields or (PURPOSE_COLUMN in row.fields and cell in (None, ""))
+            return labels or (() if is_open else (NO_LABEL,))
         # A user's function may give a list for each row, as a tagger does.
         is_a_list = self.either_kind and sum(flags_in(cell) or ()) != 1
         if not (names or is_a_list) and (one_hot := reading.class_of(cell, row.where)) is not None:
@@ -223,37 +252,22 @@ def _refuse_another_column(example: Example, relation: str, data: Data) -> None:
             )
 
 
-def rows_to_label(examples: Sequence[Example], named: Mapping[str, str]) -> list[dict[str, str]]:
-    """Give texts as rows with all their own columns, and an empty one for the label.
+def _parts(columns: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, columns.split(","))))) or [columns] * bool(columns)
 
-    `named` has the columns that the user chose, by role.
+
+def joined(texts: Sequence[tuple[str, str]]) -> str:
+    """Give one input from the names and texts of its columns. Of several, each has a line after its name.
+
+    >>> joined([("target_topic", "rents"), ("note", ""), ("tweet", "Too high.")])
+    'target topic: rents\\ntweet: Too high.'
     """
-    main = Column("input", (named["input"],) if "input" in named else _TEXT_NAMES)
-    usual = Column("answer", _LABEL_NAMES)
-    rows = []
-    for example in examples:
-        cells = {name: _as_cell(value) for name, value in example.fields.items()}
-        # A line of a plain list has no column of its own.
-        if cells.keys() <= {"input"} or main.find(cells) is None:
-            cells = {named.get("input", "text"): example.input}
-        label = named.get("answer", "label")
-        shown = {plain_name(variable) for variable in example.columns}
-        row = {}
-        for name, cell in cells.items():
-            is_the_label = plain_name(name) == plain_name(label)
-            is_a_rival = "answer" not in named and usual.find([name]) and plain_name(name) not in shown
-            if not is_the_label and not (cell and is_a_rival):
-                row[name] = cell
-            elif cell:  # Or it would be taken for the label that the user gives.
-                row[f"previous_{name}"] = cell
-        rows.append(row | {label: ""})
-    return rows
-
-
-def _as_cell(value: object) -> str:
-    if isinstance(value, dict | list | tuple | bytes):
-        return json_line(value).strip()
-    return value if isinstance(value, str) else cell_text(value, "A row to label")
+    if len(texts) == 1:
+        return texts[0][1]
+    lines = (
+        text if name.isdecimal() else f"{name.replace('_', ' ')}: {text}" for name, text in texts if text
+    )
+    return "\n".join(lines)
 
 
 def by_name(numbers: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:

@@ -1,9 +1,11 @@
 """Fitting class centres to the training texts' vectors, anchored to the prompts (SimPTC: Fei et al. 2022).
 
-Every score of a training row leaves that row out, so no row confirms its own guess, and the labelled rows
-give a cross-validation at no cost.
+Each round guesses the texts' labels, and from those guesses fits the centres, each model's bias and the
+labels' shares. Every score of a training row leaves that row out of the centres, so no row confirms its own
+guess, and the labelled rows give a cross-validation at no cost.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +15,13 @@ from promptsearch.metrics.naive_bayes import fit_word_counts
 from promptsearch.records import Floats, Ints
 from promptsearch.scoring.likelihood import likelihood_loss, stack
 
-# Without labels, the prompts together and the head each count twice over.
-_OF_PROMPTS = _OF_THE_HEAD = 2.0
+# What the parts count for without labels.
+_OF_PROMPTS, _OF_THE_HEAD = 3.0, 2.0
 _ROUNDS = 6
 _SHRINKAGE = 10
+# A centre starts with so many rows at the mean of all, so that a few stray guesses make no class.
+_ROWS_AT_THE_MEAN = 4
+_PULL_OF_THE_BIAS = 0.1
 _ROWS_THAT_A_LABEL_IS_WORTH = 4
 _PULL = 1.0
 # Shares that are estimated from guesses are smoothed, and count for half.
@@ -35,6 +40,8 @@ class Evidence:
     texts: list[str]
     """Of the labelled rows."""
     shares: Floats | None = None
+    say: Sequence[float] | None = None
+    """How much each model counts beside the others. By default they count equally."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,7 @@ class Fit:
     head: Floats | None
     word_head: Floats | None
     prior: Floats
+    """A bonus for each label: the log of its share, less the bias that is left in the prompts."""
     parts: list[Floats]
     """Each part's scores for the training rows."""
     scores: Floats
@@ -54,19 +62,23 @@ class Fit:
 def refit(evidence: Evidence) -> Fit:
     rows, labels = max(map(len, evidence.prompts)), evidence.prompts[0].shape[1]
     truths, known = evidence.truths, len(evidence.truths)
-    prompts = _filled(evidence.prompts, rows)
     centres = None if evidence.vectors is None else _Centres(evidence.vectors)
-    usual = np.array([_OF_PROMPTS / len(prompts)] * len(prompts) + [_OF_THE_HEAD] * bool(centres))
+    say = np.array(evidence.say or [1] * len(evidence.prompts), float)
+    usual = np.append(_OF_PROMPTS * say / say.sum(), [_OF_THE_HEAD] if centres else [])
     judged = min(known, *map(len, evidence.prompts))
     word_head, by_words = fit_word_counts(evidence.texts, truths, labels) if known else (None, None)
-    scores, head = _OF_PROMPTS * np.mean(prompts, axis=0), None
+    scores, head = np.einsum("p,prl->rl", usual[: len(say)], _filled(evidence.prompts, rows)), None
+    counts_for = np.where(np.arange(rows) < known, _ROWS_THAT_A_LABEL_IS_WORTH, 1.0)
     for _ in range(_ROUNDS if rows > known else 1):
         guesses = softmax(scores, axis=1)
-        guesses[:known] = np.eye(labels)[truths] * (_ROWS_THAT_A_LABEL_IS_WORTH if rows > known else 1)
-        parts = prompts
+        guesses[:known] = np.eye(labels)[truths]
+        biases = np.stack(
+            [_bias(own, guesses[: len(own)], counts_for[: len(own)]) for own in evidence.prompts]
+        )
+        parts = _filled([own - bias for own, bias in zip(evidence.prompts, biases, strict=True)], rows)
         if centres:
-            head, by_vectors = centres.fit(guesses)
-            parts = [*prompts, by_vectors]
+            head, by_vectors = centres.fit(guesses * counts_for[:, None])
+            parts.append(by_vectors)
         prior = _estimated_prior(guesses[known:] if rows > known else guesses, is_guessed=rows > known)
         weights = _cross_validated([part[:judged] for part in parts], truths[:judged], usual, prior)
         scores = np.einsum("p,prl->rl", weights, parts)
@@ -74,25 +86,47 @@ def refit(evidence: Evidence) -> Fit:
             prior = _matching_prior(scores[known:], evidence.shares)
         scores = scores + prior
     if by_words is None or not _wins(by_words[:judged], scores[:judged], truths[:judged]):
-        return Fit(weights, head, None, prior, parts, scores)
+        return Fit(weights, head, None, prior - weights[: len(say)] @ biases, parts, scores)
     parts = [*(part[:judged] for part in parts), by_words[:judged]]
     weights = _cross_validated(parts, truths[:judged], np.append(np.zeros_like(usual), 1), prior)
-    return Fit(weights, head, word_head, prior, parts, np.einsum("p,prl->rl", weights, parts) + prior)
+    # Naive Bayes has no scores for the texts without labels, so theirs stay as they were.
+    scores[:judged] = np.einsum("p,prl->rl", weights, parts) + prior
+    return Fit(weights, head, word_head, prior - weights[: len(say)] @ biases, parts, scores)
+
+
+def _bias(scores: Floats, guesses: Floats, counts_for: Floats) -> Floats:
+    """Give the part of each label's mean score that its share of the texts does not explain.
+
+    This is the intercept of a ridge regression, score = bias + strength * guess. Where the guesses hardly
+    vary, as when all texts have one label, the pull on the bias leaves the scores as they are.
+    """
+    scores, guesses = (values - values.mean(axis=1, keepdims=True) for values in (scores, guesses))
+    mean_score, mean_guess = (np.average(values, axis=0, weights=counts_for) for values in (scores, guesses))
+    free = 1 / (1 + _PULL_OF_THE_BIAS)
+    together = np.average((scores * guesses).sum(axis=1), weights=counts_for) - free * mean_score @ mean_guess
+    spread = np.average((guesses**2).sum(axis=1), weights=counts_for) - free * mean_guess @ mean_guess
+    bias: Floats = free * (mean_score - max(0, together / (spread + 1e-9)) * mean_guess)
+    return bias
+
+
+def whitening(vectors: Floats) -> tuple[Floats, Floats]:
+    """Give the mean, and the axes along which the covariance, shrunk towards a sphere, is 1."""
+    mean = vectors.mean(axis=0, dtype=float)
+    _, sizes, axes = np.linalg.svd(vectors - mean, full_matrices=False)
+    variances = sizes**2 / len(vectors)
+    return mean, axes / np.sqrt(variances + _SHRINKAGE * variances.sum() / vectors.shape[1] + 1e-12)[:, None]
 
 
 class _Centres:
-    """Linear discriminant analysis, with the covariance of all rows shrunk towards a sphere."""
+    """Linear discriminant analysis, with one covariance for all rows."""
 
     def __init__(self, vectors: Floats) -> None:
-        self._mean = vectors.mean(axis=0, dtype=float)
-        _, sizes, self._axes = np.linalg.svd(centred := vectors - self._mean, full_matrices=False)
-        variances = sizes**2 / len(vectors)
-        self._axes /= np.sqrt(variances + _SHRINKAGE * variances.sum() / vectors.shape[1] + 1e-12)[:, None]
-        self._rows = centred @ self._axes.T
+        self._mean, self._axes = whitening(vectors)
+        self._rows = (vectors - self._mean) @ self._axes.T
 
     def fit(self, guesses: Floats) -> tuple[Floats, Floats]:
         """Give the head, and each row's scores under the centres of the other rows."""
-        sums, counts = guesses.T @ self._rows, guesses.sum(axis=0) + 1
+        sums, counts = guesses.T @ self._rows, guesses.sum(axis=0) + _ROWS_AT_THE_MEAN
         centres = sums / counts[:, None]
         weights = centres @ self._axes
         head = np.column_stack([weights, -weights @ self._mean - (centres**2).sum(axis=1) / 2])

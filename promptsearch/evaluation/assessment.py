@@ -78,7 +78,7 @@ def assess(
     `among` is the number of rivals of the baseline from which the test rows chose the predictor. The
     `ladder` has the result as it stood after each step of a search.
     """
-    space, members = predictor.space, predictor.ensemble.templates
+    space, members = predictor.space, predictor.ensemble.voting
     by_rank, train = space.task.judged_by_rank, train if train and train.right else None
     _require_whole_answers(space.task, test)
     baseline = predictor.comparable_baseline
@@ -114,7 +114,7 @@ def assess(
                 len(oracle),
             )
         by_k = {k: answers.ratio.value for k, answers in outcomes.variants.items() if isinstance(k, int)}
-        heaviest = sorted(members, key=lambda member: -predictor.ensemble.weights[member])
+        heaviest = sorted(predictor.ensemble.weights, key=lambda member: -predictor.ensemble.weights[member])
         figures["accuracy_by_k"] = by_k or None
         figures["queries_by_k"] = {k: outcomes.table.cost(heaviest[:k]) for k in by_k} or None
     if ladder and outcomes.baseline:
@@ -178,7 +178,8 @@ def _warn_of_the_baseline(baseline: Answers, result: Answers) -> None:
 def _variants(predictor: Predictor, baseline: Sequence[Template]) -> dict[object, System]:
     """Give the predictor without its prior or refit, the adjusted baseline, and the K heaviest members."""
     ensemble, variants = predictor.ensemble, dict[object, System]()
-    prior = None if predictor.heads else predictor.prior  # A refit's prior is part of it.
+    # A refit's prior is part of it, and so are the thresholds of several labels.
+    prior = None if predictor.heads or predictor.space.task.multi_label else predictor.prior
     if predictor.heads and (prompts := predictor.prompts_alone):
         variants["without_refit"] = System(prompts)
     if prior is not None:
@@ -237,7 +238,7 @@ def _constant_answer(task: Task, test: GradedRows, outcomes: Outcomes) -> Answer
 
 def _predictions(outcomes: Outcomes, test: GradedRows, *, by_rank: bool) -> list[Mapping[str, Any]]:
     answered = [
-        row_record(example)
+        row_record(example, multi_label=outcomes.table.space.task.multi_label)
         | {"prediction": answer.output, "confidence": answer.confidence, "correct": answer.correct}
         | {"rank": answer.rank if by_rank else None, "truncated": answer.truncated}
         | ({"logprob": answer.logprob, "top": answer.top} if answer.top else {})

@@ -90,7 +90,7 @@ def run_evaluation(
         scorer = run.scorer(predictor.backend, shown=predictor.shown)
         if recipe.calibrate is not None:
             predictor = predictor.calibrated_on(scorer, recipe.calibrate, problem.rows.train, recipe.seed)
-        variants = predictor.ensemble.templates
+        variants = predictor.ensemble.voting
         rivals = [template for template in variants if template != predictor.seed_template] if each else []
         if each:
             predictor = _best_alone(predictor, scorer, graded)

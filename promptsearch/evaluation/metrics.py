@@ -1,12 +1,18 @@
 """From per-row outcomes to a system's metrics, and to its lead over another."""
 
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
 import numpy as np
 
-from promptsearch.metrics.classes import confusion_matrix, macro_f1
+from promptsearch.data.cells import NO_LABEL, label_key
+from promptsearch.metrics.classes import confusion_matrix
 from promptsearch.metrics.intervals import Estimate
 from promptsearch.metrics.ranks import macro_accuracy, mean_reciprocal_rank, precision_at
 from promptsearch.metrics.ratios import Ratio, difference_interval
-from promptsearch.runs.record import Confusion, Metrics
+from promptsearch.records import Answer, Ints
+from promptsearch.runs.record import Confusion, LabelScores, Metrics
 from promptsearch.scoring.answers import Answers
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows
@@ -16,6 +22,8 @@ from promptsearch.tasks.labels import LabelSpace
 def metrics_of(answers: Answers, rows: GradedRows, space: Space) -> Metrics:
     """Where accuracy is not the task's metric, it is the share of rows that are wholly right."""
     task, accuracy = space.task, float(answers.correct.mean())
+    if task.multi_label:
+        return _of_several_labels(answers, rows, space)
     if not task.judged_by_rank:
         exact = {"exact_match": accuracy} if task.writes and not task.marker else {}
         return Metrics.model_validate({"accuracy": accuracy, **exact, task.scored_by: answers.ratio.value})
@@ -35,13 +43,59 @@ def metrics_of(answers: Answers, rows: GradedRows, space: Space) -> Metrics:
         # Of several right labels, the one that was predicted counts as the true one.
         true = np.where(answers.correct, predicted, true_answers % len(labels))
         counts = confusion_matrix(true[answered], predicted[answered], len(labels))
-        metrics.macro_f1 = macro_f1(counts, np.bincount(true[~answered], minlength=len(labels)))
+        occurring = np.bincount(true, minlength=len(labels))
+        metrics.by_label = _by_label(labels, counts.diagonal(), occurring, counts.sum(axis=0))
+        metrics.macro_f1 = fmean(label.f1 for label in metrics.by_label)
+        if task.none_label is not None:
+            is_out = true == len(space.answers) - 1
+            if not is_out.all():
+                metrics.in_scope_accuracy = float(answers.correct[~is_out].mean())
+            if is_out.any():
+                metrics.out_of_scope_recall = float(answers.correct[is_out].mean())
         metrics.confusion = Confusion(labels=labels, counts=counts.tolist())
     elif all(answer.reply is None for answer in answers):
         ranks = answers.ranks
         metrics.precision_at_5, metrics.precision_at_10 = precision_at(ranks, 5), precision_at(ranks, 10)
         metrics.mrr = mean_reciprocal_rank(ranks)
     return metrics
+
+
+def _of_several_labels(answers: Answers, rows: GradedRows, space: Space) -> Metrics:
+    names = {label_key(label): label for label in space.answers}
+    found, occurring, predicted = Counter[str](), Counter[str](), Counter[str]()
+    for row, output in zip(rows.examples, answers.outputs, strict=True):
+        true = {label_key(label): label for label in row.answers if label != NO_LABEL}
+        names |= {key: label for key, label in true.items() if key not in names}
+        given = set(map(label_key, output or ()))
+        found.update(given & true.keys())
+        occurring.update(true.keys())
+        predicted.update(given)
+    counts = (np.array([counter[key] for key in names]) for counter in (found, occurring, predicted))
+    by_label = _by_label(list(names.values()), *counts)
+    return Metrics(
+        accuracy=float(answers.correct.mean()),
+        f1=answers.ratio.value,
+        macro_f1=fmean(label.f1 for label in by_label) if by_label else None,
+        by_label=by_label,
+    )
+
+
+def _by_label(labels: Sequence[Answer], found: Ints, occurring: Ints, predicted: Ints) -> list[LabelScores]:
+    """Give the scores of the labels that occur or are predicted."""
+    return [
+        LabelScores(
+            label=label,
+            rows=rows,
+            predicted=given,
+            precision=right / given if given else None,
+            recall=right / rows if rows else None,
+            f1=2 * right / (rows + given),
+        )
+        for label, right, rows, given in zip(
+            labels, found.tolist(), occurring.tolist(), predicted.tolist(), strict=True
+        )
+        if rows or given
+    ]
 
 
 def lead_of(answers: Answers, rival: Answers, among: int = 1) -> Estimate:

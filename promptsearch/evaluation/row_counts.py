@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from promptsearch.data.cells import NO_LABEL
 from promptsearch.metrics.units import effective_rows
 from promptsearch.prediction.losses import warn_of_losses
 from promptsearch.records import Example
@@ -51,7 +52,7 @@ def count_test_rows(graded: GradedRows, table: ScoreTable, answers: Answers) -> 
     return counts
 
 
-def row_record(example: Example) -> dict[str, Any]:
+def row_record(example: Example, *, multi_label: bool = False) -> dict[str, Any]:
     relation = {"relation": example.relation} if example.relation else {}
     columns = {"columns": dict(example.columns)} if example.columns else {}
     return {
@@ -59,5 +60,5 @@ def row_record(example: Example) -> dict[str, Any]:
         **relation,
         "input": example.input,
         **columns,
-        "answers": list(example.answers),
+        "answers": [] if example.answers == (NO_LABEL,) and multi_label else list(example.answers),
     }

@@ -13,7 +13,7 @@ _LEAST_EXCESS = 0.15
 
 
 def warn_if_unlike(train: GradedRows, test: GradedRows, space: Space) -> None:
-    if not (train.right and space.answers):
+    if not (train.right and space.answers) or space.task.multi_label:
         return
     signs = []
     answers = [np.array([right[0] for right in rows.right if right[0] >= 0]) for rows in (train, test)]

@@ -5,6 +5,7 @@ from typing import Any
 
 from promptsearch.errors import counted, warn
 from promptsearch.evaluation.row_counts import count_rows
+from promptsearch.optimize.labelling import offer_rows
 from promptsearch.optimize.roles import roles
 from promptsearch.optimize.state import Search
 from promptsearch.runs.record import Prompt
@@ -38,6 +39,7 @@ def findings_of(search: Search) -> dict[str, Any]:
         "train_rows": count_rows(search.problem.train, tables, "training"),
         "dropped": list(search.pool.dropped.values()) if check and search.pool.counts else None,
         "meaning_unchecked": check.why_unable if check and search.ranking else None,
+        **offer_rows(search),
         "generation": search.pool.counts,
         "ranking": search.table.counts or None,
     }

@@ -9,7 +9,7 @@ from typing import Protocol, cast
 import numpy as np
 
 from promptsearch.backends.base import FillingBackend
-from promptsearch.backends.loading import load_model
+from promptsearch.backends.loading import DEFAULT_MODEL_FOR_ENTAILMENT, load_model
 from promptsearch.backends.recall import Memo
 from promptsearch.choices import Meaning
 from promptsearch.errors import ModelError, warn
@@ -19,7 +19,6 @@ from promptsearch.template import ANSWER, INPUT, Template
 from promptsearch.text.word_classes import ARTICLES, classes_of, has_verb, is_english
 from promptsearch.text.words import FUNCTION_WORDS
 
-ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 Fact = tuple[str, str]
 # The model mends a swapped or a neighbouring relation from what it knows of real names. Letters tell it
 # nothing, but nor do they tell what kind of thing is meant, so they only count clearly against a template.
@@ -38,7 +37,7 @@ class Judge(Protocol):
 @lru_cache(1)
 def load_judge() -> Judge:
     """Keep it, since a study or a sweep runs many searches."""
-    return cast("Judge", load_model(ENTAILMENT_MODEL))
+    return cast("Judge", load_model(DEFAULT_MODEL_FOR_ENTAILMENT))
 
 
 class MeaningCheck:

@@ -61,6 +61,8 @@ class Search:
     """The searches on further models, whose members have joined the ensemble."""
     by_model: list[Ensemble] = field(default_factory=list)
     """Each model's own prompts, once the ensemble holds more than the first's."""
+    vectors: dict[tuple[str, ...], Floats] = field(default_factory=dict)
+    """Of the training texts that a refit has read, each under its row's `unit`."""
     chosen_on: set[str] = field(default_factory=set)
     """The digests of the labelled rows that had a say, which a later test must skip."""
     findings: dict[str, Any] = field(default_factory=dict)
@@ -96,6 +98,8 @@ class Search:
     @property
     def texts_per_row(self) -> int:
         """The most that one row takes under the largest ensemble there may be, and the baseline."""
+        if "embed" in self.scorer.backend.abilities:  # One vector of a text serves all templates.
+            return 1
         prices = sorted(map(self.table.price, {self.baseline, *self.candidates}))
         if not any(entry.stage == "combine" for entry in self.log):  # Templates may yet fill the ensemble.
             prices += prices[-1:] * self.ensembler.top_k

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import xxhash
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from promptsearch.backends.base import Backend
 from promptsearch.choices import Calibrate
@@ -123,6 +123,8 @@ class FittedPrompts:
         if table.voted:
             warn("The answers are read from replies, so these probabilities tell only which one won.")
         scores = np.array(merged, float).reshape(len(table), len(self.answers))
+        if self.space.task.multi_label and self.prior is not None:
+            return expit(scores / self.confidence.temperature)  # type: ignore[no-any-return]
         return softmax(scores / self.confidence.temperature, axis=1)  # type: ignore[no-any-return]
 
     def label_records(self) -> list[LabelRecord] | None:
@@ -145,9 +147,11 @@ class FittedPrompts:
             if self.answers
             else None,
             "labels": self.label_records(),
+            "none_label": task.none_label,
+            "multi_label": task.multi_label,
             "shots": shots and vars(shots) | {"rows": data_record(shots.rows)},
             "calibrate": self.calibrate,
-            "prior": self.prior is not None,
+            "prior": self.prior is not None and not task.multi_label,
             "model": self.backend.name,
             "scoring": settings.get("scoring", "slot"),
             "model_settings": {key: value for key, value in settings.items() if key != "scoring"},

@@ -53,7 +53,7 @@ from promptsearch.tasks.own_metric import MetricFunction
 from promptsearch.tasks.registry import NamedTask, choose_task, task_record
 from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.task import BareTask, Task
-from promptsearch.template import Prompt, Template
+from promptsearch.template import MORE_THAN_WORDS, Prompt, Template
 
 
 class Predictor(FittedPrompts):
@@ -111,6 +111,7 @@ class Predictor(FittedPrompts):
         checked(Loading, options)
         stored = read_stored(as_path(path))
         task = (task or choose_task(stored.task, stored.labels)).judged_by(None, stored.max_tokens)
+        task = task.predicting(stored.none_label, multi_label=stored.multi_label)
         backend, others = stored_models(stored, model, options, task)
         members = {prompt.template: read_member(prompt, as_path(path), others) for prompt in stored.prompts}
         ensemble = Ensemble(
@@ -130,6 +131,8 @@ class Predictor(FittedPrompts):
         biases = {
             members.get(text) or Template(text): np.array(bias, np.float32)
             for text, bias in stored.biases.items()
+            # A head or a further model that earned no weight is no member, but may have left its bias.
+            if text in members or not MORE_THAN_WORDS.search(text)
         }
         shown = stored.shots.opened() if stored.shots else None
         prior = None if stored.prior is None else np.array(stored.prior, np.float32)
@@ -263,6 +266,8 @@ class Predictor(FittedPrompts):
             task=task,
             max_tokens=None if task or most == Task.max_tokens else most,
             labels=self.label_records(),
+            none_label=self.space.task.none_label,
+            multi_label=self.space.task.multi_label,
             calibrate=self.calibrate,
             biases={str(template): bias.tolist() for template, bias in self.biases.items()},
             prior=None if self.prior is None else self.prior.tolist(),
@@ -352,7 +357,11 @@ class Predictor(FittedPrompts):
 
     def _without_fits(self) -> "Predictor":
         if self.prior is not None:
-            warn("The answer prior is for other answers or settings, and is dropped.")
+            warn(
+                "The thresholds are for other labels or settings, and are dropped. A row gets its best label."
+                if self.space.task.multi_label
+                else "The answer prior is for other answers or settings, and is dropped."
+            )
         if self.confidence != Confidence():
             warn("The temperature and threshold are for other answers or settings, and are dropped.")
         return replace(self, prior=None, confidence=Confidence())

@@ -115,6 +115,8 @@ class StoredPredictor(BaseModel):
     answers: list[Answer]
     task: dict[str, Any] | None = None
     labels: list[LabelRecord] | None = None
+    none_label: str | None = None
+    multi_label: bool = False
     calibrate: Calibrate = "none"
     biases: dict[str, list[FiniteFloat]] = {}
     prior: list[FiniteFloat] | None = None

@@ -14,6 +14,7 @@ from promptsearch.prediction.losses import cut_fields, warn_of_causes, warn_of_l
 from promptsearch.records import Example, Progress
 from promptsearch.scoring.answers import Judged, top_answers
 from promptsearch.scoring.cache import ScoreCache
+from promptsearch.scoring.multi_label import chosen_labels
 from promptsearch.scoring.scorer import RowScores, Scorer, is_undecided
 from promptsearch.tasks.base import ReplySpace
 from promptsearch.tasks.grading import ungraded
@@ -97,6 +98,9 @@ def _outcome(
             "prediction": predictor.answers[int(merged.argmax())],
             "confidence": predictor.confidence.among(merged),
         }
+        if predictor.space.task.multi_label:
+            chosen, confidence = chosen_labels(predictor.system, merged, predictor.confidence)
+            outcome = {"prediction": [predictor.answers[place] for place in chosen], "confidence": confidence}
     weighed = zip(row.replies, predictor.ensemble.weights.values(), strict=False)
     if reply := max((pair for pair in weighed if pair[0]), key=lambda pair: pair[1], default=[None])[0]:
         if with_scores or top_k:

@@ -36,10 +36,11 @@ def telling_rows(recipe: Recipe) -> Any:
 def named_task(recipe: Recipe, wording: Sequence[Template], baseline: Template | None = None) -> Task:
     """Give the task that the options name, or else the one that the rows and the user's templates tell."""
     is_told = recipe.answers is not None or recipe.relation is not None
-    task = choose_task(
-        recipe.task, recipe.labels, telling_rows(recipe), is_told=is_told, worded=bool(wording)
-    )
-    return for_templates(task, [*wording, *filter(None, [baseline])], recipe.given())
+    classifies = recipe.multi_label or recipe.none_label is not None
+    name = "classification" if classifies and recipe.task is None else recipe.task
+    task = choose_task(name, recipe.labels, telling_rows(recipe), is_told=is_told, worded=bool(wording))
+    task = for_templates(task, [*wording, *filter(None, [baseline])], recipe.given())
+    return task.predicting(recipe.none_label, multi_label=recipe.multi_label)
 
 
 def needs_template(task: Task) -> bool:

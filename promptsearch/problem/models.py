@@ -7,7 +7,9 @@ from typing import Any, cast, get_args
 
 from promptsearch.backends.base import Backend, require
 from promptsearch.backends.loading import (
-    DEFAULT_MODELS_FOR_NAMES,
+    DEFAULT_MODEL_FOR_ENTAILMENT,
+    DEFAULT_MODEL_FOR_NAMES,
+    DEFAULT_MODEL_FOR_QUESTIONS,
     LOADED_HERE,
     is_server,
     load_model,
@@ -29,6 +31,8 @@ Model = Backend | str | os.PathLike[str] | Callable[[], Backend]
 Load = Callable[..., Backend]
 Prompts = Data | Mapping[str, float]
 """A prompt file, a list of templates, or a mapping from templates to weights."""
+# An entailment model reads a text once for each label.
+_MOST_LABELS_ENTAILED = 3
 
 
 def loading_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,12 +74,20 @@ def model_loaders(
         return [model_loader(options, progress, task, load)]
     models = listed_models(options.get("model"))
     if models == [None] and isinstance(task, NamedClasses):
-        # The second is asked a question that lists the labels.
-        can_list = task.labels is None or len(label_keys(task.labels)) <= MOST_LABELS_LISTED
-        models = list(DEFAULT_MODELS_FOR_NAMES[: 1 + can_list])
+        models = _models_for_names(task)
     if len(models) > 1 and not isinstance(task, Classification):
         raise InputError("Give one model. Only a classifier with --labels can have several.")
     return [model_loader({**options, "model": model}, progress, task, load) for model in models]
+
+
+def _models_for_names(task: Task) -> list[str]:
+    """Give an embedding model and, if the labels are few, one that reads a text together with them."""
+    labels = len(label_keys(task.labels) - label_keys([task.none_label] if task.none_label else None))
+    if task.multi_label or labels > MOST_LABELS_LISTED:
+        return [DEFAULT_MODEL_FOR_NAMES]
+    if labels <= _MOST_LABELS_ENTAILED:
+        return [DEFAULT_MODEL_FOR_NAMES, DEFAULT_MODEL_FOR_ENTAILMENT]
+    return [DEFAULT_MODEL_FOR_NAMES, DEFAULT_MODEL_FOR_QUESTIONS]
 
 
 def listed_models(models: Any) -> list[Any]:

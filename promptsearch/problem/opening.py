@@ -155,6 +155,8 @@ class Problem:
     @cached_property
     def shots(self) -> ShotSource:
         shots = shots_of(self.recipe.given())
+        if shots and shots.k and self._unfitted_task.multi_label:
+            raise InputError("A demonstration shows one label. Drop --shots, or --multi-label.")
         if self.purpose == "predict" and shots and shots.k and shots.rows is None:
             shots = replace(shots, rows=self.recipe.train)
         return ShotSource(shots, self.reader, self.rows.train)
@@ -261,8 +263,12 @@ class Problem:
         recipe = self.recipe
         if self.fitted:
             task = self.fitted.space.task
+            if recipe.none_label not in (None, task.none_label) or recipe.multi_label > task.multi_label:
+                raise InputError("--none-label and --multi-label need a predictor that was made with them.")
             if isinstance(task, BareTask) and not self.keeps_answers:
-                task = choose_task(None, recipe.labels)
+                task = choose_task(None, recipe.labels).predicting(
+                    task.none_label, multi_label=task.multi_label
+                )
             return task.judged_by(recipe.metric, recipe.max_tokens)
         return named_task(recipe, self.wording, self.baseline)
 

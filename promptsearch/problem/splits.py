@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from promptsearch.config.recipe import Recipe
+from promptsearch.data.cells import NO_LABEL
 from promptsearch.data.examples import ExampleReader, Wanted
+from promptsearch.data.labelling import TO_TEST, purpose_of
 from promptsearch.data.sampling import hold_out, shuffled
 from promptsearch.data.tables import describe
 from promptsearch.errors import InputError
@@ -68,7 +70,9 @@ def split(reader: ExampleReader, recipe: Recipe, answers: Wanted) -> Splits:
     """Read a search's rows. Without test rows, labelled ones are held out; unlabelled ones cannot be."""
     train, test, texts, seed = recipe.train, recipe.test, recipe.unlabelled, recipe.seed
     train_rows = reader.all(train, answers)
-    labelled = answers == "required" or any(example.answers for example in train_rows)
+    labelled = answers == "required" or any(
+        example.answers not in ((), (NO_LABEL,)) for example in train_rows
+    )
     further = [] if texts is None else replace(reader, answer_column=None).all(texts, "unread")
     if not labelled:
         train_rows, further = train_rows + further, []
@@ -78,7 +82,7 @@ def split(reader: ExampleReader, recipe: Recipe, answers: Wanted) -> Splits:
     withheld = isinstance(test, Withheld)
     test_rows = test.rows if isinstance(test, Withheld) else None if test is None else reader.labelled(test)
     if test_rows is None and labelled:
-        train_rows, test_rows = hold_out(train_rows, recipe.sampling_seed)
+        train_rows, test_rows = _held_out(train_rows, recipe.sampling_seed)
     test_facts = FactIndex(() if reader.texts else test_rows or ())
     test_texts = {question_key(example) for example in test_rows or () if reader.texts and example.input}
     kept: list[Example] = []
@@ -100,3 +104,11 @@ def split(reader: ExampleReader, recipe: Recipe, answers: Wanted) -> Splits:
         labelled,
         shuffled(further, seed),
     )
+
+
+def _held_out(rows: list[Example], seed: int) -> tuple[list[Example], list[Example]]:
+    """Where a search offered the rows, only those that it drew at random can give an honest test."""
+    drawn = [row for row in rows if purpose_of(row) == TO_TEST]
+    if 0 < len(drawn) < len(rows):
+        return [row for row in rows if purpose_of(row) != TO_TEST], drawn
+    return hold_out(rows, seed)

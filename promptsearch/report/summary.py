@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from promptsearch.errors import counted
+from promptsearch.metrics.intervals import wilson_interval
 from promptsearch.report.cells import percent, points, without_demonstrations
 
 if TYPE_CHECKING:
@@ -125,15 +126,31 @@ def finding_lines(record: "Record") -> Iterator[str]:
         yield _prior_line(record.prior)
     if record.metrics is None:
         yield "Nothing was tested. To measure the gain, give labelled rows with --test."
-        if record.refit and not record.refit.labelled:
-            yield "Or fill in to_label.csv, and search with it as --train and your texts as --unlabelled."
     elif (gain := record.gain) and gain.low != gain.high:
         interval = f"95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f}"
         yield f"Gain over the baseline: {100 * gain.value:+.1f} points ({interval})."
+    yield from _labelling_lines(record)
     for key in ("calibration_error", "bias_gap"):
         if record.baselines and (flaw := getattr(record.metrics, key, None)) is not None:
             name, baseline = key.replace("_", " "), percent(getattr(record.baselines.seed, key))
             yield f"On the test rows, the {name} is {percent(flaw)}, and the baseline's {baseline}."
+
+
+def _labelling_lines(record: "Record") -> Iterator[str]:
+    if not (record.recipe.task == "classification" and record.train_rows):
+        return
+    if record.metrics and record.rows and record.recipe.test is None:
+        accuracy, rows = record.metrics.accuracy, record.rows.scored
+        low, high = map(percent, wilson_interval(accuracy, record.rows.effective or rows))
+        interval = f"95% interval {low} to {high}"
+        yield f"Of {counted(rows, 'held-out row')}, {percent(accuracy)}% are right ({interval})."
+    if record.rows_to_label:
+        yield (
+            f"Next, label the first {counted(record.rows_to_label, 'row')} of the run's to_label.csv, "
+            "and search again with that file as --train and your texts as --unlabelled."
+        )
+    elif record.rows_to_label is not None:
+        yield "To learn which texts to label next, give some without labels as --unlabelled."
 
 
 def _best_prompt_lines(record: "Record") -> Iterator[str]:

@@ -9,6 +9,7 @@ from promptsearch.errors import counted
 from promptsearch.metrics.intervals import wilson_interval
 from promptsearch.report.cells import Table, percent, points
 from promptsearch.report.summary import FAULTS, METRIC_NAMES
+from promptsearch.runs.record import first_answer
 
 if TYPE_CHECKING:
     from promptsearch.metrics.intervals import Estimate
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _METRICS = {"f1": "F1", "exact_match": "Exact match", "accuracy": "Accuracy", "macro_accuracy": "Macro"}
 _METRICS |= {"macro_f1": "Macro-F1", "precision_at_5": "P@5", "precision_at_10": "P@10", "mrr": "MRR"}
+_METRICS |= {"in_scope_accuracy": "In scope", "out_of_scope_recall": "Out of scope"}
 _ORDER = {"best": 0, None: 1, "corrector": 2}
 _RUNGS = {
     "baseline": "Baseline",
@@ -113,6 +115,7 @@ def run_tables(record: "Record") -> list[Table]:
         prompts_table(record),
         _dropped(record),
         _by_k(record),
+        labels_table(record),
         confusion_table(record),
         errors(record),
     ]
@@ -285,6 +288,19 @@ def _by_k(record: "Record") -> Table:
     return Table("by-k", "Accuracy against cost", ["K", "Queries", "Accuracy"], rows, 0)
 
 
+def labels_table(record: "Record") -> Table:
+    rows = [
+        [
+            str(one.label),
+            str(one.rows),
+            str(one.predicted),
+            *map(percent, (one.precision, one.recall, one.f1)),
+        ]
+        for one in (record.metrics and record.metrics.by_label) or ()
+    ]
+    return Table("labels", "By label", ["Label", "Rows", "Predicted", "Precision", "Recall", "F1"], rows)
+
+
 def confusion_table(record: "Record") -> Table:
     confusion = record.metrics and record.metrics.confusion
     labels, counts = (list(map(str, confusion.labels)), confusion.counts) if confusion else ([], [])
@@ -346,7 +362,7 @@ def relations(records: Mapping[str, "Record"]) -> Table:
 def _figures(rows: list[Mapping[str, Any]]) -> list[float | None]:
     by_answer: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
     for row in rows:
-        by_answer[row["answers"][0]].append(row)
+        by_answer[first_answer(row)].append(row)
 
     def accuracies(key: str) -> tuple[float, float]:
         return mean(row[key] for row in rows), mean(
@@ -361,4 +377,6 @@ def _figures(rows: list[Mapping[str, Any]]) -> list[float | None]:
 
 
 def _text(value: object) -> str:
+    if isinstance(value, list) and all(isinstance(item, str | int) for item in value):
+        return " | ".join(map(str, value))
     return "" if value is None else str(value)

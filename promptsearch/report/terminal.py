@@ -21,10 +21,18 @@ from promptsearch.report.summary import (
     method_lines,
     setting_lines,
 )
-from promptsearch.report.tables import confusion_table, each_table, ladder_table, lines, prompts_table, scores
+from promptsearch.report.tables import (
+    confusion_table,
+    each_table,
+    labels_table,
+    ladder_table,
+    lines,
+    prompts_table,
+    scores,
+)
 
 if TYPE_CHECKING:
-    from promptsearch.runs.record import Confusion, Forecast, Record
+    from promptsearch.runs.record import Forecast, Record
 
 _SEARCH_PROMPTS_SHOWN = 12
 _MOST_LABELS_SHOWN = 10
@@ -77,9 +85,12 @@ def render(result: "Record") -> RenderableType:
         *([_prompts(result)] if len(result.prompts) > 1 else []),
         *([render_table(ladder_table(result))] if result.ladder else []),
         *([render_table(scores(result))] if result.metrics else []),
+        *([_labels(result)] if result.metrics and result.metrics.by_label else []),
         *(
-            [_confusion(result, result.metrics.confusion)]
-            if result.metrics and result.metrics.confusion
+            [render_table(confusion_table(result))]
+            if result.metrics
+            and result.metrics.confusion
+            and len(result.metrics.confusion.labels) <= _MOST_LABELS_SHOWN
             else []
         ),
         *([_controls(result)] if result.controls else []),
@@ -127,10 +138,15 @@ def _controls(result: "Record") -> Table:
     return table
 
 
-def _confusion(record: "Record", confusion: "Confusion") -> RenderableType:
-    if len(confusion.labels) > _MOST_LABELS_SHOWN:
-        return plain("The confusion matrix is too wide to show here. --json has it.")
-    return render_table(confusion_table(record))
+def _labels(record: "Record") -> Table:
+    """Of many labels, those with the lowest F1."""
+    table = labels_table(record)
+    if len(table.rows) <= _MOST_LABELS_SHOWN:
+        return render_table(table)
+    worst = sorted(table.rows, key=lambda row: float(row[-1]))[:_MOST_LABELS_SHOWN]
+    shown = render_table(replace(table, rows=worst))
+    shown.add_row(plain(f"and {len(table.rows) - len(worst)} with a higher F1", "dim"))
+    return shown
 
 
 def render_candidates(prompts: Sequence[Mapping[str, Any]]) -> Table:

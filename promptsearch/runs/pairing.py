@@ -12,7 +12,7 @@ from promptsearch.errors import InputError, counted, warn
 from promptsearch.metrics.paired import PairedTest, paired_test
 from promptsearch.metrics.ratios import Ratio
 from promptsearch.records import Floats, Ints, unit_of
-from promptsearch.runs.record import Record
+from promptsearch.runs.record import Record, first_answer
 from promptsearch.tasks.labels import label_key
 
 Prediction = Mapping[str, Any]
@@ -165,7 +165,7 @@ def _by_content(
     for row in predictions:
         relation = row.get("relation") if by_relation else None
         question = (row["input"], *(row["columns"][name] for name in sorted(columns[relation])))
-        content = (relation, question, row["answers"][0] if "answers" in row else row["answer"])
+        content = (relation, question, first_answer(row) if "answers" in row else row["answer"])
         repeat = numbers[content].setdefault((row.get("relation"), row["row"]), len(numbers[content]))
         rows[_Key(*content, repeat)].append(row)
     return rows

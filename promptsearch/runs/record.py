@@ -1,5 +1,6 @@
 """The typed record of a run, which is also the layout of `result.json`."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -13,6 +14,11 @@ from promptsearch.runs.provenance import Provenance
 
 RESULT_FORMAT = 3
 Fault = Literal["other_meaning", "narrower", "ungrammatical"]
+
+
+def first_answer(prediction: Mapping[str, Any]) -> Any:
+    """Give the true answer that a predicted row goes by. One with a list of labels may have none."""
+    return next(iter(prediction["answers"]), "")
 
 
 class RowCounts(BaseModel):
@@ -49,6 +55,17 @@ class Confusion(BaseModel):
     """A line for each true label, and a column for each predicted one."""
 
 
+class LabelScores(BaseModel):
+    """Precision is absent for a label that is never predicted, and recall for one that never occurs."""
+
+    label: Answer
+    rows: int
+    predicted: int
+    precision: float | None = None
+    recall: float | None = None
+    f1: float
+
+
 class Metrics(BaseModel):
     accuracy: float
     macro_accuracy: float | None = None
@@ -60,6 +77,10 @@ class Metrics(BaseModel):
     bias_gap: float | None = None
     """Like the last, only where the ranker has that penalty."""
     macro_f1: float | None = None
+    by_label: list[LabelScores] | None = None
+    in_scope_accuracy: float | None = None
+    out_of_scope_recall: float | None = None
+    """Like the last, only where there is a label for the texts that fit no other, and such rows."""
     confusion: Confusion | None = None
     precision_at_5: float | None = None
     precision_at_10: float | None = None
@@ -281,6 +302,8 @@ class Record(BaseModel):
     head: Addition | None = None
     soft_prompt: SoftPrompt | None = None
     refit: Refit | None = None
+    rows_to_label: int | None = None
+    """Of a classifier's search: how many texts it offers to be labelled next."""
     estimate: Forecast | None = None
     """Only of a dry run."""
     prompts: list[Prompt]
@@ -297,7 +320,7 @@ class Record(BaseModel):
     predictions: list[dict[str, Any]] = Field(default=[], exclude=True, repr=False)
     """One for each test row, the skipped ones too."""
     to_label: list[dict[str, str]] = Field(default=[], exclude=True, repr=False)
-    """After a refit without labels: the training rows whose labels would tell most."""
+    """Of a classifier: the next texts to label, and then the rows that have a label."""
 
     @property
     def had_a_race(self) -> bool:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from promptsearch.data.files import open_text, parse_json, read_json
 from promptsearch.errors import InputError, some
@@ -25,7 +25,6 @@ class _Skipped(_Row):
 
 
 class _Predicted(_Row):
-    answers: list[str] = Field(min_length=1)
     prediction: Any
     reply: str = ""
     feedback: str = ""

@@ -7,16 +7,24 @@ from scipy.special import log_softmax, logsumexp
 
 from promptsearch.choices import Calibrate
 from promptsearch.records import Example, Floats
+from promptsearch.scoring.background import BACKGROUND
 from promptsearch.template import Template, columns_of
 
 CONTENT_FREE = ("N/A", "")
 ON_INPUTS = ("batch", "balanced")
+OWN_INPUTS = {"null": CONTENT_FREE, "background": BACKGROUND}
+"""The methods that read none of the user's inputs, with those that they read instead."""
 _BALANCING_ROUNDS = 30
 
 
-def content_free(templates: Iterable[Template]) -> list[Example]:
+def as_rows(texts: Iterable[str], templates: Iterable[Template]) -> list[Example]:
+    """Give rows that have each text in every column that the templates name."""
     columns = columns_of(templates)
-    return [Example(text, columns=dict.fromkeys(columns, text)) for text in CONTENT_FREE]
+    return [Example(text, columns=dict.fromkeys(columns, text)) for text in texts]
+
+
+def content_free(templates: Iterable[Template]) -> list[Example]:
+    return as_rows(CONTENT_FREE, templates)
 
 
 def null_bias(rows: Iterable[Floats]) -> Floats:

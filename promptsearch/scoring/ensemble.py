@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.special import log_softmax, logsumexp
 from promptsearch.choices import Combine
 from promptsearch.errors import InputError, unknown
 from promptsearch.records import Floats
+from promptsearch.scoring.members import Scope
 from promptsearch.template import Template
 
 
@@ -37,6 +39,15 @@ class Ensemble:
     @property
     def templates(self) -> list[Template]:
         return list(self.weights)
+
+    @property
+    def voting(self) -> list[Template]:
+        """The members that can answer alone, which a scope cannot."""
+        return [member for member in self.weights if not isinstance(member, Scope)]
+
+    @cached_property
+    def line_of_the_scope(self) -> int | None:
+        return next((line for line, member in enumerate(self.weights) if isinstance(member, Scope)), None)
 
     def heaviest(self, count: int) -> "Ensemble":
         """All the same members in the same order, with the weights of the lighter ones set to zero."""
@@ -83,4 +94,8 @@ class System(NamedTuple):
 
     def merge(self, scores: Floats) -> Floats:
         merged = self.ensemble.merge(scores if self.shifts is None else scores + self.shifts)
-        return merged if self.prior is None else merged + self.prior
+        if self.prior is not None:
+            merged = merged + self.prior
+        if (line := self.ensemble.line_of_the_scope) is not None:
+            merged = np.append(merged[:-1], max(merged[-1], merged[:-1].max() + scores[line, -1]))
+        return merged

@@ -29,6 +29,8 @@ def confidences(answers: Answers) -> tuple[Floats, Bools]:
 
 def fitted_confidence(table: ScoreTable, system: System) -> Confidence:
     """Fit a temperature to the table's rows. The table must have none."""
+    if table.space.task.multi_label:
+        raise InputError("A temperature is fitted for one label a row, and this predictor gives several.")
     if not table.has_logprobs(system.ensemble.templates[0]):
         return Confidence(temperature_of_replies(*confidences(table.answers_of([system])[0])))
     merged = map(system.merge, table.scores(system.ensemble.templates, len(table)))

@@ -132,6 +132,10 @@ class Head(Member):
     def scored_by(self, model: Backend, space: Space) -> Backend:
         return _Headed(model, self, [len(label.words) for label in cast("LabelSpace", space).labels])
 
+    def label_scores(self, logits: Floats, labels: int) -> Floats:
+        """Give a score for each of so many labels, from one for each line of `vectors`."""
+        return log_softmax(logits)  # type: ignore[no-any-return]
+
     def logits(
         self, model: Backend, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo
     ) -> Iterator[Scored]:
@@ -143,6 +147,27 @@ class Head(Member):
                     f"The refit was fitted for a model of another size than {model.name}. Use that."
                 )
             yield replace(row, scores=np.einsum("ld,d->l", weights, row.scores))
+
+
+class EachLabel(Head):
+    """A head whose labels do not compete, since a row may have several."""
+
+    kind = "each label"
+
+    def label_scores(self, logits: Floats, labels: int) -> Floats:
+        return logits
+
+
+class Scope(Head):
+    """It tells the texts that fit no label. `vectors` has each class's centre, and the least cosine with it.
+
+    It has no weight. Its score for the last label is how far that is to lead the best of the others.
+    """
+
+    kind = "scope"
+
+    def label_scores(self, logits: Floats, labels: int) -> Floats:
+        return np.append(np.zeros(labels - 1), -logits.max())
 
 
 class AnswerHead(Head):
@@ -172,7 +197,10 @@ class WordCounts(Head):
         return None
 
 
-KINDS = {kind.kind: kind for kind in (Member, FewShot, Contrast, SoftTemplate, Head, AnswerHead, WordCounts)}
+KINDS = {
+    kind.kind: kind
+    for kind in (Member, FewShot, Contrast, SoftTemplate, Head, EachLabel, Scope, AnswerHead, WordCounts)
+}
 
 
 def as_member(template: Template) -> Member:
@@ -205,7 +233,8 @@ class _Headed(Backend):
 
     def score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
         for row in self._head.logits(self._model, clozes, answers, memo):
-            scores = log_softmax(row.scores + cast("Floats", self._head.vectors)[:, -1]).astype(np.float32)
+            logits = row.scores + cast("Floats", self._head.vectors)[:, -1]
+            scores = self._head.label_scores(logits, len(self._sizes)).astype(np.float32)
             yield replace(row, scores=np.repeat(scores, self._sizes))
 
 

@@ -14,6 +14,7 @@ from promptsearch.errors import InputError
 from promptsearch.records import Example, Floats
 from promptsearch.scoring.answers import Answers, Judged, why_unread
 from promptsearch.scoring.ensemble import Ensemble, System
+from promptsearch.scoring.multi_label import MultiLabelTable
 from promptsearch.scoring.scorer import Scorer, held_to
 from promptsearch.scoring.table import ScoreTable, TemplateOutcomes
 from promptsearch.tasks.base import ReplySpace, Space
@@ -25,6 +26,8 @@ Calibration = Calibrate | Mapping[Template, Floats]
 
 
 def open_table(scorer: Scorer, space: Space, rows: GradedRows, calibrate: Calibration = "none") -> ScoreTable:
+    if space.task.multi_label:
+        return MultiLabelTable(scorer, space, rows, calibrate)
     return (ReplyTable if isinstance(space, ReplySpace) else ScoreTable)(scorer, space, rows, calibrate)
 
 

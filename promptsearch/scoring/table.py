@@ -24,8 +24,9 @@ from promptsearch.scoring.answers import (
     why_unread,
 )
 from promptsearch.scoring.calibration import (
-    CONTENT_FREE,
     ON_INPUTS,
+    OWN_INPUTS,
+    as_rows,
     balanced_bias,
     batch_bias,
     content_free,
@@ -33,7 +34,7 @@ from promptsearch.scoring.calibration import (
 )
 from promptsearch.scoring.confidence import Confidence
 from promptsearch.scoring.ensemble import Ensemble, System
-from promptsearch.scoring.members import as_member, backend_of
+from promptsearch.scoring.members import Scope, as_member, backend_of
 from promptsearch.scoring.scorer import RowScores, Scorer, held_to, is_undecided
 from promptsearch.scoring.votes import voting_form
 from promptsearch.tasks.base import Space
@@ -80,8 +81,8 @@ class ScoreTable:
         graded: GradedRows,
         calibrate: Calibrate | Mapping[Template, Floats] = "none",
     ) -> None:
-        if calibrate == "balanced" and not isinstance(space, LabelSpace):
-            raise InputError("Balanced calibration is for labels. For facts, use --calibrate=batch.")
+        if calibrate in ("balanced", "background") and not isinstance(space, LabelSpace):
+            raise InputError(f"--calibrate={calibrate} is for labels. For facts, use --calibrate=batch.")
         self.space = space
         self.examples = graded.examples
         self.calibrate = calibrate
@@ -188,7 +189,7 @@ class ScoreTable:
     def calibration_rows(self) -> int:
         """How many inputs each template is asked about, to calibrate it."""
         if self.calibrate not in ON_INPUTS:
-            return len(CONTENT_FREE) if self.calibrate == "null" else 0
+            return len(OWN_INPUTS.get(self.calibrate, ())) if isinstance(self.calibrate, str) else 0
         if not len(self):
             raise InputError("This calibration is fitted on training inputs. Give some with --train.")
         return min(len(self), CALIBRATION_ROWS)
@@ -198,7 +199,13 @@ class ScoreTable:
             return {}
         with self.stage("Calibrating", rows * sum(map(self.price, distinct))):
             biases = self.biases(distinct, rows)
-        return {} if biases is None else dict(zip(distinct, biases, strict=True))
+        if biases is None:
+            return {}
+        # The scope has a threshold of its own, which no calibration may move.
+        return {
+            template: np.zeros_like(bias) if isinstance(template, Scope) else bias
+            for template, bias in zip(distinct, biases, strict=True)
+        }
 
     def biases(self, templates: Sequence[Template], rows: int) -> Floats | None:
         """What calibration subtracts, with a line per template."""
@@ -208,6 +215,9 @@ class ScoreTable:
             return batch_bias(self._uncalibrated(templates, 0, rows))
         if self.calibrate == "balanced":
             return balanced_bias(self._uncalibrated(templates, 0, rows))
+        if self.calibrate == "background":
+            texts = OWN_INPUTS["background"][: max(1, rows)]
+            return batch_bias(row.scores for row in self._rows(templates, as_rows(texts, templates)))
         if self.calibrate == "null":
             return null_bias(row.scores for row in self._rows(templates, content_free(templates)))
         return np.stack([self.calibrate[template] for template in templates])
@@ -218,7 +228,7 @@ class ScoreTable:
 
     def outcomes(self, templates: Sequence[Template], rows: int) -> TemplateOutcomes:
         rows = min(rows, len(self))
-        if not self.right or self.calibrate in ON_INPUTS:  # The bias changes with the number of rows.
+        if not self.right or self.calibrate in (*ON_INPUTS, "background"):  # The bias changes with the rows.
             self._outcomes.clear()
         behind: dict[int, list[Template]] = defaultdict(list)
         for template in dict.fromkeys(templates):

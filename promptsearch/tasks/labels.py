@@ -8,15 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, DEFAULT_MODELS_FOR_NAMES
+from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, DEFAULT_MODEL_FOR_NAMES
 from promptsearch.data.answer_lists import Answers, Labels, written_out
-from promptsearch.data.cells import cell_text, share_in
+from promptsearch.data.cells import NO_LABEL, cell_text, share_in
 from promptsearch.data.cells import label_key as label_key
 from promptsearch.data.lists.labels import DESCRIBED
 from promptsearch.errors import InputError, counted, some
 from promptsearch.records import Answer, Example, Floats
 from promptsearch.tasks.base import Space, Spell
-from promptsearch.tasks.task import BareTask, Task
+from promptsearch.tasks.task import BareTask, Metric, Task
 
 _MOST_LABELS_FOUND = 500
 _HOW = "Write them as 0=terrible,1=great, and several words as great|good."
@@ -26,7 +26,23 @@ _HOW = "Write them as 0=terrible,1=great, and several words as great|good."
 class Classification(BareTask):
     """Texts and labels, under the user's own template."""
 
+    none_label: str | None = None
+    multi_label: bool = False
+
     default_model = DEFAULT_MODEL_FOR_LABELS
+
+    def predicting(self, none_label: str | None, *, multi_label: bool) -> Self:
+        if none_label is not None and multi_label:
+            raise InputError(
+                "With --multi-label, a text that fits no label gets an empty list. Drop --none-label."
+            )
+        if none_label is not None and not label_key(none_label):
+            raise InputError("--none-label is empty. Give it a name, such as other.")
+        return replace(self, none_label=none_label, multi_label=multi_label)
+
+    @property
+    def _usual_metric(self) -> Metric:
+        return "f1" if self.multi_label else super()._usual_metric
 
     def among(self, answers: Answers, train: Sequence[Example] | None = None, rows: object = None) -> Self:
         label_space(self)  # So that bad labels are refused before a model loads.
@@ -35,7 +51,9 @@ class Classification(BareTask):
     def fitted(self, rows: Iterable[Example], labels: Labels | None) -> Self:
         if labels is not None or self.labels is not None:
             return super().fitted(rows, labels)
-        found = {label_key(answer): answer for row in rows if row.input for answer in row.answers[:1]}
+        found = {label_key(answer): answer for row in rows if row.input for answer in row.answers}
+        if self.multi_label:
+            found.pop(NO_LABEL, None)
         if not 2 <= len(found) <= _MOST_LABELS_FOUND:
             raise InputError(
                 f"The rows have {counted(len(found), 'label')}, and a classifier takes from 2 to "
@@ -48,7 +66,7 @@ class Classification(BareTask):
 class NamedClasses(Classification):
     """Texts and labels with no template. It gets its own once the model is known."""
 
-    default_model = DEFAULT_MODELS_FOR_NAMES[0]
+    default_model = DEFAULT_MODEL_FOR_NAMES
 
 
 CLASSIFICATION = Classification("classification", ())
@@ -144,8 +162,17 @@ def label_space(task: Task) -> LabelSpace:
     space = parse_labels(task.labels)
     if task.null is not None and label_key(task.null) not in map(label_key, space.answers):
         raise InputError(f"The null label {some([task.null])} is not among the labels. Add it.")
-    labels = tuple(map(_in_words, space.labels)) if isinstance(task, BareTask) else space.labels
-    return LabelSpace(labels, task)
+    labels = space.labels
+    if (for_none := NO_LABEL if task.multi_label else task.none_label) is not None:
+        labels = _with_last(labels, for_none)
+    return LabelSpace(tuple(map(_in_words, labels)) if isinstance(task, BareTask) else labels, task)
+
+
+def _with_last(labels: Sequence[Label], name: str) -> tuple[Label, ...]:
+    """The label of the texts that fit no other is always the last, whether it was listed or not."""
+    others = [label for label in labels if label_key(label.value) != label_key(name)]
+    listed = [label for label in labels if label not in others]
+    return *others, listed[0] if listed else Label(name.strip(), (name.strip(),))
 
 
 def _in_words(label: Label) -> Label:

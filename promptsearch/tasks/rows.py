@@ -13,7 +13,7 @@ import numpy as np
 from promptsearch.data.cells import answers_in, cell_text
 from promptsearch.data.checks.reading import Reading as TableReading
 from promptsearch.data.columns import Column, Request, Row
-from promptsearch.data.examples import ExampleReader, Wanted, by_name, input_text
+from promptsearch.data.examples import ExampleReader, Wanted, by_name, input_text, joined
 from promptsearch.data.relations import relation_column
 from promptsearch.data.tables import Data
 from promptsearch.data.task_formats.detection import task_rows
@@ -97,14 +97,15 @@ class TaskReader(ExampleReader):
         layout, where = self.task.layout, row.where
         made = layout.convert(dict(row.fields), self._named_answer(row), where) if layout.convert else {}
         fields = {**row.fields, **made}
-        main = "input" if "input" in made else self._column("input").require(fields, where)
+        inputs = {"input": ""} if "input" in made else self.input_fields(fields, where)
+        main = next(iter(inputs))
         variables = {name: column.require(fields, where) for name, column in others.items()}
         answer = self._answer_field(row, fields, made, answers)
         if reading:
             is_made = not made.keys().isdisjoint(layout.answers)
             sources = [*layout.answers, *filter(None, [self._named_answer(row)]), *_MADE] if is_made else []
-            reading.columns(row, main, answer, variables, sources)
-        text = _text(fields[main], where)
+            reading.columns(row, list(inputs), answer, variables, sources)
+        text = joined([(name, _text(fields[field], where)) for field, name in inputs.items()])
         columns = {name: _text(fields[column], where, name) for name, column in variables.items()}
         given = () if answers == "unread" else self._answers(row, fields, answer, answer in made, reading)
         raw = fields[main] if isinstance(fields[main], str) else text
@@ -221,7 +222,7 @@ def reader_for(task: Task, columns: Sequence[str], options: Mapping[str, Any]) -
     named: dict[str, Any] = {key: options.get(key) for key in ("input_column", "answer_column", "relation")}
     named |= {"columns": columns, "labels": label_keys(options.get("labels")), "predicts": True}
     if isinstance(task, BareTask):
-        return ExampleReader(**named, texts=isinstance(task, Classification))
+        return ExampleReader(**named, texts=isinstance(task, Classification), multi_label=task.multi_label)
     return TaskReader(**named, task=task)
 
 

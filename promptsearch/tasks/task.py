@@ -43,6 +43,9 @@ class Task:
     layout: ClassVar[Layout] = Layout()
     fewest_templates: ClassVar[int] = 1
     default_model: ClassVar[str] = "google/flan-t5-base"
+    # Only a classifier has these as settings.
+    none_label = cast("str | None", None)
+    multi_label = False
 
     def __post_init__(self) -> None:
         listed = (self.templates,) if isinstance(self.templates, str) else tuple(self.templates)
@@ -158,6 +161,13 @@ class Task:
         if labels is not None and self.writes:
             raise InputError(f"The answers of the task {self.name} are written, so it takes no --labels.")
         return self if labels is None else replace(self, labels=labels)
+
+    def predicting(self, none_label: str | None, *, multi_label: bool) -> Self:
+        """Give it with a label for the texts that fit no other, or with a list of labels for each row."""
+        if none_label is not None or multi_label:
+            flag = "--multi-label" if multi_label else "--none-label"
+            raise InputError(f"{flag} is for a classifier with --labels, and not for the task {self.name}.")
+        return self
 
     def asked(self, templates: Sequence[Template], *, has_braces: bool) -> Self:
         """With the format of replies that these templates ask for, or that suits the model."""

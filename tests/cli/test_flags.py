@@ -66,7 +66,7 @@ VALUES = dict(
         transfer=second.jsonl trials=2 trigger=town unfamiliar=train.jsonl validation=0 word-model=other
         max-requests=5 max-cost=1 prices=1,2 request-fields={} metric=f1 template-file=others.txt
         prediction-budget=1 test-seed=1 chart=race recipe=search seeds=2 folds=2
-        wording=same demonstrations=1 word-source=embeddings words=2 workers=2 writer=gpt2"""
+        none-label=other wording=same demonstrations=1 word-source=embeddings words=2 workers=2 writer=gpt2"""
     )
 )
 SWEEP = """template = "[X] in [Y]"

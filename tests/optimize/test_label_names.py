@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import promptsearch as ps
-from promptsearch.optimize.checks import warn_of_failure
 from tests import tiny
 from tests.support import Simulated
 
@@ -58,7 +57,9 @@ def test_members_on_two_models_and_the_refit_are_saved_and_predict_alike(on_two_
     result, folder = on_two_models
     marks = [re.sub(r".*?( ⟨(on|refit).*)?$", r"\2", member) for member in result.predictor.prompts]
     assert sorted(marks) == [""] * 5 + ["on", "refit"]
-    assert [prompt.weight for prompt in result.prompts if "⟨" in prompt.template][:2] == [0.25, 0.5]
+    assert [prompt.weight for prompt in result.prompts if "⟨" in prompt.template][:2] == pytest.approx(
+        [0.2, 0.4]
+    )
     predicted = ps.Predictor.load(folder / "run").predict(texts(20, 100))
     for key in ("prediction", "confidence"):
         assert [row[key] for row in predicted] == pytest.approx(
@@ -86,19 +87,6 @@ def test_other_labels_drop_the_refit_with_a_warning(on_two_models):
         result = ps.evaluate(on_two_models[0].predictor, labels="town,football,great", test=rows(4))
     assert any("The refit is for other labels" in str(warning.message) for warning in caught)
     assert len(result.predictor.prompts) == 6
-
-
-def test_the_rows_to_label_train_and_test_the_next_run(on_two_models, embedder):
-    folder = on_two_models[1]
-    asked = pd.read_csv(folder / "run/to_label.csv")
-    assert (len(asked) >= 24, asked.label.isna().all(), set(asked.text) <= set(texts(60))) == (True,) * 3
-    asked["label"] = asked.text.map({row["text"]: row["label"] for row in rows(60)})
-    result = ps.search(embedder, labels=NAMES, train=asked, unlabelled=folder / "texts.txt")
-    # No test row's text is among those that the refit read.
-    assert (result.refit.labelled + result.rows.scored, result.refit.rows) == (
-        len(asked),
-        60 - result.rows.scored,
-    )
 
 
 def test_the_labels_come_from_the_training_rows_and_blank_ones_are_unlabelled(embedder):
@@ -177,21 +165,3 @@ def test_a_hundred_labels(embedder):
     labels = [f"town {number}" for number in range(100)]
     result = ps.search(embedder, labels=labels, train=texts(40), prompts=["[X] the [Y]"])
     assert len(result.predictor.answers) == len(result.refit.shares) == 100
-
-
-SURE = 5 * np.eye(4)[np.arange(80) % 4]
-
-
-@pytest.mark.parametrize(
-    ("parts", "scores", "sign"),
-    [
-        ([SURE, SURE], SURE, None),
-        ([SURE], SURE + np.array([9, 0, 0, 0]), "100% of the texts the label 'a'"),
-        ([SURE], SURE - np.array([9, 0, 0, 0]), "no text the label 'a'"),
-        ([SURE, np.sort(SURE, axis=0)], SURE, "hardly more than by chance"),
-        ([SURE], SURE / 50, "about equally likely"),
-    ],
-)
-def test_signs_of_failure_are_named(recwarn, parts, scores, sign):
-    warn_of_failure(parts, scores, "abcd")
-    assert [sign in str(warning.message) for warning in recwarn] == [True] * bool(sign)

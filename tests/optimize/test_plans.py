@@ -33,7 +33,7 @@ def texts(result):
         ({"ranker": "accuracy"}, []),
         ({"shots": 0}, []),
         ({"top_k": 8}, [("combine", "ensemble")]),
-        ({"calibrate": "balanced"}, [("calibrate", "calibrate")]),
+        ({"calibrate": "null"}, [("calibrate", "calibrate")]),
         ({"generators": ["positioning"]}, [("generate", "generators")]),
         ({"rounds": 2}, [("race", "rounds")]),
     ],

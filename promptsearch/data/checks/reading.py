@@ -54,7 +54,7 @@ def _refuse_assertion(answer: str, column: str, where: str) -> None:
 def _several_labels(labels: object, where: str) -> InputError:
     return InputError(
         f"{where}: {some([labels])} is several labels, and a classifier takes one for each row. Keep one, or "
-        "make a classifier for each label. If it is one label's name, list it in --labels."
+        "give --multi-label. If it is one label's name, list it in --labels."
     )
 
 
@@ -204,22 +204,24 @@ class Reading:
     def columns(
         self,
         row: Row,
-        main: str,
+        inputs: Sequence[str],
         answer: str | None,
         variables: Mapping[str, str],
         sources: Iterable[str] = (),
     ) -> None:
         """`variables` has each placeholder's column. From the `sources`, a task makes its answers."""
-        if self._settled == (settled := (tuple(row.fields), main, answer)):
+        if self._settled == (settled := (tuple(row.fields), *inputs, answer)):
             return
         self._settled, self._name = settled, answer
-        self.note(row, {**dict.fromkeys(variables.values(), "template"), main: "input", answer: "answer"})
-        if self.reads_answers:
-            _refuse_leaks([*filter(None, [answer]), *sources], main, variables, row.where)
-        elif self.predicts:
-            _refuse_leaks([*self._unread_answers(row, main), *sources], main, variables, row.where)
+        roles: dict[str | None, str] = dict.fromkeys(variables.values(), "template")
+        self.note(row, {**roles, **dict.fromkeys(inputs, "input"), answer: "answer"})
+        for main in inputs:
+            if self.reads_answers:
+                _refuse_leaks([*filter(None, [answer]), *sources], main, variables, row.where)
+            elif self.predicts:
+                _refuse_leaks([*self._unread_answers(row, inputs), *sources], main, variables, row.where)
         is_chosen = self.is_named or plain_name(answer or "") == plain_name(self.answer.preferred or "")
-        others = [name for name in row.fields if name not in (main, answer, *variables.values())]
+        others = [name for name in row.fields if name not in (*inputs, answer, *variables.values())]
         may_have_rivals = answer and not is_chosen and not sources
         self._rivals = list(filter(self._rivals_it, others)) if may_have_rivals else []
 
@@ -258,7 +260,7 @@ class Reading:
             self._copies.check(self.source)
         self._seen.check()
 
-    def _unread_answers(self, row: Row, main: str) -> list[str]:
+    def _unread_answers(self, row: Row, inputs: Sequence[str]) -> list[str]:
         """Where no answer is needed, a column such as `category` may be there for the template."""
         if self.is_named or self.answer.preferred:
             return [self.answer.preferred or self.answer.names[0]]
@@ -266,7 +268,7 @@ class Reading:
         return [
             name
             for name, cell in row.fields.items()
-            if name != main
+            if name not in inputs
             and self.answer.find([name])
             and (plain_name(name) in sure or label_key(str(cell)) in self.labels)
         ]
@@ -299,5 +301,5 @@ class Reading:
             if len(self._list_lengths) > 1:
                 raise InputError(
                     f"{row.where}: the lists of labels differ in length, so some hold several labels, and a "
-                    "classifier takes one for each row. Keep one, or make a classifier for each label."
+                    "classifier takes one for each row. Keep one, or give --multi-label."
                 )

@@ -2,7 +2,7 @@
 
 from promptsearch.optimize import stages
 from promptsearch.optimize.plans.context import Context
-from promptsearch.optimize.plans.names import sizes_for_starters
+from promptsearch.optimize.plans.names import calibration_for_labels, sizes_for_starters
 from promptsearch.optimize.pool import optional
 from promptsearch.optimize.stages.base import Stage
 
@@ -14,7 +14,10 @@ def plan_for_labels(context: Context) -> list[Stage]:
     ensemble = {"name": "learned", "top_k": effort.top_k, "caution": 0}
     if context.label_free:
         ensemble = {"name": "weighted", "top_k": 5, "combine": "log-linear"}
-    generators, calibrate = optional(*_VARIATIONS), stages.Calibrate(calibrate="balanced")
+    generators, calibrate = (
+        optional(*_VARIATIONS),
+        stages.Calibrate(calibrate=calibration_for_labels(context)),
+    )
     race = stages.Race(cells=effort.cells, cells_per_template=effort.cells_per_template)
     if "compare sentences" in context.abilities:
         # Such a model fills no slot, so it gets our own sentences, as it does for label names.

@@ -8,7 +8,7 @@ from promptsearch.choices import DEFAULT, Controls, as_table, name_of
 from promptsearch.config.recipe import PLAN_OPTIONS
 from promptsearch.config.shorthands import expanded
 from promptsearch.declarations import declared
-from promptsearch.errors import InputError, ModelError, warn
+from promptsearch.errors import InputError, ModelError, some, warn
 from promptsearch.optimize.plans.context import effort_of
 from promptsearch.optimize.plans.defaults import default_plan, with_fields
 from promptsearch.optimize.stages.add_demonstrations import AddDemonstrations
@@ -16,6 +16,7 @@ from promptsearch.optimize.stages.add_model import AddModel
 from promptsearch.optimize.stages.base import Need, Stage
 from promptsearch.optimize.stages.find_label_words import FindLabelWords
 from promptsearch.optimize.stages.fit_head import FitHead
+from promptsearch.optimize.stages.fit_scope import FitScope
 from promptsearch.optimize.stages.refit import Refit
 from promptsearch.optimize.starting import generators_of, settings_of
 from promptsearch.problem.idle_options import account_for_options
@@ -53,6 +54,11 @@ def make_plan(problem: Problem) -> Planned:
     planned = _planned(problem, problem.models)
     if problem.recipe.wording and not any(declared(one).screened for one in generators_of(planned.stages)):
         warn("--wording has no effect here, since no generator writes templates that it checks. Drop it.")
+    if problem.task.none_label is not None and not any(isinstance(one, FitScope) for one in planned.stages):
+        warn(
+            f"{some([problem.task.none_label])} competes as one more label, by its name alone. To reject the "
+            "texts that are unlike every label, search with an embedding model and without --plain."
+        )
     if planned.left_out:
         warn(
             " ".join(
@@ -68,7 +74,9 @@ def make_plan(problem: Problem) -> Planned:
 def _planned(problem: Problem, models: Sequence[Backend | None]) -> Planned:
     options = {key: value for key, value in expanded(problem.recipe).given().items() if key in PLAN_OPTIONS}
     chosen, default = sorted(options), default_plan(problem, models)
-    if problem.recipe.unlabelled is not None or "shares" in options:
+    if problem.task.multi_label:
+        _check_for_several_labels(problem, settings_of(default)["ranker"])
+    elif problem.recipe.unlabelled is not None or "shares" in options:
         options.setdefault("refit", True)
     stages = _with_options(problem, _saved(problem, default) or default, default, options)
     _check(problem, stages, default, options)
@@ -194,6 +202,17 @@ def _missing_from(stages: Sequence[Stage]) -> list[Stage]:
     return [kind() for option, kind in asked_by.items() if option not in taken]
 
 
+def _check_for_several_labels(problem: Problem, ranker: Any) -> None:
+    """Refuse what takes the labels to exclude each other."""
+    for option in ("prior", "soft_prompt", "shares", "plain"):
+        if getattr(problem.recipe, option):
+            raise InputError(
+                f"--{option.replace('_', '-')} is for one label a row. Drop it, or --multi-label."
+            )
+    if declared(build("ranker", ranker)).flaw:
+        raise InputError("This ranker is for one label a row. Drop --ranker, or --multi-label.")
+
+
 def _check(
     problem: Problem, stages: Sequence[Stage], default: Sequence[Stage], options: Mapping[str, Any]
 ) -> None:
@@ -209,7 +228,8 @@ def _check(
             raise InputError(f"The stage {stage.name} is for {tasks}, and no other task.")
     if "wording" in options and not settings_of(default)["wording"]:
         raise InputError("--wording is for facts under a template with [X] and [Y] alone. Drop it.")
-    if (recipe.unlabelled is not None or recipe.shares is not None) and "shares" not in now:
+    needs_a_refit = (recipe.unlabelled is not None or recipe.shares is not None) and not recipe.multi_label
+    if needs_a_refit and "shares" not in now:
         raise InputError("--unlabelled and --shares are for a classifier with --labels. Drop them.")
     has_more = now.get("prior") or now.get("soft_prompt")
     if not (now["generators"] or "generators" in options or has_more or now["rounds"] > 1):
@@ -233,7 +253,7 @@ def _check(
         raise InputError("A prior or soft prompt is kept only if validation supports it. Raise --validation.")
     if "refiners" in options and bool(options["refiners"]) != (now["rounds"] > 1):
         raise InputError("Refiners make the templates of later rounds. Give some, and --rounds=2 or more.")
-    if not now.get("refit") and (recipe.unlabelled is not None or recipe.shares is not None):
+    if needs_a_refit and not now.get("refit"):
         raise InputError("--unlabelled and --shares are for the refit. Drop them, or --no-refit.")
     if now.get("shares") is not None:
         read_shares(now["shares"], label_space(problem.task))

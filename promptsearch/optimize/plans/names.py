@@ -1,10 +1,11 @@
 """The default search for a classifier from label names: race our own templates, calibrate, and refit."""
 
+from promptsearch.choices import Calibrate
 from promptsearch.optimize import stages
 from promptsearch.optimize.plans.context import Context
 from promptsearch.optimize.pool import optional
 from promptsearch.optimize.stages.base import Stage
-from promptsearch.optimize.stages.refit import ROWS_OF_EVERY_MODEL
+from promptsearch.optimize.texts import ROWS_OF_EVERY_MODEL
 from promptsearch.scoring.table import CALIBRATION_ROWS
 
 _FEWEST_CELLS = 30
@@ -22,12 +23,17 @@ def plan_for_names(context: Context) -> list[Stage]:
             refiners=optional("edits", "crossing"),
         ),
         stages.Combine(ensemble={"name": "weighted", "top_k": top_k, "combine": "log-linear"}),
-        stages.Calibrate(calibrate="batch", rows=rows),
+        stages.Calibrate(calibrate=calibration_for_labels(context), rows=rows),
         stages.Validate(validation=0, rows=2 * effort.validation_rows),
         stages.TuneSoftPrompt(soft_prompt=False, templates=effort.soft_prompts),
         stages.FitPrior(prior=False),
         stages.Refit(refit=True),
     ]
+
+
+def calibration_for_labels(context: Context) -> Calibrate:
+    """Without labels, the user's texts cannot tell a template's bias from a label that is common."""
+    return "background" if context.label_free else "balanced"
 
 
 def sizes_for_starters(context: Context) -> tuple[int, int, int]:

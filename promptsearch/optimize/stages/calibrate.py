@@ -17,6 +17,7 @@ from promptsearch.scoring.table import CALIBRATION_ROWS
 
 _IN_A_PAPER = {
     "null": "contextual calibration [@zhao2021]",
+    "background": "subtracting their mean on texts of other domains",
     "batch": "batch calibration [@zhou2024]",
     "balanced": "a calibration that balances the predicted labels",
     "debias": "debiasing at the slot's vector [@xu2024]",
@@ -57,6 +58,8 @@ class Calibrate(Stage):
         fewest = min(rows, FEWEST_TRAINING_ROWS)
         if self.calibrate in ON_INPUTS:
             rows = min(rows, affordable_rows(search, templates))
+        elif self.calibrate == "background":
+            rows = int(min(rows, table.meter.left / sum(map(table.price, templates))))
         if rows < fewest:
             raise InputError(
                 "The budget leaves too little for calibration. Raise --budget, or pass --calibrate=none."

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from promptsearch.backends.loading import DEFAULT_MODEL_FOR_ENTAILMENT
 from promptsearch.backends.remote import copies_of
 from promptsearch.choices import Wording
 from promptsearch.generators.base import SearchState
-from promptsearch.optimize.meaning import ENTAILMENT_MODEL, MeaningCheck
+from promptsearch.optimize.meaning import MeaningCheck
 from promptsearch.optimize.pool import Pool, generator_record
 from promptsearch.optimize.stages.base import Stage
 from promptsearch.optimize.stages.combine import Combine
@@ -109,7 +110,8 @@ class Generate(Stage):
             and not record.meaning_unchecked
         ):
             both_ways = ", and be entailed by it" if self.wording == "same" else ""
-            sentence += f" By {ENTAILMENT_MODEL}, a generated one had to entail the baseline{both_ways}."
+            sentence += f" By {DEFAULT_MODEL_FOR_ENTAILMENT}, a generated one had to entail the baseline"
+            sentence += f"{both_ways}."
         return sentence
 
     def as_table(self) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from promptsearch.rankers.successive_halving import FEWEST_FINALISTS, FEWEST_ROW
 from promptsearch.records import Ranked
 from promptsearch.registry import build
 from promptsearch.runs.record import Record
-from promptsearch.scoring.calibration import CONTENT_FREE
+from promptsearch.scoring.calibration import OWN_INPUTS
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.template import Template
 
@@ -219,12 +219,15 @@ def _for_rows(search: Search, texts: float, templates: Sequence[Template]) -> in
 
 
 def _for_blanks(search: Search, texts: float, templates: Sequence[Template]) -> int:
-    """Give what a race asks besides its rows, where calibration blanks the input.
+    """Give what a race asks besides its rows, where calibration blanks or replaces the input.
 
-    Only the templates that enter are blanked, and each of those reads a first round's rows.
+    Only the templates that enter are calibrated, and each of those reads a first round's rows.
     """
-    blanks = {"null": len(CONTENT_FREE), "debias": 1}.get(str(search.table.calibrate), 0)
-    if not blanks or search.scorer.meter.left == math.inf:
+    method = str(search.table.calibrate)
+    blanks = 1 if method == "debias" else len(OWN_INPUTS.get(method, ()))
+    is_uncalibrated = method == "background" and declared(search.ranker).label_free
+    if not blanks or is_uncalibrated or search.scorer.meter.left == math.inf:
         return 0
-    share = blanks / (blanks + min(len(search.table), FEWEST_ROWS_PER_ROUND))
+    at_first = min(blanks, FEWEST_ROWS_PER_ROUND)
+    share = at_first / (at_first + min(len(search.table), FEWEST_ROWS_PER_ROUND))
     return min(blanks * sum(map(search.table.price, templates)), math.ceil(share * texts))

@@ -12,7 +12,7 @@ from promptsearch.metrics.agreement import consistency, divergence, edit_distanc
 from promptsearch.metrics.paired import holm
 from promptsearch.metrics.ratios import interval
 from promptsearch.runs.pairing import Tested, as_ratio, difference_of
-from promptsearch.runs.record import Record
+from promptsearch.runs.record import Record, first_answer
 from promptsearch.studies.probing.grid import Cell
 from promptsearch.studies.probing.layout import Band, Compared, Pair, Score, Summary
 
@@ -59,7 +59,7 @@ def kept_of(model: str, cell: Cell, record: Record, folder: str | None) -> Ran:
     )
     predictions = [
         about
-        | {"row": row["row"], "input": row["input"], "answer": row["answers"][0], "correct": row["correct"]}
+        | {"row": row["row"], "input": row["input"], "answer": first_answer(row), "correct": row["correct"]}
         | {"prediction": row["prediction"], "rank": None if row["prediction"] is None else row["rank"]}
         | {key: row[key] for key in _OF_A_PREDICTION if key in row}
         for row in record.predictions

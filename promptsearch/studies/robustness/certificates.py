@@ -87,9 +87,9 @@ def certify(
         tested: System
         scorer = None
         if isinstance(system, Predictor):
-            if system.space.task.writes:
+            if system.space.task.writes or system.space.task.multi_label:
                 raise InputError(
-                    "A certificate is for a choice among labels or answers, not for written ones."
+                    "A certificate is for one choice among labels or answers, not for written ones or lists."
                 )
             tested = Prompts(system, recipe, run, parts=False, progress=no_progress, word_model=word_model)
             scorer = tested.scorer

@@ -43,7 +43,7 @@ class Prompts:
     ) -> None:
         self.predictor, self._recipe = predictor, recipe
         self.scorer = run.scorer(predictor.backend, shown=predictor.shown, **scoring)
-        members, seed = predictor.ensemble.templates, predictor.seed_template
+        members, seed = predictor.ensemble.voting, predictor.seed_template
         self.parts: Mapping[str, Sequence[Template]] = {
             RESULT: members,
             **{str(template): [template] for template in members if parts and len(members) > 1},
