@@ -9,7 +9,6 @@ from promptsearch.errors import counted
 from promptsearch.metrics.intervals import wilson_interval
 from promptsearch.report.cells import Table, percent, points
 from promptsearch.report.summary import FAULTS, METRIC_NAMES
-from promptsearch.runs.record import first_answer
 
 if TYPE_CHECKING:
     from promptsearch.metrics.intervals import Estimate
@@ -360,9 +359,9 @@ def relations(records: Mapping[str, "Record"]) -> Table:
 
 
 def _figures(rows: list[Mapping[str, Any]]) -> list[float | None]:
-    by_answer: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    by_answer: dict[tuple[str, ...], list[Mapping[str, Any]]] = defaultdict(list)
     for row in rows:
-        by_answer[first_answer(row)].append(row)
+        by_answer[tuple(row["answers"][:1])].append(row)
 
     def accuracies(key: str) -> tuple[float, float]:
         return mean(row[key] for row in rows), mean(

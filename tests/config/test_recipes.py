@@ -53,7 +53,7 @@ def test_overrides_win_and_outdate_what_depended_on_the_old_value(recipe):
         ("calibration = true", "Did you mean calibrate"),
         ('limit = "ten"', "limit cannot be 'ten'"),
         ("limit = 0", "limit cannot be 0"),
-        ('calibrate = "full"', "'none', 'null', 'batch', 'balanced' or 'debias'"),
+        ('calibrate = "full"', "'none', 'null', 'background', 'batch', 'balanced' or 'debias'"),
         ("corpus = 3", "corpus cannot be 3"),
         ("top_k = 3", "one key in two spellings"),
         ("format = 2", "Upgrade promptsearch"),

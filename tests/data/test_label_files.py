@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import promptsearch as ps
 from promptsearch.data.answer_lists import read_answers
-from promptsearch.data.examples import ExampleReader, rows_to_label
+from promptsearch.data.examples import ExampleReader
+from promptsearch.data.labelling import TO_TEACH, as_rows_to_label
 from promptsearch.data.prompts import read_template
 from promptsearch.report.exports import as_form
 from promptsearch.tasks.labels import parse_labels
@@ -117,8 +118,9 @@ def cells_in(path):
 
 
 def form_of(rows, **named):
-    examples = ExampleReader(named.get("input"), texts=True).all(rows, "unread")
-    return saved("to_label.csv", as_form(rows_to_label(examples, named)))
+    reader = ExampleReader(named.get("input"), named.get("answer"), texts=True)
+    chosen = [(example, TO_TEACH) for example in reader.all(rows, "unread")]
+    return saved("to_label.csv", as_form(as_rows_to_label(chosen, [], reader)))
 
 
 def filled(path):
@@ -156,12 +158,13 @@ def as_workbook(rows):
 )
 def test_rows_to_label_come_back_as_they_were(save):
     back = ExampleReader(texts=True).labelled(save(filled(form_of(UNLABELLED))))
-    assert [dict(row.fields) for row in back] == [row | {"label": "yes"} for row in UNLABELLED]
+    added = {"label": "yes", "chosen_for": "teaching"}
+    assert [dict(row.fields) for row in back] == [row | added for row in UNLABELLED]
 
 
 def test_a_spreadsheet_finds_no_formula_or_number_in_them():
     header, *rows = cells_in(form_of(UNLABELLED))
-    assert header == ["id", "Tweet", "'@by", "label", "apostrophe_added"]
+    assert header == ["id", "Tweet", "'@by", "label", "chosen_for", "apostrophe_added"]
     assert [row[1] for row in rows[:11]] == [
         text if text == "'tis so" else f"'{text}" for text in AWKWARD[:11]
     ]
@@ -177,13 +180,15 @@ def test_only_our_own_files_lose_an_apostrophe():
 
 
 def test_the_columns_to_fill_in_are_those_that_the_next_run_reads():
-    assert cells_in(form_of([{"note": "hi"}], input="note", answer="gold")) == [["note", "gold"], ["hi", ""]]
+    named = cells_in(form_of([{"note": "hi"}], input="note", answer="gold"))
+    assert named == [["note", "gold", "chosen_for"], ["hi", "", "teaching"]]
     header, row = cells_in(form_of([{"text": "hi", "category": "mail", "label": "old"}]))
     assert dict(zip(header, row, strict=True)) == {
         "text": "hi",
         "previous_category": "mail",
         "previous_label": "old",
         "label": "",
+        "chosen_for": "teaching",
     }
 
 
@@ -193,7 +198,8 @@ def test_a_run_s_rows_to_label_keep_their_columns_and_survive_a_copy(tmp_path):
     ps.search(model, labels="town,football", train=rows[:5], unlabelled=rows[5:]).save("run")
     back = ExampleReader(texts=True).all("run/to_label.csv", "optional")
     assert len(back) > 5
-    assert [row.fields for row in back] == [rows[int(row.fields["id"])] | {"label": ""} for row in back]
+    for row in back:
+        assert row.fields.items() >= (rows[int(row.fields["id"])] | {"label": ""}).items()
     mine = Path(as_csv(filled("run/to_label.csv"))).replace("run/to_label.csv")
     ps.Result.load("run").save("copy")
     assert Path("copy/to_label.csv").read_bytes() == mine.read_bytes()

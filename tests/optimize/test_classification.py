@@ -121,7 +121,7 @@ def test_a_calibrated_predictor_gives_the_same_probabilities_in_a_new_process(ti
     result = ps.search(
         tiny_bert, TEMPLATE, train=TEXTS, labels={0: "awful", 1: "great"}, generators=["positioning"], words=2
     )
-    assert (result.recipe.calibrate, result.metrics) == ("balanced", None)
+    assert (result.recipe.calibrate, result.metrics) == ("background", None)
     result.save("run")
     write_jsonl(tmp_path / "inputs.jsonl", [{"text": "Oslo"}, {"text": "Rome is great"}])
     loaded = predict_in_a_new_process("run", "inputs.jsonl")
