@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from classification_sets import (
     COLUMNS,
     FIELD,
@@ -26,6 +27,7 @@ from classification_sets import (
     held_out,
     label_names,
     mixed_rows,
+    score_of,
     shuffled_rows,
     training_texts,
 )
@@ -88,16 +90,19 @@ def search(kind: str, name: str, seed: int) -> dict[str, Any]:
     of_the_set = {"input_column": COLUMNS.get(name), "multi_label": name in WITH_LISTS}
     of_the_set |= {"none_label": NONE_LABEL} if name in WITH_STRAYS else {}
     [(_, _, result)] = searched(f"{kind}-{seed}/{name}", {name: data}, model, seeds=[seed], **of_the_set)
-    return figures(result)
+    return figures(name, result)
 
 
-def figures(result: ps.Result) -> dict[str, Any]:
+def figures(name: str, result: ps.Result) -> dict[str, Any]:
     metrics, rows = result.metrics, result.predictions
+    first = rows[:PIPELINE_ROWS]
+    truths = pd.DataFrame({"labels": [row["answers"] for row in first]})
+    truths["label"] = truths.labels.str[0]
     found = {
         "test_rows": result.rows.scored,
         "score": result.score_of(metrics),
         "macro_f1": metrics.macro_f1,
-        "accuracy_on_the_pipelines_rows": np.mean([row["correct"] for row in rows[:PIPELINE_ROWS]]),
+        "on_the_pipelines_rows": score_of(name, truths, [row["prediction"] for row in first]),
         "prompts_alone": result.score_of(result.baselines.without_refit or metrics),
         "baseline": result.score_of(result.baselines.seed),
         "baseline_macro_f1": result.baselines.seed.macro_f1,

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 from common import DATA
+from sklearn.metrics import f1_score
+from sklearn.preprocessing import MultiLabelBinarizer
 
 SUITE = ("sst2", "cr", "subj", "trec", "agnews", "dbpedia", "snips", "emotion", "phrasebank", "banking77")
 FIELD = ("github_issues", "stance", "hwu64", "youtube_spam")
@@ -13,7 +15,7 @@ MIXES = ("zipf", "mostly_one", "half_absent")
 SEEDS = (0, 1, 2)
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 PIPELINE_ROWS = 100
-"""The zero-shot pipeline is slow, so it gets the first so many test rows."""
+"""Where the zero-shot pipeline is slow, it gets the first so many test rows."""
 
 
 def shuffled_rows(name: str, split: str, seed: int) -> pd.DataFrame:
@@ -66,3 +68,13 @@ def training_texts(name: str, seed: int) -> pd.DataFrame:
 
 def few_rows(name: str, seed: int) -> pd.DataFrame:
     return shuffled_rows(name, "train", seed).groupby("label").head(8)
+
+
+def score_of(name: str, rows: pd.DataFrame, predicted: list) -> float:
+    """Micro-F1 where rows have lists of labels, macro-F1 on the field sets, and accuracy elsewhere."""
+    if name in WITH_LISTS:
+        as_flags = MultiLabelBinarizer().fit([label_names(name)]).transform
+        return f1_score(as_flags(rows.labels), as_flags(predicted), average="micro")
+    if name in FIELD:
+        return f1_score(rows.label, predicted, average="macro")
+    return float(np.mean(rows.label == predicted))
