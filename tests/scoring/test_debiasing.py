@@ -61,3 +61,14 @@ def test_it_is_refused_where_there_is_no_such_vector(tiny_bert):
         search(ps.load_model(*tiny.build("gpt2")), calibrate="debias")
     with pytest.raises(ps.ModelError, match="Debiasing needs the vector"):
         search(tiny_bert, calibrate="debias", scoring="sentence")
+
+
+@pytest.mark.parametrize(
+    ("options", "are_tried"),
+    [({}, True), ({"calibrate": "debias"}, False), ({"calibrate": "debias", "demonstrations": 2}, True)],
+)
+def test_a_debiased_search_shows_no_training_answers_unless_it_is_asked_to(tiny_bert, options, are_tried):
+    result = ps.search(
+        tiny_bert, "[X] seed [Y]", train=facts(60), answers=CITIES, generators=["edits"], **options
+    )
+    assert bool(result.demonstrations) == are_tried

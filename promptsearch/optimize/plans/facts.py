@@ -87,7 +87,8 @@ def _demonstrations(context: Context, rows: int, *, has_long_answers: bool) -> S
     settings = {"demonstrations": 4 if has_long_answers else 8, "choices": ("random", "similar")}
     if "fill masks" in abilities:  # Two templates with four each gain more than one with eight.
         settings = {"demonstrations": 4, "templates": 2}
-    if has_its_own or is_unfit:
+    # Demonstrations show which answers are common, and debiasing is there to take that out.
+    if has_its_own or is_unfit or problem.recipe.calibrate == "debias":
         settings["demonstrations"] = 0
     stage: Stage = stages.AddDemonstrations(rows=rows, **settings)
     return stage
