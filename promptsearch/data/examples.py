@@ -253,7 +253,10 @@ def _refuse_another_column(example: Example, relation: str, data: Data) -> None:
 
 
 def _parts(columns: str) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(str.strip, columns.split(","))))) or [columns] * bool(columns)
+    names = [name.strip() for name in columns.split(",") if name.strip()]
+    if columns and not names:  # A column may be named by a comma or a space alone.
+        return [columns]
+    return list(dict.fromkeys(names))
 
 
 def joined(texts: Sequence[tuple[str, str]]) -> str:

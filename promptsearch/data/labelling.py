@@ -52,11 +52,8 @@ def _own_cells(
     example: Example, reader: ExampleReader, label: str, *, keeps_label: bool
 ) -> tuple[dict[str, str], str]:
     """Give a row's columns but for its label, and the name of the first that its input is read from."""
-    cells = {
-        name: _as_cell(value)
-        for name, value in example.fields.items()
-        if name != _PURPOSE.find(example.fields)
-    }
+    purpose = _PURPOSE.find(example.fields)
+    cells = {name: _as_cell(value) for name, value in example.fields.items() if name != purpose}
     try:
         main = next(iter(reader.input_fields(cells, "")))
     except InputError:

@@ -17,10 +17,10 @@ _ROWS_TO_TEST = ROWS_TO_LABEL // 3
 def offer_rows(search: Search) -> dict[str, Any]:
     """Give, as fields of the result, the next texts to label and after them the rows that have a label."""
     problem, rows = search.problem, search.problem.rows
-    texts = rows.unlabelled if rows.labelled else rows.train
-    distinct = list({row.unit: row for row in texts if row.input}.values())
     if not isinstance(problem.task, Classification):
         return {}
+    texts = rows.unlabelled if rows.labelled else rows.train
+    distinct = list({row.unit: row for row in texts if row.input}.values())
     if not distinct:
         return {"rows_to_label": 0}
     # No text that could be drawn for a test is ever taken to teach, or the draw would lack the hard ones.

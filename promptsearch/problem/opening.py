@@ -263,7 +263,8 @@ class Problem:
         recipe = self.recipe
         if self.fitted:
             task = self.fitted.space.task
-            if recipe.none_label not in (None, task.none_label) or recipe.multi_label > task.multi_label:
+            lacks_lists = recipe.multi_label and not task.multi_label
+            if recipe.none_label not in (None, task.none_label) or lacks_lists:
                 raise InputError("--none-label and --multi-label need a predictor that was made with them.")
             if isinstance(task, BareTask) and not self.keeps_answers:
                 task = choose_task(None, recipe.labels).predicting(

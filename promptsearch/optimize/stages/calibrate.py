@@ -10,6 +10,7 @@ from promptsearch.optimize.stages.base import Need, Share, Stage
 from promptsearch.optimize.stages.race import affordable_rows
 from promptsearch.optimize.stages.validate import Validate
 from promptsearch.optimize.state import Search
+from promptsearch.optimize.texts import affordable
 from promptsearch.problem.splits import FEWEST_TRAINING_ROWS
 from promptsearch.runs.record import Record
 from promptsearch.scoring.calibration import ON_INPUTS
@@ -59,7 +60,7 @@ class Calibrate(Stage):
         if self.calibrate in ON_INPUTS:
             rows = min(rows, affordable_rows(search, templates))
         elif self.calibrate == "background":
-            rows = int(min(rows, table.meter.left / sum(map(table.price, templates))))
+            rows = affordable(search, templates, rows, 1)
         if rows < fewest:
             raise InputError(
                 "The budget leaves too little for calibration. Raise --budget, or pass --calibrate=none."
