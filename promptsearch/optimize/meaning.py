@@ -1,7 +1,7 @@
 """Whether a template for facts states the baseline's relation, and whether it reads as a sentence."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Protocol, cast
@@ -17,7 +17,6 @@ from promptsearch.records import Floats
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.template import ANSWER, INPUT, Template
 from promptsearch.text.word_classes import ARTICLES, classes_of, has_verb, is_english
-from promptsearch.text.words import FUNCTION_WORDS
 
 Fact = tuple[str, str]
 # The model mends a swapped or a neighbouring relation from what it knows of real names. Letters tell it
@@ -81,33 +80,25 @@ class MeaningCheck:
         sentences = [one for one in templates if is_a_sentence(one) or not is_a_sentence(self.reference)]
         doubtful = sentences if self._facts else []
         for fact in self._facts:  # Most pass with the first.
-            usual, *others = (part.mean() for part in self.word_logprobs([self.reference, *doubtful], [fact]))
+            usual, *others = (part.mean() for part in self._word_logprobs([self.reference, *doubtful], fact))
             usual = min(usual, _LIKELIEST_REFERENCE)
             doubtful = [
                 one for one, mean in zip(doubtful, others, strict=True) if mean < usual - _MOST_LESS_LIKELY
             ]
         return [template for template in templates if template in doubtful or template not in sentences]
 
-    def is_fluent(self, template: Template) -> bool:
-        """Tell whether, on some fact, none of its function words is far less likely than the reference's.
+    def likelihood(self, template: Template) -> float:
+        """Give its pseudo-log-likelihood less the reference's, as the mean over the facts."""
+        pairs = (self._word_logprobs([self.reference, template], fact) for fact in self._facts)
+        return float(sum(own.sum() - usual.sum() for usual, own in pairs) / max(1, len(self._facts)))
 
-        A mean hides the one wrong word of "[X] is a citizen in [Y]", which a reader would stumble on.
-        """
-        for fact in self._facts:
-            usual, own = self.word_logprobs([self.reference, template], [fact], only=FUNCTION_WORDS)
-            if own.min() > usual.min() - _MOST_LESS_LIKELY:
-                return True
-        return not self._facts
-
-    def word_logprobs(
-        self, templates: Sequence[Template], facts: Sequence[Fact] = (), only: Container[str] | None = None
-    ) -> list[Floats]:
-        """Give the logprob of each template's words and of its answer, or `only` some, each masked in turn.
+    def _word_logprobs(self, templates: Sequence[Template], fact: Fact) -> list[Floats]:
+        """Give the logprob of each template's words and of its answer, each masked in turn.
 
         They are all zero where there is nothing to compare, or a masked model would be loaded just for this.
         """
         can_compare = len(templates) > 1 and self._scorer.helpers.has_word_model
-        masked = [self._masked(one, facts or self._facts, only) if can_compare else [] for one in templates]
+        masked = [self._masked(one, fact) if can_compare else [] for one in templates]
         if not any(masked):
             return [np.zeros(1)] * len(templates)
         texts, words = zip(*chain.from_iterable(masked), strict=True)
@@ -127,19 +118,16 @@ class MeaningCheck:
             others = [one for one, odds in zip(others, log_odds, strict=True) if odds > least_log_odds]
         return [template for template in templates if template in others or template == self.reference]
 
-    def _masked(
-        self, template: Template, facts: Sequence[Fact], only: Container[str] | None
-    ) -> list[tuple[list[str], int]]:
+    def _masked(self, template: Template, fact: Fact) -> list[tuple[list[str], int]]:
         """Give the text around each word that is one token, with that word's place in the vocabulary."""
-        masked = []
-        for subject, answer in facts:
-            # The subject's own words tell nothing of the template, so it is put in afterwards.
-            text = template.with_slots_as({INPUT: "\0", ANSWER: answer}.__getitem__)
-            for word in re.finditer(r"[^\W\d_]+", text):
-                place = self._vocabulary.get(word[0], self._vocabulary.get(word[0].lower()))
-                pieces = text[: word.start()].rstrip(), text[word.end() :]
-                if place is not None and (only is None or word[0].lower() in only):
-                    masked.append(([piece.replace("\0", subject) for piece in pieces], place))
+        masked, (subject, answer) = [], fact
+        # The subject's own words tell nothing of the template, so it is put in afterwards.
+        text = template.with_slots_as({INPUT: "\0", ANSWER: answer}.__getitem__)
+        for word in re.finditer(r"[^\W\d_]+", text):
+            place = self._vocabulary.get(word[0], self._vocabulary.get(word[0].lower()))
+            pieces = text[: word.start()].rstrip(), text[word.end() :]
+            if place is not None:
+                masked.append(([piece.replace("\0", subject) for piece in pieces], place))
         return masked
 
     @cached_property

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.special import expit
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassification, AutoTokenizer
 
 import promptsearch as ps
 from promptsearch.config.files import read_toml, shipped_recipes
@@ -135,6 +135,13 @@ def test_where_meaning_cannot_be_checked_the_run_says_so(monkeypatch):
     assert "The meaning of the templates is not checked. No connection." in english.warnings
 
 
+def test_a_question_is_english_and_has_its_meaning_checked(monkeypatch):
+    monkeypatch.setattr("promptsearch.optimize.meaning.load_judge", Ladder)
+    _, result = admitted(Any({}), "Where did [X] die? [Y]", ["[X] seed lies in [Y] ."])
+    assert result.meaning_unchecked is None
+    assert [one.reason for one in result.dropped] == ["other_meaning"]
+
+
 @pytest.mark.parametrize("fragment", ["[Y] capital [X] .", "and [X] is the capital of [Y] ."])
 def test_a_fragment_is_dropped(fragment):
     sound = ["The capital of [Y] is [X] .", "[X] is [Y] 's capital ."]
@@ -198,8 +205,27 @@ def test_bert_finds_a_garbled_sentence_far_less_likely(bert):
     check = MeaningCheck(Template("[X] is a citizen of [Y] ."), people, Scorer(bert, ScoreCache(gigabytes=0)))
     sound, garbled = Template("[X] was born in [Y] ."), Template("[X] is citizens peoples [Y] .")
     assert check.ungrammatical([sound, garbled]) == [garbled]
-    assert check.is_fluent(Template("[X] is a national of [Y] ."))
-    assert not check.is_fluent(Template("[X] is a citizen at [Y] ."))
+    assert check.likelihood(Template("[X] is a native of [Y] .")) > -4
+    assert check.likelihood(Template("[X] is a citizen at [Y] .")) < -4
+
+
+@pytest.mark.real
+def test_the_likelihood_of_a_template_is_the_pseudo_log_likelihood_of_plain_transformers(bert):
+    model, tokenizer = (kind.from_pretrained(bert.name) for kind in (AutoModelForMaskedLM, AutoTokenizer))
+
+    def likelihood(*words):
+        total = 0
+        for place, word in enumerate(words):
+            text = " ".join(["Yoko Ono", *words[:place], "[MASK]", *words[place + 1 :], "."])
+            ids = tokenizer(text, return_tensors="pt").input_ids
+            logprobs = model(ids).logits[ids == tokenizer.mask_token_id].log_softmax(-1)[0]
+            total += logprobs[tokenizer.convert_tokens_to_ids(word)].item()
+        return total
+
+    scorer = Scorer(bert, ScoreCache(gigabytes=0))
+    check = MeaningCheck(Template("[X] lives in [Y] ."), [("Yoko Ono", "Japan")], scorer)
+    expected = likelihood("was", "born", "in", "Japan") - likelihood("lives", "in", "Japan")
+    assert check.likelihood(Template("[X] was born in [Y] .")) == pytest.approx(expected, abs=0.05)
 
 
 def test_the_log_odds_of_entailment_are_those_of_plain_transformers(tmp_path):

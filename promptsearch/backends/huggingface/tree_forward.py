@@ -27,7 +27,7 @@ Past = list[tuple[Tensor, Tensor]]
 
 _WINDOWS = ("sliding_window", "window_size", "attention_chunk_size")
 # Attention within a pass grows with the square of its nodes, nearly all of it masked.
-_SHARE_OF_A_BATCH = 2
+_SHARE_OF_A_BATCH = 4
 _MOST_NODES = 2048
 _MOST_PROMPTS = 64
 

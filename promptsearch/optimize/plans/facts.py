@@ -23,10 +23,10 @@ def plan_for_facts(context: Context) -> list[Stage]:
             effort, cells=effort.cells * 3 // 5, cells_per_template=effort.cells_per_template * 3 // 5
         )
     has_long_answers = bool(context.abilities) and problem.answers_are_open
-    if has_long_answers:  # Each cell takes many texts.
+    if has_long_answers:  # Each cell takes a text for each length of answer, or for each answer.
         effort = replace(
             effort,
-            cells=effort.cells // 6,
+            cells=effort.cells // (6 if "fill masks" in context.abilities else 12),
             cells_per_template=effort.cells_per_template // 2,
             validation_rows=effort.validation_rows // 2,
             top_k=3,
@@ -84,7 +84,9 @@ def _demonstrations(context: Context, rows: int, *, has_long_answers: bool) -> S
     if "fill masks" in abilities and problem.answers_are_open:  # Once for each length of answer.
         is_unfit = True
     # A model that reads from left to right computes a fixed set once.
-    settings = {"demonstrations": 4 if has_long_answers else 8, "choices": ("random", "similar")}
+    settings = {"demonstrations": 8, "choices": ("random", "similar")}
+    if has_long_answers:  # A trial reads every answer of every row, so there is only one.
+        settings = {"demonstrations": 4}
     if "fill masks" in abilities:  # Two templates with four each gain more than one with eight.
         settings = {"demonstrations": 4, "templates": 2}
     # Demonstrations show which answers are common, and debiasing is there to take that out.

@@ -1,6 +1,6 @@
 """The stage that names the one prompt to print: it means what the baseline means."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 from pydantic import NonNegativeInt
@@ -15,6 +15,8 @@ from promptsearch.scoring.ensemble import System
 from promptsearch.template import Template
 
 _CAUTION_ON_SEEN_ROWS = 2
+# In nats of pseudo-log-likelihood. One wrong word, as in "a member in", takes about twice as much.
+_MOST_LESS_LIKELY = 4.0
 
 
 class ChooseBestPrompt(Stage):
@@ -34,7 +36,7 @@ class ChooseBestPrompt(Stage):
         search.best_prompt, table, standard_errors = search.baseline, search.validated_on, 1
         if search.ensemble.templates == [search.baseline]:
             return
-        rivals = list(islice(_paraphrases(search), min(self.rivals, search.ensembler.top_k)))
+        rivals = _paraphrases(search, min(self.rivals, search.ensembler.top_k))
         if not rivals or rivals == search.ensemble.templates:  # That one has been judged already.
             search.best_prompt = next(iter(rivals), search.baseline)
             return
@@ -62,7 +64,7 @@ class ChooseBestPrompt(Stage):
             level = [rival for rival, own in ahead.items() if not leads(top, own, table.examples, 2)]
             # Where the rows cannot tell them apart, the one to print is the likeliest sentence.
             level.sort(key=lambda rival: -merit_of(ahead[rival]).value)
-            search.best_prompt = _likeliest(search, level)
+            search.best_prompt = _likeliest_first(search, level)[0]
             search.biases = biases
 
     def describe(self, record: Record) -> str:
@@ -71,23 +73,23 @@ class ChooseBestPrompt(Stage):
         return "The best prompt had to entail the baseline, be entailed by it, and beat it on training rows."
 
 
-def _paraphrases(search: Search) -> Iterator[Template]:
-    """Give those that may be printed, the most promising first. Each is checked in turn."""
+def _paraphrases(search: Search, count: int) -> list[Template]:
+    """Give the likeliest sentences among the most promising that may be printed. Each is checked in turn."""
     rivals = (one for one in _by_promise(search) if one != search.baseline and search.pool.may_be_varied(one))
-    return (rival for rival in rivals if _may_be_printed(search, rival))
+    printable = (rival for rival in rivals if _may_be_printed(search, rival))
+    return _likeliest_first(search, list(islice(printable, max(0, 2 * count - 1))))[:count]
 
 
 def _may_be_printed(search: Search, template: Template) -> bool:
     check = search.pool.meaning
     if check is None or check.why_unable:
         return True
-    if check.meanings([template])[template] != "same":
-        return False
-    if template in search.problem.prompts:
-        return True
-    # Words added to the baseline's own say more, or say it twice: "a member of the membership of".
-    is_padded = _content_words(template) > _content_words(search.baseline)
-    return not is_padded and check.is_fluent(template)
+    if template not in search.problem.prompts:
+        # Words added to the baseline's own say more, or say it twice: "a member of the membership of".
+        says_more = _content_words(template) > _content_words(search.baseline)
+        if says_more or check.likelihood(template) < -_MOST_LESS_LIKELY:
+            return False
+    return check.meanings([template])[template] == "same"
 
 
 def _content_words(template: Template) -> set[str]:
@@ -106,12 +108,11 @@ def _by_promise(search: Search) -> list[Template]:
     )
 
 
-def _likeliest(search: Search, templates: Sequence[Template]) -> Template:
-    """Give the one that reads best. The user's own prompts are no worse for being unusual."""
-    if search.pool.meaning is None or search.problem.prompts:
-        return templates[0]
-    likelihoods = [logprobs.sum() for logprobs in search.pool.meaning.word_logprobs(templates)]
-    return templates[likelihoods.index(max(likelihoods))]
+def _likeliest_first(search: Search, templates: list[Template]) -> list[Template]:
+    """The user's own prompts are no worse for being unusual, and keep their order."""
+    if (check := search.pool.meaning) is None or search.problem.prompts:
+        return templates
+    return sorted(templates, key=lambda template: -round(check.likelihood(template), 2))
 
 
 def _texts_for(search: Search, rivals: Sequence[Template], rows: int) -> int:
