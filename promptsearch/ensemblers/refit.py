@@ -11,19 +11,27 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax, softmax
 
+from promptsearch.ensemblers.regression import fit_regression
 from promptsearch.metrics.naive_bayes import fit_word_counts
 from promptsearch.records import Floats, Ints
 from promptsearch.scoring.likelihood import likelihood_loss, stack
 
 # What the parts count for without labels.
 _OF_PROMPTS, _OF_THE_HEAD = 3.0, 2.0
-_ROUNDS = 6
+# An embedding model's scores spread less than a language model's, at the same skill.
+_SAY_OF_AN_EMBEDDING_MODEL = 2
+# Where a language model's scores vary less than this between texts, what bias is left in them outweighs them.
+_DECISIVE_VARIANCE, _LEAST_SAY = 4.0, 0.1
+_RIDGE_OF_A_FORECAST = 0.3
+_ROUNDS = 15
 _SHRINKAGE = 10
 # A centre starts with so many rows at the mean of all, so that a few stray guesses make no class.
 _ROWS_AT_THE_MEAN = 4
 _PULL_OF_THE_BIAS = 0.1
 _ROWS_THAT_A_LABEL_IS_WORTH = 4
 _PULL = 1.0
+# The centres' scores spread more than a regression's.
+_OF_CENTRES_BESIDE_A_REGRESSION = 1 / 3
 # Shares that are estimated from guesses are smoothed, and count for half.
 _ROWS_OF_SMOOTHING, _TRUST_IN_SHARES = 5, 0.5
 _ROUNDS_OF_MATCHING = 100
@@ -40,8 +48,10 @@ class Evidence:
     texts: list[str]
     """Of the labelled rows."""
     shares: Floats | None = None
-    say: Sequence[float] | None = None
-    """How much each model counts beside the others. By default they count equally."""
+    embeds: Sequence[bool] = ()
+    """For each model, whether it is an embedding model. By default none is."""
+    names: Floats | None = None
+    """The vectors of the labels' names, if the head is an embedding model's."""
 
 
 @dataclass(frozen=True)
@@ -61,23 +71,30 @@ class Fit:
 
 def refit(evidence: Evidence) -> Fit:
     rows, labels = max(map(len, evidence.prompts)), evidence.prompts[0].shape[1]
-    truths, known = evidence.truths, len(evidence.truths)
+    truths, known, models = evidence.truths, len(evidence.truths), len(evidence.prompts)
     centres = None if evidence.vectors is None else _Centres(evidence.vectors)
-    say = np.array(evidence.say or [1] * len(evidence.prompts), float)
-    usual = np.append(_OF_PROMPTS * say / say.sum(), [_OF_THE_HEAD] if centres else [])
+    usual = _usual_weights(evidence)
     judged = min(known, *map(len, evidence.prompts))
     word_head, by_words = fit_word_counts(evidence.texts, truths, labels) if known else (None, None)
-    scores, head = np.einsum("p,prl->rl", usual[: len(say)], _filled(evidence.prompts, rows)), None
+    # Only the head's model reads on where the others stop. Their scores there are forecast from its vectors.
+    prompts = [centres.extended(own) if centres else own.astype(float) for own in evidence.prompts]
+    scores, head = np.einsum("p,prl->rl", usual[:models], prompts), None
     counts_for = np.where(np.arange(rows) < known, _ROWS_THAT_A_LABEL_IS_WORTH, 1.0)
+    regression = None
+    if known and evidence.vectors is not None and evidence.names is not None:
+        regression = fit_regression(evidence.vectors.astype(float), truths, evidence.names)
     for _ in range(_ROUNDS if rows > known else 1):
         guesses = softmax(scores, axis=1)
         guesses[:known] = np.eye(labels)[truths]
         biases = np.stack(
             [_bias(own, guesses[: len(own)], counts_for[: len(own)]) for own in evidence.prompts]
         )
-        parts = _filled([own - bias for own, bias in zip(evidence.prompts, biases, strict=True)], rows)
+        parts = [own - bias for own, bias in zip(prompts, biases, strict=True)]
         if centres:
             head, by_vectors = centres.fit(guesses * counts_for[:, None])
+            if regression:  # Both are linear in the vector, and so make one head.
+                head = (_OF_CENTRES_BESIDE_A_REGRESSION * head + regression[0]).astype(np.float32)
+                by_vectors = _OF_CENTRES_BESIDE_A_REGRESSION * by_vectors + regression[1]
             parts.append(by_vectors)
         prior = _estimated_prior(guesses[known:] if rows > known else guesses, is_guessed=rows > known)
         weights = _cross_validated([part[:judged] for part in parts], truths[:judged], usual, prior)
@@ -86,12 +103,26 @@ def refit(evidence: Evidence) -> Fit:
             prior = _matching_prior(scores[known:], evidence.shares)
         scores = scores + prior
     if by_words is None or not _wins(by_words[:judged], scores[:judged], truths[:judged]):
-        return Fit(weights, head, None, prior - weights[: len(say)] @ biases, parts, scores)
+        return Fit(weights, head, None, prior - weights[:models] @ biases, parts, scores)
     parts = [*(part[:judged] for part in parts), by_words[:judged]]
     weights = _cross_validated(parts, truths[:judged], np.append(np.zeros_like(usual), 1), prior)
     # Naive Bayes has no scores for the texts without labels, so theirs stay as they were.
     scores[:judged] = np.einsum("p,prl->rl", weights, parts) + prior
-    return Fit(weights, head, word_head, prior - weights[: len(say)] @ biases, parts, scores)
+    return Fit(weights, head, word_head, prior - weights[:models] @ biases, parts, scores)
+
+
+def _usual_weights(evidence: Evidence) -> Floats:
+    """Give the weights of the models and of any head. With labels they start plain, and the labels decide."""
+    say, heads = np.ones(len(evidence.prompts)), 0 if evidence.vectors is None else 1
+    if len(evidence.truths):
+        return np.append(say / say.sum(), [1] * heads)
+    for place, scores in enumerate(evidence.prompts):
+        if evidence.embeds and evidence.embeds[place]:
+            say[place] = _SAY_OF_AN_EMBEDDING_MODEL
+        else:
+            variance = (scores - scores.mean(axis=1, keepdims=True)).var(axis=0).mean()
+            say[place] = np.clip(variance / _DECISIVE_VARIANCE, _LEAST_SAY, 1)
+    return np.append(_OF_PROMPTS * say / say.sum(), [_OF_THE_HEAD] * heads)
 
 
 def _bias(scores: Floats, guesses: Floats, counts_for: Floats) -> Floats:
@@ -134,11 +165,16 @@ class _Centres:
         lengths = (sums**2).sum(axis=1) - 2 * guesses * dots + guesses**2 * own
         return head.astype(np.float32), (dots - guesses * own) / others - lengths / others**2 / 2
 
-
-def _filled(prompts: list[Floats], rows: int) -> list[Floats]:
-    """On rows that a model has not read, the one that has read most stands in."""
-    longest = max(prompts, key=len)
-    return [np.concatenate([scores, longest[len(scores) : rows]]).astype(float) for scores in prompts]
+    def extended(self, scores: Floats) -> Floats:
+        """Extend the scores of the first rows to all, by a ridge regression on the vectors."""
+        read, others = self._rows[: len(scores)], self._rows[len(scores) :]
+        if not len(others):
+            return scores.astype(float)
+        centred = scores - scores.mean(axis=1, keepdims=True)
+        likeness, mean = read @ read.T, centred.mean(axis=0)
+        ridge = _RIDGE_OF_A_FORECAST * likeness.trace() / len(read) + 1e-12
+        coefficients = np.linalg.solve(likeness + ridge * np.eye(len(read)), centred - mean)
+        return np.concatenate([scores, mean + others @ (read.T @ coefficients)])
 
 
 def _estimated_prior(guesses: Floats, *, is_guessed: bool) -> Floats:

@@ -36,17 +36,24 @@ def fit_thresholds(prompts: Floats, vectors: Floats | None, truths: Bools) -> Th
     thresholds, spread = _above_the_rest(prompts)
     margins, known = (prompts - thresholds) / spread, len(truths)
     weight, alone = _USUAL_WEIGHTS[0], _USUAL_WEIGHTS[0] * margins
-    if not truths.any():
+    if truths.any():
+        head, corrections = _corrections(vectors, len(prompts), truths - expit(alone[:known]))
+        parts = np.stack([margins, corrections, np.ones_like(margins)])
+        weight, of_the_head, offset = _stacked(parts[:, :known], truths)
+        unshifted = weight * margins + of_the_head * corrections + offset
+        # F1 is highest where a label is given from a probability of half that F1 (Lipton et al. 2014).
+        offset -= logit(max(_best_f1(unshifted[:known], truths), _LEAST_F1) / 2)
+    elif vectors is not None:
+        # The prompts' decisions stand in for labels, so that like texts are decided alike.
+        decided = np.concatenate([truths, alone[known:] > 0])
+        head, corrections = _corrections(vectors, len(prompts), decided - expit(alone))
+        _, of_the_head, offset = _USUAL_WEIGHTS
+    else:
         return Thresholds(weight / spread, None, -weight * thresholds / spread, alone, alone)
-    head, corrections = _corrections(vectors, len(prompts), truths - expit(alone[:known]))
-    parts = np.stack([margins, corrections, np.ones_like(margins)])
-    weight, of_the_head, offset = _stacked(parts[:, :known], truths)
     log_odds = weight * margins + of_the_head * corrections + offset
-    # F1 is highest where a label is given from a probability of half that F1 (Lipton et al. 2014).
-    cut = logit(max(_best_f1(log_odds[:known], truths), _LEAST_F1) / 2)
-    offsets = offset - cut - weight * thresholds / spread + of_the_head * head[:, -1]
+    offsets = offset - weight * thresholds / spread + of_the_head * head[:, -1]
     scaled = None if vectors is None else of_the_head * head[:, :-1]
-    return Thresholds(weight / spread, scaled, offsets, log_odds - cut, alone)
+    return Thresholds(weight / spread, scaled, offsets, log_odds, alone)
 
 
 def _above_the_rest(scores: Floats) -> tuple[Floats, float]:

@@ -11,6 +11,7 @@ from promptsearch.records import Example, Floats
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.members import backend_of
 from promptsearch.tasks.grading import GradedRows, ungraded
+from promptsearch.tasks.labels import label_space
 from promptsearch.template import Template
 
 ROWS_OF_EVERY_MODEL = 120
@@ -48,6 +49,14 @@ def read_texts(search: Search, rows: Sequence[Example], shared: int, parent: Tem
         except ModelError as error:
             warn(f"The refit has no head. {error}")
     return Texts(list(rows[: max(map(len, prompts))]), prompts, vectors)
+
+
+def vectors_of_names(search: Search, parent: Template) -> Floats | None:
+    """Embed each label's name as if it were a text, if the budget covers that."""
+    names = label_space(search.problem.task).names
+    if affordable(search, [parent], len(names), 1) < len(names):
+        return None
+    return search.scorer.vectors(parent, list(map(Example, names)), search.table.space)
 
 
 def affordable(search: Search, templates: Sequence[Template], rows: int, share: float) -> int:

@@ -95,3 +95,19 @@ def test_word_counts_score_as_scikit_learns_naive_bayes():
     scores = (word_counts(["Good, and new"]) @ head[:, :-1].T)[0]
     assert log_softmax(scores) == pytest.approx(plain([0, 1, 2, 3], "good and new"), abs=1e-5)
     assert log_softmax(left_out[1]) == pytest.approx(plain([0, 2, 3], texts[1]))
+
+
+def test_a_model_that_read_only_the_first_texts_teaches_the_head_where_the_embeddings_names_mislead():
+    """As for a label and its negation, whose sentences an embedding model cannot tell apart."""
+    truths, vectors, misleading = simulated(rows=600, skill=-0.2)
+    _, _, sure = simulated(rows=600, skill=0.8)
+    fit = refit(Evidence([misleading, 8 * sure[:120]], vectors, NONE, [], embeds=[True, False]))
+    assert accuracy(misleading, truths) < 0.4
+    assert accuracy(fit.parts[2][120:], truths[120:]) > 0.9
+
+
+def test_a_model_whose_scores_hardly_vary_does_not_give_every_text_its_favourite_label():
+    truths, vectors, prompts = simulated(rows=600)
+    biased = np.random.default_rng(1).normal([4, 0], 0.5, (120, 2))
+    fit = refit(Evidence([prompts, biased], vectors, NONE, [], embeds=[True, False]))
+    assert accuracy(fit.scores, truths) > 0.88

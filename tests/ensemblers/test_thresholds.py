@@ -42,3 +42,12 @@ def test_a_labelled_row_does_not_vouch_for_itself():
     truths = draws.random((60, 4)) < 0.3
     fit = fit_thresholds(draws.normal(size=(60, 4)), draws.normal(size=(60, 300)), truths)
     assert f1_score(truths, fit.log_odds > 0, average="micro") < 0.55
+
+
+def test_without_labels_the_vectors_steady_the_prompts_decisions():
+    truths, vectors, prompts = simulated(skill=3)
+    fit = fit_thresholds(prompts, vectors, truths[:0])
+    alone, together = (
+        f1_score(truths, own > 0, average="micro") for own in (fit.without_labels, fit.log_odds)
+    )
+    assert together > alone + 0.01

@@ -58,7 +58,7 @@ def test_members_on_two_models_and_the_refit_are_saved_and_predict_alike(on_two_
     marks = [re.sub(r".*?( ⟨(on|refit).*)?$", r"\2", member) for member in result.predictor.prompts]
     assert sorted(marks) == [""] * 5 + ["on", "refit"]
     assert [prompt.weight for prompt in result.prompts if "⟨" in prompt.template][:2] == pytest.approx(
-        [0.2, 0.4]
+        [0.6 * 0.1 / 2.1, 0.4]
     )
     predicted = ps.Predictor.load(folder / "run").predict(texts(20, 100))
     for key in ("prediction", "confidence"):

@@ -235,3 +235,25 @@ def test_a_row_that_is_not_filled_in_yet_is_not_read_as_having_no_label(embedder
     form += [{"text": "awful", "label": "no label", "chosen_for": "teaching"}]
     result = ps.search(embedder, train=form, test=rows(4, 100), multi_label=True)
     assert (result.refit.labelled, result.refit.rows) == (31, 40)
+
+
+@pytest.mark.parametrize(
+    "options", [{"multi_label": True}, {"none_label": "no label"}, {"input_column": "topic,text"}]
+)
+def test_a_study_with_these_options_resumes(embedder, options):
+    test = pd.DataFrame(rows(8, 100)).assign(topic="news")
+    if "input_column" not in options:
+        test.loc[0, "label"] = "no label"
+    data = {"news": {"train": pd.DataFrame(rows(30)).assign(topic="news"), "test": test, "labels": NAMES}}
+    first, again = (ps.probe(data, embedder, out="study", preset="quick", **options) for _ in range(2))
+    assert first.scores[0].scored == 8
+    assert (again.scores, again.cost.queries) == (first.scores, 0)
+
+
+@pytest.mark.real
+def test_a_label_that_no_training_row_has_keeps_its_place_by_its_name(minilm):
+    table = tagged()
+    table = table[table.labels.map(len) == 1].assign(label=lambda rows: rows.labels.str[0])
+    train = table[table.label != "delivery"].drop(columns="labels")
+    result = ps.search(minilm, labels=TEAMS, train=train, **COLUMNS)
+    assert predictions(result.predictor, ["When is the delivery?"]) == ["delivery"]

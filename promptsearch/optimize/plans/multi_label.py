@@ -21,5 +21,5 @@ def plan_for_several_labels(context: Context) -> list[Stage]:
         stages.Combine(ensemble={"name": "weighted", "top_k": top_k, "combine": "log-linear"}),
         stages.Calibrate(calibrate="none", rows=rows),  # A threshold takes up its label's bias.
         stages.Validate(validation=0, rows=2 * context.effort.validation_rows),
-        stages.FitThresholds(refit=not context.label_free),
+        stages.FitThresholds(refit=True),
     ]

@@ -35,14 +35,13 @@ class FitThresholds(Stage):
 
     share: Share = 0.5
     refit: bool = False
-    """Whether the labelled rows also fit a head."""
+    """Whether the training texts also fit a head."""
     rows: PositiveInt = MOST_TEXTS
     depends_on_scores = True
 
     @property
     def needs(self) -> Sequence[Need]:
-        usual: tuple[Need, ...] = "label words", "logprobs", "log-linear members"
-        return (*usual, "labels") if self.refit else usual
+        return "label words", "logprobs", "log-linear members"
 
     def estimate(self, search: Search) -> float:
         return len(self._texts(search)) * texts_of_all_models(search)
@@ -58,7 +57,7 @@ class FitThresholds(Stage):
         if search.problem.recipe.dry_run:
             return
         (train, _), rows = training_texts(search), self._texts(search)
-        parent = parent_of_a_head(search, has_labels=self.refit)
+        parent = parent_of_a_head(search, has_labels=self.refit and search.table.is_labelled)
         shared = int(min(len(rows), search.scorer.meter.left / search.table.cost(search.ensemble.templates)))
         if shared < FEWEST_TEXTS:
             raise InputError(

@@ -21,6 +21,7 @@ from promptsearch.optimize.texts import (
     read_texts,
     texts_of_all_models,
     training_texts,
+    vectors_of_names,
 )
 from promptsearch.records import Floats, Ints
 from promptsearch.runs import record
@@ -33,8 +34,6 @@ from promptsearch.template import Template
 from promptsearch.text.words import spaced_out
 
 _FEWEST_TO_TRUST = 30
-# An embedding model's scores spread less than a language model's, at the same skill. Labels correct for that.
-_SAY_OF_AN_EMBEDDING_MODEL = 2
 # A refit that has only the prompts' guesses to go by is twice too sure of itself.
 _DOUBT = 2
 
@@ -65,6 +64,8 @@ class Refit(Stage):
         texts = shared * texts_of_all_models(search)
         if table.calibrate in ON_INPUTS:  # It has paid for the first ones.
             shared, texts = search.calibration_rows, 0
+        if table.is_labelled and any("embed" in model.abilities for model in problem.models):
+            texts += len(table.space.answers)
         return texts + (max(0, rows - shared) * table.price(search.baseline) if has_head else 0)
 
     def run(self, search: Search) -> None:
@@ -92,13 +93,12 @@ class Refit(Stage):
         rows, prompts, vectors = read_texts(search, rows[: max(shared, self.rows)], shared, parent)
         truths = np.array([right[0] for right in labelled.right[: len(rows)]], int)
         texts = [spaced_out(" ".join(row.question)) for row in rows[: len(truths)]]
-        say = [
-            _SAY_OF_AN_EMBEDDING_MODEL if embeds(search, own.templates[0]) and not len(truths) else 1
-            for own in search.prompts_by_model
-        ]
-        fit = refit(
-            Evidence(prompts, vectors, truths, texts, read_shares(self.shares, search.table.space), say)
-        )
+        embedding = [embeds(search, own.templates[0]) for own in search.prompts_by_model]
+        shares = read_shares(self.shares, search.table.space)
+        names = None
+        if len(truths) and parent is not None and embeds(search, parent):
+            names = vectors_of_names(search, parent)
+        fit = refit(Evidence(prompts, vectors, truths, texts, shares, embedding, names))
         _adopt(search, fit, parent)
         search.chosen_on.update(map(row_digest, labelled.examples))
         search.findings["refit"] = _record(fit, truths[:shared], len(rows), len(truths), len(prompts))

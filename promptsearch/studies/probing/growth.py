@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from promptsearch.errors import StorageError, some
+from promptsearch.evaluation.row_counts import row_record
 from promptsearch.studies.probing.data_sets import DataSet
 from promptsearch.studies.probing.grid import Grid
 from promptsearch.studies.probing.record import Probing
@@ -41,7 +42,7 @@ def _lacking(
         (data.name, row.input, answer)
         for data in data_sets.values()
         for row in map(data.task.prepared, data.rows.values())
-        for answer in row.answers
+        for answer in row_record(row, multi_label=data.task.multi_label)["answers"] or [""]
     }
     for row in earlier.predictions:
         if (row["relation"], row["input"], row["answer"]) not in rows:
