@@ -93,8 +93,8 @@ def refit(evidence: Evidence) -> Fit:
         if centres:
             head, by_vectors = centres.fit(guesses * counts_for[:, None])
             if regression:  # Both are linear in the vector, and so make one head.
-                head = (_OF_CENTRES_BESIDE_A_REGRESSION * head + regression[0]).astype(np.float32)
-                by_vectors = _OF_CENTRES_BESIDE_A_REGRESSION * by_vectors + regression[1]
+                head = (_OF_CENTRES_BESIDE_A_REGRESSION * head + regression.head).astype(np.float32)
+                by_vectors = _OF_CENTRES_BESIDE_A_REGRESSION * by_vectors + regression.scores
             parts.append(by_vectors)
         prior = _estimated_prior(guesses[known:] if rows > known else guesses, is_guessed=rows > known)
         weights = _cross_validated([part[:judged] for part in parts], truths[:judged], usual, prior)

@@ -1,6 +1,7 @@
 """A logistic regression on the embeddings of labelled rows, in which each label's name is one more row."""
 
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +12,15 @@ _FOLDS = 5
 _INVERSE_PENALTY = 10
 
 
-def fit_regression(vectors: Floats, truths: Ints, names: Floats) -> tuple[Floats, Floats]:
-    """Give each label's weights and bias, and the scores of all `vectors`, of which the first have `truths`.
+class Regression(NamedTuple):
+    head: Floats
+    """Each label's weights and bias."""
+    scores: Floats
+    """Of all rows. A labelled one is scored by a fit without it."""
 
-    A labelled row is scored by a fit without it. The `names` give every label a row in every such fit.
-    """
+
+def fit_regression(vectors: Floats, truths: Ints, names: Floats) -> Regression:
+    """Fit it to the first `vectors`, which have `truths`. The `names` give every label a row in every fold."""
     labelled = vectors[: len(truths)]
     head = _fitted(labelled, truths, names)
     scores = vectors @ head[:, :-1].T + head[:, -1]
@@ -24,7 +29,7 @@ def fit_regression(vectors: Floats, truths: Ints, names: Floats) -> tuple[Floats
     for fold in np.unique(folds):
         without = _fitted(labelled[folds != fold], truths[folds != fold], names)
         scores[np.flatnonzero(folds == fold)] = labelled[folds == fold] @ without[:, :-1].T + without[:, -1]
-    return head, scores
+    return Regression(head, scores)
 
 
 def _fitted(vectors: Floats, truths: Ints, names: Floats) -> Floats:

@@ -59,12 +59,13 @@ class Refit(Stage):
     def estimate(self, search: Search) -> float:
         problem, table = search.problem, search.table
         rows = min(len(problem.train.examples) + len(problem.rows.unlabelled), self.rows)
-        has_head = table.is_labelled or any("embed" in model.abilities for model in problem.models)
+        can_embed = any("embed" in model.abilities for model in problem.models)
+        has_head = table.is_labelled or can_embed
         shared = min(rows, ROWS_OF_EVERY_MODEL)
         texts = shared * texts_of_all_models(search)
         if table.calibrate in ON_INPUTS:  # It has paid for the first ones.
             shared, texts = search.calibration_rows, 0
-        if table.is_labelled and any("embed" in model.abilities for model in problem.models):
+        if table.is_labelled and can_embed:  # The labels' names are embedded too.
             texts += len(table.space.answers)
         return texts + (max(0, rows - shared) * table.price(search.baseline) if has_head else 0)
 
