@@ -30,6 +30,7 @@ from .generators.instructions.demonstrations import Demonstrations as Demonstrat
 from .generators.instructions.format import Format as Format
 from .generators.instructions.gepa import Gepa as Gepa
 from .generators.instructions.rewriting import Rewriting as Rewriting
+from .generators.instructions.shortening import Shortening as Shortening
 from .generators.mining import Mining as Mining
 from .generators.questions import Questions as Questions
 from .generators.spans import Spans as Spans

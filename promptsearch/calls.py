@@ -24,8 +24,8 @@ Outcome = TypeVar("Outcome")
 
 _FIELDS = "--request-fields"
 INPUT_PATHS = frozenset(
-    """answers contrast corpus data file names passages predictions prompts replies run shifted shots_from
-    template_file test train transfer unfamiliar unlabelled""".split()  # noqa: SIM905
+    """answers contrast corpus data file json_schema names passages predictions prompts replies run shifted
+    shots_from template_file test train transfer unfamiliar unlabelled""".split()  # noqa: SIM905
 )
 
 

@@ -1,14 +1,15 @@
 """A run's best prompt as messages or text for use elsewhere, and what that loses."""
 
+import json
 import os
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal, get_args
 
 from promptsearch.backends.instructions import as_request, dangles
 from promptsearch.data.files import as_path, read_json
 from promptsearch.errors import InputError, counted, some, unknown, warn
 from promptsearch.evaluation.result import Result
-from promptsearch.messages import Message, message
+from promptsearch.messages import PLACEHOLDER_ROLE, Message, message
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.prediction.predictor_file import StoredPredictor, StoredPrompt, read_stored
 from promptsearch.records import Example
@@ -16,22 +17,34 @@ from promptsearch.redaction import json_without_keys
 from promptsearch.report.cells import percent
 from promptsearch.runs.folder import RESULT_FILE, validated
 from promptsearch.runs.record import RESULT_FORMAT, Record
+from promptsearch.syntax import INPUT, INPUT_NAME
 from promptsearch.tasks.labels import Label, LabelSpace
-from promptsearch.template import EXPORTED_INPUT, MORE_THAN_WORDS, Cloze, Template, columns_of
+from promptsearch.template import MORE_THAN_WORDS, Cloze, Template, columns_of, turns_column
+from promptsearch.variables import Variables, written_in
 
 _FORMATS = ("messages", "text")
+
+
+# No text of a user's holds half of a surrogate pair.
+_AROUND_A_NAME = "\ud800"
 
 
 def export(
     run: str | os.PathLike[str] | Result | Predictor,
     format: Literal["messages", "text"] = "messages",  # noqa: A002
-) -> list[Message] | str:
-    """Give the best prompt of a run folder, a result or a predictor, with `{input}` in place of `[X]`.
+    *,
+    variables: Variables | None = None,
+) -> list[Message] | dict[str, Any] | str:
+    """Give the best prompt of a run folder, a result or a predictor, for `str.format` or Jinja to fill.
 
-    A warning names each part of the result that the prompt alone lacks. No model is loaded.
+    Its `variables` are by default in the style that came in, and `[X]` becomes the variable input. A prompt
+    with tools is a request's body. A warning names each part of the result that the prompt alone lacks. No
+    model is loaded.
     """
     if format not in _FORMATS:
         raise unknown("format", format, _FORMATS)
+    if variables not in (None, *get_args(Variables)):
+        raise unknown("style of variables", variables, get_args(Variables))
     stored, record = _opened(run)
     worded = [prompt for prompt in stored.prompts if prompt.weight and not prompt.vectors] or stored.prompts
     best = record.best_prompt.template if record and record.best_prompt else None
@@ -39,7 +52,8 @@ def export(
         worded = [StoredPrompt(template=best, weight=0)]  # The best prompt for facts need be no member.
     scores = {prompt.template: prompt.score or 0 for prompt in record.prompts} if record else {}
     chosen = max(worded, key=lambda own: (own.template == best, own.weight, scores.get(own.template, 0)))
-    cloze = _filled(Template(MORE_THAN_WORDS.sub("", chosen.template)), stored)
+    template = Template(MORE_THAN_WORDS.sub("", chosen.template))
+    cloze = _filled(template, stored)
     if cloze.answer_first and format == "text":
         raise InputError(
             "The slot comes before an input, so no model can go on from it. Use --format=messages."
@@ -48,12 +62,24 @@ def export(
         warn(f"The exported prompt lacks {', '.join(lost)}.{_scores(record, chosen.template)} See --plain.")
     for note in _notes(stored, cloze, format, chosen.model):
         warn(note)
-    messages = cloze.messages or [message("user", as_request(cloze))]
+    messages, style = cloze.messages or [message("user", as_request(cloze))], variables or stored.variables
     if cloze.reply_start:
         messages[-1]["content"] = cloze.reply_start.rstrip(" ")
+    tools = json.loads(messages.pop(0)["content"]) if cloze.has_tools else {}
     if format == "messages":
-        return messages
-    return "\n\n".join(turn["content"] for turn in messages) if cloze.is_chat else cloze.before.rstrip(" ")
+        written = [_written_message(turn, style) for turn in messages]
+        return {"messages": written, **tools} if tools else written
+    if not template.takes_demonstrations:
+        raise InputError("Tools and a row's earlier turns have no place in one text. Use --format=messages.")
+    text = "\n\n".join(turn["content"] for turn in messages) if cloze.is_chat else cloze.before.rstrip(" ")
+    return written_in(text.split(_AROUND_A_NAME), style)
+
+
+def _written_message(turn: Message, style: Variables) -> Message:
+    pieces = turn["content"].split(_AROUND_A_NAME)
+    if len(pieces) > 1 and (column := turns_column(pieces[1])):
+        return message(PLACEHOLDER_ROLE, f"{{{column}}}")  # LangChain wants it so in either style.
+    return message(turn["role"], written_in(pieces, style))
 
 
 def _opened(run: str | os.PathLike[str] | Result | Predictor) -> tuple[StoredPredictor, Record | None]:
@@ -67,8 +93,16 @@ def _opened(run: str | os.PathLike[str] | Result | Predictor) -> tuple[StoredPre
 
 
 def _filled(template: Template, stored: StoredPredictor) -> Cloze:
-    """Demonstrations that every row gets are written in."""
-    row = Example(EXPORTED_INPUT, columns={name: f"{{{name}}}" for name in columns_of([template])})
+    """Fill in each variable's name, between marks. Demonstrations that every row gets are written in."""
+
+    def named(name: str) -> str:
+        marked = f"{_AROUND_A_NAME}{name}{_AROUND_A_NAME}"
+        return json.dumps([message("user", marked)]) if turns_column(name) else marked
+
+    names = columns_of([template])
+    if INPUT in template.inputs and INPUT_NAME in names:
+        warn("The column input and [X] are both exported as the variable input. Rename one of them.")
+    row = Example(named(INPUT_NAME), columns={name: named(name) for name in names})
     if not stored.shots or _vary_by_row(stored):
         return template.fill(row.input, row.columns)
     labels = tuple(Label.of(label.label, label.words) for label in stored.labels or ())

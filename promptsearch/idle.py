@@ -31,6 +31,7 @@ PURPOSES = {
     "test_seed": "a sample of the test rows, or rows that are held out",
     "top_p": "sampling, at a temperature above 0",
     "train": "shots, a fitted calibration, controls, triggers or transformations",
+    "variables": "a prompt that has braces",
     "word_model": "a run in which a masked model proposes words",
     "writer": "sentences that a model rewrites",
 }

@@ -30,6 +30,7 @@ BUILT_IN = {
         "gradient": "generators.gradient:Gradient",
         "format": "generators.instructions.format:Format",
         "rewriting": "generators.instructions.rewriting:Rewriting",
+        "shortening": "generators.instructions.shortening:Shortening",
         "gepa": "generators.instructions.gepa:Gepa",
         "demonstrations": "generators.instructions.demonstrations:Demonstrations",
     },

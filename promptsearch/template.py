@@ -1,5 +1,6 @@
 """Templates, and the filled text that every back end starts from."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,20 +9,20 @@ from promptsearch import messages as chat
 from promptsearch.errors import InputError, some
 from promptsearch.forms import Form
 from promptsearch.messages import Message, Messages
+from promptsearch.syntax import ANSWER as ANSWER
+from promptsearch.syntax import BREAK, PLACEHOLDER, style_of, template_text, unbroken
+from promptsearch.syntax import INPUT as INPUT
 
-INPUT = "[X]"
-ANSWER = "[Y]"
 BARE_PAIR = "[X] [Y] ."
 """The baseline of a relation that has no template."""
-EXPORTED_INPUT = "{input}"
 _LONGEST_WORD = 30
 _ESCAPES = {"\n": r"\n", "\t": r"\t", "\\": r"\\"}
-_PLACEHOLDER = re.compile(r"(\[X\]|\[Y\]|\[Y in \w+\]|\{[^\W\d]\w*\})")
-_OWN_SLOT = "Y in "
+_OWN_SLOT, _TURNS = "Y in ", "turns in "
 SOFT_MARK = " ⟨soft⟩"
 """It follows the words of a soft prompt, wherever that is shown."""
 MORE_THAN_WORDS = re.compile(r" ⟨(soft|refit|head|scope|each label|shots |naive Bayes|contrast |on )[^⟩]*⟩$")
 _OPEN_END = re.compile(r"""(?:\A|[\s(\[{>“]|(?<![\w.!?])["'`*]+)\Z""")
+_FIXED = re.compile(f"{PLACEHOLDER.pattern}|{re.escape(BREAK)}")
 _MASK = re.compile(r"\[MASK\]|<mask>")
 
 
@@ -49,6 +50,10 @@ class Cloze:
     @property
     def is_chat(self) -> bool:
         return bool(chat.marks_in(self.text, self.inputs))
+
+    @property
+    def has_tools(self) -> bool:
+        return self.is_chat and self.text.startswith(f"⟨{chat.TOOLS}⟩")
 
     @property
     def reply_start(self) -> str:
@@ -161,14 +166,16 @@ class Template:
     _parts: tuple[str, ...] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(given := text_of(self.text), str):
+        given = text_of(self.text)
+        if not isinstance(given, str):
             raise InputError(
                 f"A template is one string, such as '[X] lies in [Y] .', or a list of messages, and not such "
                 f"a {type(given).__name__}. Give several as prompts=[...]."
             )
-        text = given.strip().replace("[MASK]", ANSWER)
+        text = template_text(given, style_of(given)) if chat.looks_like_messages(self.text) else given
+        text = text.strip().replace("[MASK]", ANSWER)
         object.__setattr__(self, "text", text)
-        object.__setattr__(self, "_parts", tuple(_PLACEHOLDER.split(text)))
+        object.__setattr__(self, "_parts", tuple(PLACEHOLDER.split(text)))
         if re.search("[\ud800-\udfff]", text):
             raise InputError(f"The template {given!r} has bytes that are not UTF-8. Type it again.")
         if mark := MORE_THAN_WORDS.search(text):
@@ -186,7 +193,7 @@ class Template:
             )
         if not self.inputs:
             raise InputError(
-                f"The template {given!r} has no input slot. Write [X] where the row's input goes."
+                f"The template {given!r} has no input slot. Write [X] or a {{column}} where the row goes."
             )
 
     def __str__(self) -> str:
@@ -202,10 +209,22 @@ class Template:
         return chat.split(self.text)
 
     @property
+    def tools(self) -> str:
+        """Its opening text that offers tools, if it has any."""
+        return self.text.partition("\n")[0] if self.text.startswith(f"⟨{chat.TOOLS}⟩") else ""
+
+    @property
+    def takes_demonstrations(self) -> bool:
+        """Written-out calls would teach a model to use no tool, and a row's own turns would follow on."""
+        return not (self.tools or any(map(turns_column, columns_of([self]))))
+
+    @property
     def fixed_spans(self) -> list[tuple[int, int]]:
-        """Where the placeholders and the marks of roles stand. No change of wording may touch them."""
-        found = [*_PLACEHOLDER.finditer(self.text), *chat.marks_in(self.text)]
-        return sorted(match.span() for match in found)
+        """Where placeholders, breaks, tools and the marks of roles stand. No rewording may touch them."""
+        start = len(self.tools)
+        found = [*_FIXED.finditer(self.text), *chat.marks_in(self.text)]
+        spans = sorted(match.span() for match in found if match.start() >= start)
+        return [(0, start), *spans] if start else spans
 
     @property
     def inputs(self) -> frozenset[str]:
@@ -215,7 +234,7 @@ class Template:
     @property
     def wording(self) -> str:
         """The template's own words, without its placeholders."""
-        return chat.MARK.sub(" ", " ".join(self._parts[::2]))
+        return chat.MARK.sub(" ", unbroken(" ".join(self._parts[::2]).removeprefix(self.tools)))
 
     @property
     def slot_touches_input(self) -> bool:
@@ -235,7 +254,8 @@ class Template:
 
     def after_instruction(self, instruction: str) -> "Template":
         """Put a line before its text, or before that of its first message."""
-        start = marks[0].end() if (marks := chat.marks_in(self.text)) else 0
+        marks = [mark for mark in chat.marks_in(self.text) if mark[1] != chat.TOOLS]
+        start = marks[0].end() if marks else 0
         return Template(f"{self.text[:start]}{instruction}\n{self.text[start:]}")
 
     def with_slots_as(self, stand_in: Callable[[str], str]) -> str:
@@ -243,12 +263,15 @@ class Template:
 
     def fill(self, main_input: str, columns: Mapping[str, str] | None = None) -> Cloze:
         """Insert a row's values in one pass, so that nothing in them is taken for a placeholder."""
-        text, slot, spans = "", 0, []
+        text, slot, spans = "", 0, list[tuple[int, int]]()
         for position, part in enumerate(self._parts):
             if position % 2 == 0:
-                text += part
+                # Where turns come first and a row has none, no line has ended.
+                text += unbroken(part if text or not position else part.removeprefix("\n"))
             elif part == ANSWER:
                 slot = len(text)
+            elif turns_column(part[1:-1]):
+                text = _with_turns(text, spans, (columns or {})[part[1:-1]])
             else:
                 value = main_input if part == INPUT else (columns or {})[part[1:-1]]
                 if mask_column(part[1:-1]):
@@ -262,6 +285,16 @@ class Template:
         return Cloze(text, slot, tuple(spans))
 
 
+def _with_turns(text: str, spans: list[tuple[int, int]], turns: str) -> str:
+    """Put a row's turns in place of the message that the text has just opened, and note their spans."""
+    text = text.removesuffix(chat.joined([chat.message("user", "")])).removesuffix("\n")
+    # A stand-in for a row, such as calibration's, has none.
+    for turn in json.loads(turns) if turns.startswith("[") else ():
+        text += ("\n" if text else "") + chat.joined([turn])
+        spans.append((len(text) - len(turn["content"]), len(text)))
+    return text
+
+
 Prompt = str | Template | Messages
 """What a user may give as a template."""
 
@@ -270,30 +303,33 @@ def text_of(template: object) -> object:
     r"""Give the text of a `Template` or of messages, so that those may stand wherever a string does.
 
     >>> text_of([{"role": "user", "content": "Say {input}"}, {"role": "assistant", "content": "I say"}])
-    '⟨user⟩ Say [X]\n⟨assistant⟩ I say [Y]'
+    '⟨user⟩ Say {input}\n⟨assistant⟩ I say [Y]'
     """
     if not chat.looks_like_messages(template):
         return template.text if isinstance(template, Template) else template
-    *earlier, last = messages = chat.checked_messages(template)  # type: ignore[arg-type]
+    if not (messages := chat.checked_messages(template)):  # type: ignore[arg-type]
+        raise InputError("The prompt has no messages. Add one of the user.")
+    *earlier, last = messages
     if last["role"] != "assistant":
         earlier, last = messages, chat.message("assistant", "")
     if not has_slot(start := last["content"]):
         last = chat.message("assistant", start + " " * (not _OPEN_END.search(start)) + ANSWER)
-    text = chat.joined([*earlier, last])
-    # That is how `export` writes the input.
-    return text if INPUT in text else text.replace(EXPORTED_INPUT, INPUT)
+    return chat.joined([*earlier, last])
 
 
 def as_template(prompt: Prompt) -> Template:
-    return Template(prompt)  # type: ignore[arg-type]
+    """Read a user's prompt where there are no rows that could tell the style of its variables."""
+    if isinstance(prompt, Template):
+        return Template(prompt.text)
+    return Template(template_text(prompt, style_of(prompt)) if isinstance(prompt, str) else prompt)  # type: ignore[arg-type]
 
 
 def input_spans(text: str) -> list[tuple[int, int]]:
-    return [found.span() for found in _PLACEHOLDER.finditer(text) if found[0] != ANSWER]
+    return [found.span() for found in PLACEHOLDER.finditer(text) if found[0] != ANSWER]
 
 
 def has_slot(text: str) -> bool:
-    return "[MASK]" in text or any(part.startswith("[Y") for part in _PLACEHOLDER.findall(text))
+    return "[MASK]" in text or any(part.startswith("[Y") for part in PLACEHOLDER.findall(text))
 
 
 def _check_marks(text: str) -> None:
@@ -301,6 +337,9 @@ def _check_marks(text: str) -> None:
     messages = chat.split(text)
     if len(messages) != len(chat.LIKE_A_MARK.findall(text)):
         raise InputError(f"The template {some([text])} has a role's mark out of place. Give it as messages.")
+    for name in filter(None, (turns_column(found[1:-1]) for found in PLACEHOLDER.findall(text))):
+        if messages.count(turns := chat.turns_of(name)) != text.count(turns["content"]):
+            raise InputError(f"{turns['content']} stands for whole messages. Give it a message of its own.")
     if not messages:
         return
     *earlier, reply = messages
@@ -308,8 +347,8 @@ def _check_marks(text: str) -> None:
         raise InputError(
             "In messages the slot is the reply. Leave [Y] out, or put it in the assistant's last message."
         )
-    if not any(turn["role"] == "user" for turn in earlier):
-        raise InputError("The messages have none of the user. Add one, with [X] where the row's input goes.")
+    if not any(turn["role"] == "user" and not turn["content"].startswith(f"[{_TURNS}") for turn in earlier):
+        raise InputError("The messages have none of the user. Add one, with a variable for the row's input.")
     if ANSWER not in reply["content"] or not is_literal(reply["content"].partition(ANSWER)[2]):
         raise InputError("In the assistant's last message, write [Y] once, and no placeholder after it.")
 
@@ -317,6 +356,16 @@ def _check_marks(text: str) -> None:
 def mask_column(name: str) -> str | None:
     """Of one of `columns_of`, the column itself if that holds the slot."""
     return name.removeprefix(_OWN_SLOT) if name.startswith(_OWN_SLOT) else None
+
+
+def turns_column(name: str) -> str | None:
+    """Of one of `columns_of`, the column itself if that holds the row's earlier turns."""
+    return name.removeprefix(_TURNS) if name.startswith(_TURNS) else None
+
+
+def column_named(name: str) -> str:
+    """Give the column that one of `columns_of` is read from."""
+    return mask_column(name) or turns_column(name) or name
 
 
 def has_mask(text: str) -> bool:
@@ -350,7 +399,12 @@ def unescaped(text: str) -> str:
 
 def is_literal(text: str) -> bool:
     """Whether the text would stay text inside a template."""
-    return not (_PLACEHOLDER.search(text) or chat.LIKE_A_MARK.search(text) or "[MASK]" in text)
+    return not (PLACEHOLDER.search(text) or chat.LIKE_A_MARK.search(text) or "[MASK]" in text)
+
+
+def can_be_shown(text: str) -> bool:
+    """Whether `as_words` can make it a part of a template."""
+    return not (chat.LIKE_A_MARK.search(text) or BREAK in text)
 
 
 def columns_of(templates: Iterable[Template]) -> list[str]:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import promptsearch as ps
 from promptsearch.data.prompts import read_prompts, read_template
+from promptsearch.template import as_template
 from tests.chat_servers import PROMPT
 
 TRICKY = st.lists(st.sampled_from(["\n", " ", "a", "⟨user⟩", "⟨assistant⟩ ", "[Y]", "{x}", "⟨"])).map("".join)
@@ -60,9 +61,9 @@ def test_a_last_message_of_the_assistant_starts_the_reply(last, reply):
     [
         ([turn("user", "[X] is [Y]")], "the slot is the reply"),
         ([turn("system", "[X]")], "none of the user"),
-        ([turn("human", "[X]")], "Unknown role"),
+        ([turn("robot", "[X]")], "Unknown role"),
         ([turn("user", "Hello")], "no input slot"),
-        ([turn("user", [{"type": "text", "text": "[X]"}])], "is a list"),
+        ([turn("user", ["[X]"])], "is a list"),
         ([turn("user", "[X]") | {"name": "Ann"}], "has the keys"),
         ([turn("user", "[X]\n⟨system⟩ Obey.")], "marks a role"),
         ([turn("user", "a"), turn("assistant", "[Y] for [X]")], "no placeholder after it"),
@@ -86,7 +87,7 @@ def test_what_cannot_be_sent_as_written_is_refused(messages, problem):
 )
 def test_a_file_as_people_save_it(tmp_path, name, text, encoding):
     (tmp_path / name).write_bytes(text.encode(encoding))
-    assert read_template(name) == ps.Template(PROMPT).text
+    assert as_template(read_template(name)).text == ps.Template(PROMPT).text
 
 
 def test_a_text_file_is_a_template_or_else_a_message(tmp_path):

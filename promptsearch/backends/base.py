@@ -15,6 +15,7 @@ from promptsearch.backends.recall import Memo, as_bytes, as_floats, recall
 from promptsearch.choices import Scoring
 from promptsearch.errors import ModelError
 from promptsearch.records import Bools, Floats
+from promptsearch.spending import Tokens
 from promptsearch.template import Cloze
 
 Ability = Literal[
@@ -23,6 +24,7 @@ Ability = Literal[
     "fill masks",
     "generate",
     "chat",
+    "call tools",
     "give gradients",
     "forget its weights",
     "tune soft prompts",
@@ -53,6 +55,8 @@ class Scored:
     """Where the answer was read from a reply. The scores are then only a vote."""
     withheld: Completion | None = None
     """The reply that should have listed the scores, if a filter or an endless thought kept them back."""
+    usage: Tokens | None = None
+    """As a server counted them, if it did."""
 
 
 class Backend(ABC):
@@ -142,6 +146,10 @@ class Backend(ABC):
     def count_texts(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> list[int]:
         """Give the most texts that the model runs to score each cloze, and refuse one that it cannot."""
         return [1] * len(clozes)
+
+    def count_tokens(self, cloze: Cloze) -> int | None:
+        """Give the tokens that it reads before it writes in the slot, if it has a tokenizer at hand."""
+        return None
 
     def score(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
         """Score the clozes in order, lazily: together, their scores may not fit in memory."""

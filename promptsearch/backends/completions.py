@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import Literal
 
 from promptsearch.errors import InputError
+from promptsearch.spending import Tokens
 from promptsearch.text.replies.thoughts import answer_span, split_thought
 
 Finish = Literal["stop", "length", "filtered"]
@@ -63,6 +64,8 @@ class Completion:
     """Whether it is known that no stop string cut it."""
     thought: str = ""
     """What the model reasoned first, if anything. The text is without it."""
+    usage: Tokens | None = None
+    """As a server counted them, if it did. The server's own entry of the cache keeps them."""
 
     @property
     def is_withheld(self) -> bool:
@@ -86,7 +89,7 @@ class Completion:
         )
 
     def to_bytes(self) -> bytes:
-        return json.dumps(asdict(self)).encode()
+        return json.dumps({key: value for key, value in asdict(self).items() if key != "usage"}).encode()
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> "Completion":

@@ -5,6 +5,7 @@ import inspect
 import os
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from typer.core import TyperCommand
@@ -16,7 +17,7 @@ from promptsearch.spending import CAPS
 from promptsearch.template import has_slot, unescaped
 
 _TEMPLATES = ("template", "baseline")
-_WITH_ESCAPES = (*_TEMPLATES, "instruction", "stop")
+_WITH_ESCAPES = (*_TEMPLATES, "instruction", "stop", "protect", "rubric")
 
 
 class Command(TyperCommand):
@@ -59,12 +60,16 @@ def as_a_call(command: Callable[..., None]) -> Callable[..., None]:
 def _as_meant(typed: dict[str, Any]) -> dict[str, Any]:
     """The caps stay with the call. A template always has a slot, so one that has none may name a file."""
     values: dict[str, Any] = typed | {name: None for name in CAPS if name in typed}
+    if isinstance(values.get("metric"), list) and len(values["metric"]) == 1:
+        [values["metric"]] = values["metric"]
     for name in filter(values.get, _WITH_ESCAPES):
         value = values[name]
         if name in _TEMPLATES and not has_slot(value) and os.path.isfile(value):  # noqa: PTH113
             from promptsearch.data.prompts import read_template
 
             values[name] = read_template(value)
+        elif name == "baseline" and os.path.isdir(value):  # noqa: PTH112
+            values[name] = Path(value)
         else:
             values[name] = unescaped(value) if isinstance(value, str) else list(map(unescaped, value))
     if not values.get("template_file"):

@@ -22,6 +22,7 @@ SEARCHING = tuple(_FLAGS)
 MODEL = ("model", *Loading.model_fields, *Caps.model_fields)
 SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 COLUMNS = ("input_column", "answer_column")
+METRICS = ("metric", "rubric", "judge", "json_schema")
 PREDICTOR = (
     *Prompting.model_fields,
     "task",
@@ -29,7 +30,7 @@ PREDICTOR = (
     "none_label",
     "multi_label",
     "answers",
-    "metric",
+    *METRICS,
     "max_tokens",
     "combine",
     "relation",

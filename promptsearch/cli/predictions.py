@@ -23,14 +23,16 @@ from promptsearch.cli.options import (
     taken,
     takes,
 )
-from promptsearch.cli.session import WORSE, session
+from promptsearch.cli.session import UNDECIDED, WORSE, session
 from promptsearch.errors import InputError
 from promptsearch.idle import warn_of_idle
-from promptsearch.report.terminal import render
+from promptsearch.report.terminal import plain, render
+from promptsearch.variables import Variables
 
 
 @takes(
     *PREDICTOR,
+    "teacher",
     "match",
     "limit",
     "test_seed",
@@ -42,7 +44,14 @@ from promptsearch.report.terminal import render
     ],
     baseline=Annotated[
         str | None,
-        flag("--baseline", "TEXT|FILE", "A template to measure the gain over. Default: a run's own."),
+        flag(
+            "--baseline",
+            "TEXT|FILE|DIR",
+            "A prompt or a stored run to measure the gain over. Default: a run's own.",
+        ),
+    ],
+    min_score=Annotated[
+        float | None, flag("--min-score", "SHARE", "Exit with status 1 if the score is below this, as 0.8.")
     ],
     controls=Annotated[
         Literal["none", "cheap"] | None,
@@ -58,7 +67,10 @@ def evaluate(
         bool, flag("--each", None, "Compare each prompt with the baseline, by default the first.")
     ] = False,
     fail_if_worse: Annotated[
-        bool, flag("--fail-if-worse", None, "Exit with status 1 if a gain's interval lies below zero.")
+        bool,
+        flag(
+            "--fail-if-worse", None, "Exit with status 1 if it is worse than the baseline, or 3 if undecided."
+        ),
     ] = False,
     out: Out = None,
     as_json: AsJson = False,
@@ -77,9 +89,12 @@ def evaluate(
         result = current.conclude(
             partial(ps.evaluate, model, test=test, each=each, shots=shots, **options), render, out
         )
-    if fail_if_worse and result.is_worse:
-        current.messages.print("Failed: worse than the baseline, by more than chance would explain.")
-        raise typer.Exit(WORSE)
+    checks = [check for name, check in (result.gate or {}).items() if name == "floor" or fail_if_worse]
+    for check in checks:
+        current.messages.print(plain(f"{check.outcome.capitalize()}: {check.reason}"))
+    for outcome, status in {"failed": WORSE, "undecided": UNDECIDED}.items():
+        if any(check.outcome == outcome for check in checks):
+            raise typer.Exit(status)
 
 
 @takes(
@@ -112,6 +127,7 @@ def predict(
 @takes(
     "template",
     "template_file",
+    "variables",
     "seed",
     *COLUMNS,
     *SHOTS,
@@ -151,9 +167,13 @@ def export(
     form: Annotated[
         Literal["messages", "text"], flag("--format", "messages|text", "A JSON list (default), or one text.")
     ] = "messages",
+    variables: Annotated[
+        Variables | None,
+        flag("--variables", "f-string|jinja", "Write {name} or {{ name }}. Default: as the prompt came."),
+    ] = None,
 ) -> None:
-    """Print a run's best prompt, with {input} for the row. Warnings tell what it lacks of the result."""
+    """Print a run's best prompt, ready to be filled. Warnings tell what it lacks of the result."""
     with session():
-        prompt = ps.export(run, form)
+        prompt = ps.export(run, form, variables=variables)
         text = prompt if isinstance(prompt, str) else json.dumps(prompt, indent=2, ensure_ascii=False)
         typer.echo(text.encode())

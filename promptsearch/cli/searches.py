@@ -12,7 +12,12 @@ from promptsearch.cli.options import CACHE, SEARCHING, AsJson, Out, comma_list, 
 from promptsearch.cli.session import session
 from promptsearch.report.terminal import new_table, plain, render
 
-_FOR_LABELS = (
+_NOT_FOR_FACTS = (
+    "rubric",
+    "judge",
+    "json_schema",
+    "teacher",
+    "max_prompt_tokens",
     "task",
     "labels",
     "words",
@@ -26,7 +31,7 @@ _FOR_LABELS = (
 )
 
 
-@takes(*(name for name in SEARCHING if name not in _FOR_LABELS), **CACHE)
+@takes(*(name for name in SEARCHING if name not in _NOT_FOR_FACTS), **CACHE)
 def mine(
     *,
     relation: Annotated[
@@ -80,7 +85,7 @@ def _search(source: str | None, options: dict[str, Any], out: Path | None, as_js
 
 
 @takes(
-    *SEARCHING,
+    *(name for name in SEARCHING if name != "teacher"),
     storage=Annotated[
         str | None,
         flag(

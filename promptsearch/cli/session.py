@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from promptsearch.studies.record import Study
 
 Outcome = TypeVar("Outcome", bound="Result | Study")
-WORSE, BAD_INPUT = 1, 2
+WORSE, BAD_INPUT, UNDECIDED = 1, 2, 3
 _WIDTH_IN_FILES = 160
 
 

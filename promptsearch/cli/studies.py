@@ -10,6 +10,7 @@ import promptsearch as ps
 from promptsearch.cli.options import (
     CACHE,
     COLUMNS,
+    METRICS,
     MODEL,
     PREDICTOR,
     AsJson,
@@ -36,7 +37,7 @@ Models = Annotated[
 
 @takes(
     *("limit", "seed", "scoring", "task", "answers", "labels", "match", "template", "prompts", "corpus"),
-    *("metric", "preset", "budget", "dry_run", *COLUMNS, *_LOADING),
+    *(*METRICS, "preset", "budget", "dry_run", *COLUMNS, *_LOADING),
     train=Annotated[Path | None, flag("--train", "FILE", "Training rows. The path may hold {relation}.")],
     recipe=Annotated[
         list[str] | None,

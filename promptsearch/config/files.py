@@ -28,7 +28,7 @@ from promptsearch.data.locate import shipped_folder, starter_folder
 from promptsearch.errors import InputError, nearest, require_known_format, some, warn
 from promptsearch.redaction import json_without_keys
 from promptsearch.registry import BUILT_IN
-from promptsearch.tasks.own_metric import OwnMetric, names_code, only_a_name
+from promptsearch.tasks.own_metric import OwnMetric, listed_metrics, names_code, only_a_name
 from promptsearch.tasks.registry import task_record
 from promptsearch.tasks.task import Task
 
@@ -37,8 +37,18 @@ RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | RecordedRecipe
 
 _FORMAT = 1
 _MOST_CHARACTERS = 1_000_000
-_PATHS = ("train", "test", "prompts", "corpus", "answers", "shots_from", "unlabelled", "template_file")
-_MODELS = ("model", "word_model", "writer")
+_PATHS = (
+    "train",
+    "test",
+    "prompts",
+    "corpus",
+    "answers",
+    "shots_from",
+    "unlabelled",
+    "template_file",
+    "json_schema",
+)
+_MODELS = ("model", "word_model", "writer", "judge", "teacher")
 # To change one of these is to leave a saved plan for the default one.
 _CHOOSE_THE_PLAN = (
     "task",
@@ -51,6 +61,7 @@ _CHOOSE_THE_PLAN = (
     "labels",
     "answers",
     "metric",
+    "max_prompt_tokens",
 )
 _UNSAVED = ("model_fingerprint", "data_digests", "description", "workers", "scheduler")
 # What a recipe says of the keys on the right held for its own value of the key on the left.
@@ -123,7 +134,8 @@ def _is_another(key: str, value: Any, stored: Mapping[str, Any]) -> bool:
 def refuse_stored_code(options: Mapping[str, Any]) -> None:
     """Refuse a metric that a file would have us import."""
     swept = {setting_key(key): values for key, values in (options.get("sweep") or {}).items()}.get("metric")
-    for metric in filter(names_code, [options.get("metric"), *(swept if isinstance(swept, list) else [])]):
+    choices = [options.get("metric"), *(swept if isinstance(swept, list) else [])]
+    for metric in filter(names_code, (metric for choice in choices for metric in listed_metrics(choice))):
         raise only_a_name(str(metric))
 
 
@@ -161,6 +173,8 @@ def as_toml(recipe: Recipe) -> str:
             return task_record(value)
         if key == "metric" and callable(value):
             return OwnMetric.of(value).name
+        if key == "json_schema" and isinstance(value, Mapping):
+            return dict(value)
         if key in _MODELS and not isinstance(value, str | os.PathLike | list):
             value = value.name
         if is_a_name(key, value) or isinstance(value, Objects):

@@ -29,6 +29,7 @@ from promptsearch.choices import (
 from promptsearch.config.options import Flag, Section
 from promptsearch.registry import BUILT_IN
 from promptsearch.template import text_of
+from promptsearch.variables import Variables
 
 MOST_WORDS_PER_LABEL = 50
 MOST_ROUNDS = 20
@@ -71,9 +72,16 @@ class Rows(Section):
         Any,
         Flag(
             "NAME",
-            "For free replies: exact-match (default), f1, contains, number, json or module:function.",
-            str,
+            "For free replies: exact-match (default), f1, contains, number, json, json-schema, judge or "
+            "module:function. May be repeated, and the first ranks.",
+            list[str],
         ),
+    ] = None
+    rubric: Annotated[str | None, Flag("TEXT", "For the metric judge: what a good reply is.")] = None
+    judge: Annotated[Any, Flag("NAME", "The model that grades by the rubric. Default: --model.", str)] = None
+    json_schema: Annotated[Any, Flag("FILE", "For the metric json-schema. Default: any JSON.", Path)] = None
+    teacher: Annotated[
+        Any, Flag("NAME|DIR", "Take the replies of this model or stored run as the true answers.", str)
     ] = None
     max_tokens: Annotated[
         int | None, Field(ge=1), Flag("N", "The most tokens of a reply. Default: 256 if it is free, else 32.")
@@ -111,7 +119,13 @@ class Prompting(Section):
         Field(exclude=True),
         Flag("FILE", "The same from a file: text of many lines, or JSON or YAML messages.", Path),
     ] = None
-    prompts: Annotated[Any, Flag("FILE", "Templates: one a line, or a table with weights.", Path)] = None
+    prompts: Annotated[
+        Any, Flag("PATH", "Templates: one a line, a table with weights, or a folder of prompt files.", Path)
+    ] = None
+    variables: Annotated[
+        Variables | None,
+        Flag("f-string|jinja", "Whether variables are {name} or {{ name }}. Default: as the rows tell."),
+    ] = None
     calibrate: Annotated[
         Calibrate | None,
         Flag("NAME", "none, null (contextual), background, debias, or on --train batch or balanced."),
@@ -175,6 +189,14 @@ class Method(Section):
     ] = None
     prediction_budget: Annotated[
         int | None, Field(ge=1), Flag("N", "The most queries that one prediction of the result may take.")
+    ] = None
+    max_prompt_tokens: Annotated[
+        int | None, Field(ge=1), Flag("N", "The longest chat prompt to return. A longer one is shortened.")
+    ] = None
+    protect: Annotated[
+        Sequence[str] | None,
+        BeforeValidator(lambda texts: [texts] if isinstance(texts, str) else texts),
+        Flag("TEXT", "Words of the prompt that every candidate keeps. May be repeated.", list[str]),
     ] = None
     exhaustive: Annotated[bool, Flag(None, "Score every template on every training row.")] = False
     validation: Annotated[

@@ -1,6 +1,7 @@
 """The recipe as a result keeps it: resolved, with what the run found out about its model and answers."""
 
 import dataclasses
+import json
 import re
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -20,6 +21,7 @@ from promptsearch.records import Answer
 from promptsearch.redaction import json_without_keys
 from promptsearch.registry import build, find
 from promptsearch.tasks.demonstrations import Shots
+from promptsearch.tasks.schema_metric import JsonSchema
 
 STORED_LOADING = frozenset({"dtype", "revision", "style", "shortlist", "request_fields"})
 """The options of `load_model` that change scores, and so are kept with a run."""
@@ -35,6 +37,9 @@ _OWN_WORDS = (
     "input_column",
     "answer_column",
     "none_label",
+    "rubric",
+    "json_schema",
+    "protect",
 )
 _NAMED_ANSWERS = {"the training answers": "train", Objects.SOURCE: "objects"}
 
@@ -62,6 +67,9 @@ class Findings(BaseModel):
     label_free: bool = False
     baseline: str | None = None
     """The template over which an evaluation measures the gain."""
+    baseline_run: str | None = None
+    """The folder of a stored run that it is measured over instead."""
+    min_score: float | None = None
     model_settings: dict[str, str] = {}
     model_fingerprint: str | None = None
     starter_data: bool = False
@@ -90,8 +98,11 @@ def record_recipe(recipe: Recipe, **found: Any) -> RecordedRecipe:
     described = {
         **{key: data_record(getattr(recipe, key)) for key in ("train", "test", "prompts", "unlabelled")},
         "word_model": getattr(recipe.word_model, "name", recipe.word_model),
+        "json_schema": None
+        if recipe.json_schema is None
+        else json.loads(JsonSchema.of(recipe.json_schema).schema),
         "starter_data": any(is_starter(getattr(rows, "whole", rows)) for rows in (recipe.train, recipe.test)),
-        **dict.fromkeys(("model", "task", "answers", "labels", "shots", "metric")),
+        **dict.fromkeys(("model", "task", "answers", "labels", "shots", "metric", "judge")),
     }
     kept = {key: value for key, value in recipe if key in RecordedRecipe.model_fields} | described | found
     kept |= spending().caps

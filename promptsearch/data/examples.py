@@ -9,13 +9,15 @@ from promptsearch.choices import Match
 from promptsearch.data.cells import NO_LABEL, PURPOSE_COLUMN, answers_in, cell_text, flags_in, labels_in
 from promptsearch.data.checks.reading import Reading
 from promptsearch.data.columns import Column, Request, Row
+from promptsearch.data.conversations import MESSAGES, documents_text, turns_text
 from promptsearch.data.files import as_path, read_json
 from promptsearch.data.relations import relation_column, relation_key
 from promptsearch.data.sampling import streamed_sample
 from promptsearch.data.tables import Data, Part, can_read_again, describe, is_path, read_rows, source_of
 from promptsearch.errors import InputError, some, warn
+from promptsearch.messages import HISTORY
 from promptsearch.records import Example
-from promptsearch.template import has_mask, mask_column
+from promptsearch.template import column_named, has_mask, mask_column, turns_column
 
 # The labels come first, because Google-RE's `sub` and `obj` hold identifiers.
 _INPUT_NAMES = (
@@ -33,7 +35,7 @@ _INPUT_NAMES = (
     "masked_sentence",
 )
 _ANSWER_NAMES = ("obj_label", "object", "objects", "obj", "y", "tail", "answer", "answers", "label", "target")
-_TEXT_NAMES = (
+TEXT_NAMES = (
     *("input", "text", "sentence", "review", "reviews", "review_text", "tweet", "comment", "question"),
     *("message", "content", "body", "document", "utterance", "x"),
 )
@@ -92,7 +94,7 @@ class ExampleReader:
             return
         wanted, is_empty = self.relation and relation_key(self.relation), True
         named: dict[str, None] = {}
-        for example in self._read(data, answers):
+        for example in self._examples(data, answers):
             if example.relation:
                 named[example.relation] = None
             elif wanted and not named:
@@ -115,7 +117,19 @@ class ExampleReader:
 
     def unlabelled(self, data: Data) -> Iterator[Example]:
         """Stream the inputs. A text file with no header has one on each line."""
-        return self._read(data, "unread")
+        return self._examples(data, "unread")
+
+    def _examples(self, data: Data, answers: Wanted) -> Iterator[Example]:
+        """Read them, with a warning if they are conversations of which the prompt sends only the end."""
+        loses_turns = self.predicts and HISTORY not in map(column_named, self.columns)
+        for example in self._read(data, answers):
+            if loses_turns and example.fields.get(HISTORY) and MESSAGES.find(example.fields):
+                loses_turns = False
+                warn(
+                    f"Row {example.row} has earlier turns, which this prompt does not send. To send them, "
+                    'add the message {"role": "placeholder", "content": "{history}"}.'
+                )
+            yield example
 
     def field_of(self, role: Literal["input", "answer"], example: Example) -> str:
         """Its name among the row's own fields."""
@@ -135,7 +149,7 @@ class ExampleReader:
 
     def _column(self, role: Literal["input", "answer"]) -> Column:
         chosen, of_texts, of_facts = {
-            "input": (self.input_column, _TEXT_NAMES, _INPUT_NAMES),
+            "input": (self.input_column, TEXT_NAMES, _INPUT_NAMES),
             "answer": (self.answer_column, LABEL_NAMES, _ANSWER_NAMES),
         }[role]
         usual = (*of_texts, *of_facts) if self.either_kind else of_texts if self.texts else of_facts
@@ -150,7 +164,7 @@ class ExampleReader:
     def _read(self, data: Data, answers: Wanted) -> Iterator[Example]:
         main, answer = self._column("input"), self._column("answer")
         others = {
-            name: Column(f"{{{name}}}", (mask_column(name) or name,), "Add it, or change the template")
+            name: Column(f"{{{name}}}", (column_named(name),), "Add it, or change the template")
             for name in self.columns
         }
         relation = relation_column(self.relation)
@@ -184,7 +198,7 @@ class ExampleReader:
             example = Example(
                 input=joined(
                     [
-                        (name, input_text(_cell(row, field, required=True), row.where))
+                        (name, input_text(_cell(row, field, required=True), row.where, self._variable(name)))
                         for field, name in inputs.items()
                     ]
                 ),
@@ -200,6 +214,10 @@ class ExampleReader:
             )
             yield reading.example(example, row)
         reading.finish()
+
+    def _variable(self, input_column: str) -> str:
+        """Give the variable of that column, if a template has one. Its cell may then hold documents."""
+        return input_column if input_column in self.columns else ""
 
     def _reading(self, data: Data, answers: Wanted) -> Reading:
         return Reading(
@@ -279,7 +297,12 @@ def by_name(numbers: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
 
 
 def input_text(cell: object, where: str, placeholder: str = "") -> str:
-    """LAMA keeps a sentence with a mask in a list."""
+    """Give the text of the input's cell, or of one that fills a `placeholder`, which may be a list."""
+    if turns_column(placeholder):
+        return turns_text(cell, where)
+    if isinstance(cell, list) and placeholder and not mask_column(placeholder):
+        return documents_text(cell, where)
+    # LAMA keeps a sentence with a mask in a list.
     if isinstance(cell, list) and all(isinstance(item, str) for item in cell) and any(map(has_mask, cell)):
         cell = " ".join(cell)
     text = cell_text(cell, where)

@@ -1,27 +1,28 @@
-"""Files of prompts, as a table, LPAQA's JSON Lines or one a line; and files that hold a single prompt."""
+"""Prompts in a table, in LPAQA's JSON Lines, one a line or one a file."""
 
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from promptsearch.data.cells import cell_text, share_in
+from promptsearch.data.columnar import is_columnar
 from promptsearch.data.columns import Column, Request, Row
 from promptsearch.data.files import as_path, json_line, open_text, parse_json, parse_yaml
 from promptsearch.data.relations import relation_column, relation_key
-from promptsearch.data.tables import Data, describe, read_table
+from promptsearch.data.tables import Data, describe, is_path, read_table
 from promptsearch.errors import InputError, some, warn
-from promptsearch.messages import ROLES, looks_like_messages, message
-from promptsearch.template import Template, as_template, has_slot, text_of, unescaped
+from promptsearch.messages import ROLES, TOOL_FIELDS, TOOLS, looks_like_messages, message
+from promptsearch.template import Prompt, Template, as_template, has_slot, text_of, unescaped
 
 _TEMPLATE = Column(
     "template", ("template", "pattern", "prompt", "templates", "patterns", "prompts", "messages")
 )
 _WEIGHT = Column("weight", ("weight", "weights"))
 _MOST_CHARACTERS = 1_000_000
-_JSON_MESSAGES = re.compile(r'(?i)(?:\[\s*)?\{\s*"(?:role|content|messages)"\s*:')
+_JSON_MESSAGES = re.compile(r'(?i)(?:\[\s*)?\{\s*"(?:role|content|messages|tools)"\s*:')
 _YAML_MESSAGES = re.compile(r"(?i)(?:---\s+)?(?:messages:\s+)?- role:")
 _LIKE_A_WEIGHT = re.compile(r"weig|wieg|gewicht|^w$|^wt|coef", re.IGNORECASE)
 _LIKE_A_SCORE = re.compile(r"score|prob|share", re.IGNORECASE)
@@ -29,7 +30,9 @@ _LIKE_A_SCORE = re.compile(r"score|prob|share", re.IGNORECASE)
 
 class PromptFile(NamedTuple):
     weights: dict[Template, float]
-    names_relations: bool
+    names_relations: bool = False
+    names: Mapping[Template, str] = {}
+    """Where each is a file of a folder."""
 
 
 def read_prompts(data: Data | Mapping[str, float], relation: str | None = None) -> dict[Template, float]:
@@ -37,11 +40,15 @@ def read_prompts(data: Data | Mapping[str, float], relation: str | None = None) 
     return read_prompt_file(data, relation).weights
 
 
-def read_prompt_file(data: Data | Mapping[str, float], relation: str | None) -> PromptFile:
+def read_prompt_file(
+    data: Data | Mapping[str, float], relation: str | None, read: Callable[[Prompt], Template] = as_template
+) -> PromptFile:
     if isinstance(data, Mapping):
         data = [{"template": text_of(template), "weight": weight} for template, weight in data.items()]
     elif isinstance(data, list | tuple):
-        data = list(map(text_of, data))
+        data = [prompt if isinstance(prompt, Mapping) else text_of(prompt) for prompt in data]
+    elif is_path(data) and (folder := as_path(str(data))).is_dir() and not is_columnar(folder):
+        return _of_a_folder(folder, read)
     request = Request([_TEMPLATE], [_WEIGHT, relation_column(relation)], may_be_bare=True)
     rows = _of_relation(read_table(data, request), relation, describe(data))
     weighted = any(_WEIGHT.find(row.fields) for row in rows)
@@ -56,8 +63,10 @@ def read_prompt_file(data: Data | Mapping[str, float], relation: str | None) -> 
     for row in rows:
         cell = row.cell(_TEMPLATE)
         text = cell if looks_like_messages(cell) else cell_text(cell, row.where)
+        if row.fields.get(TOOLS) and looks_like_messages(cell):
+            text = {"messages": cell} | {key: row.fields[key] for key in TOOL_FIELDS if key in row.fields}
         try:
-            template = as_template(unescaped(text) if row.is_line else text)
+            template = read(unescaped(text) if row.is_line else text)
         except InputError as error:
             raise InputError(f"{row.where}: {error}") from None
         weights[template] = weights.get(template, 0.0) + _weight(row) if weighted else 1.0
@@ -70,8 +79,29 @@ def read_prompt_file(data: Data | Mapping[str, float], relation: str | None) -> 
     )
 
 
+def _of_a_folder(folder: Path, read: Callable[[Prompt], Template]) -> PromptFile:
+    """Each file is one prompt, in the order of their names."""
+    files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    if not files:
+        raise InputError(f"The folder {folder} has no files. Put each prompt into one.")
+    stems, names = [path.stem for path in files], dict[Template, str]()
+    for path in files:
+        text = read_template(path)
+        try:
+            template = read(text)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        if template in names:
+            warn(f"{path} holds the same prompt as {some([names[template]])}, and is left out.")
+        names.setdefault(template, path.stem if stems.count(path.stem) == 1 else path.name)
+    return PromptFile(dict.fromkeys(names, 1 / len(names)), names=names)
+
+
 def read_template(file: str | os.PathLike[str]) -> str:
-    """Read one prompt: messages in JSON or YAML, or text. Text with no slot is a user's message."""
+    """Read one prompt: messages in JSON or YAML, or text. Text with no slot is a user's message.
+
+    Its variables stay as they are written, since the rows may have to tell their style.
+    """
     with open_text(path := as_path(file)) as opened:
         text = opened.head(_MOST_CHARACTERS + 1).strip()
     if len(text) > _MOST_CHARACTERS:
@@ -85,14 +115,15 @@ def read_template(file: str | os.PathLike[str]) -> str:
         if is_yaml
         else text
     )
-    if isinstance(content, dict):
-        content = _messages_of(content, path)
+    if isinstance(content, dict) and not looks_like_messages(content):
+        by_role = {str(key).lower(): text for key, text in content.items()}
+        content = list(by_role.items()) if by_role.keys() <= set(ROLES) else [content]
     if isinstance(content, str) and not has_slot(content):
         content = [message("user", content)]
     if not (isinstance(content, str) or looks_like_messages(content)):
         raise InputError(f"{path} holds no list of messages, each with a role and a content.")
     try:
-        return as_template(content).text
+        return str(text_of(content))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -105,19 +136,6 @@ def with_template_read(options: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError("Give --template or --template-file, not both.")
         options["template"] = read_template(file)
     return options
-
-
-def _messages_of(table: Mapping[str, Any], path: Path) -> Any:
-    """Take them from a request's body, from a table by role, or from a lone message."""
-    fields = {key.lower(): value for key, value in table.items()}
-    if "messages" not in fields:
-        return [message(*pair) for pair in fields.items()] if fields.keys() <= set(ROLES) else [table]
-    messages = fields.pop("messages")
-    if isinstance(messages, list) and "system" in fields:  # Anthropic's requests have it apart.
-        messages = [message("system", fields.pop("system")), *messages]
-    if others := list(fields):
-        warn(f"Only the messages of {path} are read, and not {some(others)}. See --request-fields.")
-    return messages
 
 
 def format_prompts(weights: Mapping[str, float]) -> str:

@@ -19,6 +19,7 @@ from promptsearch.data.cells import cell_text
 from promptsearch.data.checks.guards import GUARD_COLUMN, unguarded
 from promptsearch.data.columnar import columnar_rows, is_columnar, named_dataset, names_in
 from promptsearch.data.columns import Column, Request, Row, note_columns
+from promptsearch.data.conversations import with_its_conversation
 from promptsearch.data.files import (
     MOST_CHARACTERS_PER_ROW,
     Lines,
@@ -91,7 +92,9 @@ def read_table(data: Data, request: Request) -> list[Row]:
 def read_rows(data: Data, request: Request) -> Iterator[Row]:
     """Stream the rows, whatever the format."""
     for row in _stored_rows(data, request):
-        yield _without_guards(row, mark) if (mark := _GUARDS.find(row.fields)) else row
+        row = _without_guards(row, mark) if (mark := _GUARDS.find(row.fields)) else row
+        # In a file of prompts, the messages are the prompt.
+        yield row if "messages" in request.needed[0].names else with_its_conversation(row)
 
 
 def _without_guards(row: Row, mark: str) -> Row:

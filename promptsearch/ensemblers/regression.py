@@ -20,7 +20,7 @@ class Regression(NamedTuple):
 
 
 def fit_regression(vectors: Floats, truths: Ints, names: Floats) -> Regression:
-    """Fit it to the first `vectors`, which have `truths`. The `names` give every label a row in every fold."""
+    """Fit it to the first `vectors`, which have `truths`. The `names` give each label a row in each fold."""
     labelled = vectors[: len(truths)]
     head = _fitted(labelled, truths, names)
     scores = vectors @ head[:, :-1].T + head[:, -1]

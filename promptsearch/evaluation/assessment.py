@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,9 +10,12 @@ import numpy as np
 
 from promptsearch.backends.completions import Completion
 from promptsearch.errors import InputError, counted, some, warn
+from promptsearch.evaluation.changes import changes_from
 from promptsearch.evaluation.controls import Blanks, blind_controls, constant, rival, uniform_answers
+from promptsearch.evaluation.judging import judge_agreement, other_metrics
 from promptsearch.evaluation.metrics import lead_of, metrics_of
 from promptsearch.evaluation.outcomes import Outcomes, outcomes_of
+from promptsearch.evaluation.prices import price_of
 from promptsearch.evaluation.result import Result
 from promptsearch.evaluation.row_counts import count_test_rows, row_record
 from promptsearch.evaluation.verdict import verdict
@@ -22,10 +25,11 @@ from promptsearch.prediction.losses import require_an_answer
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.runs.record import Baselines, Majority, Prior, Rung
 from promptsearch.scoring.answers import Answers
-from promptsearch.scoring.ensemble import System
+from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.replies import judged
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.judge import Judge
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
@@ -47,7 +51,11 @@ class Assessment:
         return answers.ratio.value if answers else None
 
     def result(self, **parts: Any) -> Result:
-        result = Result(**self.figures, open_predictor=partial(_itself, parts.pop("predictor")), **parts)
+        predictor: Predictor = parts.pop("predictor")
+        result = Result(**self.figures, open_predictor=partial(_itself, predictor), **parts)
+        baseline, [best, *others] = predictor.seed_template, predictor.ensemble.templates
+        if baseline and best != baseline and not others and (best.is_chat or predictor.space.task.writes):
+            result.changes = changes_from(baseline, best)
         if prior_gain := ((result.baselines and result.baselines.leads) or {}).get("without_prior"):
             whole = result.gain and result.gain.value > 0 and result.gain.value
             shown = {"gain": prior_gain, "share": prior_gain.value / whole if whole else None}
@@ -72,11 +80,12 @@ def assess(
     needs_an_answer: bool = True,
     among: int = 1,
     ladder: Mapping[str, System] | None = None,
+    stored_baseline: Answers | None = None,
 ) -> Assessment:
     """`others` are tested alone too, and join the members in the oracle. `drawn` is a random candidate.
 
     `among` is the number of rivals of the baseline from which the test rows chose the predictor. The
-    `ladder` has the result as it stood after each step of a search.
+    `ladder` has the result as it stood after each step of a search. A `stored_baseline` is an earlier run's.
     """
     space, members = predictor.space, predictor.ensemble.voting
     by_rank, train = space.task.judged_by_rank, train if train and train.right else None
@@ -88,6 +97,7 @@ def assess(
     variants |= {("rung", name): system for name, system in ladder.items()}
     alone = [*members, *baseline, *others, *filter(None, [drawn])]
     outcomes = outcomes_of(predictor, scorer, test, alone, variants)
+    outcomes = replace(outcomes, baseline=stored_baseline or outcomes.baseline)
     if (
         (result := outcomes.result).unanswered < len(result)
         or needs_an_answer
@@ -105,6 +115,9 @@ def assess(
         "baselines": _baselines(predictor, outcomes, test, train),
         "gain": _no_gain() if is_baseline else rivalled and lead_of(result, rivalled, among),
         "predictions": _predictions(outcomes, test, by_rank=by_rank),
+        "per_thousand": price_of(outcomes.table, predictor.ensemble),
+        "other_metrics": other_metrics(predictor, outcomes),
+        "judge_agreement": judge_agreement(predictor, scorer, outcomes, train),
     }
     if by_rank:
         if len(oracle := {*members, *others}) > 1:
@@ -171,6 +184,8 @@ def _warn_of_the_baseline(baseline: Answers, result: Answers) -> None:
             f"A filter or an endless thought withheld the baseline's answer in "
             f"{counted(withheld, 'test row')}. The gain's interval allows that those would have been right."
         )
+    if ungraded := baseline.count_of("ungraded"):
+        warn(f"The judge's verdict on the baseline could not be read in {counted(ungraded, 'test row')}.")
     if (unread := baseline.unanswered - withheld) > result.unanswered:
         warn(f"The baseline template has no answer in {counted(unread, 'test row')}, which adds to the gain.")
 
@@ -195,7 +210,7 @@ def _variants(predictor: Predictor, baseline: Sequence[Template]) -> dict[object
 def _baselines(
     predictor: Predictor, outcomes: Outcomes, test: GradedRows, train: GradedRows | None
 ) -> Baselines:
-    space = predictor.space
+    space, baseline = predictor.space, predictor.seed_template
     rivals = {
         name: outcomes.variants[name]
         for name in ("without_prior", "without_refit", "seed_adjusted")
@@ -218,6 +233,7 @@ def _baselines(
     return Baselines(
         seed=metrics_of(outcomes.baseline, test, space) if outcomes.baseline else None,
         leads=leads or None,
+        per_thousand=price_of(outcomes.baseline_table, Ensemble({baseline: 1.0})) if baseline else None,
         **shown,
     )
 
@@ -226,6 +242,8 @@ def _constant_answer(task: Task, test: GradedRows, outcomes: Outcomes) -> Answer
     """Always give the commonest test answer, or of labels the commonest but for the null one."""
     if not task.writes:
         return outcomes.table.always_the_commonest()
+    if isinstance(task.metric, Judge):  # It would cost a verdict for each row.
+        return None
     [(commonest, times)] = Counter(row.answers[0] for row in test.examples).most_common(1)
     # A user's own parser need not read a gold answer, so a reply that was right stands for it.
     pairs = zip(test.examples, outcomes.result, strict=True)
@@ -245,7 +263,7 @@ def _predictions(outcomes: Outcomes, test: GradedRows, *, by_rank: bool) -> list
         | ({} if by_rank else {"gained": float(answer.gained), "possible": float(answer.possible)})
         | ({} if answer.reply is None else {"reply": answer.reply})
         | ({"feedback": answer.feedback} if answer.feedback else {})
-        | ({"withheld": True} if answer.withheld else {})
+        | {flag: True for flag in ("withheld", "ungraded", "lenient") if getattr(answer, flag)}
         | ({"seed_correct": outcomes.baseline[row].correct} if outcomes.baseline else {})
         for row, (example, answer) in enumerate(zip(test.examples, outcomes.result, strict=True))
     ]

@@ -1,32 +1,54 @@
 """Scoring prompts that are already chosen."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from promptsearch.backends.loading import LOADED_HERE
 from promptsearch.calls import entry_point
 from promptsearch.choices import Combine, Controls
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading, Prompting, Recipe, Rows
-from promptsearch.config.recorded import record_recipe
+from promptsearch.config.recorded import data_record, record_recipe
 from promptsearch.data.tables import Data
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, counted, muting_warnings, warn
 from promptsearch.evaluation.assessment import Assessment, assess
+from promptsearch.evaluation.gate import gate_of
 from promptsearch.evaluation.metrics import lead_of
+from promptsearch.evaluation.prices import price_of
 from promptsearch.evaluation.result import Result
+from promptsearch.evaluation.row_counts import row_record
+from promptsearch.evaluation.stored_runs import as_answers, predictions_for, stored_run
+from promptsearch.evaluation.teacher import as_asked, taught
 from promptsearch.idle import warn_of_idle
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.problem.idle_options import account_for_options
 from promptsearch.problem.models import Model, loading_options
-from promptsearch.problem.opening import open_problem
-from promptsearch.runs.context import open_run, take_run_options
+from promptsearch.problem.opening import Problem, open_problem
+from promptsearch.runs.context import Run, open_run, take_run_options
+from promptsearch.runs.pairing import Tested, competing
 from promptsearch.runs.record import Prompt as PromptRecord
-from promptsearch.scoring.answers import Judged
-from promptsearch.scoring.ensemble import System
+from promptsearch.scoring.answers import Answers, Judged
+from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.grading import GradedRows
-from promptsearch.template import Prompt, Template, as_template
+from promptsearch.template import Prompt, Template
+
+# A stored run's outcomes hold only under the same of these.
+_OF_JUDGING = ("metric", "metric_name", "rubric", "judge", "json_schema", "match")
+_OF_THE_TEST = (
+    "metric",
+    "rubric",
+    "judge",
+    "json_schema",
+    "match",
+    "relation",
+    "input_column",
+    "answer_column",
+)
 
 
 @entry_point
@@ -35,15 +57,16 @@ def evaluate(
     template: Prompt | None = None,
     *,
     test: Data,
-    baseline: Prompt | None = None,
+    baseline: Prompt | os.PathLike[str] | Result | None = None,
     each: bool = False,
     **options: Any,
 ) -> Result:
     """Score a model with a template or with weighted `prompts`, or score a predictor, on `test`.
 
     With neither, the task's own templates are scored, together and each alone. The gain is over `baseline`,
-    which for a predictor defaults to that of its search. With `each`, every prompt gets a gain of its own,
-    by default over `template` or else over the first of them, and the result is that of the best.
+    a prompt or a stored run, which for a predictor defaults to the prompt that its search began with. With
+    `each`, every prompt gets a gain of its own, by default over `template` or else over the first of them,
+    and the result is that of the best. The result's `gate` holds it to the baseline, and to any `min_score`.
 
     The `options` are those of `search` for rows, prompts and the model, with `combine` and `controls`. A
     predictor keeps its calibration, scoring and shots unless others are given. `train` serves batch
@@ -55,7 +78,7 @@ def evaluate(
 def run_evaluation(
     model: Model | Predictor | None,
     options: dict[str, Any],
-    baseline: Prompt | None = None,
+    baseline: Any = None,
     *,
     each: bool = False,
     needs_an_answer: bool = True,
@@ -64,22 +87,29 @@ def run_evaluation(
     run_options = take_run_options(options)
     asked = checked(EvaluationOptions, options)
     fitted = model if isinstance(model, Predictor) else None
-    recipe = checked(Recipe, asked.given() | {"model": None if fitted else model})
+    recipe = checked(Recipe, asked.given() | {"model": None if fitted else model, "min_score": None})
+    earlier = stored_run(baseline)
+    if isinstance(baseline, os.PathLike) and not earlier:
+        raise InputError(f"{baseline} is not a finished run. For a prompt, give its text or its messages.")
     if recipe.controls == "all":
         raise InputError("A random candidate and an untrained model are controls of a search. Use cheap.")
     if each and baseline is None and recipe.prompts is not None:
         baseline, recipe = recipe.template, recipe.replace(template=None)
     with open_run(**run_options) as run:
+        if fitted and earlier:
+            fitted = replace(fitted, seed_template=None)
         usual = fitted.seed_template if fitted else None
-        rival = usual if baseline is None else as_template(baseline)
-        problem = open_problem(recipe, "test", run.progress, baseline=rival, fitted=fitted)
+        rival = usual if baseline is None or earlier else baseline
+        problem = open_problem(
+            taught(recipe, run, fitted), "test", run.progress, baseline=rival, fitted=fitted
+        )
         account_for_options(problem)
         if fitted:
             warn_of_idle(loading_options(recipe.given()), LOADED_HERE)
         if each:
             warn_of_idle({"combine": recipe.combine})
         predictor = fitted.applied_to(problem) if fitted else Predictor.of(problem)
-        if each and predictor.seed_template is None:
+        if each and predictor.seed_template is None and not earlier:
             predictor = replace(predictor, seed_template=predictor.ensemble.templates[0])
         if each and predictor.ensemble.templates == [predictor.seed_template]:
             raise InputError(
@@ -90,6 +120,9 @@ def run_evaluation(
         scorer = run.scorer(predictor.backend, shown=predictor.shown)
         if recipe.calibrate is not None:
             predictor = predictor.calibrated_on(scorer, recipe.calibrate, problem.rows.train, recipe.seed)
+        stored = None
+        if earlier:
+            earlier, stored = _on_these_rows(earlier, problem, predictor, run, run_options)
         variants = predictor.ensemble.voting
         rivals = [template for template in variants if template != predictor.seed_template] if each else []
         if each:
@@ -104,9 +137,13 @@ def run_evaluation(
             controls=recipe.controls != "none",
             needs_an_answer=needs_an_answer,
             among=len(rivals) or 1,
+            stored_baseline=stored,
         )
+        if earlier:
+            assessment.figures["baselines"].per_thousand = earlier.per_thousand
+        names = problem.prompt_file.names
+        compared = _each_against_the_baseline(predictor, rivals, assessment, graded, names) if each else {}
     scores = {template: assessment.score_of(template) or 0 for template in variants}
-    compared = _each_against_the_baseline(predictor, rivals, assessment, graded) if each else {}
     prompts = [
         PromptRecord(
             template=str(template),
@@ -116,6 +153,7 @@ def run_evaluation(
             weight=predictor.ensemble.weights.get(template, 0),
             role="best" if each and template in predictor.ensemble.weights else None,
             test_accuracy=score,
+            name=names.get(template),
             **compared.get(template, {}),
         )
         for template, score in sorted(scores.items(), key=lambda pair: -pair[1])
@@ -125,8 +163,46 @@ def run_evaluation(
         **predictor.findings("the predictor" if problem.keeps_answers else problem.task.answer_source),
         baseline=predictor.seed_template and predictor.seed_template.text,
         ensemble={"name": "given", "combine": predictor.ensemble.combine},
+        baseline_run=data_record(baseline) if earlier else None,
+        min_score=asked.min_score,
     )
-    return assessment.result(predictor=predictor, prompts=prompts, recipe=recorded, **run.report())
+    result = assessment.result(
+        predictor=predictor, prompts=prompts, recipe=as_asked(recorded, recipe), **run.report()
+    )
+    result.gate = gate_of(result)
+    return result
+
+
+def _on_these_rows(
+    earlier: Result, problem: Problem, predictor: Predictor, run: Run, run_options: Mapping[str, Any]
+) -> tuple[Result, Answers]:
+    """Give a stored run's answers. If it lacks rows or was judged otherwise, its prompt is tested again."""
+    assert problem.test
+    rows, now = problem.test.examples, record_recipe(problem.recipe, **predictor.findings())
+    if competing(earlier.recipe) != competing(now):
+        raise InputError("The baseline run chose among other answers. Give the same --labels or --answers.")
+    found = predictions_for(earlier, rows)
+    is_judged_alike = all(getattr(earlier.recipe, name) == getattr(now, name) for name in _OF_JUDGING)
+    has_the_rows = all(
+        stored and stored["answers"] == row_record(row, multi_label=problem.task.multi_label)["answers"]
+        for stored, row in zip(found, rows, strict=True)
+    )
+    if not (is_judged_alike and has_the_rows and Tested.is_whole(earlier)):
+        warn("The baseline run had other rows or another metric, so its prompt and model are tested again.")
+        options = {name: getattr(problem.recipe, name) for name in _OF_THE_TEST} | dict(run_options)
+        options["test"] = [row.fields for row in rows] if problem.reader.texts else problem.recipe.test
+        with muting_warnings():
+            earlier = run_evaluation(
+                replace(earlier.predictor, seed_template=None), options | {"controls": "none"}
+            )
+        run.add(earlier.cost)
+        found = predictions_for(earlier, rows)
+    if lacking := found.count(None):
+        raise InputError(
+            f"The baseline run cannot be tested on {counted(lacking, 'test row')}, as when its search "
+            "chose on them. Test on other rows."
+        )
+    return earlier, as_answers(list(filter(None, found)), rows)
 
 
 def _best_alone(predictor: Predictor, scorer: Scorer, test: GradedRows) -> Predictor:
@@ -139,20 +215,30 @@ def _best_alone(predictor: Predictor, scorer: Scorer, test: GradedRows) -> Predi
 
 
 def _each_against_the_baseline(
-    predictor: Predictor, rivals: Sequence[Template], assessment: Assessment, test: GradedRows
+    predictor: Predictor,
+    rivals: Sequence[Template],
+    assessment: Assessment,
+    test: GradedRows,
+    names: Mapping[Template, str],
 ) -> dict[Template, dict[str, Any]]:
     """Give each one's gain, and add its answers to the predictions. The baseline is calibrated alike."""
     outcomes, template = assessment.outcomes, predictor.seed_template
-    assert outcomes and outcomes.baseline and template  # noqa: PT018
-    baseline = outcomes.alone.get(template, outcomes.baseline)
-    answers = {template: baseline} | {rival: outcomes.alone[rival] for rival in rivals}
+    assert outcomes and outcomes.baseline  # noqa: PT018
+    baseline = outcomes.alone.get(template, outcomes.baseline) if template else outcomes.baseline
+    answers = ({template: baseline} if template else {}) | {rival: outcomes.alone[rival] for rival in rivals}
     # The predictions are in the file's order, and one line of a task's file may hold several rows.
     places = sorted(range(len(test.examples)), key=lambda place: test.examples[place].row)
     scored = [row for row in assessment.figures["predictions"] if "correct" in row]
     for row, place in zip(scored, places, strict=True):
-        row["each"] = {str(prompt): _briefly(own[place]) for prompt, own in answers.items()}
+        row["each"] = {
+            names.get(prompt, str(prompt)): _briefly(own[place]) for prompt, own in answers.items()
+        }
     return {
-        rival: {"gain": lead_of(answers[rival], baseline, len(rivals)), "unparsed": answers[rival].unanswered}
+        rival: {
+            "gain": lead_of(answers[rival], baseline, len(rivals)),
+            "unparsed": answers[rival].unanswered,
+            "per_thousand": price_of(outcomes.table, Ensemble({rival: 1.0})),
+        }
         for rival in rivals
     }
 
@@ -165,3 +251,4 @@ def _briefly(answer: Judged) -> dict[str, Any]:
 class EvaluationOptions(Loading, Prompting, Rows):
     combine: Combine | None = None
     controls: Controls | None = None
+    min_score: Annotated[float | None, Field(ge=0, le=1)] = None

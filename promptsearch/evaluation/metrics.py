@@ -7,6 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from promptsearch.data.cells import NO_LABEL, label_key
+from promptsearch.errors import ModelError
 from promptsearch.metrics.classes import confusion_matrix
 from promptsearch.metrics.intervals import Estimate
 from promptsearch.metrics.ranks import macro_accuracy, mean_reciprocal_rank, precision_at
@@ -21,7 +22,12 @@ from promptsearch.tasks.labels import LabelSpace
 
 def metrics_of(answers: Answers, rows: GradedRows, space: Space) -> Metrics:
     """Where accuracy is not the task's metric, it is the share of rows that are wholly right."""
-    task, accuracy = space.task, float(answers.correct.mean())
+    graded = [answer.correct for answer in answers if not answer.ungraded]
+    if not graded:
+        raise ModelError(
+            "None of the judge's verdicts could be read, so there is no score. Name another --judge."
+        )
+    task, accuracy = space.task, float(np.mean(graded))
     if task.multi_label:
         return _of_several_labels(answers, rows, space)
     if not task.judged_by_rank:

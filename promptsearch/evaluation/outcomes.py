@@ -24,6 +24,7 @@ class Outcomes:
     baseline: Answers | None
     """Of the baseline template as the user gave it: without found words, calibration or prior."""
     variants: Mapping[object, Answers]
+    baseline_table: ScoreTable
 
 
 def outcomes_of(
@@ -42,13 +43,18 @@ def outcomes_of(
     with table.reading("Testing", {template for system in systems for template in system.ensemble.templates}):
         result, *others = table.answers_of(systems)
     by_template, baseline = dict(zip(alone, others, strict=False)), None
+    baseline_table = table
     if (template := predictor.seed_template) and with_baseline:
         if predictor.rescores or template not in by_template:
-            [baseline] = open_table(scorer, predictor.space.as_given(), rows).answers_of(
-                [System.of(template)]
-            )
+            baseline_table = open_table(scorer, predictor.space.as_given(), rows)
+            [baseline] = baseline_table.answers_of([System.of(template)])
         else:
             baseline = by_template[template]
     return Outcomes(
-        table, result, by_template, baseline, dict(zip(variants, others[len(alone) :], strict=True))
+        table,
+        result,
+        by_template,
+        baseline,
+        dict(zip(variants, others[len(alone) :], strict=True)),
+        baseline_table,
     )

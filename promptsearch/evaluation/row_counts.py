@@ -47,6 +47,7 @@ def count_test_rows(graded: GradedRows, table: ScoreTable, answers: Answers) -> 
     unread = {"unparsed": answers.unanswered - filtered} | {
         key: answers.count_of(key) for key in ("outside", "unfinished")
     }
+    unread |= {key: count for key in ("lenient", "ungraded") if (count := answers.count_of(key))}
     counts = count_rows(graded, [table], "test").model_copy(update=unread | more)
     warn_of_losses("test row", **unread)
     return counts

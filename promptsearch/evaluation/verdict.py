@@ -39,7 +39,15 @@ def verdict(record: Record) -> str | None:
         ahead = "ahead of every control that lacks the model or the input" * bool(record.controls)
         return f"The result is {standing or ahead}." if standing or ahead else None
     sentence = _against_the_baseline(record.gain, record, leads)
-    return f"{sentence}; the result is {standing}." if standing else f"{sentence}."
+    return (f"{sentence}; the result is {standing}." if standing else f"{sentence}.") + _on_its_tokens(record)
+
+
+def _on_its_tokens(record: Record) -> str:
+    ours, theirs = record.per_thousand, record.baselines and record.baselines.per_thousand
+    times = ours.tokens / theirs.tokens if ours and theirs else 1
+    if times >= 1.2:
+        return f" It takes {times:.1f} times the baseline's tokens."
+    return f" It takes {1 - times:.0%} fewer tokens than the baseline." if times <= 0.9 else ""
 
 
 def _on_each(gains: Sequence[Estimate]) -> str:

@@ -56,6 +56,10 @@ class SearchState:
     spare: Sequence[Example] = ()
     """Labelled rows that rank nothing, as many as the generators' `spare_rows` ask for."""
     workers: Workers | None = None
+    protected: Sequence[str] = ()
+    """Words of the baseline. A template that lacks any is dropped."""
+    fits: Callable[[Template], bool] = lambda template: True
+    """Tells whether a template is short enough to be chosen."""
 
     def samples(self, count: int) -> list[tuple[Example, str]]:
         """Inputs, each with an answer for the slot. A row's label is never read: the words take turns."""

@@ -4,7 +4,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle, islice
-from typing import Any, cast
+from statistics import fmean
+from typing import Any, NamedTuple, cast
 
 from promptsearch.backends.base import is_served
 from promptsearch.backends.soft import most_epochs
@@ -23,19 +24,21 @@ from promptsearch.runs.record import Forecast, Prompt
 from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.rehearsal import FIRST_SAMPLE, Rehearsal, sampled
+from promptsearch.scoring.tokens import CHARACTERS_PER_TOKEN
 from promptsearch.spending import Tokens
+from promptsearch.tasks.judge import Judge
 from promptsearch.template import Cloze, Template
 
 _CLOZES_TIMED = 512
-_CHARACTERS_PER_TOKEN = 4
+_TOKENS_OF_A_SENTENCE = 40
 
 
 def rehearse(search: Search, controls: Controls, started: float) -> tuple[Assessment, dict[str, Any]]:
     """Give the parts of a result that has chosen nothing. The search ran on made-up scores."""
     overhead, seconds, queries = time.monotonic() - started, 0.0, 0
     scorer, test, choosing = cast("Rehearsal", search.scorer), search.problem.test, search.scorer.meter.asked
-    read = sum(asked for asked, _ in scorer.with_a_writer) / _CHARACTERS_PER_TOKEN
-    written = sum(reply for _, reply in scorer.with_a_writer) / _CHARACTERS_PER_TOKEN
+    read = sum(asked for asked, _ in scorer.with_a_writer) / CHARACTERS_PER_TOKEN
+    written = sum(reply for _, reply in scorer.with_a_writer) / CHARACTERS_PER_TOKEN
     for own in (search, *search.others):
         name = None if own is search else own.scorer.backend.name
         its = _queries(
@@ -49,6 +52,9 @@ def rehearse(search: Search, controls: Controls, started: float) -> tuple[Assess
         shown = own.stage(AddDemonstrations).demonstrations * _with_demonstrations(own)
         queries, seconds = queries + its, seconds + (its + shown) / rate
         read, written = read + tokens.read, written + tokens.written
+    judged = _judging(search, choosing)
+    queries, seconds = queries + judged.replies, seconds * (1 + judged.replies / (queries or 1))
+    read, written = read + judged.tokens.read, written + judged.tokens.written
     units = [row.unit for row in test.examples] if test else []
     return Assessment(), {
         "estimate": Forecast(
@@ -76,6 +82,25 @@ def rehearse(search: Search, controls: Controls, started: float) -> tuple[Assess
             if own.pool.rounds.get(template, 1) == 1
         ],
     }
+
+
+class _Judging(NamedTuple):
+    replies: int = 0
+    tokens: Tokens = Tokens(0, 0)
+
+
+def _judging(search: Search, choosing: int) -> _Judging:
+    """Give the most replies that a judge would grade, and about the tokens of one on a server."""
+    task, test = search.table.space.task, search.problem.test
+    if (judge := next((metric for metric in task.metrics if isinstance(metric, Judge)), None)) is None:
+        return _Judging()
+    replies = (choosing if judge is task.metric else 0) + (2 * len(test.examples) if test else 0)
+    if not is_served(backend := judge.backend(search.scorer.backend)):
+        return _Judging(replies)
+    rows = search.problem.train.examples[:_CLOZES_TIMED]
+    characters = fmean(len(judge.request(backend, "", row).text) for row in rows)
+    read = characters / CHARACTERS_PER_TOKEN + min(task.max_tokens, _TOKENS_OF_A_SENTENCE)
+    return _Judging(replies, Tokens(replies * read, replies * _TOKENS_OF_A_SENTENCE))
 
 
 def _queries(search: Search, choosing: int, controls: Controls, *, is_first: bool) -> int:

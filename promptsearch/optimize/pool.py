@@ -18,12 +18,15 @@ from promptsearch.registry import build
 from promptsearch.runs.record import Dropped, Fault
 from promptsearch.scoring.members import Contrast, Member, as_member
 from promptsearch.scoring.reading import distinct_templates, reading_of, unread_words
+from promptsearch.syntax import unbroken
 from promptsearch.template import ANSWER, Template
 from promptsearch.text.matching import name_key
+from promptsearch.text.sentences import missing_from
 from promptsearch.text.words import FUNCTION_WORDS
 
 _ROWS_WORTH_A_RACE = 30
 _UNSCORABLE = "with [Y] before an input, which this model cannot score."
+_UNPROTECTED, _TOO_LONG = "without the words of --protect.", "over --max-prompt-tokens."
 _TOO_COSTLY = "that alone would exceed --prediction-budget."
 
 
@@ -83,6 +86,10 @@ class Pool:
         self._showing_rows: set[Template] = set()
         self._state = state
         self._answers = set() if may_name_answers else _answer_keys(state, training_rows)
+        if missing := missing_from(unbroken(state.seed_template.text), state.protected):
+            raise InputError(
+                f"--protect has {some(missing)}, which the prompt lacks. Copy the words exactly."
+            )
         self._words = () if state.table is None else state.table.space.words
         answer_first = self._answer_first = state.scorer.backend.answer_first if state.scorer else "free"
         unscorable = [
@@ -96,6 +103,10 @@ class Pool:
             usable = [template for template in usable if template in distinct]
         if costly := [template for template in usable if not is_affordable(template)]:
             warn(f"Left out {counted(len(costly), 'given template')} {_TOO_COSTLY}")
+        for fault, is_sound in {_UNPROTECTED: self._keeps_protected_words, _TOO_LONG: state.fits}.items():
+            if faulty := [template for template in usable if not is_sound(template)]:
+                warn(f"Left out {counted(len(faulty), 'given template')} {fault}")
+                usable = [template for template in usable if template not in faulty]
         for template in filter(is_affordable, usable):
             self._add(template, "given")
         self._by_reading = {self._reading(template): template for template in reversed(self.sources)}
@@ -115,8 +126,12 @@ class Pool:
         return [
             template
             for template, sources in self.sources.items()
-            if sources != [SEED] or not self._without_baseline
+            if (sources != [SEED] or not self._without_baseline) and self._state.fits(template)
         ]
+
+    @property
+    def baseline_is_too_long(self) -> bool:
+        return not self._state.fits(self._state.seed_template)
 
     def grow(self, generators: Sequence[Any], survivors: Sequence[Template], number: int) -> list[Template]:
         """A later round's new templates, with the generators taking turns. `survivors` are best first."""
@@ -133,7 +148,9 @@ class Pool:
 
     def _gather(self, named: Any, state: SearchState, parents: Iterable[Template]) -> list[Template]:
         generator, thrifty = made(named), is_optional(named)
-        so_far = {template: self.sources[template][0] for template in parents if self.may_be_varied(template)}
+        # Variants of a baseline that is too long would be too long as well.
+        varied = sorted(filter(self.may_be_varied, parents), key=lambda template: not state.fits(template))
+        so_far = {template: self.sources[template][0] for template in varied}
         name, state = component_name(generator), dataclasses.replace(state, pool=so_far, counts={})
         known, impossible = len(self.sources), self._answer_first == "impossible"
         saving = (
@@ -158,6 +175,10 @@ class Pool:
                 counts["dropped_with_answer"] += 1
             elif not self._is_affordable(template):
                 counts["dropped_too_costly"] += 1
+            elif not self._keeps_protected_words(template):
+                counts["dropped_unprotected"] += 1
+            elif not state.fits(template):
+                counts["dropped_too_long"] += 1
             else:
                 taken.append((template, candidate))
         self._take(taken, counts, declared(generator))
@@ -251,7 +272,11 @@ class Pool:
             )
         except InputError:
             return None
-        return template if template.inputs == self._state.seed_template.inputs else None
+        baseline = self._state.seed_template
+        return template if (template.inputs, template.tools) == (baseline.inputs, baseline.tools) else None
+
+    def _keeps_protected_words(self, template: Template) -> bool:
+        return not missing_from(unbroken(template.text), self._state.protected)
 
     def _holds_answer(self, template: Template) -> bool:
         wording = f" {name_key(template.wording)} "

@@ -52,8 +52,10 @@ def _inputs_as_given(problem: Problem) -> dict[str, Any]:
     given: dict[str, Any] = {
         key: None for key in ("template", "labels", "relation") if getattr(recipe, key) is None
     }
+    if problem.template is not None and "{" in recipe.template:
+        given["template"] = recipe.template  # Its variables are in the user's style.
     if recipe.prompts is not None and not is_path(recipe.prompts):
-        given["prompts"] = [template.text for template in problem.prompts]
+        given["prompts"] = [problem.as_written(template)[0] for template in problem.prompts]
     plain: dict[str, Any] = json.loads(json.dumps(given | task_as_given(problem.task), default=str))
     return plain
 

@@ -7,6 +7,7 @@ from promptsearch.calls import entry_point
 from promptsearch.config.files import RecipeSource, read_recipe
 from promptsearch.config.recipe import Recipe
 from promptsearch.evaluation.result import Result
+from promptsearch.evaluation.teacher import as_asked, taught
 from promptsearch.idle import warn_of_idle
 from promptsearch.optimize.controls import assess_search
 from promptsearch.optimize.dry_run import rehearse
@@ -24,14 +25,14 @@ from promptsearch.template import Prompt
 
 def run_search(recipe: Recipe, load: Load | None = None, **run_options: Unpack[RunOptions]) -> Result:
     with open_run(**run_options) as run:
-        problem = open_problem(recipe, "search", run.progress, load=load)
+        problem = open_problem(taught(recipe, run), "search", run.progress, load=load)
         plan = make_plan(problem)
         warn_of_changes(problem)
         search = run_stages(start_search(problem, plan.stages, open_scorer(problem, run)), plan.stages)
         if not any(own.scorer.helpers.has_proposed for own in [search, *search.others]):
             warn_of_idle({"word_model": recipe.word_model})
         choosing, tested = search.scorer.meter.asked, with_test_answers(search)
-        recorded = recorded_recipe(tested, plan)
+        recorded = as_asked(recorded_recipe(tested, plan), recipe)
         if recipe.dry_run:
             assessment, parts = rehearse(search, plan.controls, run.started)
         else:

@@ -89,6 +89,7 @@ class Search:
             self.prior,
             self.confidence,
             self.problem.reader.named,
+            self.problem.variables,
         )
 
     @property

@@ -15,6 +15,7 @@ from promptsearch.config.recipe import Loading
 from promptsearch.data.columns import Outputs
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.tables import Data, describe
+from promptsearch.data.variables import PromptReader, input_variable
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.idle import warn_of_idle
 from promptsearch.prediction.losses import cut_fields, warn_of_losses
@@ -23,7 +24,8 @@ from promptsearch.records import Progress, no_progress
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.demonstrations import Shots, ShotSource
-from promptsearch.template import Prompt, as_template, columns_of
+from promptsearch.template import Prompt, columns_of
+from promptsearch.variables import Variables
 
 _ROWS_PER_CHUNK = 256
 
@@ -43,6 +45,7 @@ def complete(
     seed: int = 0,
     input_column: str | None = None,
     answer_column: str | None = None,
+    variables: Variables | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
     cache_gb: float | None = None,
     progress: Progress = no_progress,
@@ -54,14 +57,18 @@ def complete(
     `temperature` of zero, tokens are sampled; a row then comes once for each of its `samples`, with that
     number as `sample`. `answer_column` is that of the shots' rows. Further options are those of `load_model`.
     """
-    parsed = as_template(template)
+    prompts = PromptReader([data], variables, input_column)
+    parsed = prompts.template(template)
+    warn_of_idle({"variables": None if prompts.has_met_braces else variables})
     decoding = Decoding(
         max_tokens, temperature, top_p, (stop,) if isinstance(stop, str) else tuple(stop), seed
     )
     if samples < 1 or (samples > 1 and not temperature):
         raise InputError("--samples must be 1, or more with a --temperature above 0.")
     warn_of_idle({"shortlist": loading.get("shortlist"), "top_p": top_p != 1 and not temperature})
-    reader = ExampleReader(input_column, answer_column, columns=columns_of([parsed]))
+    reader = ExampleReader(
+        input_column or input_variable([parsed]), answer_column, columns=columns_of([parsed])
+    )
     shown = ShotSource(shots, reader).draw(str, seed)
     if not shown:
         warn_of_idle({"answer_column": answer_column, "seed": None if temperature else seed})

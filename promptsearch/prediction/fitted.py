@@ -26,8 +26,11 @@ from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations
 from promptsearch.tasks.grading import GradedRows, ungraded
+from promptsearch.tasks.judge import Judge
 from promptsearch.tasks.labels import LabelSpace
+from promptsearch.tasks.task import Task
 from promptsearch.template import Template
+from promptsearch.variables import Variables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +49,8 @@ class FittedPrompts:
     """What is added to the ensemble's score for each answer."""
     confidence: Confidence = field(default_factory=Confidence)
     named_columns: Mapping[str, str] = field(default_factory=dict)
+    variables: Variables = "f-string"
+    """The style in which its prompt came, and is exported."""
 
     @property
     def prompts(self) -> dict[str, float]:
@@ -143,6 +148,7 @@ class FittedPrompts:
             "task": task.name,
             "metric": task.scored_by,
             "metric_name": str(task.metric) if task.marker else None,
+            **_of_a_judge(task),
             "answers": AnswerSummary(source=source, size=len(self.answers), digest=digest)
             if self.answers
             else None,
@@ -157,3 +163,8 @@ class FittedPrompts:
             "model_settings": {key: value for key, value in settings.items() if key != "scoring"},
             "model_fingerprint": self.backend.fingerprint(),
         }
+
+
+def _of_a_judge(task: Task) -> dict[str, Any]:
+    judge = next((metric for metric in task.metrics if isinstance(metric, Judge)), None)
+    return {"rubric": judge.rubric, "judge": judge.name} if judge else {}

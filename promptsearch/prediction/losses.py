@@ -17,6 +17,9 @@ _LOSSES = {
     "inexact": "In {} some scores are NaN, since they missed the shortlist or a server left them unlisted. "
     "Give fewer --answers, or load the model with a larger --shortlist.",
     "unparsed": "No answer could be read from the reply in {}.",
+    "lenient": "In {} the reply counted only once its answer was picked out or respelled. A program that "
+    "wants a bare label, or bare JSON, would refuse it.",
+    "ungraded": "The judge's verdict could not be read in {}. Those are left out of the score.",
     "outside": "In {} the answer has an unlisted label, or text that the input lacks.",
     "unfinished": "In {} a reply ran into the task's max_tokens.",
     "filtered": "The server's content filter cut short {}.",

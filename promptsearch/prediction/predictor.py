@@ -54,6 +54,7 @@ from promptsearch.tasks.registry import NamedTask, choose_task, task_record
 from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.task import BareTask, Task
 from promptsearch.template import MORE_THAN_WORDS, Prompt, Template
+from promptsearch.variables import Variables
 
 
 class Predictor(FittedPrompts):
@@ -79,6 +80,7 @@ class Predictor(FittedPrompts):
         seed: int = 0,
         input_column: str | None = None,
         answer_column: str | None = None,
+        variables: Variables | None = None,
     ) -> "Predictor":
         """A predictor of one template, or of several with their weights, with no search.
 
@@ -88,6 +90,7 @@ class Predictor(FittedPrompts):
         options |= {"answers": answers, "labels": labels, "metric": metric, "max_tokens": max_tokens}
         options |= {"relation": relation, "scoring": scoring, "shots": shots, "seed": seed}
         options |= {"input_column": input_column, "answer_column": answer_column, "combine": combine}
+        options |= {"variables": variables}
         predictor = cls.of(problem := open_problem(checked(Recipe, options), "predict"))
         with excusing(["combine"]):  # Its default cannot be told from a choice.
             warn_of_idle(idle_options(problem))
@@ -110,7 +113,7 @@ class Predictor(FittedPrompts):
         """
         checked(Loading, options)
         stored = read_stored(as_path(path))
-        task = (task or choose_task(stored.task, stored.labels)).judged_by(None, stored.max_tokens)
+        task = (task or choose_task(stored.task, stored.labels)).judged_by({"max_tokens": stored.max_tokens})
         task = task.predicting(stored.none_label, multi_label=stored.multi_label)
         backend, others = stored_models(stored, model, options, task)
         members = {prompt.template: read_member(prompt, as_path(path), others) for prompt in stored.prompts}
@@ -148,6 +151,7 @@ class Predictor(FittedPrompts):
             prior,
             Confidence(stored.temperature, stored.threshold),
             stored.named_columns,
+            stored.variables,
         )
         if not fits_hold(stored, backend, members):
             return loaded._uncalibrated()
@@ -276,6 +280,7 @@ class Predictor(FittedPrompts):
             shots=StoredShots.of(self.shown) if self.shown else None,
             chosen_on=sorted(self.chosen_on),
             named_columns=dict(self.named_columns),
+            variables=self.variables,
         )
 
     @classmethod
@@ -293,6 +298,7 @@ class Predictor(FittedPrompts):
             problem.baseline,
             shown=problem.shown,
             named_columns=problem.reader.named,
+            variables=problem.variables,
         )
 
     def applied_to(self, problem: Problem) -> "Predictor":

@@ -24,6 +24,7 @@ from promptsearch.scoring.ensemble import check_weights
 from promptsearch.scoring.members import KINDS, as_member
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
 from promptsearch.template import Template
+from promptsearch.variables import Variables
 
 PREDICTOR_FILE = "predictor.json"
 _FORMAT = 3
@@ -125,6 +126,7 @@ class StoredPredictor(BaseModel):
     shots: StoredShots | None = None
     chosen_on: list[str] = []
     named_columns: dict[str, str] = {}
+    variables: Variables = "f-string"
 
     @model_validator(mode="after")
     def _check_biases(self) -> Self:

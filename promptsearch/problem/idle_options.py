@@ -52,6 +52,7 @@ def idle_options(problem: Problem) -> dict[str, Any]:
         or (not task.writes and any(model.takes_a_shortlist for model in problem.models)),
         "task": problem.fitted is None,
         "test_seed": is_sampled or (is_search and has_test and recipe.test is None),
+        "variables": problem.has_braces,
         "train": is_search
         or shows_training_rows
         or fits_calibration

@@ -13,6 +13,7 @@ from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.prompts import PromptFile, read_prompt_file
 from promptsearch.data.relations import RELATIONS, relation_key
 from promptsearch.data.tables import Data, can_read_again, is_path
+from promptsearch.data.variables import PromptReader, input_variable
 from promptsearch.declarations import declared
 from promptsearch.errors import InputError
 from promptsearch.problem.implied import implied, named_task, needs_template, telling_rows
@@ -26,15 +27,18 @@ from promptsearch.registry import build
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.reading import require_roles
 from promptsearch.tasks.base import Space
+from promptsearch.tasks.chat import for_templates
 from promptsearch.tasks.demonstrations import Demonstrations, ShotSource
 from promptsearch.tasks.facts import Facts
 from promptsearch.tasks.grading import GradedRows, grade, ungraded
 from promptsearch.tasks.labels import Classification, label_key
+from promptsearch.tasks.own_metric import listed_metrics
 from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.rows import reader_for
 from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.task import BareTask, Task
-from promptsearch.template import Template, columns_of
+from promptsearch.template import Prompt, Template, columns_of
+from promptsearch.variables import Variables
 
 Purpose = Literal["search", "test", "score", "predict"]
 """A search splits the rows. A test needs their answers, and scoring reads any. Predicting streams them."""
@@ -62,7 +66,7 @@ def open_problem(
     purpose: Purpose,
     progress: Progress = no_progress,
     *,
-    baseline: Template | None = None,
+    baseline: Prompt | None = None,
     fitted: Fitted | None = None,
     further_sets: Sequence[Data] = (),
     load: Load | None = None,
@@ -75,6 +79,10 @@ def open_problem(
         further_sets: Other rows that will be predicted besides `recipe.test`, and may hold other labels.
         load: Takes the place of `load_model`.
     """
+    if recipe.teacher is not None:
+        raise InputError("A teacher gives the answers of a search or an evaluation. Drop --teacher here.")
+    if len(listed_metrics(recipe.metric)) > 1 and purpose not in ("search", "test"):
+        raise InputError("Only a search or an evaluation reports several metrics. Give one --metric.")
     is_worded = recipe.template is not None or recipe.prompts is not None
     if purpose == "search":
         recipe = with_data(recipe)
@@ -92,14 +100,38 @@ class Problem:
     recipe: Recipe
     purpose: Purpose
     progress: Progress
-    baseline: Template | None
+    given_baseline: Prompt | None
     fitted: Fitted | None
     further_sets: Sequence[Data]
     load: Load | None
 
     @cached_property
+    def _prompt_reader(self) -> PromptReader:
+        recipe = self.recipe
+        return PromptReader([recipe.train, recipe.test], recipe.variables, recipe.input_column)
+
+    @cached_property
     def template(self) -> Template | None:
-        return None if self.recipe.template is None else Template(self.recipe.template)
+        return None if self.recipe.template is None else self._prompt_reader.template(self.recipe.template)
+
+    @cached_property
+    def baseline(self) -> Template | None:
+        return None if self.given_baseline is None else self._prompt_reader.template(self.given_baseline)
+
+    @property
+    def variables(self) -> Variables:
+        """The style in which the user wrote the first template, and in which it goes back."""
+        return self.as_written(self.wording[0])[1] if self.wording else "f-string"
+
+    def as_written(self, template: Template) -> tuple[str, Variables]:
+        """Give one of its templates as the user wrote it, with the style of its variables."""
+        return self._prompt_reader.as_written.get(template, (template.text, "f-string"))
+
+    @property
+    def has_braces(self) -> bool:
+        """Whether any prompt that the user gave has some, so that the style of variables matters."""
+        _ = self.wording, self.prompts, self.baseline
+        return self._prompt_reader.has_met_braces
 
     @cached_property
     def prompts(self) -> Mapping[Template, float]:
@@ -111,8 +143,8 @@ class Problem:
     @cached_property
     def prompt_file(self) -> PromptFile:
         if self.recipe.prompts is None:
-            return PromptFile({}, names_relations=False)
-        return read_prompt_file(self.recipe.prompts, self.recipe.relation)
+            return PromptFile({})
+        return read_prompt_file(self.recipe.prompts, self.recipe.relation, self._prompt_reader.template)
 
     @cached_property
     def wording(self) -> list[Template]:
@@ -132,8 +164,12 @@ class Problem:
 
     @cached_property
     def reader(self) -> ExampleReader:
-        templates = filter(None, [self.template, *self.prompts, self.baseline])
-        reader = reader_for(self._unfitted_task, columns_of(templates), self.recipe.given())
+        templates = list(filter(None, [self.template, *self.prompts, self.baseline]))
+        task, main = self._unfitted_task, input_variable(templates)
+        if self.fitted and self.fitted.named_columns.get("input") != main:
+            main = None  # It goes on reading the column that it was made with.
+        options = {"input_column": main} if main and not task.templates else {}
+        reader = reader_for(task, columns_of(templates), options | self.recipe.given())
         if not self.fitted:
             return reader
         known = self.fitted.space.answers if isinstance(self.fitted.space.task, BareTask) else ()
@@ -157,6 +193,10 @@ class Problem:
         shots = shots_of(self.recipe.given())
         if shots and shots.k and self._unfitted_task.multi_label:
             raise InputError("A demonstration shows one label. Drop --shots, or --multi-label.")
+        if shots and shots.k and not all(template.takes_demonstrations for template in self.wording):
+            raise InputError(
+                "A prompt with tools or with a row's earlier turns takes no demonstrations. Drop --shots."
+            )
         if self.purpose == "predict" and shots and shots.k and shots.rows is None:
             shots = replace(shots, rows=self.recipe.train)
         return ShotSource(shots, self.reader, self.rows.train)
@@ -194,8 +234,9 @@ class Problem:
         models = [open_model(loader, self.recipe.scoring, self.task) for loader in self.loaders]
         if len({model.name for model in models}) < len(models):
             raise InputError("Two of the models have one name. Give each once.")
-        if self.recipe.plain and self.is_chat and not (self.recipe.scoring or self.task.writes):
-            # A plain prompt is judged as it will be used elsewhere.
+        # A plain prompt is judged as it will be used elsewhere, and a call of a tool has no logprobs.
+        by_reply = (self.recipe.plain and self.is_chat) or any(template.tools for template in self.wording)
+        if by_reply and not (self.recipe.scoring or self.task.writes):
             models = [
                 model.scored_by("reply") if "generate" in model.abilities else model for model in models
             ]
@@ -267,10 +308,10 @@ class Problem:
             if recipe.none_label not in (None, task.none_label) or lacks_lists:
                 raise InputError("--none-label and --multi-label need a predictor that was made with them.")
             if isinstance(task, BareTask) and not self.keeps_answers:
-                task = choose_task(None, recipe.labels).predicting(
-                    task.none_label, multi_label=task.multi_label
-                )
-            return task.judged_by(recipe.metric, recipe.max_tokens)
+                chosen = choose_task(None, recipe.labels)
+                chosen = chosen if recipe.labels is None else for_templates(chosen, self.prompts, {})
+                task = chosen.predicting(task.none_label, multi_label=task.multi_label)
+            return task.judged_by(recipe.given())
         return named_task(recipe, self.wording, self.baseline)
 
     @property

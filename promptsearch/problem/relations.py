@@ -11,16 +11,20 @@ from promptsearch.data.examples import bear_metadata
 from promptsearch.data.locate import data_folder, find_corpus, find_facts, is_starter, starter_relations
 from promptsearch.data.relations import RELATIONS, relation_key
 from promptsearch.data.tables import describe
-from promptsearch.errors import InputError, warn
+from promptsearch.data.variables import PromptReader
+from promptsearch.errors import InputError, muting_warnings, warn
 from promptsearch.problem.implied import implied, named_task, needs_template
 from promptsearch.tasks.lama import Lama
 from promptsearch.tasks.task import BareTask, Task
-from promptsearch.template import BARE_PAIR, Template
+from promptsearch.template import BARE_PAIR
 
 
 def with_data(recipe: Recipe) -> Recipe:
     """Fill in the rows, template and corpus that a relation brings, and refuse a recipe that lacks any."""
-    task = named_task(recipe, [] if recipe.template is None else [Template(recipe.template)])
+    prompts = PromptReader([recipe.train, recipe.test], recipe.variables, recipe.input_column)
+    with muting_warnings():  # The problem reads the template again, and warns.
+        wording = [] if recipe.template is None else [prompts.template(recipe.template)]
+    task = named_task(recipe, wording)
     if not isinstance(task, BareTask):
         recipe = recipe.replace(task=recipe.task or task.name)
     elif recipe.relation is not None and recipe.labels is None:

@@ -29,7 +29,9 @@ def comparison_cautions(records: Mapping[str, "Record"]) -> list[str]:
     """Runs of one relation, or of none, are compared directly, which takes the same rows and answers."""
     rows: dict[str | None, set[object]] = {}
     answers: dict[str | None, set[object]] = {}
-    metrics: dict[str | None, set[object]] = {None: {record.recipe.metric for record in records.values()}}
+    metrics: dict[str | None, set[object]] = {
+        None: {(record.recipe.metric, record.recipe.rubric) for record in records.values()}
+    }
     # A prediction has only the columns that its run's templates name.
     named = [
         {name for row in record.predictions[:1] for name in row.get("columns", ())}
@@ -47,7 +49,7 @@ def comparison_cautions(records: Mapping[str, "Record"]) -> list[str]:
             if "correct" in row
         )
         rows.setdefault(record.recipe.relation, set()).add(scored)
-        answers.setdefault(record.recipe.relation, set()).add(competing(record))
+        answers.setdefault(record.recipe.relation, set()).add(competing(record.recipe))
     differing = {
         "were tested on different rows": rows,
         "chose among different answers": answers,

@@ -10,6 +10,7 @@ from promptsearch.messages import joined, split
 
 if TYPE_CHECKING:
     from promptsearch.metrics.intervals import Estimate
+    from promptsearch.runs.record import Price
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,21 @@ def points(gain: "Estimate | None") -> str:
         if gain.low == gain.high
         else f"{100 * gain.value:+.1f} ({100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
     )
+
+
+def amount(money: float) -> str:
+    return f"{money:.2f}" if money >= 0.1 else f"{money:.2g}"
+
+
+def price_columns(prices: Sequence["Price | None"]) -> tuple[list[str], list[list[str]]]:
+    """Give the headings for any tokens and money of a thousand predictions, and each row's cells."""
+    has_money = any(price and price.money for price in prices)
+    headings = ["Tokens per 1,000", "Cost per 1,000"][: any(prices) + has_money]
+    cells = [
+        [f"{price.tokens:,}", amount(price.money) if price.money else ""] if price else ["", ""]
+        for price in prices
+    ]
+    return headings, [row[: len(headings)] for row in cells]
 
 
 def printable(text: str) -> str:

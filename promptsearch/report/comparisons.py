@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from promptsearch.errors import counted, muting_warnings
 from promptsearch.metrics.paired import holm
 from promptsearch.report.caveats import comparison_cautions
-from promptsearch.report.cells import Table, highest, p_value, percent, points
+from promptsearch.report.cells import Table, highest, p_value, percent, points, price_columns
 from promptsearch.runs.pairing import Difference, Tested, difference_of
 from promptsearch.runs.record import Record
 
@@ -33,6 +33,8 @@ def comparison(records: Mapping[str, Record]) -> Table:
         "Prompts",
         "Queries to choose",
     ]
+    headings, cells = price_columns([record.per_thousand for record in records.values()])
+    columns, rows = columns + headings, [row + more for row, more in zip(rows, cells, strict=True)]
     results = {(row, 4): record.score_of(record.metrics) for row, record in enumerate(records.values())}
     return Table("runs", "Runs", columns, rows, 2, best=highest(results) if _are_alike(records) else ())
 

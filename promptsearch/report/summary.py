@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING
 
 from promptsearch.errors import counted
 from promptsearch.metrics.intervals import wilson_interval
-from promptsearch.report.cells import percent, points, without_demonstrations
+from promptsearch.report.cells import amount, percent, points, without_demonstrations
 
 if TYPE_CHECKING:
     from promptsearch.config.recorded import RecordedRecipe
     from promptsearch.runs.record import (
         Addition,
+        Agreement,
+        Changes,
         Cost,
         Forecast,
+        Price,
         Prior,
         Record,
         Refit,
@@ -36,6 +39,10 @@ def setting_lines(record: "Record") -> Iterator[str]:
     elif recipe.task not in ("facts", "classification"):
         whose = "its own " * (recipe.metric == "score")
         yield f"Task: {recipe.task}, judged by {recipe.metric_name or whose + METRIC_NAMES[recipe.metric]}"
+    if recipe.rubric:
+        yield f"Judge: {recipe.judge or 'the same model'}, by the rubric: {recipe.rubric}"
+    if recipe.teacher:
+        yield f"The true answers are the replies of {recipe.teacher}, so the score is agreement with that."
     if server := recipe.model_settings.get("server"):
         yield f"The server {server}"
     if recipe.scoring in ("sentence", "reply"):
@@ -91,6 +98,8 @@ def method_lines(record: "Record") -> Iterator[str]:
         yield f"Template: {record.prompts[0].template}"
     if record.train_rows or recipe.baseline:
         yield f"Baseline: {recipe.baseline or recipe.template}"
+    if recipe.baseline_run:
+        yield f"Baseline: the run {recipe.baseline_run}"
     if record.starting_template:
         yield f"Found to start from: {record.starting_template}"
 
@@ -106,12 +115,18 @@ def _row_counts(rows: "RowCounts") -> str:
         lost += f", {rows.filtered:,} filtered"
     if rows.unparsed is not None:
         lost += f", {rows.unparsed:,} unparsed, {rows.outside:,} outside the labels or the text"
+    if rows.lenient:
+        lost += f", {rows.lenient:,} read leniently"
+    if rows.ungraded:
+        lost += f", {rows.ungraded:,} without a verdict"
     return f"{rows.scored:,} scored{unlisted}, {lost}"
 
 
 def finding_lines(record: "Record") -> Iterator[str]:
     """The figures behind the verdict."""
     yield from _best_prompt_lines(record)
+    if record.changes:
+        yield from _change_lines(record.changes)
     if record.validation:
         yield _validation_line(record.validation)
     for member, trial in (record.demonstrations or {}).items():
@@ -129,11 +144,56 @@ def finding_lines(record: "Record") -> Iterator[str]:
     elif (gain := record.gain) and gain.low != gain.high:
         interval = f"95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f}"
         yield f"Gain over the baseline: {100 * gain.value:+.1f} points ({interval})."
+    yield from judging_lines(record)
+    if record.per_thousand:
+        yield _price_line(record.per_thousand, record.baselines.per_thousand if record.baselines else None)
     yield from _labelling_lines(record)
     for key in ("calibration_error", "bias_gap"):
         if record.baselines and (flaw := getattr(record.metrics, key, None)) is not None:
             name, baseline = key.replace("_", " "), percent(getattr(record.baselines.seed, key))
             yield f"On the test rows, the {name} is {percent(flaw)}, and the baseline's {baseline}."
+
+
+def judging_lines(record: "Record") -> Iterator[str]:
+    """Give the result under its other metrics, and how far a judge can be trusted."""
+    for name, other in (record.other_metrics or {}).items():
+        beside = f", and the baseline {percent(other.baseline)}" if other.baseline is not None else ""
+        gain = f", a gain of {points(other.gain)}" if other.gain else ""
+        yield f"By {name} it scores {percent(other.score)}{beside}{gain}."
+    if record.recipe.rubric and record.metrics:
+        yield _agreement_line(record.judge_agreement)
+
+
+def _change_lines(changes: "Changes") -> Iterator[str]:
+    for verb, sentences, shown in (
+        ("Removed", changes.removed, changes.demonstrations_removed),
+        ("Added", changes.added, changes.demonstrations_added),
+    ):
+        parts = [f"“{sentence}”" for sentence in sentences] + (
+            [counted(shown, "demonstration")] if shown else []
+        )
+        if parts:
+            yield f"{verb}: {' '.join(parts)}"
+
+
+def _agreement_line(agreement: "Agreement | None") -> str:
+    if agreement is None:
+        return "The judge is unchecked. To check it, give some rows a reply and its grade, as pass or fail."
+    kappa = "" if agreement.kappa is None else f"; kappa {agreement.kappa:.2f}"
+    share = agreement.share
+    return (
+        f"The judge agrees with {percent(share.value)}% of {counted(agreement.rows, 'grade')} (95% interval "
+        f"{percent(share.low)} to {percent(share.high)}{kappa}). It passed {agreement.passed_wrongly:,} that "
+        f"were graded fail, and failed {agreement.failed_wrongly:,} that were graded pass."
+    )
+
+
+def _price_line(ours: "Price", baseline: "Price | None") -> str:
+    def told(price: "Price") -> str:
+        return ("about " if price.estimated else "") + token_line(price)
+
+    beside = f"; the baseline takes {told(baseline)}" if baseline and baseline != ours else ""
+    return f"A thousand predictions take {told(ours)}{beside}."
 
 
 def _labelling_lines(record: "Record") -> Iterator[str]:
@@ -246,12 +306,8 @@ def estimate_lines(estimate: "Forecast") -> Iterator[str]:
         )
 
 
-def token_line(cost: "Cost | Forecast") -> str:
+def token_line(cost: "Cost | Forecast | Price") -> str:
     if not cost.prompt_tokens:
         return ""
-    money = (
-        f", which cost {cost.money:{'.2f' if cost.money >= 0.1 else '.2g'}} at your prices"
-        if cost.money
-        else ""
-    )
+    money = f", which cost {amount(cost.money)} at your prices" if cost.money else ""
     return f"{cost.prompt_tokens:,} tokens read and {cost.completion_tokens or 0:,} written{money}"

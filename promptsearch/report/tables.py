@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from promptsearch.errors import counted
 from promptsearch.metrics.intervals import wilson_interval
-from promptsearch.report.cells import Table, percent, points
+from promptsearch.report.cells import Table, percent, points, price_columns
 from promptsearch.report.summary import FAULTS, METRIC_NAMES
 
 if TYPE_CHECKING:
@@ -222,7 +222,7 @@ def prompts_table(record: "Record") -> Table:
     is_marked = any(prompt.meaning for prompt in record.prompts)
     rows = [
         [
-            prompt.template,
+            prompt.name or prompt.template,
             prompt.source.replace("seed", "baseline"),
             prompt.role or ("member" if prompt.weight and record.best_prompt else ""),
             *([prompt.meaning or ""] if is_marked else []),
@@ -268,15 +268,26 @@ def each_table(record: "Record") -> Table:
     baselines = record.baselines
     level = record.score_of(baselines.seed_adjusted or baselines.seed) if baselines else None
     rows = [
-        [prompt.template, percent(prompt.test_accuracy), points(prompt.gain), str(prompt.unparsed or "")]
+        [
+            prompt.name or prompt.template,
+            percent(prompt.test_accuracy),
+            points(prompt.gain),
+            str(prompt.unparsed or ""),
+        ]
         for prompt in record.compared
     ]
     columns = ["Template", f"Test {METRIC_NAMES[record.recipe.metric]}", "Gain (95% interval)", "Unparsed"]
     note = (
         f"The intervals are paired, and widened for {counted(len(rows), 'comparison')} by Bonferroni's rule."
     )
-    baseline = [["The baseline", percent(level), "", ""]] * bool(rows)
-    return Table("each", "Each prompt against the baseline", columns, rows + baseline, note=note)
+    if rows and baselines:
+        name = next((one.name for one in record.prompts if one.template == record.recipe.baseline), None)
+        rows.append([f"{name} (the baseline)" if name else "The baseline", percent(level), "", ""])
+        headings, cells = price_columns(
+            [*(one.per_thousand for one in record.compared), baselines.per_thousand]
+        )
+        columns, rows = columns + headings, [row + more for row, more in zip(rows, cells, strict=True)]
+    return Table("each", "Each prompt against the baseline", columns, rows, note=note)
 
 
 def _by_k(record: "Record") -> Table:
@@ -315,6 +326,7 @@ def errors(record: "Record") -> Table:
             "withheld": row.get("withheld"),
             f"unparsed: {row['reply']}" if "reply" in row else "undecided": row["prediction"] is None
             and "withheld" not in row,
+            "the judge gave no verdict": row.get("ungraded"),
             "baseline was right": row.get("seed_correct"),
             "truncated": row["truncated"],
             row.get("feedback", ""): "feedback" in row,

@@ -18,6 +18,7 @@ from promptsearch.report.summary import (
     cost_line,
     estimate_lines,
     finding_lines,
+    judging_lines,
     method_lines,
     setting_lines,
 )
@@ -79,7 +80,18 @@ def render(result: "Record") -> RenderableType:
     if result.compared:
         each = each_table(result)
         table = render_table(replace(each, rows=[[_shortened(text), *rest] for text, *rest in each.rows]))
-        return spaced([opening, table, Group(plain(each.note), *verdict, plain(cost_line(result.cost)))])
+        return spaced(
+            [
+                opening,
+                table,
+                Group(
+                    plain(each.note),
+                    *map(plain, judging_lines(result)),
+                    *verdict,
+                    plain(cost_line(result.cost)),
+                ),
+            ]
+        )
     sections: list[RenderableType] = [
         opening,
         *([_prompts(result)] if len(result.prompts) > 1 else []),

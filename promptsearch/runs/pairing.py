@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from promptsearch.config.recorded import RecordedRecipe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.metrics.paired import PairedTest, paired_test
 from promptsearch.metrics.ratios import Ratio
@@ -73,7 +74,7 @@ class Tested:
     @classmethod
     def of(cls, record: Record) -> "Tested":
         rows, metric = [row for row in record.predictions if "correct" in row], record.recipe.metric
-        answers = {"": listed} if (listed := competing(record)) else {}
+        answers = {"": listed} if (listed := competing(record.recipe)) else {}
         if not cls.is_whole(record):
             warn(
                 "This run did not keep each row's score, so it is compared by the rows that are wholly right."
@@ -82,11 +83,11 @@ class Tested:
         return cls(rows, record.recipe.metric_name or metric, answers=answers)
 
 
-def competing(record: Record) -> tuple[int, str] | None:
+def competing(recipe: RecordedRecipe) -> tuple[int, str] | None:
     """Give the number of the answers that a run chose among, and what tells that list from others."""
-    if labels := record.recipe.labels:  # Their words are part of the prompt.
+    if labels := recipe.labels:  # Their words are part of the prompt.
         return len(labels), repr(sorted(label_key(label.label) for label in labels))
-    return (answers.size, answers.digest) if (answers := record.recipe.answers) else None
+    return (answers.size, answers.digest) if (answers := recipe.answers) else None
 
 
 def difference_of(one: Tested, other: Tested, *, clustered: bool = True) -> Difference:

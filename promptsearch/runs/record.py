@@ -44,6 +44,10 @@ class RowCounts(BaseModel):
     """Rows whose answer has a label that is not listed, or text that the input lacks."""
     unfinished: int | None = None
     """Rows in which a reply ran into its limit of tokens."""
+    lenient: int | None = None
+    """Rows whose reply is not just a label as it is spelled, or not just JSON, though it was read as one."""
+    ungraded: int | None = None
+    """Rows on which the judge's verdict could not be read. They are left out of the score."""
     dropped_shots: int | None = None
     """Rows that got fewer demonstrations than were asked for, to fit the model."""
     skip_reasons: dict[str, int]
@@ -98,6 +102,54 @@ class Majority(BaseModel):
     macro_accuracy: float
 
 
+class Price(BaseModel):
+    """What a thousand predictions take, by the mean over the test rows."""
+
+    prompt_tokens: int
+    completion_tokens: int
+    money: float | None = None
+    """Of a server, at the prices that were given."""
+    estimated: bool | None = None
+    """Whether characters were counted, since the model tells no tokens."""
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+
+class OtherMetric(BaseModel):
+    score: float
+    baseline: float | None = None
+    gain: Estimate | None = None
+
+
+class Agreement(BaseModel):
+    """Of a judge with the grades that the rows bring."""
+
+    rows: int
+    share: Estimate
+    kappa: float | None = None
+    """Cohen's. It is absent where both gave one grade throughout."""
+    passed_wrongly: int
+    failed_wrongly: int
+
+
+class Changes(BaseModel):
+    """From the baseline to the best prompt: its sentences, and the number of its demonstrations."""
+
+    added: list[str]
+    removed: list[str]
+    demonstrations_added: int
+    demonstrations_removed: int
+
+
+class Check(BaseModel):
+    """One part of a gate."""
+
+    outcome: Literal["passed", "failed", "undecided"]
+    reason: str
+
+
 class Baselines(BaseModel):
     seed: Metrics | None = None
     seed_adjusted: Metrics | None = None
@@ -113,6 +165,8 @@ class Baselines(BaseModel):
     """For a task with a metric of its own, always giving the commonest test answer."""
     leads: dict[str, Estimate] | None = None
     """Of the result over each of these but the baseline."""
+    per_thousand: Price | None = None
+    """Of the baseline."""
 
 
 class Prompt(BaseModel):
@@ -135,6 +189,9 @@ class Prompt(BaseModel):
     """Where each prompt is compared: its own over the baseline. The intervals hold together at 95%."""
     unparsed: int | None = None
     """There too: the test rows in which it gave no answer."""
+    per_thousand: Price | None = None
+    name: str | None = None
+    """Of its file, where the prompts were a folder."""
 
 
 class Dropped(BaseModel):
@@ -290,6 +347,13 @@ class Record(BaseModel):
     baselines: Baselines | None = None
     gain: Estimate | None = None
     verdict: str | None = None
+    per_thousand: Price | None = None
+    """Only where the model writes, takes messages or is served."""
+    other_metrics: dict[str, OtherMetric] | None = None
+    judge_agreement: Agreement | None = None
+    changes: Changes | None = None
+    gate: dict[Literal["baseline", "floor"], Check] | None = None
+    """Of an evaluation that has a baseline, or a least score."""
     controls: dict[str, Control] | None = None
     ladder: list[Rung] | None = None
     accuracy_by_k: dict[int, float] | None = None

@@ -38,6 +38,8 @@ class _Predicted(_Row):
     gained: float = 0
     possible: float = 1
     withheld: bool = False
+    ungraded: bool = False
+    lenient: bool = False
     each: dict[str, dict[str, Any]] = {}
 
 

@@ -48,6 +48,10 @@ class Judged(NamedTuple):
     """What the row asks, where that is known."""
     withheld: Finish | None = None
     """How the reply ended, if a filter or an endless thought kept the answer back."""
+    lenient: bool = False
+    """Whether the answer had to be picked out of the reply, or respelled."""
+    ungraded: bool = False
+    """Whether the judge's verdict could not be read. Nothing is then gained, or possible."""
 
     @property
     def share(self) -> float:

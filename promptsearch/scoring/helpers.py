@@ -1,4 +1,4 @@
-"""The models that help generators: a masked one for words, one for gradients, and a writer."""
+"""The models that help a run: a masked one for words, one for gradients, a writer and a judge."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,9 +11,14 @@ from promptsearch.backends.base import Backend, FillingBackend, OpenBackend, req
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, load_model
 from promptsearch.backends.soft import Lesson, TunableBackend, Tuned
-from promptsearch.records import Floats
+from promptsearch.errors import ModelError, some
+from promptsearch.records import Example, Floats
 from promptsearch.scoring.meter import Meter
+from promptsearch.tasks.judge import DECODING, Judge, verdict_in
+from promptsearch.tasks.reply_metrics import Marked
 from promptsearch.template import Cloze
+
+_FEWEST_TO_GIVE_UP = 8
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class HelperModels:
     writers: dict[str, Backend] = field(default_factory=dict)
     control: Backend | None = None
     """A model that is searched in place of the trained one. It gives its own gradients, and no words."""
+    _verdicts: dict[Cloze, Marked | None] = field(default_factory=dict)
 
     @cached_property
     def word_model(self) -> Backend:
@@ -76,6 +82,27 @@ class HelperModels:
         if name is not None and name not in self.writers:
             self.writers[name] = load_model(name)
         return self.searched if name is None else self.writers[name]
+
+    @cached_property
+    def side_meter(self) -> Meter:
+        """For a judge's queries and the like, which are cached and counted but not against the budget."""
+        return self.meter.aside()
+
+    def verdicts(self, judge: Judge, replies: Sequence[tuple[str, Example]]) -> list[Marked | None]:
+        """Give the judge's for each reply to its row, or None where that cannot be read."""
+        if not replies:
+            return []
+        backend = judge.backend(self.searched)
+        requests = [judge.request(backend, reply, row) for reply, row in replies]
+        if new := [request for request in dict.fromkeys(requests) if request not in self._verdicts]:
+            written = backend.generate(new, DECODING, self.side_meter)
+            self._verdicts.update(zip(new, map(verdict_in, written), strict=True))
+            if len(self._verdicts) >= _FEWEST_TO_GIVE_UP and not any(self._verdicts.values()):
+                raise ModelError(
+                    f"No verdict of the judge {backend.name} could be read, such as "
+                    f"{some([written[0].text])}. Name another --judge, or one with a longer context."
+                )
+        return [self._verdicts[request] for request in requests]
 
     def write(self, writer: Backend, prompt: Cloze, decoding: Decoding, *, like: str) -> Completion:
         """`like` is a reply of the kind that is hoped for, which a dry run gives instead."""

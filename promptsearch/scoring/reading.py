@@ -28,6 +28,8 @@ def require_roles(backend: Backend, template: Template) -> None:
     """Refuse messages where their roles would be lost."""
     if template.is_chat:
         require(backend, "chat", "Messages need an instruct model or a server, and no --style=cloze.")
+    if template.tools:
+        require(backend, "call tools", "A prompt with tools needs a server, such as llama.cpp's or vLLM.")
 
 
 def distinct_templates(

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
@@ -17,8 +18,10 @@ from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.multi_label import MultiLabelTable
 from promptsearch.scoring.scorer import Scorer, held_to
 from promptsearch.scoring.table import ScoreTable, TemplateOutcomes
+from promptsearch.spending import Tokens
 from promptsearch.tasks.base import ReplySpace, Space
 from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.judge import Judge
 from promptsearch.tasks.task import Task, vote_key
 from promptsearch.template import Cloze, Template
 
@@ -52,6 +55,9 @@ class ReplyTable(ScoreTable):
             task.tokens_for(row), stop=tuple(task.stop)
         )
 
+    def exchange(self, template: Template, row: int) -> tuple[Tokens | None, Completion | None]:
+        return self._replies[template][row].usage, self._replies[template][row]
+
     def price(self, template: Template) -> int:
         return 1
 
@@ -73,17 +79,15 @@ class ReplyTable(ScoreTable):
         )
 
     def answers_of(self, systems: Sequence[System], rows: int | None = None) -> list[Answers]:
-        return [self._voted(system.ensemble, rows) for system in systems]
+        return [self.judged_as(self.space.task, system.ensemble, rows) for system in systems]
 
-    def _voted(self, ensemble: Ensemble, rows: int | None) -> Answers:
+    def judged_as(self, task: Task, ensemble: Ensemble, rows: int | None = None) -> Answers:
+        """Give the members' vote under the metric of this task, which is otherwise the table's own."""
         examples = self.examples[:rows]
         members = sorted(ensemble.weights.items(), key=lambda member: -member[1])
         replies = [self._written(template, len(examples)) for template, weight in members if weight]
         weights = [weight for _, weight in members if weight]
-        voted = (
-            judged(self.space.task, row, written, weights)
-            for row, *written in zip(examples, *replies, strict=True)
-        )
+        voted = judged_rows(self._scorer, task, examples, list(zip(*replies, strict=True)), weights)
         return Answers(
             answer._replace(confidence=self.confidence.of_reply(answer.confidence)) for answer in voted
         )
@@ -105,6 +109,35 @@ class ReplyTable(ScoreTable):
             row for row in fresh if not self._scorer.can_spell(self.examples[row].input)
         }
         return known[:rows]
+
+
+def judged_rows(
+    scorer: Scorer,
+    task: Task,
+    examples: Sequence[Example],
+    replies: Sequence[Sequence[Completion]],
+    weights: Sequence[float],
+) -> Answers:
+    """Judge each row's replies. A model that is the judge is asked about all rows together."""
+    if not isinstance(task.metric, Judge):
+        return Answers(judged(task, row, own, weights) for row, own in zip(examples, replies, strict=True))
+    answers = Answers(
+        judged(task, replace(row, answers=()), own, weights)._replace(possible=float(bool(row.answers)))
+        for row, own in zip(examples, replies, strict=True)
+    )
+    places = [place for place, answer in enumerate(answers) if answer.possible and answer.output is not None]
+    verdicts = scorer.helpers.verdicts(
+        task.metric, [(str(answers[at].output), examples[at]) for at in places]
+    )
+    for place, verdict in zip(places, verdicts, strict=True):
+        answers[place] = (
+            answers[place]._replace(possible=0.0, ungraded=True)
+            if verdict is None
+            else answers[place]._replace(
+                gained=verdict.score, correct=verdict.score == 1, feedback=verdict.feedback
+            )
+        )
+    return answers
 
 
 def judged(task: Task, example: Example, replies: Sequence[Completion], weights: Sequence[float]) -> Judged:
@@ -131,6 +164,7 @@ def judged(task: Task, example: Example, replies: Sequence[Completion], weights:
         cause=None if voters else why_unread(replies[0], task.stop),
         feedback=task.feedback(output, example) if example.answers else "",
         unit=example.unit,
+        lenient=gained > 0 and task.is_lenient(replies[0].text),
         withheld=None if voters else next((reply.finish for reply in replies if reply.is_withheld), None),
     )
 

@@ -22,6 +22,7 @@ from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.reading import TemplateChecks, require_roles
 from promptsearch.scoring.recent import RecentScores
 from promptsearch.scoring.votes import until_its_end, vote, voting_form
+from promptsearch.spending import Tokens
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Written
 from promptsearch.template import Cloze, Template
@@ -47,6 +48,7 @@ class RowScores:
     """One for each template, if any of them was answered by its reply."""
     withheld: Sequence[Completion | None] = ()
     """One for each template: the reply that ended before any answer, if it did."""
+    usages: Sequence[Tokens | None] = ()
 
     @property
     def inexact(self) -> Bools | None:
@@ -140,6 +142,7 @@ class Scorer:
                     dropped_shots=dropped,
                     replies=replies if any(replies := [cell.reply for cell in cells]) else (),
                     withheld=[cell.withheld for cell in cells],
+                    usages=[cell.usage for cell in cells],
                 )
 
     def vectors(self, template: Template, examples: Sequence[Example], space: Space) -> Floats:
@@ -269,11 +272,11 @@ class Scorer:
 
 
 def held_to(form: Form | None, cloze: Cloze, backend: Backend) -> Cloze:
-    """Give the cloze with a form for its reply, unless the template has begun that in a form of its own.
+    """Give the cloze with a form for its reply, unless the template has tools or has begun the reply.
 
     Whoever asks for `reply` scoring wants to see the model as it is, so it is not held either.
     """
-    if form is None or cloze.reply_start or cloze.before.rstrip().endswith(("[", "{")):
+    if form is None or cloze.has_tools or cloze.reply_start or cloze.before.rstrip().endswith(("[", "{")):
         return cloze
     if backend.settings().get("scoring") == "reply" and "score" in backend.abilities:
         return cloze

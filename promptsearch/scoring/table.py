@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from promptsearch.backends.base import Backend
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.choices import Calibrate
 from promptsearch.errors import InputError
@@ -37,6 +38,7 @@ from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.members import Scope, as_member, backend_of
 from promptsearch.scoring.scorer import RowScores, Scorer, held_to, is_undecided
 from promptsearch.scoring.votes import voting_form
+from promptsearch.spending import Tokens
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, ungraded
 from promptsearch.tasks.labels import LabelSpace
@@ -94,6 +96,7 @@ class ScoreTable:
         self.voted: dict[int, dict[Template, Completion]] = defaultdict(dict)
         """For each row, any replies that its scores were read from."""
         self._withheld: dict[tuple[int, Template], Completion] = {}
+        self._usages: dict[tuple[int, Template], Tokens] = {}
         self.counts: dict[str, int] = {}
         """What the ranker made and left out. It goes into the result."""
         self._scorer, self._graded = scorer, graded
@@ -108,6 +111,10 @@ class ScoreTable:
         self.confidence = Confidence()
         self.baseline: Template | None = None
         """In a search, the template that an ensembler may lean towards."""
+
+    @property
+    def backend(self) -> Backend:
+        return self._scorer.backend
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -156,6 +163,10 @@ class ScoreTable:
         return held_to(voting_form(self.space), cloze, self._scorer.backend), Decoding(
             self.space.task.max_tokens
         )
+
+    def exchange(self, template: Template, row: int) -> tuple[Tokens | None, Completion | None]:
+        """Give the tokens that a server counted for a cell that was read, and any reply that it has."""
+        return self._usages.get((row, template)), self.voted.get(row, {}).get(template)
 
     def price(self, template: Template) -> int:
         """The most texts that one row takes under this template: one for each length of answer."""
@@ -284,9 +295,16 @@ class ScoreTable:
         best, rank = int(scores.argmax()), self._rank(row, members, scores)
         gained, possible = self._worth(row, best, correct=rank == 1)
         if reply:
+            if self._shows_the_bare_reply and isinstance(self.space, LabelSpace):
+                told["lenient"] = told["reply"] not in self.space.labels[best].given
             return Judged(self.space.answers[best], gained, possible, rank == 1, **told)
         confidence = self.confidence.among(scores) if is_first else None
         return Judged(self.space.answers[best], gained, possible, rank == 1, confidence, **told, rank=rank)
+
+    @cached_property
+    def _shows_the_bare_reply(self) -> bool:
+        """Whether replies are those of the prompt alone. Otherwise we ask a server for JSON."""
+        return self.backend.settings().get("scoring") == "reply"
 
     def _rank(self, row: int, members: Sequence[Template], scores: Floats) -> int | None:
         """None if the true answer does not compete. Where scores tie for want of logprobs, it comes last."""
@@ -365,6 +383,9 @@ class ScoreTable:
             for template, reply in zip(templates, scored.withheld, strict=False):
                 if reply:
                     self._withheld[row, template] = reply
+            for template, usage in zip(templates, scored.usages, strict=False):
+                if usage:
+                    self._usages[row, template] = usage
             self._inexact = scored.inexact
             yield scored.scores
 

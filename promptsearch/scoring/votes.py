@@ -38,4 +38,5 @@ def vote(reply: Completion, space: Space) -> Scored:
         dropped_shots=reply.dropped_shots,
         reply=reply,
         withheld=reply if reply.is_withheld else None,
+        usage=reply.usage,
     )

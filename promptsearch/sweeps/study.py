@@ -20,7 +20,7 @@ from promptsearch.spending import CAPS
 from promptsearch.sweeps.objective import OWN, Objective
 from promptsearch.sweeps.storage import LOCKS_FOLDER, FileLocks, Store, holding
 from promptsearch.sweeps.worker import FINISHED, is_abandoned
-from promptsearch.tasks.own_metric import OwnMetric, names_code
+from promptsearch.tasks.own_metric import OwnMetric, listed_metrics, names_code
 
 # Since format 2, one trial has the recipe's own settings. Since format 3, trials run the whole plan.
 _STUDY_FORMAT = 3
@@ -122,8 +122,9 @@ def _digests(objective: Objective) -> dict[str, str]:
 def _own_code(options: dict[str, Any]) -> list[str]:
     parts = [options.get(key) for key in ("task", "ranker", "ensemble")]
     parts += [*options.get("generators", ()), *options.get("refiners", ())]
-    if names_code(metric := options.get("metric", "")):
-        parts.append(OwnMetric.of(metric).function)
+    parts += [
+        OwnMetric.of(metric).function for metric in filter(names_code, listed_metrics(options.get("metric")))
+    ]
     return [own_code_digest(part) for part in parts if is_own_code(part)]
 
 

@@ -72,8 +72,8 @@ def grade(
 
     A row whose answer does not compete is skipped, or with `keep_unlisted` kept and always wrong.
     """
-    if names_code(space.task.metric):
-        raise only_a_name(str(space.task.metric))
+    for metric in filter(names_code, space.task.metrics):
+        raise only_a_name(metric)
     marks = sum(len(row.marks) for row in examples)
     examples, whole = ([space.task.prepared(row) for row in rows] for rows in (examples, whole))
     if lost := marks - sum(len(row.marks) for row in examples):

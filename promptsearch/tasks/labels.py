@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class Classification(BareTask):
     multi_label: bool = False
 
     default_model = DEFAULT_MODEL_FOR_LABELS
+    puts_labels_in_words: ClassVar[bool] = True
 
     def predicting(self, none_label: str | None, *, multi_label: bool) -> Self:
         if none_label is not None and multi_label:
@@ -165,7 +166,9 @@ def label_space(task: Task) -> LabelSpace:
     labels = space.labels
     if (for_none := NO_LABEL if task.multi_label else task.none_label) is not None:
         labels = _with_last(labels, for_none)
-    return LabelSpace(tuple(map(_in_words, labels)) if isinstance(task, BareTask) else labels, task)
+    if isinstance(task, Classification) and task.puts_labels_in_words:
+        labels = tuple(map(_in_words, labels))
+    return LabelSpace(labels, task)
 
 
 def _with_last(labels: Sequence[Label], name: str) -> tuple[Label, ...]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from promptsearch.errors import InputError, PromptsearchError, some
 from promptsearch.records import Example
-from promptsearch.tasks.reply_metrics import Marked
+from promptsearch.tasks.reply_metrics import Marked, RowMetric
 
 MetricFunction = Callable[[str, dict[str, Any]], Any]
 """From a reply and its row to a number from 0 to 1, or to that and a line of feedback."""
@@ -20,6 +20,10 @@ MetricFunction = Callable[[str, dict[str, Any]], Any]
 
 def names_code(metric: object) -> bool:
     return isinstance(metric, str) and ":" in metric
+
+
+def listed_metrics(metric: Any) -> list[Any]:
+    return list(metric) if isinstance(metric, list | tuple) else [] if metric is None else [metric]
 
 
 def only_a_name(metric: str) -> InputError:
@@ -30,7 +34,7 @@ def only_a_name(metric: str) -> InputError:
 
 
 @dataclass(frozen=True)
-class OwnMetric:
+class OwnMetric(RowMetric):
     """It is asked once about each reply to each row, since it may be a judge that costs money."""
 
     name: str

@@ -13,6 +13,7 @@ from promptsearch.errors import InputError, nearest, refusal, unknown
 from promptsearch.registry import BUILT_IN, find, names
 from promptsearch.tasks.facts import FACTS, Facts
 from promptsearch.tasks.labels import CLASSIFICATION, NAMED_CLASSES
+from promptsearch.tasks.metrics import metric_record
 from promptsearch.tasks.task import BareTask, Task
 
 TASKS: dict[str, Task] = {
@@ -40,7 +41,8 @@ def task_named(named: NamedTask) -> Task:
 def task_record(task: Task) -> dict[str, Any]:
     """What `task_named` needs to make it again. Of a user's class, only the name is kept."""
     record = {field.name: value for field in fields(task) if (value := getattr(task, field.name)) is not None}
-    record |= {"metric": str(task.metric)} if task.metric else {}
+    record |= {"metric": metric_record(task.metric)} if task.metric else {}
+    record |= {"other_metrics": list(map(metric_record, task.other_metrics))} if task.other_metrics else {}
     if task.stop == type(task).stop:
         del record["stop"]
     plain: dict[str, Any] = TypeAdapter(dict[str, Any]).dump_python(record, mode="json", fallback=str)

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 from promptsearch.errors import InputError, some
 from promptsearch.metrics.answers import normalised_with_signs
+from promptsearch.records import Example
 from promptsearch.text.replies.values import json_in, number_in
 from promptsearch.text.words import spaced_out
 
@@ -20,6 +22,17 @@ class Marked(NamedTuple):
 
 
 ReplyMetric = Callable[[str, Sequence[str]], Marked]
+
+
+class RowMetric(ABC):
+    """A metric that gets the whole row, and needs no true answer."""
+
+    @abstractmethod
+    def __call__(self, reply: str, row: Example) -> Marked: ...
+
+    def record(self) -> Any:
+        """Give it as it is stored."""
+        return str(self)
 
 
 def contains(reply: str, true: Sequence[str]) -> Marked:

@@ -25,7 +25,7 @@ from promptsearch.tasks.labels import Classification, label_key, label_keys
 from promptsearch.tasks.layout import field_named, offset, unpacked
 from promptsearch.tasks.marks import ANSWER, TAG, tags_as_answer
 from promptsearch.tasks.task import BareTask, Task
-from promptsearch.template import mask_column
+from promptsearch.template import column_named
 from promptsearch.text.spans import nearest_span
 
 # PAWS writes its sentences as Python's bytes.
@@ -61,7 +61,7 @@ class TaskReader(ExampleReader):
         others = {
             name: Column(
                 f"{{{name}}}",
-                (*layout.columns.get(name, ()), mask_column(name) or name),
+                (*layout.columns.get(name, ()), column_named(name)),
                 "Name it so in the header",
             )
             for name in dict.fromkeys([*self.task.columns, *self.columns])
@@ -105,7 +105,9 @@ class TaskReader(ExampleReader):
             is_made = not made.keys().isdisjoint(layout.answers)
             sources = [*layout.answers, *filter(None, [self._named_answer(row)]), *_MADE] if is_made else []
             reading.columns(row, list(inputs), answer, variables, sources)
-        text = joined([(name, _text(fields[field], where)) for field, name in inputs.items()])
+        text = joined(
+            [(name, _text(fields[field], where, self._variable(name))) for field, name in inputs.items()]
+        )
         columns = {name: _text(fields[column], where, name) for name, column in variables.items()}
         given = () if answers == "unread" else self._answers(row, fields, answer, answer in made, reading)
         raw = fields[main] if isinstance(fields[main], str) else text
@@ -168,7 +170,8 @@ class TaskReader(ExampleReader):
         reading: TableReading | None,
     ) -> tuple[str, ...]:
         cell = fields[name] if name else None
-        if self.task.writes and _is_json(cell, wanted=str(self.task.metric).startswith("json")):
+        wants_json = any(str(metric).partition(".")[0] == "json" for metric in self.task.metrics)
+        if self.task.writes and _is_json(cell, wanted=wants_json):
             return (
                 cell.strip()
                 if isinstance(cell, str)

@@ -1,19 +1,19 @@
 """What a task is: its templates, its rows, and how an answer to one is judged."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Literal, Self, cast, get_args
 
-from promptsearch.choices import setting_key
 from promptsearch.data.answer_lists import Answers, Labels, written_out
-from promptsearch.errors import InputError, some, unknown, warn
+from promptsearch.errors import InputError, some, warn
 from promptsearch.forms import Form
 from promptsearch.metrics.answers import exact_match, normalised_with_signs, token_f1
 from promptsearch.records import Example
 from promptsearch.tasks.layout import Layout
-from promptsearch.tasks.own_metric import MetricFunction, OwnMetric, names_code
-from promptsearch.tasks.reply_metrics import REPLY_METRICS, Marked, reply_metric
+from promptsearch.tasks.metrics import held_metric, metrics_asked_for
+from promptsearch.tasks.own_metric import listed_metrics, names_code
+from promptsearch.tasks.reply_metrics import Marked, RowMetric, reply_metric
 from promptsearch.template import Template, columns_of
 from promptsearch.text.words import spaced_out
 
@@ -36,7 +36,9 @@ class Task:
     _: KW_ONLY
     labels: Labels | None = None
     null: str | None = None
-    metric: str | Callable[..., Any] | None = None
+    metric: str | Callable[..., Any] | Mapping[str, Any] | None = None
+    other_metrics: Sequence[Any] | None = None
+    """They are reported on the test rows, and choose nothing."""
     max_tokens: int = 32
     stop: Sequence[str] = _LINE_BREAK
 
@@ -58,10 +60,9 @@ class Task:
             raise InputError(f"The stop of the task {self.name} must be strings that are not empty.")
         if len(listed) < self.fewest_templates or not all(isinstance(text, str) for text in listed):
             raise InputError(f"The task {self.name} needs one template or more.")
-        if callable(self.metric) and not isinstance(self.metric, OwnMetric):
-            object.__setattr__(self, "metric", OwnMetric.of(self.metric))
-        if not (self.metric in (None, *get_args(Metric)) or names_code(self.metric) or self.marker):
-            raise unknown("metric", self.metric, [*get_args(Metric), *REPLY_METRICS, "module:function"])
+        if self.metric is not None:
+            object.__setattr__(self, "metric", held_metric(self.metric))
+        object.__setattr__(self, "other_metrics", tuple(map(held_metric, self.other_metrics or ())) or None)
         if self.null is not None and self.labels is None:
             raise InputError(f"The task {self.name} has a null label but no labels. List them.")
         if not self.writes and self.metric not in (None, self._usual_metric):
@@ -92,33 +93,38 @@ class Task:
     @property
     def marker(self) -> Callable[[str, Example], Marked] | None:
         """Its metric, unless that is accuracy, exact match or F1."""
-        if isinstance(self.metric, OwnMetric):
+        if isinstance(self.metric, RowMetric):
             return self.metric
         shipped = reply_metric(self.metric) if isinstance(self.metric, str) else None
         return shipped and (lambda reply, row: shipped(reply, row.answers))
 
     @property
+    def metrics(self) -> list[Any]:
+        """The one that ranks, and then the others."""
+        return [self.metric, *(self.other_metrics or ())]
+
+    @property
     def needs_answers(self) -> bool:
-        """A user's metric gets the whole row, which may have no column of true answers."""
-        return not (callable(self.metric) or names_code(self.metric))
+        """A judge or a user's metric gets the whole row, which may have no column of true answers."""
+        return not all(callable(metric) or names_code(metric) for metric in self.metrics)
 
     @property
     def has_own_score(self) -> bool:
         return type(self).score is not Task.score or self.metric not in (None, *get_args(Metric))
 
-    def judged_by(self, metric: str | MetricFunction | None, max_tokens: int | None = None) -> Self:
-        """Give it with a metric and a length of replies from the user, who may also name a function."""
-        task = self if max_tokens is None else replace(self, max_tokens=max_tokens)
-        if metric is None:
-            return task
-        is_plain = type(self).score is Task.score and type(self).read is Task.read
-        if not (self.writes and is_plain):
+    def judged_by(self, options: Mapping[str, Any]) -> Self:
+        """Give it with the user's `metric` or metrics, their settings, and the `max_tokens` of a reply."""
+        task = self if options.get("max_tokens") is None else replace(self, max_tokens=options["max_tokens"])
+        named = listed_metrics(options.get("metric"))
+        if named and not (self.writes and type(self).score is Task.score and type(self).read is Task.read):
             remedy = "Drop --metric." if self.writes else "Drop --metric, or the labels and answers."
             raise InputError(f"A metric judges free replies, and the task {self.name} has its own. {remedy}")
-        if names_code(metric):
-            return replace(task, metric=OwnMetric.of(metric))
-        known = {*get_args(Metric), *REPLY_METRICS}
-        return replace(task, metric=setting_key(metric) if setting_key(metric) in known else metric)
+        metrics = metrics_asked_for(named, list(filter(None, self.metrics)), options)
+        return (
+            task
+            if metrics in ([], self.metrics) and not named
+            else replace(task, metric=metrics[0], other_metrics=metrics[1:])
+        )
 
     @property
     def judged_by_rank(self) -> bool:
@@ -172,6 +178,10 @@ class Task:
     def asked(self, templates: Sequence[Template], *, has_braces: bool) -> Self:
         """With the format of replies that these templates ask for, or that suits the model."""
         return self
+
+    def is_lenient(self, reply: str) -> bool:
+        """Tell whether its metric reads more out of a reply than a program would."""
+        return False
 
     def prepared(self, example: Example) -> Example:
         """A row as this task's labels see it."""

@@ -1,13 +1,14 @@
 """From a prompt file to an exported prompt and a gate, on a mock server."""
 
 import json
+import re
 from math import sqrt
 
 import pytest
 from scipy.stats import norm
 
 import promptsearch as ps
-from tests.chat_servers import HINT, LABELS, PROMPT, Assistant, ChatServer, address, tickets
+from tests.chat_servers import HINT, LABELS, PROMPT, Assistant, ChatServer, address, assistant, tickets
 from tests.servers import serving
 from tests.support import facts, read_jsonl, search, write_jsonl
 
@@ -117,3 +118,79 @@ def test_the_other_commands_take_messages(run, tmp_path):
     ):
         ran = run(*command)
         assert ran.exit_code == 0, ran.stderr
+
+
+def test_the_gate_says_when_its_rows_cannot_decide(run, tmp_path):
+    rows = [
+        row for row in tickets(90) if (assistant([{"role": "user", "content": row["text"]}]) == row["label"])
+    ]
+    wrong = [row for row in tickets(90) if row not in rows]
+    write_jsonl(tmp_path / "few.jsonl", rows[:8] + wrong[:4])
+    ran = run(
+        "evaluate",
+        "--template-file",
+        "plain.json",
+        "--baseline",
+        "hinted.json",
+        "--test",
+        "few.jsonl",
+        "--fail-if-worse",
+    )
+    assert ran.exit_code == 3
+    assert "Undecided: 12 test rows cannot decide. On them it is 33.3 points behind" in ran.stderr
+
+
+def test_the_gate_holds_a_prompt_to_a_stored_run_though_the_model_has_changed_since(cli, serve, tmp_path):
+    (tmp_path / "hinted.json").write_text(json.dumps(HINTED))
+    server = serve(ChatServer())
+    command = ["evaluate", "--model", address(server), "--template-file", "hinted.json", "--labels", LABELS]
+    command += ["--test", write_jsonl(tmp_path / "rows.jsonl", tickets(60))]
+    assert cli(*command, "--out", "good", "--min-score", 0.9).exit_code == 0
+    gate = [*command, "--baseline", "good", "--fail-if-worse", "--limit", 40, "--json"]
+    ran = cli(*gate)
+    assert (ran.exit_code, json.loads(ran.stdout)["gain"]["value"]) == (0, 0)
+    server.write = lambda messages: assistant(messages[-1:])
+    ran = cli(*gate)
+    assert ran.exit_code == 1
+    result = json.loads(ran.stdout)
+    assert (result["baselines"]["seed"]["accuracy"], result["recipe"]["baseline_run"]) == (
+        1,
+        str(tmp_path / "good"),
+    )
+    assert result["gain"]["value"] == pytest.approx(result["metrics"]["accuracy"] - 1)
+    ran = cli(*command, "--min-score", 0.9)
+    assert ran.exit_code == 1
+    assert "is below the floor of 90.0" in ran.stderr
+
+
+def test_a_stored_run_is_tested_again_on_rows_or_by_a_metric_that_it_lacks(run, tmp_path):
+    write_jsonl(tmp_path / "new.jsonl", tickets(60, 1000))
+    run("evaluate", "--template-file", "hinted.json", "--test", "rows.jsonl", "--out", "good")
+    for other in (["--test", "new.jsonl"], ["--test", "rows.jsonl", "--metric", "contains"]):
+        command = ["evaluate", "--template-file", "plain.json", *other, "--json", "--baseline"]
+        stored, direct = run(*command, "good"), run(*command, "hinted.json")
+        assert "tested again" in stored.stderr
+        assert json.loads(stored.stdout)["gain"] == json.loads(direct.stdout)["gain"]
+
+
+def test_variants_in_a_folder_go_by_their_names_and_stand_beside_their_cost(run, tmp_path):
+    (tmp_path / "variants").mkdir()
+    (tmp_path / "variants/1-today.json").write_text(json.dumps(HINTED))
+    (tmp_path / "variants/terse.md").write_text("Topic? {{ text }}")
+    (tmp_path / "variants/.DS_Store").write_text("")
+    ran = run(
+        "evaluate",
+        "--prompts",
+        "variants",
+        "--test",
+        "rows.jsonl",
+        "--each",
+        "--fail-if-worse",
+        "--prices",
+        "1,2",
+    )
+    assert (ran.exit_code, "That is the prompt terse." in ran.stderr) == (1, True)
+    assert re.search(
+        r"Tokens per 1,000 +Cost per 1,000\n.*\n *terse .* 1\d,\d{3} +0\.01\d\n *1-today \(the baseline\)",
+        ran.stdout,
+    )

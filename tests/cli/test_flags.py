@@ -66,6 +66,8 @@ VALUES = dict(
         transfer=second.jsonl trials=2 trigger=town unfamiliar=train.jsonl validation=0 word-model=other
         max-requests=5 max-cost=1 prices=1,2 request-fields={} metric=f1 template-file=others.txt
         prediction-budget=1 test-seed=1 chart=race recipe=search seeds=2 folds=2
+        variables=jinja rubric=Kind judge=gpt2 json-schema=data/bear/metadata_relations.json teacher=gpt2
+        max-prompt-tokens=9 min-score=0
         none-label=other wording=same demonstrations=1 word-source=embeddings words=2 workers=2 writer=gpt2"""
     )
 )
@@ -211,7 +213,7 @@ def with_flag(arguments, flag):
     if name in arguments:
         at = arguments.index(name)
         arguments = arguments[:at] + arguments[at + 2 :]
-    return [*arguments, name, "text" if arguments[0] == "export" else VALUES[name[2:]]]
+    return [*arguments, name, "text" if (arguments[0], name) == ("export", "--format") else VALUES[name[2:]]]
 
 
 def test_every_command_with_flags_is_walked():

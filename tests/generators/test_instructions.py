@@ -39,11 +39,10 @@ def test_a_template_is_taken_apart(text, parts):
 def test_formats_keep_the_instruction_and_vary_everything_around_it():
     texts = [found["template"] for found in ps.generate(PROMPT, [ps.Format(most=40)], labels=LABELS)]
     assert len(set(texts)) == 41
-    assert all("Which topic is it" in text and "account access" in text.lower() for text in texts)
+    assert all("Which topic is it" in text and "account access" in text for text in texts)
     for sign in (
         "The topic is [Y]",
         "delivery, account access or billing?",
-        "Billing, Account Access or Delivery?",
         "\n- billing",
         "Text: [X]",
         "You sort tickets. Which topic",

@@ -93,6 +93,10 @@ class LeftToRight(Answerwise):
     def generate(self, clozes: Sequence[Cloze], decoding: Decoding, memo: Memo) -> list[Completion]:
         return self._current()._generate(clozes, decoding, memo)
 
+    def count_tokens(self, cloze: Cloze) -> int | None:
+        prompt = self._prompt(cloze)
+        return len(prompt.context) + len(prompt.ids)
+
     def vectors(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Scored]:
         fitted = [self._fitted_opening(cloze, answers) for cloze in clozes]
         vectors = self._with_vectors()._computed([text for text, _, _ in fitted], memo)

@@ -11,7 +11,7 @@ from promptsearch.backends.served.failures import RefusedError
 from promptsearch.backends.served.replies import Reply
 from promptsearch.backends.served.route import NO_REASONING, PROBE, WITHOUT_THOUGHT, Allowance, Route
 from promptsearch.errors import warn
-from promptsearch.messages import Message, message
+from promptsearch.messages import TOOLS, Message, message
 
 # The lengths of lists that OpenAI gives, by route and model. vLLM stops at the longer one too.
 _LONG_LIST, _SHORT_LIST = 20, 5
@@ -63,6 +63,8 @@ class Dialect:
         if not self.chat:
             return {"prompt": prompt} | basics | ({"logprobs": top} if top else {})
         messages = [message("user", prompt)] if isinstance(prompt, str) else prompt
+        if messages[0]["role"] == TOOLS:
+            basics, messages = basics | json.loads(messages[0]["content"]), messages[1:]
         listing = {"logprobs": True, "top_logprobs": top, **self.for_lists} if top else {}
         going_on = _GOING_ON if messages[-1]["role"] == "assistant" else {}
         return {"messages": messages} | basics | dict(self.for_all) | listing | going_on

@@ -24,7 +24,10 @@ _LEAST_COMPARED = math.log(0.001)
 
 @dataclass(frozen=True)
 class Replies:
-    """Those to one kind of question. An entry is a stamp, the digest of `sample`, and a reply as JSON."""
+    """Those to one kind of question. An entry is a stamp, the digest of `sample`, and a reply.
+
+    A reply is a line of JSON, and then a line with its tokens, which vary with a model's hidden thoughts.
+    """
 
     memo: Memo
     attempt: Attempt
@@ -61,7 +64,9 @@ class Replies:
         again = {
             question: reply for batch in self.ask(_some_of(earlier)) for question, reply in batch.items()
         }
-        if all(_alike(json.loads(earlier[question]), json.loads(again[question])) for question in again):
+        if all(
+            _alike(*(json.loads(_content(own[question])) for own in (earlier, again))) for question in again
+        ):
             self.memo.renew(self._entries(earlier))
             return earlier
         self.attempt.refuted.add(stamp)
@@ -79,11 +84,15 @@ class Replies:
         return {self._key(question): self._header + reply for question, reply in replies.items()}
 
 
+def _content(reply: bytes) -> bytes:
+    return reply.partition(b"\n")[0]
+
+
 def _some_of(replies: Mapping[str, bytes]) -> list[str]:
     """Choose the square root of their number, with as many different replies among them as can be."""
     by_reply = defaultdict(list)
     for question, reply in replies.items():
-        by_reply[reply].append(question)
+        by_reply[_content(reply)].append(question)
     return in_turns(list(by_reply.values()))[: math.ceil(math.sqrt(len(replies)))]
 
 

@@ -30,6 +30,7 @@ from promptsearch.backends.served.top_lists import Known, Top, in_any_case, scor
 from promptsearch.choices import Scoring, Style
 from promptsearch.errors import InputError, ModelError, some
 from promptsearch.messages import Message, developer_as_system, message
+from promptsearch.spending import Tokens
 from promptsearch.template import Cloze
 from promptsearch.text.replies.labels import named_in
 
@@ -55,7 +56,7 @@ class ServedModel(Backend):
         self.takes_instructions = server.usual.chat
         self.answer_first = "free" if server.usual.chat else "costly" if server.usual.echoes else "impossible"
         if style != "cloze":
-            self.abilities |= {"chat"}
+            self.abilities |= {"chat", "call tools"}
 
     @property
     def takes_a_reply_start(self) -> bool:
@@ -152,7 +153,10 @@ class ServedModel(Backend):
 
         questions = [json.dumps([*_as_sent(dialect, cloze), *_schema_of(cloze)]) for cloze in clozes]
         stored = self._server.recall(dialect, b"write" + decoding.key(), questions, write, memo)
-        return [Completion.from_bytes(stored[question]) for question in questions]
+        return [
+            replace(Completion.from_bytes(content), usage=usage)
+            for content, usage in map(stored.__getitem__, questions)
+        ]
 
     def _check(self, clozes: Sequence[Cloze], answers: tuple[str, ...]) -> None:
         usual = self._server.usual
@@ -188,7 +192,7 @@ class ServedModel(Backend):
         questions = [self._to_echo(cloze, answers) for cloze in clozes]
         texts = [text for prefix, filled in questions for text in (prefix, *filled) if text]
         stored = self._server.recall(dialect, b"echo", texts, echo, memo)
-        echoed = {text: json.loads(value) for text, value in stored.items()}
+        echoed = {text: json.loads(value.content) for text, value in stored.items()}
         for prefix, filled in questions:
             leading = echoed[prefix][0] if prefix else []
             scored = [echoed[text][1][max(1, shared_prefix(leading, echoed[text][0])) :] for text in filled]
@@ -196,7 +200,9 @@ class ServedModel(Backend):
                 raise ModelError(
                     f"The server {self.name} gave an answer no token of its own after {some([prefix])}."
                 )
-            yield Scored(np.array(list(map(sum, scored)), np.float32))
+            usages = [stored[text].usage for text in (prefix, *filled) if text]
+            usage = None if None in usages else Tokens(*np.array(usages).sum(axis=0).tolist())
+            yield Scored(np.array(list(map(sum, scored)), np.float32), usage=usage)
 
     def _to_echo(self, cloze: Cloze, answers: tuple[str, ...]) -> tuple[str, list[str]]:
         whole = self._scoring == "sentence"
@@ -230,7 +236,7 @@ class ServedModel(Backend):
         questions = [json.dumps(_as_sent(dialect, cloze)) for cloze in clozes]
         stored = self._server.recall(dialect, b"lists" + json.dumps(answers).encode(), questions, score, memo)
         for question in questions:
-            known, is_filtered, only_thought = json.loads(stored[question])
+            known, is_filtered, only_thought = json.loads(stored[question].content)
             scores, exact = np.array(known, np.float32).T
             withheld = Completion(
                 "", None, None, "filtered" if is_filtered else "length", thought=only_thought
@@ -239,6 +245,7 @@ class ServedModel(Backend):
                 scores,
                 bounded=None if exact.all() else exact == 0,
                 withheld=withheld if withheld.is_withheld else None,
+                usage=stored[question].usage,
             )
 
     def _listing(self, dialect: Dialect, ask: Ask, sent: Sent) -> Reply:

@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from promptsearch.backends.completions import Finish
+from promptsearch.messages import tool_calls_as_text
 from promptsearch.text.replies.thoughts import answer_span, split_thought
 
 # OpenAI and vLLM write -9999 for a probability that they do not give.
@@ -35,6 +36,7 @@ class Reply(NamedTuple):
     """Zero if the server did not tell."""
     model: str = ""
     in_chat_layout: bool = False
+    completion_tokens: int = 0
 
     @property
     def is_starved(self) -> bool:
@@ -64,6 +66,8 @@ def read_reply(body: Mapping[str, Any]) -> Reply | None:
         message, reason = choice.get("message") or {}, str(choice.get("finish_reason") or "")
         text, thought = _text_and_thought(message.get("content") or choice.get("text") or "")
         thought = str(message.get("reasoning_content") or message.get("reasoning") or thought)
+        if calls := message.get("tool_calls"):  # Any words beside them only announce them.
+            text = tool_calls_as_text(calls)
         finish: Finish = "length" if _CUT.search(reason) else "stop"
         if message.get("refusal") or _FILTERED.search(reason):
             finish = "filtered"
@@ -71,8 +75,9 @@ def read_reply(body: Mapping[str, Any]) -> Reply | None:
             return None
         given = choice.get("logprobs") or {}
         steps = list(map(_chat_step, given["content"])) if given.get("content") else _legacy_steps(given)
-        read, model = reported_tokens(body)[0], str(body.get("model"))
-        return Reply(finish, text, tuple(steps), thought, read, model, bool(given.get("content")))
+        (read, written), model = reported_tokens(body), str(body.get("model"))
+        steps = [] if calls else steps
+        return Reply(finish, text, tuple(steps), thought, read, model, bool(given.get("content")), written)
     return None
 
 

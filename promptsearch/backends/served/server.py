@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from threading import Event, Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -25,13 +25,25 @@ from promptsearch.choices import Style
 from promptsearch.errors import ModelError, OutageError, PromptsearchError, some, warn
 from promptsearch.messages import message
 from promptsearch.redaction import keys_in, without_keys
-from promptsearch.spending import CapReachedError
+from promptsearch.spending import CapReachedError, Tokens
 
 Ask = Callable[[Mapping[str, Any]], Reply]
 _WORD, _START = "hippopotamus", "Gladly, and at once: hippopot"
 # No token is shorter than a byte, and no server's usual context is shorter than this.
 _BYTES_THAT_FIT = 2048
 _PADDING = "one two three four five six seven eight "
+
+
+class Answered(NamedTuple):
+    content: bytes
+    usage: Tokens | None
+    """Of the requests that it took, if the server told them."""
+
+    @classmethod
+    def of(cls, stored: bytes) -> "Answered":
+        content, _, counts = stored.partition(b"\n")
+        usage = Tokens(*json.loads(counts or "[0, 0]"))
+        return cls(content, usage if usage.read else None)
 
 
 @dataclass
@@ -168,7 +180,7 @@ class Server:
         questions: Sequence[str],
         answer: Callable[[str, Ask], bytes],
         memo: Memo,
-    ) -> dict[str, bytes]:
+    ) -> dict[str, Answered]:
         spending().has_a_server = True
         self.charge_probes(memo)
         fingerprint, route = self.fingerprint(dialect), self._routes[dialect.chat]
@@ -176,7 +188,8 @@ class Server:
         known_as = fingerprint.encode() + edition(memo, fingerprint, dialect.probe)
         salt = xxhash.xxh3_128_digest(known_as + manner + kind)
         ask = partial(self._in_parallel, route, answer, memo)
-        return Replies(memo, attempt(), salt, dialect.sample, ask).to(questions)
+        stored = Replies(memo, attempt(), salt, dialect.sample, ask).to(questions)
+        return {question: Answered.of(reply) for question, reply in stored.items()}
 
     def _asked(self, route: Route, errand: Errand, request: Mapping[str, Any]) -> Reply:
         try:
@@ -219,10 +232,19 @@ class Server:
         abandoned = Event()
 
         def work(question: str) -> tuple[dict[str, bytes], Counter[str]]:
-            errand = Errand(abandoned=abandoned)
-            ask = partial(self._asked, route, errand)
+            errand, replies = Errand(abandoned=abandoned), list[Reply]()
+
+            def ask(request: Mapping[str, Any]) -> Reply:
+                replies.append(self._asked(route, errand, request))
+                return replies[-1]
+
+            if failures:
+                return {}, errand.usage
             try:
-                return {} if failures else {question: answer(question, ask)}, errand.usage
+                content = answer(question, ask)
+                read = sum(reply.prompt_tokens for reply in replies)
+                written = sum(reply.completion_tokens for reply in replies)
+                return {question: content + f"\n[{read}, {written}]".encode()}, errand.usage
             except PromptsearchError as error:
                 failures.append(error)
                 abandoned.set()

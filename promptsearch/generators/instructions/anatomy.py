@@ -1,11 +1,14 @@
 """A template taken apart into what tells the task, what shows the row, and what frames the reply."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from promptsearch.messages import Message, joined, message
+from promptsearch.syntax import as_words, unbroken
 from promptsearch.template import ANSWER, INPUT, Template, has_slot, input_spans
+from promptsearch.text.sentences import missing_from
 
 _BREAK = re.compile(r"\n\s*|(?<=[.?!])\s+")
 _LEAD_IN = re.compile(r"(?:\S+\s+){3,}?\S*:\s+")
@@ -25,29 +28,35 @@ class Anatomy:
     reply: str
     """With the slot."""
     is_chat: bool
+    tools: tuple[Message, ...] = ()
 
     @classmethod
     def of(cls, template: Template) -> Self | None:
         """None where the slot is not the answer to all that precedes it."""
         if template.answer_first or ANSWER not in template.parts:
             return None
+        tools: tuple[Message, ...] = ()
         if template.is_chat:
             *earlier, last, answered = template.messages
             if last["role"] != "user":
                 return None
             asked, reply = last["content"], answered["content"]
+            if template.tools:
+                tools, earlier = (earlier[0],), earlier[1:]
         else:
             text, earlier = template.text, []
             start, slot = input_spans(text)[-1][1], text.index(ANSWER)
             cut = max((gap.start() for gap in _BREAK.finditer(text, start, slot)), default=start)
             asked, reply = text[:cut], text[cut:]
         if not (spans := input_spans(asked)):
-            return cls(tuple(earlier), asked, "", "", reply, template.is_chat)
+            return cls(tuple(earlier), asked, "", "", reply, template.is_chat, tools)
         start = max((gap.end() for gap in _BREAK.finditer(asked, 0, spans[0][0])), default=0)
         if lead_in := _LEAD_IN.match(asked, start, spans[0][0]):
             start = lead_in.end()
         end = gap.start() if (gap := _NEXT_SENTENCE.search(asked, spans[-1][1])) else len(asked)
-        return cls(tuple(earlier), asked[:start], asked[start:end], asked[end:], reply, template.is_chat)
+        return cls(
+            tuple(earlier), asked[:start], asked[start:end], asked[end:], reply, template.is_chat, tools
+        )
 
     @property
     def asked(self) -> str:
@@ -57,7 +66,9 @@ class Anatomy:
     def text(self) -> str:
         if not self.is_chat:
             return self.asked + self.reply
-        return joined([*self.earlier, message("user", self.asked), message("assistant", self.reply)])
+        return joined(
+            [*self.tools, *self.earlier, message("user", self.asked), message("assistant", self.reply)]
+        )
 
     @property
     def template(self) -> Template:
@@ -88,6 +99,18 @@ class Anatomy:
     def with_system(self, content: str) -> Self:
         return replace(self, earlier=(message(self.earlier[0]["role"], content), *self.earlier[1:]))
 
+    def with_variables_last(self) -> Self:
+        """Move the system message's lines from its first variable on to the top of the user's message."""
+        if self.system is None or not (spans := input_spans(self.system)):
+            return self
+        start = max((gap.end() for gap in _BREAK.finditer(self.system, 0, spans[0][0])), default=0)
+        # A line such as "Context:" belongs to what follows it.
+        if heading := re.search(r"(?:\A|(?<=\n)|(?<=[.?!] ))[^\n.?!]*[:>]\s*\Z", self.system[:start]):
+            start = heading.start()
+        fixed, moved = self.system[:start].rstrip(), self.system[start:].strip()
+        rest = self.with_system(fixed) if fixed else replace(self, earlier=self.earlier[1:])
+        return replace(rest, before="", inputs=f"{moved}\n\n{self.before}{self.inputs}".rstrip())
+
     def told_once(self) -> Self:
         """Move the user's instruction to the system message, if there is one. Some models take none."""
         if self.system is None or not (self.told and self.inputs):
@@ -95,8 +118,13 @@ class Anatomy:
         return replace(self.with_system(f"{self.system.rstrip()} {self.told}".lstrip()), before="", after="")
 
 
-def with_new_instruction(anatomy: Anatomy, instruction: str) -> Template | None:
-    """None unless it has just the old one's placeholders. A writer may add the input's, which is dropped."""
+def with_new_instruction(
+    anatomy: Anatomy, instruction: str, protected: Sequence[str] = ()
+) -> Template | None:
+    """Put a writer's instruction in, with any `protected` words of the old one that it left out.
+
+    None unless it has just the old one's placeholders. A writer may add the input's, which is dropped.
+    """
     if INPUT not in anatomy.instruction:
         instruction = re.sub(r"(?m)^.{0,20}\[X\]\W*$", "", instruction).strip()
     if (
@@ -105,6 +133,8 @@ def with_new_instruction(anatomy: Anatomy, instruction: str) -> Template | None:
         or placeholders(instruction) != placeholders(anatomy.instruction)
     ):
         return None
+    held = [words for words in protected if not missing_from(unbroken(anatomy.instruction), [words])]
+    instruction = " ".join([instruction, *map(as_words, missing_from(unbroken(instruction), held))])
     try:
         return anatomy.with_instruction(instruction).template
     except ValueError:

@@ -23,8 +23,9 @@ from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.replies import open_table
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
+from promptsearch.syntax import as_words
 from promptsearch.tasks.grading import GradedRows
-from promptsearch.template import Template, is_literal
+from promptsearch.template import Template, can_be_shown, input_spans
 
 _Count = Annotated[int, Field(ge=1, le=64)]
 Shown = tuple[Example, str]
@@ -62,11 +63,14 @@ class Demonstrations(Settings):
     def generate(self, state: SearchState) -> list[Candidate]:
         scorer, table = state.searching("demonstrations", with_labels=True)
         parent, draw = next(iter(state.pool)), random.Random(state.seed)
-        if parent.is_chat and not getattr(Anatomy.of(parent), "inputs", None):
-            warn("Demonstrations are turns, so they need the input in the last message of the user.")
+        if not parent.takes_demonstrations:
+            warn("No demonstrations are tried, since the prompt has tools or takes a row's earlier turns.")
+            return []
+        if parent.is_chat and _as_one_turn(parent) is None:
+            warn("Demonstrations are turns, so they need all variables in the system's or the last message.")
             return []
         answered = _answered(state.spare, parent, scorer, table)
-        shown = [(row, answer) for row, answer in answered if is_literal(" ".join([*row.question, answer]))]
+        shown = [(row, answer) for row, answer in answered if can_be_shown(" ".join([*row.question, answer]))]
         counts = Counter(rows_with_placeholders=len(answered) - len(shown), too_long=0)
         if not (k := self._count(len(shown), len(state.labels.labels) if state.labels else 0)):
             return []
@@ -99,7 +103,7 @@ class Demonstrations(Settings):
         for (row, answer), perturbation in zip(shown, cycle(resolve(self.perturb))):
             perturber = Perturber(perturbation, self.severity, state.seed, protect=words, sources=sources)
             new = perturber.checked().row(row, ())
-            is_usable = new and new.answers == row.answers and is_literal(" ".join(new.question))
+            is_usable = new and new.answers == row.answers and can_be_shown(" ".join(new.question))
             perturbed.append((new if new and is_usable else row, answer))
         return perturbed
 
@@ -127,13 +131,22 @@ def _answered(rows: Sequence[Example], template: Template, scorer: Scorer, table
     return [(row, answer.reply) for row, answer in pairs if answer.correct and answer.reply]
 
 
+def _as_one_turn(template: Template) -> Anatomy | None:
+    """Give it with all its variables in the user's last message, so that each demonstration has its own."""
+    anatomy = Anatomy.of(template)
+    anatomy = anatomy and anatomy.with_variables_last()
+    if anatomy is None or any(input_spans(turn["content"]) for turn in anatomy.earlier):
+        return None
+    return anatomy if anatomy.inputs else None
+
+
 def _after(shown: Sequence[Shown], template: Template) -> str:
     """Write the template after the rows. Small models do better if each turn repeats a short instruction."""
-    anatomy = Anatomy.of(template)
+    anatomy = _as_one_turn(template)
     if not (template.is_chat and anatomy):
         filled = ((template.fill(row.input, row.columns), answer) for row, answer in shown)
         return "\n\n".join(
-            [*(cloze.before + answer + cloze.after for cloze, answer in filled), template.text]
+            [*(as_words(cloze.before + answer + cloze.after) for cloze, answer in filled), template.text]
         )
     repeats = len(anatomy.told) <= _LONGEST_REPEATED
     first = anatomy if repeats else anatomy.told_once()
@@ -141,7 +154,8 @@ def _after(shown: Sequence[Shown], template: Template) -> str:
     turns = list(first.earlier)
     for place, (row, answer) in enumerate(shown):
         cloze = replace(later if place else first, earlier=()).template.fill(row.input, row.columns)
-        turns += [cloze.messages[0], message("assistant", cloze.reply_start + answer + cloze.after)]
+        asked, reply = cloze.messages[0]["content"], cloze.reply_start + answer + cloze.after
+        turns += [message("user", as_words(asked)), message("assistant", as_words(reply))]
     return replace(later, earlier=tuple(turns)).text
 
 

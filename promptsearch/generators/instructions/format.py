@@ -47,7 +47,10 @@ class Format(Settings):
             warn("The generator format needs a template whose slot follows its inputs.")
             return []
         backend = state.scorer and state.scorer.backend
-        can_start = not anatomy.is_chat or getattr(backend, "takes_a_reply_start", True)
+        # A reply that has begun can call no tool.
+        can_start = not anatomy.is_chat or (
+            not anatomy.tools and getattr(backend, "takes_a_reply_start", True)
+        )
         names = [label.given[0] for label in state.labels.labels] if state.labels else []
         # In the order in which they can be applied one after another.
         kinds: list[list[Change]] = [
@@ -140,5 +143,5 @@ def _lists_of_labels(names: Sequence[str], draw: random.Random) -> list[Change]:
             )
         return anatomy.with_instruction(f"{instruction} Answer with {in_line}.".strip())
 
-    orders = [names[::-1], draw.sample(list(names), len(names)), [name.title() for name in names]]
+    orders = [names[::-1], draw.sample(list(names), len(names))]
     return [*(partial(relisted, order, False) for order in orders), partial(relisted, names, True)]

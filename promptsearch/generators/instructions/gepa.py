@@ -43,7 +43,7 @@ class Gepa(Settings):
         if len(rows) < _MINIBATCH:
             warn("The budget leaves the generator gepa too little. Raise --budget.")
             return []
-        adapter = _Adapter(trials, anatomy)
+        adapter = _Adapter(trials, anatomy, state.protected)
         # Its own limit on calls is soft, so it is stopped while one more step still fits.
         step = (len(rows) + 2 * _MINIBATCH) * trials.table.price(parent) + 1
         found = _package().optimize(
@@ -63,7 +63,10 @@ class Gepa(Settings):
         best_first = sorted(
             range(1, len(found.candidates)), key=lambda place: -found.val_aggregate_scores[place]
         )
-        children = (with_new_instruction(anatomy, found.candidates[place][_PART]) for place in best_first)
+        children = (
+            with_new_instruction(anatomy, found.candidates[place][_PART], state.protected)
+            for place in best_first
+        )
         return [
             replace(state.derive(parent, child.text, "gepa"), names_answers=True)
             for child in children
@@ -77,6 +80,7 @@ class _Adapter:
 
     trials: Trials
     anatomy: Anatomy
+    protected: Sequence[str]
     failures: list[Exception] = field(default_factory=list)
     """GEPA would log a writer's error and go on."""
 
@@ -86,7 +90,11 @@ class _Adapter:
         self, batch: Sequence[int], candidate: Mapping[str, str], capture_traces: bool = False
     ) -> Any:
         is_start = candidate[_PART] == self.anatomy.instruction
-        template = self.anatomy.template if is_start else with_new_instruction(self.anatomy, candidate[_PART])
+        template = (
+            self.anatomy.template
+            if is_start
+            else with_new_instruction(self.anatomy, candidate[_PART], self.protected)
+        )
         if template is None:
             return _package().EvaluationBatch([None] * len(batch), [0.0] * len(batch), [{}] * len(batch))
         answers, rows = self.trials.judged(template, batch), self.trials.table.examples

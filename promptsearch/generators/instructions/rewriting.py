@@ -17,7 +17,7 @@ from promptsearch.generators.base import SearchState
 from promptsearch.generators.instructions.anatomy import Anatomy, placeholders, with_new_instruction
 from promptsearch.generators.instructions.trials import Trials
 from promptsearch.records import Candidate
-from promptsearch.scoring.answers import Answers
+from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
@@ -79,18 +79,22 @@ class Rewriting(Settings):
         """
         draw, rows = random.Random(state.seed), _pilot(trials, start)
         tried, counts = {start: trials.judged(start, rows)}, Counter(replies=0, unparsed=0, no_better=0)
+        times_shown = Counter[int]()
         while trials.written < self.samples:
             parent = _best_on(draw.choice(rows), tried) if rows else start
-            failed = [row for row in rows if tried[parent][row].share < 1]
+            failed = [row for row in rows if _has_failed(tried[parent][row])]
             most_texts = 1 + (_FAILURES_SHOWN + len(rows)) * trials.table.price(parent)
             if (anatomy := Anatomy.of(parent)) is None or trials.left < most_texts or (rows and not failed):
                 break
-            shown = draw.sample(failed, min(len(failed), _FAILURES_SHOWN))
+            shown = _surest(draw.sample(failed, len(failed)), tried[parent], times_shown)
+            times_shown.update(shown)
             before = tried[parent].part(shown)
             request = _instruction_request(trials, anatomy, shown, before, draw)
             reply = trials.write(*request, self.temperature, like=anatomy.instruction)
             child = (
-                with_new_instruction(anatomy, instruction_in(reply.text)) if reply.finish == "stop" else None
+                with_new_instruction(anatomy, instruction_in(reply.text), state.protected)
+                if reply.finish == "stop"
+                else None
             )
             counts["replies"] += 1
             if child is None:
@@ -172,6 +176,17 @@ def _template_request(findings: list[str], parent: Template) -> Cloze:
     return Cloze(text, len(text), ((len(opening), len(opening) + len(shown)),))
 
 
+def _has_failed(answer: Judged) -> bool:
+    return answer.share < 1 and not answer.ungraded
+
+
+def _surest(failed: Sequence[int], answers: Answers, times_shown: Mapping[int, int]) -> list[int]:
+    """Give the errors that the model was surest of, among those that the writer has seen least often."""
+    return sorted(failed, key=lambda row: (times_shown[row], -(answers[row].confidence or 0)))[
+        :_FAILURES_SHOWN
+    ]
+
+
 def _best_on(row: int, tried: Mapping[Template, Answers]) -> Template:
     """Give the best template among those that do best on a row."""
     return max(tried, key=lambda template: (tried[template][row].share, _total(tried[template])))
@@ -197,10 +212,7 @@ def _pilot(trials: Trials, parent: Template) -> range:
     """Give the first rows: more of them where failures are rare."""
     most = min(_MOST_ROWS, trials.affordable(parent))
     rows = min(most, _FEWEST_ROWS)
-    while (
-        rows < most
-        and sum(answer.share < 1 for answer in trials.judged(parent, range(rows))) < _FAILURES_SHOWN
-    ):
+    while rows < most and sum(map(_has_failed, trials.judged(parent, range(rows)))) < _FAILURES_SHOWN:
         rows = min(most, 2 * rows)
     return range(rows)
 

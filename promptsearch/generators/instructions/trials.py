@@ -10,6 +10,7 @@ from promptsearch.records import Example
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.replies import open_table
+from promptsearch.tasks.labels import LabelSpace, label_key
 from promptsearch.template import Cloze, Template
 
 _MOST_CHARACTERS_SHOWN = 1000
@@ -19,10 +20,13 @@ _FEWEST_TOKENS, _CHARACTERS_PER_TOKEN, _TOP_P = 200, 2, 0.95
 class Trials:
     """It may ask about a `share` of what is left of the budget. The race reads the same rows for free."""
 
-    def __init__(self, state: SearchState, generator: str, writer: str | None, share: float) -> None:
+    def __init__(
+        self, state: SearchState, generator: str, writer: str | None, share: float, *, writes: bool = True
+    ) -> None:
         self.scorer, self.table = state.searching(generator)
         self.writer: Backend = self.scorer.helpers.writer(writer)
-        require(self.writer, "generate", "Name one that can with --writer.")
+        if writes:
+            require(self.writer, "generate", "Name one that can with --writer.")
         self._end = self.scorer.meter.asked + self.scorer.meter.left * share
         self._seed, self.written = state.seed, 0
 
@@ -43,15 +47,30 @@ class Trials:
     def report(self, row: Example, answer: Judged | None = None) -> dict[str, str]:
         """Give a row's input and right answer, with what the model made of it."""
         written = self.table.space.written
-        fields = {**row.columns, "Input": row.input}
+        fields = {**row.columns} | ({} if row.input in row.columns.values() else {"Input": row.input})
         if answer is not None:
             reply = written(str(answer.output)) if answer.reply is None else answer.reply
             fields["Its reply"] = reply or "(none)"
+            fields["The rival label"] = self._rival(row, answer)
         fields |= {
             "Right answer": written(row.answers[0]) or "",
             "Feedback": answer.feedback if answer else "",
         }
         return {name: text[:_MOST_CHARACTERS_SHOWN] for name, text in fields.items() if text}
+
+    def _rival(self, row: Example, answer: Judged) -> str:
+        """Name the wrong label that the model chose or came closest to, and how sure it was."""
+        space = self.table.space
+        if not isinstance(space, LabelSpace) or answer.output is None:
+            return ""
+        right = set(map(label_key, row.answers))
+        labels = [answer.output, *(label for label, _ in answer.top)]
+        rival = next((label for label in labels if label_key(label) not in right), None)
+        if rival is None:
+            return ""
+        if answer.correct or answer.confidence is None:
+            return space.written(str(rival)) or ""
+        return f"{space.written(str(rival))}, of which it was {answer.confidence:.0%} sure"
 
     def write(self, opening: str, rows: str, closing: str, temperature: float, *, like: str) -> Completion:
         """Ask the writer for a text `like` this one. Only the `rows` may be cut to fit it."""

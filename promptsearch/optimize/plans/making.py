@@ -18,6 +18,7 @@ from promptsearch.optimize.stages.find_label_words import FindLabelWords
 from promptsearch.optimize.stages.fit_head import FitHead
 from promptsearch.optimize.stages.fit_scope import FitScope
 from promptsearch.optimize.stages.refit import Refit
+from promptsearch.optimize.stages.weigh_cost import WeighCost
 from promptsearch.optimize.starting import generators_of, settings_of
 from promptsearch.problem.idle_options import account_for_options
 from promptsearch.problem.opening import Problem
@@ -26,6 +27,7 @@ from promptsearch.runs.record import StageRun
 from promptsearch.tasks.labels import label_space, read_shares
 
 _OF_EVERY_PLAN = ("generate", "race", "combine")
+_TASKS_OF: dict[type, str] = {AddDemonstrations: "a search for facts", WeighCost: "messages and free replies"}
 _NEEDS: dict[Need, str] = {
     "labels": "labels of training rows, and a ranker that reads them",
     "scores": "scores, and the answers of this task are written",
@@ -198,7 +200,12 @@ def _options_changing(stage: Stage, options: Mapping[str, Any]) -> list[str]:
 def _missing_from(stages: Sequence[Stage]) -> list[Stage]:
     """Give the stages that an option can ask for, and that this plan has no place for."""
     taken = settings_of(stages)
-    asked_by = {"words": FindLabelWords, "refit": Refit, "demonstrations": AddDemonstrations}
+    asked_by = {
+        "words": FindLabelWords,
+        "refit": Refit,
+        "demonstrations": AddDemonstrations,
+        "max_prompt_tokens": WeighCost,
+    }
     return [kind() for option, kind in asked_by.items() if option not in taken]
 
 
@@ -222,9 +229,7 @@ def _check(
         stage.as_table()  # This makes its components, and so refuses their bad settings.
     for stage in with_fields(_missing_from(stages), options):
         if stage.is_on:
-            tasks = (
-                "a search for facts" if isinstance(stage, AddDemonstrations) else "a classifier with --labels"
-            )
+            tasks = _TASKS_OF.get(type(stage), "a classifier with --labels")
             raise InputError(f"The stage {stage.name} is for {tasks}, and no other task.")
     if "wording" in options and not settings_of(default)["wording"]:
         raise InputError("--wording is for facts under a template with [X] and [Y] alone. Drop it.")

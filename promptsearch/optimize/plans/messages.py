@@ -14,6 +14,8 @@ def plan_for_messages(context: Context) -> list[Stage]:
     generators = optional("format") if context.label_free else optional("rewriting", "format")
     rounds = effort.rounds if problem.prompts else max(2, effort.rounds)
     refiners = [*optional(_DEMONSTRATIONS), *(generators if rounds > 2 else ())]
+    if problem.recipe.max_prompt_tokens:
+        generators = [*optional("shortening"), *generators]
     # Messages are long, and each query takes seconds or money.
     divisor = 2 if problem.is_chat else 1
     plan = [
@@ -25,6 +27,8 @@ def plan_for_messages(context: Context) -> list[Stage]:
             rounds=rounds,
             refiners=refiners,
         ),
+        # CAPO's weight (Zehle et al. 2025).
+        stages.WeighCost(length_penalty=0.05),
         # Each further member would cost a request for every row.
         stages.Combine(ensemble={"name": "top-k", "top_k": 1}),
         stages.Calibrate(calibrate="none" if task.labels is None or task.null else "balanced"),

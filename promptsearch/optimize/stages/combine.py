@@ -47,7 +47,8 @@ class Combine(Stage):
 
     def run(self, search: Search) -> None:
         if not search.ranking:
-            lone = search.candidates[0] if len(search.candidates) == 1 else search.baseline
+            is_forced = len(search.candidates) == 1 or search.pool.baseline_is_too_long
+            lone = search.candidates[0] if is_forced else search.baseline
             search.ensemble = Ensemble({lone: 1.0})
             return
         finalists = finalists_of(search.ranking, search.ensembler.top_k)

@@ -1,21 +1,24 @@
 """The stage that gathers the candidates: the baseline, the given prompts and the generators' proposals."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_ENTAILMENT
 from promptsearch.backends.remote import copies_of
 from promptsearch.choices import Wording
+from promptsearch.errors import InputError
 from promptsearch.generators.base import SearchState
 from promptsearch.optimize.meaning import MeaningCheck
 from promptsearch.optimize.pool import Pool, generator_record
 from promptsearch.optimize.stages.base import Stage
 from promptsearch.optimize.stages.combine import Combine
 from promptsearch.optimize.stages.race import Race
+from promptsearch.optimize.stages.weigh_cost import WeighCost
 from promptsearch.optimize.state import Search
 from promptsearch.report.methods import in_words
 from promptsearch.runs.record import Record
+from promptsearch.scoring.tokens import prompt_length
 from promptsearch.tasks.labels import LabelSpace
 
 _IN_A_PAPER = {
@@ -35,6 +38,7 @@ _IN_A_PAPER = {
     "format": "changes of format [@sclar2023]",
     "rewriting": "a writer model's reflection on failures [@agrawal2025]",
     "gepa": "GEPA [@agrawal2025]",
+    "shortening": "dropping sentences that made no difference",
     "demonstrations": "adding demonstrations",
     "fairness": "contrasts with a blank input, a fairness instruction and demonstrations [@si2023]",
 }
@@ -50,16 +54,23 @@ class Generate(Stage):
     may_name_answers: bool = False
     """Whether a template may hold an answer, as an instruction that lists the labels does."""
     without_seed: bool = False
+    protect: Sequence[str] | None = None
 
     def run(self, search: Search) -> None:
         search.pool = self.filled_pool(search)
         search.candidates = search.pool.entrants
+        if (most := search.stage(WeighCost).max_prompt_tokens) and not search.candidates:
+            raise InputError(
+                f"The prompt has {prompt_length(search.scorer, search.table, search.baseline):,} tokens, and "
+                f"none was found with at most {most:,}. Raise --max-prompt-tokens or --budget, protect less, "
+                "or add the generator shortening."
+            )
 
     def filled_pool(self, search: Search) -> Pool:
         problem, scorer, race = search.problem, search.scorer, search.stage(Race)
         # A template that was made from a row would flatter itself on that row.
         held = {(row.row, row.question) for row in search.rows.validation.examples}
-        copies = copies_of(scorer.backend)
+        copies, most = copies_of(scorer.backend), search.stage(WeighCost).max_prompt_tokens
         state = SearchState(
             search.baseline,
             [row for row in problem.rows.train if (row.row, row.question) not in held],
@@ -73,6 +84,10 @@ class Generate(Stage):
             table=search.table,
             spare=search.rows.spare.examples,
             workers=copies.workers if copies else None,
+            protected=self.protect or (),
+            fits=cache(
+                lambda template: most is None or prompt_length(scorer, search.table, template) <= most
+            ),
         )
         facts = (
             [(row.input, answer) for row, answer in state.samples(_FACTS_OF_THE_CHECK)]

@@ -14,6 +14,7 @@ from promptsearch.optimize.stages.base import Need, Share, Stage
 from promptsearch.optimize.stages.combine import weighed
 from promptsearch.optimize.stages.generate import Generate
 from promptsearch.optimize.stages.race import Race, affordable_rows
+from promptsearch.optimize.stages.weigh_cost import WeighCost
 from promptsearch.optimize.state import Search
 from promptsearch.problem.splits import FEWEST_VALIDATION_ROWS
 from promptsearch.runs.record import Record, Validation
@@ -60,7 +61,7 @@ class Validate(Stage):
         held = held.part(range(min(self._most_rows(search), search.table.of(held).affordable(price, texts))))
         if len(held.examples) >= FEWEST_VALIDATION_ROWS:
             search.validated_on = search.calibrated(held)
-        if len(rivals) == 1 or search.stage(Generate).without_seed:
+        if len(rivals) == 1 or search.stage(Generate).without_seed or search.pool.baseline_is_too_long:
             return
         table, caution = search.validated_on, declared(search.ensembler).caution
         # An ensemble that leaves the baseline no weight must lead clearly.
@@ -99,6 +100,8 @@ def _tested(search: Search, table: ScoreTable, standard_errors: float) -> Valida
         table = traits.stressed(table, [*search.ensemble.templates, search.baseline], rows)
     new, old = table.answers_of(list(map(System, sides)))
     scores, is_better = (new.ratio.value, old.ratio.value), leads(new, old, table.examples, standard_errors)
+    if (cost := search.stage(WeighCost)).applies_to(search):
+        is_better = cost.prefers(table, *sides) or (is_better and not cost.prefers(table, *reversed(sides)))
     if traits.merit:
         scores = traits.merit(table, sides[0]), traits.merit(table, sides[1])
         is_better = scores[0] > scores[1]

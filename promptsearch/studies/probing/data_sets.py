@@ -26,6 +26,7 @@ from promptsearch.studies.probing.benchmarks import BENCHMARK_NAMES, Benchmark, 
 from promptsearch.tasks.facts import Facts
 from promptsearch.tasks.labels import Classification
 from promptsearch.tasks.lama import Lama
+from promptsearch.tasks.own_metric import listed_metrics
 from promptsearch.tasks.registry import choose_task
 from promptsearch.tasks.task import Task
 from promptsearch.template import Prompt, Template, as_template
@@ -194,6 +195,8 @@ def _read(name: str, options: Options, root: Path) -> DataSet:
         options["relation"] = options.get("relation") or _relation_of(name, options)
     templates, baseline, options["prompts"] = _templates(name, task, options, own, root)
     opened = {key: options.get(key) for key in Rows.model_fields.keys() - {"limit", "train"}}
+    if len(listed_metrics(options.get("metric"))) > 1:
+        raise InputError("A study has one metric. Give one --metric.")
     if isinstance(task, Lama) and "answers" not in options:
         opened["answers"] = common_vocabulary(root)
     if answers_are_learned(task, options.get("labels"), options.get("answers")):
@@ -217,7 +220,7 @@ def _templates(
     name: str, task: Task, options: Options, of_the_benchmark: Sequence[Prompt], root: Path
 ) -> tuple[list[Template], Template | None, list[str] | None]:
     """Give those that are tested alone, a search's baseline, and its rivals among the user's prompts."""
-    first = [Template(options.pop("template"))] if "template" in options else []
+    first = [as_template(options.pop("template"))] if "template" in options else []
     listed = (
         list(read_prompts(options["prompts"], options.get("relation", name))) if "prompts" in options else []
     )

@@ -20,7 +20,16 @@ OF_SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 SEARCHING = {*Method.model_fields, *Shorthands.model_fields} - {"controls", "combine", *OF_SHOTS}
 # With any of these, two recipes would not be judged alike, on the same rows and answers.
 _OF_THE_GRID = {"model", "test", "relation", "answers", "match", "limit", "seed", "test_seed", "dry_run"}
-_OF_THE_GRID |= {"task", "metric", "input_column", "answer_column", *Loading.model_fields}
+_OF_THE_GRID |= {
+    "task",
+    "metric",
+    "rubric",
+    "judge",
+    "json_schema",
+    "input_column",
+    "answer_column",
+    *Loading.model_fields,
+}
 _OF_A_FILE = {
     *_OF_THE_GRID,
     "train",
