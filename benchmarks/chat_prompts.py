@@ -62,7 +62,8 @@ def tested(task: str, prompt: Any) -> ps.Result:
 
 def figures(result: ps.Result) -> dict[str, float]:
     scores = {"baseline": result.baselines.seed.accuracy, "result": result.metrics.accuracy}
-    return scores | {"gain": result.gain.value, "low": result.gain.low, "high": result.gain.high}
+    tokens = {"tokens": result.per_thousand.tokens, "baseline_tokens": result.baselines.per_thousand.tokens}
+    return scores | {"gain": result.gain.value, "low": result.gain.low, "high": result.gain.high} | tokens
 
 
 def ours(task: str) -> dict[str, Any]:
@@ -80,6 +81,12 @@ def ours(task: str) -> dict[str, Any]:
         shares[steps[0]] = tested(task, [turns[0], *turns[-2:]]).gain.value
     shares["demonstrations"] = result.gain.value - sum(shares.values())
     calls = {"calls": result.cost.choosing, "writer_calls": result.generation["rewriting"]["replies"]}
+    if task in LABELLED:
+        shown = [turn["content"] for turn in ps.export(result) if turn["role"] == "assistant"]
+        calls |= {
+            "demonstrations_shown": len(shown),
+            "valid_labels": sum(map(label_names(task).count, shown)),
+        }
     return (
         figures(result)
         | shares

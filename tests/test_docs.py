@@ -11,6 +11,7 @@ import typer.main
 import promptsearch as ps
 from promptsearch.cli import app
 from promptsearch.problem import models
+from promptsearch.tasks import judge
 from tests import tiny
 from tests.chat_servers import Assistant
 
@@ -103,8 +104,9 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, cli, request, monkeypat
             ps, "probe", lambda data, models, **options: probe(data, models[:2], **options | fewer)
         )
     if page.name == "chat.md":  # A random model would name no label.
-        writer = Assistant(lambda messages: "positive")
-        monkeypatch.setattr(models, "load_model", lambda *given, **options: writer)
+        writer = Assistant(lambda messages: "pass" if "You grade" in messages[0]["content"] else "positive")
+        for module in (models, judge):
+            monkeypatch.setattr(module, "load_model", lambda *given, **options: writer)
     names = {}
     for language, text in examples(page):
         if language == "python":
