@@ -56,8 +56,10 @@ def pipeline(name: str) -> float:
 
     model = "facebook/bart-large-mnli" if name in SUITE else "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
     classify, labels = transformers.pipeline("zero-shot-classification", model), in_words(name)
-    rows = held_out(name).head(PIPELINE_ROWS) if name in SUITE or len(labels) > 20 else held_out(name)
-    replies = classify(texts_of(name, rows), list(labels), multi_label=name in WITH_LISTS, batch_size=24)
+    is_slow = name in (*SUITE, "github_issues") or len(labels) > 20
+    rows = held_out(name).head(PIPELINE_ROWS) if is_slow else held_out(name)
+    size = min(len(labels), 24)  # The pairs of one text are as long, and so need no padding.
+    replies = classify(texts_of(name, rows), list(labels), multi_label=name in WITH_LISTS, batch_size=size)
     if name not in WITH_LISTS:
         return tested(name, [labels[reply["labels"][0]] for reply in replies])
     scored = (zip(reply["labels"], reply["scores"], strict=True) for reply in replies)

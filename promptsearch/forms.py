@@ -63,7 +63,7 @@ def _pattern(schema: Schema, definitions: Mapping[str, Schema]) -> str:
     if schema["type"] == "array":
         item = _pattern(schema["items"], definitions)
         return rf"\[{_BLANKS}(?:{item}(?:,{_BLANKS}{item})*{_BLANKS})?\]"
-    times = f"{{0,{schema['maxLength']}}}" if "maxLength" in schema else "*"
+    times = f"{{{schema['minLength']},{schema['maxLength']}}}" if "maxLength" in schema else "*"
     return NUMBER if schema["type"] == "number" else rf'"[^"\\\x00-\x1f]{times}"'
 
 

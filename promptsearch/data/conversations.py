@@ -21,7 +21,7 @@ def with_its_conversation(row: Row) -> Row:
     A column that the row has already stays as it is.
     """
     listed = row.fields.get(MESSAGES.find(row.fields) or "")
-    if not (isinstance(listed, list) and listed and isinstance(listed[-1], Mapping)):
+    if not (isinstance(listed, list) and listed and isinstance(listed[-1], Mapping) and "role" in listed[-1]):
         return row
     calls = listed[-1].get("tool_calls")
     try:

@@ -93,8 +93,8 @@ def read_rows(data: Data, request: Request) -> Iterator[Row]:
     """Stream the rows, whatever the format."""
     for row in _stored_rows(data, request):
         row = _without_guards(row, mark) if (mark := _GUARDS.find(row.fields)) else row
-        # In a file of prompts, the messages are the prompt.
-        yield row if "messages" in request.needed[0].names else with_its_conversation(row)
+        # Beside the column that is wanted, messages are just one more.
+        yield row if request.needed[0].find(row.fields) else with_its_conversation(row)
 
 
 def _without_guards(row: Row, mark: str) -> Row:

@@ -88,7 +88,7 @@ class PromptReader:
         for data in self._readable:
             with suppress(InputError), muting_warnings():  # The run's own reading tells of those.
                 for row in _rows(data, TEXT_NAMES):
-                    if not (MESSAGES.find(row.fields) and chat.HISTORY in row.fields):
+                    if not (MESSAGES.find(row.fields) and row.fields.keys() >= {chat.HISTORY, SYSTEM}):
                         break
                     has_turns = has_turns or bool(row.fields[chat.HISTORY])
                     systems.add(str(row.fields[SYSTEM]))

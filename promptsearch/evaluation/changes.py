@@ -8,29 +8,31 @@ from promptsearch.text.sentences import missing_from, sentences_of
 
 
 def changes_from(baseline: Template, prompt: Template) -> Changes:
-    """A sentence that only moved is no change."""
+    """A sentence that only moved within its message is no change."""
     (old, old_shown), (new, new_shown) = _parts(baseline), _parts(prompt)
     return Changes(
         added=missing_from(" ".join(old), new),
         removed=missing_from(" ".join(new), old),
+        moved={sentence: role for sentence, role in new.items() if old.get(sentence, role) != role},
         demonstrations_added=len(new_shown - old_shown),
         demonstrations_removed=len(old_shown - new_shown),
     )
 
 
-def _parts(template: Template) -> tuple[list[str], set[tuple[str, str]]]:
-    """Give its own sentences, and each demonstration's message with its reply."""
+def _parts(template: Template) -> tuple[dict[str, str], set[tuple[str, str]]]:
+    """Give its own sentences with their roles, and each demonstration's message with its reply."""
     messages = chat.split(unbroken(template.text)) or [chat.message("user", unbroken(template.text))]
     shown = chat.demonstrations_in(messages)
-    sentences = (
-        sentence.strip()
+    sentences = {
+        sentence.strip(): turn["role"]
         for place, turn in enumerate(messages)
         if place not in shown
         for sentence in sentences_of(turn["content"])
-    )
+        if sentence.strip() not in ("", INPUT, ANSWER)
+    }
     pairs = {
         (messages[place - 1]["content"], messages[place]["content"])
         for place in shown
         if messages[place]["role"] == "assistant"
     }
-    return [sentence for sentence in dict.fromkeys(sentences) if sentence not in ("", INPUT, ANSWER)], pairs
+    return sentences, pairs

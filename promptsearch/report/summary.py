@@ -38,7 +38,8 @@ def setting_lines(record: "Record") -> Iterator[str]:
         yield "Protocol: LAMA's"
     elif recipe.task not in ("facts", "classification"):
         whose = "its own " * (recipe.metric == "score")
-        yield f"Task: {recipe.task}, judged by {recipe.metric_name or whose + METRIC_NAMES[recipe.metric]}"
+        metric = recipe.metric_name or whose + METRIC_NAMES[recipe.metric]
+        yield f"Task: {recipe.task}, judged by {'a model' if metric == 'judge' else metric}"
     if recipe.rubric:
         yield f"Judge: {recipe.judge or 'the same model'}, by the rubric: {recipe.rubric}"
     if recipe.teacher:
@@ -174,6 +175,8 @@ def _change_lines(changes: "Changes") -> Iterator[str]:
         )
         if parts:
             yield f"{verb}: {' '.join(parts)}"
+    for sentence, role in changes.moved.items():
+        yield f"Moved to the message of the {role}: “{sentence}”"
 
 
 def _agreement_line(agreement: "Agreement | None") -> str:

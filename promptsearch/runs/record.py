@@ -139,6 +139,8 @@ class Changes(BaseModel):
 
     added: list[str]
     removed: list[str]
+    moved: dict[str, str]
+    """Those that are now in the message of another role, with that role."""
     demonstrations_added: int
     demonstrations_removed: int
 

@@ -174,13 +174,14 @@ def test_the_choice_and_order_of_demonstrations_are_raced_on_other_rows():
     assert ps.Predictor.load("run", backend).prompts == result.predictor.prompts
 
 
-def test_a_row_that_reads_like_a_slot_is_never_written_into_a_template(tiny_bert):
+def test_a_row_that_reads_like_a_slot_stays_text_in_a_template(tiny_bert):
     train = [
         row | {"subject": row["subject"] + " {x}" * (number % 2)} for number, row in enumerate(facts(60))
     ]
     result = search(tiny_bert, prompts=None, train=train, generators=[ps.Demonstrations(2)], limit=2)
     counts = result.generation["demonstrations"]
-    assert (counts["rows_with_placeholders"] > 0, counts["dropped_malformed"]) == (True, 0)
+    assert (counts["rows_with_placeholders"], counts["dropped_malformed"]) == (0, 0)
+    assert any(" {x} " in ps.Template(each).fill("a").text for each in made_by(result, "demonstrations"))
     assert np.all([each.count("\n\n") == 2 for each in made_by(result, "demonstrations")])
     with pytest.raises(ps.InputError, match="rows to spare"):
         search(tiny_bert, train=facts(6), generators=["demonstrations"])

@@ -54,10 +54,11 @@ def test_demonstrations_spell_the_labels_as_the_data_does_and_other_spellings_ar
 
 def test_each_demonstration_carries_the_variables_of_the_system_message():
     rows = [row | {"context": f"Note on {row['text']}."} for row in tickets(150)]
-    prompt = [("system", "You sort tickets. Context:\n{context}"), ("human", "Topic of {text}?")]
+    prompt = [("system", f"You sort tickets. Context:\n{{context}}\n{RULE}"), ("human", "Topic of {text}?")]
     result = search(prompt, train=rows[:120], test=rows[120:], generators=["demonstrations"])
     system, *turns, asked = (turn["content"] for turn in ps.export(result))
-    assert (system, asked) == ("You sort tickets.", "Context:\n{context}\n\nTopic of {text}?")
+    assert (system, asked) == (f"You sort tickets. {RULE}", "Context:\n{context}\n\nTopic of {text}?")
+    assert result.changes.moved == {"Context:": "user", "{context}": "user"}
     assert len(turns) == 8
     assert all(re.fullmatch(r"Context:\nNote on (.*)\.\n\nTopic of \1\?", text) for text in turns[::2])
 

@@ -8,11 +8,12 @@ from typing import Self
 from promptsearch.messages import Message, joined, message
 from promptsearch.syntax import as_words, unbroken
 from promptsearch.template import ANSWER, INPUT, Template, has_slot, input_spans
-from promptsearch.text.sentences import missing_from
+from promptsearch.text.sentences import missing_from, sentences_of
 
 _BREAK = re.compile(r"\n\s*|(?<=[.?!])\s+")
 _LEAD_IN = re.compile(r"(?:\S+\s+){3,}?\S*:\s+")
 """A few words before a colon are a field's name, and more are an instruction."""
+_OPENS, _CLOSES = re.compile(r"(?::|<\w+>|^#+ .*)\s*\Z"), re.compile(r"</\w+>\s*\Z")
 _NEXT_SENTENCE = re.compile(r"[^\S\n]*\n|\s+(?=[A-Z])")
 
 
@@ -100,15 +101,23 @@ class Anatomy:
         return replace(self, earlier=(message(self.earlier[0]["role"], content), *self.earlier[1:]))
 
     def with_variables_last(self) -> Self:
-        """Move the system message's lines from its first variable on to the top of the user's message."""
-        if self.system is None or not (spans := input_spans(self.system)):
+        """Move the system message's sentences that have variables to the user's message. Its rules stay."""
+        sentences = sentences_of(self.system or "")
+        moving = {place for place, sentence in enumerate(sentences) if input_spans(sentence)}
+        if not moving:
             return self
-        start = max((gap.end() for gap in _BREAK.finditer(self.system, 0, spans[0][0])), default=0)
-        # A line such as "Context:" belongs to what follows it.
-        if heading := re.search(r"(?:\A|(?<=\n)|(?<=[.?!] ))[^\n.?!]*[:>]\s*\Z", self.system[:start]):
-            start = heading.start()
-        fixed, moved = self.system[:start].rstrip(), self.system[start:].strip()
+        # A heading, or a pair of tags, belongs to the variable beside it.
+        moving |= {
+            place
+            for place, sentence in enumerate(sentences)
+            if (place + 1 in moving and _OPENS.search(sentence))
+            or (place - 1 in moving and _CLOSES.match(sentence))
+        }
+        moved = "".join(sentences[place] for place in sorted(moving)).strip()
+        fixed = "".join(sentence for place, sentence in enumerate(sentences) if place not in moving).strip()
         rest = self.with_system(fixed) if fixed else replace(self, earlier=self.earlier[1:])
+        if self.before.endswith("\n"):
+            return replace(rest, inputs=f"{moved}\n\n{self.inputs}".rstrip())
         return replace(rest, before="", inputs=f"{moved}\n\n{self.before}{self.inputs}".rstrip())
 
     def told_once(self) -> Self:
