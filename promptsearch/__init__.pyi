@@ -2,6 +2,7 @@ from .backends.base import Backend as Backend
 from .backends.completions import Decoding as Decoding
 from .backends.loading import load_model as load_model
 from .classifier import PromptClassifier as PromptClassifier
+from .cloze import Cloze as Cloze
 from .comparison import compare as compare
 from .comparison import difference as difference
 from .comparison import figure as figure
@@ -70,5 +71,4 @@ from .sweeps.record import Sweep as Sweep
 from .sweeps.sweep import sweep as sweep
 from .tasks.demonstrations import Shots as Shots
 from .tasks.task import Task as Task
-from .template import Cloze as Cloze
 from .template import Template as Template

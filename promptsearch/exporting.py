@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, get_args
 
 from promptsearch.backends.instructions import as_request, dangles
+from promptsearch.cloze import Cloze
 from promptsearch.data.files import as_path, read_json
 from promptsearch.errors import InputError, counted, some, unknown, warn
 from promptsearch.evaluation.result import Result
@@ -19,7 +20,7 @@ from promptsearch.runs.folder import RESULT_FILE, validated
 from promptsearch.runs.record import RESULT_FORMAT, Record
 from promptsearch.syntax import INPUT, INPUT_NAME
 from promptsearch.tasks.labels import Label, LabelSpace
-from promptsearch.template import MORE_THAN_WORDS, Cloze, Template, columns_of, turns_column
+from promptsearch.template import MORE_THAN_WORDS, Template, columns_of, turns_column
 from promptsearch.variables import Variables, written_in
 
 _FORMATS = ("messages", "text")

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from promptsearch.backends.instructions import dangles
-from promptsearch.template import Cloze
+from promptsearch.cloze import Cloze
 
 RETIRED_OPTIONS = ("skip_unlisted",)
 _TYPED_CAP = re.compile(r" --(max-requests|max-cost|prices)[ =]([\d.,e+-]+)(?= |$)")

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from promptsearch.backends.base import Backend
+from promptsearch.cloze import Cloze
 from promptsearch.config.files import read_recipe
 from promptsearch.errors import muting_warnings
 from promptsearch.evaluation.evaluate import evaluate
@@ -29,7 +30,6 @@ from promptsearch.rankers.accuracy import Accuracy
 from promptsearch.records import Ranked
 from promptsearch.runs.context import open_run
 from promptsearch.scoring.ensemble import Ensemble
-from promptsearch.template import Cloze
 
 __all__ = ["check_backend", "check_ensembler", "check_generator", "check_ranker"]
 

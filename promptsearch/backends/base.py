@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.recall import Memo, as_bytes, as_floats, recall
 from promptsearch.choices import Scoring
+from promptsearch.cloze import Cloze
 from promptsearch.errors import ModelError
 from promptsearch.records import Bools, Floats
 from promptsearch.spending import Tokens
-from promptsearch.template import Cloze
 
 Ability = Literal[
     "score",

@@ -2,7 +2,7 @@
 
 import re
 
-from promptsearch.template import Cloze
+from promptsearch.cloze import Cloze
 
 _BLANK = "___"
 _FILL_IN = f"Reply with only the words that belong in place of {_BLANK}."

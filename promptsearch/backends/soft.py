@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.recall import Memo
+from promptsearch.cloze import Cloze
 from promptsearch.records import Floats
-from promptsearch.template import Cloze
 
 _PASSES, _FEWEST_EPOCHS, _MOST_EPOCHS = 1600, 2, 10
 Lesson = tuple[Cloze, str]

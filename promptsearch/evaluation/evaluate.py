@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -14,41 +15,26 @@ from promptsearch.config.options import checked
 from promptsearch.config.recipe import Loading, Prompting, Recipe, Rows
 from promptsearch.config.recorded import data_record, record_recipe
 from promptsearch.data.tables import Data
-from promptsearch.errors import InputError, counted, muting_warnings, warn
+from promptsearch.errors import InputError, muting_warnings
 from promptsearch.evaluation.assessment import Assessment, assess
 from promptsearch.evaluation.gate import gate_of
 from promptsearch.evaluation.metrics import lead_of
 from promptsearch.evaluation.prices import price_of
 from promptsearch.evaluation.result import Result
-from promptsearch.evaluation.row_counts import row_record
-from promptsearch.evaluation.stored_runs import as_answers, predictions_for, stored_run
+from promptsearch.evaluation.stored_runs import as_the_baseline, stored_run
 from promptsearch.evaluation.teacher import as_asked, taught
 from promptsearch.idle import warn_of_idle
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.problem.idle_options import account_for_options
 from promptsearch.problem.models import Model, loading_options
-from promptsearch.problem.opening import Problem, open_problem
+from promptsearch.problem.opening import open_problem
 from promptsearch.runs.context import Run, open_run, take_run_options
-from promptsearch.runs.pairing import Tested, competing
 from promptsearch.runs.record import Prompt as PromptRecord
-from promptsearch.scoring.answers import Answers, Judged
+from promptsearch.scoring.answers import Judged
 from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.template import Prompt, Template
-
-# A stored run's outcomes hold only under the same of these.
-_OF_JUDGING = ("metric", "metric_name", "rubric", "judge", "json_schema", "match")
-_OF_THE_TEST = (
-    "metric",
-    "rubric",
-    "judge",
-    "json_schema",
-    "match",
-    "relation",
-    "input_column",
-    "answer_column",
-)
 
 
 @entry_point
@@ -122,7 +108,9 @@ def run_evaluation(
             predictor = predictor.calibrated_on(scorer, recipe.calibrate, problem.rows.train, recipe.seed)
         stored = None
         if earlier:
-            earlier, stored = _on_these_rows(earlier, problem, predictor, run, run_options)
+            earlier, stored = as_the_baseline(
+                earlier, problem, predictor, partial(_test_within, run, run_options)
+            )
         variants = predictor.ensemble.voting
         rivals = [template for template in variants if template != predictor.seed_template] if each else []
         if each:
@@ -173,36 +161,14 @@ def run_evaluation(
     return result
 
 
-def _on_these_rows(
-    earlier: Result, problem: Problem, predictor: Predictor, run: Run, run_options: Mapping[str, Any]
-) -> tuple[Result, Answers]:
-    """Give a stored run's answers. If it lacks rows or was judged otherwise, its prompt is tested again."""
-    assert problem.test
-    rows, now = problem.test.examples, record_recipe(problem.recipe, **predictor.findings())
-    if competing(earlier.recipe) != competing(now):
-        raise InputError("The baseline run chose among other answers. Give the same --labels or --answers.")
-    found = predictions_for(earlier, rows)
-    is_judged_alike = all(getattr(earlier.recipe, name) == getattr(now, name) for name in _OF_JUDGING)
-    has_the_rows = all(
-        stored and stored["answers"] == row_record(row, multi_label=problem.task.multi_label)["answers"]
-        for stored, row in zip(found, rows, strict=True)
-    )
-    if not (is_judged_alike and has_the_rows and Tested.is_whole(earlier)):
-        warn("The baseline run had other rows or another metric, so its prompt and model are tested again.")
-        options = {name: getattr(problem.recipe, name) for name in _OF_THE_TEST} | dict(run_options)
-        options["test"] = [row.fields for row in rows] if problem.reader.texts else problem.recipe.test
-        with muting_warnings():
-            earlier = run_evaluation(
-                replace(earlier.predictor, seed_template=None), options | {"controls": "none"}
-            )
-        run.add(earlier.cost)
-        found = predictions_for(earlier, rows)
-    if lacking := found.count(None):
-        raise InputError(
-            f"The baseline run cannot be tested on {counted(lacking, 'test row')}, as when its search "
-            "chose on them. Test on other rows."
-        )
-    return earlier, as_answers(list(filter(None, found)), rows)
+def _test_within(
+    run: Run, run_options: Mapping[str, Any], predictor: Predictor, options: Mapping[str, Any]
+) -> Result:
+    """Test another predictor as a part of this run, whose warnings its own would be taken for."""
+    with muting_warnings():
+        result = run_evaluation(predictor, {**options, **run_options, "controls": "none"})
+    run.add(result.cost)
+    return result
 
 
 def _best_alone(predictor: Predictor, scorer: Scorer, test: GradedRows) -> Predictor:

@@ -2,17 +2,35 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from promptsearch.config.recorded import RecordedRecipe, record_recipe
 from promptsearch.data.files import as_path
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, counted, warn
 from promptsearch.evaluation.result import Result
+from promptsearch.evaluation.row_counts import row_record
+from promptsearch.prediction.predictor import Predictor
+from promptsearch.problem.opening import Problem
 from promptsearch.records import Example
 from promptsearch.runs.folder import RESULT_FILE
-from promptsearch.runs.pairing import Prediction
+from promptsearch.runs.pairing import Prediction, Tested, competing
 from promptsearch.scoring.answers import Answers, Judged
+from promptsearch.tasks.chat import FreeReply
+from promptsearch.tasks.judge import Judge
+
+_OF_THE_TEST = (
+    "metric",
+    "rubric",
+    "judge",
+    "json_schema",
+    "match",
+    "relation",
+    "input_column",
+    "answer_column",
+)
 
 
 def stored_run(given: object) -> Result | None:
@@ -40,7 +58,50 @@ def predictions_for(run: Result, rows: Sequence[Example]) -> list[Prediction | N
     return list(map(found, rows))
 
 
-def as_answers(predictions: Sequence[Prediction], rows: Sequence[Example]) -> Answers:
+def as_the_baseline(
+    run: Result,
+    problem: Problem,
+    predictor: Predictor,
+    test: Callable[[Predictor, Mapping[str, Any]], Result],
+) -> tuple[Result, Answers]:
+    """Give a run with its answers to the test rows, from a new `test` if the stored ones will not do."""
+    assert problem.test
+    rows, now = problem.test.examples, record_recipe(problem.recipe, **predictor.findings())
+    if competing(run.recipe) != competing(now):
+        raise InputError("The baseline run chose among other answers. Give the same --labels or --answers.")
+    found = predictions_for(run, rows)
+    has_the_rows = all(
+        stored and stored["answers"] == row_record(row, multi_label=problem.task.multi_label)["answers"]
+        for stored, row in zip(found, rows, strict=True)
+    )
+    if not (_judging(run.recipe) == _judging(now) and has_the_rows and Tested.is_whole(run)):
+        warn("The baseline run had other rows or another metric, so its prompt and model are tested again.")
+        options = {name: getattr(problem.recipe, name) for name in _OF_THE_TEST}
+        options["test"] = [row.fields for row in rows] if problem.reader.texts else problem.recipe.test
+        if isinstance(problem.task, FreeReply):  # Or the run would keep its own metric, or its own judge.
+            metric = problem.task.metric
+            if isinstance(metric, Judge):
+                metric = replace(metric, model=metric.backend(predictor.backend))
+            options |= {"metric": metric} | dict.fromkeys(("rubric", "judge", "json_schema"))
+        run = test(replace(run.predictor, seed_template=None), options)
+        found = predictions_for(run, rows)
+    if lacking := found.count(None):
+        raise InputError(
+            f"The baseline run cannot be tested on {counted(lacking, 'test row')}, as when its search "
+            "chose on them. Test on other rows."
+        )
+    if (run.recipe.metric, run.recipe.metric_name) != (now.metric, now.metric_name):
+        raise InputError("The baseline run has a task with another metric. Give the same --task.")
+    return run, _as_answers(list(filter(None, found)), rows)
+
+
+def _judging(recipe: RecordedRecipe) -> tuple[object, ...]:
+    """Give what must be the same for a stored run's outcomes to hold."""
+    judge = (recipe.rubric, recipe.judge or recipe.model) if recipe.rubric else None
+    return recipe.metric, recipe.metric_name, judge, recipe.json_schema, recipe.match
+
+
+def _as_answers(predictions: Sequence[Prediction], rows: Sequence[Example]) -> Answers:
     return Answers(
         Judged(
             stored["prediction"],

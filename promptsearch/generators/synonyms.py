@@ -9,13 +9,14 @@ from itertools import islice
 import numpy as np
 from pydantic import PositiveInt
 
+from promptsearch.cloze import Cloze
 from promptsearch.data.sampling import in_turns
 from promptsearch.declarations import Settings
 from promptsearch.errors import InputError, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.records import Candidate, Example, Span
 from promptsearch.scoring.scorer import Scorer
-from promptsearch.template import ANSWER, Cloze, Template
+from promptsearch.template import ANSWER, Template
 from promptsearch.text import parsing
 from promptsearch.text.words import FUNCTION_WORDS
 

@@ -11,6 +11,7 @@ from promptsearch.backends.base import is_served
 from promptsearch.backends.soft import most_epochs
 from promptsearch.calls import spending
 from promptsearch.choices import Controls
+from promptsearch.cloze import Cloze
 from promptsearch.evaluation.assessment import Assessment
 from promptsearch.metrics.paired import detectable_gain
 from promptsearch.metrics.units import effective_rows
@@ -27,7 +28,7 @@ from promptsearch.scoring.rehearsal import FIRST_SAMPLE, Rehearsal, sampled
 from promptsearch.scoring.tokens import CHARACTERS_PER_TOKEN
 from promptsearch.spending import Tokens
 from promptsearch.tasks.judge import Judge
-from promptsearch.template import Cloze, Template
+from promptsearch.template import Template
 
 _CLOZES_TIMED = 512
 _TOKENS_OF_A_SENTENCE = 40

@@ -10,6 +10,7 @@ import numpy as np
 
 from promptsearch.backends.base import Backend
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, load_model
+from promptsearch.cloze import Cloze
 from promptsearch.data.names import Name
 from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.records import Example, Span
@@ -17,7 +18,6 @@ from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.facts import FACTS
 from promptsearch.tasks.task import Task
-from promptsearch.template import Cloze
 
 NAMED_ROLES = ("tag", "subject", "object")
 _SAME_KIND = {

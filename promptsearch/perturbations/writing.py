@@ -7,8 +7,9 @@ from typing import NamedTuple
 from promptsearch.backends.base import Backend
 from promptsearch.backends.completions import Decoding
 from promptsearch.backends.recall import Memo
+from promptsearch.cloze import Cloze
 from promptsearch.messages import message
-from promptsearch.template import Cloze, as_template
+from promptsearch.template import as_template
 from promptsearch.text.word_classes import reads_as_english
 
 _TEMPERATURE = 0.8

@@ -6,17 +6,15 @@ from typing import TYPE_CHECKING
 
 from promptsearch.errors import counted
 from promptsearch.metrics.intervals import wilson_interval
-from promptsearch.report.cells import amount, percent, points, without_demonstrations
+from promptsearch.report.cells import percent, points, without_demonstrations
+from promptsearch.report.reply_lines import change_lines, judging_lines, price_line, token_line
 
 if TYPE_CHECKING:
     from promptsearch.config.recorded import RecordedRecipe
     from promptsearch.runs.record import (
         Addition,
-        Agreement,
-        Changes,
         Cost,
         Forecast,
-        Price,
         Prior,
         Record,
         Refit,
@@ -127,7 +125,7 @@ def finding_lines(record: "Record") -> Iterator[str]:
     """The figures behind the verdict."""
     yield from _best_prompt_lines(record)
     if record.changes:
-        yield from _change_lines(record.changes)
+        yield from change_lines(record.changes)
     if record.validation:
         yield _validation_line(record.validation)
     for member, trial in (record.demonstrations or {}).items():
@@ -147,56 +145,12 @@ def finding_lines(record: "Record") -> Iterator[str]:
         yield f"Gain over the baseline: {100 * gain.value:+.1f} points ({interval})."
     yield from judging_lines(record)
     if record.per_thousand:
-        yield _price_line(record.per_thousand, record.baselines.per_thousand if record.baselines else None)
+        yield price_line(record.per_thousand, record.baselines.per_thousand if record.baselines else None)
     yield from _labelling_lines(record)
     for key in ("calibration_error", "bias_gap"):
         if record.baselines and (flaw := getattr(record.metrics, key, None)) is not None:
             name, baseline = key.replace("_", " "), percent(getattr(record.baselines.seed, key))
             yield f"On the test rows, the {name} is {percent(flaw)}, and the baseline's {baseline}."
-
-
-def judging_lines(record: "Record") -> Iterator[str]:
-    """Give the result under its other metrics, and how far a judge can be trusted."""
-    for name, other in (record.other_metrics or {}).items():
-        beside = f", and the baseline {percent(other.baseline)}" if other.baseline is not None else ""
-        gain = f", a gain of {points(other.gain)}" if other.gain else ""
-        yield f"By {name} it scores {percent(other.score)}{beside}{gain}."
-    if record.recipe.rubric and record.metrics:
-        yield _agreement_line(record.judge_agreement)
-
-
-def _change_lines(changes: "Changes") -> Iterator[str]:
-    for verb, sentences, shown in (
-        ("Removed", changes.removed, changes.demonstrations_removed),
-        ("Added", changes.added, changes.demonstrations_added),
-    ):
-        parts = [f"“{sentence}”" for sentence in sentences] + (
-            [counted(shown, "demonstration")] if shown else []
-        )
-        if parts:
-            yield f"{verb}: {' '.join(parts)}"
-    for sentence, role in changes.moved.items():
-        yield f"Moved to the message of the {role}: “{sentence}”"
-
-
-def _agreement_line(agreement: "Agreement | None") -> str:
-    if agreement is None:
-        return "The judge is unchecked. To check it, give some rows a reply and its grade, as pass or fail."
-    kappa = "" if agreement.kappa is None else f"; kappa {agreement.kappa:.2f}"
-    share = agreement.share
-    return (
-        f"The judge agrees with {percent(share.value)}% of {counted(agreement.rows, 'grade')} (95% interval "
-        f"{percent(share.low)} to {percent(share.high)}{kappa}). It passed {agreement.passed_wrongly:,} that "
-        f"were graded fail, and failed {agreement.failed_wrongly:,} that were graded pass."
-    )
-
-
-def _price_line(ours: "Price", baseline: "Price | None") -> str:
-    def told(price: "Price") -> str:
-        return ("about " if price.estimated else "") + token_line(price)
-
-    beside = f"; the baseline takes {told(baseline)}" if baseline and baseline != ours else ""
-    return f"A thousand predictions take {told(ours)}{beside}."
 
 
 def _labelling_lines(record: "Record") -> Iterator[str]:
@@ -307,10 +261,3 @@ def estimate_lines(estimate: "Forecast") -> Iterator[str]:
             f"On {counted(estimate.test_rows, 'test row')}, a gain of {percent(estimate.detectable_gain)} "
             "points would show four times in five, if the two sides differ on a fifth of the rows."
         )
-
-
-def token_line(cost: "Cost | Forecast | Price") -> str:
-    if not cost.prompt_tokens:
-        return ""
-    money = f", which cost {amount(cost.money)} at your prices" if cost.money else ""
-    return f"{cost.prompt_tokens:,} tokens read and {cost.completion_tokens or 0:,} written{money}"

@@ -13,12 +13,12 @@ from rich.text import Text
 from promptsearch.errors import counted
 from promptsearch.report import cells
 from promptsearch.report.cells import percent, points, printable, without_demonstrations
+from promptsearch.report.reply_lines import judging_lines
 from promptsearch.report.summary import (
     STARTER_CAUTION,
     cost_line,
     estimate_lines,
     finding_lines,
-    judging_lines,
     method_lines,
     setting_lines,
 )

@@ -80,7 +80,8 @@ class Tested:
                 "This run did not keep each row's score, so it is compared by the rows that are wholly right."
             )
             return cls(rows, "accuracy", answers=answers)
-        return cls(rows, record.recipe.metric_name or metric, answers=answers)
+        name = record.recipe.metric_name or metric
+        return cls(rows, f"the rubric {record.recipe.rubric!r}" if name == "judge" else name, answers=answers)
 
 
 def competing(recipe: RecordedRecipe) -> tuple[int, str] | None:

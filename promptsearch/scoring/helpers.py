@@ -11,12 +11,12 @@ from promptsearch.backends.base import Backend, FillingBackend, OpenBackend, req
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.loading import DEFAULT_MODEL_FOR_LABELS, load_model
 from promptsearch.backends.soft import Lesson, TunableBackend, Tuned
+from promptsearch.cloze import Cloze
 from promptsearch.errors import ModelError, some
 from promptsearch.records import Example, Floats
 from promptsearch.scoring.meter import Meter
 from promptsearch.tasks.judge import DECODING, Judge, verdict_in
 from promptsearch.tasks.reply_metrics import Marked
-from promptsearch.template import Cloze
 
 _FEWEST_TO_GIVE_UP = 8
 

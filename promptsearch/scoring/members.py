@@ -12,6 +12,7 @@ from scipy.special import log_softmax
 from promptsearch.backends.base import Backend, Scored, VectorBackend, require
 from promptsearch.backends.recall import Memo, as_bytes
 from promptsearch.backends.soft import TunableBackend
+from promptsearch.cloze import Cloze
 from promptsearch.errors import ModelError
 from promptsearch.metrics.naive_bayes import word_counts
 from promptsearch.records import Example, Floats
@@ -19,7 +20,7 @@ from promptsearch.scoring.calibration import CONTENT_FREE
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations
 from promptsearch.tasks.labels import LabelSpace
-from promptsearch.template import Cloze, Template
+from promptsearch.template import Template
 from promptsearch.text.words import spaced_out
 
 

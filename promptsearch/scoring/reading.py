@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from promptsearch.backends.base import Backend, as_read, require
+from promptsearch.cloze import Cloze
 from promptsearch.errors import InputError, some, warn, warn_in_total
-from promptsearch.template import INPUT, Cloze, Template, columns_of
+from promptsearch.template import INPUT, Template, columns_of
 
 _ALIKE = (
     "Templates that differ only after [Y], where the model does not read, count as one. That leaves out {}. "

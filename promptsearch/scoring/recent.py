@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Backend, Scored
-from promptsearch.template import Cloze
+from promptsearch.cloze import Cloze
 
 _MOST_SCORES = 2**25
 

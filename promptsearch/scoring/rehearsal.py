@@ -11,13 +11,13 @@ import numpy as np
 from promptsearch.backends.base import Backend, Scored, is_served
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.soft import Lesson, Tuned
+from promptsearch.cloze import Cloze
 from promptsearch.records import Floats
 from promptsearch.scoring.cache import ScoreCache
 from promptsearch.scoring.helpers import HelperModels
 from promptsearch.scoring.meter import Meter
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.spending import Tokens
-from promptsearch.template import Cloze
 
 FIRST_SAMPLE, _LARGEST_SAMPLE = 8, 512
 _SECONDS_OF_A_SAMPLE = 2

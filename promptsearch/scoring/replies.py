@@ -11,6 +11,7 @@ import numpy as np
 from promptsearch.backends.base import require
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.choices import Calibrate
+from promptsearch.cloze import Cloze
 from promptsearch.errors import InputError
 from promptsearch.records import Example, Floats
 from promptsearch.scoring.answers import Answers, Judged, why_unread
@@ -23,7 +24,7 @@ from promptsearch.tasks.base import ReplySpace, Space
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.judge import Judge
 from promptsearch.tasks.task import Task, vote_key
-from promptsearch.template import Cloze, Template
+from promptsearch.template import Template
 
 Calibration = Calibrate | Mapping[Template, Floats]
 

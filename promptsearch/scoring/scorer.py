@@ -12,6 +12,7 @@ import numpy as np
 from promptsearch.backends.base import Backend, Scored, VectorBackend, answers_by_reply, require
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.soft import DebiasingBackend
+from promptsearch.cloze import Cloze
 from promptsearch.errors import InputError, ModelError, warn_in_total
 from promptsearch.forms import Form
 from promptsearch.records import Bools, Example, Floats, Progress, no_progress
@@ -25,7 +26,7 @@ from promptsearch.scoring.votes import until_its_end, vote, voting_form
 from promptsearch.spending import Tokens
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations, Written
-from promptsearch.template import Cloze, Template
+from promptsearch.template import Template
 
 # Enough to fill batches of one length each, and few enough to hold their vectors.
 _CLOZES_PER_CALL = 4096

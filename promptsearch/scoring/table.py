@@ -12,6 +12,7 @@ import numpy as np
 from promptsearch.backends.base import Backend
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.choices import Calibrate
+from promptsearch.cloze import Cloze
 from promptsearch.errors import InputError
 from promptsearch.metrics.ranks import NO_RANK, best_rank
 from promptsearch.metrics.ratios import Ratio
@@ -42,7 +43,7 @@ from promptsearch.spending import Tokens
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows, ungraded
 from promptsearch.tasks.labels import LabelSpace
-from promptsearch.template import Cloze, Template
+from promptsearch.template import Template
 
 # The bias's standard error is then a fourteenth of the scores' own spread.
 CALIBRATION_ROWS = 200

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from promptsearch.backends.base import Backend, is_served
 from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.cloze import Cloze
 from promptsearch.records import Example
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.members import as_member
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.spending import Tokens
-from promptsearch.template import INPUT, Cloze, Template, columns_of
+from promptsearch.template import INPUT, Template, columns_of
 
 CHARACTERS_PER_TOKEN = 4
 # Enough for a mean, where each row must be tokenised again.

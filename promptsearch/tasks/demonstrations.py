@@ -9,12 +9,13 @@ from typing import get_args
 import numpy as np
 
 from promptsearch.choices import ShotChoice, ShotOrder
+from promptsearch.cloze import Cloze
 from promptsearch.data.examples import ExampleReader
 from promptsearch.data.sampling import in_turns, shuffled
 from promptsearch.data.tables import Data, is_path
 from promptsearch.errors import InputError, counted, some, unknown, warn
 from promptsearch.records import Example, Floats
-from promptsearch.template import Cloze, Template, columns_of
+from promptsearch.template import Template, columns_of
 from promptsearch.text.matching import question_key
 from promptsearch.text.ranking import Bm25
 

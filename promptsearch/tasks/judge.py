@@ -9,12 +9,13 @@ from typing import Any
 from promptsearch.backends.base import Backend, require
 from promptsearch.backends.completions import Completion, Decoding
 from promptsearch.backends.loading import load_model, model_name
+from promptsearch.cloze import Cloze
 from promptsearch.errors import InputError
 from promptsearch.forms import Form, one_of, record
 from promptsearch.messages import joined, message
 from promptsearch.records import Example
 from promptsearch.tasks.reply_metrics import Marked, RowMetric
-from promptsearch.template import Cloze, can_be_shown, column_named
+from promptsearch.template import can_be_shown, column_named
 from promptsearch.text.replies.values import conclusions, json_in
 
 JUDGE = "judge"

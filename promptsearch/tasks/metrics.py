@@ -33,7 +33,7 @@ def held_metric(metric: Any) -> Any:
 def metrics_asked_for(named: Sequence[Any], known: Sequence[Any], options: Mapping[str, Any]) -> list[Any]:
     """Give the metrics that the user `named`, or else those `known`, under a rubric, a judge and a schema."""
     rubric, model, schema = (options.get(key) for key in ("rubric", "judge", "json_schema"))
-    by_name = {str(metric): metric for metric in known if isinstance(metric, Judge | JsonSchema)}
+    by_name = {str(metric): metric for metric in [*known, *named] if isinstance(metric, Judge | JsonSchema)}
     metrics = []
     for metric in named or known:
         name = setting_key(metric) if isinstance(metric, str | Judge | JsonSchema) else None

@@ -165,8 +165,18 @@ def test_the_gate_holds_a_prompt_to_a_stored_run_though_the_model_has_changed_si
 
 def test_a_stored_run_is_tested_again_on_rows_or_by_a_metric_that_it_lacks(run, tmp_path):
     write_jsonl(tmp_path / "new.jsonl", tickets(60, 1000))
-    run("evaluate", "--template-file", "hinted.json", "--test", "rows.jsonl", "--out", "good")
-    for other in (["--test", "new.jsonl"], ["--test", "rows.jsonl", "--metric", "contains"]):
+    run(
+        "evaluate",
+        "--template-file",
+        "hinted.json",
+        "--test",
+        "rows.jsonl",
+        "--metric",
+        "f1",
+        "--out",
+        "good",
+    )
+    for other in (["--test", "new.jsonl", "--metric", "f1"], ["--test", "rows.jsonl"]):
         command = ["evaluate", "--template-file", "plain.json", *other, "--json", "--baseline"]
         stored, direct = run(*command, "good"), run(*command, "hinted.json")
         assert "tested again" in stored.stderr

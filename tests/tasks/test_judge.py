@@ -226,3 +226,19 @@ def test_tools_are_sent_with_every_candidate_and_a_call_is_the_reply(serve):
     assert ps.evaluate(address(server), exported, test=calls(9, 1000)).cost.queries == 0
     with pytest.raises(ps.ModelError, match="needs a server"):
         ps.evaluate(Assistant(), exported, test=calls(3))
+
+
+def test_a_stored_run_that_judged_itself_is_graded_again_by_this_run_s_judge():
+    def lenient(messages):
+        return "pass" if is_for_the_judge(messages) else "billing"
+
+    def strict(messages):
+        return judge(messages) if is_for_the_judge(messages) else "billing"
+
+    old, new = Assistant(lenient), Assistant(strict)
+    new.name = "another"
+    earlier = ps.evaluate(old, PROMPT, test=texts(9), **JUDGED)
+    result = ps.evaluate(new, PROMPT, test=texts(9), baseline=earlier, **JUDGED)
+    assert (earlier.metrics.score, result.baselines.seed.score, result.gain.value) == (1, 1 / 3, 0)
+    with pytest.raises(ps.InputError, match="Use one metric"):
+        ps.difference(earlier, ps.evaluate(old, PROMPT, test=texts(9), metric="judge", rubric="It is kind."))

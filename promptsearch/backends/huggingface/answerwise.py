@@ -16,9 +16,9 @@ from promptsearch.backends.huggingface.local import LocalModel
 from promptsearch.backends.huggingface.output_layer import OutputLayer, finite
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
+from promptsearch.cloze import Cloze
 from promptsearch.errors import ModelError, warn
 from promptsearch.records import Bools, Floats
-from promptsearch.template import Cloze
 
 DEFAULT_SHORTLIST = 16
 _TEXTS_PER_BLOCK = 8192

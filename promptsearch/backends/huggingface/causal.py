@@ -18,9 +18,9 @@ from promptsearch.backends.huggingface.tree_forward import TreeForward
 from promptsearch.backends.in_process import Options
 from promptsearch.backends.instructions import as_asked, as_instruction, invites_reply
 from promptsearch.backends.recall import Memo
+from promptsearch.cloze import Cloze
 from promptsearch.errors import ModelError
 from promptsearch.messages import message
-from promptsearch.template import Cloze
 
 # Up to the last space that follows a word: there, every tokenizer starts a new token.
 _SETTLED = re.compile(r".*\S(?= )", re.DOTALL)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from promptsearch.backends.base import Scored
 from promptsearch.backends.completions import Completion
+from promptsearch.cloze import Cloze
 from promptsearch.errors import InputError, some
-from promptsearch.template import Cloze
 
 Layout = TypeVar("Layout")
 Outcome = TypeVar("Outcome", Scored, Completion)

@@ -20,9 +20,9 @@ from promptsearch.backends.huggingface.output_layer import VECTORS_PER_READOUT, 
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.in_process import Options
 from promptsearch.backends.recall import Memo
+from promptsearch.cloze import Cloze
 from promptsearch.errors import InputError
 from promptsearch.records import Bools, Floats, Ints
-from promptsearch.template import Cloze
 
 _OF_A_WORD_GOING_ON = -8.0
 

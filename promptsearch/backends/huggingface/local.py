@@ -26,9 +26,9 @@ from promptsearch.backends.notes import Notes
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
 from promptsearch.backends.soft import Lesson, Steering, Tuned
 from promptsearch.choices import Scoring
+from promptsearch.cloze import Cloze
 from promptsearch.errors import InputError, ModelError
 from promptsearch.records import Floats, Ints, Span
-from promptsearch.template import Cloze
 
 LOCAL_ABILITIES: frozenset[Ability] = frozenset(
     {"score", "list words", "give gradients", "forget its weights"}

@@ -17,9 +17,9 @@ from promptsearch.backends.huggingface.soft_prompts.tuning import Exercise
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.in_process import Options
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
+from promptsearch.cloze import Cloze
 from promptsearch.errors import ModelError
 from promptsearch.records import Floats, Ints, Span
-from promptsearch.template import Cloze
 
 # A sentence of n tokens makes n masked copies, so they are made for a few sentences at a time.
 _MASKED_TOKENS_AT_ONCE = 2_000_000

@@ -14,9 +14,9 @@ import numpy as np
 
 from promptsearch.backends.huggingface.fitting import Cut, fit
 from promptsearch.backends.huggingface.tokens import Ids, Tokens
+from promptsearch.cloze import Cloze
 from promptsearch.errors import ModelError
 from promptsearch.records import Ints
-from promptsearch.template import Cloze
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,9 +19,9 @@ from promptsearch.backends.huggingface.output_layer import OutputLayer, device_o
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.in_process import Options
 from promptsearch.backends.instructions import as_asked, as_instruction
+from promptsearch.cloze import Cloze
 from promptsearch.errors import ModelError
 from promptsearch.messages import message
-from promptsearch.template import Cloze
 
 _SENTINELS = ("<extra_id_0>", "<extra_id_1>")
 # An answer carries a copy of its input's keys and values, which costs memory but no work.

@@ -28,10 +28,10 @@ from promptsearch.backends.served.route import held_to
 from promptsearch.backends.served.server import Ask, Server
 from promptsearch.backends.served.top_lists import Known, Top, in_any_case, score_from_lists, with_end
 from promptsearch.choices import Scoring, Style
+from promptsearch.cloze import Cloze
 from promptsearch.errors import InputError, ModelError, some
 from promptsearch.messages import Message, developer_as_system, message
 from promptsearch.spending import Tokens
-from promptsearch.template import Cloze
 from promptsearch.text.replies.labels import named_in
 
 Sent = str | list[Message]

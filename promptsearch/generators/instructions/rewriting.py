@@ -11,6 +11,7 @@ from typing import Annotated
 from pydantic import Field, PositiveInt
 
 from promptsearch.backends.completions import Decoding
+from promptsearch.cloze import Cloze
 from promptsearch.declarations import Settings
 from promptsearch.errors import counted, warn
 from promptsearch.generators.base import SearchState
@@ -21,7 +22,7 @@ from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
-from promptsearch.template import ANSWER, INPUT, Cloze, Template
+from promptsearch.template import ANSWER, INPUT, Template
 from promptsearch.text.replies.instructions import instruction_in
 
 _TEMPLATES_SHOWN, _ERRORS_SHOWN, _ROWS_TRIED = 4, 3, 20

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from promptsearch.backends.base import Backend, require
 from promptsearch.backends.completions import Completion, Decoding
+from promptsearch.cloze import Cloze
 from promptsearch.generators.base import SearchState
 from promptsearch.messages import joined, message
 from promptsearch.records import Example
@@ -11,7 +12,7 @@ from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.replies import open_table
 from promptsearch.tasks.labels import LabelSpace, label_key
-from promptsearch.template import Cloze, Template
+from promptsearch.template import Template
 
 _MOST_CHARACTERS_SHOWN = 1000
 _FEWEST_TOKENS, _CHARACTERS_PER_TOKEN, _TOP_P = 200, 2, 0.95

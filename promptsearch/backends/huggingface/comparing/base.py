@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from promptsearch.cloze import Cloze
 from promptsearch.errors import ModelError
-from promptsearch.template import Cloze
 
 
 class Parts(NamedTuple):

@@ -18,7 +18,7 @@ from promptsearch.backends.huggingface.output_layer import lock_of
 from promptsearch.backends.huggingface.tokens import Ids, Tokens
 from promptsearch.backends.in_process import InProcess, Options
 from promptsearch.backends.recall import Memo, as_floats
-from promptsearch.template import Cloze
+from promptsearch.cloze import Cloze
 
 # At this scale, cosines differ about as much as a language model's logprobs of label words.
 _SCALE = 10

@@ -20,8 +20,8 @@ from promptsearch.backends.huggingface.output_layer import agrees, device_of, ev
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
 from promptsearch.choices import Scoring
+from promptsearch.cloze import Cloze
 from promptsearch.records import Floats
-from promptsearch.template import Cloze
 
 _PAIRS_PER_BLOCK = 2048
 # Release 0.2 cached logits that padding had changed, under the route "entailment".
