@@ -5,7 +5,6 @@
 WRITER may name a server that runs SmolLM2-1.7B-Instruct, which is the judge here.
 """
 
-import random
 import sys
 from typing import Any
 
@@ -50,11 +49,10 @@ RULES = (
 
 
 def padded(task: str) -> dict[str, Any]:
-    """The task's own sentence stands among the rules, at a seeded place. Nothing is protected."""
-    rule = baseline(task)[1]["content"].removesuffix("\n[X]")
-    rules = list(RULES)
-    rules.insert(random.Random(task).randrange(len(rules)), rule)
-    prompt = [("system", " ".join(rules)), ("user", "{input}")]
+    """The rules join the system message of the task's own prompt. Nothing is protected."""
+    system, asked = baseline(task)
+    rule = asked["content"].removesuffix("\n[X]")
+    prompt = [("system", " ".join([system["content"], *RULES])), asked]
     rows = {"train": rows_of(task, "train"), "test": rows_of(task, "test")}
     result = ps.search(
         model(), prompt, generators=["shortening"], rounds=1, budget=800, max_tokens=REPLY_TOKENS, **rows
