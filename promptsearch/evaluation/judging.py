@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from promptsearch.data.cells import cell_text
+from promptsearch.data.conversations import MESSAGES
 from promptsearch.errors import counted, some, warn
 from promptsearch.evaluation.metrics import lead_of, metrics_of
 from promptsearch.evaluation.outcomes import Outcomes
@@ -19,7 +20,7 @@ from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.judge import Judge, grade_in
 from promptsearch.tasks.layout import field_named
 
-_GRADE_COLUMNS, _REPLY_COLUMNS = ("human_grade", "grade"), ("graded_reply", "reply", "response")
+_GRADE_COLUMNS, _REPLY_COLUMNS = ("human_grade", "grade"), ("graded_reply", "reply", "response", "output")
 
 
 def other_metrics(predictor: Predictor, outcomes: Outcomes) -> dict[str, OtherMetric] | None:
@@ -82,6 +83,8 @@ def _graded(rows: Sequence[tuple[Example, str | None]]) -> list[tuple[str, Examp
         if not (given := cell_text(field_named(row.fields, *_GRADE_COLUMNS), where)):
             continue
         reply = cell_text(field_named(row.fields, *_REPLY_COLUMNS), where) or written
+        if MESSAGES.find(row.fields) and any(row.answers):  # A conversation's grade is of its last reply.
+            reply, row = row.answers[0], replace(row, answers=())
         if (grade := grade_in(given)) is None:
             unread.append(given)
         elif reply:

@@ -12,7 +12,7 @@ import numpy as np
 
 from promptsearch.data.cells import answers_in, cell_text
 from promptsearch.data.checks.reading import Reading as TableReading
-from promptsearch.data.columns import Column, Request, Row
+from promptsearch.data.columns import Column, Request, Row, plain_name
 from promptsearch.data.examples import ExampleReader, Wanted, by_name, input_text, joined
 from promptsearch.data.relations import relation_column
 from promptsearch.data.tables import Data
@@ -21,9 +21,11 @@ from promptsearch.errors import InputError, some, warn
 from promptsearch.records import Example, Mark
 from promptsearch.tasks.builtin.reading import Reading
 from promptsearch.tasks.builtin.tagging import Tagging
+from promptsearch.tasks.judge import Judge
 from promptsearch.tasks.labels import Classification, label_key, label_keys
 from promptsearch.tasks.layout import field_named, offset, unpacked
 from promptsearch.tasks.marks import ANSWER, TAG, tags_as_answer
+from promptsearch.tasks.schema_metric import JsonSchema
 from promptsearch.tasks.task import BareTask, Task
 from promptsearch.template import column_named
 from promptsearch.text.spans import nearest_span
@@ -31,6 +33,7 @@ from promptsearch.text.spans import nearest_span
 # PAWS writes its sentences as Python's bytes.
 _BYTES = re.compile(r"""b(['"]).*\1""", re.DOTALL)
 _ONLY_A_NUMBER = re.compile(r"(?i)(?:label|class)?[_ ]?\d+")
+_REFERENCES = ("answer", "answers", "expected", "gold", "reference", "ideal")
 # Where a task makes its answers from several fields, these tell them too.
 _MADE = ("marks", "answer_start", "is_impossible", "xpos")
 
@@ -52,6 +55,10 @@ class TaskReader(ExampleReader):
         usual = super()._column(role)
         names = self.task.layout.inputs if role == "input" else self.task.layout.answers
         chosen = self.input_column if role == "input" else self.answer_column
+        if role == "answer" and all(isinstance(metric, Judge | JsonSchema) for metric in self.task.metrics):
+            # These need no answer, so a column such as category is none, and neither is a variable's.
+            variables = {plain_name(column_named(name)) for name in self.columns}
+            names = tuple(name for name in _REFERENCES if name not in variables)
         return usual if chosen or not names else replace(usual, names=names)
 
     def _read(self, data: Data, answers: Wanted) -> Iterator[Example]:

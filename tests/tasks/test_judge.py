@@ -242,3 +242,22 @@ def test_a_stored_run_that_judged_itself_is_graded_again_by_this_run_s_judge():
     assert (earlier.metrics.score, result.baselines.seed.score, result.gain.value) == (1, 1 / 3, 0)
     with pytest.raises(ps.InputError, match="Use one metric"):
         ps.difference(earlier, ps.evaluate(old, PROMPT, test=texts(9), metric="judge", rubric="It is kind."))
+
+
+def test_the_judge_takes_no_variable_and_no_class_for_a_reference_answer():
+    grader = Assistant(lambda messages: "pass")
+    row = {"question": "Why?", "reference": "A page.", "category": "faq", "label": "fail"}
+    for columns, reference in ((row, None), (row | {"expected": "So."}, "So.")):
+        prompt = [("user", "{reference} {question}")]
+        ps.evaluate(Assistant(lambda messages: "Thus."), prompt, test=[columns], judge=grader, **JUDGED)
+        assert json.loads(grader.asked[-1][0][-1]["content"]).get("reference_answer") == reference
+
+
+def test_a_conversation_s_grade_is_of_its_own_last_reply():
+    rows = [
+        {"messages": [{"role": "user", "content": row["text"]}, {"role": "assistant", "content": "delivery"}]}
+        | {"grade": row["label"] == "delivery"}
+        for row in tickets(9)
+    ]
+    result = ps.evaluate(Assistant(), PROMPT, test=rows, judge=Assistant(judge), **JUDGED)
+    assert (result.judge_agreement.rows, result.judge_agreement.share.value) == (9, 1)
