@@ -55,7 +55,9 @@ def pipeline(name: str) -> float:
     import transformers
 
     model = "facebook/bart-large-mnli" if name in SUITE else "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
-    classify, labels = transformers.pipeline("zero-shot-classification", model), in_words(name)
+    # DeBERTa is stored in float16, which most processors run far more slowly.
+    classify = transformers.pipeline("zero-shot-classification", model, dtype="float32")
+    labels = in_words(name)
     is_slow = name in (*SUITE, "github_issues") or len(labels) > 20
     rows = held_out(name).head(PIPELINE_ROWS) if is_slow else held_out(name)
     size = min(len(labels), 24)  # The pairs of one text are as long, and so need no padding.
