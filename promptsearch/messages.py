@@ -62,10 +62,22 @@ def split(text: str, inputs: Sequence[tuple[int, int]] = ()) -> list[Message]:
     return [message(mark[1], text[mark.end() : end]) for mark, end in zip(marks, ends, strict=False)]
 
 
+def messages_or_request(text: str) -> list[Message]:
+    """Give a text's messages, where plain text counts as one of the user."""
+    return split(text) or [message("user", text)]
+
+
 def demonstrations_in(messages: Sequence[Message]) -> list[int]:
     """Give the places of the turns before the last message of the user."""
     last = max((place for place, turn in enumerate(messages) if turn["role"] == "user"), default=0)
     return [place for place in range(last) if messages[place]["role"] in ("user", "assistant")]
+
+
+def filled_in_already(messages: Sequence[Message]) -> list[int]:
+    """Give the places of the demonstrations, with the system message of any that has one of its own."""
+    shown = demonstrations_in(messages)
+    opens_anew = shown and messages[shown[-1] + 1]["role"] in ("system", "developer")
+    return list(range(shown[-1] + 1)) if opens_anew else shown
 
 
 def turns_of(column: str) -> Message:

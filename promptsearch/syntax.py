@@ -6,19 +6,19 @@ text may be given back as a prompt, and means the same.
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import get_args
 
 from promptsearch import messages as chat
 from promptsearch.errors import InputError, some
-from promptsearch.variables import NAME, Variables, names_in, pieces_of
+from promptsearch.variables import AFTER_A_NAME, NAME, Variables, names_in, pieces_of
 
 INPUT, ANSWER = "[X]", "[Y]"
 INPUT_NAME = "input"
 """In messages, the variable of this name stands for the input."""
 BREAK = "⟨\\⟩"
 PLACEHOLDER = re.compile(rf"(\[X\]|\[Y\]|\[(?:Y|turns) in \w+\]|\{{{NAME}\}})")
-_LIKE_A_VARIABLE = re.compile(rf"\{{(?=\{{|{NAME}\}})")
+_LIKE_A_VARIABLE = re.compile(rf"\{{(?=\{{|{NAME}(?:{AFTER_A_NAME})?\}})")
 _LIKE_A_SLOT = re.compile(r"\[(?=(?:X|Y|MASK|(?:Y|turns) in \w+)\])")
 _LIKE_AN_ANSWER_SLOT = re.compile(r"\[(?=(?:Y|MASK|Y in \w+)\])")
 
@@ -32,10 +32,16 @@ def unbroken(text: str) -> str:
     return text.replace(BREAK, "")
 
 
+def missing_from(text: str, phrases: Iterable[str]) -> list[str]:
+    """Give the phrases that a template's text lacks. Their spacing does not count."""
+    spaced = " ".join(unbroken(text).split())
+    return [phrase for phrase in phrases if " ".join(phrase.split()) not in spaced]
+
+
 def variables_by_style(text: str) -> dict[Variables, set[str]]:
     """Give the variables that a prompt has in each style. Demonstrations count only if nothing else tells."""
-    messages = chat.split(text) or [chat.message("user", text)]
-    shown = chat.demonstrations_in(messages)
+    messages = chat.messages_or_request(text)
+    shown = chat.filled_in_already(messages)
     own = [turn for place, turn in enumerate(messages) if place not in shown]
     for turns in (own, messages):
         contents = [turn["content"] for turn in turns if turn["role"] != chat.TOOLS]
@@ -72,7 +78,7 @@ def template_text(text: str, style: Variables, *, has_input_slot: bool | None = 
         return _joined(pieces_of(text, style))
     if has_input_slot is None:
         has_input_slot = INPUT_NAME not in variables_by_style(text)[style]
-    shown = chat.demonstrations_in(messages)
+    shown = chat.filled_in_already(messages)
     for place, turn in enumerate(messages):
         if turn["role"] == chat.TOOLS:
             continue

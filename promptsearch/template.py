@@ -139,14 +139,16 @@ class Template:
     def fill(self, main_input: str, columns: Mapping[str, str] | None = None) -> Cloze:
         """Insert a row's values in one pass, so that nothing in them is taken for a placeholder."""
         text, slot, spans = "", 0, list[tuple[int, int]]()
+        opens_with_no_turns = False
         for position, part in enumerate(self._parts):
             if position % 2 == 0:
-                # Where turns come first and a row has none, no line has ended.
-                text += unbroken(part if text or not position else part.removeprefix("\n"))
+                text += unbroken(part.removeprefix("\n") if opens_with_no_turns else part)
+                opens_with_no_turns = False
             elif part == ANSWER:
                 slot = len(text)
             elif turns_column(part[1:-1]):
                 text = _with_turns(text, spans, (columns or {})[part[1:-1]])
+                opens_with_no_turns = not text  # So there is no message for the next line break to end.
             else:
                 value = main_input if part == INPUT else (columns or {})[part[1:-1]]
                 if mask_column(part[1:-1]):

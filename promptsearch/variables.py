@@ -16,6 +16,10 @@ NAME = r"[^\W\d]\w*"
 _BRACES = re.compile(rf"\{{\{{{NAME}\}}\}}(?!\}})|\{{({NAME})\}}|[{{}}]")
 # An attribute or a filter shows Jinja too, though it is then refused.
 _OF_JINJA = re.compile(rf"(?<!\{{)\{{\{{-?\s*({NAME})\s*(?:[.|\[][^{{}}]*)?-?\}}\}}")
+_FORMAT = r":(?:.?[<>^])?[-+]?#?\d*[,_]?(?:\.\d+)?[bdeEfFgGnosxX%]?(?<!:)|:%[^{}\n]+"
+AFTER_A_NAME = rf"(?=[.\[!:])(?:\.{NAME}|\[[\w'\"-]+\])*(?:![rsa])?(?:{_FORMAT})?"
+"""What makes an expression of an f-string's variable."""
+_EXPRESSION = re.compile(rf"(?<!\{{)\{{({NAME}){AFTER_A_NAME}\}}")
 # Jinja would read these as its own, or change them. A {name} would leave the style in doubt.
 _ESCAPED_IN_JINJA = re.compile(rf"\{{(?=[{{%#\r]|{NAME}\}}|$)|\r")
 
@@ -27,6 +31,15 @@ def names_in(text: str, style: Variables) -> list[str]:
     (['a'], ['b'])
     """
     return _OF_JINJA.findall(text) if style == "jinja" else _f_string_pieces(text)[1::2]
+
+
+def expressions_in(text: str) -> dict[str, str]:
+    """Give an f-string's fields that have an attribute, an index or a format, each with its variable.
+
+    >>> expressions_in("{price:.2f} {doc.title} {{a.b}} {name: string}")
+    {'{price:.2f}': 'price', '{doc.title}': 'doc'}
+    """
+    return {found[0]: found[1] for found in _EXPRESSION.finditer(text)}
 
 
 def pieces_of(text: str, style: Variables) -> list[str]:

@@ -16,7 +16,7 @@ from tests.support import write_jsonl
 pytestmark = pytest.mark.filterwarnings("ignore::promptsearch.PromptsearchWarning")
 ROW = {"question": "Why?", "language": "English", "context": "Because."}
 SIGNS = ["{", "}", "{{", "}}", "{input}", "{name}", "{{ question }}", "{context}", "[X]", "[Y]", "[MASK]"]
-SIGNS += ['{"a": {"b": 1}}', "{%", "{#", "%}", '"', "\\", "\n", "\r\n", " ", "a"]
+SIGNS += ['{"a": {"b": 1}}', "{%", "{#", "%}", '"', "\\", "\n", "\r\n", " ", "a", "{context:.2f}"]
 FILL = {
     "f-string": lambda text, row: text.format(**row),
     "jinja": lambda text, row: jinja2.Template(text, undefined=jinja2.StrictUndefined).render(row),
@@ -51,6 +51,8 @@ def filled(exported, style, row):
         ('{question} as {"a": {"b": "}}"}}', 'Why? as {"a": {"b": "}}"}}'),
         ('{question} as {"a": {"b": <number>}}', 'Why? as {"a": {"b": <number>}}'),
         ('{"q": "{{ question }}", "in": {"l": "{{language}}"}}', '{"q": "Why?", "in": {"l": "English"}}'),
+        ("{question} as {context: string} or {user.name}", "Why? as {context: string} or {user.name}"),
+        ("{question} {{context:.2f}}", "Why? {context:.2f}"),
         ("{question} for {{name}}", "Why? for {name}"),
         ("{{ question }} for {name}", "Why? for {name}"),
         ("{{ question }}{# A note. #} {% raw %}{{ language }}{% endraw %}", "Why? {{ language }}"),
@@ -77,6 +79,9 @@ def test_a_style_that_is_in_doubt_must_be_named():
     [
         ("{{ question }} {{ tone }}", r"no \{tone\} column"),
         ("{question} {tone}", r"no \{tone\} column"),
+        ("{question} {context.title}", "only plain variables"),
+        ("{question} {context:>10}", "only plain variables"),
+        ("{question} {context[0]!r}", "only plain variables"),
         ("{{ question | upper }}", "Only plain variables"),
         ("{% if context %}{{ question }}{% endif %}", "Only plain variables"),
     ],
@@ -106,6 +111,10 @@ def test_a_row_s_earlier_turns_are_sent_as_turns_and_stay_text():
     assert sent(prompt, rows) == [[*turns, user("Why?")], [*turns, user("How?")], [user("Why?")]]
     exported = ps.export(ps.Predictor.from_prompts(Assistant(), prompt))
     assert exported == [{"role": "placeholder", "content": "{chat}"}, user("{question}")]
+
+
+def test_an_empty_input_keeps_the_line_break_after_it():
+    assert ps.Template("[X]\nIt was [Y]").fill("").text == "\nIt was "
 
 
 def test_rows_may_be_openai_s_conversations():
@@ -152,8 +161,11 @@ def test_a_stored_predictor_sends_what_it_sent_before():
     main=st.sampled_from(["input", "question"]),
     style=st.sampled_from(list(FILL)),
     other=st.sampled_from(list(FILL)),
+    is_system_fixed=st.booleans(),
 )
-def test_any_prompt_comes_back_as_the_same_requests_in_each_style(words, cells, main, style, other):
+def test_any_prompt_comes_back_as_the_same_requests_in_each_style(
+    words, cells, main, style, other, is_system_fixed
+):
     def literal(text):
         if style == "jinja":
             return "".join(f"{{{{ {json.dumps(sign)} }}}}" for sign in text)
@@ -161,7 +173,8 @@ def test_any_prompt_comes_back_as_the_same_requests_in_each_style(words, cells, 
 
     variable = {"f-string": "{{{}}}", "jinja": "{{{{ {} }}}}"}[style].format
     asked = literal(words[1]) + variable("context") + literal(words[2]) + variable(main)
-    prompt = [{"role": "system", "content": literal(words[0])}, user(asked)]
+    told = literal(words[0]) if is_system_fixed else literal(words[0]) + variable("context")
+    prompt = [{"role": "system", "content": told}, user(asked)]
     row, shot = (
         {main: cells[0], "context": cells[1]},
         {main: cells[2], "context": cells[3], "answer": cells[4]},
@@ -171,8 +184,9 @@ def test_any_prompt_comes_back_as_the_same_requests_in_each_style(words, cells, 
     predictor = ps.Predictor.from_prompts(model, prompt, variables=style, shots=ps.Shots(1, rows=[shot]))
     predictor.predict([row], cache_gb=0)
     [(request, _)] = model.asked
-    assert [request[0], request[-1]] == filled(prompt, style, row)
-    assert request[1:3] == [filled(prompt, style, shot)[1], {"role": "assistant", "content": shot["answer"]}]
+    shown = [*filled(prompt, style, shot), {"role": "assistant", "content": shot["answer"]}]
+    own = filled(prompt, style, row)
+    assert request == shown + (own[1:] if is_system_fixed else own)
     assert filled(ps.export(predictor), style, row) == request
     exported = ps.export(predictor, variables=other)
     assert filled(exported, other, row) == request

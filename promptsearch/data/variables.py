@@ -11,10 +11,10 @@ from promptsearch.data.columns import Column, Request, Row
 from promptsearch.data.conversations import MESSAGES, SYSTEM
 from promptsearch.data.examples import TEXT_NAMES
 from promptsearch.data.tables import Data, can_read_again, is_path, read_rows
-from promptsearch.errors import InputError, muting_warnings, warn
+from promptsearch.errors import InputError, muting_warnings, some, warn
 from promptsearch.syntax import INPUT, INPUT_NAME, style_of, template_text, variables_by_style
 from promptsearch.template import Prompt, Template, as_template, column_named, columns_of, text_of
-from promptsearch.variables import Variables
+from promptsearch.variables import Variables, expressions_in
 
 _USUAL_INPUT = Column("input", (*TEXT_NAMES, "query", "user_input", "user_message"))
 
@@ -39,6 +39,8 @@ class PromptReader:
             return as_template(prompt)
         variables = variables_by_style(text)
         style = self.named_style or self._style_of(text, variables)
+        if style == "f-string":
+            self._refuse_expressions(text)
         has_input_slot = self._has_input_slot(text, variables[style])
         template = Template(template_text(text, style, has_input_slot=has_input_slot))
         if template.is_chat:
@@ -52,6 +54,15 @@ class PromptReader:
             return style_of(text)
         return style_of(text, [INPUT_NAME, *(name for name in names if Column(name, (name,)).find(columns))])
 
+    def _refuse_expressions(self, text: str) -> None:
+        """Refuse a field such as `{price:.2f}` if the rows have that column, or it would be sent unfilled."""
+        for expression, name in expressions_in(text).items():
+            if self._columns([name]):
+                raise InputError(
+                    f"The prompt has {some([expression])}, but only plain variables are filled. Put its "
+                    "result into a column, or double its braces if it is text."
+                )
+
     def _has_input_slot(self, text: str, variables: set[str]) -> bool:
         """Tell whether `[X]` is a slot in messages. Where a variable gives the input, it may be mere text."""
         messages = chat.split(text)
@@ -59,7 +70,7 @@ class PromptReader:
             return True
         if INPUT_NAME in variables:
             return self.input_column is not None and self._columns([INPUT_NAME]) is not None
-        shown = chat.demonstrations_in(messages)
+        shown = chat.filled_in_already(messages)
         if self.input_column or any(
             INPUT in turn["content"] for at, turn in enumerate(messages) if at not in shown
         ):

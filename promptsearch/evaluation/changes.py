@@ -2,9 +2,9 @@
 
 from promptsearch import messages as chat
 from promptsearch.runs.record import Changes
-from promptsearch.syntax import ANSWER, INPUT, unbroken
+from promptsearch.syntax import ANSWER, INPUT, missing_from, unbroken
 from promptsearch.template import Template
-from promptsearch.text.sentences import missing_from, sentences_of
+from promptsearch.text.sentences import sentences_of
 
 
 def changes_from(baseline: Template, prompt: Template) -> Changes:
@@ -21,7 +21,7 @@ def changes_from(baseline: Template, prompt: Template) -> Changes:
 
 def _parts(template: Template) -> tuple[dict[str, str], set[tuple[str, str]]]:
     """Give its own sentences with their roles, and each demonstration's message with its reply."""
-    messages = chat.split(unbroken(template.text)) or [chat.message("user", unbroken(template.text))]
+    messages = chat.messages_or_request(unbroken(template.text))
     shown = chat.demonstrations_in(messages)
     sentences = {
         sentence.strip(): turn["role"]

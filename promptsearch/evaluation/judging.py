@@ -6,7 +6,7 @@ from dataclasses import replace
 from promptsearch.data.cells import cell_text
 from promptsearch.data.conversations import MESSAGES
 from promptsearch.errors import counted, some, warn
-from promptsearch.evaluation.metrics import lead_of, metrics_of
+from promptsearch.evaluation.metrics import lead_of, require_a_verdict
 from promptsearch.evaluation.outcomes import Outcomes
 from promptsearch.metrics.intervals import Estimate, wilson_interval
 from promptsearch.prediction.losses import warn_of_losses
@@ -17,7 +17,7 @@ from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.replies import ReplyTable
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.grading import GradedRows
-from promptsearch.tasks.judge import Judge, grade_in
+from promptsearch.tasks.judge import grade_in
 from promptsearch.tasks.layout import field_named
 
 _GRADE_COLUMNS, _REPLY_COLUMNS = ("human_grade", "grade"), ("graded_reply", "reply", "response", "output")
@@ -31,9 +31,7 @@ def other_metrics(predictor: Predictor, outcomes: Outcomes) -> dict[str, OtherMe
         assert isinstance(outcomes.table, ReplyTable) and isinstance(outcomes.baseline_table, ReplyTable)  # noqa: PT018
         result = outcomes.table.judged_as(other, predictor.ensemble)
         warn_of_losses("test row", ungraded=result.count_of("ungraded"))
-        metrics_of(
-            result, outcomes.table.first(), predictor.space.of(other)
-        )  # It refuses a score of no rows.
+        require_a_verdict(result)
         found[str(metric)] = figures = OtherMetric(score=result.ratio.value)
         if predictor.seed_template:
             baseline = outcomes.baseline_table.judged_as(other, Ensemble({predictor.seed_template: 1.0}))
@@ -47,7 +45,7 @@ def judge_agreement(
     predictor: Predictor, scorer: Scorer, outcomes: Outcomes, train: GradedRows | None
 ) -> Agreement | None:
     """A row's grade is of the reply that the row holds, or on a test row without one of the baseline's."""
-    judge = next((metric for metric in predictor.space.task.metrics if isinstance(metric, Judge)), None)
+    judge = predictor.space.task.model_judge
     if judge is None:
         return None
     replies = [answer.reply for answer in outcomes.baseline or outcomes.result]

@@ -20,13 +20,17 @@ from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.labels import LabelSpace
 
 
-def metrics_of(answers: Answers, rows: GradedRows, space: Space) -> Metrics:
-    """Where accuracy is not the task's metric, it is the share of rows that are wholly right."""
-    graded = [answer.correct for answer in answers if not answer.ungraded]
-    if not graded:
+def require_a_verdict(answers: Answers) -> None:
+    if all(answer.ungraded for answer in answers):
         raise ModelError(
             "None of the judge's verdicts could be read, so there is no score. Name another --judge."
         )
+
+
+def metrics_of(answers: Answers, rows: GradedRows, space: Space) -> Metrics:
+    """Where accuracy is not the task's metric, it is the share of rows that are wholly right."""
+    require_a_verdict(answers)
+    graded = [answer.correct for answer in answers if not answer.ungraded]
     task, accuracy = space.task, float(np.mean(graded))
     if task.multi_label:
         return _of_several_labels(answers, rows, space)

@@ -20,17 +20,9 @@ from promptsearch.runs.pairing import Prediction, Tested, competing
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.tasks.chat import FreeReply
 from promptsearch.tasks.judge import Judge
+from promptsearch.tasks.metrics import METRIC_OF_OPTION
 
-_OF_THE_TEST = (
-    "metric",
-    "rubric",
-    "judge",
-    "json_schema",
-    "match",
-    "relation",
-    "input_column",
-    "answer_column",
-)
+_OF_THE_TEST = ("metric", *METRIC_OF_OPTION, "match", "relation", "input_column", "answer_column")
 
 
 def stored_run(given: object) -> Result | None:
@@ -82,7 +74,7 @@ def as_the_baseline(
             metric = problem.task.metric
             if isinstance(metric, Judge):
                 metric = replace(metric, model=metric.backend(predictor.backend))
-            options |= {"metric": metric} | dict.fromkeys(("rubric", "judge", "json_schema"))
+            options |= {"metric": metric} | dict.fromkeys(METRIC_OF_OPTION)
         run = test(replace(run.predictor, seed_template=None), options)
         found = predictions_for(run, rows)
     if lacking := found.count(None):

@@ -17,6 +17,7 @@ from promptsearch.problem.opening import open_problem
 from promptsearch.records import Example
 from promptsearch.runs.context import Run
 from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.metrics import METRIC_OF_OPTION
 
 MOST_TRAINING_ROWS = 400
 _COLUMN = "teacher_answer"
@@ -45,9 +46,7 @@ def taught(recipe: Recipe, run: Run, student: Predictor | None = None) -> Recipe
             "A dry run would have to ask the teacher about every row. Drop --dry-run, and set a cap."
         )
     # Any metric makes free replies of a template's answers.
-    asked = recipe.replace(
-        teacher=None, rubric=None, judge=None, json_schema=None, metric=recipe.metric and "f1"
-    )
+    asked = recipe.replace(teacher=None, metric=recipe.metric and "f1", **dict.fromkeys(METRIC_OF_OPTION))
     reader = open_problem(asked, "predict", fitted=student).reader
     if not reader.texts:
         raise InputError("A teacher is for messages, labels and written answers, and not for facts. Drop it.")

@@ -27,7 +27,6 @@ from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.scoring.rehearsal import FIRST_SAMPLE, Rehearsal, sampled
 from promptsearch.scoring.tokens import CHARACTERS_PER_TOKEN
 from promptsearch.spending import Tokens
-from promptsearch.tasks.judge import Judge
 from promptsearch.template import Template
 
 _CLOZES_TIMED = 512
@@ -93,7 +92,7 @@ class _Judging(NamedTuple):
 def _judging(search: Search, choosing: int) -> _Judging:
     """Give the most replies that a judge would grade, and about the tokens of one on a server."""
     task, test = search.table.space.task, search.problem.test
-    if (judge := next((metric for metric in task.metrics if isinstance(metric, Judge)), None)) is None:
+    if (judge := task.model_judge) is None:
         return _Judging()
     replies = (choosing if judge is task.metric else 0) + (2 * len(test.examples) if test else 0)
     if not is_served(backend := judge.backend(search.scorer.backend)):

@@ -18,10 +18,9 @@ from promptsearch.registry import build
 from promptsearch.runs.record import Dropped, Fault
 from promptsearch.scoring.members import Contrast, Member, as_member
 from promptsearch.scoring.reading import distinct_templates, reading_of, unread_words
-from promptsearch.syntax import unbroken
+from promptsearch.syntax import missing_from
 from promptsearch.template import ANSWER, Template
 from promptsearch.text.matching import name_key
-from promptsearch.text.sentences import missing_from
 from promptsearch.text.words import FUNCTION_WORDS
 
 _ROWS_WORTH_A_RACE = 30
@@ -86,7 +85,7 @@ class Pool:
         self._showing_rows: set[Template] = set()
         self._state = state
         self._answers = set() if may_name_answers else _answer_keys(state, training_rows)
-        if missing := missing_from(unbroken(state.seed_template.text), state.protected):
+        if missing := missing_from(state.seed_template.text, state.protected):
             raise InputError(
                 f"--protect has {some(missing)}, which the prompt lacks. Copy the words exactly."
             )
@@ -276,7 +275,7 @@ class Pool:
         return template if (template.inputs, template.tools) == (baseline.inputs, baseline.tools) else None
 
     def _keeps_protected_words(self, template: Template) -> bool:
-        return not missing_from(unbroken(template.text), self._state.protected)
+        return not missing_from(template.text, self._state.protected)
 
     def _holds_answer(self, template: Template) -> bool:
         wording = f" {name_key(template.wording)} "

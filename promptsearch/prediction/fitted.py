@@ -26,7 +26,6 @@ from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.base import Space
 from promptsearch.tasks.demonstrations import Demonstrations
 from promptsearch.tasks.grading import GradedRows, ungraded
-from promptsearch.tasks.judge import Judge
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
@@ -166,5 +165,5 @@ class FittedPrompts:
 
 
 def _of_a_judge(task: Task) -> dict[str, Any]:
-    judge = next((metric for metric in task.metrics if isinstance(metric, Judge)), None)
+    judge = task.model_judge
     return {"rubric": judge.rubric, "judge": judge.name} if judge else {}

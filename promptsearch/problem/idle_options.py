@@ -9,7 +9,6 @@ from promptsearch.problem.opening import Problem
 from promptsearch.problem.splits import Withheld
 from promptsearch.scoring.calibration import ON_INPUTS
 from promptsearch.tasks.facts import Facts
-from promptsearch.tasks.judge import Judge
 from promptsearch.tasks.lama import Lama
 
 
@@ -58,7 +57,7 @@ def idle_options(problem: Problem) -> dict[str, Any]:
         or shows_training_rows
         or fits_calibration
         or lists_training_answers
-        or any(isinstance(metric, Judge) for metric in task.metrics)  # Its rows may have grades.
+        or task.model_judge is not None  # Its rows may have grades.
         or (has_controls and recipe.controls != "none"),
     }
     return {name: value for name, value in recipe.given().items() if not takes_effect.get(name, True)}

@@ -72,13 +72,14 @@ def amount(money: float) -> str:
 
 def price_columns(prices: Sequence["Price | None"]) -> tuple[list[str], list[list[str]]]:
     """Give the headings for any tokens and money of a thousand predictions, and each row's cells."""
-    has_money = any(price and price.money for price in prices)
-    headings = ["Tokens per 1,000", "Cost per 1,000"][: any(prices) + has_money]
-    cells = [
-        [f"{price.tokens:,}", amount(price.money) if price.money else ""] if price else ["", ""]
-        for price in prices
-    ]
-    return headings, [row[: len(headings)] for row in cells]
+    if not any(prices):
+        return [], [[] for _ in prices]
+    headings, cells = ["Tokens per 1,000"], [[f"{price.tokens:,}" if price else ""] for price in prices]
+    if any(price and price.money for price in prices):
+        headings.append("Cost per 1,000")
+        for row, price in zip(cells, prices, strict=True):
+            row.append(amount(price.money) if price and price.money else "")
+    return headings, cells
 
 
 def printable(text: str) -> str:

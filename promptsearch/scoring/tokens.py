@@ -24,9 +24,9 @@ class Counted(NamedTuple):
     is_estimated: bool
 
 
-def tokens_per_row(table: ScoreTable, ensemble: Ensemble, rows: int | None = None) -> Counted:
+def tokens_per_row(table: ScoreTable, ensemble: Ensemble) -> Counted:
     """Give the mean over the first rows, which the table has read under these members."""
-    places = range(len(table))[:rows][:_MOST_ROWS_COUNTED]
+    places = range(len(table))[:_MOST_ROWS_COUNTED]
     cells = [
         _of_a_cell(table, member, row)
         for member, weight in ensemble.weights.items()

@@ -9,7 +9,7 @@ from promptsearch.records import Example
 from promptsearch.tasks.facts import FACTS
 from promptsearch.tasks.labels import Classification
 from promptsearch.tasks.layout import Layout
-from promptsearch.tasks.reply_metrics import parsed_json, same_json
+from promptsearch.tasks.reply_metrics import compares_json, parsed_json, same_json
 from promptsearch.tasks.schema_metric import why_not_json
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
@@ -42,7 +42,7 @@ class FreeReply(Task):
         return super().is_exact(output, example)
 
     def is_lenient(self, reply: str) -> bool:
-        is_read_as_json = self.metric == "exact_match" or str(self.metric).partition(".")[0] == "json"
+        is_read_as_json = self.metric == "exact_match" or compares_json(self.metric)
         return is_read_as_json and json_in(reply) is not None and why_not_json(reply) is not None
 
 

@@ -16,7 +16,8 @@ from promptsearch.data.lists.labels import DESCRIBED
 from promptsearch.errors import InputError, counted, some
 from promptsearch.records import Answer, Example, Floats
 from promptsearch.tasks.base import Space, Spell
-from promptsearch.tasks.task import BareTask, Metric, Task
+from promptsearch.tasks.metrics import Metric
+from promptsearch.tasks.task import BareTask, Task
 
 _MOST_LABELS_FOUND = 500
 _HOW = "Write them as 0=terrible,1=great, and several words as great|good."

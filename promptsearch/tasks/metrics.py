@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, get_args
 
 from promptsearch.choices import setting_key
 from promptsearch.errors import InputError, unknown
@@ -11,7 +11,10 @@ from promptsearch.tasks.own_metric import OwnMetric, names_code
 from promptsearch.tasks.reply_metrics import REPLY_METRICS, RowMetric, reply_metric
 from promptsearch.tasks.schema_metric import JSON_SCHEMA, JsonSchema
 
-_OF_ANSWERS = ("accuracy", "f1", "exact_match")
+Metric = Literal["accuracy", "f1", "exact_match"]
+_OF_ANSWERS = get_args(Metric)
+METRIC_OF_OPTION = {"rubric": JUDGE, "judge": JUDGE, "json_schema": JSON_SCHEMA}
+"""The options that are settings of one metric."""
 
 
 def held_metric(metric: Any) -> Any:
@@ -32,7 +35,7 @@ def held_metric(metric: Any) -> Any:
 
 def metrics_asked_for(named: Sequence[Any], known: Sequence[Any], options: Mapping[str, Any]) -> list[Any]:
     """Give the metrics that the user `named`, or else those `known`, under a rubric, a judge and a schema."""
-    rubric, model, schema = (options.get(key) for key in ("rubric", "judge", "json_schema"))
+    rubric, model, schema = (options.get(key) for key in METRIC_OF_OPTION)
     by_name = {str(metric): metric for metric in [*known, *named] if isinstance(metric, Judge | JsonSchema)}
     metrics = []
     for metric in named or known:
@@ -48,7 +51,7 @@ def metrics_asked_for(named: Sequence[Any], known: Sequence[Any], options: Mappi
             metric = OwnMetric.of(metric)
         metrics.append(held_metric(metric))
     names = list(map(str, metrics))
-    for option, needed in {"rubric": JUDGE, "judge": JUDGE, "json_schema": JSON_SCHEMA}.items():
+    for option, needed in METRIC_OF_OPTION.items():
         if options.get(option) is not None and needed not in names:
             raise InputError(
                 f"--{option.replace('_', '-')} is for the metric {needed}. Give that as --metric, or drop it."

@@ -86,6 +86,11 @@ def json_fields(reply: str, true: Sequence[str], field: str | None = None) -> Ma
 REPLY_METRICS: dict[str, ReplyMetric] = {"contains": contains, "number": number, "json": json_fields}
 
 
+def compares_json(metric: object) -> bool:
+    """Tell whether it is the metric `json`, or `json.FIELD`."""
+    return str(metric).partition(".")[0] == "json"
+
+
 def reply_metric(name: str) -> ReplyMetric | None:
     kind, _, field = name.partition(".")
     return partial(json_fields, field=field) if kind == "json" and field else REPLY_METRICS.get(name)

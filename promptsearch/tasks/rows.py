@@ -25,6 +25,7 @@ from promptsearch.tasks.judge import Judge
 from promptsearch.tasks.labels import Classification, label_key, label_keys
 from promptsearch.tasks.layout import field_named, offset, unpacked
 from promptsearch.tasks.marks import ANSWER, TAG, tags_as_answer
+from promptsearch.tasks.reply_metrics import compares_json
 from promptsearch.tasks.schema_metric import JsonSchema
 from promptsearch.tasks.task import BareTask, Task
 from promptsearch.template import column_named
@@ -177,7 +178,7 @@ class TaskReader(ExampleReader):
         reading: TableReading | None,
     ) -> tuple[str, ...]:
         cell = fields[name] if name else None
-        wants_json = any(str(metric).partition(".")[0] == "json" for metric in self.task.metrics)
+        wants_json = any(map(compares_json, self.task.metrics))
         if self.task.writes and _is_json(cell, wanted=wants_json):
             return (
                 cell.strip()

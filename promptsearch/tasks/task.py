@@ -10,14 +10,14 @@ from promptsearch.errors import InputError, some, warn
 from promptsearch.forms import Form
 from promptsearch.metrics.answers import exact_match, normalised_with_signs, token_f1
 from promptsearch.records import Example
+from promptsearch.tasks.judge import Judge
 from promptsearch.tasks.layout import Layout
-from promptsearch.tasks.metrics import held_metric, metrics_asked_for
+from promptsearch.tasks.metrics import Metric, held_metric, metrics_asked_for
 from promptsearch.tasks.own_metric import listed_metrics, names_code
 from promptsearch.tasks.reply_metrics import Marked, RowMetric, reply_metric
 from promptsearch.template import Template, columns_of
 from promptsearch.text.words import spaced_out
 
-Metric = Literal["accuracy", "f1", "exact_match"]
 _LINE_BREAK = ("\n",)
 
 
@@ -102,6 +102,10 @@ class Task:
     def metrics(self) -> list[Any]:
         """The one that ranks, and then the others."""
         return [self.metric, *(self.other_metrics or ())]
+
+    @property
+    def model_judge(self) -> Judge | None:
+        return next((metric for metric in self.metrics if isinstance(metric, Judge)), None)
 
     @property
     def needs_answers(self) -> bool:

@@ -1,7 +1,6 @@
 """The sentences of an instruction, as a search may drop, protect or compare them."""
 
 import re
-from collections.abc import Iterable
 
 _GAP = re.compile(r"\s*\n\s*|(?<=[^\s\d][.?!])(?<!\be\.g\.)(?<!\bi\.e\.) +(?=\S)")
 
@@ -20,9 +19,3 @@ def sentences_of(text: str) -> list[str]:
             sentences.append(sentence)
             start = gap.end()
     return [*sentences, text[start:]] if text[start:] else sentences
-
-
-def missing_from(text: str, phrases: Iterable[str]) -> list[str]:
-    """Give the phrases that the text lacks. Their spacing does not count."""
-    spaced = " ".join(text.split())
-    return [phrase for phrase in phrases if " ".join(phrase.split()) not in spaced]

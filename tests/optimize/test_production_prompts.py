@@ -5,6 +5,7 @@ import re
 import pytest
 
 import promptsearch as ps
+from promptsearch.generators.instructions.anatomy import Anatomy, with_new_instruction
 from promptsearch.report.summary import finding_lines
 from tests import tiny
 from tests.chat_servers import (
@@ -72,6 +73,14 @@ def test_what_a_rewrite_removes_is_shown_and_protected_words_stay():
     assert (held.metrics.accuracy, held.changes.removed) == (1, ["Which topic is it?"])
     assert HINT in held.changes.added
     assert all(RULE in candidate.template for candidate in held.prompts)
+
+
+def test_a_rewrite_gets_back_the_sentence_with_a_variable_that_it_left_out():
+    anatomy = Anatomy.of(ps.Template([("system", "You work for {shop}. Be kind."), ("user", "[X]")]))
+    assert (
+        with_new_instruction(anatomy, "Be brief.").messages[0]["content"] == "Be brief. You work for {shop}."
+    )
+    assert with_new_instruction(anatomy, "Be brief at {store}.") is None
 
 
 def test_a_candidate_without_the_protected_words_stays_out():

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from promptsearch.messages import Message, joined, message
-from promptsearch.syntax import as_words, unbroken
+from promptsearch.syntax import as_words, missing_from
 from promptsearch.template import ANSWER, INPUT, Template, has_slot, input_spans
-from promptsearch.text.sentences import missing_from, sentences_of
+from promptsearch.text.sentences import sentences_of
 
 _BREAK = re.compile(r"\n\s*|(?<=[.?!])\s+")
 _LEAD_IN = re.compile(r"(?:\S+\s+){3,}?\S*:\s+")
@@ -130,20 +130,20 @@ class Anatomy:
 def with_new_instruction(
     anatomy: Anatomy, instruction: str, protected: Sequence[str] = ()
 ) -> Template | None:
-    """Put a writer's instruction in, with any `protected` words of the old one that it left out.
+    """Put a writer's instruction in, and after it any variables and `protected` words that it left out.
 
-    None unless it has just the old one's placeholders. A writer may add the input's, which is dropped.
+    Give None if it has a slot or a new variable. A writer may add the input's, which is dropped.
     """
-    if INPUT not in anatomy.instruction:
+    old = anatomy.instruction
+    if INPUT not in old:
         instruction = re.sub(r"(?m)^.{0,20}\[X\]\W*$", "", instruction).strip()
-    if (
-        not instruction
-        or has_slot(instruction)
-        or placeholders(instruction) != placeholders(anatomy.instruction)
-    ):
+    if not instruction or has_slot(instruction) or placeholders(instruction) - placeholders(old):
         return None
-    held = [words for words in protected if not missing_from(unbroken(anatomy.instruction), [words])]
-    instruction = " ".join([instruction, *map(as_words, missing_from(unbroken(instruction), held))])
+    for sentence in sentences_of(old):
+        if placeholders(sentence) - placeholders(instruction):
+            instruction += f" {sentence.strip()}"
+    held = [words for words in protected if not missing_from(old, [words])]
+    instruction = " ".join([instruction, *map(as_words, missing_from(instruction, held))])
     try:
         return anatomy.with_instruction(instruction).template
     except ValueError:

@@ -11,7 +11,7 @@ from promptsearch.declarations import Settings
 from promptsearch.errors import InputError, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.generators.instructions.anatomy import Anatomy, with_new_instruction
-from promptsearch.generators.instructions.trials import Trials
+from promptsearch.generators.instructions.trials import TrialsWithWriter
 from promptsearch.records import Candidate
 
 _PART = "instruction"
@@ -36,7 +36,8 @@ class Gepa(Settings):
 
     def generate(self, state: SearchState) -> list[Candidate]:
         state.searching("gepa", with_labels=True)
-        trials, parent = Trials(state, "gepa", self.model, _SHARE_OF_THE_BUDGET), next(iter(state.pool))
+        trials = TrialsWithWriter(state, "gepa", _SHARE_OF_THE_BUDGET, self.model)
+        parent = next(iter(state.pool))
         if (anatomy := Anatomy.of(parent)) is None:
             raise InputError("The generator gepa needs a template whose slot follows its inputs.")
         rows = list(range(min(self.rows, trials.affordable(parent))))
@@ -78,7 +79,7 @@ class Gepa(Settings):
 class _Adapter:
     """What GEPA calls. Its rows are places in the table."""
 
-    trials: Trials
+    trials: TrialsWithWriter
     anatomy: Anatomy
     protected: Sequence[str]
     failures: list[Exception] = field(default_factory=list)

@@ -16,7 +16,7 @@ from promptsearch.declarations import Settings
 from promptsearch.errors import counted, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.generators.instructions.anatomy import Anatomy, placeholders, with_new_instruction
-from promptsearch.generators.instructions.trials import Trials
+from promptsearch.generators.instructions.trials import TrialsWithWriter
 from promptsearch.records import Candidate
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.ensemble import Ensemble
@@ -61,7 +61,8 @@ class Rewriting(Settings):
     screened = True
 
     def generate(self, state: SearchState) -> list[Candidate]:
-        trials, parent = Trials(state, "rewriting", self.model, _SHARE_OF_THE_BUDGET), next(iter(state.pool))
+        trials = TrialsWithWriter(state, "rewriting", _SHARE_OF_THE_BUDGET, self.model)
+        parent = next(iter(state.pool))
         anatomy = Anatomy.of(parent)
         instructs = anatomy is not None and (anatomy.is_chat or len(anatomy.instruction.split()) > 2)
         texts, counts = self._reflect(state, trials, parent) if instructs else self._whole(state, trials)
@@ -72,7 +73,9 @@ class Rewriting(Settings):
             warn(f"Of {written} by {trials.writer.name}, {unparsed} had no {what}.")
         return [replace(state.derive(parent, text, "rewriting"), names_answers=instructs) for text in texts]
 
-    def _reflect(self, state: SearchState, trials: Trials, start: Template) -> tuple[list[str], Counter[str]]:
+    def _reflect(
+        self, state: SearchState, trials: TrialsWithWriter, start: Template
+    ) -> tuple[list[str], Counter[str]]:
         """Rewrite the instruction from its failures (Agrawal et al. 2025), or from examples alone.
 
         A rewrite that does better on the rows that the writer saw is kept, and may be rewritten in turn.
@@ -111,7 +114,7 @@ class Rewriting(Settings):
         kept = sorted((child for child in totals if totals[child] >= level), key=lambda child: -totals[child])
         return [child.text for child in kept[: _MOST_KEPT if rows else None]], counts
 
-    def _whole(self, state: SearchState, trials: Trials) -> tuple[list[str], Counter[str]]:
+    def _whole(self, state: SearchState, trials: TrialsWithWriter) -> tuple[list[str], Counter[str]]:
         scorer, parents = trials.scorer, list(islice(state.pool, _TEMPLATES_SHOWN))
         request = _template_request(_findings(scorer, trials.table, parents), parents[0])
         samples, found = int(min(self.samples, scorer.meter.left)), list[str]()
@@ -194,7 +197,7 @@ def _best_on(row: int, tried: Mapping[Template, Answers]) -> Template:
 
 
 def _instruction_request(
-    trials: Trials, anatomy: Anatomy, failed: Sequence[int], answers: Answers, draw: random.Random
+    trials: TrialsWithWriter, anatomy: Anatomy, failed: Sequence[int], answers: Answers, draw: random.Random
 ) -> tuple[str, str, str]:
     """Give the words before the rows, the rows, and the words after them."""
     rows = trials.table.examples
@@ -209,7 +212,7 @@ def _instruction_request(
     return opening, _listed(reports), _REFLECT[1].format(kept and f" Keep {kept} in it.")
 
 
-def _pilot(trials: Trials, parent: Template) -> range:
+def _pilot(trials: TrialsWithWriter, parent: Template) -> range:
     """Give the first rows: more of them where failures are rare."""
     most = min(_MOST_ROWS, trials.affordable(parent))
     rows = min(most, _FEWEST_ROWS)

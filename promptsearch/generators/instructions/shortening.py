@@ -13,9 +13,9 @@ from promptsearch.errors import InputError, warn
 from promptsearch.generators.base import SearchState
 from promptsearch.generators.instructions.trials import Trials
 from promptsearch.records import Candidate
-from promptsearch.syntax import PLACEHOLDER, unbroken
+from promptsearch.syntax import PLACEHOLDER, missing_from
 from promptsearch.template import Template
-from promptsearch.text.sentences import missing_from, sentences_of
+from promptsearch.text.sentences import sentences_of
 
 _SHARE_OF_THE_BUDGET, _FEWEST_ROWS, _MOST_KEPT = 0.6, 8, 3
 Part = tuple[int, int | None]
@@ -35,10 +35,7 @@ class Shortening(Settings):
 
     def generate(self, state: SearchState) -> list[Candidate]:
         state.searching("shortening", with_labels=True)
-        trials, parent = (
-            Trials(state, "shortening", None, _SHARE_OF_THE_BUDGET, writes=False),
-            next(iter(state.pool)),
-        )
+        trials, parent = Trials(state, "shortening", _SHARE_OF_THE_BUDGET), next(iter(state.pool))
         outline = _Outline(parent, state.protected)
         # Two parts that matter take about so many trials to find.
         expected = trials.table.price(parent) * (2 + 4 * math.log2(len(outline.parts) + 1))
@@ -89,7 +86,7 @@ class _Outline:
 
     def __init__(self, whole: Template, protected: Sequence[str]) -> None:
         self.whole = whole
-        self._messages = whole.messages or [chat.message("user", whole.text)]
+        self._messages = chat.messages_or_request(whole.text)
         self._sentences = [sentences_of(turn["content"]) for turn in self._messages]
         roles, shown = [turn["role"] for turn in self._messages], chat.demonstrations_in(self._messages)
         parts: list[Part] = []
@@ -108,7 +105,7 @@ class _Outline:
         if len(PLACEHOLDER.findall(text)) < len(self.whole.parts[1::2]):
             return False
         try:
-            return not missing_from(unbroken(Template(text).text), protected)
+            return not missing_from(Template(text).text, protected)
         except InputError:
             return False
 

@@ -21,15 +21,9 @@ _FEWEST_TOKENS, _CHARACTERS_PER_TOKEN, _TOP_P = 200, 2, 0.95
 class Trials:
     """It may ask about a `share` of what is left of the budget. The race reads the same rows for free."""
 
-    def __init__(
-        self, state: SearchState, generator: str, writer: str | None, share: float, *, writes: bool = True
-    ) -> None:
+    def __init__(self, state: SearchState, generator: str, share: float) -> None:
         self.scorer, self.table = state.searching(generator)
-        self.writer: Backend = self.scorer.helpers.writer(writer)
-        if writes:
-            require(self.writer, "generate", "Name one that can with --writer.")
         self._end = self.scorer.meter.asked + self.scorer.meter.left * share
-        self._seed, self.written = state.seed, 0
 
     @property
     def left(self) -> float:
@@ -44,6 +38,16 @@ class Trials:
         """Without calibration, which so few rows could not fit."""
         table = open_table(self.scorer, self.table.space, self.table.first().part(rows))
         return table.answers(Ensemble({template: 1.0}))
+
+
+class TrialsWithWriter(Trials):
+    """Trials whose outcomes a writer is told, so that it can propose a better instruction."""
+
+    def __init__(self, state: SearchState, generator: str, share: float, writer: str | None) -> None:
+        super().__init__(state, generator, share)
+        self.writer: Backend = self.scorer.helpers.writer(writer)
+        require(self.writer, "generate", "Name one that can with --writer.")
+        self._seed, self.written = state.seed, 0
 
     def report(self, row: Example, answer: Judged | None = None) -> dict[str, str]:
         """Give a row's input and right answer, with what the model made of it."""
