@@ -137,6 +137,27 @@ def test_of_prompts_that_are_level_the_cheaper_wins_but_not_one_that_is_worse(or
     assert re.search(r"It takes [23]\.\d times the baseline's tokens", result.verdict)
 
 
+def test_chance_on_a_few_validation_rows_does_not_bring_back_a_dear_baseline():
+    def right_by_chance(messages):
+        """Under either prompt it is wrong in a fifth of the rows, though in other rows."""
+        number, word = re.search(r"ticket (\d+) on my (\w+)", messages[-1]["content"]).groups()
+        is_long = FILLER[1] in messages[0]["content"]
+        return "unsure" if int(number) % 5 == is_long else TOPICS[word]
+
+    long, short = with_system(*FILLER), with_system(FILLER[0])
+    results = [
+        search(long, Assistant(right_by_chance), prompts=[short], seed=seed, generators=[], rounds=1)
+        for seed in range(8)
+    ]
+    unlucky = [
+        one
+        for one in results
+        if one.validation and one.validation.seed_accuracy > one.validation.accuracy + 0.05
+    ]
+    assert unlucky
+    assert all(ps.export(one)[0] == short[0] for one in unlucky)
+
+
 @pytest.mark.parametrize(("listed", "options"), [(0, {}), (0, {"labels": LABELS}), (5, {"labels": LABELS})])
 def test_a_thousand_predictions_are_priced_by_the_server_s_counts_also_from_the_cache(serve, listed, options):
     server = serve(ChatServer())

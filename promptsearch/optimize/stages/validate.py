@@ -21,6 +21,7 @@ from promptsearch.runs.record import Record, Validation
 from promptsearch.scoring.ensemble import Ensemble, System
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import GradedRows
+from promptsearch.template import Template
 
 MOST_ROWS = 400
 _CAUTION_ON_SEEN_ROWS = 3
@@ -69,8 +70,7 @@ class Validate(Stage):
         if table is None:
             warn("There are too few training rows, or too little budget, to validate on other rows.")
             # It must still beat the baseline on the rows that ranked both. Those flatter it, so by more.
-            raced = {entry.template: entry.rows for entry in search.ranking}
-            table = search.calibrated(search.table.first(min(raced.get(template, 0) for template in rivals)))
+            table = search.calibrated(_raced_rows(search, rivals))
             standard_errors = _CAUTION_ON_SEEN_ROWS * caution
         if not len(table):
             return
@@ -101,7 +101,11 @@ def _tested(search: Search, table: ScoreTable, standard_errors: float) -> Valida
     new, old = table.answers_of(list(map(System, sides)))
     scores, is_better = (new.ratio.value, old.ratio.value), leads(new, old, table.examples, standard_errors)
     if (cost := search.stage(WeighCost)).applies_to(search):
-        is_better = cost.prefers(table, *sides) or (is_better and not cost.prefers(table, *reversed(sides)))
+        # Validation rows alone are too few to tell a loss of a few points from none.
+        raced = _raced_rows(search, [*search.ensemble.templates, search.baseline])
+        all_rows = search.calibrated(raced + table.first()) if is_held_out else table
+        is_level_and_cheaper = cost.prefers(all_rows, *sides)
+        is_better = is_level_and_cheaper or (is_better and not cost.prefers(table, *reversed(sides)))
     if traits.merit:
         scores = traits.merit(table, sides[0]), traits.merit(table, sides[1])
         is_better = scores[0] > scores[1]
@@ -116,6 +120,12 @@ def _tested(search: Search, table: ScoreTable, standard_errors: float) -> Valida
         beats_seed=is_better,
         share=float(is_better),
     )
+
+
+def _raced_rows(search: Search, templates: Sequence[Template]) -> GradedRows:
+    """Give the rows that the race has read under all of these."""
+    raced = {entry.template: entry.rows for entry in search.ranking}
+    return search.table.first(min(raced.get(template, 0) for template in templates))
 
 
 def fitting_rows(search: Search) -> GradedRows:

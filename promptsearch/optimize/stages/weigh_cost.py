@@ -4,6 +4,7 @@ from pydantic import Field, PositiveInt
 
 from promptsearch.calls import spending
 from promptsearch.declarations import declared
+from promptsearch.metrics.intervals import Z_95
 from promptsearch.metrics.paired import is_ahead
 from promptsearch.optimize.stages.base import Stage
 from promptsearch.optimize.stages.race import finalists_of
@@ -51,8 +52,8 @@ class WeighCost(Stage):
         """Tell whether the first is cheaper than the second, and level with it on the table's rows."""
         ours, theirs = table.answers(one).ratio, table.answers(other).ratio
         saving = 1 - _cost(table, one) / _cost(table, other)
-        is_level = theirs.value - ours.value <= self.length_penalty * saving and not is_ahead(theirs, ours, 1)
-        return saving >= _LEAST_SAVING and is_level
+        is_near = theirs.value - ours.value <= self.length_penalty * saving
+        return saving >= _LEAST_SAVING and is_near and not is_ahead(theirs, ours, Z_95)
 
     def describe(self, record: Record) -> str:
         bound = f" No prompt had over {self.max_prompt_tokens:,} tokens." if self.max_prompt_tokens else ""
