@@ -46,6 +46,12 @@ RUNS = {
     "stress": f"stress {REVIEWS} --perturb keyboard,word-swap",
     "certify": f"certify {REVIEWS} --limit 4 --samples 10",
     "audit": f"audit calibration {REVIEWS} --train reviews.jsonl",
+    "audit-shift": "audit shift --model t5 --limit 8",
+    "audit-bias": "audit bias --model t5 --limit 12",
+    "audit-knowledge": "audit knowledge --model t5 --limit 4 --retrieve 1,2 --max-tokens 2",
+    "entities": "entities --model chat --test tasks/entities.conll --perturb typo,random "
+    "--limit 2 --max-tokens 60",
+    "stress-members": f"stress {FACTS} --prompts prompts.txt --perturb keyboard --transfer train.jsonl",
     "protocol": "protocol protocol.toml --model t5",
     "probe": "probe bear --model bert --model gpt2",
     "sweep": "sweep sweep.toml --trials 3",
