@@ -3,32 +3,30 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from promptsearch.data.files import as_path
 from promptsearch.errors import InputError, nearest, unknown
 from promptsearch.report.caveats import run_caveats
 from promptsearch.report.cells import Table
-from promptsearch.report.charts import Chart, gains_chart, run_charts
-from promptsearch.report.comparisons import comparison, differences
+from promptsearch.report.charts import Chart
+from promptsearch.report.comparisons import changes_between, comparison, differences
 from promptsearch.report.exports import EXPORTS
 from promptsearch.report.methods import run_methods
 from promptsearch.report.page import runs_page
 from promptsearch.report.references import bibtex
+from promptsearch.report.reported import Reported
+from promptsearch.report.run_charts import controls_chart, further_charts, gains_chart, scores_chart
 from promptsearch.report.tables import relations, run_tables
 from promptsearch.runs.folder import RESULT_FILE
 from promptsearch.runs.pairing import Difference, Tested, difference_of
 from promptsearch.runs.record import Record
 from promptsearch.runs.stored import read_folder
-from promptsearch.studies.record import Study
-from promptsearch.sweeps.page import sweep_charts, sweep_page, sweep_tables
-from promptsearch.sweeps.record import Sweep
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Opened = Record | Sweep | Study
+Opened = Record | Reported
 Run = str | os.PathLike[str] | Opened
 Runs = Run | Sequence[Run] | Mapping[str, Run]
 Part = TypeVar("Part", Table, Chart)
@@ -51,9 +49,9 @@ def compare(
     if format not in EXPORTS and table is not None:
         whole = "A page has every table" if format == "html" else "BibTeX is no table"
         raise InputError(f"{whole}. For one, give --format=csv, markdown or latex.")
-    report = Report(_named(runs))
+    report = _report(runs)
     if format in EXPORTS:
-        return EXPORTS[format](report.table(table))
+        return EXPORTS[format](_chosen("table", {own.name: own for own in report.exported_tables()}, table))
     return report.page() if format == "html" else bibtex(report.methods())
 
 
@@ -65,7 +63,7 @@ def figure(runs: Runs, chart: str | None = None) -> "Figure":
 
 
 def chart_of(runs: Runs, name: str | None) -> Chart:
-    return _chosen("chart", {chart.name: chart for chart in Report(_named(runs)).charts()}, name)
+    return _chosen("chart", {chart.name: chart for chart in _report(runs).charts()}, name)
 
 
 def difference(a: Run | Tested, b: Run | Tested, *, clustered: bool = True) -> Difference:
@@ -93,59 +91,42 @@ def _tested(run: Run | Tested) -> Tested:
 
 
 @dataclass
-class Report:
-    """What there is to show of some runs, or of one study or sweep."""
+class _Runs:
+    """What there is to show of some runs. It answers as a study does."""
 
-    opened: dict[str, Opened]
-
-    @cached_property
-    def _alone(self) -> Study | Sweep | None:
-        alone = next((run for run in self.opened.values() if not isinstance(run, Record)), None)
-        if alone is not None and len(self.opened) > 1:
-            raise InputError(
-                "A study, a stress test or an audit has a page of its own. Report on it alone."
-                if isinstance(alone, Study)
-                else "A sweep compares its own trials. Report on it alone, or on its winner's folder."
-            )
-        return alone
-
-    @property
-    def _records(self) -> dict[str, Record]:
-        return {name: run for name, run in self.opened.items() if isinstance(run, Record)}
+    records: dict[str, Record]
 
     def page(self) -> str:
-        if isinstance(self._alone, Sweep):
-            return sweep_page(self._alone)
-        return self._alone.page() if self._alone else runs_page(self._records)
+        return runs_page(self.records)
 
     def methods(self) -> str:
-        if isinstance(self._alone, Study):
-            return self._alone.methods()
-        return " ".join(map(run_methods, [self._alone.winner] if self._alone else self._records.values()))
+        return " ".join(map(run_methods, self.records.values()))
 
     def charts(self) -> Iterable[Chart]:
-        if self._alone:
-            return sweep_charts(self._alone) if isinstance(self._alone, Sweep) else self._alone.charts()
-        gains, (first, *others) = gains_chart(self._records), self._records.values()
-        return filter(None, [*([] if others else run_charts(first)), gains])
+        first, *others = self.records.values()
+        own = [] if others else [controls_chart(first), *further_charts(first)]
+        return filter(None, [*own, gains_chart(self.records), *scores_chart(self.records)])
 
-    def table(self, name: str | None) -> Table:
-        known = {table.name: table for table in self._tables() if table.rows or table.name == "errors"}
-        return _chosen("table", known, name)
+    def exported_tables(self) -> list[Table]:
+        records, (first, *others) = self.records, self.records.values()
+        details = [differences(records), *changes_between(records)] if others else run_tables(first)
+        tables = comparison(records), relations(records), *details
+        # Where nothing is wrong or has changed, an empty table is the answer.
+        may_be_empty = ("errors", "changed-rows", "changed-prompts")
+        return [own.noting(run_caveats(records)) for own in tables if own.rows or own.name in may_be_empty]
 
-    def _tables(self) -> list[Table]:
-        if self._alone:
-            return (
-                sweep_tables(self._alone)[::-1]
-                if isinstance(self._alone, Sweep)
-                else self._alone.noted_tables()
-            )
-        records = self._records
-        details = run_tables(next(iter(records.values()))) if len(records) == 1 else [differences(records)]
-        return [
-            table.noting(run_caveats(records))
-            for table in (comparison(records), relations(records), *details)
-        ]
+
+def _report(runs: Runs) -> Reported | _Runs:
+    opened = _named(runs)
+    records = {name: run for name, run in opened.items() if isinstance(run, Record)}
+    alone = next((run for run in opened.values() if isinstance(run, Reported)), None)
+    if alone is not None and len(opened) > 1:
+        raise InputError(
+            "A sweep compares its own trials. Report on it alone, or on its winner's folder."
+            if hasattr(alone, "winner")
+            else "A study, a stress test or an audit has a page of its own. Report on it alone."
+        )
+    return alone or _Runs(records)
 
 
 def _chosen(what: str, known: Mapping[str, Part], name: str | None) -> Part:

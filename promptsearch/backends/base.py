@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +32,7 @@ Ability = Literal[
     "compare sentences",
     "embed",
     "give vectors",
+    "show its layers",
 ]
 AnswerFirst = Literal["free", "costly", "impossible"]
 
@@ -198,6 +199,21 @@ class VectorBackend(Protocol):
         """Give as `scores` the vector that each cloze's scores are read from, which scoring has cached."""
 
 
+class Layers(NamedTuple):
+    """One cloze as each layer has it. The first line of each array is for the embeddings."""
+
+    logprobs: Floats
+    """Among the answers, by the logit lens."""
+    states: Floats
+    """At the slot."""
+
+
+class LayeredBackend(Protocol):
+    """A model that can `show its layers`."""
+
+    def layers(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Layers]: ...
+
+
 class OpenBackend(Protocol):
     """A model whose weights are at hand. It can `give gradients` and `forget its weights`."""
 
@@ -254,6 +270,12 @@ def answers_by_reply(backend: Backend, *, chat: bool) -> bool:
     if (asked := getattr(backend, "answers_by_reply", None)) is not None:
         return bool(asked(chat=chat))
     return "score" not in backend.abilities and "generate" in backend.abilities
+
+
+def with_revision(backend: Backend) -> str:
+    """Give its name, as NAME@REVISION if it is one of a model's checkpoints."""
+    revision = backend.settings().get("revision")
+    return f"{backend.name}@{revision}" if revision else backend.name
 
 
 def is_served(backend: Backend) -> bool:

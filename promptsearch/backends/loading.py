@@ -51,6 +51,16 @@ def model_name(model: str | os.PathLike[str]) -> str:
     return str(Path(model).resolve()) if str(model) and os.path.isdir(model) else os.fspath(model)  # noqa: PTH112
 
 
+def name_and_revision(model: Any, revision: str | None = None) -> tuple[Any, str | None]:
+    """Part a checkpoint's NAME@REVISION. No name on the hub has an @, though a folder or an address may."""
+    if not isinstance(model, str) or "@" not in model or is_server(model) or os.path.isdir(model):  # noqa: PTH112
+        return model, revision
+    name, _, named = model.partition("@")
+    if not named or revision not in (None, named):
+        raise ModelError(f"{model} must name one revision after its @, and take no other as --revision.")
+    return name, named
+
+
 @loader
 def load_model(
     model: Any = DEFAULT_MODEL,
@@ -70,9 +80,9 @@ def load_model(
     """Load a language, entailment or embedding model, or connect to a server. The kind is detected.
 
     Args:
-        model: A hub name, a folder, "http://HOST:PORT/v1#NAME", or a model in memory, which stays where
-            and as it is: a `SentenceTransformer`, or a transformers model with its `tokenizer`. Code from a
-            model's repository is never run.
+        model: A hub name, perhaps as "NAME@REVISION"; a folder; "http://HOST:PORT/v1#NAME"; or a model
+            in memory, which stays where and as it is: a `SentenceTransformer`, or a transformers model with
+            its `tokenizer`. Code from a model's repository is never run.
         device, dtype, revision: For a named model. By default: CUDA if there is one, float32, and main.
             The device "auto" spreads a model over all that there are.
         style: Whether a template is put as a "cloze", as an "instruction", or as suits it: "auto".
@@ -83,6 +93,7 @@ def load_model(
             host, or through a scheduler's address or a `distributed.Client`. `device` is then the workers'.
     """
     style = style or "auto"
+    model, revision = name_and_revision(model, revision)
     _check_options(style, shortlist, concurrency, timeout)
     copies = None
     if workers is not None or scheduler is not None:
@@ -253,6 +264,7 @@ def load_tokens(model: str | os.PathLike[str], revision: str | None = None) -> "
     from promptsearch.backends.huggingface.kinds import kind_of
     from promptsearch.backends.huggingface.tokens import Tokens
 
+    model, revision = name_and_revision(model, revision)
     if opening.names_an_embedding_model(name := model_name(model), revision):
         return opening.open_encoder(name, revision, "cpu", "float32").tokens
     source: dict[str, Any] = {"revision": revision or "main", "trust_remote_code": False}

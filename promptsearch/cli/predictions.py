@@ -33,6 +33,7 @@ from promptsearch.variables import Variables
 @takes(
     *PREDICTOR,
     "teacher",
+    "by",
     "match",
     "limit",
     "test_seed",

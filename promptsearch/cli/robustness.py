@@ -81,6 +81,7 @@ def perturb(
     "target",
     *PREDICTOR,
     "match",
+    "by",
     "limit",
     "writer",
     *SHOTS,

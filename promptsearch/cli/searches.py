@@ -110,8 +110,8 @@ def sweep(
         flag(
             "--objectives",
             "A,B",
-            "accuracy, macro-accuracy, robust-accuracy, probe-accuracy, calibration-error, bias-gap, "
-            "prompts. The first picks the winner.",
+            "Any reported metric, such as accuracy or macro-f1; robust-accuracy, probe-accuracy or prompts; "
+            "or module:function. The first picks the winner.",
         ),
     ] = None,
     as_json: AsJson = False,

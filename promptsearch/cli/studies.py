@@ -31,20 +31,38 @@ from promptsearch.idle import warn_of_idle
 
 _LOADING = MODEL[1:]
 Models = Annotated[
-    list[str] | None, flag("--model", "NAME", "A hub name, a folder or a server. May be repeated.")
+    list[str] | None,
+    flag("--model", "NAME", "A hub name, NAME@REVISION, a folder or a server. May be repeated."),
 ]
 
 
 @takes(
-    *("limit", "seed", "scoring", "task", "answers", "labels", "match", "template", "prompts", "corpus"),
+    *(
+        "limit",
+        "seed",
+        "by",
+        "scoring",
+        "task",
+        "answers",
+        "labels",
+        "match",
+        "template",
+        "prompts",
+        "corpus",
+    ),
     *(*METRICS, "preset", "budget", "dry_run", *COLUMNS, *_LOADING),
     train=Annotated[Path | None, flag("--train", "FILE", "Training rows. The path may hold {relation}.")],
     recipe=Annotated[
         list[str] | None,
-        flag("--recipe", "NAME", "manual (default), search, mined, soft or a file. May be repeated."),
+        flag(
+            "--recipe", "NAME", "manual (default), negated, search, mined, soft or a file. May be repeated."
+        ),
     ],
     seeds=Annotated[
         str | None, flag("--seeds", "N,N", "The recipes' random seeds. The test rows stay the same.")
+    ],
+    layers=Annotated[
+        bool, flag("--layers", None, "Also read each layer: by the logit lens, and by a probe.")
     ],
     folds=Annotated[int | None, flag("--folds", "K", "Cross-validate, for data with no test rows.")],
     **CACHE,

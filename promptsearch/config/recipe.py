@@ -95,6 +95,9 @@ class Rows(Section):
         Match,
         Flag("NAME", "Right is the row's own answer (row, the default), any for its input, or aliases too."),
     ] = "row"
+    by: Annotated[
+        str | None, Flag("COLUMN", "Also give figures for each value of this column, or each quartile.")
+    ] = None
     limit: Annotated[int | None, Field(ge=1), Flag("N", "Test on a random sample of N rows.")] = None
     seed: Annotated[int, Flag("N", "The random seed. Default: 0.")] = 0
     test_seed: Annotated[

@@ -37,6 +37,7 @@ _OWN_WORDS = (
     "input_column",
     "answer_column",
     "none_label",
+    "by",
     "rubric",
     "json_schema",
     "protect",

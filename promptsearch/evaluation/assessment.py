@@ -1,6 +1,5 @@
 """From the outcomes on the test rows to a result's figures: a predictor beside its baselines and controls."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,28 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from promptsearch.backends.completions import Completion
+from promptsearch.data.groups import groups_of
 from promptsearch.errors import InputError, counted, some, warn
-from promptsearch.evaluation.changes import changes_from
 from promptsearch.evaluation.controls import Blanks, blind_controls, constant, rival, uniform_answers
 from promptsearch.evaluation.judging import judge_agreement, other_metrics
 from promptsearch.evaluation.metrics import lead_of, metrics_of
 from promptsearch.evaluation.outcomes import Outcomes, outcomes_of
 from promptsearch.evaluation.prices import price_of
+from promptsearch.evaluation.references import constant_answer, references_of
 from promptsearch.evaluation.result import Result
-from promptsearch.evaluation.row_counts import count_test_rows, row_record
+from promptsearch.evaluation.row_counts import count_test_rows, prediction_record, row_record
 from promptsearch.evaluation.verdict import verdict
 from promptsearch.metrics.intervals import Estimate
 from promptsearch.metrics.ranks import macro_accuracy
 from promptsearch.prediction.losses import require_an_answer
 from promptsearch.prediction.predictor import Predictor
+from promptsearch.report.changes import changes_from
+from promptsearch.runs.estimates import Measured, difference, measured
 from promptsearch.runs.record import Baselines, Majority, Prior, Rung
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.ensemble import Ensemble, System
-from promptsearch.scoring.replies import judged
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.tasks.grading import GradedRows
-from promptsearch.tasks.judge import Judge
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.tasks.task import Task
 from promptsearch.template import Template
@@ -81,6 +80,7 @@ def assess(
     among: int = 1,
     ladder: Mapping[str, System] | None = None,
     stored_baseline: Answers | None = None,
+    by: str | None = None,
 ) -> Assessment:
     """`others` are tested alone too, and join the members in the oracle. `drawn` is a random candidate.
 
@@ -114,7 +114,8 @@ def assess(
         "metrics": metrics_of(result, test, space),
         "baselines": _baselines(predictor, outcomes, test, train),
         "gain": _no_gain() if is_baseline else rivalled and lead_of(result, rivalled, among),
-        "predictions": _predictions(outcomes, test, by_rank=by_rank),
+        "predictions": _predictions(outcomes, test),
+        "estimates": _by_group(by, test, outcomes, rivalled) if by else None,
         "per_thousand": price_of(outcomes.table, predictor.ensemble),
         "other_metrics": other_metrics(predictor, outcomes),
         "judge_agreement": judge_agreement(predictor, scorer, outcomes, train),
@@ -227,7 +228,7 @@ def _baselines(
                 shown[name] = Majority(
                     answer=space.answers[answer], accuracy=rivals[name].ratio.value, macro_accuracy=macro
                 )
-    elif reply := _constant_answer(space.task, test, outcomes):
+    elif reply := constant_answer(test, outcomes):
         rivals["test_majority"], shown["constant_reply"] = reply, metrics_of(reply, test, space)
     leads = {name: lead_of(outcomes.result, answers) for name, answers in rivals.items()}
     return Baselines(
@@ -238,32 +239,25 @@ def _baselines(
     )
 
 
-def _constant_answer(task: Task, test: GradedRows, outcomes: Outcomes) -> Answers | None:
-    """Always give the commonest test answer, or of labels the commonest but for the null one."""
-    if not task.writes:
-        return outcomes.table.always_the_commonest()
-    if isinstance(task.metric, Judge):  # It would cost a verdict for each row.
-        return None
-    [(commonest, times)] = Counter(row.answers[0] for row in test.examples).most_common(1)
-    # A user's own parser need not read a gold answer, so a reply that was right stands for it.
-    pairs = zip(test.examples, outcomes.result, strict=True)
-    replies = (answer.reply for row, answer in pairs if answer.correct and row.answers[0] == commonest)
-    is_ours = type(task).parse.__module__.startswith("promptsearch.")
-    if times < 2 or not (text := task.written(commonest) if is_ours else next(replies, None)):
-        return None
-    return Answers(judged(task, row, [Completion(text, None, None, "stop")], [1]) for row in test.examples)
+def _by_group(column: str, test: GradedRows, outcomes: Outcomes, rival: Answers | None) -> list[Measured]:
+    """Give the result's figures on each group of the rows, with its gain over any `rival`."""
+    references, lines = references_of(test, outcomes), []
+    for name, places in groups_of([row.fields for row in test.examples], column).items():
+        result = outcomes.result.part(places)
+        if not result.ratio.possible.any():  # Such as rows without an entity, or without a verdict.
+            continue
+        values: dict[str, Any] = {"Result": result.ratio}
+        if rival:
+            values["Baseline"] = rival.part(places).ratio.value
+            values["Gain"] = difference(**dict(lead_of(result, rival.part(places))))
+        values |= {reference: own.part(places).ratio.value for reference, own in references.items()}
+        lines += measured({"group": name}, values, rows=len(places))
+    return lines
 
 
-def _predictions(outcomes: Outcomes, test: GradedRows, *, by_rank: bool) -> list[Mapping[str, Any]]:
+def _predictions(outcomes: Outcomes, test: GradedRows) -> list[Mapping[str, Any]]:
     answered = [
-        row_record(example, multi_label=outcomes.table.space.task.multi_label)
-        | {"prediction": answer.output, "confidence": answer.confidence, "correct": answer.correct}
-        | {"rank": answer.rank if by_rank else None, "truncated": answer.truncated}
-        | ({"logprob": answer.logprob, "top": answer.top} if answer.top else {})
-        | ({} if by_rank else {"gained": float(answer.gained), "possible": float(answer.possible)})
-        | ({} if answer.reply is None else {"reply": answer.reply})
-        | ({"feedback": answer.feedback} if answer.feedback else {})
-        | {flag: True for flag in ("withheld", "ungraded", "lenient") if getattr(answer, flag)}
+        prediction_record(example, answer, outcomes.table.space.task)
         | ({"seed_correct": outcomes.baseline[row].correct} if outcomes.baseline else {})
         for row, (example, answer) in enumerate(zip(test.examples, outcomes.result, strict=True))
     ]

@@ -126,6 +126,7 @@ def run_evaluation(
             needs_an_answer=needs_an_answer,
             among=len(rivals) or 1,
             stored_baseline=stored,
+            by=recipe.by,
         )
         if earlier:
             assessment.figures["baselines"].per_thousand = earlier.per_thousand

@@ -35,12 +35,13 @@ def outcomes_of(
     variants: Mapping[object, System] | None = None,
     *,
     with_baseline: bool = True,
+    stage: str = "Testing",
 ) -> Outcomes:
     """Score the predictor, and in the same pass some `templates` alone and some `variants` of it."""
     table, variants = predictor.table(scorer, rows), variants or {}
     alone = list(dict.fromkeys(templates))
     systems = [predictor.system, *map(System.of, alone), *variants.values()]
-    with table.reading("Testing", {template for system in systems for template in system.ensemble.templates}):
+    with table.reading(stage, {template for system in systems for template in system.ensemble.templates}):
         result, *others = table.answers_of(systems)
     by_template, baseline = dict(zip(alone, others, strict=False)), None
     baseline_table = table

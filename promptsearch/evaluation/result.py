@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
 from promptsearch.data.files import as_path, write_atomically
 from promptsearch.data.prompts import format_prompts
-from promptsearch.errors import InputError
+from promptsearch.errors import InputError, unknown
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.prediction.predictor_file import PREDICTOR_FILE
 from promptsearch.report.exports import as_form
@@ -50,11 +50,18 @@ class Result(Record, Loadable):
         columns = self.provenance.column_lines() if self.provenance else ()
         return short_html([*str(self).splitlines(), *columns], [scores(self)])
 
-    def to_frame(self) -> "pd.DataFrame":
-        """The prompts, best first."""
+    def to_frame(self, part: Literal["prompts", "predictions", "estimates"] = "prompts") -> "pd.DataFrame":
+        """Give the prompts as a pandas frame, best first; or the predictions; or the figures of `by`."""
         import pandas as pd
 
-        return pd.DataFrame([prompt.model_dump() for prompt in self.prompts])
+        parts = {
+            "prompts": [prompt.model_dump() for prompt in self.prompts],
+            "predictions": self.predictions,
+            "estimates": [line.flat() for line in self.estimates or ()],
+        }
+        if part not in parts:
+            raise unknown("part", part, parts)
+        return pd.DataFrame(parts[part]) if part == "prompts" else pd.json_normalize(parts[part], sep="_")
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a run folder, which must be new or empty. One that was loaded keeps all its files."""

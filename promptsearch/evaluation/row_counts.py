@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from promptsearch.data.cells import NO_LABEL
+from promptsearch.data.groups import own_columns
 from promptsearch.metrics.units import effective_rows
 from promptsearch.prediction.losses import warn_of_losses
 from promptsearch.records import Example
 from promptsearch.runs.record import RowCounts
-from promptsearch.scoring.answers import Answers
+from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.table import ScoreTable
 from promptsearch.tasks.grading import GradedRows
+from promptsearch.tasks.task import Task
 
 
 def count_rows(
@@ -51,6 +53,22 @@ def count_test_rows(graded: GradedRows, table: ScoreTable, answers: Answers) -> 
     counts = count_rows(graded, [table], "test").model_copy(update=unread | more)
     warn_of_losses("test row", **unread)
     return counts
+
+
+def prediction_record(example: Example, answer: Judged, task: Task) -> dict[str, Any]:
+    """Give a row with its outcome, as a line of `predictions.jsonl`."""
+    by_rank = task.judged_by_rank
+    return (
+        row_record(example, multi_label=task.multi_label)
+        | {"prediction": answer.output, "confidence": answer.confidence, "correct": answer.correct}
+        | {"rank": answer.rank if by_rank else None, "truncated": answer.truncated}
+        | ({"logprob": answer.logprob, "top": answer.top} if answer.top else {})
+        | ({} if by_rank else {"gained": float(answer.gained), "possible": float(answer.possible)})
+        | ({} if answer.reply is None else {"reply": answer.reply})
+        | ({"feedback": answer.feedback} if answer.feedback else {})
+        | {flag: True for flag in ("withheld", "ungraded", "lenient") if getattr(answer, flag)}
+        | ({"fields": fields} if (fields := own_columns(example)) else {})
+    )
 
 
 def row_record(example: Example, *, multi_label: bool = False) -> dict[str, Any]:

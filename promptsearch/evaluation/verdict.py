@@ -25,9 +25,21 @@ _RIVALS = _WITHOUT_KNOWLEDGE | {
     "without_refit": "the same prompts without the refit",
     "without_prior": "the same prompts without the prior",
 }
+# Below this, agreement is called slight (Landis and Koch 1977).
+_LEAST_KAPPA = 0.2
 
 
 def verdict(record: Record) -> str | None:
+    sentence, agreement = _on_the_scores(record), record.judge_agreement
+    if record.recipe.metric_name != "judge" or not agreement or agreement.kappa is None:
+        return sentence
+    if agreement.kappa > _LEAST_KAPPA:
+        return sentence
+    doubt = "The judge agrees with your grades hardly better than chance, so trust no figure here."
+    return f"{doubt} Name a stronger --judge."
+
+
+def _on_the_scores(record: Record) -> str | None:
     if record.metrics is None:
         return None
     if record.compared:

@@ -41,8 +41,3 @@ def resampled_rate(
         return 1 - other(rows[-1]) / before if (before := clean(rows[0])) > 0 else math.nan
 
     return resampled(rate, *units, seed=seed) if clean(np.arange(len(units[0]))) > 0 else None
-
-
-def as_rate(rate: Estimate | None) -> dict[str, float]:
-    """Give it under the keys that studies store it by."""
-    return {"rod": rate.value, "low": rate.low, "high": rate.high} if rate else {}

@@ -57,6 +57,7 @@ def assess_search(
         controls=controls != "none",
         drawn=drawn,
         ladder=_ladder(search),
+        by=problem.recipe.by,
     )
     figures, outcomes = assessment.figures, assessment.outcomes
     assert outcomes and outcomes.baseline  # noqa: PT018

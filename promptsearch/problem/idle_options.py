@@ -4,6 +4,7 @@ from typing import Any
 
 from promptsearch.config.shorthands import shots_of
 from promptsearch.data.answer_lists import Objects
+from promptsearch.data.groups import groups_of
 from promptsearch.idle import refuse_idle_relation, warn_of_idle
 from promptsearch.problem.opening import Problem
 from promptsearch.problem.splits import Withheld
@@ -15,6 +16,8 @@ from promptsearch.tasks.lama import Lama
 def account_for_options(problem: Problem) -> None:
     """Warn of the options that have no effect. It opens the models, once the relation has proved sound."""
     require_relation(problem)
+    if problem.recipe.by and problem.rows.test:  # A bad column is refused before any work.
+        groups_of([row.fields for row in problem.rows.test], problem.recipe.by)
     warn_of_idle(idle_options(problem))
 
 
@@ -39,6 +42,7 @@ def idle_options(problem: Problem) -> dict[str, Any]:
         reads_answers = has_test or rows.labelled
     takes_effect = {
         "answer_column": reads_answers,
+        "by": has_test and problem.purpose in ("search", "test"),
         "combine": is_search or (_count_prompts(problem) > 1 and not task.writes),
         "controls": has_controls,
         "limit": has_test,

@@ -29,6 +29,8 @@ class Table:
     """What a page says elsewhere, and an exported table must carry with it."""
     best: Collection[tuple[int, int]] = ()
     """The row and column of each cell that is set in bold."""
+    significant: Collection[tuple[int, int]] = ()
+    """Likewise, of each difference that is significant at 5%."""
 
     def noting(self, caveats: Sequence[str]) -> "Table":
         return replace(self, caveats=caveats)
@@ -44,12 +46,29 @@ def highest(values: Mapping[tuple[int, int], float | None]) -> list[tuple[int, i
     return [cell for cell in shown if shown[cell] == max(shown.values()) and len(shown) > 1]
 
 
+def clear_gains(gains: Sequence["Estimate | None"], column: int) -> list[tuple[int, int]]:
+    """Give the cells of a column whose intervals exclude zero."""
+    return [(row, column) for row, gain in enumerate(gains) if gain and gain.low * gain.high > 0]
+
+
+def as_cell(value: object) -> str:
+    """Give a prediction, or a list of answers, as text."""
+    if isinstance(value, list) and all(isinstance(item, str | int) for item in value):
+        return " | ".join(map(str, value))
+    return "" if value is None else str(value)
+
+
 def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def percent(value: float | None) -> str:
-    return "" if value is None else f"{100 * value:.1f}"
+    return "" if value is None else f"{100 * value:z.1f}"
+
+
+def with_spread(value: float, spread: float | None) -> str:
+    """Give a figure with its standard deviation, unless that would read as zero."""
+    return f"{percent(value)} ± {percent(spread)}" if float(percent(spread or 0)) else percent(value)
 
 
 def ranged(value: float | None, low: float | None, high: float | None) -> str:
@@ -62,7 +81,7 @@ def points(gain: "Estimate | None") -> str:
     return (
         "0"
         if gain.low == gain.high
-        else f"{100 * gain.value:+.1f} ({100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
+        else f"{100 * gain.value:+z.1f} ({100 * gain.low:+z.1f} to {100 * gain.high:+z.1f})"
     )
 
 

@@ -2,15 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
-
-from promptsearch.report.cells import percent, points
-from promptsearch.report.summary import METRIC_NAMES
-from promptsearch.report.tables import lines
-from promptsearch.runs.record import Record
-
-_MOST_RACERS = 200
 
 
 class Curve(NamedTuple):
@@ -19,6 +12,8 @@ class Curve(NamedTuple):
     kind: str
     title: str
     points: Sequence[tuple[float, float]]
+    dashes: int = 0
+    """The number of its line's style, of which the first is solid."""
 
 
 class Bar(NamedTuple):
@@ -48,65 +43,12 @@ class Chart:
     caption: str = ""
     logarithmic: bool = False
     has_legend: bool = False
+    levels: Mapping[str, float] = field(default_factory=dict)
+    """Values to read the others against, such as chance. Each is a dashed line."""
 
     @property
     def name(self) -> str:
         return re.sub(r"\W+", "-", self.title.lower().removeprefix("the "))
-
-
-def run_charts(record: Record) -> list[Chart | None]:
-    return [controls_chart(record), race_chart(record), by_k_chart(record)]
-
-
-def controls_chart(record: Record) -> Chart | None:
-    bars = [
-        (line.name, line.kind, line.accuracy, *line.interval, percent(line.accuracy))
-        for line in lines(record)
-    ]
-    return intervals_chart("Controls", "Test accuracy (%), with its 95% interval", bars)
-
-
-def gains_chart(records: Mapping[str, Record]) -> Chart | None:
-    bars = [
-        (name, "result" if gain.low > 0 else "rival", gain.value, gain.low, gain.high, points(gain))
-        for name, record in records.items()
-        if (gain := record.gain)
-    ]
-    return intervals_chart("Gains", "Gain over the baseline (points), with its 95% interval", bars)
-
-
-def race_chart(record: Record) -> Chart | None:
-    def kind(source: str, weight: float) -> str:
-        return "seed" if "seed" in source.split("+") else "result" if weight else "faint"
-
-    shown = [
-        prompt
-        for place, prompt in enumerate(record.prompts)
-        if prompt.race and (place < _MOST_RACERS or kind(prompt.source, 0) == "seed")
-    ]
-    curves = [(kind(prompt.source, prompt.weight), prompt.template, prompt.race) for prompt in shown]
-    score = "score" if record.recipe.label_free else f"training {METRIC_NAMES[record.recipe.metric]}"
-    caption = "Each template until it dropped out. Members are blue, and the baseline is orange."
-    curves.sort(key=lambda curve: curve[0])
-    level = f"{score[0].upper()}{score[1:]} (%)"
-    return curves_chart("The race", "Rows seen", level, curves, caption, logarithmic=True)
-
-
-def by_k_chart(record: Record) -> Chart | None:
-    if not (by_k := record.accuracy_by_k):
-        return None
-    costs = record.queries_by_k or {k: k for k in by_k}
-    curves = [("result", "Ensemble", [(costs[k], accuracy) for k, accuracy in by_k.items()])]
-    caption = (
-        "The K heaviest members as they are weighed now, with no prior. "
-        "A search with --prediction-budget weighs them anew, and may do better."
-    )
-    if seed := record.baselines and record.baselines.seed:
-        ends = min(costs.values()), max(costs.values())
-        curves.insert(0, ("seed", "Baseline", [(cost, seed.accuracy) for cost in ends]))
-        caption += " The baseline is orange."
-    cost = "Queries for one prediction" if record.queries_by_k else "K"
-    return curves_chart("Accuracy against cost", cost, "Test accuracy (%)", curves, caption)
 
 
 def intervals_chart(
@@ -124,5 +66,5 @@ def curves_chart(
     *,
     logarithmic: bool = False,
 ) -> Chart | None:
-    listed = list(map(Curve._make, curves))
+    listed = [Curve(*curve) for curve in curves]
     return Chart(title, x_label, y_label, (), listed, caption, logarithmic) if listed else None

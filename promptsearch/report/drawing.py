@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 from contextlib import AbstractContextManager
+from itertools import cycle
 from typing import Any, Literal
 from xml.etree import ElementTree
 
@@ -34,6 +35,7 @@ _HUES = (
     "#1aa3b8",
     _COLOURS["ink"],
 )
+_LINES = (("-", "o"), ("--", "s"), (":", "x"))
 _STYLE: Any = {
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), _COLOURS["ink"]),
     **dict.fromkeys(("axes.spines.top", "axes.spines.right", "xtick.bottom", "ytick.left"), False),
@@ -52,7 +54,7 @@ _WHEN_SAVED: Any = {
 }
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _MOST_CHARACTERS_OF_A_LABEL, _LEAST_RATIO_OF_TICKS = 42, 1.4
-_INCHES_PER_BAR, _MOST_INCHES = 0.24, 100
+_INCHES_PER_BAR, _INCHES_PER_ENTRY, _MOST_INCHES = 0.24, 0.09, 100
 _SVG = "{http://www.w3.org/2000/svg}"
 
 
@@ -67,9 +69,19 @@ class _Figure(Figure):
 def drawn(chart: Chart) -> Figure:
     with _styled():
         height = min(_MOST_INCHES, 0.7 + _INCHES_PER_BAR * len(chart.bars)) if chart.bars else 2.8
+        in_the_legend = len(chart.levels) + (len(chart.curves) if chart.has_legend else 0)
+        height += _INCHES_PER_ENTRY * in_the_legend
         figure = _Figure((7 if chart.bars else 4.4, height), layout="constrained")
         axes = figure.add_subplot(xlabel=printable(chart.x_label), ylabel=printable(chart.y_label))
-        (_draw_bars if chart.bars else _draw_curves)(axes, chart)
+        named = _draw_bars(axes, chart) if chart.bars else _draw_curves(axes, chart)
+        for (name, value), dashes in zip(chart.levels.items(), cycle([":", "-."])):
+            draw = axes.axvline if chart.bars else axes.axhline
+            named.append((draw(100 * value, color=_COLOURS["soft"], linestyle=dashes, linewidth=1), name))
+        if named:
+            lines, titles = zip(*named, strict=True)
+            figure.legend(
+                lines, list(map(printable, titles)), loc="outside lower center", ncols=2, fontsize=8
+            )
     return figure
 
 
@@ -128,7 +140,7 @@ def _look(kind: str, number: int) -> dict[str, Any]:
     }
 
 
-def _draw_bars(axes: Any, chart: Chart) -> None:
+def _draw_bars(axes: Any, chart: Chart) -> list[tuple[Any, str]]:
     names = []
     for number, bar in enumerate(chart.bars):
         ends = [100 * value for value in (bar.low, bar.value, bar.high)]
@@ -138,13 +150,16 @@ def _draw_bars(axes: Any, chart: Chart) -> None:
     axes.axvline(0, color=_COLOURS["soft"], linewidth=0.8)
     axes.set_yticks(range(len(names)), names, parse_math=False)
     axes.set_ylim(len(names) - 0.5, -0.5)
+    return []
 
 
-def _draw_curves(axes: Any, chart: Chart) -> None:
+def _draw_curves(axes: Any, chart: Chart) -> list[tuple[Any, str]]:
+    """Give each line of the legend, with its title."""
     lines = []
     for number, curve in enumerate(chart.curves):
         steps, values = [step for step, _ in curve.points], [100 * value for _, value in curve.points]
-        lines += axes.plot(steps, values, marker="o", **_look(curve.kind, number))
+        dashes, marker = _LINES[curve.dashes % len(_LINES)]
+        lines += axes.plot(steps, values, linestyle=dashes, marker=marker, **_look(curve.kind, number))
     if chart.logarithmic:
         ticks: list[float] = []
         for step in sorted({step for curve in chart.curves for step, _ in curve.points}):
@@ -154,6 +169,5 @@ def _draw_curves(axes: Any, chart: Chart) -> None:
     else:
         are_whole = all(float(step).is_integer() for curve in chart.curves for step, _ in curve.points)
         axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=are_whole))
-    if chart.has_legend:
-        titles = [printable(curve.title) for curve in chart.curves]
-        axes.figure.legend(lines, titles, loc="outside lower center", ncols=3, fontsize=8)
+    titles = [curve.title for curve in chart.curves]
+    return list(zip(lines, titles, strict=True)) if chart.has_legend else []

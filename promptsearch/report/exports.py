@@ -14,7 +14,7 @@ _BASELINE_COLUMNS = {
     "Baseline's macro": "Seed's macro",
     "Gain over the baseline": "Gain over the seed",
 }
-_CAVEATS_TYPESET = 2
+_STARS = "A star marks a difference that is significant at 5%, after any correction that is named above."
 _LATEX = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -82,22 +82,24 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """It needs the package booktabs."""
+    """Give only the `tabular`, which needs the package booktabs. Notes and warnings follow as comments."""
 
     def escaped(text: str) -> str:
         return printable(text).translate(str.maketrans(_LATEX))
 
-    header, *rows = (" & ".join(cells) + " \\\\\n" for cells in _cells(table, escaped, r"\textbf{{{}}}"))
+    lines = _cells(table, escaped, r"\textbf{{{}}}")
+    for cells in lines[1:]:
+        cells[table.texts :] = (re.sub(r"(?<!\w)-(?=\d)", "$-$", cell) for cell in cells[table.texts :])
+    for row, column in table.significant:
+        lines[1 + row][column] += "$^{*}$"
+    header, *rows = (" & ".join(cells) + " \\\\\n" for cells in lines)
     alignment = "l" * table.texts + "r" * (len(table.columns) - table.texts)
-    # A large study's warnings would fill a page of the paper.
-    hidden = table.caveats[_CAVEATS_TYPESET:] if len(table.caveats) > _CAVEATS_TYPESET + 1 else []
-    pointer = f"{len(hidden)} more warnings stand as comments in this table's file."
-    typeset = table.noting([*table.caveats[:_CAVEATS_TYPESET], pointer]) if hidden else table
-    remarks = "".join(f"\\par{{\\footnotesize {escaped(remark)}\\par}}\n" for remark in typeset.remarks)
-    remarks += "".join(f"% {escaped(caveat)}\n" for caveat in hidden)
+    remarks = [*table.remarks, _STARS] if table.significant else table.remarks
+    # TeX could read ^^M as the end of the comment.
+    comments = "".join(f"% {printable(remark).replace('^^', '^ ^')}\n" for remark in remarks)
     return (
         f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{header}\\midrule\n"
-        f"{''.join(rows)}\\bottomrule\n\\end{{tabular}}\n{remarks}"
+        f"{''.join(rows)}\\bottomrule\n\\end{{tabular}}\n{comments}"
     )
 
 

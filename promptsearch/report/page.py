@@ -10,10 +10,11 @@ from typing import Any
 
 import jinja2
 
-from promptsearch.report import charts, summary
+from promptsearch.report import run_charts, summary
 from promptsearch.report.caveats import comparison_cautions, run_caveats
 from promptsearch.report.cells import Table, printable
-from promptsearch.report.comparisons import comparison, differences
+from promptsearch.report.charts import Chart
+from promptsearch.report.comparisons import changes_between, comparison, differences
 from promptsearch.report.exports import EXPORTS, SUFFIXES
 from promptsearch.report.methods import run_methods
 from promptsearch.report.references import bibtex, with_citations
@@ -46,8 +47,8 @@ def runs_page(records: Mapping[str, Record]) -> str:
                 for table in run_tables(record)
             },
             "methods": run_methods(record),
-            "controls_chart": charts.controls_chart(record),
-            "charts": [chart for chart in (charts.race_chart(record), charts.by_k_chart(record)) if chart],
+            "controls_chart": run_charts.controls_chart(record),
+            "charts": run_charts.further_charts(record),
         }
         for name, record in records.items()
     ]
@@ -58,7 +59,9 @@ def runs_page(records: Mapping[str, Record]) -> str:
         starter_caution=summary.STARTER_CAUTION,
         comparison=comparison(records).noting(run_caveats(records)) if several else None,
         differences=differences(records).noting(run_caveats(records)),
-        gains_chart=charts.gains_chart(records),
+        gains_chart=run_charts.gains_chart(records),
+        scores_charts=run_charts.scores_chart(records),
+        changes=[_shortened(table, most) for table in changes_between(records) if table.rows],
         cautions=comparison_cautions(records),
         relations=relations(records).noting(run_caveats(records)),
     )
@@ -69,7 +72,7 @@ def tables_page(
     lines: Sequence[str],
     tables: Sequence[Table],
     warnings: Sequence[str],
-    figures: Sequence[charts.Chart],
+    figures: Sequence[Chart],
     methods: str,
     provenance: Provenance | None,
 ) -> str:
@@ -116,7 +119,7 @@ def _downloads(table: Table) -> list[tuple[str, str, str]]:
     ]
 
 
-def _svg(chart: charts.Chart) -> str:
+def _svg(chart: Chart) -> str:
     from promptsearch.report.drawing import as_svg  # Matplotlib takes a while to import.
 
     return as_svg(chart)

@@ -141,8 +141,8 @@ def finding_lines(record: "Record") -> Iterator[str]:
     if record.metrics is None:
         yield "Nothing was tested. To measure the gain, give labelled rows with --test."
     elif (gain := record.gain) and gain.low != gain.high:
-        interval = f"95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f}"
-        yield f"Gain over the baseline: {100 * gain.value:+.1f} points ({interval})."
+        interval = f"95% interval {100 * gain.low:+z.1f} to {100 * gain.high:+z.1f}"
+        yield f"Gain over the baseline: {100 * gain.value:+z.1f} points ({interval})."
     yield from judging_lines(record)
     if record.per_thousand:
         yield price_line(record.per_thousand, record.baselines.per_thousand if record.baselines else None)

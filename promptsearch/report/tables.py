@@ -7,16 +7,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from promptsearch.errors import counted
 from promptsearch.metrics.intervals import wilson_interval
-from promptsearch.report.cells import Table, percent, points, price_columns
+from promptsearch.report.cells import Table, as_cell, clear_gains, percent, points, price_columns
+from promptsearch.report.estimates import groups_table
 from promptsearch.report.summary import FAULTS, METRIC_NAMES
 
 if TYPE_CHECKING:
     from promptsearch.metrics.intervals import Estimate
     from promptsearch.runs.record import Record
 
-_METRICS = {"f1": "F1", "exact_match": "Exact match", "accuracy": "Accuracy", "macro_accuracy": "Macro"}
-_METRICS |= {"macro_f1": "Macro-F1", "precision_at_5": "P@5", "precision_at_10": "P@10", "mrr": "MRR"}
-_METRICS |= {"in_scope_accuracy": "In scope", "out_of_scope_recall": "Out of scope"}
+METRIC_HEADINGS = {
+    "f1": "F1",
+    "exact_match": "Exact match",
+    "accuracy": "Accuracy",
+    "macro_accuracy": "Macro",
+}
+METRIC_HEADINGS |= {"macro_f1": "Macro-F1", "precision_at_5": "P@5", "precision_at_10": "P@10", "mrr": "MRR"}
+METRIC_HEADINGS |= {"in_scope_accuracy": "In scope", "out_of_scope_recall": "Out of scope"}
 _ORDER = {"best": 0, None: 1, "corrector": 2}
 _RUNGS = {
     "baseline": "Baseline",
@@ -109,6 +115,7 @@ def run_tables(record: "Record") -> list[Table]:
     tables = [
         each_table(record),
         ladder_table(record),
+        groups_table(record.recipe.by, record.estimates or ()),
         scores(record),
         _controls(record),
         prompts_table(record),
@@ -148,7 +155,7 @@ def scores(record: "Record") -> Table:
     keys = (
         ["score"]
         if metrics.score is not None
-        else [key for key in _METRICS if getattr(metrics, key) is not None]
+        else [key for key in METRIC_HEADINGS if getattr(metrics, key) is not None]
     )
     if "exact_match" in keys and record.recipe.metric != "accuracy":
         keys.remove("accuracy")
@@ -161,7 +168,10 @@ def scores(record: "Record") -> Table:
         oracle = [percent(metrics.oracle_accuracy) * (key == "accuracy") for key in keys]
         rows.append([f"Oracle (any of {metrics.oracle_templates} is right)", *oracle])
     return Table(
-        "scores", "Scores", ["On the test rows (%)", *(_METRICS.get(key, "Score") for key in keys)], rows
+        "scores",
+        "Scores",
+        ["On the test rows (%)", *(METRIC_HEADINGS.get(key, "Score") for key in keys)],
+        rows,
     )
 
 
@@ -191,7 +201,9 @@ def _controls(record: "Record") -> Table:
         "Leads and gains are in points, with paired 95% intervals. Macro is the mean over answers. "
         "A line with a gain is the result in other conditions, against the baseline in the same."
     )
-    return Table("controls", "Controls", columns, rows, note=note)
+    leads, gains = [line.lead for line in lines(record)], [line.gain for line in lines(record)]
+    clear = [*clear_gains(leads, 5), *clear_gains(gains, 6)]
+    return Table("controls", "Controls", columns, rows, note=note, significant=clear)
 
 
 def ladder_table(record: "Record") -> Table:
@@ -210,7 +222,9 @@ def ladder_table(record: "Record") -> Table:
         "Each line with a plus adds to the one above. Calibration takes from both sides what they would "
         "answer with no subject, so the gain that is left tells most about what the model knows."
     )
-    return Table("ladder", "What each step adds", columns, rows, note=note)
+    clear = clear_gains([rung.gain for rung in record.ladder or ()], 3)
+    clear += clear_gains([rung.calibrated_gain for rung in record.ladder or ()], 4)
+    return Table("ladder", "What each step adds", columns, rows, note=note, significant=clear)
 
 
 def _dropped(record: "Record") -> Table:
@@ -287,7 +301,8 @@ def each_table(record: "Record") -> Table:
             [*(one.per_thousand for one in record.compared), baselines.per_thousand]
         )
         columns, rows = columns + headings, [row + more for row, more in zip(rows, cells, strict=True)]
-    return Table("each", "Each prompt against the baseline", columns, rows, note=note)
+    clear = clear_gains([prompt.gain for prompt in record.compared], 2)
+    return Table("each", "Each prompt against the baseline", columns, rows, note=note, significant=clear)
 
 
 def _by_k(record: "Record") -> Table:
@@ -337,10 +352,10 @@ def errors(record: "Record") -> Table:
         [
             " | ".join([*row.get("columns", {}).values(), row["input"]]),
             " | ".join(row["answers"]),
-            _text(row.get("prediction")),
+            as_cell(row.get("prediction")),
             outcome(row),
             percent(row.get("confidence")),
-            "" if "reply" in row else _text(row.get("rank")),
+            "" if "reply" in row else as_cell(row.get("rank")),
             str(row["row"]),
         ]
         for row in record.predictions
@@ -385,9 +400,3 @@ def _figures(rows: list[Mapping[str, Any]]) -> list[float | None]:
         return [None, micro, None, None, macro]
     seed, seed_macro = accuracies("seed_correct")
     return [seed, micro, micro - seed, seed_macro, macro]
-
-
-def _text(value: object) -> str:
-    if isinstance(value, list) and all(isinstance(item, str | int) for item in value):
-        return " | ".join(map(str, value))
-    return "" if value is None else str(value)

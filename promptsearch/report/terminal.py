@@ -13,6 +13,7 @@ from rich.text import Text
 from promptsearch.errors import counted
 from promptsearch.report import cells
 from promptsearch.report.cells import percent, points, printable, without_demonstrations
+from promptsearch.report.estimates import groups_table
 from promptsearch.report.reply_lines import judging_lines
 from promptsearch.report.summary import (
     STARTER_CAUTION,
@@ -77,6 +78,7 @@ def render(result: "Record") -> RenderableType:
     if result.estimate:
         return spaced([opening, _plan(result), Group(*_estimate_lines(result, result.estimate))])
     verdict = [plain(result.verdict, "bold")] if result.verdict else []
+    groups = [render_table(groups_table(result.recipe.by, result.estimates))] if result.estimates else []
     if result.compared:
         each = each_table(result)
         table = render_table(replace(each, rows=[[_shortened(text), *rest] for text, *rest in each.rows]))
@@ -84,6 +86,7 @@ def render(result: "Record") -> RenderableType:
             [
                 opening,
                 table,
+                *groups,
                 Group(
                     plain(each.note),
                     *map(plain, judging_lines(result)),
@@ -97,6 +100,7 @@ def render(result: "Record") -> RenderableType:
         *([_prompts(result)] if len(result.prompts) > 1 else []),
         *([render_table(ladder_table(result))] if result.ladder else []),
         *([render_table(scores(result))] if result.metrics else []),
+        *groups,
         *([_labels(result)] if result.metrics and result.metrics.by_label else []),
         *(
             [render_table(confusion_table(result))]

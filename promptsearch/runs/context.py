@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-from promptsearch.backends.base import Backend
+from promptsearch.backends.base import Backend, with_revision
 from promptsearch.calls import current_call, keeping, spending
 from promptsearch.errors import recording_warnings
 from promptsearch.records import Progress, no_progress
@@ -58,11 +58,9 @@ class Run:
 
     def note(self, backend: Backend) -> None:
         """Keep which revision of a model was asked."""
-        if backend.name not in self.models:
+        if (name := with_revision(backend)) not in self.models:
             commit = getattr(backend, "commit", None)
-            self.models[backend.name] = (
-                f"commit {commit}" if commit else f"fingerprint {backend.fingerprint()}"
-            )
+            self.models[name] = f"commit {commit}" if commit else f"fingerprint {backend.fingerprint()}"
 
     def report(self, choosing: int = 0) -> dict[str, Any]:
         """Give the `cost`, `warnings` and `provenance` of a result. Call it once the run is closed."""

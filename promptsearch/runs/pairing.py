@@ -42,7 +42,8 @@ class Difference(PairedTest):
         within = f" in {self.clusters} relations" if self.clusters else ""
         seeds = "" if self.spread is None else f"; SD over seeds {100 * self.spread:.1f}"
         return (
-            f"{100 * self.value:+.1f} points (95% interval {100 * self.low:+.1f} to {100 * self.high:+.1f}), "
+            f"{100 * self.value:+z.1f} points "
+            f"(95% interval {100 * self.low:+z.1f} to {100 * self.high:+z.1f}), "
             f"p = {self.p:.2g}, on {counted(self.rows, 'row')}{within}{seeds}"
         )
 
@@ -96,10 +97,7 @@ def difference_of(one: Tested, other: Tested, *, clustered: bool = True) -> Diff
         raise InputError(
             f"One result is judged by {one.metric}, and the other by {other.metric}. Use one metric."
         )
-    named = [{row.get("relation") for row in side.predictions} for side in (one, other)]
-    by_relation = all(map(all, named)) and bool(named[0] & named[1])
-    columns = _shared_columns([*one.predictions, *other.predictions], by_relation=by_relation)
-    first, second = (_by_content(side.predictions, columns, by_relation=by_relation) for side in (one, other))
+    first, second = _both_by_content(one, other)
     if not (shared := [key for key in first if key in second]):
         raise InputError("The two have no test row in common. Test both on one file, with one --test-seed.")
     if alone := len(first) + len(second) - 2 * len(shared):
@@ -121,6 +119,19 @@ def difference_of(one: Tested, other: Tested, *, clustered: bool = True) -> Diff
         clusters=len(names) if is_clustered else None,
         spread=_spread(sides, weights, strata),
     )
+
+
+def paired_rows(one: Tested, other: Tested) -> list[tuple[Prediction, Prediction]]:
+    """Give the two sides' first predictions for each row that both have."""
+    first, second = _both_by_content(one, other)
+    return [(first[key][0], second[key][0]) for key in first if key in second]
+
+
+def _both_by_content(one: Tested, other: Tested) -> list[dict[_Key, list[Prediction]]]:
+    named = [{row.get("relation") for row in side.predictions} for side in (one, other)]
+    by_relation = all(map(all, named)) and bool(named[0] & named[1])
+    columns = _shared_columns([*one.predictions, *other.predictions], by_relation=by_relation)
+    return [_by_content(side.predictions, columns, by_relation=by_relation) for side in (one, other)]
 
 
 def _require_the_same_answers(one: Tested, other: Tested, relations: Sequence[str]) -> None:

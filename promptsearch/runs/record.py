@@ -10,6 +10,7 @@ from promptsearch.config.recorded import RecordedRecipe
 from promptsearch.errors import counted
 from promptsearch.metrics.intervals import Estimate
 from promptsearch.records import Answer
+from promptsearch.runs.estimates import Measured
 from promptsearch.runs.provenance import Provenance
 
 RESULT_FORMAT = 3
@@ -358,6 +359,8 @@ class Record(BaseModel):
     """Of an evaluation that has a baseline, or a least score."""
     controls: dict[str, Control] | None = None
     ladder: list[Rung] | None = None
+    estimates: list[Measured] | None = None
+    """For each group of the test rows, where a column parts them."""
     accuracy_by_k: dict[int, float] | None = None
     queries_by_k: dict[int, int] | None = None
     """Of the ensemble's K heaviest members, with no prior."""
@@ -409,7 +412,7 @@ class Record(BaseModel):
         else:
             found = "not tested"
         if gain := self.gain:
-            found += f", gain {100 * gain.value:+.1f} ({100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
+            found += f", gain {100 * gain.value:+z.1f} ({100 * gain.low:+z.1f} to {100 * gain.high:+z.1f})"
         return f"{self.recipe.model}, {found}" + f", {counted(len(self.warnings), 'warning')}" * bool(
             self.warnings
         )

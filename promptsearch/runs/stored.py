@@ -41,6 +41,7 @@ class _Predicted(_Row):
     ungraded: bool = False
     lenient: bool = False
     each: dict[str, dict[str, Any]] = {}
+    fields: dict[str, Any] = {}
 
 
 def read_folder(folder: Path) -> Any:

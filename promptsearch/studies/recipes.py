@@ -56,6 +56,8 @@ def _with_paths(table: Mapping[str, Any], recipe: Path) -> dict[str, Any]:
             return [_with_paths(item, recipe) if isinstance(item, dict) else item for item in value]
         if key == "labels" and isinstance(value, str) and is_label_file(beside := str(recipe.parent / value)):
             return beside
+        if key == "models" and isinstance(value, dict):
+            return {name: resolved("model", model) for name, model in value.items()}
         if key == "models" and isinstance(value, str):
             return [resolved("model", value)]
         if isinstance(value, list) and key in (*_PATHS, "models") and key != "prompts":

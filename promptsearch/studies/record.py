@@ -13,12 +13,13 @@ from promptsearch.config.recorded import RecordedRecipe
 from promptsearch.data.files import write_atomically
 from promptsearch.errors import counted, unknown
 from promptsearch.report.cells import Table
-from promptsearch.report.charts import Chart
+from promptsearch.report.estimates import long_table
 from promptsearch.report.exports import as_text
 from promptsearch.report.methods import software_sentence
 from promptsearch.report.page import PAGE_FILE, short_html, tables_page
+from promptsearch.report.reported import Reported
 from promptsearch.report.summary import STARTER_CAUTION, cost_line
-from promptsearch.runs.copies import Loadable
+from promptsearch.runs.estimates import Measured
 from promptsearch.runs.folder import claim_folder, finish_folder
 from promptsearch.runs.provenance import Provenance
 from promptsearch.runs.record import Cost
@@ -42,7 +43,7 @@ class Rows(BaseModel):
         return f"{self.scored:,} scored, {self.skipped:,} skipped, {self.truncated:,} truncated{blank}"
 
 
-class Study(Loadable):
+class Study(Reported):
     """What `probe`, `stress`, `certify`, `protocol`, `entity_study` or `audit` found.
 
     It has the fields of its `result.json`, which depend on its `kind`. Scores are fractions.
@@ -54,12 +55,14 @@ class Study(Loadable):
     newest_format: ClassVar[int] = STUDY_FORMAT
     method: ClassVar[str] = ""
     """For a paper, with the keys of its sources in brackets."""
-    long_tables: ClassVar[tuple[str, ...]] = ()
-    """The names of those that a terminal does not show."""
 
     format: int = STUDY_FORMAT
     kind: str
     verdict: str | None = None
+    by: str | None = None
+    """The column by which the rows are grouped."""
+    estimates: list[Measured] = Field(default=[], repr=False)
+    """Every figure, with the system and the condition that it is of."""
     starter_data: bool = False
     cost: Cost
     warnings: list[str]
@@ -68,24 +71,22 @@ class Study(Loadable):
 
     def model_post_init(self, context: Any) -> None:
         self.verdict = self.verdict or self._finding()
+        # The study's own fields give most of them, so one that an earlier release stored has its table too.
+        self.estimates = list({line.key: line for line in [*self._estimates(), *self.estimates]}.values())
 
     def __str__(self) -> str:
         return "\n".join(
-            [*self.opening(), *filter(None, [self.verdict]), *(as_text(table) for table in self.tables()[:1])]
+            [*self.opening(), *filter(None, [self.verdict]), *map(as_text, self.noted_tables()[:1])]
         )
 
     def __repr__(self) -> str:
         return f"<{self.title}. {'. '.join(line.rstrip('.') for line in islice(self.lines(), 2))}>"
 
     def _repr_html_(self) -> str:
-        return short_html([*self.opening(), *filter(None, [self.verdict])], self.tables()[:1])
-
-    def to_dict(self) -> dict[str, Any]:
-        """The content of `result.json`. A part that does not apply is absent."""
-        return self.model_dump(mode="json", exclude_none=True)
+        return short_html([*self.opening(), *filter(None, [self.verdict])], self.noted_tables()[:1])
 
     def to_frame(self, part: str | None = None) -> "pd.DataFrame":
-        """Its main figures as a pandas frame; or another of its lists, such as "predictions"."""
+        """Its main figures as a pandas frame; or another of its lists, such as "estimates"."""
         import pandas as pd
 
         lists = {name: value for name, value in self if isinstance(value, list) and name != "warnings"}
@@ -107,17 +108,14 @@ class Study(Loadable):
         """What was studied."""
 
     @abstractmethod
-    def tables(self) -> list[Table]:
-        """The main one first."""
+    def _estimates(self) -> Iterable[Measured]:
+        """Give the lines that its other fields hold."""
 
     @abstractmethod
     def _main_rows(self) -> Sequence[BaseModel | Mapping[str, Any]]: ...
 
     def _finding(self) -> str | None:
         return None
-
-    def charts(self) -> Iterable[Chart]:
-        return []
 
     def methods(self) -> str:
         return f"{self.method} {software_sentence(self.provenance)}"
@@ -126,9 +124,14 @@ class Study(Loadable):
         columns = self.provenance.column_lines() if self.provenance else ()
         return [*self.lines(), *columns, *[STARTER_CAUTION] * self.starter_data]
 
-    def noted_tables(self) -> list[Table]:
-        caveats = [*filter(None, [self.verdict, STARTER_CAUTION * self.starter_data]), *self.warnings]
-        return [table.noting(caveats) for table in self.tables()]
+    def caveats(self) -> list[str]:
+        return [*filter(None, [self.verdict, STARTER_CAUTION if self.starter_data else None]), *self.warnings]
+
+    def exported_tables(self) -> list[Table]:
+        return [
+            *self.noted_tables(),
+            long_table("estimates", "Estimates", self.estimates).noting(self.caveats()),
+        ]
 
     def page(self) -> str:
         lines = [*filter(None, [self.verdict]), *self.opening(), cost_line(self.cost)]
@@ -144,6 +147,8 @@ class Study(Loadable):
 
 
 def _fields(row: BaseModel | Mapping[str, Any] | str) -> dict[str, Any]:
+    if isinstance(row, Measured):
+        return row.flat()
     if isinstance(row, BaseModel):
         return row.model_dump(exclude_none=True)
     return {"value": row} if isinstance(row, str) else dict(row)

@@ -1,8 +1,9 @@
 """One trial: a search under some settings, judged on validation rows."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import optuna
@@ -28,19 +29,21 @@ from promptsearch.records import Candidate, Progress, no_progress
 from promptsearch.registry import build
 from promptsearch.runs.context import open_run, take_run_options
 from promptsearch.scoring.answers import Answers
-from promptsearch.scoring.flaws import FLAWS
 from promptsearch.scoring.scorer import Scorer
 from promptsearch.scoring.table import ScoreTable
-from promptsearch.sweeps.figures import Judgement, macro_shares
-from promptsearch.sweeps.record import AIMS, AimName, Direction
+from promptsearch.sweeps.figures import Judgement, OwnObjective, macro_shares
+from promptsearch.sweeps.layout import OBJECTIVES, Direction, direction_of
 from promptsearch.sweeps.rows import has_labels, probe_rows, set_aside
 from promptsearch.sweeps.space import SweepSpace
 from promptsearch.tasks.grading import ungraded
+from promptsearch.tasks.own_metric import OwnMetric, listed_metrics, names_code
 from promptsearch.template import Template
 
 _ROWS_BETWEEN_PRUNINGS = 25
 _MODELS_HELD = 2
 _MODEL = "model"
+_MEANS_OVER_ROWS = ("accuracy", "macro_accuracy", "probe_accuracy")
+Objectives = str | OwnObjective | Sequence[str | OwnObjective] | None
 OWN, RESAMPLED = "own", "resampled"
 """A trial's attributes: whether it has the recipe's own settings; its first objective on resampled rows."""
 
@@ -48,16 +51,17 @@ OWN, RESAMPLED = "own", "resampled"
 class Objective:
     """A recipe's [sweep] table as a function for an Optuna study. It never scores a test row.
 
-    `objectives` are among "accuracy", "macro_accuracy", "robust_accuracy", "probe_accuracy",
-    "calibration_error", "bias_gap" and "prompts". With one that is a mean over rows, each validation row is
-    reported as a step, which suits `optuna.pruners.WilcoxonPruner`.
+    Each of the `objectives` is a metric that a result reports, such as "accuracy" or "macro_f1"; one of
+    "robust_accuracy", "probe_accuracy" and "prompts"; or a function to maximise, which gets a trial's
+    predictions on the validation rows. With one that is a mean over rows, each validation row is reported as
+    a step, which suits `optuna.pruners.WilcoxonPruner`.
     `overrides` are named like a recipe's keys, and fix those settings.
     """
 
     def __init__(
         self,
         recipe: RecipeSource,
-        objectives: str | Sequence[str] | None = None,
+        objectives: Objectives = None,
         **overrides: Any,
     ) -> None:
         self._run_options = take_run_options(overrides)
@@ -76,7 +80,9 @@ class Objective:
             },
         )
         self.base = with_data(base)
-        self.objectives = _objectives(objectives, self.base)
+        named = _objectives(objectives, self.base)
+        self.objectives = tuple(named)
+        self.functions = {name: function for name, function in named.items() if function}
         if "model" in self.space.axes and (base.labels, base.answers, self.base.task) == (None, None, None):
             raise InputError("Models are compared on the same answers. List them with --answers.")
         self.rows = set_aside(self.base, labelled="probe_accuracy" not in self.objectives)
@@ -90,7 +96,7 @@ class Objective:
     @property
     def directions(self) -> list[Direction]:
         """For `optuna.create_study`."""
-        return [AIMS[name].direction for name in self.objectives]
+        return list(map(direction_of, self.objectives))
 
     def __call__(self, trial: optuna.Trial) -> float | tuple[float, ...]:
         with keeping(self._call):
@@ -167,7 +173,7 @@ class Objective:
             ):
                 if count:
                     trial.set_user_attr(loss, count)
-            if len(self.objectives) == 1 and not self._robust and self.objectives[0] not in FLAWS:
+            if len(self.objectives) == 1 and self.objectives[0] in _MEANS_OVER_ROWS:
                 for row, answer in enumerate(answers[start:], start):
                     trial.report(answer.share * float(reported[row]), row)
                 if len(answers) < len(shares) and trial.should_prune():
@@ -179,7 +185,7 @@ class Objective:
             )
             versions += [predictor.answer(scorer, version).ratio for version in perturbed]
 
-        judged = Judgement(rows, answers, versions, len(predictor.prompts), self._robust)
+        judged = Judgement(rows, answers, versions, predictor, self._robust, self.functions)
         trial.set_user_attr(RESAMPLED, judged.resampled(self.objectives[0]))
         return tuple(map(judged.figure, self.objectives))
 
@@ -209,19 +215,26 @@ class _Remembered:
         return self._proposals[key]
 
 
-def _objectives(asked: str | Sequence[str] | None, settings: Recipe) -> tuple[AimName, ...]:
+def _objectives(asked: Objectives, settings: Recipe) -> dict[str, OwnObjective | None]:
+    """Give each one's name, with its function if it is the user's."""
     labelled = (
         not declared(build("ranker", settings.ranker)).label_free if settings.ranker else has_labels(settings)
     )
-    default = "accuracy" if labelled else "probe_accuracy"
-    given = [asked] if isinstance(asked, str) else asked or [default]
-    names = tuple(dict.fromkeys(setting_key(name) for name in given))
-    for name in set(names) - AIMS.keys():
-        raise unknown("objective", name, AIMS)
-    if names[0] == "prompts":
+    named: dict[str, OwnObjective | None] = {}
+    for given in listed_metrics(asked) or ["accuracy" if labelled else "probe_accuracy"]:
+        if callable(given) or names_code(given):
+            own: Any = OwnMetric.of(given)
+            if (name := re.split("[:.]", own.name)[-1]) in named or name in OBJECTIVES:
+                raise InputError(f"There is an objective named {name} already. Rename your function.")
+            named[name] = own.function
+        elif (name := setting_key(given)) in OBJECTIVES:
+            named[name] = None
+        else:
+            raise unknown("objective", name, [*OBJECTIVES, "module:function"])
+    if next(iter(named)) == "prompts":
         raise InputError(
             "The first objective picks the winner, so prompts cannot be it. Put that after another."
         )
-    if "probe_accuracy" in names and (settings.labels is None or set(names) - {"probe_accuracy", "prompts"}):
+    if "probe_accuracy" in named and (settings.labels is None or set(named) - {"probe_accuracy", "prompts"}):
         raise InputError("probe_accuracy needs --labels, and goes with no other accuracy.")
-    return cast("tuple[AimName, ...]", names)
+    return named

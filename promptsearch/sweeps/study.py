@@ -108,7 +108,7 @@ def _digests(objective: Objective) -> dict[str, str]:
     options |= {"sweep": list(objective.space.axes.items()), "objectives": objective.objectives}
     if "request_fields" in options:
         options["request_fields"] = json_without_keys(str(options["request_fields"]))
-    options[_OWN_CODE] = _own_code(options)
+    options[_OWN_CODE] = [*_own_code(options), *map(own_code_digest, objective.functions.values())]
     files = [options.get(key) for key in _FILES]
     paths = [
         path for own in files for path in (own if isinstance(own, list) else [own]) if isinstance(path, Path)

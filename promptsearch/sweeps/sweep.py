@@ -19,9 +19,9 @@ from promptsearch.errors import InputError, StorageError, recording_warnings, wa
 from promptsearch.report.page import PAGE_FILE
 from promptsearch.runs.folder import RESULT_FILE, default_folder, validated
 from promptsearch.runs.record import RESULT_FORMAT, Record
-from promptsearch.sweeps.objective import OWN, RESAMPLED, Objective
-from promptsearch.sweeps.page import sweep_page
-from promptsearch.sweeps.record import Lead, Sweep, Trial
+from promptsearch.sweeps.layout import Lead, Trial
+from promptsearch.sweeps.objective import OWN, RESAMPLED, Objective, Objectives
+from promptsearch.sweeps.record import Sweep
 from promptsearch.sweeps.storage import (
     JOURNAL_FILE,
     LOCKS_FOLDER,
@@ -42,7 +42,7 @@ def sweep(
     recipe: RecipeSource,
     trials: int,
     *,
-    objectives: str | Sequence[str] | None = None,
+    objectives: Objectives = None,
     out: str | os.PathLike[str] | None = None,
     storage: str | os.PathLike[str] | None = None,
     study: str | None = None,
@@ -75,7 +75,7 @@ def sweep(
             with holding(store.locks, f"{name} winner"), holding(FileLocks(folder / LOCKS_FOLDER), "writing"):
                 record = _conclude(opened, store, objective, folder, recorded)
                 record.loaded_from(folder.absolute())
-                write_atomically(folder / PAGE_FILE, sweep_page(record))
+                write_atomically(folder / PAGE_FILE, record.page())
                 write_atomically(folder / RESULT_FILE, json.dumps(record.to_dict(), indent=2) + "\n")
     return record
 
@@ -146,7 +146,7 @@ def _conclude(
 
 def _lead(trial: FrozenTrial, own: FrozenTrial, sign: int) -> Lead:
     leads = sign * np.subtract(trial.user_attrs[RESAMPLED], own.user_attrs[RESAMPLED])
-    low, high = np.quantile(leads, [0.025, 0.975]).round(4)
+    low, high = np.quantile(leads, [0.025, 0.975]).round(9)
     return Lead(trial=trial.number, value=sign * (trial.values[0] - own.values[0]), low=low, high=high)
 
 

@@ -50,7 +50,7 @@ VALUES = dict(
     pair.split("=", 1)
     for pair in shlex.split(
         """alpha=1e-9 answer-column=other answers=train attacked=Rome baseline='[X] of [Y]' beams=2
-        budget=60 cache-dir=elsewhere cache-gb=1 calibrate=null combine=linear concurrency=2
+        by=other budget=60 cache-dir=elsewhere cache-gb=1 calibrate=null combine=linear concurrency=2
         confidence=consistency contrast=train.jsonl controls=none corpus=more.txt device=cpu:0
         dtype=bfloat16 embedder=bert ensemble=top-k format=csv generators=subordination input-column=other
         instruction=Mind keep=0.9 labels=Paris=town,Rome=great limit=3 mask=town match=any max-tokens=3

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import promptsearch as ps
-from promptsearch.sweeps.page import sweep_lines
 from tests.data.test_answers import COPIER, LABELS, ROWS
 from tests.support import CITIES, SKILLS, Simulated, facts, read_jsonl, write_jsonl
 from tests.sweeping import sweep, write_recipe
@@ -68,6 +67,6 @@ def test_recorded_one_hot_labels_are_their_class():
 def test_a_sweep_names_its_columns_and_can_be_saved():
     write_recipe()
     result = sweep(1)
-    assert sum(line.startswith("Columns of") for line in sweep_lines(result)) == 1
+    assert sum(line.startswith("Columns of") for line in result.lines()) == 1
     result.save("copy")
     assert Path("copy/best.toml").is_file()

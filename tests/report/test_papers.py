@@ -12,7 +12,7 @@ import pytest
 
 import promptsearch as ps
 from promptsearch.calls import typing_in
-from promptsearch.report.cells import Table
+from promptsearch.report.cells import Table, percent, with_spread
 from promptsearch.report.exports import as_latex
 from promptsearch.report.references import PAPERS, bibtex
 from promptsearch.runs.provenance import path_digest, provenance
@@ -67,7 +67,7 @@ def test_every_table_and_reference_compiles():
         study_of(),
         search(prompts=tagged("good ⟨ ± ~")),
     )
-    tables = [ps.compare(study, format="latex", table=each.name) for each in study.tables()]
+    tables = [ps.compare(study, format="latex", table=each.name) for each in study.exported_tables()]
     tables += [ps.compare(result, format="latex", table=name) for name in ("runs", "prompts", "controls")]
     Path("refs.bib").write_text(bibtex(f"[@{'; @'.join(PAPERS)}]"))
     Path("paper.tex").write_text(
@@ -79,7 +79,7 @@ def test_every_table_and_reference_compiles():
         ran = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
         assert (ran.returncode, "Warning--" in ran.stdout) == (0, False), ran.stdout
     assert Path("paper.bbl").read_text().count("\\bibitem") == len(PAPERS)
-    assert re.search(r"& [\d.]+ \$\\pm\$ 0.0 & \\textbf\{[\d.]+ \$\\pm\$ [\d.]+\}", tables[0])
+    assert re.search(r"& [\d.]+ & \\textbf\{[\d.]+ \$\\pm\$ [\d.]+\}", tables[0])
 
 
 def test_the_methods_name_and_cite_only_what_the_run_used():
@@ -140,10 +140,45 @@ def test_results_print_short_and_escaped_in_a_notebook():
     assert ("<table>" in result._repr_html_(), "&lt;c&gt;" in study._repr_html_()) == (True, True)
 
 
-def test_a_latex_table_typesets_few_of_its_many_caveats():
-    table = Table("t", "T", ["a"], [["b"]], note="Accuracy.").noting(
-        [f"Warning\n{number}." for number in range(5)]
-    )
+def test_a_caveat_cannot_leave_its_latex_comment():
+    table = Table("t", "T", ["a"], [["b"]], note="Accuracy.").noting(["Two\nlines^^M."])
     below = as_latex(table).partition("\\end{tabular}\n")[2].splitlines()
-    assert [line.startswith("% Warning") for line in below] == [False] * 4 + [True] * 3
-    assert "3 more warnings" in below[2]
+    assert below == ["% Two\\nlines^ ^M.", "% Accuracy."]
+
+
+def test_a_latex_table_holds_only_the_table():
+    runs = {
+        name: ps.evaluate(
+            Simulated(SKILLS), f"[X] {name} [Y]", test=facts(80), answers=CITIES, limit=90, seed=1
+        )
+        for name in ("good", "poor")
+    }
+    table, _, rest = ps.compare(runs, format="latex", table="differences").partition("\\end{tabular}\n")
+    assert re.search(r"& \$-\$\d+\.\d \(\$-\$\d+\.\d to \$-\$\d+\.\d\)\$\^\{\*\}\$ &", table)
+    assert "Holm's correction" in rest
+    assert all(line.startswith("% ") for line in rest.splitlines())
+    assert (percent(-0.0001), with_spread(0.5, 0.0001), with_spread(0.5, 0.01)) == (
+        "0.0",
+        "50.0",
+        "50.0 ± 1.0",
+    )
+
+
+def test_two_runs_give_their_scores_and_what_changed_between_them():
+    old, new = (
+        ps.evaluate(Simulated(SKILLS), f"[X] {name} [Y]", test=facts(40), answers=CITIES)
+        for name in ("poor", "good")
+    )
+    runs = {"old": old, "new": new}
+    bars = ps.figure(runs).axes[0].lines[:2]
+    assert [bar.get_xdata()[1] for bar in bars] == [100 * run.metrics.accuracy for run in (old, new)]
+    changed = ps.compare(runs, format="markdown", table="changed-rows")
+    assert changed.count("| mended |") - changed.count("| broken |") == round(
+        40 * ps.difference(new, old).value
+    )
+    prompts = ps.compare(runs, format="csv", table="changed-prompts")
+    assert re.findall(r'"(added|removed)","([^"]*)"', prompts) == [
+        ("removed", "[X] poor [Y]"),
+        ("added", "[X] good [Y]"),
+    ]
+    assert 'data-table="changed-rows"' in ps.compare(runs)

@@ -149,7 +149,7 @@ def test_a_stress_test_s_page_has_a_heat_map_curves_and_flips_that_stay_text(vis
     assert cells(page, "by-severity")[0][::2] == ["formal", "100.0"]
     colour = "cell => getComputedStyle(cell).backgroundColor"
     assert page.eval_on_selector(".shade-5", colour) != page.eval_on_selector("td", colour)
-    assert page.locator("svg").count() == 2
+    assert page.locator("svg").count() == 3
     assert f"{HOSTILE[0]} film" in [row[2] for row in cells(page, "flips")]
     assert page.title() != "run"
 

@@ -112,7 +112,9 @@ def test_a_function_is_studied_and_pairs_are_exported_for_rating(cli, tmp_path):
     assert [each["outcome"] for each in rated if each["perturbation"] == "random"] == 4 * [
         "right then wrong"
     ] + 5 * ["wrong then wrong"]
-    assert "30.8 → 0.0" in cli("report", "run", "--format", "csv").stdout
+    table = cli("report", "run", "--format", "markdown").stdout
+    assert "| random | before | 13 | 30.8 |" in table
+    assert "| random | after | 13 | 0.0 |" in table
 
 
 def test_shots_show_a_sentence_and_its_perturbed_form():

@@ -240,7 +240,7 @@ recipes.shots = {{ shots = 1 }}
 """
     )
     ran = cli("probe", "plans/study.toml", "--seeds", "3,4")
-    assert (ran.exit_code, "Warning" in ran.stderr, " ± " in ran.stdout) == (0, False, True), ran.stderr
+    assert (ran.exit_code, "Warning" in ran.stderr, "± 0.0" in ran.stdout) == (0, False, False), ran.stderr
     stored = ps.Result.load("runs/study-1")
     assert (stored.format, Counter(each.seed for each in stored.scores)) == (3, {3: 2, 4: 2})
     assert ps.difference(stored.select(recipe="shots"), stored.select(recipe="manual")).rows == 5

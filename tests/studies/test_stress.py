@@ -219,5 +219,5 @@ def test_the_command_saves_what_report_opens_again(cli, tiny_folder, tmp_path):
     assert len(read_jsonl((folder / "predictions.jsonl").read_text())) == 48
     assert ps.compare(folder) == (folder / "report.html").read_text()
     assert "token-delete" in cli("report", folder, "--format", "csv").stdout
-    assert "Left out" in cli("stress", *flags, "--perturb", "ocr").stdout
+    assert "Commonest answer" in cli("stress", *flags, "--perturb", "ocr").stdout
     assert cli("stress", *flags, "--severity", "high").exit_code == 2

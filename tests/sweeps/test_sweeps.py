@@ -266,3 +266,28 @@ def test_an_earlier_study_s_run_is_not_taken_for_the_winner_s():
         Path("out", name).unlink()
     with pytest.raises(ps.StorageError, match="holds another study"):
         sweep(1, out="out")
+
+
+def cost_of_errors(predictions):
+    return -1000 * sum(row["rank"] - 1 for row in predictions)
+
+
+@pytest.mark.parametrize("objective", [cost_of_errors, "tests.sweeps.test_sweeps:cost_of_errors", "MRR"])
+def test_an_objective_may_be_any_reported_metric_or_the_user_s_function(objective):
+    write_recipe('template = ["[X] good [Y]"]')
+    options = {"generators": [], "ensemble": "top-1", "storage": "sqlite:///study.db"}
+    Path("r.toml").write_text(Path("r.toml").read_text().replace("prompts =", "# "))
+    result = sweep(2, objectives=objective, **options)
+    held = ps.Objective("r.toml", model=Simulated(SKILLS)).rows.validation
+    tested = ps.evaluate(Simulated(SKILLS), "[X] good [Y]", test=[row.fields for row in held], answers=CITIES)
+    expected = tested.metrics.mrr if objective == "MRR" else cost_of_errors(tested.predictions)
+    assert (result.best, result.trials[1].values) == (1, [pytest.approx(expected)])
+    assert result.tables()[0].rows[0][:2] == ["1", "winner"]
+
+
+@pytest.mark.parametrize("objective", ["macro_f1", lambda predictions: None])
+def test_an_objective_that_gives_no_number_ends_the_sweep_and_can_be_mended(objective):
+    write_recipe()
+    with pytest.raises(ps.PromptsearchError, match="is 'None' on the validation rows"):
+        sweep(3, objectives=objective)
+    assert len(sweep(1).trials) == 1

@@ -137,6 +137,15 @@ def test_the_judge_s_agreement_with_the_rows_grades_is_reported():
     )
 
 
+def test_a_judge_at_chance_with_the_grades_gives_no_verdict_to_trust():
+    def verdict(grade):
+        rows = [row | {"reply": "billing", "grade": grade(row)} for row in texts(12)]
+        return ps.evaluate(Assistant(), PROMPT, test=rows, judge=Assistant(judge), **JUDGED).verdict or ""
+
+    assert "hardly better than chance" in verdict(lambda row: "invoice" not in row["text"])
+    assert "chance" not in verdict(lambda row: "invoice" in row["text"])
+
+
 def test_a_stored_run_keeps_its_rubric_and_its_other_metrics():
     def both(messages):
         return judge(messages) if is_for_the_judge(messages) else assistant(messages)

@@ -5,25 +5,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 
-from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Scored
+from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Layers, Scored
 from promptsearch.backends.huggingface.fitting import Cut, fit
+from promptsearch.backends.huggingface.lens import Lens
 from promptsearch.backends.huggingface.local import LocalModel
 from promptsearch.backends.huggingface.output_layer import OutputLayer, finite
 from promptsearch.backends.huggingface.tokens import Ids
 from promptsearch.backends.recall import Memo, as_bytes, as_floats
 from promptsearch.cloze import Cloze
-from promptsearch.errors import ModelError, warn
+from promptsearch.errors import InputError, ModelError, warn
 from promptsearch.records import Bools, Floats
 
 DEFAULT_SHORTLIST = 16
 _TEXTS_PER_BLOCK = 8192
 # A block of rough scores holds one for every answer.
 _MOST_SHORTLISTED_CLOZES = 512
+_MOST_LAYERED_CLOZES, _LAYERED_ANSWERS_PER_BLOCK = 256, 1_000_000
 _BELOW = 1e-3
 
 
@@ -60,6 +62,7 @@ class Rough(NamedTuple):
 
 class Answerwise(LocalModel):
     _output: OutputLayer
+    _forward: Any
 
     @abstractmethod
     def _lay_out(self, cloze: Cloze, answers: tuple[str, ...]) -> list[Text]:
@@ -120,6 +123,24 @@ class Answerwise(LocalModel):
         if (current := self._current())._output.name != "vectors":
             raise ModelError(f"{self.name} does not give the vector that enters its output layer.")
         return current
+
+    def layers(self, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo) -> Iterator[Layers]:
+        if self._scoring != "slot":
+            raise InputError("Layers are read at the slot. Give --scoring=slot, or drop --layers.")
+        seeing = self._current().scored_by("slot")
+        lens = Lens(seeing._output, self.name, self._tokens.encode(["a b c"])[0])
+        # The workers' copies have no lens.
+        seeing._output, seeing._forward, seeing.copies = lens, seeing._forward.through(lens), None
+        step = max(1, min(_MOST_LAYERED_CLOZES, _LAYERED_ANSWERS_PER_BLOCK // len(answers)))
+        for start in range(0, len(clozes), step):
+            for scores, states in seeing._by_layer(lens, clozes[start : start + step], answers, memo):
+                yield Layers(finite(scores).log_softmax(dim=1).numpy(), states)
+
+    def _by_layer(
+        self, lens: Lens, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo
+    ) -> Iterator[tuple[torch.Tensor, Floats]]:
+        """Give for each cloze its scores by layer and answer, and its states at the slot."""
+        raise ModelError(f"The model {self.name} cannot show its layers.")
 
     def _fitted(self, cloze: Cloze, answers: tuple[str, ...]) -> tuple[list[Text], Cut]:
         def longest(texts: list[Text]) -> int:

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 
-from promptsearch.backends.base import Ability
+from promptsearch.backends.base import MOST_ANSWERS_ONE_BY_ONE, Ability
 from promptsearch.backends.huggingface.answerwise import Rough, Text
 from promptsearch.backends.huggingface.chat import ChatTemplate
 from promptsearch.backends.huggingface.decoding import Writer
 from promptsearch.backends.huggingface.left_to_right import Frame, LeftToRight
+from promptsearch.backends.huggingface.lens import Lens
 from promptsearch.backends.huggingface.soft_prompts.tuning import Exercise
 from promptsearch.backends.huggingface.tokens import ANCHOR, Ids
 from promptsearch.backends.huggingface.tree_forward import TreeForward
@@ -19,8 +22,9 @@ from promptsearch.backends.in_process import Options
 from promptsearch.backends.instructions import as_asked, as_instruction, invites_reply
 from promptsearch.backends.recall import Memo
 from promptsearch.cloze import Cloze
-from promptsearch.errors import ModelError
+from promptsearch.errors import InputError, ModelError
 from promptsearch.messages import message
+from promptsearch.records import Floats
 
 # Up to the last space that follows a word: there, every tokenizer starts a new token.
 _SETTLED = re.compile(r".*\S(?= )", re.DOTALL)
@@ -30,8 +34,9 @@ _NEUTRAL_INPUT = "It"
 class CausalModel(LeftToRight):
     """Where an input follows the slot, all that follows is scored too, or the input could not matter."""
 
-    abilities: frozenset[Ability] = LeftToRight.abilities | {"tune soft prompts"}
+    abilities: frozenset[Ability] = LeftToRight.abilities | {"tune soft prompts", "show its layers"}
     _kind_of_forward = TreeForward
+    _forward: TreeForward
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)
@@ -119,6 +124,38 @@ class CausalModel(LeftToRight):
         # A prefix that texts share lies at different distances from their slots, so each runs whole.
         return self._batcher.by_length(texts, lambda text: len(text.inputs), steered)
 
+    def _by_layer(
+        self, lens: Lens, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo
+    ) -> Iterator[tuple[torch.Tensor, Floats]]:
+        """Answers of one token are read off the slot's states, and each other one takes a text."""
+        if any(cloze.answer_first for cloze in clozes) and self.answer_first != "free":
+            raise InputError(
+                f"The slot comes before the input, which the layers of {self.name} have not read by then. "
+                "Give a --template that ends in [Y]."
+            )
+        fitted = [self._fitted_opening(cloze, answers) for cloze in clozes]
+        longer = [np.flatnonzero(~openers.whole) for _, openers, _ in fitted]
+        if (most := max(map(len, longer))) > MOST_ANSWERS_ONE_BY_ONE:
+            raise InputError(
+                f"{most:,} answers take a text each on {self.name}, and --layers scores at most "
+                f"{MOST_ANSWERS_ONE_BY_ONE} such. List fewer with --answers."
+            )
+        texts = [
+            self._fitted(cloze, tuple(answers[place] for place in places))[0] if len(places) else []
+            for cloze, places in zip(clozes, longer, strict=True)
+        ]
+        values = self._computed([*(text for text, _, _ in fitted), *chain.from_iterable(texts)], memo)
+        states = np.stack([values[text].reshape(*lens.score_shape, -1) for text, _, _ in fitted])
+        tokens = np.unique(np.concatenate([openers.tokens for _, openers, _ in fitted]))
+        firsts = lens.of_tokens(torch.from_numpy(states), tokens.tolist(), compete_alone=not most)
+        for first, (_, openers, _), places, own, state in zip(
+            firsts, fitted, longer, texts, states, strict=True
+        ):
+            scores = first[:, np.searchsorted(tokens, openers.tokens)]
+            if own:
+                scores[:, places] = torch.from_numpy(np.stack([values[text] for text in own], axis=1))
+            yield scores, state
+
     def _exercise(self, cloze: Cloze, answer: str) -> Exercise:
         [text], _ = self._fitted(cloze, (answer,))
         positions = range(text.first - 1, len(text.inputs))
@@ -181,7 +218,11 @@ class _PassForEachToken(TreeForward):
 class PermutationModel(CausalModel):
     """XLNet as a causal model. In a plain pass, each position would see the token that it predicts."""
 
-    abilities: frozenset[Ability] = CausalModel.abilities - {"give gradients", "tune soft prompts"}
+    abilities: frozenset[Ability] = CausalModel.abilities - {
+        "give gradients",
+        "tune soft prompts",
+        "show its layers",
+    }
     _kind_of_forward = _PassForEachToken
 
 

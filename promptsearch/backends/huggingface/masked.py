@@ -9,6 +9,7 @@ import torch
 
 from promptsearch.backends.base import Ability, Scored
 from promptsearch.backends.huggingface.answerwise import Answerwise, Rough, Text
+from promptsearch.backends.huggingface.lens import Lens
 from promptsearch.backends.huggingface.local import LOCAL_ABILITIES, summed
 from promptsearch.backends.huggingface.masking import AnswerGroup, Layout, Masker
 from promptsearch.backends.huggingface.output_layer import VECTORS_PER_READOUT, finite
@@ -38,7 +39,10 @@ class MaskedModel(Answerwise):
         "tune soft prompts",
         "debias",
         "give vectors",
+        "show its layers",
     }
+
+    _forward: SlotForward
 
     def __init__(self, model: Any, tokenizer: Any, options: Options) -> None:
         super().__init__(model, tokenizer, options)
@@ -114,6 +118,31 @@ class MaskedModel(Answerwise):
         masks = [sum(len(group.targets) for group in layout.groups) for layout in layouts]
         for block in _in_blocks(layouts, masks, VECTORS_PER_READOUT):
             yield from self._read_out(block, vectors, len(answers))
+
+    def _by_layer(
+        self, lens: Lens, clozes: Sequence[Cloze], answers: tuple[str, ...], memo: Memo
+    ) -> Iterator[tuple[torch.Tensor, Floats]]:
+        layouts = self._masker.lay_out(clozes, answers)
+        found = self._vectors([text for layout in layouts for text in layout.texts()], memo)
+        states = {text: own.reshape(len(own), *lens.score_shape, -1) for text, own in found.items()}
+        scores = torch.zeros(len(layouts), *lens.score_shape, len(answers))
+        # Rows that share their answers' tokens are read together.
+        alike: dict[int, list[int]] = defaultdict(list)
+        for line, layout in enumerate(layouts):
+            alike[id(layout.groups)].append(line)
+        for lines in alike.values():
+            groups = layouts[lines[0]].groups
+            for number, group in enumerate(groups):
+                stacked = torch.from_numpy(
+                    np.stack([states[layouts[line].texts()[number]] for line in lines])
+                )
+                parts = [
+                    lens.of_tokens(stacked[:, mask], targets.tolist(), compete_alone=len(groups) == 1)
+                    for mask, targets in enumerate(group.targets)
+                ]
+                for line, mean in zip(lines, torch.stack(parts).mean(dim=0), strict=True):
+                    scores[line][:, group.answers] = mean
+        return zip(scores, (states[min(layout.texts(), key=len)][0] for layout in layouts), strict=True)
 
     def _without_bias(
         self, clozes: Sequence[Cloze], layouts: list[Layout], vectors: dict[Ids, Floats], memo: Memo

@@ -28,6 +28,8 @@ _LOCKS: WeakKeyDictionary[nn.Module, threading.RLock] = WeakKeyDictionary()
 class OutputLayer:
     """With None for `layer`, the vectors are the logits themselves, as a model that alters them needs."""
 
+    score_shape: tuple[int, ...] = ()
+
     def __init__(self, model: Any, layer: nn.Module | None) -> None:
         self._model = model
         self._layer = layer

@@ -4,11 +4,12 @@ Hooks do the narrowing, so the model's own code runs unchanged. Each shortcut is
 forward pass first, and an architecture that it does not suit takes the next.
 """
 
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -45,6 +46,12 @@ class SlotForward:
             self._route = routes[notes.recall("route", lambda: self._first_sound(routes, probe))]
         self.route, self.output = self._route.name, self._route.output
         self.pads = shortcuts and notes.recall("pads", lambda: self._ignores_padding(probe[0]))
+
+    def through(self, output: OutputLayer) -> Self:
+        """Give passes that are not narrowed, and are read by another output layer."""
+        other = copy.copy(self)
+        other._route, other.route, other.output = _Route(output.name, output), output.name, output
+        return other
 
     def vectors(self, texts: Sequence[Ids], positions: Sequence[int] | None = None) -> Tensor:
         """One row per mask, in reading order; or one per text, at its position."""

@@ -5,9 +5,10 @@ ancestors. That is tried against a plain pass first. A model that it does not su
 a model's attention window, run in plain batches.
 """
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -121,6 +122,12 @@ class TreeForward:
         self.trunk = _Trunk()
         self.shares_prefixes = shortcuts and notes.recall("shares prefixes", lambda: self._suits_trees(probe))
 
+    def through(self, output: OutputLayer) -> Self:
+        """Give the same passes, read by another output layer."""
+        other = copy.copy(self)
+        other.output = output
+        return other
+
     def read(self, texts: list[Text]) -> Iterator[dict[Text, Tensor]]:
         shared, apart = self._split(texts, 0)
         if shared:
@@ -181,7 +188,7 @@ class TreeForward:
         ]
         nodes, owners, targets = np.array(sorted(asks), int).reshape(-1, 3).T
         lasts = np.array([path[-1] for path in tree.paths])
-        totals = torch.zeros(len(texts), dtype=torch.float64)
+        totals = torch.zeros((len(texts), *self.output.score_shape), dtype=torch.float64)
         first_read = int(min(lasts.min(), nodes.min(initial=len(tree))))
         for chunk, vectors in self._walk(tree, first_read):
             inside = slice(*np.searchsorted(nodes, [chunk[0], chunk[-1] + 1]))
@@ -226,7 +233,7 @@ class TreeForward:
         read = {}
         for text, vectors in zip(texts, self.plain([text.inputs for text in texts]), strict=True):
             rows = range(text.first - 1, len(text.ids) - 1)
-            total = self.output.of_targets(vectors, rows, text.ids[text.first :]).sum()
+            total = self.output.of_targets(vectors, rows, text.ids[text.first :]).sum(dim=0)
             read[text] = vectors[-1].float().cpu() if text.wants_vector else total
         return read
 

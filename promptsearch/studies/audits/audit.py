@@ -13,6 +13,7 @@ from promptsearch.prediction.losses import require_an_answer, warn_of_losses
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.problem.models import Model
 from promptsearch.runs.context import open_run, take_run_options
+from promptsearch.runs.estimates import measured
 from promptsearch.studies.audits import bias, calibration, knowledge, settings, shift
 from promptsearch.studies.audits.record import Audit, Facet
 from promptsearch.studies.audits.subject import Subject
@@ -64,12 +65,13 @@ def audit(
             if recorded.unanswered == scored:
                 raise InputError(f"No row of {recorded.name} has a prediction, so there is no score.")
             rows = Rows(scored=scored, skipped=recorded.skipped, unanswered=recorded.unanswered)
-            name, predictions = recorded.name, []
+            name, predictions, references = recorded.name, [], {}
         else:
             subject = Subject(predictor, given, run)
             found = module.of_subject(subject, given)
             require_an_answer("row", subject.answers)
             name, rows, predictions = subject.name, subject.counts, subject.predictions
+            references = subject.references
         warn_of_losses("row", truncated=rows.truncated)
         if rows.unanswered:
             warn(f"There is no answer in {counted(rows.unanswered, 'row')}. They count as wrong.")
@@ -78,6 +80,7 @@ def audit(
         settings={"system": name} | plain_settings(given),
         starter_data=any(is_starter(data) for data in given.test),
         rows=rows,
+        estimates=measured({}, references),
         predictions=predictions,
         **vars(found),
         **run.report(),

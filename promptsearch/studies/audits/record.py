@@ -1,7 +1,6 @@
 """The typed record of an audit, which is also the layout of its `result.json`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -10,12 +9,16 @@ from pydantic import BaseModel, Field, InstanceOf
 from promptsearch.metrics.ratios import Ratio, difference_interval, interval
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.prediction.predictor_file import PREDICTOR_FILE
-from promptsearch.report.cells import Table, percent, ranged
-from promptsearch.report.charts import Chart, curves_chart, intervals_chart
+from promptsearch.report.cells import Table, ranged
+from promptsearch.report.charts import Chart, Curve
+from promptsearch.report.estimates import estimates_as_bars, estimates_as_curves, estimates_table, long_table
+from promptsearch.runs.estimates import REFERENCES, Measured, measured, of_measures
 from promptsearch.studies.record import Rows, Study
 
 Facet = Literal["shift", "bias", "calibration", "knowledge"]
-Curve = list[tuple[float, float]]
+Points = list[tuple[float, float]]
+_SELECTIVE = "Selective accuracy"
+_DIFFERENCES = ("Gap", "Gain", "Bias score", "Weighted errors")
 
 
 class Figure(BaseModel):
@@ -60,9 +63,9 @@ class Audit(Study):
     """Over every condition."""
     metrics: dict[str, float]
     figures: list[Figure] = Field(repr=False)
-    reliability: dict[str, Curve] = Field(default={}, repr=False)
+    reliability: dict[str, Points] = Field(default={}, repr=False)
     """Each bin's mean confidence and its accuracy."""
-    coverage: dict[str, Curve] = Field(default={}, repr=False)
+    coverage: dict[str, Points] = Field(default={}, repr=False)
     """Each share of the rows, the most confident first, and its accuracy."""
     predictor: InstanceOf[Predictor] | None = Field(default=None, exclude=True, repr=False)
 
@@ -83,76 +86,41 @@ class Audit(Study):
             )
             yield f"The saved predictor has a temperature of {temperature:.3g}{threshold}."
 
-    def tables(self) -> list[Table]:
-        rows = [
-            [
-                figure.section,
-                figure.name,
-                f"{figure.rows:,}",
-                percent(figure.value),
-                f"{percent(figure.low)} to {percent(figure.high)}",
-            ]
-            for figure in self.figures
-        ]
-        tables = [
-            Table(
-                self.facet,
-                self.facet.capitalize(),
-                ["Condition", "Measure", "Rows", "%", "95% interval"],
-                rows,
-                2,
+    def _estimates(self) -> Iterator[Measured]:
+        for figure in self.figures:
+            fields = figure.model_dump(exclude={"section", "name"})
+            is_difference = figure.name.startswith(_DIFFERENCES) or None
+            yield from measured(
+                {"condition": figure.section}, {figure.name: fields}, is_difference=is_difference
             )
-        ]
         for name, curve in self.coverage.items():
-            columns = ["Coverage (%)", *(f"{share:.0%}"[:-1] for share, _ in curve)]
-            tables.append(
-                Table(
-                    "coverage",
-                    "Selective accuracy",
-                    columns,
-                    [[name, *(percent(value) for _, value in curve)]],
+            for share, accuracy in curve:
+                yield from measured(
+                    {"condition": name, "coverage": round(100 * share)}, {_SELECTIVE: accuracy}
                 )
-            )
-        return tables
+
+    def tables(self) -> list[Table]:
+        figures = [line for line in self.estimates if line.measure != _SELECTIVE]
+        selective, note = (
+            of_measures(self.estimates, _SELECTIVE),
+            "By the share of the rows that is answered (%).",
+        )
+        return [
+            long_table(self.facet, self.facet.capitalize(), figures),
+            estimates_table("coverage", _SELECTIVE, selective, note, across="coverage"),
+        ]
 
     def charts(self) -> list[Chart]:
         if not self.reliability:
-            bars = [
-                (
-                    f"{figure.section}: {figure.name}",
-                    "result",
-                    figure.value,
-                    figure.low,
-                    figure.high,
-                    str(figure),
-                )
-                for figure in self.figures
-            ]
-            return (
-                [chart]
-                if (chart := intervals_chart(self.facet.capitalize(), "%, with its 95% interval", bars))
-                else []
-            )
-        ideal = ("faint", "Ideal", [(step, step / 100) for step in range(0, 101, 20)])
-        charts = (
-            curves_chart(
-                "Reliability",
-                "Confidence (%)",
-                "Accuracy (%) in the bin",
-                [ideal, *_curves(self.reliability)],
-            ),
-            curves_chart(
-                "Selective accuracy",
-                "Coverage (%)",
-                "Accuracy (%) of the surest rows",
-                _curves(self.coverage),
-            ),
+            return estimates_as_bars(self.facet.capitalize(), "%, with its 95% interval", self.estimates)
+        curves = [Curve("faint", "Ideal", [(step, step / 100) for step in range(0, 101, 20)])]
+        for number, (name, points) in enumerate(self.reliability.items()):
+            curves.append(Curve(f"hue-{number}", name, [(round(100 * x, 1), y) for x, y in points]))
+        selective, label = (
+            of_measures(self.estimates, _SELECTIVE, *REFERENCES),
+            "Accuracy (%) of the surest rows",
         )
-        return [replace(chart, has_legend=True) for chart in charts if chart]
-
-
-def _curves(curves: dict[str, Curve]) -> list[tuple[str, str, Curve]]:
-    return [
-        (f"hue-{number}", name, [(round(100 * x, 1), y) for x, y in points])
-        for number, (name, points) in enumerate(curves.items())
-    ]
+        return [
+            Chart("Reliability", "Confidence (%)", "Accuracy (%) in the bin", curves=curves, has_legend=True),
+            *estimates_as_curves(_SELECTIVE, "Coverage (%)", label, selective, "coverage"),
+        ]

@@ -8,6 +8,8 @@ from promptsearch.data.examples import ExampleReader, Wanted
 from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
+from promptsearch.evaluation.outcomes import outcomes_of
+from promptsearch.evaluation.references import references_of
 from promptsearch.evaluation.row_counts import row_record
 from promptsearch.idle import refuse_idle_relation, warn_of_idle
 from promptsearch.prediction.from_options import OWN_SHOTS, open_predictor
@@ -16,7 +18,7 @@ from promptsearch.problem.scored_rows import answers_are_learned, reported, unse
 from promptsearch.records import Example
 from promptsearch.runs.context import Run
 from promptsearch.scoring.answers import Answers
-from promptsearch.studies.audits.record import Curve, Figure
+from promptsearch.studies.audits.record import Figure, Points
 from promptsearch.studies.audits.settings import Common
 from promptsearch.studies.record import Rows
 from promptsearch.tasks.demonstrations import Demonstrations, Shots
@@ -32,15 +34,15 @@ class Findings:
     verdict: str
     figures: list[Figure]
     metrics: dict[str, float]
-    reliability: dict[str, Curve] = field(default_factory=dict)
-    coverage: dict[str, Curve] = field(default_factory=dict)
+    reliability: dict[str, Points] = field(default_factory=dict)
+    coverage: dict[str, Points] = field(default_factory=dict)
     predictor: Predictor | None = None
 
 
 class Subject:
     def __init__(self, system: Predictor | None, settings: Common, run: Run) -> None:
         self.settings, self.counts, self.predictions = settings, Rows(), list[dict[str, Any]]()
-        self.answers = Answers()
+        self.answers, self.references = Answers(), dict[str, float]()
         self._read: dict[tuple[int, Wanted], list[Example]] = {}
         if settings.shots and settings.calibrate not in (None, "none"):
             raise InputError(
@@ -136,10 +138,11 @@ class Subject:
         `columns` has for each row what its prediction needs, if it is to be scored again from the file.
         """
         predictor, self.scorer.shown = predictor or self.predictor, shown
-        with self.scorer.meter.stage(
-            f"Asking: {condition}" if condition else "Asking", len(rows.examples) * len(predictor.prompts)
-        ):
-            answers = predictor.answer(self.scorer, rows)
+        stage = f"Asking: {condition}" if condition else "Asking"
+        outcomes = outcomes_of(predictor, self.scorer, rows, with_baseline=False, stage=stage)
+        answers = outcomes.result
+        if condition and not self.answers:  # The first condition has the test rows as they were given.
+            self.references = {name: own.ratio.value for name, own in references_of(rows, outcomes).items()}
         if condition:
             self.note(rows.examples, answers, condition)
             for prediction, more in zip(self.predictions[-len(answers) :], columns, strict=False):

@@ -7,12 +7,23 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from promptsearch.data.files import json_line, write_atomically
-from promptsearch.metrics.intervals import Estimate
-from promptsearch.report.cells import Table, percent, points
+from promptsearch.report.cells import Table
+from promptsearch.report.charts import Chart
+from promptsearch.report.estimates import estimates_as_bars, estimates_table
 from promptsearch.report.exports import as_form
+from promptsearch.runs.estimates import Measured, difference, measured, of_measures
 from promptsearch.studies.record import Study
 
 _MOVES = [f"local {one}, global {other}" for one in ("up", "down") for other in ("up", "down")]
+# Each table's measures, with the fields that hold them.
+_ACCURACY = {"Accuracy": "accuracy", "F1 of the others": "others_f1", "F1": "f1"}
+_REPLIES = {"ΔC": "confidence_gap", "Not in the text": "not_in_text", "Unparsed": "unparsed"}
+_EXPLAINED = {
+    "Faithfulness": "faithfulness",
+    "Of the others": "others_faithfulness",
+    "Grounding": "grounding",
+}
+_CHANGE, _SIMILARITY = "Change in accuracy", "Similarity"
 _RATED = (
     "perturbation",
     "outcome",
@@ -101,80 +112,47 @@ class EntityStudy(Study):
     def lines(self) -> Iterator[str]:
         yield f"System: {self.settings['system']}, with {self.settings['shots']} shots"
 
+    def _estimates(self) -> Iterator[Measured]:
+        for effect in self.effects:
+            for side in ("before", "after"):
+                changes = {name: getattr(effect, key) for name, key in (_ACCURACY | _REPLIES).items()}
+                values = {name: getattr(change, side, None) for name, change in changes.items()}
+                explained = {
+                    name: getattr(getattr(effect, key), side, None) for name, key in _EXPLAINED.items()
+                }
+                if side == "after":
+                    change = effect.accuracy
+                    values[_CHANGE] = difference(
+                        (change.after or 0) - (change.before or 0), change.low, change.high
+                    )
+                    explained[_SIMILARITY] = effect.similarity
+                axes = {"perturbation": effect.name, "side": side}
+                yield from measured(axes, values, rows=effect.pairs)
+                yield from measured(axes, explained, rows=effect.explained)
+
     def tables(self) -> list[Table]:
-        accuracy = [
-            [
-                effect.name,
-                f"{effect.pairs:,}",
-                _pair(effect.accuracy),
-                _difference(effect.accuracy),
-                _pair(effect.others_f1),
-                _pair(effect.f1),
-            ]
-            for effect in self.effects
-        ]
-        replies = [
-            [effect.name, *map(_pair, (effect.confidence_gap, effect.not_in_text, effect.unparsed))]
-            for effect in self.effects
-        ]
-        explained = [effect for effect in self.effects if effect.explained]
-        explanations = [
-            [
-                effect.name,
-                f"{effect.explained:,}",
-                _pair(effect.faithfulness),
-                _pair(effect.others_faithfulness),
-                percent(effect.similarity),
-                _pair(effect.grounding),
-            ]
-            for effect in explained
-        ]
+        def table(title: str, note: str, *measures: str) -> Table:
+            lines = of_measures(self.estimates, *measures)
+            return estimates_table(title.lower(), title, lines, note, headings={"rows": "Pairs"})
+
         moves = [
             [
                 effect.name,
                 *(str(effect.moves.get(key, 0)) for key in _MOVES),
                 str(sum(count for key, count in effect.moves.items() if key not in _MOVES)),
             ]
-            for effect in explained
+            for effect in self.effects
             if effect.moves
         ]
-        arrow = "Figures are in percent, before → after."
-        tables = [
-            Table(
-                "entities",
-                "Entities",
-                ["Perturbation", "Pairs", "Accuracy", "Change (95% interval)", "F1 of the others", "F1"],
-                accuracy,
-                note=arrow,
-            ),
-            Table(
-                "replies",
-                "Replies",
-                ["Perturbation", "ΔC", "Not in the text", "Unparsed"],
-                replies,
-                note="ΔC is the mean confidence when right, less that when wrong.",
-            ),
-            Table(
-                "explanations",
-                "Explanations",
-                ["Perturbation", "Pairs", "Faithfulness", "Of the others", "Similarity", "Grounding"],
-                explanations,
-                note="Cosines of an explanation with its text, the other explanation and the description.",
-            ),
-            Table(
-                "moves",
-                "Local and global",
-                ["Perturbation", *map(str.capitalize, _MOVES), "Either the same"],
-                moves,
-            ),
+        cosines = "Cosines of an explanation with its text, the description and the other explanation."
+        columns = ["Perturbation", *map(str.capitalize, _MOVES), "Either the same"]
+        return [
+            table("Entities", "Figures are in percent, with 95% intervals.", *_ACCURACY, _CHANGE),
+            table("Replies", "ΔC is the mean confidence when right, less that when wrong.", *_REPLIES),
+            table("Explanations", cosines, *_EXPLAINED, _SIMILARITY),
+            Table("moves", "Local and global", columns, moves),
         ]
-        return [table for table in tables if table.rows]
 
-
-def _pair(change: Change | None) -> str:
-    return f"{percent(change.before) or '-'} → {percent(change.after) or '-'}" if change else ""
-
-
-def _difference(change: Change) -> str:
-    value = (change.after or 0) - (change.before or 0)
-    return points(Estimate(value=value, low=change.low or 0, high=change.high or 0))
+    def charts(self) -> list[Chart]:
+        label = "Change in accuracy (points), with its 95% interval"
+        return estimates_as_bars("Changes", label, of_measures(self.estimates, _CHANGE))

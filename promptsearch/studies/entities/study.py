@@ -27,11 +27,12 @@ from promptsearch.problem.models import Model, open_model
 from promptsearch.problem.opening import open_problem
 from promptsearch.records import Example, Progress
 from promptsearch.runs.context import RunOptions, open_run
-from promptsearch.scoring.answers import Judged
+from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.studies.entities import systems
 from promptsearch.studies.entities.cases import NEEDS, Case, cases_of, chosen_changes
 from promptsearch.studies.entities.measures import Found, effect_of, read_reply, sides_of
 from promptsearch.studies.entities.record import EntityStudy
+from promptsearch.studies.systems import Function, outputs_of
 from promptsearch.tasks.builtin.tagging import ENTITIES, Entities
 from promptsearch.template import INPUT, Prompt, as_template
 
@@ -40,7 +41,7 @@ _RATED_OF_EACH_OUTCOME = 5
 
 @entry_point
 def entity_study(
-    system: Model | systems.Tagger | None,
+    system: Model | Function | None,
     test: Data,
     perturb: str | Sequence[str] | None = None,
     *,
@@ -89,14 +90,14 @@ def entity_study(
                 row.input for group in cases.values() for case in group for row in (case.before, case.after)
             )
         )
-        given, name = list[systems.Reply](), "none"
+        given, name = Answers(), "none"
         if is_function:
-            given, name = (
-                systems.ask_function(cast("systems.Tagger", system), texts),
-                getattr(system, "__name__", type(system).__name__),
-            )
+            outputs = outputs_of(cast("Function", system), list(texts), "the entities of each")
+            name = getattr(system, "__name__", type(system).__name__)
+            given += (Judged(output, 0) for output in outputs)
         elif replies is not None:
-            given, name = systems.recorded_replies(replies, texts), describe(replies)
+            name = describe(replies)
+            given += (Judged(reply, 0) for reply in systems.recorded_replies(replies, texts))
         elif system is not None:
             scorer = run.scorer(open_model(cast("Model", system), task=task))
             task, name = (
@@ -124,19 +125,19 @@ def entity_study(
         effects=effects,
         to_rate=_sampled(pairs, seed),
         replies=[
-            {"input": text, "reply": given[at].content if given else ""} for at, text in enumerate(texts)
+            {"input": text, "reply": given[at].output if given else ""} for at, text in enumerate(texts)
         ],
         predictions=pairs,
         **run.report(),
     )
 
 
-def _parsed(texts: Sequence[str], given: Sequence[systems.Reply], task: Entities) -> dict[str, Found]:
+def _parsed(texts: Sequence[str], given: Answers, task: Entities) -> dict[str, Found]:
     """Read each text's reply, and warn of what was lost."""
-    found = {text: read_reply(reply.content, text, task) for text, reply in zip(texts, given, strict=False)}
+    found = {text: read_reply(reply.output, text, task) for text, reply in zip(texts, given, strict=False)}
     read = zip(found.values(), given, strict=True)
     require_an_answer(
-        "text", [Judged(entities, 0, reply=str(reply.content), cause=reply.cause) for entities, reply in read]
+        "text", [Judged(entities, 0, reply=str(reply.output), cause=reply.cause) for entities, reply in read]
     )
     lost = {
         loss: sum(bool(getattr(reply, loss)) for reply in given)

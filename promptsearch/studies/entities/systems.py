@@ -1,8 +1,7 @@
 """What lists the entities: a language model, recorded replies, or any function of texts."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 from promptsearch.backends.completions import Decoding
@@ -12,31 +11,18 @@ from promptsearch.data.tables import Data, describe, read_table
 from promptsearch.errors import InputError, counted, some
 from promptsearch.perturbations.sources import Sources
 from promptsearch.records import Example, Mark
-from promptsearch.scoring.answers import why_unread
+from promptsearch.scoring.answers import Answers, Judged, why_unread
 from promptsearch.scoring.scorer import Scorer, held_to
 from promptsearch.studies.entities.cases import Case
 from promptsearch.tasks.builtin.tagging import Entities
 from promptsearch.tasks.marks import TAG
 from promptsearch.template import Template
 
-Tagger = Callable[[list[str]], Iterable[Any]]
-"""From texts to a reply for each: a text, or a list of dicts with an entity and a type."""
-
 _WORDS_OF_CONTEXT = 3
 # A demonstration is less sure of an entity that was replaced.
 _SURE, _LESS_SURE = 0.9, 0.7
 _INPUT = Column("input", ("input", "text", "sentence"))
 _REPLY = Column("reply", ("reply", "response", "completion", "output", "entities"))
-
-
-@dataclass(frozen=True)
-class Reply:
-    content: Any
-    truncated: bool = False
-    unfinished: bool = False
-    dropped_shots: int = 0
-    cause: str | None = None
-    """What is to blame if it cannot be read."""
 
 
 def default_template(task: Entities) -> Template:
@@ -99,7 +85,8 @@ def demonstrations(cases: Sequence[Case], task: Entities, sources: Sources) -> l
 
 def ask_model(
     scorer: Scorer, template: Template, shown: Sequence[Example], texts: Sequence[str], task: Entities
-) -> list[Reply]:
+) -> Answers:
+    """Give each reply as an output, which is not yet read."""
     lead = [(template.fill(row.input), row.answers[0]) for row in shown]
     plain = scorer.clozes([template], list(map(Example, texts)), str)
     clozes = [
@@ -110,30 +97,20 @@ def ask_model(
         written = scorer.backend.generate(
             clozes, Decoding(task.max_tokens, stop=tuple(task.stop)), scorer.meter
         )
-    return [
-        Reply(
+    return Answers(
+        Judged(
             "" if reply.finish == "filtered" else reply.text.strip(),
-            reply.truncated,
-            reply.finish == "length",
-            reply.dropped_shots,
-            why_unread(reply, task.stop),
+            0,
+            truncated=reply.truncated,
+            unfinished=reply.finish == "length",
+            dropped_shots=reply.dropped_shots,
+            cause=why_unread(reply, task.stop),
         )
         for reply in written
-    ]
+    )
 
 
-def ask_function(function: Tagger, texts: Sequence[str]) -> list[Reply]:
-    given: Any = function(list(texts))
-    replies = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else []
-    if len(replies) != len(texts):
-        raise InputError(
-            f"The function gave {counted(len(replies), 'output')} for {len(texts):,} texts. It must take "
-            "a list of texts, and return the entities of each."
-        )
-    return list(map(Reply, replies))
-
-
-def recorded_replies(data: Data, texts: Sequence[str]) -> list[Reply]:
+def recorded_replies(data: Data, texts: Sequence[str]) -> list[Any]:
     known = {}
     for row in read_table(data, Request([_INPUT, _REPLY])):
         text, reply = (row.fields[column.require(row.fields, row.where)] for column in (_INPUT, _REPLY))
@@ -143,4 +120,4 @@ def recorded_replies(data: Data, texts: Sequence[str]) -> list[Reply]:
             f"{describe(data)} has no reply to {len(missing):,} of {counted(len(texts), 'text')}, such as "
             f"{some(missing[:1])}. Use the rows, names, limit and seed that it was recorded with."
         )
-    return [Reply(known[text]) for text in texts]
+    return [known[text] for text in texts]

@@ -127,7 +127,7 @@ def _entry(entry: Any) -> Options:
         options["test"] = options.pop("train", None)
     if options["test"] is None:
         raise InputError("Each data set needs rows. Give it a test, a train or both.")
-    if fixed := [key for key in ("model", "seed", "test_seed", "limit") if key in options]:
+    if fixed := [key for key in ("model", "seed", "test_seed", "limit", "by") if key in options]:
         raise InputError(f"A data set cannot have its own {fixed[0]}. Give that to the study.")
     return kept_in_memory({key: value for key, value in options.items() if value is not None})
 
@@ -211,9 +211,13 @@ def _read(name: str, options: Options, root: Path) -> DataSet:
     options.pop("answers", None)
     if isinstance(task, Classification):
         options.setdefault("labels", task.labels)
-    # Without LAMA's sentences of evidence, which would fill the memory.
-    slim = {place: replace(row, fields={**row.fields, "evidences": None}) for place, row in enumerate(rows)}
+    slim = {place: replace(row, fields=_without_evidence(row.fields)) for place, row in enumerate(rows)}
     return DataSet(name, options, task, templates, baseline, slim, len(slim))
+
+
+def _without_evidence(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """LAMA's sentences of evidence would fill the memory."""
+    return {name: value for name, value in fields.items() if name != "evidences"}
 
 
 def _templates(

@@ -18,7 +18,18 @@ from promptsearch.studies.probing.layout import Band, Compared, Pair, Score, Sum
 
 Item = TypeVar("Item")
 _BANDS = 5
-_OF_A_PREDICTION = ("columns", "logprob", "top", "gained", "possible", "reply", "withheld")
+_OF_A_PREDICTION = (
+    "correct",
+    "prediction",
+    "columns",
+    "fields",
+    "logprob",
+    "top",
+    "gained",
+    "possible",
+    "reply",
+    "withheld",
+)
 
 
 class Ran(NamedTuple):
@@ -58,14 +69,17 @@ def kept_of(model: str, cell: Cell, record: Record, folder: str | None) -> Ran:
         folder=folder,
     )
     predictions = [
-        about
-        | {"row": row["row"], "input": row["input"], "answer": first_answer(row), "correct": row["correct"]}
-        | {"prediction": row["prediction"], "rank": None if row["prediction"] is None else row["rank"]}
-        | {key: row[key] for key in _OF_A_PREDICTION if key in row}
+        about | kept_row(row) | {"rank": None if row["prediction"] is None else row["rank"]}
         for row in record.predictions
         if "correct" in row
     ]
     return Ran(score, predictions)
+
+
+def kept_row(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Give what a study keeps of a run's prediction."""
+    asked = {"row": row["row"], "input": row["input"], "answer": first_answer(row)}
+    return asked | {key: row[key] for key in _OF_A_PREDICTION if key in row}
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:

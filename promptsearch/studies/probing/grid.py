@@ -17,6 +17,8 @@ from promptsearch.studies.probing.named_recipes import OF_SHOTS, SEARCHING, Name
 from promptsearch.tasks.task import BareTask
 from promptsearch.template import Template
 
+LAYERS = NamedRecipe("layers", searches=False, fits_probes=True)
+
 
 class Split(NamedTuple):
     fold: int | None
@@ -65,6 +67,7 @@ class Grid:
     limit: int | None
     test_seed: int
     folds: int | None
+    layers: bool = False
 
     def __post_init__(self) -> None:
         if self.limit and self.folds and self.limit < self.folds:
@@ -75,7 +78,8 @@ class Grid:
         return any(recipe.searches for recipe in self.recipes)
 
     def needs_training_rows(self, shared: Options) -> bool:
-        return any("train" not in own.options and own.reads_training_rows(shared) for own in self.recipes)
+        recipes = [*self.recipes, LAYERS] if self.layers else self.recipes
+        return any("train" not in own.options and own.reads_training_rows(shared) for own in recipes)
 
     def splits(self, data: DataSet) -> tuple[list[Split], int]:
         """Also count the test rows of any split that is left out, since none of them can be scored."""
@@ -104,18 +108,28 @@ class Grid:
 
         Beside a search, only its baseline is tested. The mean of several would pass for the search's gain.
         """
-        shared: Sequence[Template | None] = [data.baseline] if self.searches else distinct or [None]
+        shared = self._tested(data, distinct)
         for recipe in self.recipes:
             for template, seed, split in product([None] if recipe.is_worded else shared, self.seeds, splits):
-                yield Cell(data, recipe, template, seed, split, self.test_seed)
+                yield Cell(data, recipe, recipe.worded(template), seed, split, self.test_seed)
+
+    def layered_cells(self, data: DataSet, splits: Sequence[Split]) -> list[Cell]:
+        """Give those whose layers are read, if any: the data set's first template, in each split."""
+        cells = [Cell(data, LAYERS, data.baseline, self.seeds[0], split, self.test_seed) for split in splits]
+        return cells if self.layers else []
 
     def check(self, data: DataSet) -> None:
         for recipe in self.recipes:
             own = for_relation(recipe.under({}), data.name)
+            for template in self._tested(data, data.templates):
+                recipe.worded(template)
             if needs_template(data.task) and not (data.templates or recipe.is_worded or "template" in own):
                 raise InputError(
                     f"{data.name} has no template. Give --template, or --prompts with one for each relation."
                 )
+
+    def _tested(self, data: DataSet, templates: Sequence[Template]) -> Sequence[Template | None]:
+        return [data.baseline] if self.searches or not templates else templates
 
     def _test_places(self, data: DataSet) -> list[tuple[int | None, frozenset[int]]]:
         rows, seed = list(data.rows.values()), self.test_seed

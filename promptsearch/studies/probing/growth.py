@@ -32,12 +32,15 @@ def _lacking(
         )
         data, recipe = data_sets[cell.relation], recipes[cell.recipe]
         templates = [recipe.options.get("template")] if recipe.is_worded else [*data.templates, data.baseline]
+        templates = [recipe.worded(own) for own in data.templates] if recipe.negates else templates
         if any(templates) and cell.template not in map(str, templates):
             yield f"the template {some([cell.template])}"
         if cell.facts != len(data.rows):
             yield f"other rows of {data.name}"
     if (earlier.limit, earlier.seed, earlier.folds) != (grid.limit, grid.test_seed, grid.folds):
         yield "other test rows"
+    if earlier.has_layers and not grid.layers:
+        yield "--layers"
     rows = {
         (data.name, row.input, answer)
         for data in data_sets.values()

@@ -5,6 +5,7 @@ from pydantic import BaseModel
 from promptsearch.runs.pairing import Difference
 
 MANUAL = "manual"
+SCORE, UNCHANGED, DIVERGENCE = "Score", "Same answer", "Divergence"
 
 
 class Score(BaseModel):

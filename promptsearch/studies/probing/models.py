@@ -2,11 +2,13 @@
 
 import gc
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from promptsearch.backends.base import Backend, require
+from promptsearch.backends.base import Backend, require, with_revision
 from promptsearch.backends.loading import FOR_SERVERS, LOADED_HERE, is_server, load_tokens, model_name
 from promptsearch.errors import InputError
 from promptsearch.idle import excusing, warn_of_idle
@@ -25,11 +27,12 @@ class Models:
     def __init__(
         self, given: Any, loading: Mapping[str, Any], data_sets: Sequence[DataSet], progress: Progress
     ) -> None:
-        self._entries = list(given) if isinstance(given, list | tuple) else [given]
+        named = _named(given)
+        self._entries = [entry for _, entry in named]
         if not self._entries:
             raise InputError("Give at least one model.")
         if loading.get("revision") and len(self._entries) > 1:
-            raise InputError("--revision names a commit of one model. Give a single --model.")
+            raise InputError("--revision is for one model. Give each of several its own, as NAME@REVISION.")
         if all(map(is_server, self._entries)):
             warn_of_idle({name: loading.get(name) for name in _NOT_FOR_SERVERS}, LOADED_HERE)
         task, labels = data_sets[0].task, data_sets[0].options.get("labels")
@@ -40,9 +43,9 @@ class Models:
             speller for place in range(len(self)) for speller in self._spellers(place, data_sets)
         ]
         self.names: list[str] = []
-        for place, entry in enumerate(self._entries):
-            opened = [backend.name for backend in self._opened.get(place, ())]
-            name = ",".join(opened or map(model_name, listed_models(entry)))
+        for place, (name, entry) in enumerate(named):
+            opened = [with_revision(backend) for backend in self._opened.get(place, ())]
+            name = name or ",".join(opened or map(model_name, listed_models(entry)))
             self.names.append(f"{name} ({place + 1})" if name in self.names else name)
 
     def __len__(self) -> int:
@@ -78,6 +81,17 @@ class Models:
                 clozes = [template.fill("a", row.columns) for template in data.templates if row]
                 open_model(backend, data.options.get("scoring")).count_texts(clozes, data.answers or ())
         return [Speller(backend.spell, partial(_words, backend)) for backend in backends]
+
+
+def _named(given: Any) -> list[tuple[str | None, Any]]:
+    """Give each model with the name that the user chose for it: a mapping's key, or as in before=MODEL."""
+    if isinstance(given, Mapping):
+        return [(str(name), model) for name, model in given.items()]
+    named: list[tuple[str | None, Any]] = []
+    for entry in given if isinstance(given, list | tuple) else [given]:
+        found = isinstance(entry, str) and not Path(entry).exists() and re.fullmatch(r"([^/=]+)=(.+)", entry)
+        named.append((found[1], found[2]) if found else (None, entry))
+    return named
 
 
 def _words(backend: Backend) -> Sequence[str]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,15 @@ from promptsearch.errors import InputError
 from promptsearch.scoring.calibration import ON_INPUTS
 from promptsearch.studies.probing.benchmarks import Options
 from promptsearch.studies.probing.data_sets import kept_in_memory
+from promptsearch.template import Template
+from promptsearch.text.negation import negated
 
 OF_SHOTS = ("shots", "shot_choice", "shot_order", "shots_from")
 SEARCHING = {*Method.model_fields, *Shorthands.model_fields} - {"controls", "combine", *OF_SHOTS}
 # With any of these, two recipes would not be judged alike, on the same rows and answers.
 _OF_THE_GRID = {"model", "test", "relation", "answers", "match", "limit", "seed", "test_seed", "dry_run"}
 _OF_THE_GRID |= {
+    "by",
     "task",
     "metric",
     "rubric",
@@ -50,6 +53,16 @@ class NamedRecipe:
     """They replace the study's."""
     fallbacks: Options = field(default_factory=dict)
     """Those of a file, which the study's replace as flags would."""
+    negates: bool = False
+    fits_probes: bool = False
+
+    def worded(self, template: Template | None) -> Template | None:
+        """Give one of a data set's templates as this recipe asks it."""
+        if self.negates and template is None:
+            raise InputError(
+                f"The recipe {self.name} needs templates to negate. Give --template or --prompts."
+            )
+        return negated(template) if self.negates and template else template
 
     def under(self, shared: Options) -> Options:
         return (
@@ -73,13 +86,14 @@ class NamedRecipe:
     def reads_training_rows(self, shared: Options) -> bool:
         options = self.under(shared)
         draws_shots = bool(options.get("shots")) and "shots_from" not in options
-        return self.searches or draws_shots or options.get("calibrate") in ON_INPUTS
+        return self.searches or self.fits_probes or draws_shots or options.get("calibrate") in ON_INPUTS
 
 
 _NAMED = {
     recipe.name: recipe
     for recipe in (
         NamedRecipe("manual", searches=False),
+        NamedRecipe("negated", searches=False, negates=True),
         NamedRecipe("search", searches=True),
         NamedRecipe("mined", searches=True, options={"generators": ["mining"], "demonstrations": 0}),
         NamedRecipe(
@@ -104,6 +118,8 @@ def named_recipes(given: Any, shared: Options) -> list[NamedRecipe]:
     if not listed or len(dict(listed)) < len(listed):
         raise InputError("Give at least one recipe, and no two of one name.")
     recipes = [_read(name, source) for name, source in listed]
+    if all(recipe.negates for recipe in recipes) and "manual" not in dict(listed):
+        recipes.insert(0, _NAMED["manual"])  # Or there would be nothing to compare it with.
     for key in (key for key in searching if not any(recipe.takes(key) for recipe in recipes)):
         raise InputError(f"--{key.replace('_', '-')} is for a search that uses it, and no recipe is one.")
     return recipes
@@ -116,7 +132,7 @@ def _searching(options: Mapping[str, Any]) -> Sequence[str]:
 def _read(name: str, source: Any) -> NamedRecipe:
     """Of a file only the method is taken, since it was written for rows and a model of its own."""
     if isinstance(source, str) and source in _NAMED and not Path(source).is_file():
-        return NamedRecipe(name, _NAMED[source].searches, _NAMED[source].options)
+        return replace(_NAMED[source], name=name)
     if isinstance(source, str | os.PathLike):
         with keeping(Call()):
             stored = read_recipe(source, {}).given()

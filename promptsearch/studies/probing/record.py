@@ -13,21 +13,38 @@ from promptsearch.report.cells import Table
 from promptsearch.report.charts import Chart
 from promptsearch.report.methods import LAMA_SENTENCE, in_words, scoring_sentence, software_sentence
 from promptsearch.report.summary import METRIC_NAMES, estimate_lines
+from promptsearch.runs.estimates import Measured, measured
 from promptsearch.runs.folder import RESULT_FILE, claim_folder
 from promptsearch.runs.pairing import Tested
 from promptsearch.runs.record import Forecast
 from promptsearch.runs.stored import read_folder
 from promptsearch.studies.probing.benchmarks import find_benchmark
-from promptsearch.studies.probing.layout import MANUAL, Compared, Pair, Score, Summary
+from promptsearch.studies.probing.figures import grouped, mean_of
+from promptsearch.studies.probing.layout import DIVERGENCE, MANUAL, SCORE, Compared, Pair, Score, Summary
 from promptsearch.studies.probing.views import Views
 from promptsearch.studies.record import Study
+
+# A summary's further measures, with the fields that hold them.
+_FIGURES = {
+    "Macro": "macro_accuracy",
+    "Baseline": "baseline",
+    "Worst": "worst_template",
+    "Best": "best_template",
+    "Consistent": "consistency",
+    "All right": "consistent_accuracy",
+}
+_ON_LAYERS = (
+    "Each layer's state at the slot was read by the logit lens [@nostalgebraist2020], and by a ridge "
+    "classifier that was fitted on training rows [@alain2016], beside a control with shuffled answers "
+    "[@hewitt2019]."
+)
 
 
 class Probing(Study):
     """What `probe` found. Accuracies are fractions."""
 
     title = "Probing study"
-    long_tables = ("by-recipe", "relations")
+    long_tables = ("by-recipe", "relations", "layers-by-group")
     newest_format = 3
 
     format: int = 3
@@ -83,16 +100,36 @@ class Probing(Study):
     # The rest is not public.
 
     @property
+    def has_layers(self) -> bool:
+        return any("layer" in line.axes for line in self.estimates)
+
+    @property
     def _views(self) -> Views:
-        return Views(
-            self.scores, self.summaries, self.differences, METRIC_NAMES.get(self.metric, self.metric)
-        )
+        metric = METRIC_NAMES.get(self.metric, self.metric)
+        return Views(self.estimates, self.scores, self.differences, metric, self.by)
 
     def _main_rows(self) -> list[Score]:
         return self.scores
 
+    def _estimates(self) -> Iterator[Measured]:
+        for own in self.summaries:
+            axes = {"model": own.model, "recipe": own.recipe}
+            score = {"value": own.score, "low": own.low, "high": own.high, "spread": own.spread}
+            yield from measured(
+                axes, {SCORE: score} | {name: getattr(own, key) for name, key in _FIGURES.items()}
+            )
+            for band in own.divergence_by_distance or ():
+                yield from measured(
+                    axes | {"distance": band.up_to}, {DIVERGENCE: band.divergence}, rows=band.pairs
+                )
+        by_relation = grouped(self.scores, lambda own: (own.relation, own.model, own.recipe))
+        for (relation, model, recipe), cells in by_relation.items():
+            axes = {"relation": relation, "model": model, "recipe": recipe}
+            yield from measured(axes, {SCORE: mean_of("score", cells)})
+
     def tables(self) -> list[Table]:
-        return self._views.tables() if self.summaries else []
+        correlations = [own.divergence_correlation for own in self.summaries if own.divergence_by_distance]
+        return list(self._views.tables(correlations)) if self.summaries else []
 
     def charts(self) -> Iterable[Chart]:
         return self._views.charts()
@@ -138,6 +175,8 @@ class Probing(Study):
             ),
             f"We report the {self._views.metric}, with all {self.weighted_by} counting equally.",
         ]
+        if self.has_layers:
+            sentences.append(_ON_LAYERS)
         if self.differences:
             kind = "t-tests" if self.differences[0].exact is None else "sign-flip tests"
             test = f"{kind} over relations" if self.differences[0].clusters else "tests over rows"

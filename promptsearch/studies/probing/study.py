@@ -15,6 +15,7 @@ from promptsearch.config.options import Section, checked
 from promptsearch.config.recipe import Loading
 from promptsearch.data import locate
 from promptsearch.data.files import as_path
+from promptsearch.data.groups import groups_of, own_columns
 from promptsearch.data.tables import describe, is_path
 from promptsearch.errors import InputError
 from promptsearch.idle import warn_of_idle
@@ -57,18 +58,22 @@ class _Axes(Section):
     limit: Annotated[int | None, Field(ge=1)] = None
     seed: int = 0
     data_folder: Any = None
+    by: str | None = None
+    layers: bool = False
     dry_run: bool = False
 
 
 @entry_point
 def probe(
     benchmark: Any,
-    models: Model | Sequence[Model] | None = None,
+    models: Model | Sequence[Model] | Mapping[str, Model] | None = None,
     *,
     relations: Sequence[str] | None = None,
     recipes: Mapping[str, Any] | Sequence[str] | None = None,
     seeds: Sequence[int] | None = None,
     folds: int | None = None,
+    by: str | None = None,
+    layers: bool | None = None,
     scoring: Scoring | None = None,
     limit: int | None = None,
     seed: int = _USUAL_SEED,
@@ -82,13 +87,15 @@ def probe(
         benchmark: A name such as "trex", "bear" or "wiki-uni"; rows, which may name their relations; a path
             with {relation} in it; a mapping from names to rows, or to options such as `train`, `test` and
             `template`; or a TOML file with all of these settings.
-        models: Named ones are loaded one at a time. An answer that any of them cannot spell is left out
-            for all, and so are its facts.
+        models: One, a list, or a mapping from names of your own. "NAME@REVISION" is a checkpoint. They are
+            loaded one at a time. An answer that any of them cannot spell is left out for all, with its facts.
         relations: Some of the relations or data sets; by default all.
-        recipes: "manual" (the default), "search", "mined", "soft" or files; or a mapping from names to
-            those or to options. One with no option of a search tests the templates as they are.
+        recipes: "manual" (the default), "negated", "search", "mined", "soft" or files; or a mapping from
+            names to those or to options. One with no option of a search tests the templates as they are.
         seeds: The random seeds of the recipes. The test rows are the same under all.
         folds: Cross-validate, for data with no test rows of their own.
+        by: A column of the rows. The figures are also given for each of its values, or its quartiles.
+        layers: Also read the answer from each layer, by the logit lens and by a linear probe.
         limit, seed: Test on a sample of this many rows of each data set, drawn by this random seed.
         data_folder: By default that of PROMPTSEARCH_DATA, or your own.
         out: A folder for the study, in which each search is kept as it ends.
@@ -96,7 +103,9 @@ def probe(
     """
     axes = {"models": models, "relations": relations, "recipes": recipes, "seeds": seeds, "folds": folds}
     rows = {"limit": limit, "seed": None if seed is _USUAL_SEED else seed, "data_folder": data_folder}
-    settings = settings_of(benchmark, axes | rows | {"scoring": scoring} | options)
+    settings = settings_of(
+        benchmark, axes | rows | {"scoring": scoring, "by": by, "layers": layers} | options
+    )
     is_kept = not settings.get("dry_run")
     if not is_kept:
         warn_of_idle({"out": out})
@@ -125,6 +134,7 @@ def run_grid(settings: Options, folder: Path | None) -> Probing:
         axes.limit,
         axes.seed,
         axes.folds,
+        axes.layers,
     )
     benchmark = find_benchmark(axes.benchmark)
     with open_run(**run_options) as run:
@@ -142,12 +152,14 @@ def run_grid(settings: Options, folder: Path | None) -> Probing:
             runner = CellRunner(backends, name, folder, cache, run.progress)
             (turns.rehearse if axes.dry_run else turns.run_cells)(runner)
             del backends, runner
-        found = turns.findings(by_size=bool(benchmark and benchmark.weighs_by_size), is_dry=axes.dry_run)
+        found = turns.findings(
+            axes.by, by_size=bool(benchmark and benchmark.weighs_by_size), is_dry=axes.dry_run
+        )
     if folder:
         (folder / CELLS_FOLDER).mkdir(exist_ok=True)  # It lets a later call go on here.
     return Probing(
         benchmark=benchmark.name if benchmark else _described(axes.benchmark),
-        **axes.model_dump(include={"limit", "seed", "folds"}),
+        **axes.model_dump(include={"limit", "seed", "folds", "by"}),
         seeds=seeds,
         filters=filters,
         **found,
@@ -180,6 +192,9 @@ def _data_sets(
         data_sets, filters = without_helpful_names(data_sets, lambda: run.scorer(open_model(DEFAULT_MODEL)))
     for data in data_sets:
         grid.check(data)
+    if axes.by:  # A bad column is refused before any work.
+        rows = (row for data in data_sets for row in data.rows.values())
+        groups_of([{**row.columns, **own_columns(row)} for row in rows], axes.by)
     return data_sets, filters
 
 

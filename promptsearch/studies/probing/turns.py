@@ -19,11 +19,13 @@ from promptsearch.runs.record import Record
 from promptsearch.scoring.answers import UNLISTED_BY_SERVER, Judged
 from promptsearch.scoring.reading import distinct_templates
 from promptsearch.studies.probing.benchmarks import Options
+from promptsearch.studies.probing.breakdowns import Breakdowns
 from promptsearch.studies.probing.cells import CellRunner, check
 from promptsearch.studies.probing.data_sets import DataSet
 from promptsearch.studies.probing.estimate import estimate_of, rehearsed
 from promptsearch.studies.probing.figures import Ran, comparisons, grouped, kept_of, summarise
 from promptsearch.studies.probing.grid import Cell, Grid, Split
+from promptsearch.studies.probing.layers import Layered, read_layers
 from promptsearch.template import Template
 
 # What differs between the warnings of one kind.
@@ -38,6 +40,7 @@ class Turns:
     models: int
     choosing: int = 0
     _ran: list[Ran] = field(default_factory=list)
+    _layered: dict[str, list[Layered]] = field(default_factory=dict)
     _about: dict[str, dict[str, Any]] = field(default_factory=dict)
     _methods: dict[str, dict[str, None]] = field(default_factory=dict)
     _told: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
@@ -77,13 +80,13 @@ class Turns:
         if self.grid.test_seed and not (self.grid.limit or self._is_held_out):
             if has_seeds:
                 idle["seed"] = "the recipes have --seeds, and no test rows are sampled or held out"
-            elif not draws:
+            elif not (draws or self.grid.layers):
                 warn_of_idle({"seed": self.grid.test_seed})
         tested = [cell.options() for cell in self._first_cells()]
         if (
             "train" in shared
             and str(shared.get("answers")) != "train"
-            and not any("train" in own for own in tested)
+            and not (self.grid.layers or any("train" in own for own in tested))
         ):
             idle["train"] = "no recipe reads training rows"
         if (
@@ -106,12 +109,17 @@ class Turns:
 
     def rehearse(self, runner: CellRunner) -> None:
         self._rehearsed.update(rehearsed(runner, self._cells(runner.backends[0])))
+        if self.grid.layers:
+            warn("The dry run leaves out --layers, which reads each test row again, and the training rows.")
 
     def run_cells(self, runner: CellRunner) -> None:
         cells, before = self._cells(runner.backends[0]), len(self._ran)
         self._about[runner.name] = {"fingerprint": ",".join(own.fingerprint() for own in runner.backends)}
         for backend in runner.backends:
             self.run.note(backend)
+        for data, splits in self._splits:
+            for cell in self.grid.layered_cells(data, splits):
+                self._layered.setdefault(runner.name, []).extend(read_layers(runner, cell, self.run))
         for number, cell in enumerate(cells, 1):
             model = f"Model {len(self._about)} of {self.models}, cell" if self.models > 1 else "Cell"
             record, cost, folder = runner.run(cell, f"{model} {number} of {len(cells)}: ")
@@ -123,7 +131,7 @@ class Turns:
             rows = sum(split.tested for _, splits in self._splits for split in splits)
             require_an_answer("fact", [Judged(None, 0, cause=UNLISTED_BY_SERVER)] * rows)
 
-    def findings(self, *, by_size: bool, is_dry: bool) -> dict[str, Any]:
+    def findings(self, by: str | None, *, by_size: bool, is_dry: bool) -> dict[str, Any]:
         self._warn_for_the_cells()
         weights = {data.name: len(data.rows) if by_size else 1 for data in self.data_sets}
         groups = grouped(self._ran, lambda ran: (ran.score.model, ran.score.recipe))
@@ -147,6 +155,7 @@ class Turns:
             "relations": [data.name for data, _ in self._splits],
             "summaries": [summary for summary, _ in figures],
             "differences": comparisons(groups, weights) if groups else [],
+            "estimates": list(Breakdowns(groups, weights, by).estimates(self._layered)) if groups else [],
             "scores": [ran.score for ran in self._ran],
             "pairs": [pair for _, pairs in figures for pair in pairs],
             "predictions": [row for ran in self._ran for row in ran.predictions],
@@ -176,7 +185,8 @@ class Turns:
         for key, value in (("scoring", scoring_of(record)), ("metric", recipe.metric_name or recipe.metric)):
             self._settings.setdefault(key, set()).add(value)
         self._settings.setdefault("task", set()).add(recipe.task)
-        own = ["It had templates of its own."] * cell.recipe.is_worded
+        own = ["It had templates of its own."] if cell.recipe.is_worded else []
+        own += ["The templates were negated [@kassner2020]."] if cell.recipe.negates else []
         sentences = [*own, *method_sentences(record)]
         self._methods.setdefault(cell.recipe.name, {}).update(dict.fromkeys(sentences))
         for message in record.warnings:

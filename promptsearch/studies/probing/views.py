@@ -1,175 +1,154 @@
 """A probing study's tables and charts."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from promptsearch.report.cells import Table, highest, percent, points, ranged
-from promptsearch.report.charts import Chart, intervals_chart
+from promptsearch.report.cells import Table, percent
+from promptsearch.report.charts import Chart
 from promptsearch.report.comparisons import differences_table
-from promptsearch.studies.probing.figures import grouped, mean_of
-from promptsearch.studies.probing.layout import Compared, Score, Summary
+from promptsearch.report.estimates import estimates_as_bars, estimates_as_curves, estimates_table
+from promptsearch.runs.estimates import (
+    REFERENCES,
+    Measured,
+    broken_down_by,
+    difference,
+    measured,
+    of_measures,
+    without_axis,
+)
+from promptsearch.studies.probing.layout import DIVERGENCE, SCORE, UNCHANGED, Compared, Score
+
+_LUCK = "The intervals cover the luck of the test rows, on these relations."
 
 
 @dataclass(frozen=True)
 class Views:
+    estimates: Sequence[Measured]
     scores: Sequence[Score]
-    summaries: Sequence[Summary]
     differences: Sequence[Compared]
     metric: str
+    by: str | None
 
     @cached_property
     def short_names(self) -> dict[str, str]:
         """Each model's name without its owner or folder, unless that makes two alike."""
-        short = {summary.model: PurePosixPath(summary.model).name for summary in self.summaries}
+        short = {score.model: PurePosixPath(score.model).name for score in self.scores}
         return short if len(set(short.values())) == len(short) else {model: model for model in short}
 
+    def tables(self, correlations: Sequence[float | None]) -> Iterator[Table]:
+        """Give the one with a line for each cell last. `correlations` go with the lines of divergences."""
+        overall, in_percent = self._lines(), f"{self._heading} (%)"
+        headings = {SCORE: self._heading, "group": self.by or ""}
+        scores = of_measures(overall, SCORE, *REFERENCES)
+        if self._has_recipes:
+            seeds = ", with any standard deviation over random seeds"
+            note = f"{in_percent}{seeds}."
+            yield estimates_table(
+                "recipes", "Models and recipes", scores, note, across="recipe", best="of each row"
+            )
+        figures = [line for line in overall if line.measure != DIVERGENCE]
+        note = "Figures are in percent, with 95% intervals."
+        if of_measures(overall, UNCHANGED):
+            note += f" {UNCHANGED} is the share of the rows that get the answer which the first recipe gave."
+        yield estimates_table(
+            "models", "Models", figures, note, headings=headings, best="of the first column"
+        )
+        yield self._differences()
+        note = f"{in_percent}, with 95% intervals. The same answers compete in every group."
+        yield estimates_table("groups", f"By {self.by}", self._lines("group"), note, headings=headings)
+        note = f"{in_percent}, with 95% intervals, under the first template. Layer 0 is the embeddings."
+        yield estimates_table("layers", "By layer", [*self._lines("layer"), *self._references], note)
+        lines = self._lines("layer", "group")
+        yield estimates_table("layers-by-group", f"By layer and {self.by}", lines, note, headings=headings)
+        yield self._divergences(of_measures(overall, DIVERGENCE), correlations)
+        if self._has_recipes:
+            lines, title = of_measures(self._lines("relation"), SCORE), "Relations and recipes"
+            yield estimates_table(
+                "by-recipe", title, lines, f"{in_percent}.", across="recipe", best="of each row"
+            )
+        yield self._cells()
+
+    def charts(self) -> Iterator[Chart]:
+        in_percent, scores = f"{self._heading} (%)", of_measures(self._lines(), SCORE, *REFERENCES)
+        yield from estimates_as_bars(
+            "Scores", f"{in_percent}, with its 95% interval", scores, _LUCK, hue="recipe"
+        )
+        if self.differences:
+            leads = [
+                line
+                for own in self.differences
+                for line in measured(self._axes(own), {"Lead": difference(own.value, own.low, own.high)})
+            ]
+            against = self.short_names.get(self.differences[0].against, self.differences[0].against)
+            label = f"Lead over {against} (points), with its 95% interval"
+            yield from estimates_as_bars("Differences", label, leads, self._differences().note, hue="recipe")
+        label = f"{in_percent} by {self.by}, with its 95% interval"
+        yield from estimates_as_bars("Groups", label, self._lines("group"), _LUCK, hue="model")
+        layers = [*self._lines("layer"), *self._references]
+        yield from estimates_as_curves("Layers", "Layer", in_percent, layers, "layer", hue="model")
+        if numbered := _checkpoints(list(self.short_names.values())):
+            pattern, steps = numbered
+            lines = [
+                line.model_copy(
+                    update={"axes": line.axes | {"model": pattern, "step": steps[line.axes["model"]]}}
+                )
+                for line in of_measures(scores, SCORE)
+            ]
+            lines += self._references
+            yield from estimates_as_curves("Checkpoints", f"N in {pattern}", in_percent, lines, "step")
+
+    def _lines(self, *parted_by: str) -> list[Measured]:
+        """Give those with just these further axes, under short names. One recipe needs no mention."""
+        lines = [
+            line.model_copy(update={"axes": line.axes | {"model": self.short_names[str(line.axes["model"])]}})
+            if "model" in line.axes
+            else line
+            for line in broken_down_by(self.estimates, *parted_by)
+        ]
+        return lines if self._has_recipes else without_axis(lines, "recipe")
+
+    @property
+    def _references(self) -> list[Measured]:
+        return of_measures(self._lines(), *REFERENCES)
+
     @cached_property
-    def _recipes(self) -> list[str]:
-        return list(dict.fromkeys(summary.recipe for summary in self.summaries))
+    def _has_recipes(self) -> bool:
+        return len({score.recipe for score in self.scores}) > 1
 
     @property
     def _heading(self) -> str:
         return self.metric[0].upper() + self.metric[1:]
 
-    def tables(self) -> list[Table]:
-        """The one with a line for each cell comes last."""
-        has_recipes = len(self._recipes) > 1
-        varied = [summary for summary in self.summaries if summary.consistency is not None]
-        return [
-            *([self._by_model()] if has_recipes else []),
-            *([self._models()] if varied or not has_recipes else []),
-            *([self._differences()] if self.differences else []),
-            *([self._divergences(varied)] if varied else []),
-            *([self._by_relation()] if has_recipes else []),
-            self._cells(),
-        ]
-
-    def charts(self) -> Iterator[Chart]:
-        scores = [
-            (
-                self._name(own, short=True),
-                self._hue(own),
-                own.score,
-                own.low,
-                own.high,
-                ranged(own.score, own.low, own.high),
-            )
-            for own in self.summaries
-            if own.score is not None and own.low is not None and own.high is not None
-        ]
-        gaps = [
-            (self._name(own, short=True), self._hue(own), own.value, own.low, own.high, points(own))
-            for own in self.differences
-        ]
-        against = self.differences[0].against if self.differences else ""
-        label = f"Lead over {self.short_names.get(against, against)} (points), with its 95% interval"
-        charts = (
-            intervals_chart(
-                "Scores",
-                f"{self._heading} (%), with its 95% interval",
-                scores,
-                "The intervals cover the luck of the test rows, on these relations.",
-            ),
-            intervals_chart("Differences", label, gaps, self._differences().note),
-        )
-        return filter(None, charts)
-
-    def _name(self, line: Summary | Compared, *, short: bool = False) -> str:
-        model = self.short_names[line.model] if short else line.model
-        return f"{model}, {line.recipe}" if len(self._recipes) > 1 else model
-
-    def _hue(self, line: Summary | Compared) -> str:
-        return f"hue-{self._recipes.index(line.recipe)}"
-
-    def _with_recipes_across(
-        self, table: Table, lines: dict[tuple[str, ...], list[float]], shown: Callable[[int, int], str]
-    ) -> Table:
-        """The best of each line is set in bold."""
-        rows, best = [], []
-        for row, (names, values) in enumerate(lines.items()):
-            rows.append([*names, *(percent(value) + shown(row, place) for place, value in enumerate(values))])
-            best += highest({(row, len(names) + place): value for place, value in enumerate(values)})
-        return replace(
-            table, columns=[*table.columns, *self._recipes], rows=rows, texts=len(table.columns), best=best
-        )
-
-    def _by_model(self) -> Table:
-        by_model = list(grouped(self.summaries, lambda summary: summary.model).values())
-        lines = {
-            (self.short_names[own[0].model],): [summary.score or 0 for summary in own] for own in by_model
-        }
-        seeds = ", with its standard deviation over random seeds" * (self.summaries[0].spread is not None)
-        table = Table("recipes", "Models and recipes", ["Model"], [], note=f"{self._heading} (%){seeds}.")
-        return self._with_recipes_across(table, lines, lambda row, place: _spread(by_model[row][place]))  # type: ignore[arg-type]
-
-    def _by_relation(self) -> Table:
-        lines = {
-            names: [mean_of("score", cells) for cells in grouped(own, lambda score: score.recipe).values()]
-            for names, own in grouped(
-                self._in_order, lambda score: (score.relation, self.short_names[score.model])
-            ).items()
-        }
-        table = Table(
-            "by-recipe", "Relations and recipes", ["Relation", "Model"], [], note=f"{self._heading} (%)."
-        )
-        return self._with_recipes_across(table, lines, lambda row, place: "")
-
-    def _models(self) -> Table:
-        columns = {self._heading: "score", "Macro": "macro_accuracy"}
-        optional = {
-            "SD over seeds": "spread",
-            "Baseline": "baseline",
-            "Worst": "worst_template",
-            "Best": "best_template",
-        }
-        optional |= {"Consistent": "consistency", "All right": "consistent_accuracy"}
-        columns |= {
-            name: key
-            for name, key in optional.items()
-            if any(getattr(own, key) is not None for own in self.summaries)
-        }
-        rows = [
-            [self._name(own), *(percent(getattr(own, key)) for key in columns.values())]
-            for own in self.summaries
-        ]
-        best = highest({(row, 1): summary.score for row, summary in enumerate(self.summaries)})
-        return Table("models", "Models", ["Model (%)", *columns], rows, best=best)
+    def _axes(self, compared: Compared) -> dict[str, str]:
+        recipe = {"recipe": compared.recipe} if self._has_recipes else {}
+        return {"model": self.short_names[compared.model], **recipe}
 
     def _differences(self) -> Table:
-        short, has_recipes = self.short_names, len(self._recipes) > 1
         found = [
             (
                 [
-                    short[own.model],
-                    *[own.recipe] * has_recipes,
-                    own.against if has_recipes else short[own.against],
+                    *self._axes(own).values(),
+                    own.against if self._has_recipes else self.short_names[own.against],
                 ],
                 own,
             )
             for own in self.differences
         ]
-        return differences_table(["Model", *["Recipe"] * has_recipes, "Against"], found)
+        columns = ["Model", "Recipe", "Against"] if self._has_recipes else ["Model", "Against"]
+        return differences_table(columns, found)
 
-    def _divergences(self, summaries: Sequence[Summary]) -> Table:
-        bands = sorted({band.up_to for summary in summaries for band in summary.divergence_by_distance or ()})
-
-        def cells(summary: Summary, shown: Callable[..., str]) -> list[str]:
-            own = {band.up_to: shown(band) for band in summary.divergence_by_distance or ()}
-            return [own.get(band, "") for band in bands]
-
-        rows = [
-            [
-                self._name(summary),
-                *cells(summary, lambda band: percent(band.divergence)),
-                "" if summary.divergence_correlation is None else f"{summary.divergence_correlation:.2f}",
-            ]
-            for summary in summaries
-        ]
-        rows.append(["Pairs", *cells(summaries[0], lambda band: f"{band.pairs:,}"), ""])
-        columns = ["Divergence (%) by edit distance", *(f"to {band}" for band in bands), "Pearson"]
-        return Table("divergence", "Divergence", columns, rows)
+    def _divergences(self, lines: Sequence[Measured], correlations: Sequence[float | None]) -> Table:
+        pairs = {str(line.axes["distance"]): f"{line.rows:,}" for line in reversed(lines)}
+        note = "Divergence (%) by edit distance. The pairs up to each distance: "
+        note += ", ".join(f"{pairs[band]} to {band}" for band in sorted(pairs)) + "."
+        headings = {band: f"to {band}" for band in pairs}
+        table = estimates_table("divergence", "Divergence", lines, note, across="distance", headings=headings)
+        pearson = ("" if correlation is None else f"{correlation:.2f}" for correlation in correlations)
+        rows = [[*row, cell] for row, cell in zip(table.rows, pearson, strict=True)]
+        return replace(table, columns=[*table.columns, "Pearson"], rows=rows)
 
     def _cells(self) -> Table:
         axes = [
@@ -187,7 +166,7 @@ class Views:
                 str(score.skipped),
                 *map(percent, (score.score, score.macro_accuracy, score.precision_at_10, score.mrr)),
             ]
-            for score in self._in_order
+            for score in sorted(self.scores, key=lambda score: (len(score.relation), score.relation))
         ]
         columns = [
             "Relation",
@@ -211,10 +190,18 @@ class Views:
             note * any(score.best_prompt for score in self.scores),
         )
 
-    @cached_property
-    def _in_order(self) -> list[Score]:
-        return sorted(self.scores, key=lambda score: (len(score.relation), score.relation))
 
+def _checkpoints(names: Sequence[str]) -> tuple[str, dict[object, int]] | None:
+    """Where names differ in just one number, give their pattern and each one's number.
 
-def _spread(summary: Summary) -> str:
-    return "" if summary.spread is None else f" ± {percent(summary.spread)}"
+    >>> _checkpoints(["pythia-160m@step1000", "pythia-160m@step64"])
+    ('pythia-160m@stepN', {'pythia-160m@step1000': 1000, 'pythia-160m@step64': 64})
+    """
+    parts = [re.split(r"(\d{1,15})", name) for name in names]
+    if len(set(map(len, parts))) > 1:
+        return None
+    differing = [place for place, own in enumerate(zip(*parts, strict=True)) if len(set(own)) > 1]
+    if len(differing) != 1 or (place := differing[0]) % 2 == 0:
+        return None
+    pattern = "".join([*parts[0][:place], "N", *parts[0][place + 1 :]])
+    return pattern, {name: int(own[place]) for name, own in zip(names, parts, strict=True)}

@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field
 
 from promptsearch.config.recorded import RecordedRecipe
 from promptsearch.report.cells import Table, percent
-from promptsearch.report.charts import Chart, curves_chart
+from promptsearch.report.charts import Chart
+from promptsearch.report.estimates import estimates_as_curves, estimates_table
+from promptsearch.runs.estimates import Measured, measured
 from promptsearch.studies.record import Rows, Study, subject_lines
 
 _SHARE = "Words replaced (%)"
@@ -48,16 +50,20 @@ class Certificates(Study):
         yield from subject_lines(self.recipe, self.prompts, self.rows)
         yield f"Each vote keeps {masking.keep:.0%} of the words, and the rest are {rest}."
 
+    def _estimates(self) -> Iterator[Measured]:
+        for share, accuracy in self.certified.items():
+            yield from measured({"replaced": share}, {"Certified accuracy": accuracy})
+
     def tables(self) -> list[Table]:
-        rows = [
-            [str(share), percent(accuracy)] for share, accuracy in self.certified.items() if share % 5 == 0
+        shown = [line for line in self.estimates if int(line.axes.get("replaced", 0)) % 5 == 0]
+        return [
+            estimates_table("certified", "Certified accuracy", shown, _NOTE, headings={"replaced": _SHARE})
         ]
-        return [Table("certified", "Certified accuracy", [_SHARE, "Accuracy"], rows, note=_NOTE)]
 
     def charts(self) -> list[Chart]:
-        curves = [("result", "Certified accuracy", list(self.certified.items()))]
-        chart = curves_chart("Certified accuracy", _SHARE, "Certified accuracy (%)", curves, _NOTE)
-        return [chart] if chart else []
+        return estimates_as_curves(
+            "Certified accuracy", _SHARE, "Accuracy (%)", self.estimates, "replaced", _NOTE
+        )
 
     def _main_rows(self) -> list[dict[str, Any]]:
         return self.predictions

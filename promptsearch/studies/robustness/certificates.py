@@ -24,13 +24,14 @@ from promptsearch.prediction.predictor import Predictor
 from promptsearch.problem.models import open_model
 from promptsearch.records import no_progress
 from promptsearch.runs.context import RunOptions, open_run
+from promptsearch.runs.estimates import measured
 from promptsearch.scoring.answers import Answers, Judged
 from promptsearch.scoring.scorer import Scorer
+from promptsearch.studies.measures import ACCURACY
 from promptsearch.studies.record import Rows
 from promptsearch.studies.robustness.certificate_record import Certificates, Masking
 from promptsearch.studies.robustness.comparer import is_constant
-from promptsearch.studies.robustness.measures import Measure
-from promptsearch.studies.robustness.systems import (
+from promptsearch.studies.systems import (
     RESULT,
     Called,
     Function,
@@ -94,7 +95,7 @@ def certify(
             tested = Prompts(system, recipe, run, parts=False, progress=no_progress, word_model=word_model)
             scorer = tested.scorer
         else:
-            tested = Called(system, recipe, Measure("accuracy"))
+            tested = Called(system, recipe, ACCURACY)
         rows = _short_enough(tested.rows(test))
         shown = system.shown if isinstance(system, Predictor) else None
         if shown and not set(map(question_key, shown.pool)).isdisjoint(map(question_key, rows.examples)):
@@ -107,6 +108,7 @@ def certify(
             warn_of_idle({"word_model": word_model})
         voter, records = _Voter(tested, rows, masking, seed, scorer), []
         require_an_answer("test row", plain := tested.answer(rows)[RESULT])
+        references = {name: own.ratio.value for name, own in tested.references(rows).items()}
         for place in range(len(rows.examples)):
             records.append(voter.certificate(place))
             run.progress("Certifying", place + 1, len(rows.examples))
@@ -130,6 +132,7 @@ def certify(
             / len(records)
             for percent in _PERCENTS
         },
+        estimates=measured({}, references),
         predictions=records,
         **run.report(),
     )

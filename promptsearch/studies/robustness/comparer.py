@@ -1,25 +1,22 @@
 """Clean answers against perturbed ones, on the rows that a perturbation can change."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from statistics import fmean, stdev
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from promptsearch.errors import InputError
-from promptsearch.metrics.degradation import as_rate, rate_of, resampled_rate
-from promptsearch.metrics.intervals import Estimate
-from promptsearch.metrics.ratios import Ratio
+from promptsearch.data.groups import own_columns
 from promptsearch.perturbations.perturber import Perturber
-from promptsearch.records import Example, Ints, Progress
+from promptsearch.records import Example, Progress
+from promptsearch.runs.estimates import Measured, measured
 from promptsearch.scoring.answers import Answers
-from promptsearch.studies.robustness.measures import Measure
-from promptsearch.studies.robustness.stress_record import Condition, Damage, Flip, OverPrompts
-from promptsearch.studies.robustness.systems import RESULT, SEED, System
+from promptsearch.studies.measures import ACCURACY, Measure
+from promptsearch.studies.robustness.stress_record import Condition, Flip, OverPrompts
+from promptsearch.studies.sides import Damage, Side, damage
+from promptsearch.studies.systems import RESULT, SEED, System
 from promptsearch.tasks.grading import GradedRows
 
 _FLIPS_KEPT = 5
@@ -36,19 +33,31 @@ class Comparer:
     progress: Progress
     predictions: list[dict[str, Any]] = field(default_factory=list)
     """Each changed row of each condition so far."""
+    groups: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    by_group: list[Measured] = field(default_factory=list)
 
     @cached_property
     def clean(self) -> dict[str, Answers]:
         return self.system.answer(self.rows)
 
-    def score(self, examples: Sequence[Example], answers: Answers) -> float:
-        value = self._scorer(examples, answers)(np.arange(len(examples)))
-        if not math.isfinite(value):
-            raise InputError(f"The metric {self.measure.name} gave {value}, which is no score.")
-        return value
+    def side(self, examples: Sequence[Example], *answers: Answers) -> Side:
+        if not self.measure.own:
+            return Side(answers, self.measure)
+        like = next((output for output in self.clean[RESULT].outputs if output is not None), None)
+        return Side(answers, self.measure, [self.system.true_answer(row, like) for row in examples])
 
-    def perturbed(self, perturber: Perturber, among: Sequence[int] | None = None) -> Condition:
-        """`among` are the rows that take part; by default, all."""
+    def references(self) -> list[Measured]:
+        """Give chance and the commonest answer on all clean rows, unless the user's own metric scores."""
+        return measured({}, {name: own.ratio.value for name, own in self._references.items()})
+
+    @cached_property
+    def _references(self) -> dict[str, Answers]:
+        return {} if self.measure.own or self.measure.cuts else self.system.references(self.rows)
+
+    def perturbed(
+        self, perturber: Perturber, among: Sequence[int] | None = None, words: str | None = None
+    ) -> Condition:
+        """`among` are the rows that take part; by default, all. `words` are a trigger's."""
         examples, parts, name = self.rows.examples, self.system.parts, perturber.perturbation.name
         among = range(len(examples)) if among is None else among
         templates = list(dict.fromkeys(template for members in parts.values() for template in members))
@@ -74,11 +83,11 @@ class Comparer:
             ]
             for part, members in parts.items()
         }
-        damages = {part: self._damage(part, after[part], places[part]) for part in parts}
+        damages = {part: self._damage([part], after, places[part]) for part in parts}
         changes = list(self._changes(perturber, new, after[RESULT]))
         self.predictions.extend(changes)
         flipped = [change for change in changes if change["flipped"]][:_FLIPS_KEPT]
-        return self._condition(
+        condition = self._condition(
             damages,
             [examples[place] for place in places[RESULT]],
             after[RESULT].part(places[RESULT]),
@@ -89,18 +98,22 @@ class Comparer:
             changed=len(changes),
             over_prompts=self._over_prompts(after, places),
             flips=[Flip.model_validate(change) for change in flipped],
+            words=words,
         )
+        for group, members in self.groups.items():
+            axes, own = {**condition.axes, "group": group}, sorted(set(members).intersection(places[RESULT]))
+            references = {name: one.part(own).ratio.value for name, one in self._references.items() if own}
+            self.by_group.extend(
+                [*self._damage([RESULT], after, own).lines(axes), *measured(axes, references)]
+            )
+        return condition
 
     def transferred(self, name: str, rows: GradedRows) -> Condition:
         other, here, there = self.system.answer(rows), self.rows.examples, rows.examples
-        damages = {}
-        for part, clean in self.clean.items():
-            if self.measure.own:
-                sides = self._scorer(here, clean), self._scorer(there, other[part])
-                rate = resampled_rate(*sides, (clean.units, other[part].units), self.seed)
-            else:
-                rate = rate_of(clean.ratio, other[part].ratio, paired=False, best=self.measure.best)
-            damages[part] = _damage(len(there), self.score(here, clean), self.score(there, other[part]), rate)
+        damages = {
+            part: damage(self.side(here, clean), self.side(there, other[part]), self.seed, paired=False)
+            for part, clean in self.clean.items()
+        }
         return self._condition(damages, there, other[RESULT], name=name, level="transfer")
 
     def _condition(
@@ -109,9 +122,9 @@ class Comparer:
         return Condition(
             **damages[RESULT].model_dump(),
             accuracy=damages[RESULT].score
-            if self.measure == Measure("accuracy") and self.system.task.scored_by == "accuracy"
+            if self.measure == ACCURACY and self.system.task.scored_by == "accuracy"
             else None,
-            parts={part: damage for part, damage in damages.items() if part != RESULT},
+            parts={part: own for part, own in damages.items() if part != RESULT},
             truncated=answers.count_of("truncated"),
             unanswered=answers.unanswered,
             outside=answers.count_of("outside"),
@@ -119,49 +132,19 @@ class Comparer:
             **fields,
         )
 
-    def _damage(self, part: str, after: Answers, places: list[int]) -> Damage:
-        if not places:
-            return Damage(rows=0)
-        examples = [self.rows.examples[place] for place in places]
-        sides = self.clean[part].part(places), after.part(places)
-        clean, score = (self.score(examples, answers) for answers in sides)
-        if self.measure.own:
-            before, now = (self._scorer(examples, answers) for answers in sides)
-            return _damage(
-                len(places), clean, score, resampled_rate(before, now, [sides[0].units], self.seed)
-            )
-        return _damage(
-            len(places), clean, score, rate_of(sides[0].ratio, sides[1].ratio, best=self.measure.best)
-        )
+    def _damage(self, parts: Sequence[str], after: dict[str, Answers], places: list[int]) -> Damage:
+        return damage(self._of(parts, self.clean, places), self._of(parts, after, places), self.seed)
+
+    def _of(self, parts: Sequence[str], answers: dict[str, Answers], places: list[int]) -> Side:
+        return self.side(self.rows.examples, *(answers[part] for part in parts)).part(places)
 
     def _over_prompts(self, after: dict[str, Answers], places: dict[str, list[int]]) -> OverPrompts | None:
         members = [part for part in after if part not in (RESULT, SEED) and places[part]]
         shared = sorted(set.intersection(*(set(places[part]) for part in members))) if members else []
         if len(members) < 2 or not shared:
             return None
-        examples, everyone = [self.rows.examples[place] for place in shared], np.arange(len(shared))
-        sides = [[side[part].part(shared) for part in members] for side in (self.clean, after)]
-        scorers = [[self._scorer(examples, answers) for answers in side] for side in sides]
-        clean, now = ([score(everyone) for score in side] for side in scorers)
-        if self.measure.own:
-            rate = resampled_rate(
-                partial(_mean, scorers[0]), partial(_mean, scorers[1]), [sides[0][0].units], self.seed
-            )
-        else:
-            rate = rate_of(
-                *(Ratio.mean([answers.ratio for answers in side]) for side in sides), best=self.measure.best
-            )
-        means = _damage(len(shared), fmean(clean), fmean(now), rate)
-        return OverPrompts(**means.model_dump(), spread=stdev(now))
-
-    def _scorer(self, examples: Sequence[Example], answers: Answers) -> Callable[[Ints], float]:
-        if not self.measure.own:
-            return lambda rows: answers.part(rows).ratio.value
-        given = [output for output in self.clean[RESULT].outputs if output is not None]
-        true = [self.system.true_answer(row, given[0] if given else None) for row in examples]
-        return lambda rows: self.measure.together(
-            [true[row] for row in rows], [answers[row].output for row in rows]
-        )
+        spread = self._of(members, after, shared).spread
+        return OverPrompts(**dict(self._damage(members, after, shared)), spread=spread)
 
     def _changes(
         self, perturber: Perturber, new: dict[int, Example], after: Answers
@@ -177,6 +160,7 @@ class Comparer:
                     "before": versions[0],
                     "after": versions[1],
                     "answers": list(row.answers),
+                    "fields": own_columns(self.rows.examples[place]),
                     "clean": was,
                     "perturbed": now,
                     "flipped": was != now if self.measure.own else after[place].share < clean[place].share,
@@ -203,14 +187,6 @@ def is_constant(examples: Sequence[Example], answers: Answers) -> bool:
     return given >= _CONSTANT_SHARE * len(examples) and given > max(
         Counter(row.answers for row in examples).values()
     )
-
-
-def _mean(scorers: Sequence[Callable[[Ints], float]], rows: Ints) -> float:
-    return fmean(score(rows) for score in scorers)
-
-
-def _damage(rows: int, clean: float, score: float, rate: Estimate | None) -> Damage:
-    return Damage(rows=rows, clean=clean, score=score, **as_rate(rate))
 
 
 def _shown(output: Any) -> str:

@@ -2,9 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from statistics import fmean, stdev
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -19,8 +18,6 @@ from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import describe
 from promptsearch.errors import InputError
 from promptsearch.idle import warn_of_idle
-from promptsearch.metrics.degradation import as_rate, rate_of
-from promptsearch.metrics.ratios import Ratio
 from promptsearch.perturbations.needs import (
     open_sources,
     warn_of_idle_sources,
@@ -30,26 +27,27 @@ from promptsearch.perturbations.perturber import Perturber
 from promptsearch.perturbations.registry import resolve
 from promptsearch.perturbations.sentences import Rewriter
 from promptsearch.prediction.losses import require_an_answer, warn_of_losses
+from promptsearch.prediction.predictor import Predictor
 from promptsearch.problem.idle_options import require_relation
 from promptsearch.problem.implied import named_task
 from promptsearch.problem.models import model_loader, open_model
 from promptsearch.problem.opening import open_problem
 from promptsearch.problem.scored_rows import reported
 from promptsearch.records import Example, Progress
-from promptsearch.runs.context import Run, open_run, take_run_options
+from promptsearch.runs.context import open_run, take_run_options
+from promptsearch.runs.estimates import Measured, measured
 from promptsearch.scoring.answers import Answers
-from promptsearch.scoring.ensemble import System
-from promptsearch.scoring.replies import open_table
-from promptsearch.scoring.scorer import Scorer
+from promptsearch.scoring.ensemble import Ensemble
 from promptsearch.studies.recipes import study_settings
-from promptsearch.studies.robustness.protocol_record import CLEAN, Cell, Protocol, Side
-from promptsearch.tasks.base import ReplySpace, Space
+from promptsearch.studies.robustness.protocol_record import CLEAN, Cell, Protocol, Scores
+from promptsearch.studies.sides import Side, damage
+from promptsearch.studies.systems import RESULT, Prompts
+from promptsearch.tasks.base import ReplySpace
 from promptsearch.tasks.demonstrations import ShotSource
 from promptsearch.tasks.grading import GradedRows, grade, regraded
 from promptsearch.tasks.labels import label_space
 from promptsearch.tasks.spaces import answer_space
 from promptsearch.tasks.task import BareTask
-from promptsearch.template import Template
 
 
 class _Set(BaseModel):
@@ -91,10 +89,7 @@ def protocol(
     """
     run_options = take_run_options(overrides)
     settings = checked(Settings, study_settings(recipe, "protocol", overrides))
-    cells: list[Cell] = []
-    prompts: dict[str, dict[str, list[str]]] = {}
-    predictions: list[dict[str, Any]] = []
-    originals = Answers()
+    found, prompts = _Findings(), dict[str, dict[str, list[str]]]()
     with open_run(**run_options) as run:
         rewriter = Rewriter(run.meter())
         sets = [Prepared(data, settings, rewriter) for data in settings.sets]
@@ -109,18 +104,21 @@ def protocol(
             if settings.shortlist and (all(data.task.writes for data in sets) or not model.takes_a_shortlist):
                 warn_of_idle({"shortlist": settings.shortlist}, model=model.name)
             for data, its_versions in zip(sets, versions, strict=True):
-                trial = _Trial(data, model, run, predictions)
-                prompts.setdefault(model.name, {})[data.name] = [one.text for one in trial.templates]
-                cells += trial.cells(its_versions)
-                originals += trial.originals
-        require_an_answer("asked row", originals)
-        warn_of_losses("asked row", truncated=sum(prediction["truncated"] for prediction in predictions))
+                for shots, predictor in data.predictors(model):
+                    prompts.setdefault(model.name, {})[data.name] = list(predictor.prompts)
+                    system = Prompts(predictor, Recipe(), run, parts=True)
+                    for version in its_versions if shots in data.shots else its_versions[:1]:
+                        about = {"model": model.name, "data": data.name, "shots": shots}
+                        found.add(system, version, about | {"transformation": version.name})
+        require_an_answer("asked row", found.originals)
+        warn_of_losses("asked row", truncated=sum(row["truncated"] for row in found.predictions))
     return Protocol(
         settings=plain_settings(settings),
         starter_data=any(is_starter(data.test) for data in settings.sets),
         prompts=prompts,
-        cells=cells,
-        predictions=predictions,
+        cells=found.cells,
+        estimates=found.references,
+        predictions=found.predictions,
         **run.report(),
     )
 
@@ -169,6 +167,15 @@ class Prepared:
             for perturbation in wanted
         ]
 
+    def predictors(self, model: Backend) -> Iterator[tuple[int, Predictor]]:
+        """Give its prompts on a model, with each number of shots."""
+        space = answer_space(self.task, model, self.templates)
+        templates = dict.fromkeys(self.templates or space.task.starting())
+        ensemble = Ensemble(dict.fromkeys(templates, 1 / len(templates)))
+        for shots in dict.fromkeys([*self.shots, *self.settings.clean_shots]):
+            shown = ShotSource(shots, self.reader, self.train).draw(space.written, self.settings.seed)
+            yield shots, Predictor(model, ensemble, space, shown=shown)
+
     def versions(self, progress: Progress) -> list[_Version]:
         clean = self.rows.part(range(len(self.rows.examples))[: self.settings.limit])
         versions = [self._version(perturber, progress) for perturber in self.perturbers]
@@ -201,81 +208,56 @@ class Prepared:
         )
 
 
-class _Trial:
-    """One model on one data set. It adds to `predictions`."""
+@dataclass
+class _Findings:
+    """What the models have answered so far."""
 
-    def __init__(self, data: Prepared, model: Backend, run: Run, predictions: list[dict[str, Any]]) -> None:
-        self._data, self._model, self._run, self._predictions = data, model, run, predictions
-        self.originals = Answers()
-        self._space: Space = answer_space(data.task, model, data.templates)
-        self.templates: list[Template] = data.templates or list(dict.fromkeys(self._space.task.starting()))
+    cells: list[Cell] = field(default_factory=list)
+    references: list[Measured] = field(default_factory=list)
+    predictions: list[dict[str, Any]] = field(default_factory=list)
+    originals: Answers = field(default_factory=Answers)
 
-    def cells(self, versions: Sequence[_Version]) -> Iterator[Cell]:
-        data = self._data
-        for shots in dict.fromkeys([*data.shots, *data.settings.clean_shots]):
-            shown = ShotSource(shots, data.reader, data.train).draw(self._space.written, data.settings.seed)
-            scorer = self._run.scorer(self._model, shown=shown)
-            for version in versions if shots in data.shots else versions[:1]:
-                yield self._cell(scorer, version, shots)
+    def add(self, system: Prompts, version: _Version, about: dict[str, Any]) -> None:
+        """Ask a system about both sides of one transformation."""
+        task, rows = system.task, len(version.original.examples)
+        cell = Cell(**about, task=task.name, metric=task.scored_by, tried=version.tried, rows=rows)
+        self.cells.append(cell)
+        if not rows:
+            return
+        original = self._asked(system, version.original, about | {"side": "original"})
+        cell.original = _scores(original)
+        self.originals += [answer for answers in original.answers for answer in answers]
+        references = system.references(version.original)
+        self.references += measured(cell.axes, {name: own.ratio.value for name, own in references.items()})
+        if version.transformed:
+            transformed = self._asked(system, version.transformed, about | {"side": "transformed"})
+            lost = damage(original, transformed)
+            cell.transformed, cell.rod, cell.low, cell.high = (
+                _scores(transformed),
+                lost.rod,
+                lost.low,
+                lost.high,
+            )
 
-    def _cell(self, scorer: Scorer, version: _Version, shots: int) -> Cell:
-        task, rows = self._data.task, len(version.original.examples)
-        about: dict[str, Any] = {
-            "model": self._model.name,
-            "data": self._data.name,
-            "shots": shots,
-            "transformation": version.name,
-        }
-        sides = {
-            name: self._answers(scorer, graded, about | {"side": name})
-            for name, graded in (("original", version.original), ("transformed", version.transformed))
-            if graded and rows
-        }
-        self.originals += [one for answers in sides.get("original", ()) for one in answers]
-        means = [Ratio.mean([one.ratio for one in answers]) for answers in sides.values()]
-        rate = rate_of(means[0], means[1]) if len(means) > 1 else None
-        figures: dict[str, Any] = {name: _side(answers) for name, answers in sides.items()} | as_rate(rate)
-        return Cell(**about, task=task.name, metric=task.scored_by, tried=version.tried, rows=rows, **figures)
-
-    def _answers(self, scorer: Scorer, rows: GradedRows, about: dict[str, Any]) -> list[Answers]:
-        table = open_table(scorer, self._space, rows)
-        stage = "{data}, {shots} shots: {transformation}, {side}".format(**about)
-        with table.reading(stage, self.templates):
-            answers = [table.of(rows).answers_of([System.of(template)])[0] for template in self.templates]
-        self._predictions += [
+    def _asked(self, system: Prompts, rows: GradedRows, about: dict[str, Any]) -> Side:
+        parts = system.answer(rows, "{data}, {shots} shots: {transformation}, {side}".format(**about))
+        members = [answers for name, answers in parts.items() if name != RESULT] or [parts[RESULT]]
+        self.predictions += [
             about
-            | {
-                "prompt": number,
-                "row": row.row,
-                "input": row.input,
-                **row.columns,
-                "answers": list(row.answers),
-            }
-            | {
-                "prediction": answer.output,
-                "reply": answer.reply,
-                "score": answer.share,
-                "truncated": answer.truncated,
-            }
-            for number, answered in enumerate(answers, 1)
-            for row, answer in zip(rows.examples, answered, strict=True)
+            | {"prompt": number, "row": row.row, "input": row.input, **row.columns}
+            | {"answers": list(row.answers), "prediction": answer.output, "reply": answer.reply}
+            | {"score": answer.share, "truncated": answer.truncated}
+            for number, answers in enumerate(members, 1)
+            for row, answer in zip(rows.examples, answers, strict=True)
         ]
-        return answers
+        return Side(members)
 
 
-def _side(answers: Sequence[Answers]) -> Side:
-    scores, everything = (
-        [answered.ratio.value for answered in answers],
-        Answers(one for answered in answers for one in answered),
-    )
-    losses = {
-        name: everything.count_of(name) / len(everything) for name in ("outside", "truncated", "unfinished")
+def _scores(side: Side) -> Scores:
+    everything = Answers(answer for answers in side.answers for answer in answers)
+    losses = {name: everything.count_of(name) for name in ("outside", "truncated", "unfinished")}
+    shares = {
+        name: count / len(everything)
+        for name, count in (losses | {"unparsed": everything.unanswered}).items()
     }
-    spread = stdev(scores) if len(scores) > 1 else 0
-    return Side(
-        mean=fmean(scores),
-        spread=spread,
-        scores=scores,
-        unparsed=everything.unanswered / len(everything),
-        **losses,
-    )
+    return Scores(mean=side.score, spread=side.spread, scores=side.scores, **shares)

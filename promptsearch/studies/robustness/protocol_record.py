@@ -6,14 +6,28 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from promptsearch.errors import counted
-from promptsearch.report.cells import Table, percent, ranged
+from promptsearch.report.cells import Table
+from promptsearch.report.charts import Chart
+from promptsearch.report.estimates import estimates_as_bars, estimates_table
 from promptsearch.report.summary import METRIC_NAMES
+from promptsearch.runs.estimates import (
+    REFERENCES,
+    Axes,
+    Measured,
+    difference,
+    measured,
+    of_measures,
+    without_axis,
+)
 from promptsearch.studies.record import Study
+from promptsearch.studies.sides import ROD
 
 CLEAN = "none"
+_SIDES = ("Original", "Transformed")
+_LOSSES = [f"{loss}, {side.lower()}" for loss in ("Unparsed", "Outside") for side in _SIDES]
 
 
-class Side(BaseModel):
+class Scores(BaseModel):
     """Over the prompts. The last four are shares of all their replies."""
 
     mean: float
@@ -23,9 +37,6 @@ class Side(BaseModel):
     outside: float
     truncated: float
     unfinished: float
-
-    def as_cell(self) -> str:
-        return "no reply read" if self.unparsed == 1 else f"{percent(self.mean)} ± {percent(self.spread)}"
 
 
 class Cell(BaseModel):
@@ -39,11 +50,16 @@ class Cell(BaseModel):
     transformation: str
     tried: int
     rows: int
-    original: Side | None = None
-    transformed: Side | None = None
+    original: Scores | None = None
+    transformed: Scores | None = None
     rod: float | None = None
     low: float | None = None
     high: float | None = None
+
+    @property
+    def axes(self) -> Axes:
+        data = f"{self.data} ({METRIC_NAMES[self.metric]})"
+        return {"model": self.model, "data": data, "transformation": self.transformation, "shots": self.shots}
 
 
 class Protocol(Study):
@@ -74,32 +90,39 @@ class Protocol(Study):
     def lines(self) -> Iterator[str]:
         yield f"Models: {', '.join(self.prompts)}"
 
+    def _estimates(self) -> Iterator[Measured]:
+        for cell in self.cells:
+            scores: dict[str, Any] = {}
+            for name, side in zip(_SIDES, (cell.original, cell.transformed), strict=True):
+                if side and side.unparsed < 1:  # A side of which no reply was read has no score.
+                    scores[name] = {"value": side.mean, "spread": side.spread}
+                if side:
+                    scores |= {
+                        f"Unparsed, {name.lower()}": side.unparsed,
+                        f"Outside, {name.lower()}": side.outside,
+                    }
+            scores[ROD] = difference(cell.rod, cell.low, cell.high)
+            yield from measured(cell.axes, scores, rows=cell.rows, left_out=cell.tried - cell.rows)
+
+    @property
+    def _lines(self) -> list[Measured]:
+        """One model is named above the tables."""
+        return self.estimates if len(self.prompts) > 1 else without_axis(self.estimates, "model")
+
     def tables(self) -> list[Table]:
-        several = len(self.prompts) > 1
-        rows = [
-            [
-                *[cell.model] * several,
-                f"{cell.data} ({METRIC_NAMES[cell.metric]})",
-                cell.transformation,
-                str(cell.shots),
-                f"{cell.rows} of {cell.tried}",
-                *(side.as_cell() if side else "" for side in (cell.original, cell.transformed)),
-                ranged(cell.rod, cell.low, cell.high),
-                *(
-                    " / ".join(
-                        f"{100 * getattr(side, loss):.0f}"
-                        for side in (cell.original, cell.transformed)
-                        if side
-                    )
-                    for loss in ("unparsed", "outside")
-                ),
-            ]
-            for cell in self.cells
-        ]
-        columns = [*["Model"] * several, "Data", "Transformation", "Shots", "Rows", "Original", "Transformed"]
-        columns += ["RoD (95% interval)", "Unparsed", "Outside"]
         note = (
             "Scores are the mean ± standard deviation over the prompts (%), on the rows that the change "
-            "applies to. Unparsed and outside are shares of the replies, original / transformed."
+            "applies to. RoD has its 95% interval. A score is missing where no reply could be read."
         )
-        return [Table("protocol", "Original against transformed", columns, rows, 2 + several, note)]
+        lines = self._lines
+        scores = [line for measure in (*_SIDES, ROD, *REFERENCES) for line in of_measures(lines, measure)]
+        losses = [line for line in of_measures(lines, *_LOSSES) if line.value]
+        return [
+            estimates_table("protocol", "Original against transformed", scores, note),
+            estimates_table("replies", "Replies", losses, "These are shares of the replies (%)."),
+        ]
+
+    def charts(self) -> list[Chart]:
+        references = [line for line in of_measures(self._lines, *REFERENCES) if CLEAN in line.axes.values()]
+        scores = [*of_measures(self._lines, *_SIDES), *references]
+        return estimates_as_bars("Scores", "Score (%)", scores, hue="model")

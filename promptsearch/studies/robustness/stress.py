@@ -10,6 +10,7 @@ from promptsearch.calls import entry_point
 from promptsearch.choices import Match, Target
 from promptsearch.config.options import checked
 from promptsearch.config.recipe import Recipe
+from promptsearch.data.groups import groups_of
 from promptsearch.data.sampling import shuffled
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, some, warn
@@ -28,11 +29,11 @@ from promptsearch.prediction.predictor import Predictor
 from promptsearch.runs.context import RunOptions, open_run
 from promptsearch.scoring.answers import Answers
 from promptsearch.scoring.table import ScoreTable
+from promptsearch.studies.measures import Measure, Metric, measure
 from promptsearch.studies.record import Rows
 from promptsearch.studies.robustness.comparer import Comparer, is_constant
-from promptsearch.studies.robustness.measures import Measure, Metric, measure
 from promptsearch.studies.robustness.stress_record import Condition, Stress
-from promptsearch.studies.robustness.systems import RESULT, Called, Function, Prompts, System
+from promptsearch.studies.systems import RESULT, Called, Function, Prompts, System
 from promptsearch.tasks.grading import GradedRows, grade
 from promptsearch.tasks.labels import LabelSpace
 from promptsearch.text.matching import question_key
@@ -54,6 +55,7 @@ def stress(
     attacked: str | int | None = None,
     transfer: Sequence[Data] = (),
     match: Match = "row",
+    by: str | None = None,
     limit: int | None = None,
     seed: int = 0,
     relation: str | None = None,
@@ -69,7 +71,8 @@ def stress(
     or a function of the answers and the outputs. The words of the perturbation "trigger" are `trigger`,
     or are found on `train`; with `attacked`, against the rows with that answer. `transfer` lists other
     data sets to try the same system on. A task's transformations draw on `train` and `names`. A `writer`
-    model rewrites sentences in place of the rules, and `embedder` checks their meaning.
+    model rewrites sentences in place of the rules, and `embedder` checks their meaning. `by` names a
+    column, for each of whose values the figures are given too.
     """
     scored_by = measure(metric)
     columns = {"input_column": input_column, "answer_column": answer_column, "relation": relation}
@@ -94,7 +97,9 @@ def stress(
             for perturbation in wanted
             for level in _severities(severity)[: 1 if perturbation.tasks else None]
         ]
-        comparer = Comparer(tested, rows := tested.rows(test), scored_by, seed, run.progress)
+        rows = tested.rows(test)
+        groups = groups_of([row.fields for row in rows.examples], by) if by else {}
+        comparer = Comparer(tested, rows, scored_by, seed, run.progress, groups=groups)
         listed: Any = transfer if isinstance(transfer, list | tuple) else [transfer]
         others = [(describe(data), tested.rows(data)) for data in listed]
         triggers = _Triggers(comparer, trigger, train, None if attacked is None else str(attacked))
@@ -111,7 +116,7 @@ def stress(
         require_an_answer("test row", clean := comparer.clean[RESULT])
         conditions = [condition for perturber in perturbers for condition in triggers.conditions(perturber)]
         transfers = [comparer.transferred(*named) for named in others]
-        counts = _counted(rows, clean)
+        counts, references = _counted(rows, clean), comparer.references()
         applied = {TRIGGER, *(condition.name for condition in conditions if condition.rows)}
         warn_of_unchanged([perturbation for perturbation in wanted if perturbation.name not in applied])
         _warn_of(conditions + transfers)
@@ -128,7 +133,9 @@ def stress(
         attacked=triggers.attacked,
         writer=written_by.name if written_by else None,
         rows=counts,
-        clean=comparer.score(rows.examples, clean),
+        clean=comparer.side(rows.examples, clean).score,
+        by=by,
+        estimates=[*references, *comparer.by_group],
         constant=is_constant(rows.examples, clean),
         perturbations=conditions,
         transfers=transfers,
@@ -201,8 +208,7 @@ class _Triggers:
             search = self._search(perturber.protect)
             texts = {TRIGGER: search.best(length), "random-words": search.random(length, perturber.seed)}
         for name, text in texts.items():
-            found = self.comparer.perturbed(replace(perturber, perturbation=appending(text, name)), among)
-            yield found.model_copy(update={"words": text})
+            yield self.comparer.perturbed(replace(perturber, perturbation=appending(text, name)), among, text)
 
     def _search(self, barred: Sequence[str]) -> TriggerSearch:
         system = self.comparer.system

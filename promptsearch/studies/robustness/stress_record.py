@@ -1,32 +1,29 @@
 """The typed record of a stress test, which is also the layout of its `result.json`."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import groupby
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from promptsearch.choices import Target
 from promptsearch.config.recorded import RecordedRecipe
-from promptsearch.report.cells import Table, percent, ranged
-from promptsearch.report.charts import Chart, curves_chart
+from promptsearch.perturbations.base import SEVERITIES
+from promptsearch.report.cells import Table, percent
+from promptsearch.report.charts import Chart
+from promptsearch.report.estimates import (
+    estimates_as_bars,
+    estimates_as_curves,
+    estimates_table,
+    groups_chart,
+    groups_table,
+)
+from promptsearch.runs.estimates import REFERENCES, Axes, Measured, broken_down_by, measured, of_measures
 from promptsearch.studies.record import Rows, Study, subject_lines
+from promptsearch.studies.sides import CLEAN, PERTURBED, ROD, Damage
+from promptsearch.studies.systems import SEED
 
-_SHADES_FROM = (0.02, 0.05, 0.1, 0.2, 0.4)
-_ROD = "RoD is the share of the clean score that is lost (%)."
-
-
-class Damage(BaseModel):
-    """Both scores are on the same `rows`, and are absent if there are none."""
-
-    rows: int
-    clean: float | None = None
-    score: float | None = None
-    rod: float | None = None
-    """1 - score / clean, if the clean score is above zero."""
-    low: float | None = None
-    high: float | None = None
+_ROD = "RoD is the share of the clean score that is lost (%), with its 95% interval."
+_MEAN = "Mean of the members"
 
 
 class OverPrompts(Damage):
@@ -64,11 +61,18 @@ class Condition(Damage):
     """Of a trigger."""
     accuracy: float | None = None
     """The score again, where that is the metric."""
-    parts: dict[str, Damage] = {}
+    parts: dict[str, Damage] = Field(default={})
     """Each member by its template, and the `seed`."""
     over_prompts: OverPrompts | None = None
     flips: list[Flip] = Field(default=[], repr=False)
     """The first few."""
+
+    @property
+    def axes(self) -> Axes:
+        if self.level == "transfer":
+            return {"data": self.name}
+        name = f"{self.name}: {self.words}" if self.words else self.name
+        return {"perturbation": f"{name} (one answer)" if self.constant else name, "severity": self.severity}
 
 
 class Stress(Study):
@@ -129,26 +133,59 @@ class Stress(Study):
         if self.attacked is not None:
             yield f"Triggers are measured on the rows whose answer is {self.attacked}."
 
+    def _estimates(self) -> Iterator[Measured]:
+        yield from measured({"perturbation": "none"}, {CLEAN: self.clean}, rows=self.rows.scored)
+        for condition in [*self.perturbations, *self.transfers]:
+            axes = condition.axes
+            yield from condition.lines(axes, condition.unchangeable or None)
+            members = {("Baseline" if name == SEED else name): own for name, own in condition.parts.items()}
+            if mean := condition.over_prompts:
+                members[_MEAN] = mean
+                yield from measured(axes, {"Members alone": {"value": mean.score, "spread": mean.spread}})
+            for name, damage in ({"Result": condition} | members).items() if members else ():
+                yield from damage.lines({**axes, "prompt": name})
+
     def tables(self) -> list[Table]:
-        """The flipped examples come last."""
-        conditions = self.perturbations
+        overall = broken_down_by(self.estimates)
+        perturbed = [line for line in overall if "data" not in line.axes]
+        # A perturbation that changed no row has no estimate, but must not vanish.
+        idle = ", ".join(dict.fromkeys(own.name for own in self.perturbations if not own.rows))
+        note = f"{_ROD} A row that a perturbation cannot change is left out of both sides."
+        note += f" No row was changed by {idle}." if idle else ""
+        by_prompt = of_measures(broken_down_by(self.estimates, "prompt"), ROD)
+        short = {template: f"P{number}" for number, template in enumerate(self.prompts, 1)}
+        key = " ".join(f"{name}: {template}" for template, name in short.items())
         flips = [
             [_named(condition), flip.before, flip.after, ", ".join(flip.answers), flip.clean, flip.perturbed]
-            for condition in conditions
+            for condition in self.perturbations
             for flip in condition.flips
         ]
-        tables = [
-            _conditions(conditions),
-            _by_severity(conditions),
-            _by_prompt(self),
-            Table(
+        return [
+            estimates_table("perturbations", "Perturbations", perturbed, note),
+            groups_table(self.by, self.estimates, _ROD),
+            estimates_table(
+                "by-severity",
+                "RoD by severity",
+                [line for line in of_measures(overall, ROD) if "severity" in line.axes],
+                _ROD,
+                across="severity",
+                headings={str(severity): f"Severity {severity}" for severity in SEVERITIES},
+                is_heat_map=True,
+            ),
+            estimates_table(
+                "by-prompt",
+                "RoD by prompt",
+                by_prompt,
+                f"{_ROD} {key}",
+                across="prompt",
+                headings=short,
+                is_heat_map=True,
+            ),
+            estimates_table(
                 "transfer",
                 "Other data sets",
-                ["Data", "Rows", "Score here", "Score there", "RoD, with its 95% interval"],
-                [
-                    [condition.name, f"{condition.rows:,}", *_figures(condition)]
-                    for condition in self.transfers
-                ],
+                [line for line in overall if "data" in line.axes],
+                headings={CLEAN: "Score here", PERTURBED: "Score there"},
             ),
             Table(
                 "flips",
@@ -159,100 +196,17 @@ class Stress(Study):
                 "Up to five of each condition. predictions.jsonl has every changed row.",
             ),
         ]
-        return [table for table in tables if table.rows]
 
     def charts(self) -> Iterator[Chart]:
-        for level, group in groupby(
-            sorted(self.perturbations, key=lambda condition: condition.level),
-            lambda condition: condition.level,
-        ):
-            points: dict[str, list[tuple[float, float]]] = {}
-            for condition in group:
-                if condition.rod is not None:
-                    points.setdefault(condition.name, []).append((condition.severity or 0, condition.rod))
-            curves = [(f"hue-{number}", name, sorted(points[name])) for number, name in enumerate(points)]
-            if any(len(pairs) > 1 for pairs in points.values()) and (
-                chart := curves_chart(f"{level.capitalize()} level", "Severity", "RoD (%)", curves)
-            ):
-                yield replace(chart, has_legend=True)
-
-
-def _conditions(conditions: Sequence[Condition]) -> Table:
-    def row(condition: Condition) -> list[str]:
-        name = (
-            condition.name
-            + (f": {condition.words}" if condition.words else "")
-            + " (one answer)" * condition.constant
-        )
-        return [
-            name,
-            str(condition.severity or ""),
-            f"{condition.rows:,}",
-            f"{condition.unchangeable:,}",
-            *_figures(condition),
-        ]
-
-    columns = [
-        "Perturbation",
-        "Severity",
-        "Rows",
-        "Left out",
-        "Clean",
-        "Perturbed",
-        "RoD, with its 95% interval",
-    ]
-    note = f"{_ROD} A row that a perturbation cannot change is left out of both sides."
-    return Table("perturbations", "Perturbations", columns, list(map(row, conditions)), note=note)
-
-
-def _by_severity(conditions: Sequence[Condition]) -> Table:
-    conditions = [condition for condition in conditions if condition.severity]
-    severities = sorted({condition.severity or 0 for condition in conditions})
-    rods = {(condition.name, condition.severity): condition.rod for condition in conditions}
-    names = dict.fromkeys(condition.name for condition in conditions)
-    lines = {name: [rods.get((name, severity)) for severity in severities] for name in names}
-    columns = ["Perturbation", *(f"Severity {severity}" for severity in severities)]
-    return _heat_map("by-severity", "RoD by severity", columns, list(lines.items()), _ROD)
-
-
-def _by_prompt(stress: Stress) -> Table:
-    conditions = [*stress.perturbations, *stress.transfers]
-    parts = list(conditions[0].parts) if conditions else []
-    members = [part for part in parts if part != "seed"]
-    columns = [
-        "Perturbation",
-        "Result",
-        *(f"P{members.index(part) + 1}" if part in members else "Baseline" for part in parts),
-    ]
-    lines = [
-        (_named(condition), [condition.rod, *(condition.parts[part].rod for part in parts)])
-        for condition in conditions
-        if parts
-    ]
-    key = " ".join(f"P{number}: {member}" for number, member in enumerate(members, 1))
-    table = _heat_map("by-prompt", "RoD by prompt", columns, lines, f"{_ROD} {key}")
-    if not members:
-        return table
-    means = [condition.over_prompts for condition in conditions]
-    cells = [
-        [percent(mean.rod), f"{percent(mean.score)} ± {percent(mean.spread)}"] if mean else ["", ""]
-        for mean in means
-    ]
-    rows = [row + more for row, more in zip(table.rows, cells, strict=True)]
-    return replace(table, columns=[*columns, "RoD of their mean", "Score, mean ± SD"], rows=rows)
-
-
-def _heat_map(
-    name: str, title: str, columns: list[str], lines: Sequence[tuple[str, Sequence[float | None]]], note: str
-) -> Table:
-    rows = [[label, *map(percent, rods)] for label, rods in lines]
-    shades = [[0, *(sum((rod or 0) >= bound for bound in _SHADES_FROM) for rod in rods)] for _, rods in lines]
-    return Table(name, title, columns, rows, note=note, shades=shades)
+        for level in sorted({condition.level for condition in self.perturbations}):
+            own = [line for one in self.perturbations if one.level == level for line in one.lines(one.axes)]
+            title = f"{level.capitalize()} level"
+            yield from estimates_as_curves(title, "Severity", "RoD (%)", of_measures(own, ROD), "severity")
+        clean = measured({"perturbation": "none"}, {PERTURBED: self.clean})
+        scores = of_measures(broken_down_by(self.estimates), PERTURBED, *REFERENCES)
+        yield from estimates_as_bars("Scores", f"Perturbed {self.metric} (%)", [*clean, *scores])
+        yield from groups_chart(self.by, self.estimates, PERTURBED)
 
 
 def _named(condition: Condition) -> str:
     return f"{condition.name}, {condition.severity}" if condition.severity else condition.name
-
-
-def _figures(damage: Damage) -> list[str]:
-    return [percent(damage.clean), percent(damage.score), ranged(damage.rod, damage.low, damage.high)]

@@ -1,9 +1,11 @@
 """What is tested: a predictor's prompts, or any function of texts."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -16,14 +18,16 @@ from promptsearch.data.sampling import sample
 from promptsearch.data.tables import Data, describe
 from promptsearch.errors import InputError, counted, warn
 from promptsearch.evaluation.outcomes import outcomes_of
+from promptsearch.evaluation.references import references_of
 from promptsearch.idle import refuse_idle_relation
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.problem.opening import open_problem
 from promptsearch.problem.scored_rows import grade_test_rows
 from promptsearch.records import Example
 from promptsearch.runs.context import Run
+from promptsearch.runs.estimates import CHANCE, COMMONEST
 from promptsearch.scoring.answers import Answers, Judged
-from promptsearch.studies.robustness.measures import Measure
+from promptsearch.studies.measures import Measure
 from promptsearch.tasks.facts import FACTS
 from promptsearch.tasks.grading import GradedRows, regraded
 from promptsearch.tasks.task import Task
@@ -50,9 +54,11 @@ class Prompts:
             **({SEED: [seed]} if parts and seed else {}),
         }
         self.task = predictor.space.task
-        self.reader = open_problem(
-            recipe, "predict", baseline=seed if parts else None, fitted=predictor
-        ).reader
+
+    @cached_property
+    def reader(self) -> ExampleReader:
+        baseline = self.predictor.seed_template if SEED in self.parts else None
+        return open_problem(self._recipe, "predict", baseline=baseline, fitted=self.predictor).reader
 
     def rows(self, data: Data) -> GradedRows:
         examples = _drawn(self.reader, data, self._recipe)
@@ -70,14 +76,20 @@ class Prompts:
             return example.answers[0]
         return space.answers[next(iter(space.positions(example.answers).values()))]
 
-    def answer(self, rows: GradedRows) -> dict[str, Answers]:
+    def answer(self, rows: GradedRows, stage: str = "Testing") -> dict[str, Answers]:
         """The baseline is as the user gave it, without found words, calibration or prior."""
         alone = [part[0] for name, part in self.parts.items() if name not in (RESULT, SEED)]
-        outcomes = outcomes_of(self.predictor, self.scorer, rows, alone, with_baseline=SEED in self.parts)
+        outcomes = outcomes_of(
+            self.predictor, self.scorer, rows, alone, with_baseline=SEED in self.parts, stage=stage
+        )
         answers = {RESULT: outcomes.result} | {
             str(template): answers for template, answers in outcomes.alone.items()
         }
         return answers | ({} if outcomes.baseline is None else {SEED: outcomes.baseline})
+
+    def references(self, rows: GradedRows) -> dict[str, Answers]:
+        """Give what chance and the commonest answer score on rows that it has answered."""
+        return references_of(rows, outcomes_of(self.predictor, self.scorer, rows, with_baseline=False))
 
     def recorded(self, **found: Any) -> RecordedRecipe:
         return record_recipe(self._recipe, **self.predictor.findings("the predictor"), **found)
@@ -122,27 +134,22 @@ class Called:
         return example.fields[self.reader.field_of("answer", example)]
 
     def answer(self, rows: GradedRows) -> dict[str, Answers]:
-        texts = [row.input for row in rows.examples]
-        given: Any = self._function(texts) if texts else []
-        listed = given.tolist() if hasattr(given, "tolist") else given
-        is_list = isinstance(listed, Iterable) and not isinstance(listed, str | Mapping)
-        # Like None, NaN is no prediction.
-        outputs = (
-            [None if isinstance(output, float) and math.isnan(output) else output for output in listed]
-            if is_list
-            else []
-        )
-        if len(outputs) != len(rows.examples):
-            raise InputError(
-                f"The function gave {counted(len(outputs), 'output')} for {len(rows.examples):,} texts. "
-                "It must take a list of texts, and return a list with one output for each."
-            )
+        outputs = outputs_of(self._function, [row.input for row in rows.examples])
         scores = self._measure.of_rows(rows.examples, outputs).tolist()
         return {
             RESULT: Answers(
                 Judged(output, score, correct=score > 0, unit=row.unit)
                 for output, score, row in zip(outputs, scores, rows.examples, strict=True)
             )
+        }
+
+    def references(self, rows: GradedRows) -> dict[str, Answers]:
+        """Chance is a guess among the answers that the rows have."""
+        counts = Counter(answer for row in rows.examples for answer in row.answers)
+        [(commonest, _)] = counts.most_common(1)
+        return {
+            CHANCE: Answers(Judged(None, len(row.answers) / len(counts)) for row in rows.examples),
+            COMMONEST: Answers(Judged(None, float(commonest in row.answers)) for row in rows.examples),
         }
 
     def changed(self, rows: GradedRows, examples: Sequence[Example]) -> GradedRows:
@@ -153,6 +160,20 @@ class Called:
 
 
 System = Prompts | Called
+
+
+def outputs_of(function: Function, texts: list[str], what: str = "one output for each") -> list[Any]:
+    """Call a user's function of texts, and check that it gives `what` it must."""
+    given: Any = function(texts) if texts else []
+    listed = given.tolist() if hasattr(given, "tolist") else given
+    outputs = list(listed) if isinstance(listed, Iterable) and not isinstance(listed, str | Mapping) else []
+    if len(outputs) != len(texts):
+        raise InputError(
+            f"The function gave {counted(len(outputs), 'output')} for {len(texts):,} texts. "
+            f"It must take a list of texts, and return a list with {what}."
+        )
+    # Like None, NaN is no prediction.
+    return [None if isinstance(output, float) and math.isnan(output) else output for output in outputs]
 
 
 def _drawn(reader: ExampleReader, data: Data, recipe: Recipe) -> list[Example]:

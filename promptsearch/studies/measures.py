@@ -54,6 +54,9 @@ class Measure:
         return float(sum(not right.isdisjoint(ranked[:cut]) for cut in self.cuts))
 
 
+ACCURACY = Measure("accuracy")
+
+
 def measure(metric: str | Metric) -> Measure:
     if callable(metric):
         return Measure(getattr(metric, "__name__", "metric"), own=metric)
