@@ -12,7 +12,7 @@ PURPOSES = {
     **dict.fromkeys(("max_requests", "max_cost", "prices"), "a model on a server"),
     **dict.fromkeys(("shot_choice", "shot_order", "shots_from"), "one shot or more"),
     **dict.fromkeys(("answer_column", "match"), "rows whose answers are read"),
-    **dict.fromkeys(("limit", "oracle"), "a run with test rows"),
+    **dict.fromkeys(("by", "limit", "oracle"), "a run with test rows"),
     "cache_dir": "a cache whose size is above 0",
     "combine": "merging the scores of several prompts",
     "controls": "test rows that are judged by accuracy among listed answers",

@@ -27,6 +27,7 @@ STAND_INS = {
     "google-bert/bert-base-uncased": "bert",
     "FacebookAI/roberta-base": "bert",
     "sentence-transformers/all-MiniLM-L6-v2": "bert",
+    "EleutherAI/pythia-160m": "bert",  # The tiny GPT-2 spells no town as one token.
     "openai-community/gpt2": "gpt2",
     "google/flan-t5-base": "t5",
     "Helsinki-NLP/opus-mt-en-de": "t5",
@@ -98,11 +99,14 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, cli, request, monkeypat
         for name in ("lama", "lpaqa", "corpora/rebel"):
             Path("data", name).parent.mkdir(exist_ok=True)
             Path("data", name).symlink_to(data / name)
-        fewer = {"relations": ["P19"], "seeds": [0], "budget": 200}
-        # The tiny GPT-2 spells no town as one token.
-        monkeypatch.setattr(
-            ps, "probe", lambda data, models, **options: probe(data, models[:2], **options | fewer)
-        )
+
+        def smaller(data, models, **options):
+            if "recipes" in options:
+                models, options = models[:2], options | {"seeds": [0], "budget": 200}
+            return probe(data, models, **options | {"relations": ["P19"]})
+
+        monkeypatch.setenv("PROMPTSEARCH_DATA", "data")
+        monkeypatch.setattr(ps, "probe", smaller)
     if page.name == "chat.md":  # A random model would name no label.
         writer = Assistant(lambda messages: "pass" if "You grade" in messages[0]["content"] else "positive")
         for module in (models, judge):

@@ -54,7 +54,7 @@ _WHEN_SAVED: Any = {
 }
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _MOST_CHARACTERS_OF_A_LABEL, _LEAST_RATIO_OF_TICKS = 42, 1.4
-_INCHES_PER_BAR, _INCHES_PER_ENTRY, _MOST_INCHES = 0.24, 0.09, 100
+_INCHES_PER_BAR, _INCHES_PER_ENTRY, _INCHES_PER_CHARACTER, _MOST_INCHES = 0.24, 0.18, 0.08, 100
 _SVG = "{http://www.w3.org/2000/svg}"
 
 
@@ -69,9 +69,10 @@ class _Figure(Figure):
 def drawn(chart: Chart) -> Figure:
     with _styled():
         height = min(_MOST_INCHES, 0.7 + _INCHES_PER_BAR * len(chart.bars)) if chart.bars else 2.8
-        in_the_legend = len(chart.levels) + (len(chart.curves) if chart.has_legend else 0)
-        height += _INCHES_PER_ENTRY * in_the_legend
-        figure = _Figure((7 if chart.bars else 4.4, height), layout="constrained")
+        legend = [*chart.levels, *(curve.title for curve in chart.curves if chart.has_legend)]
+        width = 7 if chart.bars else 4.4
+        columns = 2 if 2 * _INCHES_PER_CHARACTER * max(map(len, legend), default=0) < width else 1
+        figure = _Figure((width, height + _INCHES_PER_ENTRY * len(legend) / columns), layout="constrained")
         axes = figure.add_subplot(xlabel=printable(chart.x_label), ylabel=printable(chart.y_label))
         named = _draw_bars(axes, chart) if chart.bars else _draw_curves(axes, chart)
         for (name, value), dashes in zip(chart.levels.items(), cycle([":", "-."])):
@@ -80,7 +81,7 @@ def drawn(chart: Chart) -> Figure:
         if named:
             lines, titles = zip(*named, strict=True)
             figure.legend(
-                lines, list(map(printable, titles)), loc="outside lower center", ncols=2, fontsize=8
+                lines, list(map(printable, titles)), loc="outside lower center", ncols=columns, fontsize=8
             )
     return figure
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from promptsearch.report.cells import Table, highest, percent, with_spread
 from promptsearch.report.charts import Bar, Chart, Curve
-from promptsearch.runs.estimates import REFERENCES, Measured, broken_down_by, of_measures
+from promptsearch.runs.estimates import REFERENCES, Measured, broken_down_by
 
 _SHADES_FROM = (0.02, 0.05, 0.1, 0.2, 0.4)
 _LEAST_RATIO_FOR_A_LOG_AXIS = 100
@@ -39,11 +39,12 @@ def estimates_table(
     if all(isinstance(place[across], int | float) for place in places):
         columns.sort(key=float)
     has_room = across == "measure"
-    counts = [key for key in ("rows", "left_out") if has_room and any(getattr(one, key) for one in lines)]
+    firsts = [next(iter(row.values())) for row in cells.values()]
+    counts = [key for key in ("rows", "left_out") if has_room and any(getattr(one, key) for one in firsts)]
 
     rows, values, start = [], dict[tuple[int, int], Measured](), len(axes) + len(counts)
     for number, (names, row) in enumerate(cells.items()):
-        sizes = (getattr(next(iter(row.values())), key) for key in counts)
+        sizes = (getattr(firsts[number], key) for key in counts)
         shown = (_cell(row[column], has_room=has_room) if column in row else "" for column in columns)
         rows.append([*names, *("" if size is None else f"{size:,}" for size in sizes), *shown])
         values |= {(number, start + columns.index(column)): line for column, line in row.items()}
@@ -128,9 +129,9 @@ def groups_table(column: str | None, lines: Sequence[Measured], note: str = "") 
     return estimates_table("groups", f"By {column}", by_group, told.strip(), headings={"group": column or ""})
 
 
-def groups_chart(column: str | None, lines: Sequence[Measured], *measures: str) -> list[Chart]:
-    shown = of_measures(broken_down_by(lines, "group"), *measures, *REFERENCES)
-    return estimates_as_bars("Groups", f"Score (%) by {column}, with its 95% interval", shown, hue="model")
+def groups_chart(column: str | None, heading: str, lines: Sequence[Measured]) -> list[Chart]:
+    label = f"{heading} (%) by {column}, with its 95% interval"
+    return estimates_as_bars("Groups", label, broken_down_by(lines, "group"), hue="model")
 
 
 def _cell(line: Measured, *, has_room: bool) -> str:
@@ -149,11 +150,23 @@ def _levels(lines: Sequence[Measured]) -> tuple[dict[str, float], list[Measured]
 
 def _names(lines: Sequence[Measured], but_for: str = "") -> list[str]:
     """Name each line by its model and by what tells it from the others, or else by its first axis."""
-    places = [line.axes | {"measure": line.measure} for line in lines]
-    axes = _in_order([*(axis for line in lines for axis in line.axes if axis != but_for), "measure"])
-    telling = [axis for axis in axes if axis == "model" or len({own.get(axis) for own in places}) > 1]
-    telling = telling or axes[:1]
-    return [", ".join(str(place[axis]) for axis in telling if axis in place) for place in places]
+    axes = _in_order(axis for line in lines for axis in line.axes if axis != but_for)
+    telling = [axis for axis in axes if axis == "model" or len({own.axes.get(axis) for own in lines}) > 1]
+    has_several_measures = len({line.measure for line in lines}.difference(REFERENCES)) > 1
+    if not telling and not has_several_measures:
+        telling = axes[:1]
+    names = []
+    for line in lines:
+        parts = [_value_named(axis, line.axes[axis]) for axis in telling if axis in line.axes]
+        if has_several_measures or line.measure in REFERENCES or not parts:
+            parts.append(line.measure)
+        names.append(", ".join(parts))
+    return names
+
+
+def _value_named(axis: str, value: object) -> str:
+    """A bare number would not tell what it counts."""
+    return f"{axis} {value}" if str(value).isdigit() else str(value)
 
 
 def _best(values: Mapping[tuple[int, int], Measured], rule: str | None, first: int) -> list[tuple[int, int]]:

@@ -8,7 +8,7 @@ from promptsearch.report.charts import Chart, curves_chart, intervals_chart
 from promptsearch.report.estimates import estimates_as_bars, groups_chart
 from promptsearch.report.summary import METRIC_NAMES
 from promptsearch.report.tables import lines
-from promptsearch.runs.estimates import CHANCE, COMMONEST, Measured, measured
+from promptsearch.runs.estimates import CHANCE, COMMONEST, REFERENCES, Measured, measured, of_measures
 from promptsearch.runs.pairing import Tested, as_ratio
 from promptsearch.runs.record import Record
 
@@ -17,7 +17,9 @@ _MOST_RACERS = 200
 
 def further_charts(record: Record) -> list[Chart]:
     """Give a run's charts after that of its controls."""
-    groups = groups_chart(record.recipe.by, record.estimates or (), "Result")
+    groups = groups_chart(
+        record.recipe.by, "Score", of_measures(record.estimates or (), "Result", *REFERENCES)
+    )
     return [*filter(None, [race_chart(record), by_k_chart(record)]), *groups]
 
 

@@ -88,7 +88,8 @@ def column_lines(tables: Iterable[Columns]) -> Iterator[str]:
         name = Path(table.source).name if os.path.isabs(table.source) else table.source  # noqa: PTH117
         sources.setdefault(str(table), []).append(name)
     for told, names in sources.items():
-        named = " and ".join(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1:,} more"
+        are_few = len(names) == len(set(names)) <= 2
+        named = " and ".join(names) if are_few else f"{names[0]} and {len(names) - 1:,} more"
         yield f"Columns of {named}: {told}"
 
 

@@ -32,6 +32,7 @@ _FIXED = {
         "input_column",
     ),
     *("answer_column", "match", "limit", "seed", "oracle", "controls", "dry_run", "workers", "scheduler"),
+    "by",
     *CAPS,
 }
 _LISTS, _SINGLES = ("generators", "refiners"), ("ranker", "ensemble")

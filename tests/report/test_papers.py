@@ -79,7 +79,8 @@ def test_every_table_and_reference_compiles():
         ran = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
         assert (ran.returncode, "Warning--" in ran.stdout) == (0, False), ran.stdout
     assert Path("paper.bbl").read_text().count("\\bibitem") == len(PAPERS)
-    assert re.search(r"& [\d.]+ & \\textbf\{[\d.]+ \$\\pm\$ [\d.]+\}", tables[0])
+    manual, raced = (f"{100 * summary.score:.1f}" for summary in study.summaries)
+    assert f"& {manual} & \\textbf{{{raced}" in tables[0]
 
 
 def test_the_methods_name_and_cite_only_what_the_run_used():

@@ -114,6 +114,13 @@ def test_a_column_that_cannot_part_the_rows_is_refused_before_a_model_loads(colu
         ps.probe(rows(120), "never loaded", by=column, **ASKED)
 
 
+def test_a_search_without_test_rows_says_that_it_has_none_to_part(tiny_bert):
+    texts = [row["subject"] for row in rows()]
+    options = {"labels": CITIES, "generators": [], "plain": True}
+    with pytest.warns(ps.PromptsearchWarning, match="by.* has no effect .* a run with test rows"):
+        ps.search(tiny_bert, "[X] is [Y]", train=texts, by="region", **options)
+
+
 def skewed():
     return [row | {"object": "Rome"} if number % 2 else row for number, row in enumerate(facts(24))]
 

@@ -9,7 +9,12 @@ from pathlib import PurePosixPath
 from promptsearch.report.cells import Table, percent
 from promptsearch.report.charts import Chart
 from promptsearch.report.comparisons import differences_table
-from promptsearch.report.estimates import estimates_as_bars, estimates_as_curves, estimates_table
+from promptsearch.report.estimates import (
+    estimates_as_bars,
+    estimates_as_curves,
+    estimates_table,
+    groups_chart,
+)
 from promptsearch.runs.estimates import (
     REFERENCES,
     Measured,
@@ -85,8 +90,7 @@ class Views:
             against = self.short_names.get(self.differences[0].against, self.differences[0].against)
             label = f"Lead over {against} (points), with its 95% interval"
             yield from estimates_as_bars("Differences", label, leads, self._differences().note, hue="recipe")
-        label = f"{in_percent} by {self.by}, with its 95% interval"
-        yield from estimates_as_bars("Groups", label, self._lines("group"), _LUCK, hue="model")
+        yield from groups_chart(self.by, self._heading, self._lines("group"))
         layers = [*self._lines("layer"), *self._references]
         yield from estimates_as_curves("Layers", "Layer", in_percent, layers, "layer", hue="model")
         if numbered := _checkpoints(list(self.short_names.values())):

@@ -22,7 +22,7 @@ from promptsearch.studies.record import Rows, Study, subject_lines
 from promptsearch.studies.sides import CLEAN, PERTURBED, ROD, Damage
 from promptsearch.studies.systems import SEED
 
-_ROD = "RoD is the share of the clean score that is lost (%), with its 95% interval."
+_ROD = "RoD is the share of the clean score that is lost (%)."
 _MEAN = "Mean of the members"
 
 
@@ -150,7 +150,7 @@ class Stress(Study):
         perturbed = [line for line in overall if "data" not in line.axes]
         # A perturbation that changed no row has no estimate, but must not vanish.
         idle = ", ".join(dict.fromkeys(own.name for own in self.perturbations if not own.rows))
-        note = f"{_ROD} A row that a perturbation cannot change is left out of both sides."
+        note = f"{_ROD} Intervals are 95%. A row that a perturbation cannot change is left out of both sides."
         note += f" No row was changed by {idle}." if idle else ""
         by_prompt = of_measures(broken_down_by(self.estimates, "prompt"), ROD)
         short = {template: f"P{number}" for number, template in enumerate(self.prompts, 1)}
@@ -205,7 +205,7 @@ class Stress(Study):
         clean = measured({"perturbation": "none"}, {PERTURBED: self.clean})
         scores = of_measures(broken_down_by(self.estimates), PERTURBED, *REFERENCES)
         yield from estimates_as_bars("Scores", f"Perturbed {self.metric} (%)", [*clean, *scores])
-        yield from groups_chart(self.by, self.estimates, PERTURBED)
+        yield from groups_chart(self.by, "RoD", of_measures(self.estimates, ROD))
 
 
 def _named(condition: Condition) -> str:
