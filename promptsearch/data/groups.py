@@ -1,6 +1,7 @@
 """Parting rows by the values of one of their own columns."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,7 +16,8 @@ BLANK = "(blank)"
 MOST_GROUPS = 100
 _MOST_NUMBERS_APART, _QUARTILES = 10, (0.25, 0.5, 0.75)
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
-_WITH_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+_WITH_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?%?")
+_WITH_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3}){2,}")
 _NO_NUMBER = ("", "na", "n/a", "nan", "null")
 
 
@@ -28,7 +30,7 @@ def groups_of(rows: Sequence[Mapping[str, Any]], column: str) -> dict[str, list[
     ['0 to 20', '30 to 50', '60 to 80', '90 to 110']
     """
     texts = _texts_in(rows, column)
-    numbers = _numbers_in(texts)
+    numbers = _numbers_in(texts, column)
     if len(set(numbers.values())) > _MOST_NUMBERS_APART:
         names = _quartiles(texts, numbers)
     else:
@@ -70,16 +72,26 @@ def _texts_in(rows: Sequence[Mapping[str, Any]], column: str) -> list[str]:
     wanted = Column("grouping", (column,), "Name one of these with --by")
     name = wanted.require(dict.fromkeys(name for row in rows for name in row), "The test rows")
     note_also_read(name)
-    return [cell_text(row.get(wanted.find(row) or name), f"The column {name}") for row in rows]
+    cells = (cell_text(row.get(wanted.find(row) or name), f"The column {name}") for row in rows)
+    return [unicodedata.normalize("NFKC", cell) for cell in cells]
 
 
-def _numbers_in(texts: Sequence[str]) -> dict[str, float]:
+def _numbers_in(texts: Sequence[str], column: str) -> dict[str, float]:
     """Give each text's number, or nothing unless all are numbers or missing."""
     given = [text for text in dict.fromkeys(texts) if text.lower() not in _NO_NUMBER]
-    has_thousands = all(_WITH_THOUSANDS.fullmatch(text) for text in given if "," in text)
-    plain = {text: text.removesuffix("%").replace(",", "" if has_thousands else ".") for text in given}
-    are_numbers = all(map(_NUMBER.fullmatch, plain.values()))
-    return {text: float(number) for text, number in plain.items()} if are_numbers else {}
+    has_decimal_comma = any(
+        _WITH_POINTS.fullmatch(text) or ("," in text and not _WITH_THOUSANDS.fullmatch(text))
+        for text in given
+        if not any(map(str.isalpha, text))
+    )
+    marks = str.maketrans(",", ".", ". '%") if has_decimal_comma else str.maketrans("", "", ", '%")
+    numbers = {text: float(plain) for text in given if _NUMBER.fullmatch(plain := text.translate(marks))}
+    others = [text for text in given if text not in numbers]
+    if others and len(numbers) > max(_MOST_NUMBERS_APART, len(others)):
+        raise InputError(
+            f"The column {some([column])} has numbers, and also {some(others)}. Mend or empty those cells."
+        )
+    return {} if others else numbers
 
 
 def _quartiles(texts: Sequence[str], numbers: Mapping[str, float]) -> dict[str, str]:

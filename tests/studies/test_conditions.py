@@ -97,13 +97,26 @@ def test_a_stress_test_gives_each_group_its_own_damage():
 
 
 @pytest.mark.parametrize(
-    "written", [str, lambda number: f"{number:,}", lambda number: f"{number / 8}".replace(".", ",") + "1"]
+    "written",
+    [
+        str,
+        lambda number: f"{number:,}",
+        lambda number: f"{number / 8}".replace(".", ",") + "1",
+        lambda number: f"{number:,}".replace(",", ".") + ",50",
+        lambda number: f"{1000 * number:,}".replace(",", "."),
+        lambda number: f"{number:,}".replace(",", "\N{NARROW NO-BREAK SPACE}"),
+    ],
 )
 def test_many_numbers_fall_into_the_quartiles_that_pandas_gives(written):
     numbers = [number**2 for number in range(7, 60)]
     groups = groups_of([{"n": written(number)} for number in numbers] + [{"n": "NA"}], "n")
     quartiles = pd.qcut(numbers, 4, labels=False)
     assert list(groups.values()) == [*(np.flatnonzero(quartiles == q).tolist() for q in range(4)), [53]]
+
+
+def test_a_stray_text_among_numbers_is_named():
+    with pytest.raises(ps.InputError, match="has numbers, and also '#DIV/0!'"):
+        groups_of([{"n": number} for number in [*range(20), "#DIV/0!"]], "n")
 
 
 @pytest.mark.parametrize(("column", "problem"), [("regoin", "no grouping column"), ("id", "at most 100")])
