@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+import scipy
 from scipy.special import softmax
 
 from promptsearch.errors import warn
@@ -63,7 +63,9 @@ def temperature_of_replies(confidence: Floats, correct: Bools) -> float:
 
 
 def _least(loss: Callable[[float], float]) -> float:
-    found = minimize_scalar(lambda log: loss(math.exp(log)), bounds=(-_WIDEST, _WIDEST), method="bounded")
+    found = scipy.optimize.minimize_scalar(
+        lambda log: loss(math.exp(log)), bounds=(-_WIDEST, _WIDEST), method="bounded"
+    )
     # With every row right, the loss is flat long before the bound.
     is_flat = found.fun < _NEVER_SURE and loss(math.exp(-_WIDEST)) < _NEVER_SURE
     return round(math.exp(-_WIDEST if is_flat else found.x), 4)

@@ -1,10 +1,12 @@
 """The places that an English word can take in a sentence: by LemmInflect's dictionary, with no parser."""
 
 import re
+import runpy
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from importlib import import_module
-from typing import Literal
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal
 
 from promptsearch.template import Template
 from promptsearch.text.inflection import lemmas_of, tags_of
@@ -84,7 +86,7 @@ def reads_as_english(text: str) -> bool:
     written = re.findall(r"[^\W\d_]+", re.sub(r"n['’]t\b|['’]\w{1,2}\b", "", text))
     words = [word.lower() for word in written]
     is_known = [word in FUNCTION_WORDS or bool(lemmas_of(word)) for word in words]
-    if all(is_known):  # The lists of other languages take seconds to import.
+    if all(is_known):
         return True
     others = sum(not (known or word[0].isupper()) for word, known in zip(written, is_known, strict=True))
     foreign = max(sum(word in listed for word in words) for listed in _foreign_stop_words())
@@ -93,7 +95,10 @@ def reads_as_english(text: str) -> bool:
 
 @cache
 def _foreign_stop_words() -> list[set[str]]:
+    """Read spaCy's lists as plain files, since importing spaCy takes seconds."""
+    spec: Any = find_spec("spacy")
+    languages = Path(spec.origin).parent / "lang"
     return [
-        import_module(f"spacy.lang.{code}.stop_words").STOP_WORDS
+        runpy.run_path(str(languages / code / "stop_words.py"))["STOP_WORDS"]
         for code in ("de", "es", "fr", "it", "nl", "pt")
     ]
