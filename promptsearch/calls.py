@@ -7,7 +7,7 @@ requests, its provenance names all their inputs, and it is resumed as a whole.
 import functools
 import inspect
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -37,6 +37,8 @@ class Call:
     columns: dict[tuple[str, ...], dict[str, str]] = field(default_factory=dict)
     """For each table, by its name and header: what each column was read as, or "" if it was left."""
     attempt: Attempt = field(default_factory=Attempt)
+    tables: dict[Hashable, Any] | None = None
+    """In a study of many relations, the tables that were read for one and hold the others too."""
 
     def take(self, settings: Mapping[str, object]) -> None:
         """Check and keep the paths among these settings, and hold to their caps."""
@@ -130,7 +132,7 @@ def to_its_end(call: Call) -> Iterator[None]:
 def part_of_the_run() -> Iterator[Call]:
     """Give a part its own inputs. What it spends counts for the whole."""
     whole = current_call()
-    with keeping(Call(spending=whole.spending, attempt=whole.attempt)) as part:
+    with keeping(Call(spending=whole.spending, attempt=whole.attempt, tables=whole.tables)) as part:
         yield part
     whole.inputs |= part.inputs
     whole.columns |= part.columns

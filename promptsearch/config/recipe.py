@@ -299,7 +299,9 @@ class Loading(Section):
     shortlist: Annotated[
         int | None, Flag("N", "Where each answer takes a text, score N exactly. Default: 16 of over 500.")
     ] = None
-    concurrency: Annotated[int | None, Flag("N", "Requests to a server at a time. Default: 4.")] = None
+    concurrency: Annotated[
+        int | None, Flag("N", "Requests to a server at a time (default: 4), and calls of your metric.")
+    ] = None
     timeout: Annotated[float | None, Flag("SECONDS", "How long a request may take. Default: 120.")] = None
     request_fields: Annotated[
         Any,

@@ -13,6 +13,7 @@ from promptsearch.data.conversations import MESSAGES, documents_text, turns_text
 from promptsearch.data.files import as_path, read_json
 from promptsearch.data.relations import relation_column, relation_key
 from promptsearch.data.sampling import streamed_sample
+from promptsearch.data.shared_tables import rows_of_relation
 from promptsearch.data.tables import Data, Part, can_read_again, describe, is_path, read_rows, source_of
 from promptsearch.errors import InputError, some, warn
 from promptsearch.messages import HISTORY
@@ -94,7 +95,7 @@ class ExampleReader:
             return
         wanted, is_empty = self.relation and relation_key(self.relation), True
         named: dict[str, None] = {}
-        for example in self._examples(data, answers):
+        for example in self._of_relation(data, answers):
             if example.relation:
                 named[example.relation] = None
             elif wanted and not named:
@@ -118,6 +119,13 @@ class ExampleReader:
     def unlabelled(self, data: Data) -> Iterator[Example]:
         """Stream the inputs. A text file with no header has one on each line."""
         return self._examples(data, "unread")
+
+    def _of_relation(self, data: Data, answers: Wanted) -> Iterable[Example]:
+        """Give at least the rows of the wanted relation."""
+        if not self.relation:
+            return self._examples(data, answers)
+        way = answers, repr(replace(self, relation=relation_column(self.relation).preferred))
+        return rows_of_relation(self.relation, data, way, lambda: self._examples(data, answers))
 
     def _examples(self, data: Data, answers: Wanted) -> Iterator[Example]:
         """Read them, with a warning if they are conversations of which the prompt sends only the end."""

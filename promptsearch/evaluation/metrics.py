@@ -19,6 +19,9 @@ from promptsearch.tasks.base import Space
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.labels import LabelSpace
 
+# The matrix grows with the square of the labels, and the predictions hold the same pairs.
+_MOST_LABELS_OF_A_MATRIX = 100
+
 
 def require_a_verdict(answers: Answers) -> None:
     if all(answer.ungraded for answer in answers):
@@ -62,7 +65,8 @@ def metrics_of(answers: Answers, rows: GradedRows, space: Space) -> Metrics:
                 metrics.in_scope_accuracy = float(answers.correct[~is_out].mean())
             if is_out.any():
                 metrics.out_of_scope_recall = float(answers.correct[is_out].mean())
-        metrics.confusion = Confusion(labels=labels, counts=counts.tolist())
+        if len(labels) <= _MOST_LABELS_OF_A_MATRIX:
+            metrics.confusion = Confusion(labels=labels, counts=counts.tolist())
     elif all(answer.reply is None for answer in answers):
         ranks = answers.ranks
         metrics.precision_at_5, metrics.precision_at_10 = precision_at(ranks, 5), precision_at(ranks, 10)

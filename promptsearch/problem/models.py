@@ -19,10 +19,11 @@ from promptsearch.choices import Scoring
 from promptsearch.config.recipe import Loading
 from promptsearch.data.tables import Data
 from promptsearch.errors import InputError, ModelError, unknown
-from promptsearch.idle import warn_of_idle
+from promptsearch.idle import excusing, warn_of_idle
 from promptsearch.records import Progress
 from promptsearch.tasks.facts import FACTS
 from promptsearch.tasks.labels import Classification, NamedClasses, label_keys
+from promptsearch.tasks.own_metric import OwnMetric
 from promptsearch.tasks.starters import MOST_LABELS_LISTED
 from promptsearch.tasks.task import Task
 
@@ -45,6 +46,9 @@ def model_loader(
 ) -> Callable[[], Backend]:
     """Make a function that loads the `model` of these options, or else the task's default one."""
 
+    has_own_metric = task is not None and any(isinstance(metric, OwnMetric) for metric in task.metrics)
+
+    @excusing(["concurrency"] if has_own_metric else [])
     def loaded() -> Backend:
         model, loading = options.get("model"), loading_options(options)
         if not isinstance(model, str | os.PathLike | None):

@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from statistics import fmean
 
@@ -23,6 +25,7 @@ from promptsearch.spending import Tokens
 from promptsearch.tasks.base import ReplySpace, Space
 from promptsearch.tasks.grading import GradedRows
 from promptsearch.tasks.judge import Judge
+from promptsearch.tasks.own_metric import OwnMetric
 from promptsearch.tasks.task import Task, vote_key
 from promptsearch.template import Template
 
@@ -119,7 +122,15 @@ def judged_rows(
     replies: Sequence[Sequence[Completion]],
     weights: Sequence[float],
 ) -> Answers:
-    """Judge each row's replies. A model that is the judge is asked about all rows together."""
+    """Judge each row's replies. A model or a function that may judge several at once is asked so."""
+    if isinstance(task.metric, OwnMetric) and task.metric.concurrency > 1:
+        context = copy_context()
+        with ThreadPoolExecutor(task.metric.concurrency) as threads:
+            return Answers(
+                threads.map(
+                    lambda row, own: context.copy().run(judged, task, row, own, weights), examples, replies
+                )
+            )
     if not isinstance(task.metric, Judge):
         return Answers(judged(task, row, own, weights) for row, own in zip(examples, replies, strict=True))
     answers = Answers(

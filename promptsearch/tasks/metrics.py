@@ -49,7 +49,10 @@ def metrics_asked_for(named: Sequence[Any], known: Sequence[Any], options: Mappi
             metric = name
         elif named and names_code(metric):
             metric = OwnMetric.of(metric)
-        metrics.append(held_metric(metric))
+        metric = held_metric(metric)
+        if isinstance(metric, OwnMetric) and options.get("concurrency"):
+            metric = replace(metric, concurrency=options["concurrency"])
+        metrics.append(metric)
     names = list(map(str, metrics))
     for option, needed in METRIC_OF_OPTION.items():
         if options.get(option) is not None and needed not in names:

@@ -39,6 +39,8 @@ class OwnMetric(RowMetric):
 
     name: str
     function: MetricFunction = field(compare=False)
+    concurrency: int = field(default=1, compare=False, repr=False)
+    """How many calls may run at once. Only the user can know that the function bears several threads."""
     _known: dict[tuple[str, str], Marked] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod

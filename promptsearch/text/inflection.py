@@ -25,8 +25,11 @@ def lemma_of(verb: str, tag: str) -> str | None:
 @lru_cache(100_000)
 def lemmas_of(word: str) -> frozenset[str]:
     """Give a word's base forms, in any part of speech."""
-    by_part = _dictionary("Lemmatizer").getAllLemmas(word)
-    return frozenset(lemma for lemmas in by_part.values() for lemma in lemmas)
+    return frozenset(lemma for lemmas in lemmas_by_part(word).values() for lemma in lemmas)
+
+
+def lemmas_by_part(word: str) -> dict[str, tuple[str, ...]]:
+    return dict(_dictionary("Lemmatizer").getAllLemmas(word))
 
 
 def tags_of(word: str, lemma: str, part: str) -> list[str]:

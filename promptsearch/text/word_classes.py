@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from promptsearch.template import Template
-from promptsearch.text.inflection import lemmas_of, tags_of
+from promptsearch.text.inflection import lemmas_by_part, lemmas_of, tags_of
 from promptsearch.text.words import FUNCTION_WORDS
 
 WordClass = Literal["noun", "adjective", "verb", "participle", "preposition"]
@@ -48,14 +48,12 @@ def classes_of(word: str) -> frozenset[WordClass]:
     >>> sorted(classes_of("born")), sorted(classes_of("plays")), sorted(classes_of("from"))
     (['adjective', 'participle'], ['verb'], ['preposition'])
     """
-    from lemminflect import getAllLemmas
-
     # The dictionary takes the pronoun "one" for a noun.
     if word in FUNCTION_WORDS or word == "one":
         return frozenset(["preposition"] if word in _PREPOSITIONS else [])
     tags = {
         tag
-        for part, lemmas in getAllLemmas(word).items()
+        for part, lemmas in lemmas_by_part(word).items()
         for lemma in lemmas
         for tag in tags_of(word, lemma, part)
     }

@@ -1,5 +1,7 @@
 """Models that cap their logits, come wrapped, or read images too; and messages on a local chat model."""
 
+from itertools import takewhile
+
 import accelerate
 import peft
 import pytest
@@ -212,3 +214,45 @@ def test_a_long_text_is_cut_only_where_the_model_has_a_window(family, truncated)
     result = ps.evaluate(ps.load_model(*tiny.build(family)), "[X] in [Y]", test=test, answers=ANSWERS)
     assert result.rows.scored == 1
     assert result.rows.truncated == truncated
+
+
+_LONG_ROPE = {
+    "rope_type": "longrope",
+    "rope_theta": 100.0,
+    "short_factor": [1.0] * 4,
+    "long_factor": [4.0] * 4,
+}
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "rereads"),
+    [
+        ("mistral", {"sliding_window": 5}, 0),
+        ("lfm2", {"layer_types": ["conv", "full_attention"]}, 0),
+        ("mamba", {"state_size": 4}, 0),
+        ("bloom", {}, 0),
+        ("phi3", {"original_max_position_embeddings": 12, "rope_parameters": _LONG_ROPE}, 13),
+    ],
+)
+@pytest.mark.usefixtures("unseen_hooks")
+def test_a_model_that_no_tree_suits_reads_each_written_token_once(family, settings, rereads):
+    model, tokenizer = made(transformers.AutoModelForCausalLM, family, **SMALL | settings)
+    backend, read = ps.load_model(model, tokenizer), []
+    inputs = ["Oslo", "Rome", "Paris"]
+    ids = torch.tensor([tokenizer(f"{text} in").input_ids for text in inputs])
+    start = ids.shape[1]
+    for _ in range(20):
+        ids = torch.hstack([ids, model(ids, use_cache=False).logits[:, -1:].argmax(dim=-1)])
+    whole = [
+        tokenizer.decode(list(takewhile(lambda token: token != 2, row)), skip_special_tokens=True)
+        for row in ids[:, start:].tolist()
+    ]
+    stop = whole[0][8:11] or "none"  # So that one row ends before the others.
+
+    list(ps.complete(backend, "[X] in [Y]", ["Berlin"], max_tokens=20))  # This checks the shortcuts.
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, given: read.append(given[0].numel()))
+    written = ps.complete(backend, "[X] in [Y]", inputs, max_tokens=20, stop=stop)
+    assert [row["completion"].strip() for row in written] == [
+        text.partition(stop)[0].strip() for text in whole
+    ]
+    assert 0 < sum(read) <= len(inputs) * (start + len(read) - 1 + rereads)

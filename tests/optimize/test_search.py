@@ -1,12 +1,15 @@
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import promptsearch as ps
 from promptsearch.config.recorded import RecordedRecipe
+from tests.chat_servers import ChatServer, address
 from tests.support import CITIES, SKILLS, Proposer, Simulated, facts, search, tagged, write_jsonl
 
 
@@ -216,6 +219,26 @@ def test_progress_reaches_its_total_and_nothing_is_printed(capfd):
     assert steps[0] == ("Ranking", 0, 300)
     assert steps[-1] == ("Testing", 400, 400)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.slow
+def test_runs_on_a_server_and_their_reports_load_no_torch(serve, has_wordnet):
+    model = address(serve(ChatServer(lambda messages: "billing")))
+    code = f"""
+import sys, promptsearch as ps
+from tests.chat_servers import LABELS, PROMPT, tickets
+found = ps.search({model!r}, PROMPT, labels=LABELS, train=tickets(40), plain=True, budget=200)
+ps.compare(found)
+ps.stress(found.predictor, tickets(6), "synonym-replace")
+print(*sys.modules)
+import lemminflect
+assert lemminflect.getLemma("towns", "NOUN") == ("town",)
+"""
+    path = {"PYTHONPATH": str(Path(__file__).parents[2])}
+    ran = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | path, stdout=subprocess.PIPE, text=True, check=True
+    )
+    assert not {"torch", "transformers", "spacy"} & set(ran.stdout.split())
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ import pytest
 
 import promptsearch as ps
 from promptsearch.backends import loading
+from promptsearch.data import tables
 from tests import tiny
 from tests.reviews import reviews
 from tests.support import CITIES, SKILLS, Simulated, facts, tagged, write_jsonl
@@ -317,3 +318,18 @@ def test_labels_that_come_from_the_rows_are_the_same_in_every_fold(tiny_bert):
 def test_the_folds_share_the_limit():
     study = ps.probe(facts(60), Named("a"), template="[X] a [Y]", answers=CITIES, folds=4, limit=10)
     assert [each.scored for each in study.scores] == [3, 3, 2, 2]
+
+
+def test_one_table_is_read_as_often_for_many_relations_as_for_two(monkeypatch):
+    opened, open_text = [], tables.open_text
+    monkeypatch.setattr(tables, "open_text", lambda path: opened.append(path) or open_text(path))
+    parts = {f"R{number}": facts(20, 100 * number) for number in range(6)}
+    write_jsonl(Path("all.jsonl"), [row | {"relation": name} for name, rows in parts.items() for row in rows])
+    asked = {"template": "[X] fair [Y]", "answers": CITIES}
+    ps.probe("all.jsonl", Named("a"), relations=["R0", "R1"], **asked)
+    for_two = len(opened)
+    study = ps.probe("all.jsonl", Named("a"), **asked)
+    assert len(opened) == 2 * for_two > 0
+    assert {cell.relation: cell.score for cell in study.scores} == {
+        name: ps.evaluate(Named("a"), test=rows, **asked).metrics.accuracy for name, rows in parts.items()
+    }

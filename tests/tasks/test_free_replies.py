@@ -1,6 +1,7 @@
 """Judging free replies: our metrics, a user's own, and the label that a reply names."""
 
 import json
+import threading
 
 import pytest
 
@@ -108,3 +109,20 @@ def test_a_named_function_is_imported_only_when_the_user_names_it(tmp_path):
         with pytest.raises(ps.InputError, match="own_judge:right is code"):
             stored()
         assert stored(metric="own_judge:right").metrics.score == 1
+
+
+@pytest.mark.filterwarnings("error:.*has no effect")
+def test_a_metric_of_one_s_own_runs_in_threads_only_if_asked():
+    rows, together, threads = [f"text {number}" for number in range(8)], threading.Barrier(4), set()
+
+    def waiting(reply, row):
+        together.wait(timeout=20)
+        return reply == row["input"]
+
+    def noting(reply, row):
+        threads.add(threading.current_thread())
+        return 1
+
+    assert ps.evaluate(echoing(), ECHO, test=rows, metric=waiting, concurrency=4).metrics.score == 1
+    ps.evaluate(echoing(), ECHO, test=rows, metric=noting)
+    assert threads == {threading.current_thread()}

@@ -2,11 +2,12 @@
 
 The nodes go in as one sequence, each with its depth for a position, and a mask that shows it only its
 ancestors. That is tried against a plain pass first. A model that it does not suit, and a text longer than
-a model's attention window, run in plain batches.
+a model's attention window, run in plain batches, and are continued with the model's own cache.
 """
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any, Self
 
@@ -26,6 +27,8 @@ from promptsearch.records import Bools, Ints
 Past = list[tuple[Tensor, Tensor]]
 """Each layer's keys and values."""
 
+# The name differs by architecture, and by the version of transformers.
+_CACHES = ("cache", "past_key_values", "cache_params")
 _WINDOWS = ("sliding_window", "window_size", "attention_chunk_size")
 # Attention within a pass grows with the square of its nodes, nearly all of it masked.
 _SHARE_OF_A_BATCH = 4
@@ -113,14 +116,17 @@ class TreeForward:
         config = model.config.get_text_config()
         windows = [getattr(config, name, None) for name in _WINDOWS]
         # Beyond this length, Phi-3 encodes all positions anew, so that a prefix has other keys.
-        if (rope := getattr(config, "rope_parameters", None) or {}).get("rope_type") == "longrope":
-            windows.append(rope.get("original_max_position_embeddings"))
+        rope = getattr(config, "rope_parameters", None) or {}
+        is_long = rope.get("rope_type") == "longrope"
+        self.encoded_anew_beyond = rope.get("original_max_position_embeddings") if is_long else None
+        windows.append(self.encoded_anew_beyond)
         # Some models mask by a token's place in the pass, which therefore must stay within their limits.
         self._span = min(
             [most_tokens, *(window for window in windows if isinstance(window, int) and window > 0)]
         )
         self.trunk = _Trunk()
         self.shares_prefixes = shortcuts and notes.recall("shares prefixes", lambda: self._suits_trees(probe))
+        self._probe, self._notes, self._takes_shortcuts = probe, notes, shortcuts
 
     def through(self, output: OutputLayer) -> Self:
         """Give the same passes, read by another output layer."""
@@ -148,13 +154,21 @@ class TreeForward:
         yield from self._batcher.run(
             sorted(shared), fitting, lambda batch: work(batch, _TreeWriter(self, batch))
         )
+        writer = _CachingWriter if apart and self._keeps_a_cache else _PlainWriter
         yield from self._batcher.by_length(
-            apart, lambda text: len(text.ids) + most, lambda batch: work(batch, _PlainWriter(self, batch))
+            apart, lambda text: len(text.ids) + most, lambda batch: work(batch, writer(self, batch))
         )
 
     def plain(self, texts: Sequence[Ids]) -> Tensor:
         ids = self._tensor(texts)
         return self.output.run(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False)[0]
+
+    def continued(self, texts: Sequence[Ids], cache: Mapping[str, Any]) -> tuple[Tensor, dict[str, Any]]:
+        """Read tokens after those in the model's own cache. Give each row's last vector, and that cache."""
+        ids = self._tensor(texts)
+        inputs = cache or {"attention_mask": torch.ones_like(ids)}
+        vectors, output = self.output.run(input_ids=ids, use_cache=True, **inputs)
+        return vectors[:, -1], {name: value for name, value in output.items() if name in _CACHES}
 
     @torch.inference_mode()
     def extend(self, past: Past, tokens: Ints, positions: Ints, visible: Bools) -> tuple[Tensor, Past]:
@@ -255,6 +269,22 @@ class TreeForward:
             placed_at(0, 1, 2, 3), placed_at(3, 0, 0, 1)
         )
 
+    @cached_property
+    def _keeps_a_cache(self) -> bool:
+        return self._takes_shortcuts and self._notes.recall("keeps a cache", self._suits_its_cache)
+
+    def _suits_its_cache(self) -> bool:
+        a, b, c, d = self._probe
+        writer = _CachingWriter(self, [Text((), ids, 0) for ids in [(a, b), (c, d), (d, a)]])
+
+        def through_the_cache() -> Tensor:
+            writer.start()
+            writer.advance([0, 2], [c, b])
+            return self.output.logits(writer.advance([0, 1], [d, c]))
+
+        expected = self.output.logits(self.plain([(a, b, c, d), (d, a, b, c)])[:, -1])
+        return agrees(through_the_cache, expected, self._model.dtype)
+
     def _tensor(self, values: Sequence[Ids] | Ints) -> Tensor:
         return torch.tensor(values, device=device_of(self._model))
 
@@ -299,3 +329,22 @@ class _PlainWriter:
     def advance(self, kept: Sequence[int], tokens: Sequence[int]) -> Tensor:
         self._texts = [(*self._texts[row], token) for row, token in zip(kept, tokens, strict=True)]
         return self.start()
+
+
+class _CachingWriter(_PlainWriter):
+    """Reads each token once, with what the model keeps of the earlier ones: keys and values, or a state."""
+
+    def start(self) -> Tensor:
+        vectors, self._cache = self._forward.continued(self._texts, {})
+        return vectors
+
+    def advance(self, kept: Sequence[int], tokens: Sequence[int]) -> Tensor:
+        if len(self._texts[0]) == self._forward.encoded_anew_beyond:
+            return super().advance(kept, tokens)
+        if len(kept) < len(self._texts):
+            [cache] = self._cache.values()
+            with torch.inference_mode():
+                cache.reorder_cache(torch.tensor(kept))
+        self._texts = [(*self._texts[row], token) for row, token in zip(kept, tokens, strict=True)]
+        vectors, self._cache = self._forward.continued([(token,) for token in tokens], self._cache)
+        return vectors

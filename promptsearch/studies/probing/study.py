@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from promptsearch.backends.loading import DEFAULT_MODEL
-from promptsearch.calls import entry_point, spending
+from promptsearch.calls import current_call, entry_point, spending
 from promptsearch.choices import Scoring
 from promptsearch.config.options import Section, checked
 from promptsearch.config.recipe import Loading
@@ -137,6 +137,7 @@ def run_grid(settings: Options, folder: Path | None) -> Probing:
         axes.layers,
     )
     benchmark = find_benchmark(axes.benchmark)
+    current_call().tables = {}
     with open_run(**run_options) as run:
         data_sets, filters = _data_sets(axes, benchmark, shared, grid, run)
         _hold_to_all_caps(grid, data_sets)
