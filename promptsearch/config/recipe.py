@@ -81,7 +81,8 @@ class Rows(Section):
     judge: Annotated[Any, Flag("NAME", "The model that grades by the rubric. Default: --model.", str)] = None
     json_schema: Annotated[Any, Flag("FILE", "For the metric json-schema. Default: any JSON.", Path)] = None
     teacher: Annotated[
-        Any, Flag("NAME|DIR", "Take the replies of this model or stored run as the true answers.", str)
+        Any,
+        Flag("NAME|DIR", "A model or a stored run that answers the rows, for --model to learn from.", str),
     ] = None
     max_tokens: Annotated[
         int | None, Field(ge=1), Flag("N", "The most tokens of a reply. Default: 256 if it is free, else 32.")

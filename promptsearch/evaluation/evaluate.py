@@ -22,7 +22,7 @@ from promptsearch.evaluation.metrics import lead_of
 from promptsearch.evaluation.prices import price_of
 from promptsearch.evaluation.result import Result
 from promptsearch.evaluation.stored_runs import as_the_baseline, stored_run
-from promptsearch.evaluation.teacher import as_asked, taught
+from promptsearch.evaluation.teacher import Lesson
 from promptsearch.idle import warn_of_idle
 from promptsearch.prediction.predictor import Predictor
 from promptsearch.problem.idle_options import account_for_options
@@ -86,9 +86,8 @@ def run_evaluation(
             fitted = replace(fitted, seed_template=None)
         usual = fitted.seed_template if fitted else None
         rival = usual if baseline is None or earlier else baseline
-        problem = open_problem(
-            taught(recipe, run, fitted), "test", run.progress, baseline=rival, fitted=fitted
-        )
+        lesson = Lesson(recipe, run, fitted)
+        problem = open_problem(lesson.recipe, "test", run.progress, baseline=rival, fitted=fitted)
         account_for_options(problem)
         if fitted:
             warn_of_idle(loading_options(recipe.given()), LOADED_HERE)
@@ -132,6 +131,15 @@ def run_evaluation(
             assessment.figures["baselines"].per_thousand = earlier.per_thousand
         names = problem.prompt_file.names
         compared = _each_against_the_baseline(predictor, rivals, assessment, graded, names) if each else {}
+        recorded = record_recipe(
+            problem.recipe.replace(controls=recipe.controls or "cheap"),
+            **predictor.findings("the predictor" if problem.keeps_answers else problem.task.answer_source),
+            baseline=predictor.seed_template and predictor.seed_template.text,
+            ensemble={"name": "given", "combine": predictor.ensemble.combine},
+            baseline_run=data_record(baseline) if earlier else None,
+            min_score=asked.min_score,
+        )
+        findings = lesson.findings(predictor, recorded, assessment)
     scores = {template: assessment.score_of(template) or 0 for template in variants}
     prompts = [
         PromptRecord(
@@ -147,17 +155,7 @@ def run_evaluation(
         )
         for template, score in sorted(scores.items(), key=lambda pair: -pair[1])
     ]
-    recorded = record_recipe(
-        problem.recipe.replace(controls=recipe.controls or "cheap"),
-        **predictor.findings("the predictor" if problem.keeps_answers else problem.task.answer_source),
-        baseline=predictor.seed_template and predictor.seed_template.text,
-        ensemble={"name": "given", "combine": predictor.ensemble.combine},
-        baseline_run=data_record(baseline) if earlier else None,
-        min_score=asked.min_score,
-    )
-    result = assessment.result(
-        predictor=predictor, prompts=prompts, recipe=as_asked(recorded, recipe), **run.report()
-    )
+    result = assessment.result(prompts=prompts, **findings, **run.report())
     result.gate = gate_of(result)
     return result
 

@@ -7,7 +7,7 @@ from promptsearch.calls import entry_point
 from promptsearch.config.files import RecipeSource, read_recipe
 from promptsearch.config.recipe import Recipe
 from promptsearch.evaluation.result import Result
-from promptsearch.evaluation.teacher import as_asked, taught
+from promptsearch.evaluation.teacher import Lesson
 from promptsearch.idle import warn_of_idle
 from promptsearch.optimize.controls import assess_search
 from promptsearch.optimize.dry_run import rehearse
@@ -25,24 +25,24 @@ from promptsearch.template import Prompt
 
 def run_search(recipe: Recipe, load: Load | None = None, **run_options: Unpack[RunOptions]) -> Result:
     with open_run(**run_options) as run:
-        problem = open_problem(taught(recipe, run), "search", run.progress, load=load)
+        lesson = Lesson(recipe, run)
+        problem = open_problem(lesson.recipe, "search", run.progress, load=load)
         plan = make_plan(problem)
         warn_of_changes(problem)
         search = run_stages(start_search(problem, plan.stages, open_scorer(problem, run)), plan.stages)
         if not any(own.scorer.helpers.has_proposed for own in [search, *search.others]):
             warn_of_idle({"word_model": recipe.word_model})
         choosing, tested = search.scorer.meter.asked, with_test_answers(search)
-        recorded = as_asked(recorded_recipe(tested, plan), recipe)
+        recorded = recorded_recipe(tested, plan)
         if recipe.dry_run:
             assessment, parts = rehearse(search, plan.controls, run.started)
         else:
             parts = findings_of(search) | {"predictor": tested.predictor}
             assessment = assess_search(tested, plan.stages, plan.controls, parts["prompts"])
             parts["prompts"] = list(parts["prompts"].values())
+        parts |= lesson.findings(parts["predictor"], recorded, assessment)
     stages = [*search.log, *plan.left_out]
-    return assessment.result(
-        recipe=recorded, stages=stages, **parts, **run.report(0 if recipe.dry_run else choosing)
-    )
+    return assessment.result(stages=stages, **parts, **run.report(0 if recipe.dry_run else choosing))
 
 
 @entry_point

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         Refit,
         RowCounts,
         SoftPrompt,
+        Taught,
         Validation,
     )
 
@@ -41,7 +42,7 @@ def setting_lines(record: "Record") -> Iterator[str]:
     if recipe.rubric:
         yield f"Judge: {recipe.judge or 'the same model'}, by the rubric: {recipe.rubric}"
     if recipe.teacher:
-        yield f"The true answers are the replies of {recipe.teacher}, so the score is agreement with that."
+        yield f"Teacher: {recipe.teacher}"
     if server := recipe.model_settings.get("server"):
         yield f"The server {server}"
     if recipe.scoring in ("sentence", "reply"):
@@ -144,6 +145,8 @@ def finding_lines(record: "Record") -> Iterator[str]:
         interval = f"95% interval {100 * gain.low:+z.1f} to {100 * gain.high:+z.1f}"
         yield f"Gain over the baseline: {100 * gain.value:+z.1f} points ({interval})."
     yield from judging_lines(record)
+    if record.taught:
+        yield from _teacher_lines(record.taught, is_tested=record.metrics is not None)
     if record.per_thousand:
         yield price_line(record.per_thousand, record.baselines.per_thousand if record.baselines else None)
     yield from _labelling_lines(record)
@@ -151,6 +154,20 @@ def finding_lines(record: "Record") -> Iterator[str]:
         if record.baselines and (flaw := getattr(record.metrics, key, None)) is not None:
             name, baseline = key.replace("_", " "), percent(getattr(record.baselines.seed, key))
             yield f"On the test rows, the {name} is {percent(flaw)}, and the baseline's {baseline}."
+
+
+def _teacher_lines(taught: "Taught", *, is_tested: bool) -> Iterator[str]:
+    answered = f"The teacher answered {counted(taught.rows, 'row')}"
+    if taught.lead:
+        yield (
+            f"{answered}. It has {percent(taught.teacher_accuracy)}% of the test rows right, and the "
+            f"result differs by {points(taught.lead)} points."
+        )
+    elif is_tested:
+        yield f"{answered}, test rows among them, so the score is agreement with the teacher."
+    if taught.milliseconds:
+        ours, theirs = taught.milliseconds, taught.teacher_milliseconds
+        yield f"One text takes {ours:,.0f} ms here, and {theirs:,.0f} ms under the teacher."
 
 
 def _labelling_lines(record: "Record") -> Iterator[str]:

@@ -337,6 +337,19 @@ class Forecast(BaseModel):
     money: float | None = None
 
 
+class Taught(BaseModel):
+    """A run beside its teacher."""
+
+    rows: int
+    """Those that the teacher answered."""
+    teacher_accuracy: float | None = None
+    lead: Estimate | None = None
+    """The result's over the teacher. Like the last, it is known only where the test rows have true labels."""
+    milliseconds: float | None = None
+    teacher_milliseconds: float | None = None
+    """For one text, where both are local classifiers."""
+
+
 class Record(BaseModel):
     """Accuracies are fractions."""
 
@@ -354,6 +367,7 @@ class Record(BaseModel):
     """Only where the model writes, takes messages or is served."""
     other_metrics: dict[str, OtherMetric] | None = None
     judge_agreement: Agreement | None = None
+    taught: Taught | None = None
     changes: Changes | None = None
     gate: dict[Literal["baseline", "floor"], Check] | None = None
     """Of an evaluation that has a baseline, or a least score."""
