@@ -77,6 +77,8 @@ def test_the_main_job_runs_from_a_wheel(tmp_path):
         "none",
         "--top-k",
         "3",
+        "--demonstrations",  # They would double the time, and need no file of the package.
+        "0",
         "--json",
     ]
     ran = subprocess.run(
