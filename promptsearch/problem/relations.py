@@ -31,7 +31,8 @@ def with_data(recipe: Recipe) -> Recipe:
         recipe = _for_relation(recipe, recipe.relation, task)
     if (rows := recipe.train if recipe.test is None else recipe.test) is not None:
         recipe = recipe.replace(**implied(recipe.given() | {"prompts": None}, rows))
-    needed = ("template", "train") if needs_template(task) else ("train",)
+    # A classifier's run that teaches brings its labels, which need no template.
+    needed = ("template", "train") if needs_template(task) and recipe.teacher is None else ("train",)
     if missing := [key for key in needed if getattr(recipe, key) is None]:
         raise InputError(
             f"Give --{' and --'.join(missing)}, or a recipe, --task or --relation that supplies it."

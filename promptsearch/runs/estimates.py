@@ -1,12 +1,14 @@
 """The table of estimates, from which the frames, tables and figures of every study are drawn."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
 from promptsearch.metrics.intervals import Estimate
-from promptsearch.metrics.ratios import Ratio, interval
+
+if TYPE_CHECKING:
+    from promptsearch.metrics.ratios import Ratio
 
 CHANCE, COMMONEST = "Chance", "Commonest answer"
 REFERENCES = (CHANCE, COMMONEST)
@@ -47,9 +49,11 @@ class Measured(BaseModel):
 
 
 def measured(
-    axes: Axes, values: Mapping[str, Ratio | Estimate | Mapping[str, Any] | float | None], **about: Any
+    axes: Axes, values: "Mapping[str, Ratio | Estimate | Mapping[str, Any] | float | None]", **about: Any
 ) -> list[Measured]:
     """Give a line for each measure with a value. A `Ratio` gets its interval, and a mapping has fields."""
+    from promptsearch.metrics.ratios import Ratio, interval  # It imports NumPy, which --help does without.
+
     lines, known = [], {axis: value for axis, value in axes.items() if value is not None}
     for measure, value in values.items():
         fields: dict[str, Any]

@@ -27,6 +27,12 @@ def winner(result):
             "Translate this word into German: [X] [Y]",
             ("Translate this word into German: ", "[X]", "", " [Y]"),
         ),
+        (
+            "Be brief.\nThe documents:\n[X]\nTopic: [Y]",
+            ("Be brief.\n", "The documents:\n[X]", "", "\nTopic: [Y]"),
+        ),
+        ("Be brief.\n<doc>\n[X]\n</doc>\n[Y]", ("Be brief.\n", "<doc>\n[X]\n</doc>", "", "\n[Y]")),
+        ("Summarise:\n[X]\n[Y]", ("Summarise:\n", "[X]", "", "\n[Y]")),
         ("[X] lies in [Y] .", ("", "[X]", "", " lies in [Y] .")),
     ],
 )
@@ -34,6 +40,14 @@ def test_a_template_is_taken_apart(text, parts):
     anatomy = Anatomy.of(ps.Template(text))
     assert (anatomy.before, anatomy.inputs, anatomy.after, anatomy.reply) == parts
     assert anatomy.text == text
+
+
+def test_a_heading_stays_above_its_variable():
+    prompt = [("system", "You work at {shop}. Be kind."), ("user", "Documents:\n[X]\n\nQuestion: {question}")]
+    texts = [found["template"] for found in ps.generate(prompt, [ps.Format(most=40)])]
+    texts.append(Anatomy.of(ps.Template(texts[0])).with_variables_last().text)
+    assert len(texts) > 3
+    assert all(re.search(r"Documents:\s+\[X\]", text) for text in texts)
 
 
 def test_formats_keep_the_instruction_and_vary_everything_around_it():

@@ -14,6 +14,8 @@ _BREAK = re.compile(r"\n\s*|(?<=[.?!])\s+")
 _LEAD_IN = re.compile(r"(?:\S+\s+){3,}?\S*:\s+")
 """A few words before a colon are a field's name, and more are an instruction."""
 _OPENS, _CLOSES = re.compile(r"(?::|<\w+>|^#+ .*)\s*\Z"), re.compile(r"</\w+>\s*\Z")
+_HEADING = re.compile(r"(?m)^(?:(?:\S+ ){0,2}\S+:|<\w+>|#+ .*)[^\S\n]*\n\s*\Z")
+_CLOSING_TAG = re.compile(r"\s*</\w+>")
 _NEXT_SENTENCE = re.compile(r"[^\S\n]*\n|\s+(?=[A-Z])")
 
 
@@ -55,6 +57,11 @@ class Anatomy:
         if lead_in := _LEAD_IN.match(asked, start, spans[0][0]):
             start = lead_in.end()
         end = gap.start() if (gap := _NEXT_SENTENCE.search(asked, spans[-1][1])) else len(asked)
+        # A heading or a pair of tags belongs to the variable, unless nothing else could tell the task.
+        heading = _HEADING.search(asked, 0, start)
+        if heading and (earlier or heading.start() or asked[end:].strip()):
+            start = heading.start()
+            end = tag.end() if (tag := _CLOSING_TAG.match(asked, end)) else end
         return cls(
             tuple(earlier), asked[:start], asked[start:end], asked[end:], reply, template.is_chat, tools
         )
