@@ -116,8 +116,8 @@ def members(result: ps.Result) -> dict[str, float]:
 
 
 def means(runs: Sequence[Mapping[str, Any]]) -> dict[str, float]:
-    """Of each figure that is a number."""
-    keys = [key for key, value in runs[0].items() if isinstance(value, int | float)]
+    """Of each figure that is a number, and that all the runs have."""
+    keys = [key for key in runs[0] if all(isinstance(run.get(key), int | float) for run in runs)]
     return {key: statistics.fmean(run[key] for run in runs) for key in keys}
 
 

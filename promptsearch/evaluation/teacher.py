@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from promptsearch.backends.loading import is_server
@@ -177,13 +178,13 @@ class Lesson:
         return taught
 
     def _milliseconds(self, predictor: Predictor, rows: Sequence[Example]) -> float:
-        """Give the median time of a call with one text and no cache, which the first call does not sway."""
+        """Give the median time of a call with one new text. Only the first call has an empty cache."""
         times = []
-        for row in rows[:_TEXTS_TIMED]:
-            started = time.perf_counter()
-            with muting_warnings():
-                predictor.predict([row.fields], input_column=self._asked.input_column, cache_gb=0)
-            times.append(time.perf_counter() - started)
+        with muting_warnings(), TemporaryDirectory() as cache:
+            for row in rows[:_TEXTS_TIMED]:
+                started = time.perf_counter()
+                predictor.predict([row.fields], input_column=self._asked.input_column, cache_dir=cache)
+                times.append(time.perf_counter() - started)
         return round(1000 * median(times), 1)
 
     def _as_asked(self, recorded: RecordedRecipe) -> RecordedRecipe:
