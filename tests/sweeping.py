@@ -29,19 +29,18 @@ def sweep(trials, model=None, **options):
     return ps.sweep("r.toml", trials, model=model or Simulated(SKILLS), **options)
 
 
-class Hanging(Simulated):
-    """In the given trial of its own process."""
+def hanging_in(trial):
+    """Give a listener to the progress that hangs in this trial of its own process."""
+    begun = set()
 
-    def __init__(self, trial):
-        super().__init__(SKILLS)
-        self.left = trial
+    def progress(stage, done, total):
+        if stage.startswith("Trial "):
+            begun.add(stage)
+            if len(begun) == trial:
+                Path("hanging").touch()
+                time.sleep(600)
 
-    def settings(self):
-        self.left -= 1
-        if not self.left:
-            Path("hanging").touch()
-            time.sleep(600)
-        return {}
+    return progress
 
 
 if __name__ == "__main__":
@@ -50,4 +49,4 @@ if __name__ == "__main__":
         patch("promptsearch.report.drawing.as_svg", lambda chart: "<svg/>"),
         patch("promptsearch.optimize.meaning.load_judge", Lenient),
     ):
-        sweep(trials, Hanging(hang_in), **options)
+        sweep(trials, progress=hanging_in(hang_in), **options)
