@@ -136,7 +136,8 @@ def test_a_study_s_cells_are_scored_by_the_workers_and_fill_the_cache(client, sp
     ps.probe("bear", tiny_bert, relations=["P20"])
     study = ps.probe("bear", spread)
     for ours, theirs in zip(study.predictions, alone.predictions, strict=True):
-        assert ours | {"top": None} == pytest.approx(theirs | {"top": None}, abs=1e-4)
+        nested = {"top": None, "fields": None}
+        assert ours | nested == pytest.approx(theirs | nested, abs=1e-4)
     assert (study.cost.queries, study.cost.cached) == (alone.cost.queries * 2 / 3, alone.cost.queries / 3)
     assert ps.probe("bear", spread).cost.queries == 0
     assert sum(tasks_done(client)) >= before + 4  # Two relations by two templates.
