@@ -8,7 +8,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from promptsearch.backends.loading import is_server
+from promptsearch.backends.base import is_served
 from promptsearch.config.recipe import Recipe
 from promptsearch.config.recorded import RecordedRecipe, data_record, record_recipe
 from promptsearch.data.cells import NO_LABEL, label_key
@@ -233,7 +233,7 @@ def _exactly(rows: Sequence[Example], outputs: Sequence[Any]) -> Answers:
 
 def _is_local(predictor: Predictor) -> bool:
     models = (backend_of(member, predictor.backend) for member in predictor.ensemble.templates)
-    return not any(is_server(model.name) for model in models)
+    return not any(map(is_served, models))
 
 
 def _as_a_cell(answer: Any) -> Any:

@@ -41,7 +41,9 @@ class Measured(BaseModel):
     @property
     def is_clear(self) -> bool:
         """Whether it is a difference whose interval excludes zero."""
-        return bool(self.is_difference) and (self.low or 0) * (self.high or 0) > 0
+        if not self.is_difference or self.low is None or self.high is None:
+            return False
+        return self.low > 0 or self.high < 0
 
     def flat(self) -> dict[str, Any]:
         """Give it as a line of a frame, with a column for each axis."""

@@ -67,7 +67,7 @@ class Judgement:
         if flaw := next((flaw for aim, flaw in FLAWS.items() if aim == name), None):
             return flaw([self.rows.examples[place] for place in places], self.answers.part(places))
         if name == "macro_accuracy":
-            return (macro_shares(self.rows) * self.answers.correct)[places].mean()
+            return self._macro_scores[places].mean()
         if name == "prompts":
             return len(self.predictor.prompts)
         scores = [Ratio(version.gained[places], version.possible[places]).value for version in self.versions]
@@ -78,6 +78,10 @@ class Judgement:
         return getattr(
             metrics_of(self.answers.part(places), self.rows.part(places), self.predictor.space), name
         )
+
+    @cached_property
+    def _macro_scores(self) -> Floats:
+        return macro_shares(self.rows) * self.answers.correct
 
     @cached_property
     def _predictions(self) -> list[dict[str, Any]]:

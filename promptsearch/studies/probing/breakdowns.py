@@ -88,16 +88,20 @@ class Breakdowns:
         return {_key(row): row for cells in self.cells.values() for cell in cells for row in cell.predictions}
 
     @cached_property
-    def _groups(self) -> dict[str, set[tuple[Any, ...]]]:
-        """All relations share the bounds of the quartiles."""
+    def _group_of(self) -> dict[tuple[Any, ...], tuple[int, str]]:
+        """Each row's group, as its place and name. All relations share the bounds of the quartiles."""
         keys = list(self._rows)
         cells = [row.get("columns", {}) | row.get("fields", {}) for row in self._rows.values()]
         groups = groups_of(cells, self.by) if self.by else {}
-        return {name: {keys[place] for place in places} for name, places in groups.items()}
+        return {keys[place]: group for group in enumerate(groups) for place in groups[group[1]]}
 
     def _by_group(self, rows: Sequence[Prediction]) -> dict[str, list[Prediction]]:
-        groups = {name: [row for row in rows if _key(row) in keys] for name, keys in self._groups.items()}
-        return {name: own for name, own in groups.items() if own}
+        if not self.by:
+            return {}
+        groups = grouped(
+            (row for row in rows if _key(row) in self._group_of), lambda row: self._group_of[_key(row)]
+        )
+        return {name: groups[number, name] for number, name in sorted(groups)}
 
     def _line(self, axes: Axes, measure: str, rows: Sequence[Prediction]) -> list[Measured]:
         ratio = self._ratio(rows)

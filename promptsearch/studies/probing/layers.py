@@ -55,10 +55,11 @@ def read_layers(runner: CellRunner, cell: Cell, run: Run) -> Iterator[Layered]:
                 states.append(own.states)
     answers = np.array([right[0] for right in train.right])
     mixed = np.random.default_rng(abs(cell.seed)).permutation(answers)
+    tested = np.stack(states)
     guesses = {
         LENS: np.array(best),
-        PROBE: _probed(known, answers, np.stack(states)),
-        CONTROL: _probed(known, mixed, np.stack(states)),
+        PROBE: _probed(known, answers, tested),
+        CONTROL: _probed(known, mixed, tested),
     }
     for number, (example, right) in enumerate(zip(test.examples, test.right, strict=True)):
         row = kept_row(row_record(example) | {"fields": own_columns(example)}) | {"relation": cell.data.name}
