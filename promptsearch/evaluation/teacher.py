@@ -67,7 +67,7 @@ class Lesson:
         if not self._reader.texts:
             raise InputError("A teacher is for messages, labels and written answers, not for facts. Drop it.")
         # A label is the truth, whereas a reply in the rows is only what an earlier prompt got.
-        self._keeps_labels = student.answers != () if student else recipe.labels is not None
+        self._keeps_labels = not problem.task.writes
         if recipe.answer_column is not None and not self._keeps_labels:
             raise InputError("The teacher gives the answers. Drop --answer-column, or --teacher.")
         most = _MOST_ROWS_FOR_A_HEAD if isinstance(problem.task, NamedClasses) else _MOST_ROWS_FOR_A_PROMPT
@@ -91,7 +91,8 @@ class Lesson:
     def _task_of_the_teacher(self) -> dict[str, Any]:
         """A classifier's student needs no task of its own."""
         recipe, stored = self._given, self._stored and self._stored.recipe
-        if not (stored and stored.labels) or recipe.labels is not None or recipe.task is not None:
+        has_its_own = recipe.labels is not None or recipe.task not in (None, "classification")
+        if not (stored and stored.labels) or has_its_own:
             return {}
         inherited = {
             "labels": {

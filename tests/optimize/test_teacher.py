@@ -54,6 +54,13 @@ def test_own_labels_stay_and_the_teacher_answers_the_rest(teacher, student, rows
     assert (result.taught.rows, result.train_rows.scored) == (25, 45)
 
 
+def test_own_labels_stay_also_where_only_the_task_is_named(teacher, student, rows):
+    data = {"train": rows[30:50], "unlabelled": texts(rows[50:75]), "test": rows[80:90]}
+    result = ps.search(student, task="classification", teacher="full", **data)
+    assert result.taught.rows == 25
+    assert [row["answers"] for row in result.predictions] == [[str(row["label"])] for row in data["test"]]
+
+
 def test_no_student_is_tested_on_a_row_that_its_teacher_learned_from(teacher, student, rows):
     with pytest.warns(ps.PromptsearchWarning, match="Left out 20 test rows that the teacher"):
         result = ps.search(student, teacher="full", train=texts(rows[40:70]), test=rows[:30])
